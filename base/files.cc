@@ -1,0 +1,107 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace lockstep {
+namespace {
+
+void RemoveAt(int parent, const char* name) {
+  if (unlinkat(parent, name, 0) == 0 || errno == ENOENT) return;
+  struct stat info{};
+  if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode)) return;
+  if ((info.st_mode & S_IRWXU) != S_IRWXU && fchmodat(parent, name, S_IRWXU, 0) != 0) return;
+  DIR* directory = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (directory != nullptr) {
+    std::vector<std::string> entries;
+    while (const dirent* entry = readdir(directory)) entries.emplace_back(entry->d_name);
+    for (const std::string& entry : entries) {
+      if (entry != "." && entry != "..") RemoveAt(dirfd(directory), entry.c_str());
+    }
+    closedir(directory);
+  }
+  unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+}  // namespace
+
+UniqueFd::~UniqueFd() {
+  if (fd_ >= 0) close(fd_);
+}
+
+absl::Status FileError(std::string_view action, std::string_view path) {
+  const int error = errno;
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", action, " ", path));
+}
+
+absl::StatusOr<std::string> ReadAll(int fd, std::string_view name) {
+  std::string content;
+  char buffer[1 << 16];
+  for (;;) {
+    const ssize_t count = read(fd, buffer, sizeof buffer);
+    if (count == 0) return content;
+    if (count > 0) {
+      content.append(buffer, count);
+    } else if (errno != EINTR) {
+      return FileError("read", name);
+    }
+  }
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return FileError("read", path);
+  return ReadAll(file.get(), path);
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view content) {
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file.valid()) return FileError("write", path);
+  while (!content.empty()) {
+    const ssize_t count = write(file.get(), content.data(), content.size());
+    if (count >= 0) {
+      content.remove_prefix(count);
+    } else if (errno != EINTR) {
+      return FileError("write", path);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MakeDirectories(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error) return absl::OkStatus();
+  return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", path));
+}
+
+void RemoveTree(const std::string& path) { RemoveAt(AT_FDCWD, path.c_str()); }
+
+std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view DirectoryName(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return path.substr(0, slash == 0 ? 1 : slash);
+}
+
+bool IsWithin(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (path.size() == directory.size() || path[directory.size()] == '/' || directory == "/");
+}
+
+std::string AbsolutePath(std::string_view path, std::string_view directory) {
+  std::string result = (std::filesystem::path(directory) / path).lexically_normal();
+  if (result.size() > 1 && result.back() == '/') result.pop_back();
+  return result;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace lockstep {
+
+// Owns a file descriptor.
+class UniqueFd {
+ public:
+  explicit UniqueFd(int fd = -1) : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  UniqueFd& operator=(UniqueFd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~UniqueFd();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// The present errno as "cannot ACTION PATH: reason".
+absl::Status FileError(std::string_view action, std::string_view path);
+
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::StatusOr<std::string> ReadAll(int fd, std::string_view name);
+absl::Status WriteFile(const std::string& path, std::string_view content);
+absl::Status MakeDirectories(const std::string& path);
+
+// Removes a file or folder, even one that holds folders without permissions. Follows no link.
+void RemoveTree(const std::string& path);
+
+// Lexical helpers for normalised paths.
+std::string_view BaseName(std::string_view path);
+std::string_view DirectoryName(std::string_view path);
+bool IsWithin(std::string_view path, std::string_view directory);
+// `path` made absolute against `directory`, with "." and ".." resolved.
+std::string AbsolutePath(std::string_view path, std::string_view directory);
+
+}  // namespace lockstep

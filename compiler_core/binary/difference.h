@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+// How two versions of one file differ, for people.
+struct Difference {
+  // At most 4 lines of at most 200 bytes, most telling first, such as
+  // ".symtab FILE symbol  tmpxft_00001a2b_... | tmpxft_00001a4f_...". Never empty if they differ.
+  std::vector<std::string> summary;
+  // A unified diff: of the text, or of a listing of the parts of a binary that differ.
+  // At most 256 KiB.
+  std::string diff;
+};
+
+struct DifferenceOptions {
+  // The names of the two sides in the diff's header.
+  std::string first_label = "a";
+  std::string second_label = "b";
+  // A PATH on which to look for disassemblers.
+  std::string search_path;
+};
+
+// Tells the format from the content. Accepts any bytes.
+Difference DescribeDifference(std::string_view first, std::string_view second,
+                              const DifferenceOptions& options = {});
+
+}  // namespace lockstep

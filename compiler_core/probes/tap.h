@@ -1,0 +1,31 @@
+#pragma once
+
+// The tap stands in for a known compiler inside a run. It starts with the compiler's arguments,
+// switches tracing on or caches off, and then becomes the compiler or ends as the compiler did.
+
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+struct TapCall {
+  // The program that was asked for, as it was named, and with links resolved.
+  std::string program;
+  std::string resolved;
+  // With argument 0, as the caller gave it.
+  std::vector<std::string> arguments;
+  // The run's folder: see trace/wire.h.
+  std::string run_folder;
+  // The folder that holds the tap and the plugins.
+  std::string runtime_folder;
+
+  // Replaces this process with `program`, under these arguments and the present environment.
+  // A forked child may call it too: what the compiler does still counts as this process's.
+  [[noreturn]] void Execute(const std::vector<std::string>& with_arguments) const;
+};
+
+// Each returns if the call is not one of its own, and otherwise does not.
+void TapCache(const TapCall& call);
+void TapLlvm(const TapCall& call);
+
+}  // namespace lockstep

@@ -1,0 +1,62 @@
+#include "compiler_core/trace/stage_reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+
+absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
+  const absl::Status damaged = absl::DataLossError("a probe's trace is cut short or damaged");
+  wire::StageHeader header{};
+  if (file.size() < sizeof header) return damaged;
+  memcpy(&header, file.data(), sizeof header);
+  if (header.lost != 0 || header.size < sizeof header || header.size > file.size()) return damaged;
+  file = file.substr(sizeof header, header.size - sizeof header);
+
+  PassTrace trace;
+  while (!file.empty()) {
+    wire::StageRecord record{};
+    if (file.size() < sizeof record) return damaged;
+    memcpy(&record, file.data(), sizeof record);
+    file.remove_prefix(sizeof record);
+    const size_t padded = (size_t{record.length} + 7) & ~size_t{7};
+    if (padded > file.size() || std::max(record.name, record.subject) >= trace.strings.size()) {
+      return damaged;
+    }
+    const std::string_view bytes = file.substr(0, record.length);
+    file.remove_prefix(padded);
+
+    PassTrace::Step step{record.name,  record.subject, static_cast<uint32_t>(trace.stage_count()),
+                         record.depth, record.exact,   record.shape};
+    switch (record.type) {
+      case wire::StageRecord::kString:
+        trace.strings.emplace_back(bytes);
+        break;
+      case wire::StageRecord::kPart:
+        if (trace.steps.empty()) return damaged;
+        step.name = trace.steps.back().name;
+        step.stage = trace.steps.back().stage;
+        step.depth = trace.steps.back().depth;
+        [[fallthrough]];
+      case wire::StageRecord::kStage:
+        trace.steps.push_back(step);
+        break;
+      case wire::StageRecord::kText:
+        if (trace.steps.empty()) return damaged;
+        trace.texts[trace.steps.size() - 1] = bytes;
+        break;
+      case wire::StageRecord::kEmitter:
+        trace.emitter = trace.strings[record.name];
+        break;
+      default:
+        return damaged;
+    }
+  }
+  if (header.running >= trace.strings.size()) return damaged;
+  trace.running = trace.strings[header.running];
+  return trace;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,139 @@
+#include "compiler_core/trace/stage_writer.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+// Defined by the preloaded library.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void LockstepPauseHeap(int change);
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kFirstCapacity = 64 << 10;
+
+// A raw system call, so that the run does not see the trace as one of the compiler's files.
+int Open(const std::string& path, int flags) {
+  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0666));
+}
+
+}  // namespace
+
+UnseededHeap::UnseededHeap() {
+  if (LockstepPauseHeap != nullptr) LockstepPauseHeap(1);
+}
+
+UnseededHeap::~UnseededHeap() {
+  if (LockstepPauseHeap != nullptr) LockstepPauseHeap(-1);
+}
+
+StageWriter::StageWriter() {
+  const char* run = getenv(wire::kRunVariable);
+  if (run == nullptr) return;
+  const std::string folder = std::string(run) + "/";
+  const char* tapped = getenv(wire::kTappedVariable);
+  const std::string process = tapped != nullptr ? tapped : std::to_string(syscall(SYS_getpid));
+
+  int file = -1;
+  for (int index = 0; file < 0; ++index) {
+    path_ = folder + wire::kStageFolder + "/" + process + "." + std::to_string(index);
+    file = Open(path_, O_RDWR | O_CREAT | O_EXCL);
+    if (file < 0 && errno != EEXIST) return;
+  }
+  close(file);
+  if (!Reserve(kFirstCapacity)) return;
+  header_->size = sizeof *header_;
+
+  if (const int request = Open(folder + wire::kCaptureFile, O_RDONLY); request >= 0) {
+    capturing_ = true;
+    char buffer[4096];
+    for (ssize_t count = 0; (count = read(request, buffer, sizeof buffer)) > 0;) {
+      captured_.append(buffer, count);
+    }
+    close(request);
+  }
+}
+
+StageWriter::~StageWriter() {
+  if (active()) munmap(header_, capacity_);
+}
+
+void StageWriter::Running(std::string_view name) {
+  if (!active()) return;
+  const uint32_t index = Intern(name);  // May move the header.
+  header_->running = index;
+}
+
+void StageWriter::Stage(std::string_view name, std::string_view subject, SubjectDigests digests,
+                        int depth) {
+  Append({.type = wire::StageRecord::kStage,
+          .depth = static_cast<uint16_t>(depth),
+          .name = Intern(name),
+          .subject = Intern(subject),
+          .exact = digests.exact,
+          .shape = digests.shape});
+}
+
+void StageWriter::Part(std::string_view subject, SubjectDigests digests) {
+  Append({.type = wire::StageRecord::kPart,
+          .subject = Intern(subject),
+          .exact = digests.exact,
+          .shape = digests.shape});
+}
+
+void StageWriter::Emitter(std::string_view name) {
+  Append({.type = wire::StageRecord::kEmitter, .name = Intern(name)});
+}
+
+void StageWriter::Text(std::string_view ir) { Append({.type = wire::StageRecord::kText}, ir); }
+
+void StageWriter::Discard() {
+  if (!active()) return;
+  *header_ = {.size = sizeof *header_};
+  strings_.clear();
+}
+
+uint32_t StageWriter::Intern(std::string_view text) {
+  if (text.empty()) return 0;
+  if (const auto found = strings_.find(text); found != strings_.end()) return found->second;
+  Append({.type = wire::StageRecord::kString}, text);
+  return strings_.emplace(text, strings_.size() + 1).first->second;
+}
+
+void StageWriter::Append(wire::StageRecord record, std::string_view bytes) {
+  if (!active() || header_->lost != 0) return;
+  const size_t end = header_->size + sizeof record + ((bytes.size() + 7) & ~size_t{7});
+  if (end > capacity_ && !Reserve(std::max(end, capacity_ * 2))) {
+    header_->lost = 1;
+    return;
+  }
+  record.length = bytes.size();
+  char* at = reinterpret_cast<char*>(header_) + header_->size;
+  memcpy(at, &record, sizeof record);
+  std::ranges::copy(bytes, at + sizeof record);
+  header_->size = end;
+}
+
+// Allocates before mapping: a store into a sparse file on a full disk would kill the compiler.
+bool StageWriter::Reserve(size_t size) {
+  const int file = Open(path_, O_RDWR);
+  if (file < 0) return false;
+  void* mapping = MAP_FAILED;
+  if (posix_fallocate(file, 0, static_cast<off_t>(size)) == 0) {
+    mapping = active() ? mremap(header_, capacity_, size, MREMAP_MAYMOVE)
+                       : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  }
+  close(file);
+  if (mapping == MAP_FAILED) return false;
+  header_ = static_cast<wire::StageHeader*>(mapping);
+  capacity_ = size;
+  return true;
+}
+
+}  // namespace lockstep

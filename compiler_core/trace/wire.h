@@ -1,0 +1,75 @@
+#pragma once
+
+// What the processes of a run write into the run's folder. Needs libc alone.
+// The files live only as long as the check, so the format has no version.
+
+#include <cstdint>
+
+namespace lockstep::wire {
+
+// Holds the path of the run's folder, in every process of the run.
+inline constexpr char kRunVariable[] = "LOCKSTEP_RUN";
+// Set in a compiler that the tap started: the process id that the compiler's events belong to.
+inline constexpr char kTappedVariable[] = "LOCKSTEP_TAPPED";
+// Set in the tap: the path of the program that it stands in for.
+inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
+
+// Names inside the run's folder.
+inline constexpr char kControlFile[] = "control";
+inline constexpr char kEventFile[] = "events";
+inline constexpr char kStageFolder[] = "stages";       // Stage files, named PID.N.
+inline constexpr char kRetiredFolder[] = "retired";    // Contents of deleted files, by digest.
+inline constexpr char kCaptureFile[] = "capture";      // If present: the subject whose IR to keep.
+inline constexpr char kFullTraceFile[] = "full";       // If present: trace whatever it costs.
+inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy to try.
+
+// The event file is a sequence of these, each followed by NUL-terminated strings.
+struct Event {
+  enum Type : uint32_t {
+    // A program began. Values: parent, argument count, inode of stdin and stdout if pipes.
+    // Strings: executable, working directory, arguments, environment.
+    kStart,
+    kFork,     // Values: parent.
+    kExit,     // Values: process, wait status. From the process or from its parent.
+    kExecute,  // Strings: a program that was asked for.
+    kRead,     // Strings: a file that this run had written.
+    kWrite,    // Values: whether earlier content stays, whether it is stdout. Strings: the file.
+    kRename,   // Strings: from, to.
+    kRetire,   // Content is about to go. Values: digest, masked digest, size. Strings: the file.
+    kThread,   // The process started its first thread.
+    kFault,    // A write failed in a way that may be ours. Values: errno. Strings: the file.
+  };
+
+  uint32_t size;  // With the strings.
+  Type type;
+  uint64_t process;
+  uint64_t values[4];
+};
+
+// A stage file begins with this. It is mapped, so it is whole even after a crash.
+struct StageHeader {
+  uint64_t size;     // Bytes in use, with the header.
+  uint32_t running;  // String index of the stage in progress. Zero: none.
+  uint32_t lost;     // Non-zero if a record could not be written.
+};
+
+// Then come these. kString and kText are followed by their bytes, padded to a multiple of 8.
+struct StageRecord {
+  enum Type : uint16_t {
+    kString,   // Defines the next string index, counting from 1. Index 0 is "".
+    kStage,    // A stage ended and left `subject` with these digests.
+    kPart,     // The last stage changed this subject too.
+    kText,     // The IR of the last record's subject.
+    kEmitter,  // `name` is the stage that turns the final IR into the output.
+  };
+
+  Type type;
+  uint16_t depth;
+  uint32_t length;  // Of the bytes that follow.
+  uint32_t name;
+  uint32_t subject;
+  uint64_t exact;
+  uint64_t shape;
+};
+
+}  // namespace lockstep::wire

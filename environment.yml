@@ -1,0 +1,39 @@
+# Tools and libraries for building and testing Lockstep. `./dev` creates this environment.
+channels: [conda-forge]
+dependencies:
+  - bazel=7.7.1
+  - gxx=14
+  - sysroot_linux-64=2.28  # Keeps the binaries running on RHEL 8 and SLES 15.
+  - libgrpc
+  - libprotobuf
+  - libabseil
+  - libsqlite>=3.51.3  # Earlier versions can corrupt a WAL under two writers.
+  - llvmdev=22
+  - clangxx=22
+  - clang-tools=22
+  - lld=22
+  - gtest
+  - gmock
+  - cli11
+  - zstd
+  - xxhash
+  - tomlplusplus
+  - re2
+  - pkg-config
+  - make
+  - ninja
+  - ccache
+  - sccache
+  - cuda-nvcc=13.0
+  - cuda-nvdisasm
+  - cuda-cuobjdump
+  - libcurand-dev
+  - python=3.12
+  - pytest
+  - pytest-xdist
+  - buildifier
+  - patchelf
+  - ruff
+  - mypy
+  - shellcheck
+  - uv
