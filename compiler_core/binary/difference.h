@@ -1,12 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace lockstep {
 
-// How two versions of one file differ, for people.
+// How two versions of one file differ, for people. Valid UTF-8 and safe for a terminal.
 struct Difference {
   // At most 4 lines of at most 200 bytes, most telling first, such as
   // ".symtab FILE symbol  tmpxft_00001a2b_... | tmpxft_00001a4f_...". Never empty if they differ.
@@ -22,6 +23,10 @@ struct DifferenceOptions {
   std::string second_label = "b";
   // A PATH on which to look for disassemblers.
   std::string search_path;
+  // The folder that holds lockstep-describe. Without it, binaries are compared as plain bytes.
+  std::string runtime_folder;
+  // How long lockstep-describe may take before plain bytes are compared instead.
+  std::chrono::milliseconds time_limit = std::chrono::seconds(30);
 };
 
 // Tells the format from the content. Accepts any bytes.
