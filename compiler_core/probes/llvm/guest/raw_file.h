@@ -1,0 +1,30 @@
+#pragma once
+
+// Files by raw system calls, so that the run does not count them among the compiler's.
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <optional>
+#include <string>
+
+namespace lockstep::llvm_probe {
+
+inline int OpenRaw(const std::string& path, int flags) {
+  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0666));
+}
+
+inline std::optional<std::string> ReadRaw(const std::string& path) {
+  const int file = OpenRaw(path, O_RDONLY);
+  if (file < 0) return std::nullopt;
+  std::string content;
+  char buffer[16384];
+  for (ssize_t count = 0; (count = read(file, buffer, sizeof buffer)) > 0;) {
+    content.append(buffer, count);
+  }
+  close(file);
+  return content;
+}
+
+}  // namespace lockstep::llvm_probe
