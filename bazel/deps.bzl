@@ -18,6 +18,7 @@ _PROTOBUF_HEADERS = ["google", "absl", "utf8_validity.h", "utf8_range.h"]
 _LIBS = {
     "absl": (["absl"], _ABSL_MODULES, []),
     "cli11": (["CLI"], [], []),
+    "crypto": (["openssl"], [], ["-lcrypto"]),
     "grpc": (["grpc", "grpcpp"] + _PROTOBUF_HEADERS, ["grpc++", "protobuf"], []),
     "gtest_main": (["gtest", "gmock"], [], ["-lgtest_main", "-lgmock", "-lgtest"]),
     "llvm": (["llvm", "llvm-c"], [], ["-lLLVM-22"]),
