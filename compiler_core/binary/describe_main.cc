@@ -1,17 +1,56 @@
-// lockstep-describe FIRST SECOND: prints a summary of how two files differ, an empty line, and the
-// hunks of a diff.
+// lockstep-describe FIRST SECOND
+//
+// Prints a summary of how two files differ, an empty line, and the hunks of a diff. Prints nothing
+// if they are equal. Looks for nvdisasm on PATH.
+
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <iostream>
 
 #include "base/files.h"
-#include "compiler_core/binary/comparison.h"
-#include "compiler_core/binary/contrast.h"
+#include "base/text.h"
+#include "compiler_core/binary/file_comparison.h"
+#include "compiler_core/binary/line_diff.h"
+
+namespace lockstep {
+namespace {
+
+// The caller's limit is shorter. This one ends a helper whose caller was killed.
+constexpr unsigned kLongestLifeSeconds = 600;
+
+int Describe(const std::string& first_path, const std::string& second_path) {
+  const absl::StatusOr<std::string> first = ReadFile(first_path);
+  const absl::StatusOr<std::string> second = ReadFile(second_path);
+  if (!first.ok() || !second.ok()) {
+    std::cerr << "lockstep-describe: " << (first.ok() ? second : first).status().message() << "\n";
+    return 2;
+  }
+  if (*first == *second) return 0;
+
+  const std::vector<Note> notes = CompareFiles(*first, *second);
+  for (const std::string& line : Summarize(notes)) std::cout << line << "\n";
+  std::cout << "\n";
+  size_t printed = 0;
+  for (const Note& note : notes) {
+    if (printed > kDiffLimit) break;
+    std::cout << Printable(note.comparison.hunks);
+    printed += note.comparison.hunks.size();
+  }
+  return std::cout.flush() ? 0 : 2;
+}
+
+}  // namespace
+}  // namespace lockstep
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
-  const auto first = lockstep::ReadFile(argv[1]);
-  const auto second = lockstep::ReadFile(argv[2]);
-  if (!first.ok() || !second.ok()) return 2;
-  const lockstep::Comparison result = lockstep::CompareBytes(*first, *second);
-  std::cout << lockstep::SummaryLine(result.place, result.contrast) << "\n\n" << result.hunks;
+  if (argc != 3) {
+    std::cerr << "usage: lockstep-describe FIRST SECOND\n";
+    return 2;
+  }
+  // LLVM may abort on a malformed file, which must leave no core file in the user's folder.
+  const rlimit no_core = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  alarm(lockstep::kLongestLifeSeconds);
+  return lockstep::Describe(argv[1], argv[2]);
 }

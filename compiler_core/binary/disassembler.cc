@@ -1,0 +1,96 @@
+#include "compiler_core/binary/disassembler.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "base/subprocess.h"
+#include "compiler_core/binary/filter.h"
+#include "compiler_core/binary/line_diff.h"
+#include "llvm-c/Disassembler.h"
+#include "llvm-c/Target.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostInstructions = 200'000;
+constexpr std::chrono::seconds kNvdisasmLimit(10);
+
+std::string Tidy(std::string_view instruction) {
+  std::string text(instruction);
+  std::ranges::replace(text, '\t', ' ');
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return text;
+}
+
+// Reads lines such as `.section .text.f,"ax",@progbits` and `/*0010*/ S2R R0, SR_TID.X ;`.
+std::map<std::string, std::vector<Instruction>> RunNvdisasm(std::string_view cubin) {
+  const char* path = std::getenv("PATH");
+  if (path == nullptr || *path == '\0') return {};
+  const std::string program = FindProgram("nvdisasm", path);
+  if (program.empty()) return {};
+  const std::string output =
+      RunFilter({program, "--print-code"}, {cubin}, path, kNvdisasmLimit).value_or("");
+
+  std::map<std::string, std::vector<Instruction>> sections;
+  std::string section;
+  for (std::string_view rest = output; !rest.empty();) {
+    std::string_view line = absl::StripAsciiWhitespace(TakeLine(rest));
+    if (absl::ConsumePrefix(&line, ".section\t")) section = line.substr(0, line.find(','));
+    const size_t close = line.find("*/");
+    uint64_t offset = 0;
+    if (line.starts_with("/*") && close != std::string_view::npos &&
+        absl::SimpleHexAtoi(line.substr(2, close - 2), &offset)) {
+      sections[section].push_back({offset, Tidy(absl::StripSuffix(line.substr(close + 2), ";"))});
+    }
+  }
+  return sections;
+}
+
+LLVMDisasmContextRef CreateContext(const ElfFile& file) {
+  LLVMInitializeAllTargetInfos();
+  LLVMInitializeAllTargetMCs();
+  LLVMInitializeAllDisassemblers();
+  LLVMDisasmContextRef context = LLVMCreateDisasmCPUFeatures(
+      file.triple.c_str(), file.cpu.c_str(), file.machine == EM_AARCH64 ? "+all" : "", nullptr, 0,
+      nullptr, nullptr);
+  if (context != nullptr) LLVMSetDisasmOptions(context, LLVMDisassembler_Option_PrintImmHex);
+  return context;
+}
+
+}  // namespace
+
+Disassembler::~Disassembler() {
+  if (context_ && *context_ != nullptr) LLVMDisasmDispose(*context_);
+}
+
+std::vector<Instruction> Disassembler::Disassemble(const std::string& section,
+                                                   std::string_view code) {
+  if (file_.machine == EM_CUDA) {
+    if (!sass_) sass_ = RunNvdisasm(file_.bytes);
+    return (*sass_)[section];
+  }
+  if (!context_) context_ = CreateContext(file_);
+  if (*context_ == nullptr) return {};
+
+  const size_t word = file_.machine == EM_X86_64 || file_.machine == EM_386 ? 1 : 4;
+  auto* bytes = reinterpret_cast<uint8_t*>(const_cast<char*>(code.data()));
+  std::vector<Instruction> instructions;
+  for (size_t offset = 0; offset < code.size() && instructions.size() < kMostInstructions;) {
+    char text[256];
+    const size_t size = LLVMDisasmInstruction(*context_, bytes + offset, code.size() - offset,
+                                              offset, text, sizeof text);
+    instructions.push_back(
+        {offset, size == 0 ? absl::StrFormat(".byte 0x%02x", bytes[offset]) : Tidy(text)});
+    offset += size == 0 ? word : size;
+  }
+  return instructions;
+}
+
+}  // namespace lockstep

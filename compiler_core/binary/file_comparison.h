@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler_core/binary/comparison.h"
+#include "compiler_core/binary/part.h"
+
+namespace lockstep {
+
+// One part of a file that differs.
+struct Note {
+  Rank rank = Rank::kName;
+  // The part, after the files that hold it: "a.o: .nv_fatbin: sm_90 cubin: .text".
+  std::string area;
+  Comparison comparison;
+};
+
+// Splits two files that differ into their parts, and those that are files in turn, and compares
+// them. Likeliest cause first. Never empty.
+std::vector<Note> CompareFiles(std::string_view first, std::string_view second);
+
+// At most 4 lines: the likeliest causes, then the names of the other areas that differ.
+std::vector<std::string> Summarize(const std::vector<Note>& notes);
+
+}  // namespace lockstep

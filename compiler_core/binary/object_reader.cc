@@ -1,0 +1,171 @@
+#include "compiler_core/binary/object_reader.h"
+
+#include <utility>
+
+#include "llvm/DebugInfo/DWARF/DWARFContext.h"
+#include "llvm/Object/Archive.h"
+#include "llvm/Object/Decompressor.h"
+#include "llvm/Object/ELFObjectFile.h"
+
+namespace lockstep {
+namespace {
+
+namespace object = llvm::object;
+
+constexpr uint64_t kLargestSection = uint64_t{1} << 30;
+
+template <typename T>
+T OrDefault(llvm::Expected<T> value) {
+  if (value) return std::move(*value);
+  llvm::consumeError(value.takeError());
+  return T();
+}
+
+void Ignore(llvm::Error error) { llvm::consumeError(std::move(error)); }
+
+std::unique_ptr<object::ObjectFile> OpenElf(std::string_view bytes) {
+  if (!bytes.starts_with(llvm::ELF::ElfMagic)) return nullptr;
+  return OrDefault(object::ObjectFile::createELFObjectFile({bytes, "file"}));
+}
+
+std::optional<size_t> IndexOf(const object::ObjectFile& file,
+                              llvm::Expected<object::section_iterator> section) {
+  const auto found = llvm::expectedToOptional(std::move(section));
+  if (!found || *found == file.section_end()) return std::nullopt;
+  return (*found)->getIndex();
+}
+
+std::vector<ElfSymbol> ReadSymbols(const object::ObjectFile& file,
+                                   object::ELFObjectFileBase::elf_symbol_iterator_range range) {
+  std::vector<ElfSymbol> symbols;
+  for (const object::ELFSymbolRef& symbol : range) {
+    symbols.push_back({.name = OrDefault(symbol.getName()).str(),
+                       .type = symbol.getELFType(),
+                       .binding = symbol.getBinding(),
+                       .section = IndexOf(file, symbol.getSection()),
+                       .value = OrDefault(symbol.getValue()),
+                       .size = symbol.getSize()});
+  }
+  return symbols;
+}
+
+std::vector<ElfRelocation> ReadRelocations(const object::ObjectFile& file,
+                                           const object::SectionRef& section) {
+  std::vector<ElfRelocation> relocations;
+  for (const object::ELFRelocationRef relocation : section.relocations()) {
+    llvm::SmallString<32> type;
+    relocation.getTypeName(type);
+    const object::symbol_iterator symbol = relocation.getSymbol();
+    relocations.push_back(
+        {.offset = relocation.getOffset(),
+         .type =
+             type == "Unknown" ? "type " + std::to_string(relocation.getType()) : std::string(type),
+         .symbol = symbol == file.symbol_end() ? "" : OrDefault(symbol->getName()).str(),
+         .addend = OrDefault(relocation.getAddend())});
+  }
+  return relocations;
+}
+
+void Decompress(const object::ObjectFile& file, ElfSection& section) {
+  auto decompressor = llvm::expectedToOptional(object::Decompressor::create(
+      section.name, section.bytes, file.isLittleEndian(), file.getBytesInAddress() == 8));
+  if (!decompressor || decompressor->getDecompressedSize() > kLargestSection) return;
+  std::string content;
+  if (llvm::errorToBool(decompressor->resizeAndDecompress(content))) return;
+  section.decompressed = std::make_shared<const std::string>(std::move(content));
+  section.bytes = *section.decompressed;
+}
+
+ElfSection ReadSection(const object::ObjectFile& file, const object::ELFSectionRef& source) {
+  ElfSection section = {.name = OrDefault(source.getName()).str(),
+                        .type = source.getType(),
+                        .flags = source.getFlags(),
+                        .address = source.getAddress(),
+                        .size = source.getSize(),
+                        .bytes = OrDefault(source.getContents())};
+  if (source.isCompressed()) Decompress(file, section);
+  if (!section.bytes.empty() &&
+      (section.type == llvm::ELF::SHT_REL || section.type == llvm::ELF::SHT_RELA)) {
+    section.relocations = ReadRelocations(file, source);
+    section.relocated_section = IndexOf(file, source.getRelocatedSection());
+  }
+  return section;
+}
+
+}  // namespace
+
+std::optional<ElfFile> ReadElf(std::string_view bytes) {
+  const std::unique_ptr<object::ObjectFile> opened = OpenElf(bytes);
+  if (opened == nullptr) return std::nullopt;
+  const auto& file = llvm::cast<object::ELFObjectFileBase>(*opened);
+  ElfFile elf = {.bytes = bytes,
+                 .type = file.getEType(),
+                 .machine = file.getEMachine(),
+                 .flags = file.getPlatformFlags(),
+                 .symbols = ReadSymbols(file, file.symbols()),
+                 .dynamic_symbols = ReadSymbols(file, file.getDynamicSymbolIterators())};
+  // LLVM cannot disassemble a cubin, and has no name for the newest of NVIDIA's processors.
+  if (elf.machine != llvm::ELF::EM_CUDA) {
+    elf.triple = file.makeTriple().str();
+    elf.cpu = file.tryGetCPUName().value_or("");
+  }
+  for (const object::ELFSectionRef section : file.sections()) {
+    elf.sections.push_back(ReadSection(file, section));
+  }
+  return elf;
+}
+
+LineTableSources ReadLineTableSources(std::string_view elf) {
+  const std::unique_ptr<object::ObjectFile> file = OpenElf(elf);
+  if (file == nullptr) return {};
+  const auto context = llvm::DWARFContext::create(
+      *file, llvm::DWARFContext::ProcessDebugRelocations::Process, nullptr, "", Ignore, Ignore);
+  const llvm::DWARFObject& sections = context->getDWARFObj();
+  llvm::DWARFDataExtractor data(sections, sections.getLineSection(), file->isLittleEndian(), 0);
+  LineTableSources sources;
+  for (llvm::DWARFDebugLine::SectionParser parser(data, *context, context->normal_units());
+       !parser.done();) {
+    const llvm::DWARFDebugLine::Prologue header = parser.parseNext(Ignore, Ignore).Prologue;
+    for (const llvm::DWARFFormValue& directory : header.IncludeDirectories) {
+      sources.directories.emplace_back(llvm::dwarf::toStringRef(directory));
+    }
+    for (const llvm::DWARFDebugLine::FileNameEntry& entry : header.FileNames) {
+      sources.files.push_back(
+          {.name = llvm::dwarf::toStringRef(entry.Name).str(),
+           .modified = entry.ModTime,
+           .size = entry.Length,
+           .checksum = header.ContentTypes.HasMD5 ? std::string(entry.Checksum.digest()) : ""});
+    }
+  }
+  return sources;
+}
+
+std::optional<std::vector<ArchiveMember>> ReadArchive(std::string_view bytes) {
+  if (!bytes.starts_with(object::ArchiveMagic) && !bytes.starts_with(object::ThinArchiveMagic)) {
+    return std::nullopt;
+  }
+  const std::unique_ptr<object::Archive> archive =
+      OrDefault(object::Archive::create({bytes, "file"}));
+  if (archive == nullptr) return std::nullopt;
+  std::vector<ArchiveMember> members;
+  llvm::Error error = llvm::Error::success();
+  for (const object::Archive::Child& child : archive->children(error, /*SkipInternal=*/false)) {
+    members.push_back(
+        {.name = OrDefault(child.getName()).str(),
+         .modified = static_cast<uint64_t>(llvm::sys::toTimeT(OrDefault(child.getLastModified()))),
+         .owner = OrDefault(child.getUID()),
+         .group = OrDefault(child.getGID()),
+         .mode = OrDefault(child.getAccessMode()),
+         // For a thin archive, LLVM would open the files that it names.
+         .bytes = archive->isThin() ? llvm::StringRef() : OrDefault(child.getBuffer())});
+    // LLVM does not check that the last member ends inside the file.
+    const std::string_view content = members.back().bytes;
+    if (!content.empty() && content.data() - bytes.data() + content.size() > bytes.size()) {
+      members.back().bytes = {};
+    }
+  }
+  if (llvm::errorToBool(std::move(error))) return std::nullopt;
+  return members;
+}
+
+}  // namespace lockstep
