@@ -1,0 +1,16 @@
+#pragma once
+
+#include <algorithm>
+
+#include "client/wording.h"
+#include "proto/check.pb.h"
+
+namespace lockstep {
+
+// Whether warnings are what failed this check, as they can under --strict.
+inline bool WarningsFail(const v1::Check& check) {
+  return ExitCode(check.verdict()) == 1 &&
+         std::ranges::all_of(check.findings(), IsWarning, &v1::Finding::kind);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/context.h"
+
+namespace lockstep {
+
+struct Flag {
+  std::string_view name;
+  // What the help text calls the value. Empty for a switch.
+  std::string_view placeholder;
+  std::string_view help;
+  bool repeatable = false;
+};
+
+// A command line, taken apart but not yet interpreted.
+struct Arguments {
+  // The flags that were given, by name. A switch has the value "true".
+  std::map<std::string, std::vector<std::string>, std::less<>> flags;
+  std::optional<std::string> operand;
+  // What follows "--".
+  std::optional<std::vector<std::string>> command;
+  bool help = false;
+
+  // Empty if the flag was not given.
+  std::string Value(std::string_view name) const {
+    const auto found = flags.find(name);
+    return found == flags.end() ? "" : found->second.back();
+  }
+};
+
+// One of `lockstep`'s commands. To add one, give it a file and list it in cli.cc.
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  // What follows "[OPTIONS]" in the usage line. Empty if the command takes no operand.
+  std::string_view operand;
+  bool takes_command = false;
+  std::vector<Flag> flags;
+  // Ends the help text.
+  std::string_view examples;
+  // Returns the exit code. An error is printed, and means 2.
+  absl::StatusOr<int> (*run)(const Arguments& arguments, const Context& context) = nullptr;
+};
+
+Command CheckCommand();
+Command ListCommand();
+Command ShowCommand();
+Command DiffCommand();
+Command ServeCommand();
+
+}  // namespace lockstep

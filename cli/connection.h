@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "client/client.h"
+#include "proto/check.pb.h"
+#include "server/server.h"
+#include "server/store.h"
+
+namespace lockstep {
+
+inline constexpr Flag kDatabaseFlag = {
+    "db", "FILE", "The database (LOCKSTEP_DB; default: under $XDG_STATE_HOME/lockstep)"};
+inline constexpr Flag kServerFlag = {"server", "ADDRESS",
+                                     "Use the server at unix:PATH instead (LOCKSTEP_SERVER)"};
+
+// The absolute path from --db, else from LOCKSTEP_DB, else the default.
+absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context);
+
+// A client of the server that the user named, or of one started in this process.
+struct Connection {
+  static absl::StatusOr<Connection> Open(const Arguments& arguments, const Context& context,
+                                         Store::IfMissing if_missing);
+
+  // The check that the operand names: an id, or "last".
+  absl::StatusOr<v1::Check> NamedCheck(const Arguments& arguments) const;
+
+  std::unique_ptr<Server> own_server;  // Before `client`, so that it ends after it.
+  std::unique_ptr<Client> client;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,50 @@
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "cli/cli.h"
+#include "compiler_core/check.h"
+#include "server/engine.h"
+
+namespace {
+
+// Undoes what a parent may have left that would break the handling of files and children.
+void ResetInheritance() {
+  std::signal(SIGCHLD, SIG_DFL);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+int TerminalColumns(const lockstep::Context& context) {
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || context.Variable("TERM") == "dumb") return 0;
+  return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  ResetInheritance();
+  const lockstep::Engine engine = {lockstep::ValidateRequest, lockstep::RunCheck};
+  std::error_code no_directory;
+  lockstep::Context context = {
+      .out = std::cout,
+      .err = std::cerr,
+      .engine = engine,
+      .directory = std::filesystem::current_path(no_directory),
+      .umask = umask(0),
+  };
+  umask(context.umask);
+  for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);
+  context.terminal_columns = TerminalColumns(context);
+  return lockstep::RunCommandLine(std::vector<std::string>(argv + 1, argv + argc), context);
+}

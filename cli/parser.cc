@@ -1,0 +1,116 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include "cli/parser.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "client/suggestion.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status Mistake(const Command& command, std::string_view message) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(message, "\nSee 'lockstep ", command.name, " --help'."));
+}
+
+std::string Spelling(const Flag& flag) { return absl::StrCat("--", flag.name); }
+
+// Words that are no known flag: the operand, or mistakes.
+absl::Status TakeLeftovers(const Command& command, const std::vector<std::string>& words,
+                           Arguments& arguments) {
+  for (const std::string& word : words) {
+    const bool is_flag = word.size() > 1 && word.starts_with('-');
+    if (!is_flag && !command.operand.empty() && !arguments.operand) {
+      arguments.operand = word;
+      continue;
+    }
+    std::string hint;
+    if (command.takes_command && arguments.operand && !arguments.command) {
+      hint = "; to check a command, put -- before it";
+    }
+    if (!is_flag) return Mistake(command, absl::StrCat("unexpected argument '", word, "'", hint));
+    std::vector<std::string> known;
+    std::ranges::transform(command.flags, std::back_inserter(known), Spelling);
+    const std::string name = word.substr(0, word.find('='));
+    const std::string suggestion = DidYouMean(name, known);
+    return Mistake(command, absl::StrCat("unknown option '", name, "'",
+                                         suggestion.empty() ? hint : suggestion));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TakeValues(const Command& command, const Flag& flag,
+                        const std::vector<std::string>& values, Arguments& arguments) {
+  if (values.empty()) return absl::OkStatus();
+  if (values.size() > 1 && !flag.repeatable && !flag.placeholder.empty()) {
+    return Mistake(command, absl::StrCat(Spelling(flag), " can be given only once"));
+  }
+  for (const std::string& value : values) {
+    if (flag.placeholder.empty() && value != "true") {
+      return Mistake(command, absl::StrCat(Spelling(flag), " takes no value"));
+    }
+    // One dash can start a value, as in --vary -time. Two mean that the value was forgotten.
+    if (value.empty() || value.starts_with("--")) {
+      return Mistake(command, absl::StrCat(Spelling(flag), " needs a value: ", flag.placeholder));
+    }
+  }
+  arguments.flags.emplace(flag.name, values);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Arguments> ParseArguments(const Command& command,
+                                         std::span<const std::string> words) {
+  Arguments arguments;
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end()) {
+    if (!command.takes_command) return Mistake(command, "unexpected argument '--'");
+    arguments.command.emplace(dashes + 1, words.end());
+  }
+
+  CLI::App app;
+  app.allow_extras();
+  std::vector<const CLI::Option*> options;
+  for (const Flag& flag : command.flags) {
+    CLI::Option* option =
+        flag.placeholder.empty()
+            ? app.add_flag(Spelling(flag))
+            : app.add_option(Spelling(flag))->type_name(std::string(flag.placeholder));
+    options.push_back(option->take_all());
+  }
+  try {
+    // CLI11 takes its words last first.
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(dashes), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    arguments.help = true;
+    return arguments;
+  } catch (const CLI::ParseError& error) {
+    return Mistake(command, error.what());
+  }
+  RETURN_IF_ERROR(TakeLeftovers(command, app.remaining(), arguments));
+  for (size_t i = 0; i < options.size(); ++i) {
+    RETURN_IF_ERROR(TakeValues(command, command.flags[i], options[i]->results(), arguments));
+  }
+  return arguments;
+}
+
+std::string HelpText(const Command& command) {
+  std::string text = absl::StrCat("Usage: lockstep ", command.name, " [OPTIONS]",
+                                  command.operand.empty() ? "" : " ", command.operand, "\n\n",
+                                  command.summary, ".\n\nOptions:\n");
+  for (const Flag& flag : command.flags) {
+    const std::string usage = absl::StrCat(Spelling(flag), flag.placeholder.empty() ? "" : " ",
+                                           flag.placeholder, flag.repeatable ? "..." : "");
+    absl::StrAppendFormat(&text, "  %-20s%s\n", usage, flag.help);
+  }
+  return absl::StrCat(text, "\nExamples:\n", command.examples);
+}
+
+}  // namespace lockstep

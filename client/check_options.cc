@@ -1,0 +1,148 @@
+#include "client/check_options.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = CheckOption::Kind;
+using Values = std::span<const std::string>;
+
+constexpr uint64_t kMostRuns = 1000;
+constexpr uint64_t kMostJobs = 4096;
+constexpr absl::Duration kLongestTimeout = absl::Hours(24 * 365);
+
+absl::Status Expected(std::string_view what, std::string_view found) {
+  return absl::InvalidArgumentError(absl::StrCat("takes ", what, ", not '", found, "'"));
+}
+
+absl::StatusOr<uint64_t> ParseNumber(std::string_view text, uint64_t least, uint64_t most) {
+  uint64_t number = 0;
+  if (absl::SimpleAtoi(text, &number) && number >= least && number <= most) return number;
+  return Expected(absl::StrCat("a whole number from ", least, " to ", most), text);
+}
+
+absl::Status StoreRuns(Values values, CheckOptions& options) {
+  ASSIGN_OR_RETURN(const uint64_t runs, ParseNumber(values[0], 2, kMostRuns));
+  options.request.set_runs(runs);
+  return absl::OkStatus();
+}
+
+absl::Status StoreJobs(Values values, CheckOptions& options) {
+  ASSIGN_OR_RETURN(const uint64_t jobs, ParseNumber(values[0], 1, kMostJobs));
+  options.request.set_jobs(jobs);
+  return absl::OkStatus();
+}
+
+absl::Status StoreSeed(Values values, CheckOptions& options) {
+  ASSIGN_OR_RETURN(const uint64_t seed,
+                   ParseNumber(values[0], 0, std::numeric_limits<uint64_t>::max()));
+  options.request.set_seed(seed);
+  return absl::OkStatus();
+}
+
+absl::Status StoreTimeout(Values values, CheckOptions& options) {
+  absl::Duration limit;
+  const bool parsed =
+      absl::ParseDuration(values[0], &limit) || absl::ParseDuration(values[0] + "s", &limit);
+  if (!parsed || limit < absl::Milliseconds(1) || limit > kLongestTimeout) {
+    return Expected("a duration from 1ms to a year, such as 90s, 10m or 1h30m", values[0]);
+  }
+  options.request.set_timeout_ms(absl::ToInt64Milliseconds(limit));
+  return absl::OkStatus();
+}
+
+absl::Status StoreTrace(Values values, CheckOptions& options) {
+  if (values[0] != "auto" && values[0] != "full") return Expected("auto or full", values[0]);
+  options.request.set_full_trace(values[0] == "full");
+  return absl::OkStatus();
+}
+
+absl::Status StoreRoot(Values values, CheckOptions& options) {
+  if (values[0] == "-") return Expected("a folder", values[0]);
+  options.request.set_root(AbsolutePath(values[0], "/"));
+  return absl::OkStatus();
+}
+
+template <std::string* (v1::CheckRequest::*kField)()>
+absl::Status StoreText(Values values, CheckOptions& options) {
+  *(options.request.*kField)() = values[0];
+  return absl::OkStatus();
+}
+
+template <google::protobuf::RepeatedPtrField<std::string>* (v1::CheckRequest::*kField)()>
+absl::Status StoreList(Values values, CheckOptions& options) {
+  (options.request.*kField)()->Assign(values.begin(), values.end());
+  return absl::OkStatus();
+}
+
+template <void (v1::CheckRequest::*kSet)(bool)>
+absl::Status StoreSwitch(Values values, CheckOptions& options) {
+  if (values[0] != "true" && values[0] != "false") return Expected("no value", values[0]);
+  (options.request.*kSet)(values[0] == "true");
+  return absl::OkStatus();
+}
+
+template <std::string CheckOptions::* kField>
+absl::Status StoreReport(Values values, CheckOptions& options) {
+  options.*kField = values[0];
+  return absl::OkStatus();
+}
+
+using Request = v1::CheckRequest;
+
+constexpr CheckOption kOptions[] = {
+    {"runs", Kind::kNumber, "N", "Runs to compare (default: 4, and up to 16 if they are quick)",
+     StoreRuns},
+    {"vary", Kind::kNames, "LIST", "What to vary: run (default), all, none, or as in all,-path",
+     StoreText<&Request::mutable_vary>},
+    {"leave", Kind::kNames, "LIST", "What to leave to the system, neither varied nor held still",
+     StoreText<&Request::mutable_leave>},
+    {"seed", Kind::kNumber, "N", "Repeat the conditions of an earlier check", StoreSeed},
+    {"jobs", Kind::kNumber, "N", "Runs at a time (default: one for each core)", StoreJobs},
+    {"timeout", Kind::kText, "DURATION", "Limit for each run, such as 90s or 1h30m", StoreTimeout},
+    {"output", Kind::kList, "GLOB", "Compare only these files; - is standard output",
+     StoreList<&Request::mutable_outputs>},
+    {"ignore", Kind::kList, "GLOB", "Do not compare these files",
+     StoreList<&Request::mutable_ignores>},
+    {"root", Kind::kPath, "DIR", "The tree (default: the git checkout, else this folder)",
+     StoreRoot},
+    {"trace", Kind::kText, "auto|full", "With full, hash every pass even where that is slow",
+     StoreTrace},
+    {"no-explain", Kind::kSwitch, "", "Stop at the verdict", StoreSwitch<&Request::set_no_explain>},
+    {"strict", Kind::kSwitch, "", "Fail on warnings too", StoreSwitch<&Request::set_strict>},
+    {"json", Kind::kPath, "FILE", "Write the check as JSON; - is standard output",
+     StoreReport<&CheckOptions::json>},
+    {"junit", Kind::kPath, "FILE", "Write a JUnit XML report", StoreReport<&CheckOptions::junit>},
+    {"sarif", Kind::kPath, "FILE", "Write a SARIF report", StoreReport<&CheckOptions::sarif>},
+};
+
+}  // namespace
+
+absl::Status CheckOption::Set(Values values, std::string_view directory,
+                              CheckOptions& options) const {
+  if (std::ranges::any_of(values, &std::string::empty)) {
+    return absl::InvalidArgumentError("cannot be empty");
+  }
+  if (kind == Kind::kNames && ValidUtf8(values[0]) != values[0]) {
+    return Expected("names with commas between them", values[0]);
+  }
+  if (kind == Kind::kPath && values[0] != "-") {
+    const std::string path =
+        values[0].starts_with('/') ? values[0] : absl::StrCat(directory, "/", values[0]);
+    return store({&path, 1}, options);
+  }
+  return store(values, options);
+}
+
+std::span<const CheckOption> AllCheckOptions() { return kOptions; }
+
+}  // namespace lockstep

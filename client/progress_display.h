@@ -1,0 +1,32 @@
+#pragma once
+
+#include <ostream>
+
+#include "absl/time/time.h"
+#include "proto/check.pb.h"
+
+namespace lockstep {
+
+// Shows a check's progress: as one line that is redrawn on a terminal, and elsewhere as a plain
+// line now and then, so that a quick check adds nothing to a log.
+class ProgressDisplay {
+ public:
+  // `columns` is the terminal's width, or zero if `out` is not a terminal.
+  ProgressDisplay(std::ostream& out, int columns) : out_(out), columns_(columns) {}
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+  // Erases the line on a terminal.
+  ~ProgressDisplay();
+
+  void Show(const v1::Progress& progress, absl::Duration elapsed);
+
+ private:
+  static constexpr absl::Duration kQuietPeriod = absl::Seconds(15);
+
+  std::ostream& out_;
+  const int columns_;
+  bool drawn_ = false;
+  absl::Duration last_line_;
+};
+
+}  // namespace lockstep

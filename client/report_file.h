@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace lockstep {
+
+// Whether `path` is "-" or another name for standard output.
+bool IsStandardOutput(std::string_view path);
+
+// Says now whether PublishReport could write `path`, and leaves nothing there.
+absl::Status ProbeReportFile(const std::string& path);
+
+// Writes a regular file whole or not at all, through any symbolic link and keeping its mode. A
+// failed write leaves no file, not even an older one. A pipe, a device or an inherited descriptor
+// is written directly.
+absl::Status PublishReport(const std::string& path, std::string_view content);
+
+}  // namespace lockstep

@@ -1,0 +1,116 @@
+// Whole reports are held by the golden files in cli/testdata.
+
+#include <algorithm>
+#include <random>
+#include <sstream>
+
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "client/excerpt.h"
+#include "client/progress_display.h"
+#include "client/stage_report.h"
+#include "client/text_report.h"
+#include "client/wording.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::string Noise(std::mt19937& random) {
+  constexpr std::string_view kPieces[] = {
+      "\n", "\n", "@@", "-", "+", " ", "é", "\x1b[2J", "\r", "\xff", "\t", "word", "DETERMINISTIC"};
+  std::string text;
+  for (size_t i = random() % 200; i > 0; --i) text += kPieces[random() % std::size(kPieces)];
+  return text;
+}
+
+TEST(ReportsTest, NoTextFromACompilerCanControlTheTerminalOrStartALine) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 300; ++i) {
+    v1::Check check;
+    check.set_verdict(v1::Check::NONDETERMINISTIC);
+    v1::Finding& finding = *check.add_findings();
+    for (std::string* text :
+         {check.mutable_summary(), check.add_notes(), check.add_command(), check.add_varied(),
+          check.mutable_suite(), check.mutable_directory(), finding.mutable_unit(),
+          finding.mutable_stage(), finding.mutable_tool(), finding.mutable_site(),
+          finding.mutable_evidence(), finding.mutable_message(), finding.mutable_diff(),
+          finding.mutable_remedy(), finding.add_outputs(), finding.add_failed_remedies()}) {
+      *text = Noise(random);
+    }
+    const std::string report = TextReport(check, Occasion::kFromHistory);
+    EXPECT_EQ(Printable(report), report);
+    const std::vector<std::string> lines = absl::StrSplit(report, '\n', absl::SkipEmpty());
+    EXPECT_EQ(std::ranges::count_if(lines, [](const auto& line) { return line[0] != ' '; }), 1);
+    EXPECT_EQ(std::ranges::count(ListRow(check), '\n'), 1);
+    EXPECT_LT(std::ranges::count(DiffExcerpt(finding.diff()), '\n'), 12);
+  }
+}
+
+TEST(ReportsTest, OneLineCutsBetweenCharacters) {
+  EXPECT_EQ(OneLine("ééééé", 5), "ééééé");
+  EXPECT_EQ(OneLine("éééééé", 5), "éé...");
+  EXPECT_EQ(OneLine("a\nb"), "a\\nb");
+}
+
+TEST(ReportsTest, EveryKindAndCauseHasWords) {
+  for (int kind = 1; kind <= v1::Finding::Kind_MAX; ++kind) {
+    EXPECT_THAT(KindInWords(static_cast<v1::Finding::Kind>(kind)), Not(HasSubstr("this version")));
+  }
+  for (int cause = 0; cause <= v1::Finding::Cause_MAX; ++cause) {
+    EXPECT_THAT(CauseInWords(static_cast<v1::Finding::Cause>(cause)),
+                Not(HasSubstr("this version")));
+  }
+}
+
+TEST(ReportsTest, ManyFindingsAreCounted) {
+  v1::Check check;
+  check.set_id(7);
+  for (int i = 0; i < 23; ++i) check.add_findings();
+  const std::string report = TextReport(check, Occasion::kJustRan);
+  EXPECT_THAT(report, HasSubstr("Finding 20 of 23"));
+  EXPECT_THAT(report, HasSubstr("\n3 more findings: lockstep show 7 --json -\n"));
+}
+
+TEST(ReportsTest, AMalformedTraceIsAnError) {
+  v1::Check check;
+  check.add_runs()->set_trace("id");
+  v1::Trace trace;
+  trace.add_units()->add_stage_digests(1);
+  std::ostringstream out;
+  EXPECT_TRUE(absl::IsDataLoss(
+      WriteStageReport(check, [&](std::string_view) { return trace.SerializeAsString(); }, out)));
+}
+
+std::string ShowProgress(int columns, std::initializer_list<int> seconds) {
+  std::ostringstream out;
+  {
+    ProgressDisplay display(out, columns);
+    v1::Progress progress;
+    progress.set_text("make -j4 everything");
+    progress.set_total(4);
+    for (const int second : seconds) {
+      progress.set_done(progress.done() + 1);
+      display.Show(progress, absl::Seconds(second));
+    }
+  }
+  return out.str();
+}
+
+TEST(ProgressDisplayTest, RedrawsOneLineOnATerminal) {
+  EXPECT_EQ(ShowProgress(22, {0, 1}),
+            "\r\x1b[Krunning [1/4] make...\r\x1b[Krunning [2/4] make...\r\x1b[K");
+}
+
+TEST(ProgressDisplayTest, IsSparseInALog) {
+  EXPECT_EQ(ShowProgress(0, {0, 1, 2, 14}), "");
+  EXPECT_EQ(ShowProgress(0, {1, 20, 21, 22}),
+            "lockstep: 20 s: running [2/4] make -j4 everything\n");
+}
+
+}  // namespace
+}  // namespace lockstep

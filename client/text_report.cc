@@ -1,0 +1,182 @@
+#include "client/text_report.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "client/excerpt.h"
+#include "client/wording.h"
+
+namespace lockstep {
+namespace {
+
+using v1::Check;
+using v1::Finding;
+
+constexpr int kMostFindings = 20;
+constexpr int kMostOutputs = 3;
+constexpr size_t kListSubjectWidth = 60;
+
+// Adds nothing if `text` is empty. Every line is indented, so none can pass for a verdict.
+void AddRow(std::string& rows, std::string_view label, std::string_view text) {
+  if (text.empty()) return;
+  const std::string printable = Printable(text);
+  for (const std::string_view line : absl::StrSplit(printable, '\n')) {
+    if (!line.empty() || !label.empty()) absl::StrAppendFormat(&rows, "  %-9s%s", label, line);
+    rows += '\n';
+    label = "";
+  }
+}
+
+std::string UnitText(const Finding& finding) {
+  if (finding.units_size() <= 1) return finding.unit();
+  return absl::StrCat(finding.unit(), " and ", finding.units_size() - 1, " more");
+}
+
+std::string StageText(const Finding& finding) {
+  std::string text = finding.stage().empty() ? "not known" : finding.stage();
+  if (!finding.tool().empty() && finding.tool() != finding.stage()) {
+    absl::StrAppend(&text, " (", finding.tool(), ")");
+  }
+  if (!finding.stage_detail().empty()) absl::StrAppend(&text, "; ", finding.stage_detail());
+  return text;
+}
+
+std::string CauseText(const Finding& finding) {
+  std::string text(CauseInWords(finding.cause()));
+  if (finding.cause() != Finding::UNKNOWN) {
+    text += finding.confirmed() ? ", confirmed" : ", not confirmed";
+  } else if (finding.evidence().empty() && finding.kind() != Finding::OUTPUT_DIFFERS) {
+    return "";  // A compile that always fails has no dimension to blame.
+  }
+  if (!finding.evidence().empty()) absl::StrAppend(&text, ": ", finding.evidence());
+  return text;
+}
+
+std::string OutputsText(const Finding& finding) {
+  if (finding.outputs_size() == 1 && finding.outputs(0) == finding.unit()) return "";
+  const int shown = std::min(finding.outputs_size(), kMostOutputs);
+  std::string text = absl::StrJoin(finding.outputs().begin(), finding.outputs().begin() + shown,
+                                   ", ", [](std::string* out, const std::string& path) {
+                                     *out += path == "-" ? "standard output" : path;
+                                   });
+  if (shown < finding.outputs_size()) {
+    absl::StrAppend(&text, " and ", finding.outputs_size() - shown, " more");
+  }
+  return text;
+}
+
+std::string RemedyText(const Finding& finding) {
+  if (finding.remedy().empty()) return "";
+  if (finding.remedy_runs() == 0) return absl::StrCat(finding.remedy(), " (not verified)");
+  return absl::StrCat(finding.remedy(), ", verified in ", Counted(finding.remedy_runs(), "run"));
+}
+
+// A binary's diff is a listing that `differences` has already put in words.
+bool HasReadableDiff(const Finding& finding) {
+  return !finding.snapshots().empty() || finding.differences().empty();
+}
+
+bool HasMoreToShow(const Finding& finding) {
+  return !finding.diff().empty() || !finding.snapshots().empty();
+}
+
+std::string CheckRows(const Check& check, Occasion occasion) {
+  std::string rows;
+  if (occasion == Occasion::kFromHistory) {
+    const std::vector<std::string> command(check.command().begin(), check.command().end());
+    AddRow(rows, "suite", check.suite());
+    AddRow(rows, "command", ShellQuote(command));
+    AddRow(rows, "folder", check.directory());
+    AddRow(rows, "started",
+           check.seconds() > 0
+               ? absl::StrFormat("%s, took %.2f s", check.started_at(), check.seconds())
+               : check.started_at());
+  }
+  const bool compared = ExitCode(check.verdict()) <= 1;
+  if (compared) {
+    AddRow(rows, "compared",
+           absl::StrCat(Counted(check.outputs_compared(), "output"), ", ",
+                        Counted(check.units_compared(), "unit"), " and ",
+                        Counted(check.stages_compared(), "stage"), " in ",
+                        Counted(check.runs_size(), "run")));
+    AddRow(rows, "varied",
+           check.varied().empty() ? "nothing" : absl::StrJoin(check.varied(), ", "));
+  }
+  for (const std::string& note : check.notes()) AddRow(rows, "note", note);
+  if (compared && !check.findings().empty()) {
+    AddRow(rows, "seed", absl::StrCat("--seed ", check.seed(), " repeats these runs"));
+  }
+  if (check.id() != 0 && std::ranges::any_of(check.findings(), HasMoreToShow)) {
+    AddRow(rows, "next", absl::StrCat("lockstep diff ", check.id()));
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string VerdictLine(const Check& check) {
+  std::string line = VerdictName(check.verdict());
+  if (!check.summary().empty()) absl::StrAppend(&line, "   ", OneLine(check.summary()));
+  if (check.id() != 0) absl::StrAppend(&line, "   (check ", check.id(), ")");
+  return line + "\n";
+}
+
+std::string FindingTitle(const Check& check, int index) {
+  const Finding::Kind kind = check.findings(index).kind();
+  std::string title = IsWarning(kind) ? "Warning" : "Finding";
+  if (check.findings_size() > 1) {
+    absl::StrAppend(&title, " ", index + 1, " of ", check.findings_size());
+  }
+  return absl::StrCat(title, ": ", KindInWords(kind), "\n");
+}
+
+std::string FindingRows(const Finding& finding) {
+  std::string rows;
+  AddRow(rows, "unit", UnitText(finding));
+  AddRow(rows, "stage", StageText(finding));
+  AddRow(rows, "cause", CauseText(finding));
+  AddRow(rows, "site", finding.site());
+  AddRow(rows, "reaches", OutputsText(finding));
+  AddRow(rows, "differs", absl::StrJoin(finding.differences(), "\n"));
+  AddRow(rows, "message", MessageExcerpt(finding.message()));
+  AddRow(rows, "fix", RemedyText(finding));
+  for (const std::string& remedy : finding.failed_remedies()) {
+    AddRow(rows, "tried", absl::StrCat(remedy, ", which did not help"));
+  }
+  if (HasReadableDiff(finding)) AddRow(rows, "diff", DiffExcerpt(finding.diff()));
+  return rows;
+}
+
+std::string TextReport(const Check& check, Occasion occasion) {
+  std::string report = VerdictLine(check);
+  // The verdict is title enough for a lone finding that decided it.
+  const bool titled = check.findings_size() > 1 ||
+                      (check.findings_size() == 1 && IsWarning(check.findings(0).kind()));
+  for (int i = 0; i < std::min(check.findings_size(), kMostFindings); ++i) {
+    if (titled) absl::StrAppend(&report, "\n", FindingTitle(check, i));
+    report += FindingRows(check.findings(i));
+  }
+  if (check.findings_size() > kMostFindings) {
+    absl::StrAppend(&report, "\n", Counted(check.findings_size() - kMostFindings, "more finding"),
+                    ": lockstep show ", check.id(), " --json -\n");
+  }
+  const std::string rows = CheckRows(check, occasion);
+  return absl::StrCat(report, check.findings().empty() || rows.empty() ? "" : "\n", rows);
+}
+
+std::string ListHeading() {
+  return absl::StrFormat("%5s  %-16s  %-20s  %s\n", "ID", "VERDICT", "STARTED", "COMMAND OR SUITE");
+}
+
+std::string ListRow(const Check& check) {
+  return absl::StrFormat("%5d  %-16s  %-20s  %s\n", check.id(), VerdictName(check.verdict()),
+                         OneLine(check.started_at()), OneLine(Subject(check), kListSubjectWidth));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "proto/check.pb.h"
+
+// What people read. All of it is safe for a terminal.
+
+namespace lockstep {
+
+enum class Occasion : uint8_t {
+  kJustRan,
+  // Also says what was run, where and when.
+  kFromHistory,
+};
+
+// The verdict, the first 20 findings, what was compared, and the next command to type.
+std::string TextReport(const v1::Check& check, Occasion occasion);
+
+// "NONDETERMINISTIC   4 runs gave 4 different a.o   (check 1)", and a newline.
+std::string VerdictLine(const v1::Check& check);
+
+// "Finding 2 of 3: ..." or "Warning 3 of 3: ...", and a newline.
+std::string FindingTitle(const v1::Check& check, int index);
+
+// One finding's aligned rows.
+std::string FindingRows(const v1::Finding& finding);
+
+// The table that `lockstep list` prints.
+std::string ListHeading();
+std::string ListRow(const v1::Check& check);
+
+}  // namespace lockstep

@@ -1,0 +1,123 @@
+#include "client/wording.h"
+
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/text.h"
+
+namespace lockstep {
+
+using v1::Check;
+using v1::Finding;
+
+std::string VerdictName(Check::Verdict verdict) {
+  if (verdict == Check::VERDICT_UNSPECIFIED) return "RUNNING";
+  if (!Check::Verdict_IsValid(verdict)) return absl::StrCat("VERDICT_", static_cast<int>(verdict));
+  return Check::Verdict_Name(verdict);
+}
+
+int ExitCode(Check::Verdict verdict) {
+  switch (verdict) {
+    case Check::DETERMINISTIC:
+      return 0;
+    case Check::NONDETERMINISTIC:
+    case Check::TARGETS_DIFFER:
+      return 1;
+    case Check::NOTHING_COMPARED:
+      return 3;
+    default:
+      return 2;
+  }
+}
+
+bool IsWarning(Finding::Kind kind) {
+  return kind == Finding::RECONVERGED || kind == Finding::LATENT ||
+         kind == Finding::NUMERICS_DIFFER;
+}
+
+std::string_view KindInWords(Finding::Kind kind) {
+  switch (kind) {
+    case Finding::OUTPUT_DIFFERS:
+      return "the result differs between runs";
+    case Finding::INPUT_REJECTED:
+      return "a stage refused its input";
+    case Finding::INVALID_IR:
+      return "a stage produced invalid IR";
+    case Finding::TARGETS_DIFFER:
+      return "the targets differ";
+    case Finding::RECONVERGED:
+      return "the IR differs between runs, but the output does not";
+    case Finding::LATENT:
+      return "the result differs only under a forced order";
+    case Finding::NUMERICS_DIFFER:
+      return "the targets use different floating-point modes";
+    case Finding::CRASHED:
+      return "a stage crashed";
+    default:
+      return "a kind of finding that this version does not know";
+  }
+}
+
+std::string_view CauseInWords(Finding::Cause cause) {
+  switch (cause) {
+    case Finding::UNKNOWN:
+      return "unknown";
+    case Finding::HEAP_ORDER:
+      return "order of heap addresses";
+    case Finding::HASH_SEED:
+      return "Python's hash seed";
+    case Finding::PROCESS_ID:
+      return "process id";
+    case Finding::TIME:
+      return "the clock";
+    case Finding::RANDOM:
+      return "random numbers";
+    case Finding::THREADS:
+      return "order of processes or threads";
+    case Finding::BUILD_PATH:
+      return "build path";
+    case Finding::FILE_TIME:
+      return "modification times of inputs";
+    case Finding::DIRECTORY_ORDER:
+      return "order of directory listings";
+    case Finding::LOCALE:
+      return "locale or time zone";
+    case Finding::ENVIRONMENT:
+      return "host, user or environment";
+    case Finding::COMPILE_ORDER:
+      return "what was compiled earlier";
+    case Finding::BLOCK_ORDER:
+      return "order of basic blocks";
+    default:
+      return "a cause that this version does not know";
+  }
+}
+
+std::string Headline(const Finding& finding) {
+  std::string line(KindInWords(finding.kind()));
+  if (!finding.stage().empty()) absl::StrAppend(&line, ": ", finding.stage());
+  if (!finding.unit().empty()) absl::StrAppend(&line, " in ", finding.unit());
+  return OneLine(line);
+}
+
+std::string Subject(const Check& check) {
+  if (!check.suite().empty()) return OneLine(check.suite());
+  const std::vector<std::string> command(check.command().begin(), check.command().end());
+  return OneLine(ShellQuote(command));
+}
+
+std::string OneLine(std::string_view text, size_t most) {
+  constexpr std::string_view kEllipsis = "...";
+  std::string line = absl::StrReplaceAll(Printable(text), {{"\n", "\\n"}, {"\t", " "}});
+  size_t characters = 0;
+  size_t cut = 0;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if ((line[i] & 0xc0) == 0x80) continue;  // Not a character's first byte.
+    if (characters + kEllipsis.size() <= most) cut = i;
+    if (++characters > most) return absl::StrCat(line.substr(0, cut), kEllipsis);
+  }
+  return line;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "proto/check.pb.h"
+
+// The words that every kind of report uses for a check's parts.
+
+namespace lockstep {
+
+// The verdict's name, or RUNNING.
+std::string VerdictName(v1::Check::Verdict verdict);
+
+// 0 for DETERMINISTIC alone, 1 for a difference, 3 for NOTHING_COMPARED, and 2 for all else.
+int ExitCode(v1::Check::Verdict verdict);
+
+// Whether this kind fails a check only under --strict.
+bool IsWarning(v1::Finding::Kind kind);
+
+// "the output differs between runs".
+std::string_view KindInWords(v1::Finding::Kind kind);
+
+// "process id".
+std::string_view CauseInWords(v1::Finding::Cause cause);
+
+// The kind, stage and unit in one printable line.
+std::string Headline(const v1::Finding& finding);
+
+// The suite's name, or else the command, in one printable line.
+std::string Subject(const v1::Check& check);
+
+// Printable text with its newlines escaped too, cut to `most` characters with "...".
+std::string OneLine(std::string_view text, size_t most = std::string_view::npos);
+
+}  // namespace lockstep

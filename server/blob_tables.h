@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/sqlite.h"
+
+namespace lockstep {
+
+// Content is cut into chunks of this size, each compressed by itself. Part of the stored format.
+inline constexpr size_t kBlobChunkSize = size_t{1} << 20;
+
+// Lower-case hex SHA-256.
+std::string BlobId(std::string_view content);
+
+// What one transaction adds. A large blob's chunks are spread over several batches, so that other
+// processes get their turn; it exists once the batch that lists it in `sizes` is in.
+struct BlobBatch {
+  struct Chunk {
+    std::string blob;
+    int64_t position = 0;
+    std::string frame;
+  };
+  std::vector<Chunk> chunks;
+  std::map<std::string, int64_t> sizes;
+};
+
+// Call inside a transaction.
+absl::Status WriteBlobs(Database& database, const BlobBatch& batch);
+
+// Frees the chunks of a blob that was not completed.
+absl::Status DropUnfinishedBlob(Database& database, std::string_view id);
+
+// Nothing if there is no such blob.
+absl::StatusOr<std::optional<size_t>> BlobSize(Database& database, std::string_view id);
+
+// The content of a blob of `size` bytes from `offset`, a multiple of the chunk size, to the end of
+// that chunk.
+absl::StatusOr<std::string> ReadBlobChunk(Database& database, std::string_view id, size_t size,
+                                          size_t offset);
+
+}  // namespace lockstep

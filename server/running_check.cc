@@ -1,0 +1,113 @@
+#include "server/running_check.h"
+
+#include <exception>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+v1::Check Outline(const v1::CheckRequest& request) {
+  v1::Check check;
+  for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
+  check.set_directory(ValidUtf8(request.directory()));
+  check.set_root(ValidUtf8(request.root()));
+  check.set_suite(request.suite());
+  check.set_seed(request.seed());
+  check.set_started_at(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
+  return check;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(const Engine& engine,
+                                                                  Store& store,
+                                                                  const v1::CheckRequest& request) {
+  if (const absl::Status refusal = engine.validate(request); !refusal.ok()) {
+    return absl::InvalidArgumentError(refusal.message());
+  }
+  v1::Check outline = Outline(request);
+  ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, Recording::Begin(store, outline));
+  std::unique_ptr<RunningCheck> check(new RunningCheck(std::move(recording), std::move(outline)));
+  check->thread_ = std::thread(&RunningCheck::Run, check.get(), engine, request);
+  return check;
+}
+
+RunningCheck::RunningCheck(std::unique_ptr<Recording> recording, v1::Check outline)
+    : recording_(std::move(recording)), id_(recording_->id()), outline_(std::move(outline)) {}
+
+RunningCheck::~RunningCheck() { thread_.join(); }
+
+void RunningCheck::Cancel(std::string_view reason) {
+  const absl::MutexLock lock(mutex_);
+  if (!cancelled_.exchange(true)) cancel_reason_ = reason;
+}
+
+bool RunningCheck::HasUpdate() const { return finished_ || progress_.has_value(); }
+
+RunningCheck::Update RunningCheck::NextUpdate(absl::Duration timeout) {
+  const absl::MutexLock lock(mutex_);
+  mutex_.AwaitWithTimeout(absl::Condition(this, &RunningCheck::HasUpdate), timeout);
+  return {std::exchange(progress_, std::nullopt), finished_};
+}
+
+const v1::Check& RunningCheck::Wait() {
+  const absl::MutexLock lock(mutex_, absl::Condition(&finished_));
+  return result_;
+}
+
+void RunningCheck::Report(const v1::Progress& progress) {
+  const absl::MutexLock lock(mutex_);
+  progress_ = progress;
+}
+
+absl::StatusOr<std::string> RunningCheck::Keep(std::string_view content) {
+  return recording_->Keep(content);
+}
+
+absl::Status RunningCheck::Decided(const v1::Check& check) {
+  v1::Check numbered = check;
+  numbered.set_id(id_);
+  return recording_->Save(numbered, /*finished=*/false);
+}
+
+v1::Check RunningCheck::Failure(std::string_view reason) const {
+  v1::Check check = outline_;
+  check.set_id(id_);
+  check.set_verdict(v1::Check::ERROR);
+  check.set_summary(ValidUtf8(reason));
+  return check;
+}
+
+void RunningCheck::Run(const Engine& engine, const v1::CheckRequest& request) {
+  v1::Check check;
+  try {
+    check = engine.run(request, *this, cancelled_);
+  } catch (const std::exception& error) {
+    // The standard library throws when memory or threads run out. Other checks should go on.
+    check = Failure(absl::StrCat("internal error: ", error.what()));
+  }
+  check.set_id(id_);
+  if (cancelled_) {
+    const absl::MutexLock lock(mutex_);
+    check.set_verdict(v1::Check::ERROR);
+    check.set_summary(cancel_reason_);
+  } else if (check.verdict() == v1::Check::VERDICT_UNSPECIFIED) {
+    check = Failure("internal error: the check ended without a verdict");
+  }
+  if (const absl::Status saved = recording_->Save(check, /*finished=*/true); !saved.ok()) {
+    check = Failure(saved.message());
+    // If this fails too, the check stays unfinished, which never reads as a pass.
+    recording_->SaveFailure(check).IgnoreError();
+  }
+  recording_.reset();
+  result_ = std::move(check);
+  const absl::MutexLock lock(mutex_);
+  finished_ = true;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "proto/check.pb.h"
+#include "server/database_file.h"
+#include "server/sqlite.h"
+
+namespace lockstep {
+
+// The history of checks, in one SQLite file. Threads may share a Store, and processes the file.
+// Checks are added through a Recording.
+class Store {
+ public:
+  enum class IfMissing : uint8_t { kCreate, kReadAsEmpty };
+
+  // Upgrades an older schema. Leaves a foreign or newer file as it is, and refuses it. `path` is
+  // absolute.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path, IfMissing if_missing);
+
+  // Zero is the check that started last.
+  absl::StatusOr<v1::Check> Get(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Up to `limit` checks with ids up to `last`, newest first, without runs, experiments or
+  // findings.
+  absl::StatusOr<std::vector<v1::Check>> List(int64_t last, int64_t limit)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Passes a blob's chunks to `consume` until that returns false. No lock is held meanwhile.
+  absl::Status ReadBlob(std::string_view id, absl::FunctionRef<bool(std::string)> consume)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+ private:
+  friend class Recording;
+
+  Store(DatabaseFile file, std::unique_ptr<Database> database, absl::Status writable)
+      : file_(std::move(file)), database_(std::move(database)), writable_(std::move(writable)) {}
+
+  // Stores `check` under a new id, and marks it as running until End.
+  absl::StatusOr<int64_t> Begin(v1::Check check) ABSL_LOCKS_EXCLUDED(mutex_);
+  void End(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Runs `body` in a transaction.
+  absl::Status Write(absl::FunctionRef<absl::Status(Database&)> body) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status WriteLocked(absl::FunctionRef<absl::Status(Database&)> body)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<std::optional<size_t>> SizeOfBlob(std::string_view id) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<v1::Check> GetLocked(int64_t id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  absl::Mutex mutex_;
+  DatabaseFile file_ ABSL_GUARDED_BY(mutex_);  // Before `database_`, to be closed after it.
+  std::unique_ptr<Database> database_ ABSL_GUARDED_BY(mutex_);
+  const absl::Status writable_;
+};
+
+}  // namespace lockstep
