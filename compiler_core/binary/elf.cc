@@ -79,14 +79,14 @@ Part SectionsPart(const File& file) {
     for (const ElfSection& section : file->sections) {
       listing.push_back(
           with_sizes
-              ? Line{absl::StrCat("section ", section.name),
+              ? Line{absl::StrCat("entry ", section.name),
                      absl::StrFormat("%s type 0x%x flags 0x%x address 0x%x size %d", section.name,
                                      section.type, section.flags, section.address, section.size)}
-              : Line{"section", section.name});
+              : Line{"entry", section.name});
     }
     return listing;
   };
-  return {.name = "ELF",
+  return {.name = "section table",
           .views = {{Rank::kName, "sections", [list] { return list(/*with_sizes=*/false); }},
                     {Rank::kEcho, "sections", [list] { return list(/*with_sizes=*/true); }}}};
 }

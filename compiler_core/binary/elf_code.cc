@@ -90,12 +90,12 @@ Parts SplitCode(const std::shared_ptr<const ElfFile>& file) {
     for (auto at = functions.begin(); at != functions.end();) {
       const auto& [begin, name] = *at++;
       const uint64_t end = at == functions.end() ? section.bytes.size() : at->first;
-      if (!name.empty()) order.push_back({"function", name});
+      if (!name.empty()) order.push_back({"entry", name});
       parts.push_back(FunctionPart(file, disassembler, section, name,
                                    section.bytes.substr(begin, end - begin)));
     }
   }
-  parts.insert(parts.begin(), ListedPart("code", "functions", std::move(order)));
+  parts.insert(parts.begin(), ListedPart("function list", "functions", std::move(order)));
   return parts;
 }
 

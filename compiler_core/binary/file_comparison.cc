@@ -16,8 +16,8 @@ namespace {
 
 constexpr int kDeepestNesting = 8;
 // One added byte can change every function of a large program. Past this many lines, parts that
-// kept their size are taken for knock-on differences without being read.
-constexpr size_t kLineBudget = 2'000'000;
+// kept their size are taken for knock-on differences without being read; past twice as many, all.
+constexpr size_t kLineBudget = 1'500'000;
 constexpr size_t kMostCauses = 3;
 constexpr size_t kOthersLimit = 80;
 
@@ -96,8 +96,9 @@ class FileComparer {
     }
 
     const std::string heading = Joined(area, " ", first.detail);
-    const bool skim =
-        lines_listed_ > kLineBudget && !same_bytes && first.bytes.size() == second.bytes.size();
+    const size_t budget = first.bytes.size() == second.bytes.size() ? kLineBudget : 2 * kLineBudget;
+    const bool skim = lines_listed_ > budget && !same_bytes;
+    if (skim && !notes.empty() && notes.back().area == area) return;
     for (size_t i = 0; i < first.views.size() && !skim; ++i) {
       const View& view = first.views[i];
       const Listing left = view.list();

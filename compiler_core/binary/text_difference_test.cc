@@ -113,7 +113,7 @@ TEST(TextDifference, NamesThePtxFunctionOrDirective) {
 }
 
 TEST(TextDifference, ApplyingTheDiffGivesTheSecondText) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(1);
   for (int round = 0; round < 600; ++round) {
     // The last rounds have too many edits for the exact search.
     const size_t length = round < 590 ? random() % 40 : 3000;
@@ -165,7 +165,7 @@ TEST(ByteDifference, AnyBytesGiveAPrintableSummaryWithinTheLimits) {
   using std::string_literals::operator""s;
   const std::vector<std::string> pieces = {"\n",   " ",    "\t", "word", "é",
                                            "\xff", "\x1b", ",",  "\0"s};
-  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random(2);
   for (int round = 0; round < 3000; ++round) {
     const size_t from = random() % pieces.size();
     const size_t kinds = 1 + random() % (pieces.size() - from);
