@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -108,12 +109,20 @@ def test_lockstep_builds_only_after_a_change(machine):
     assert machine.calls() == ["create", "build", "build"]
 
 
+@pytest.mark.parametrize("user_path", ["/usr/bin:/bin", "/nowhere"])
+def test_environments_nvcc_works_with_or_without_another_gcc(tmp_path, user_path):
+    tools = Path(sys.prefix) / "bin"
+    command = [tools / "nvcc", "-c", ROOT / "examples/saxpy.cu"]
+    subprocess.run(command, cwd=tmp_path, env={"PATH": f"{user_path}:{tools}"}, check=True)
+    assert (tmp_path / "saxpy.o").read_bytes().startswith(b"\x7fELF")
+
+
 def test_tally_counts_cases_crashes_and_broken_builds(tmp_path):
     report = tmp_path / "test.xml"
     report.write_text(
         """<testsuite>
         <testcase classname="A" name="good"/>
-        <testcase classname="A" name="absent"><skipped message="a.cc:1&#10;no nvcc&#10;"/></testcase>
+        <testcase classname="A" name="cuda"><skipped message="a.cc:1&#10;no nvcc&#10;"/></testcase>
         </testsuite>"""
     )
     outputs = [{"name": "test.xml", "uri": report.as_uri()}]
@@ -129,7 +138,7 @@ def test_tally_counts_cases_crashes_and_broken_builds(tmp_path):
     tally = Tally()
     tally.add_bazel_events(tmp_path / "events")
     assert tally.report().splitlines() == [
-        "skipped A.absent: no nvcc",
+        "skipped A.cuda: no nvcc",
         "FAILED //:broken did not build",
         "FAILED //:leaks: FAILED",
         "1 passed, 2 failed, 1 skipped",

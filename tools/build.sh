@@ -7,7 +7,7 @@
 # A folder's time changes when a file in it is removed.
 dist_is_current() {
   local stamp=$dev_root/bazel-bin/dist.stamp
-  [[ -x $dev_program && $stamp -nt $dev_env_stamp ]] || return 1
+  [[ -x $dev_program && -f $stamp && ! $dev_env_stamp -nt $stamp ]] || return 1
   [[ -z $(cd "$dev_root" && find . -mindepth 1 \
     \( -name '.?*' -type d -o -path './bazel-*' -o -path ./docs -o -path ./tests \) -prune \
     -o -cnewer "$stamp" -print -quit) ]]

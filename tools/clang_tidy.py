@@ -27,7 +27,13 @@ CLANG_FLAGS = [
 
 
 def bazel(*arguments: str) -> str:
-    command = ["bazel", arguments[0], "--ui_event_filters=-info", *arguments[1:]]
+    command = [
+        "bazel",
+        arguments[0],
+        "--ui_event_filters=-info",
+        "--noshow_progress",
+        *arguments[1:],
+    ]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 

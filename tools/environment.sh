@@ -67,6 +67,16 @@ update_environment() {
   fi
 }
 
+# nvcc asks the first gcc on PATH for its version, and only then reads its profile. conda-forge's
+# profile puts the environment's gcc first, whose headers nvcc would parse as those of the user's.
+# This moves the environment's bin to the end, so that one gcc does both.
+repair_nvcc_profile() {
+  local profile=$dev_env/bin/nvcc.profile
+  [[ -f $profile ]] || return 0
+  # shellcheck disable=SC2016  # The variables are nvcc's.
+  sed -i 's|^\(PATH .*\)\$(TOP)/\.\./\.\./bin:\(.*\)|\1\2\nPATH =+ :$(TOP)/../../bin|' "$profile"
+}
+
 set_up_environment() {
   environment_is_current && return
   mkdir -p "$dev_cache"
@@ -78,6 +88,7 @@ set_up_environment() {
     fi
     environment_is_current && exit
     if [[ -f $dev_env_stamp ]]; then update_environment; else create_environment; fi
+    repair_nvcc_profile
     wanted_stamp >"$dev_env_stamp"
   ) 9>"$dev_cache/setup.lock" </dev/null >&2
 }

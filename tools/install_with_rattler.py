@@ -6,7 +6,6 @@ Runs on the machine's own Python, before the environment exists.
 from __future__ import annotations
 
 import asyncio
-import os
 import sys
 
 import rattler
@@ -21,5 +20,3 @@ async def install(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1], sys.argv[2:]))
-    # rattler's threads can crash an interpreter that is shutting down.
-    os._exit(0)
