@@ -4,14 +4,21 @@
 #include <optional>
 #include <string>
 
+#include "compiler_core/probes/llvm/guest/command_line.h"
 #include "compiler_core/probes/llvm/guest/compiler.h"
+#include "compiler_core/probes/llvm/guest/dump_run.h"
 
 namespace lockstep {
 
 void TapLlvm(const TapCall& call) {
   const std::optional<llvm_probe::Compiler> compiler = llvm_probe::IdentifyCompiler(call.resolved);
+  if (!compiler) return;
+  const llvm_probe::CommandLine command(*compiler, call.arguments);
+  if (!command.MayCompile()) return;
+
   const std::string plugin = call.runtime_folder + "/liblockstep_llvm22.so";
-  if (!compiler || !CanLoadPlugin(*compiler, plugin)) return;
+  if (!CanLoadPlugin(*compiler, plugin)) RunWithDumps(call, *compiler, command);
+  // The plugin takes itself off the end of the list again.
   const char* others = getenv("LD_PRELOAD");
   setenv("LD_PRELOAD", (others != nullptr ? others + (":" + plugin) : plugin).c_str(), 1);
   call.Execute(call.arguments);

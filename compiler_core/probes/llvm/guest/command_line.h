@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler_core/probes/llvm/guest/compiler.h"
+
+namespace lockstep::llvm_probe {
+
+// Answers questions about a call of opt, llc or clang, seeing through response files. It knows few
+// of their options, so each answer errs on the side that leaves the compile as it is.
+class CommandLine {
+ public:
+  // `arguments` begins with argument 0.
+  CommandLine(const Compiler& compiler, std::vector<std::string> arguments);
+
+  // Whether this is clang's driver, and not the `clang -cc1` that does a compilation.
+  bool IsDriver() const;
+  // False for --version, preprocessing, linking and the like.
+  bool MayCompile() const;
+  // Whether the driver has one job, which it runs in its own process.
+  bool CompilesInProcess() const;
+  // Whether the driver prints how it runs its jobs.
+  bool IsVerbose() const;
+  // Whether the user asked for statistics on each job.
+  bool ReportsProcesses() const;
+
+  // False if the user has asked for dumps already, or if more arguments would reach the output.
+  bool AllowsDumps() const;
+  // Whether it can be stopped and run again: it reads and writes plain files, and no input.
+  bool IsRepeatable() const;
+  // The options that make it dump its IR at the start and after each pass.
+  std::vector<std::string> DumpOptions() const;
+  // The arguments as they were given, with `options` added.
+  std::vector<std::string> With(const std::vector<std::string>& options) const;
+
+ private:
+  // Both take an option's name without its dashes.
+  bool Has(std::string_view option) const;
+  bool HasPrefix(std::string_view prefix) const;
+  std::string_view Output() const;
+  // The words that may be input files.
+  std::vector<std::string> Operands() const;
+  size_t CountSources() const;
+  std::vector<std::string> OptOptions() const;
+
+  const Compiler& compiler_;
+  std::vector<std::string> arguments_;
+  // Without argument 0, and with response files expanded.
+  std::vector<std::string> words_;
+};
+
+}  // namespace lockstep::llvm_probe

@@ -1,0 +1,151 @@
+#include "compiler_core/probes/llvm/guest/constant_hasher.h"
+
+#include <iterator>
+
+#include "llvm/IR/ConstantRange.h"
+#include "llvm/IR/DerivedTypes.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+
+namespace lockstep::llvm_probe {
+namespace {
+
+using llvm::dyn_cast;
+using llvm::isa;
+
+// `compute` may add to `cache`.
+template <typename Cache, typename Key, typename Compute>
+uint64_t Cached(Cache& cache, Key key, Compute compute) {
+  if (const auto found = cache.find(key); found != cache.end()) return found->second;
+  const uint64_t hash = compute();
+  cache[key] = hash;
+  return hash;
+}
+
+}  // namespace
+
+void AddInteger(const llvm::APInt& value, Digest& digest) {
+  digest.Add(value.getBitWidth());
+  for (unsigned word = 0; word < value.getNumWords(); ++word) digest.Add(value.getRawData()[word]);
+}
+
+uint64_t ConstantHasher::Hash(const llvm::Type* type) {
+  // Most instructions have one of these.
+  if (type->isVoidTy()) return 0;
+  if (const auto* integer = dyn_cast<llvm::IntegerType>(type)) return integer->getBitWidth() << 2;
+  if (const auto* pointer = dyn_cast<llvm::PointerType>(type)) {
+    return pointer->getAddressSpace() << 2 | 2;
+  }
+  return Cached(lasting_, type, [&] { return Compute(type); });
+}
+
+uint64_t ConstantHasher::Compute(const llvm::Type* type) {
+  Digest digest;
+  digest.Add(type->getTypeID());
+  if (const auto* structure = dyn_cast<llvm::StructType>(type)) {
+    digest.Add(structure->isPacked(), structure->isOpaque(), structure->isLiteral());
+    if (structure->hasName()) digest.AddText(structure->getName());
+  } else if (const auto* array = dyn_cast<llvm::ArrayType>(type)) {
+    digest.Add(array->getNumElements());
+  } else if (const auto* vector = dyn_cast<llvm::VectorType>(type)) {
+    digest.Add(vector->getElementCount().getKnownMinValue());
+  } else if (const auto* function = dyn_cast<llvm::FunctionType>(type)) {
+    digest.Add(function->isVarArg());
+  } else if (const auto* target = dyn_cast<llvm::TargetExtType>(type)) {
+    digest.AddText(target->getName());
+    for (const unsigned parameter : target->int_params()) digest.Add(parameter);
+  }
+  for (const llvm::Type* part : type->subtypes()) digest.Add(Hash(part));
+  return digest.Finish();
+}
+
+uint64_t ConstantHasher::Hash(llvm::AttributeList attributes) {
+  if (attributes.isEmpty()) return 0;
+  return Cached(lasting_, attributes.getRawPointer(), [&] {
+    Digest digest;
+    for (const llvm::AttributeSet set : attributes) digest.Add(Hash(set));
+    return digest.Finish();
+  });
+}
+
+uint64_t ConstantHasher::Hash(llvm::AttributeSet attributes) {
+  Digest digest;
+  for (const llvm::Attribute attribute : attributes) {
+    digest.Add(Cached(lasting_, attribute.getRawPointer(), [&] {
+      // The text of a type without a name holds its address.
+      return attribute.isTypeAttribute() && attribute.getValueAsType() != nullptr
+                 ? HashWords(attribute.getKindAsEnum(), Hash(attribute.getValueAsType()))
+                 : HashBytes(attribute.getAsString());
+    }));
+  }
+  return digest.Finish();
+}
+
+uint64_t ConstantHasher::Hash(const llvm::Constant& constant) {
+  const auto compute = [&] { return Compute(constant); };
+  return isa<llvm::ConstantInt, llvm::ConstantFP>(constant)
+             ? Cached(lasting_, &constant, compute)
+             : Cached(constants_, &constant, compute);
+}
+
+uint64_t ConstantHasher::Compute(const llvm::Constant& constant) {
+  Digest digest;
+  digest.Add(constant.getValueID(), Hash(constant.getType()));
+  if (const auto* global = dyn_cast<llvm::GlobalValue>(&constant)) {
+    digest.Add(global->hasName() ? HashBytes(global->getName()) : HashBytes(NameOf(*global)));
+    return digest.Finish();
+  }
+  if (const auto* integer = dyn_cast<llvm::ConstantInt>(&constant)) {
+    AddInteger(integer->getValue(), digest);
+  } else if (const auto* real = dyn_cast<llvm::ConstantFP>(&constant)) {
+    AddInteger(real->getValueAPF().bitcastToAPInt(), digest);
+  } else if (const auto* data = dyn_cast<llvm::ConstantDataSequential>(&constant)) {
+    digest.AddText(data->getRawDataValues());
+  } else if (const auto* address = dyn_cast<llvm::BlockAddress>(&constant)) {
+    const llvm::BasicBlock* block = address->getBasicBlock();
+    if (const llvm::Function* function = block->getParent()) {
+      digest.Add(Hash(*function), std::distance(function->begin(), block->getIterator()));
+    }
+    return digest.Finish();
+  } else if (const auto* expression = dyn_cast<llvm::ConstantExpr>(&constant)) {
+    digest.Add(expression->getOpcode(), expression->getRawSubclassOptionalData());
+    if (const auto* offset = dyn_cast<llvm::GEPOperator>(expression)) {
+      digest.Add(Hash(offset->getSourceElementType()));
+      if (const auto range = offset->getInRange()) {
+        AddInteger(range->getLower(), digest);
+        AddInteger(range->getUpper(), digest);
+      }
+    } else if (expression->getOpcode() == llvm::Instruction::ShuffleVector) {
+      for (const int lane : expression->getShuffleMask()) digest.Add(lane);
+    }
+  }
+  for (const llvm::Value* operand : constant.operand_values()) {
+    digest.Add(Hash(*llvm::cast<llvm::Constant>(operand)));
+  }
+  return digest.Finish();
+}
+
+uint64_t ConstantHasher::Hash(const llvm::InlineAsm& assembly) {
+  return HashWords(HashBytes(assembly.getAsmString()), HashBytes(assembly.getConstraintString()),
+                   assembly.hasSideEffects(), assembly.isAlignStack(), assembly.getDialect(),
+                   assembly.canThrow());
+}
+
+std::string ConstantHasher::NameOf(const llvm::GlobalValue& global) {
+  if (global.hasName()) return global.getName().str();
+  if (!unnamed_.contains(&global) && global.getParent() != nullptr) {
+    unnamed_.clear();
+    for (const llvm::GlobalValue& other : global.getParent()->global_values()) {
+      if (!other.hasName()) unnamed_.try_emplace(&other, unnamed_.size());
+    }
+  }
+  return "@" + std::to_string(unnamed_.lookup(&global));
+}
+
+void ConstantHasher::ForgetAll() {
+  lasting_.clear();
+  constants_.clear();
+  unnamed_.clear();
+}
+
+}  // namespace lockstep::llvm_probe

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "compiler_core/probes/llvm/guest/digest.h"
+#include "llvm/ADT/APInt.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/IR/Attributes.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/GlobalValue.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/Type.h"
+
+namespace lockstep::llvm_probe {
+
+void AddInteger(const llvm::APInt& value, Digest& digest);
+
+// Hashes by content what functions share: types, attributes, constants and references to globals.
+class ConstantHasher {
+ public:
+  uint64_t Hash(const llvm::Type* type);
+  uint64_t Hash(llvm::AttributeList attributes);
+  uint64_t Hash(llvm::AttributeSet attributes);
+  uint64_t Hash(const llvm::Constant& constant);
+  uint64_t Hash(const llvm::InlineAsm& assembly);
+
+  // The name of a global, or "@N" for the Nth that has none.
+  std::string NameOf(const llvm::GlobalValue& global);
+
+  // Call after any pass: it may have freed a constant or renamed a global.
+  void ForgetConstants() { constants_.clear(); }
+  // Call after a module pass: it may have renamed a type or removed a global.
+  void ForgetAll();
+
+ private:
+  uint64_t Compute(const llvm::Type* type);
+  uint64_t Compute(const llvm::Constant& constant);
+
+  // What the context never frees: types, attribute lists, numbers.
+  llvm::DenseMap<const void*, uint64_t> lasting_;
+  llvm::DenseMap<const llvm::Constant*, uint64_t> constants_;
+  llvm::DenseMap<const llvm::GlobalValue*, unsigned> unnamed_;
+};
+
+}  // namespace lockstep::llvm_probe

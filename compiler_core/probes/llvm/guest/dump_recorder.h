@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "compiler_core/probes/llvm/guest/dump_text.h"
+#include "compiler_core/trace/stage_writer.h"
+
+namespace lockstep::llvm_probe {
+
+// Turns dumps into the records of a trace.
+class DumpRecorder {
+ public:
+  explicit DumpRecorder(StageWriter& writer) : writer_(writer) {}
+
+  // IR from before a pass. What it shows for the first time is the front end's work.
+  void Before(const Dump& dump);
+  // IR from after a pass that ran on `subject`.
+  void After(std::string_view pass, const std::string& subject, int depth, const Dump& dump);
+
+  bool Knows(std::string_view subject) const { return subjects_.contains(subject); }
+
+ private:
+  struct Subject {
+    SubjectDigests digests;
+    // Whether the digests are of machine code, which a later dump of the IR must not replace.
+    bool lowered = false;
+  };
+
+  void Record(std::string_view pass, int depth, const std::string& name, SubjectDigests digests,
+              std::string_view text);
+  void RecordFunction(std::string_view pass, int depth, const Dump::Function& function,
+                      bool machine_code);
+  void RecordRemovals(const Dump& dump);
+
+  StageWriter& writer_;
+  std::map<std::string, Subject, std::less<>> subjects_;
+};
+
+}  // namespace lockstep::llvm_probe

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler_core/probes/llvm/guest/constant_hasher.h"
+#include "compiler_core/probes/llvm/guest/digest.h"
+#include "compiler_core/probes/llvm/guest/metadata_hasher.h"
+#include "compiler_core/probes/llvm/guest/numbering.h"
+#include "compiler_core/trace/stage_writer.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/IR/Function.h"
+#include "llvm/IR/Module.h"
+
+namespace lockstep::llvm_probe {
+
+// Digests the subjects of one module. A digest depends on its subject's content alone: not on
+// addresses, on other functions, or on what was hashed before.
+class IrHasher {
+ public:
+  SubjectDigests HashFunction(const llvm::Function& function);
+
+  // Hands `visit` the digests of each function, and returns those of the rest of the module.
+  SubjectDigests HashModule(const llvm::Module& module,
+                            llvm::function_ref<void(const llvm::Function&, SubjectDigests)> visit);
+
+  // All of one global but a function's body.
+  uint64_t HashGlobal(const llvm::GlobalValue& global);
+
+  std::string NameOf(const llvm::GlobalValue& global) { return constants_.NameOf(global); }
+
+  ConstantHasher& constants() { return constants_; }
+  MetadataHasher& metadata() { return metadata_; }
+
+ private:
+  void AddGlobal(const llvm::GlobalValue& global, Digest& digest);
+  void AddInstruction(const llvm::Instruction& instruction, Digest& digest);
+  void AddOpcodeFields(const llvm::Instruction& instruction, Digest& digest);
+  void AddDebugRecords(const llvm::Instruction& instruction, Digest& digest);
+  uint64_t HashOperand(const llvm::Value* value);
+  uint64_t HashNamesAndUses() const;
+
+  // The arguments, blocks and instructions of the function that is being hashed.
+  Numbering locals_;
+  ConstantHasher constants_;
+  MetadataHasher metadata_{constants_, locals_};
+};
+
+// The name of a synchronisation scope, whose number depends on which scopes came before it.
+uint64_t HashSyncScope(const llvm::LLVMContext& context, llvm::SyncScope::ID scope);
+
+}  // namespace lockstep::llvm_probe

@@ -1,0 +1,20 @@
+#pragma once
+
+// The text of a subject, for a person to compare between runs. Beside what LLVM prints, it shows
+// what a digest covers and LLVM leaves out or prints elsewhere: use-list order, the attributes of
+// calls, and metadata.
+
+#include <string>
+
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/IR/Function.h"
+#include "llvm/IR/Module.h"
+
+namespace lockstep::llvm_probe {
+
+std::string FunctionText(const llvm::Function& function);
+std::string MachineFunctionText(const llvm::MachineFunction& function);
+// The globals, and one line for each function.
+std::string ModuleText(const llvm::Module& module);
+
+}  // namespace lockstep::llvm_probe

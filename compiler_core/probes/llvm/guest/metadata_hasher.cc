@@ -1,0 +1,122 @@
+#include "compiler_core/probes/llvm/guest/metadata_hasher.h"
+
+#include <utility>
+
+#include "compiler_core/probes/llvm/guest/debug_fields.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/GlobalObject.h"
+#include "llvm/IR/Instruction.h"
+#include "llvm/IR/LLVMContext.h"
+
+namespace lockstep::llvm_probe {
+namespace {
+
+using llvm::dyn_cast;
+using llvm::dyn_cast_if_present;
+using llvm::isa;
+
+// Enough to see through "pointer to const" to a name.
+constexpr int kSummaryDepth = 2;
+
+}  // namespace
+
+bool IsModuleWide(const llvm::MDNode& node) {
+  if (const auto* program = dyn_cast<llvm::DISubprogram>(&node)) return !program->isDefinition();
+  return isa<llvm::DINode>(node) &&
+         !isa<llvm::DILocalScope, llvm::DILocalVariable, llvm::DILabel>(node);
+}
+
+void MetadataHasher::Begin(bool whole_module) {
+  whole_module_ = whole_module;
+  nodes_.Clear();
+  frontier_.clear();
+}
+
+uint64_t MetadataHasher::Reference(const llvm::Metadata* metadata) {
+  const auto* node = dyn_cast_if_present<llvm::MDNode>(metadata);
+  if (node == nullptr) return HashLeaf(metadata);
+  if (!whole_module_ && IsModuleWide(*node)) {
+    frontier_.push_back(node);
+    uint64_t& summary = hashes_[node];
+    if (summary == 0) summary = Summarise(*node, kSummaryDepth);
+    return summary;
+  }
+  const uint64_t tree = HashTree(*node);
+  return tree != 0 ? tree : nodes_.Add(node);
+}
+
+void MetadataHasher::AddAttachments(const llvm::Value& value, Digest& digest) {
+  llvm::SmallVector<std::pair<unsigned, llvm::MDNode*>, 8> attachments;
+  if (const auto* instruction = dyn_cast<llvm::Instruction>(&value)) {
+    instruction->getAllMetadataOtherThanDebugLoc(attachments);
+  } else if (const auto* global = dyn_cast<llvm::GlobalObject>(&value)) {
+    global->getAllMetadata(attachments);
+  }
+  digest.Add(attachments.size());
+  for (const auto& [kind, node] : attachments) {
+    // The number of a custom kind depends on which kinds came before it.
+    if (kind >= kind_names_.size()) value.getContext().getMDKindNames(kind_names_);
+    digest.Add(HashBytes(kind_names_[kind]), Reference(node));
+  }
+}
+
+void MetadataHasher::Finish(Digest& digest) {
+  for (uint32_t number = 1; number <= nodes_.size(); ++number) {
+    const auto* node = nodes_.Get<llvm::MDNode>(number);
+    AddFields(*node, digest);
+    for (const llvm::MDOperand& operand : node->operands()) digest.Add(Reference(operand.get()));
+  }
+}
+
+uint64_t MetadataHasher::HashLeaf(const llvm::Metadata* metadata) {
+  if (metadata == nullptr) return 0;
+  if (const auto* text = dyn_cast<llvm::MDString>(metadata)) return HashBytes(text->getString());
+  if (const auto* constant = dyn_cast<llvm::ConstantAsMetadata>(metadata)) {
+    return constants_.Hash(*constant->getValue());
+  }
+  if (const auto* local = dyn_cast<llvm::LocalAsMetadata>(metadata)) {
+    return uint64_t{locals_.Find(local->getValue())} << 32;
+  }
+  Digest digest;
+  if (const auto* list = dyn_cast<llvm::DIArgList>(metadata)) {
+    for (const llvm::ValueAsMetadata* argument : list->getArgs()) digest.Add(HashLeaf(argument));
+  }
+  return digest.Finish();
+}
+
+// The hash of a node that can never change, such as a TBAA tag. Zero for any other.
+uint64_t MetadataHasher::HashTree(const llvm::MDNode& node) {
+  if (!node.isUniqued() || !isa<llvm::MDTuple, llvm::DIExpression>(node)) return 0;
+  // The zero that this leaves also ends a cycle.
+  if (const auto [entry, added] = hashes_.try_emplace(&node, 0); !added) return entry->second;
+  Digest digest;
+  AddFields(node, digest);
+  for (const llvm::MDOperand& operand : node.operands()) {
+    const auto* value = dyn_cast_if_present<llvm::ValueAsMetadata>(operand.get());
+    if (value != nullptr && !isa<llvm::ConstantData>(value->getValue())) return 0;
+    const auto* child = dyn_cast_if_present<llvm::MDNode>(operand.get());
+    const uint64_t hash = child != nullptr ? HashTree(*child) : HashLeaf(operand.get());
+    if (child != nullptr && hash == 0) return 0;
+    digest.Add(hash);
+  }
+  return hashes_[&node] = digest.Finish();
+}
+
+// Leaves out lists, such as a compile unit's globals.
+uint64_t MetadataHasher::Summarise(const llvm::MDNode& node, int depth) {
+  Digest digest;
+  AddFields(node, digest);
+  for (const llvm::MDOperand& operand : node.operands()) {
+    const auto* child = dyn_cast_if_present<llvm::MDNode>(operand.get());
+    if (child == nullptr) {
+      digest.Add(HashLeaf(operand.get()));
+    } else if (depth > 0 && isa<llvm::DINode>(child)) {
+      digest.Add(Summarise(*child, depth - 1));
+    } else {
+      digest.Add(0);
+    }
+  }
+  return digest.Finish();
+}
+
+}  // namespace lockstep::llvm_probe

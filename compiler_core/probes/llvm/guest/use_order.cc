@@ -1,0 +1,62 @@
+#include "compiler_core/probes/llvm/guest/use_order.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+
+namespace lockstep::llvm_probe {
+
+UseOrder::UseOrder(const llvm::Function& function) {
+  for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+    for (const llvm::Use& use : instruction.operands()) {
+      if (llvm::isa_and_present<llvm::Instruction, llvm::Argument, llvm::BasicBlock>(use.get())) {
+        Note(use);
+      }
+    }
+  }
+}
+
+UseOrder::UseOrder(const llvm::Module& module) {
+  for (const llvm::GlobalValue& global : module.global_values()) NoteConstants(global);
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      NoteConstants(instruction);
+    }
+  }
+}
+
+llvm::SmallVector<unsigned> UseOrder::Of(const llvm::Value& value) const {
+  llvm::SmallVector<unsigned> order;
+  for (const llvm::Use& use : value.uses()) {
+    // A constant that nothing uses any more stays in the list.
+    if (const auto found = positions_.find(&use); found != positions_.end()) {
+      order.push_back(found->second);
+    }
+  }
+  if (std::ranges::is_sorted(order, std::greater())) return {};
+  llvm::SmallVector<unsigned> sorted = order;
+  std::ranges::sort(sorted);
+  for (unsigned& entry : order) entry = std::ranges::lower_bound(sorted, entry) - sorted.begin();
+  return order;
+}
+
+// Returns whether this is the first use of its value.
+bool UseOrder::Note(const llvm::Use& use) {
+  positions_.try_emplace(&use, positions_.size());
+  return values_.insert(use.get());
+}
+
+void UseOrder::NoteConstants(const llvm::User& user) {
+  for (const llvm::Use& use : user.operands()) {
+    if (!llvm::isa_and_present<llvm::Constant, llvm::InlineAsm>(use.get())) continue;
+    if (!use->hasUseList() || !Note(use)) continue;
+    if (llvm::isa<llvm::Constant>(use.get()) && !llvm::isa<llvm::GlobalValue>(use.get())) {
+      NoteConstants(*llvm::cast<llvm::Constant>(use.get()));
+    }
+  }
+}
+
+}  // namespace lockstep::llvm_probe

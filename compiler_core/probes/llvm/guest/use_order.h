@@ -1,0 +1,34 @@
+#pragma once
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/IR/Function.h"
+#include "llvm/IR/Module.h"
+
+namespace lockstep::llvm_probe {
+
+// Describes use-lists without addresses, as permutations of the order in which the uses stand.
+class UseOrder {
+ public:
+  // Of a function's arguments, blocks and instructions.
+  explicit UseOrder(const llvm::Function& function);
+  // Of globals and the constants made of them, whose use-lists span functions.
+  explicit UseOrder(const llvm::Module& module);
+
+  // The values that have uses, by first use.
+  llvm::ArrayRef<const llvm::Value*> values() const { return values_.getArrayRef(); }
+
+  // For each entry of the value's use-list, how many uses stand before it. Empty if the list runs
+  // from the last use to the first, as it does where nothing has disturbed it.
+  llvm::SmallVector<unsigned> Of(const llvm::Value& value) const;
+
+ private:
+  bool Note(const llvm::Use& use);
+  void NoteConstants(const llvm::User& user);
+
+  llvm::DenseMap<const llvm::Use*, unsigned> positions_;
+  llvm::SetVector<const llvm::Value*> values_;
+};
+
+}  // namespace lockstep::llvm_probe
