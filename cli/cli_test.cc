@@ -143,8 +143,8 @@ TEST_F(CliTest, BadUsageIsExplained) {
   ExpectRefusal("check --trace all -- cc", "--trace takes auto or full");
   ExpectRefusal("check --vary \xff\x1b -- cc", "not '\\xff\\x1b'");
   ExpectRefusal("check --vary nonsense -- cc", "unknown dimension");
-  ExpectRefusal("check --json --strict -- cc", "--json needs a value: FILE");
-  ExpectRefusal("check --json -- cc", "--json needs a value: FILE");
+  ExpectRefusal("check --json --strict -- cc", "--json needs a value");
+  ExpectRefusal("check --json -- cc", "--json needs a value");
   ExpectRefusal("check --strict=no -- cc", "--strict takes no value");
   ExpectRefusal("check --db a --server unix:b -- cc", "not both");
   ExpectRefusal("check --server unix:absent -- cc", "cannot reach the server at unix:absent");

@@ -57,7 +57,7 @@ absl::Status TakeValues(const Command& command, const Flag& flag,
     }
     // One dash can start a value, as in --vary -time. Two mean that the value was forgotten.
     if (value.empty() || value.starts_with("--")) {
-      return Mistake(command, absl::StrCat(Spelling(flag), " needs a value: ", flag.placeholder));
+      return Mistake(command, absl::StrCat(Spelling(flag), " needs a value"));
     }
   }
   arguments.flags.emplace(flag.name, values);
@@ -80,9 +80,7 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
   std::vector<const CLI::Option*> options;
   for (const Flag& flag : command.flags) {
     CLI::Option* option =
-        flag.placeholder.empty()
-            ? app.add_flag(Spelling(flag))
-            : app.add_option(Spelling(flag))->type_name(std::string(flag.placeholder));
+        flag.placeholder.empty() ? app.add_flag(Spelling(flag)) : app.add_option(Spelling(flag));
     options.push_back(option->take_all());
   }
   try {
@@ -91,6 +89,8 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
   } catch (const CLI::CallForHelp&) {
     arguments.help = true;
     return arguments;
+  } catch (const CLI::ArgumentMismatch&) {
+    return Mistake(command, absl::StrCat(dashes[-1], " needs a value"));
   } catch (const CLI::ParseError& error) {
     return Mistake(command, error.what());
   }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -77,9 +78,12 @@ std::string RemedyText(const Finding& finding) {
   return absl::StrCat(finding.remedy(), ", verified in ", Counted(finding.remedy_runs(), "run"));
 }
 
-// A binary's diff is a listing that `differences` has already put in words.
+// IR and text are worth an excerpt. A binary's diff is a listing that `differences` has already
+// put in words; only in a text does it place a difference by its line.
 bool HasReadableDiff(const Finding& finding) {
-  return !finding.snapshots().empty() || finding.differences().empty();
+  return !finding.snapshots().empty() || finding.differences().empty() ||
+         finding.differences(0).starts_with("line ") ||
+         absl::StrContains(finding.differences(0), ", line ");
 }
 
 bool HasMoreToShow(const Finding& finding) {

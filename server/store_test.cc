@@ -77,7 +77,7 @@ void FillRandomly(google::protobuf::Message& message, std::mt19937_64& random) {
 #undef PUT
     }
   }
-  if (!message.GetDescriptor()->options().map_entry()) {
+  if (message.GetDescriptor()->map_key() == nullptr) {
     fields.MutableUnknownFields(&message)->AddVarint(9999, random());
   }
 }
