@@ -146,7 +146,7 @@ class SuiteReader {
     if (!values) {
       return Mistake(node.source(), absl::StrCat(key.str(), " takes ", Expectation(option->kind)));
     }
-    const absl::Status status = option->Set(*values, folder_, options);
+    absl::Status status = option->Set(*values, folder_, options);
     if (status.ok()) return status;
     return Mistake(node.source(), absl::StrCat(key.str(), " ", status.message()));
   }

@@ -29,7 +29,7 @@ absl::StatusOr<std::string> Recording::Keep(std::string_view content) {
     RETURN_IF_ERROR(failure_);
     if (pending_.sizes.contains(id)) return id;
   }
-  const absl::Status status = AddBlob(id, content);
+  absl::Status status = AddBlob(id, content);
   if (status.ok()) return id;
   store_.Write([&](Database& database) { return DropUnfinishedBlob(database, id); }).IgnoreError();
   const absl::MutexLock lock(mutex_);

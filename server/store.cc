@@ -98,7 +98,7 @@ absl::Status Store::ReadBlob(std::string_view id, absl::FunctionRef<bool(std::st
 absl::StatusOr<int64_t> Store::Begin(v1::Check check) {
   const absl::MutexLock lock(mutex_);
   check.clear_id();
-  const absl::Status status = WriteLocked([&](Database& database) -> absl::Status {
+  absl::Status status = WriteLocked([&](Database& database) -> absl::Status {
     mutex_.AssertHeld();
     ASSIGN_OR_RETURN(const int64_t id, NewCheckId(database));
     check.set_id(id);

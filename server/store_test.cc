@@ -103,7 +103,7 @@ class StoreTest : public testing::Test {
 
   static absl::StatusOr<std::string> ReadBlob(Store& store, std::string_view id) {
     std::string content;
-    const absl::Status status = store.ReadBlob(id, [&](const std::string& chunk) {
+    absl::Status status = store.ReadBlob(id, [&](const std::string& chunk) {
       content += chunk;
       return true;
     });
