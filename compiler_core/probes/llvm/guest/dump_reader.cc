@@ -87,6 +87,7 @@ bool DumpReader::ReadNotice(std::string_view line) {
   if (Consume(text, "Running pass: ")) {
     EndDump();
     std::string_view pass = text.substr(0, text.find(" on "));
+    new_passes_.emplace(pass);
     if (const std::string_view emitter = IrEmitterName(pass); !emitter.empty()) {
       if (std::exchange(emitter_, emitter) != emitter) writer_.Emitter(emitter);
       pass = emitter;
@@ -190,10 +191,10 @@ void DumpReader::EndDump() {
   text_.clear();
 }
 
-// The new manager's titles are "Class<...> on UNIT", and the legacy one's "Some words (option)".
+// The new manager's titles are "PASS on UNIT", and the legacy one's "PASS (OPTION)".
 void DumpReader::RecordDump(std::string_view title, const Dump& dump) {
   const size_t on = title.find(" on ");
-  const bool legacy = on == kNowhere || title.find(' ') < std::min(on, title.find('<'));
+  const bool legacy = on == kNowhere || !new_passes_.contains(title.substr(0, on));
   std::string_view pass = title.substr(0, legacy ? kNowhere : on);
   if (legacy && pass.ends_with(')')) pass = pass.substr(0, pass.rfind(" ("));
   if (IsContainer(pass) || !IrEmitterName(pass).empty() || pass == legacy_emitter_) return;

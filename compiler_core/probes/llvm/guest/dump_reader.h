@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -53,6 +55,8 @@ class DumpReader {
 
   // The function that passes last ran on. A loop's dump does not always name it.
   std::string function_;
+  // The passes that the new pass manager has announced.
+  std::set<std::string, std::less<>> new_passes_;
   std::string last_scheduled_;
   std::string legacy_emitter_;
   std::string emitter_;

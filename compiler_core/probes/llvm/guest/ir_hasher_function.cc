@@ -128,7 +128,6 @@ void IrHasher::AddDebugRecords(const Instruction& instruction, Digest& digest) {
       continue;
     }
     const auto& variable = cast<llvm::DbgVariableRecord>(record);
-    // One at a time, since the order of references decides the numbers.
     const auto add = [&](const llvm::Metadata* part) { digest.Add(metadata_.Reference(part)); };
     digest.Add(variable.getType());
     add(variable.getRawLocation());

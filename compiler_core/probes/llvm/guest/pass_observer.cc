@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler_core/probes/llvm/guest/stage_names.h"
+#include "compiler_core/probes/llvm/guest/trusted_passes.h"
 #include "llvm/Analysis/LazyCallGraph.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Instructions.h"
@@ -22,9 +23,6 @@ const Unit* UnitAs(const llvm::Any& unit) {
   const Unit* const* pointer = llvm::any_cast<const Unit*>(&unit);
   return pointer != nullptr ? *pointer : nullptr;
 }
-
-// These have been seen to change IR, if only its use-lists, while preserving all analyses.
-bool ChangesSilently(std::string_view pass) { return pass == "InstCombinePass"; }
 
 class PassObserver {
  public:
@@ -63,7 +61,7 @@ class PassObserver {
     if (frame.module == nullptr) return;
     const Recorder::Pass pass = {.name = name,
                                  .depth = static_cast<int>(frames_.size()),
-                                 .changed = !preserved.areAllPreserved() || ChangesSilently(name)};
+                                 .changed = !preserved.areAllPreserved() || !IsTrusted(name)};
     if (IsContainer(name)) {
       if (frame.function == nullptr && frame.members.empty()) AfterModuleContainer(pass);
     } else if (frame.function != nullptr) {
