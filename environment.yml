@@ -16,6 +16,7 @@ dependencies:
   - gmock
   - cli11
   - zstd
+  - openssl
   - xxhash
   - tomlplusplus
   - re2

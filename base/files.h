@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -34,6 +35,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path);
 absl::StatusOr<std::string> ReadAll(int fd, std::string_view name);
 absl::Status WriteFile(const std::string& path, std::string_view content);
 absl::Status MakeDirectories(const std::string& path);
+// The names in a folder, sorted.
+absl::StatusOr<std::vector<std::string>> ListDirectory(const std::string& path);
 
 // Removes a file or folder, even one that holds folders without permissions. Follows no link.
 void RemoveTree(const std::string& path);

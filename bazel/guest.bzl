@@ -12,7 +12,7 @@ _COPTS = [
 ]
 _LINKOPTS = [
     "-fno-sanitize=all",
-    "-static-libstdc++",
+    "-l:libstdc++.a",
     "-static-libgcc",
     "-Wl,--exclude-libs,ALL",
     "-Wl,--as-needed",

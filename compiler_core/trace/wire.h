@@ -26,19 +26,21 @@ inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy t
 // The event file is a sequence of these, each followed by NUL-terminated strings.
 struct Event {
   enum Type : uint32_t {
-    // A program began. Values: parent, argument count, inode of stdin and stdout if pipes.
-    // Strings: executable, working directory, arguments, environment.
+    // A program began. Values: parent, argument count, and what stdin and stdout are: a pipe's
+    // inode, kRedirected or zero. Strings: executable, working directory, arguments, environment.
     kStart,
     kFork,     // Values: parent.
+    kAlias,    // Values: the process that this one's events belong to.
     kExit,     // Values: process, wait status. From the process or from its parent.
     kExecute,  // Strings: a program that was asked for.
     kRead,     // Strings: a file that this run had written.
     kWrite,    // Values: whether earlier content stays, whether it is stdout. Strings: the file.
     kRename,   // Strings: from, to.
-    kRetire,   // Content is about to go. Values: digest, masked digest, size. Strings: the file.
+    kRetire,   // Content is about to go. Values: a ContentDigest. Strings: the file.
     kThread,   // The process started its first thread.
     kFault,    // A write failed in a way that may be ours. Values: errno. Strings: the file.
   };
+  static constexpr uint64_t kRedirected = 1;
 
   uint32_t size;  // With the strings.
   Type type;

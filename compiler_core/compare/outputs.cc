@@ -1,0 +1,224 @@
+#include "compiler_core/compare/outputs.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "compiler_core/compare/units.h"
+#include "compiler_core/run/moved_tree.h"
+
+namespace lockstep {
+namespace {
+
+// Names of files and folders that are no outputs unless they are asked for.
+constexpr auto kLogsAndCaches = std::to_array<const char*>(
+    {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".cache",
+     ".ccache", ".coverage", ".ninja_log", ".ninja_deps", ".ninja_lock", "*.log",
+     "CMakeConfigureLog.yaml", "nohup.out"});
+
+using Parts = std::span<const std::string>;
+
+std::vector<std::string> Split(std::string_view path) {
+  return absl::StrSplit(path, '/', absl::SkipEmpty());
+}
+
+bool MatchesParts(Parts pattern, Parts path) {
+  // matched[i]: the pattern so far matches the first i parts of the path.
+  std::vector<bool> matched(path.size() + 1);
+  matched[0] = true;
+  for (const std::string& part : pattern) {
+    std::vector<bool> next(matched.size());
+    for (size_t i = 0; i <= path.size(); ++i) {
+      next[i] = part == "**" ? matched[i] || (i > 0 && next[i - 1])
+                             : i > 0 && matched[i - 1] &&
+                                   (part == path[i - 1] ||
+                                    fnmatch(part.c_str(), path[i - 1].c_str(), 0) == 0);
+    }
+    matched = std::move(next);
+  }
+  return std::ranges::find(matched, true) != matched.end();
+}
+
+bool IsLogOrCache(std::string_view relative) {
+  return std::ranges::any_of(Split(relative), [](const std::string& part) {
+    return std::ranges::any_of(
+        kLogsAndCaches, [&](const char* name) { return fnmatch(name, part.c_str(), 0) == 0; });
+  });
+}
+
+// Files are recorded under their real paths, so links in the pattern's folders are resolved.
+std::string AbsoluteGlob(const std::string& glob, const std::string& directory) {
+  const size_t slash = glob.rfind('/', glob.find_first_of("*?["));
+  const size_t split = slash == std::string::npos ? 0 : slash + 1;
+  std::error_code error;
+  const std::string written = AbsolutePath(glob.substr(0, split), directory);
+  const std::string folder = std::filesystem::weakly_canonical(written, error);
+  return AbsolutePath(
+      glob.substr(split),
+      absl::StrReplaceAll(error ? written : folder,
+                          {{"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}, {"\\", "\\\\"}}));
+}
+
+std::string OutputArgument(const Process& process, const RunTrace& trace) {
+  const auto flag = std::ranges::find(process.arguments, "-o");
+  if (process.arguments.end() - flag < 2) return "";
+  return ReplacePath(AbsolutePath(flag[1], process.directory), trace.shown_tree, trace.tree);
+}
+
+}  // namespace
+
+bool MatchesGlob(std::string_view pattern, std::string_view path) {
+  return MatchesParts(Split(pattern), Split(path));
+}
+
+std::string FixedFolder(std::string_view pattern) {
+  return std::string(DirectoryName(pattern.substr(0, pattern.find_first_of("*?[\\"))));
+}
+
+bool OutputRules::Glob::Matches(const std::string& path, const WrittenFile& file) const {
+  if (path == "-" || written == "-") return path == written && file.digest.size != 0;
+  return MatchesGlob(absolute, path);
+}
+
+OutputRules::OutputRules(std::string directory, std::span<const std::string> wanted,
+                         std::span<const std::string> ignored)
+    : directory_(std::move(directory)) {
+  for (const std::string& glob : wanted) wanted_.push_back({glob, AbsoluteGlob(glob, directory_)});
+  for (std::string glob : ignored) {
+    while (glob.size() > 1 && glob.ends_with('/')) glob.pop_back();
+    ignored_.push_back(absl::StrContains(glob, '/') ? AbsoluteGlob(glob, directory_) : glob);
+  }
+}
+
+bool OutputRules::IsIgnored(const std::string& path, const RunTrace& trace) const {
+  // The folders above the tree are not the command's doing.
+  const std::string own =
+      IsWithin(path, trace.tree) ? path.substr(trace.tree.size()) : std::string(BaseName(path));
+  return path != "-" && std::ranges::any_of(ignored_, [&](const std::string& glob) {
+           return glob.starts_with('/') ? MatchesGlob(glob, path) : MatchesGlob("**/" + glob, own);
+         });
+}
+
+Output OutputAt(const RunRecord& run, const std::string& path) {
+  const auto found = run.trace.latest.find(path);
+  const bool traced = found != run.trace.latest.end() && run.trace.files[found->second].survives;
+  return {run.files.at(path), traced ? found->second : kNoIndex};
+}
+
+Outputs OutputRules::Select(const RunRecord& run) const {
+  const RunTrace& trace = run.trace;
+  Outputs outputs;
+  for (const auto& [path, file] : run.files) {
+    const bool wanted =
+        by_default() ? IsWithin(path, trace.tree) && !IsLogOrCache(path.substr(trace.tree.size()))
+                     : std::ranges::any_of(
+                           wanted_, [&](const Glob& glob) { return glob.Matches(path, file); });
+    if (wanted && !IsIgnored(path, trace))
+      outputs[ShownPath(trace, path, directory_)] = OutputAt(run, path);
+  }
+  if (by_default()) AddFinalCode(run, outputs);
+  return outputs;
+}
+
+void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
+  const RunTrace& trace = run.trace;
+  std::map<std::string, std::vector<Output>> passing;
+  for (int index = 0; index < std::ssize(trace.files); ++index) {
+    const FileVersion& file = trace.files[index];
+    if (!file.digest || file.digest->size == 0 ||
+        (file.survives && IsWithin(file.path, trace.tree)) || IsIgnored(file.path, trace)) {
+      continue;
+    }
+    const Step step = StepOf(trace, trace.AuthorOf(index));
+    if (!IsCompilation(step)) continue;
+    const std::string name = ShownPath(trace, file.path, directory_);
+    if (file.survives && trace.Masked(name) == name) {
+      outputs[name] = OutputAt(run, file.path);
+    } else if (file.path == OutputArgument(step.unit(), trace) ||
+               (file.survives && step.process().output != 0)) {
+      passing[absl::StrCat(trace.Masked(name), " (from ", UnitName(step, directory_), ")")]
+          .push_back({{.location = run.LocationOf(file), .digest = *file.digest},
+                      index,
+                      /*passing=*/true});
+    }
+  }
+  for (auto& [name, versions] : passing) {
+    // Their order says nothing: jobs may end in any.
+    std::ranges::sort(versions, {}, [](const Output& output) { return output.file.digest.low; });
+    for (size_t i = 0; i < versions.size(); ++i) {
+      outputs[i == 0 ? name : absl::StrCat(name, " #", i + 1)] = versions[i];
+    }
+  }
+}
+
+std::vector<std::string> OutputRules::Unmatched(std::span<const Run> runs) const {
+  std::vector<std::string> unmatched;
+  for (const Glob& glob : wanted_) {
+    const auto matches = [&](const auto& entry) {
+      return glob.Matches(entry.first, entry.second) && !IsIgnored(entry.first, runs[0]->trace);
+    };
+    if (std::ranges::none_of(
+            runs, [&](const Run& run) { return std::ranges::any_of(run->files, matches); })) {
+      unmatched.push_back(glob.written);
+    }
+  }
+  return unmatched;
+}
+
+std::vector<std::string> OutputRules::LeftOut(const RunRecord& run) const {
+  const Outputs outputs = Select(run);
+  std::vector<std::string> names;
+  for (const auto& [path, file] : run.files) {
+    std::string name = ShownPath(run.trace, path, directory_);
+    const bool elsewhere = !IsWithin(path, run.trace.tree) && IsLogOrCache(path);
+    if (path != "-" && !elsewhere && !outputs.contains(name) &&
+        std::ranges::none_of(outputs, [&](const auto& entry) {
+          return entry.second.passing && entry.second.file.location == file.location;
+        })) {
+      names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> OutputRules::Folders() const {
+  std::vector<std::string> folders;
+  for (const Glob& glob : wanted_) {
+    std::string folder = FixedFolder(glob.absolute);
+    for (std::error_code error; folder != "/" && !std::filesystem::exists(folder, error);) {
+      folder = std::string(DirectoryName(folder));
+    }
+    if (glob.written != "-") folders.push_back(std::move(folder));
+  }
+  return folders;
+}
+
+std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& second) {
+  const auto count_passing = [](const Outputs& outputs) {
+    return std::ranges::count_if(outputs, [](const auto& entry) { return entry.second.passing; });
+  };
+  // With as many on each side, a passing product without a partner only had a random name.
+  const bool excuse_passing = count_passing(first) == count_passing(second);
+  std::vector<std::string> names;
+  for (const auto& [name, output] : first) {
+    const auto other = second.find(name);
+    if (other == second.end() ? !(output.passing && excuse_passing)
+                              : !output.file.SameAs(other->second.file)) {
+      names.push_back(name);
+    }
+  }
+  for (const auto& [name, output] : second) {
+    if (!first.contains(name) && !(output.passing && excuse_passing)) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+struct Output {
+  WrittenFile file;
+  // Its version in the trace, or kNoIndex if no process was seen writing it.
+  int version = kNoIndex;
+  // A compiler's product in a temporary place, whose name may not come again in another run.
+  bool passing = false;
+};
+
+// By the name that the user sees. "-" is standard output.
+using Outputs = std::map<std::string, Output>;
+
+// Whether `path` matches `pattern`, or lies in a folder that does. `**` spans folders.
+bool MatchesGlob(std::string_view pattern, std::string_view path);
+
+// The folder in which all matches of an absolute pattern lie.
+std::string FixedFolder(std::string_view pattern);
+
+// Which of a run's files are its outputs.
+class OutputRules {
+ public:
+  // Globs are relative to `directory`. An ignored one without a slash matches in any folder.
+  OutputRules(std::string directory, std::span<const std::string> wanted,
+              std::span<const std::string> ignored);
+
+  Outputs Select(const RunRecord& run) const;
+
+  // The wanted globs that match nothing in any of the runs, as the user wrote them.
+  std::vector<std::string> Unmatched(std::span<const Run> runs) const;
+  // What the run wrote in the tree or beside it that is no output, as the user would name it.
+  std::vector<std::string> LeftOut(const RunRecord& run) const;
+
+  // Where the wanted files lie.
+  std::vector<std::string> Folders() const;
+  bool by_default() const { return wanted_.empty(); }
+
+ private:
+  struct Glob {
+    bool Matches(const std::string& path, const WrittenFile& file) const;
+
+    std::string written;
+    std::string absolute;
+  };
+
+  bool IsIgnored(const std::string& path, const RunTrace& trace) const;
+  void AddFinalCode(const RunRecord& run, Outputs& outputs) const;
+
+  std::string directory_;
+  std::vector<Glob> wanted_;
+  std::vector<std::string> ignored_;
+};
+
+// A file of the run as an output.
+Output OutputAt(const RunRecord& run, const std::string& path);
+
+// The names of the outputs that differ, or that only one side has.
+std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& second);
+
+}  // namespace lockstep

@@ -1,0 +1,121 @@
+#include "compiler_core/compare/units.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "compiler_core/probes/registry.h"
+#include "compiler_core/run/moved_tree.h"
+
+namespace lockstep {
+namespace {
+
+bool IsInterpreter(std::string_view name) {
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{"python", "perl", "ruby", "node", "sh", "dash",
+                                              "bash", "zsh"},
+      [&](std::string_view tool) { return IsTool(name, tool); });
+}
+
+std::vector<int> Lookalikes(const RunRecord& run, const Process& model,
+                            const std::vector<std::string>& arguments) {
+  std::vector<int> found;
+  for (int i = 0; i < std::ssize(run.trace.processes); ++i) {
+    const Process& process = run.trace.processes[i];
+    if (process.name() == model.name() && process.arguments.size() == arguments.size() &&
+        run.trace.Masked(process.directory) == run.trace.Masked(model.directory) &&
+        SteadyArguments(run, i) == arguments) {
+      found.push_back(i);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Step StepOf(const RunTrace& trace, int process) {
+  int unit = process;
+  for (int at = process; at != kNoIndex; at = trace.processes[at].parent) {
+    if (CompilerProbe(trace.processes[at]) != nullptr) unit = at;
+  }
+  return {trace, process, unit};
+}
+
+bool IsCompilation(const Step& step) { return CompilerProbe(step.unit()) != nullptr; }
+
+std::string ShownPath(const RunTrace& trace, const std::string& path,
+                      const std::string& directory) {
+  if (!IsWithin(path, trace.tree) && !IsWithin(path, directory)) return path;
+  return std::filesystem::path(path).lexically_relative(directory);
+}
+
+std::string UnitName(const Step& step, const std::string& directory) {
+  const RunTrace& trace = step.trace;
+  std::string path;
+  if (const std::string_view source = SourceArgument(step.unit());
+      IsCompilation(step) && !source.empty()) {
+    path = ReplacePath(AbsolutePath(source, step.unit().directory), trace.shown_tree, trace.tree);
+  } else {
+    for (const int process :
+         IsCompilation(step) ? trace.Family(step.unit_index) : std::vector{step.index}) {
+      for (const int file : trace.processes[process].writes) {
+        if (path.empty() || trace.files[file].survives) path = trace.files[file].path;
+      }
+    }
+  }
+  return path.empty() ? ToolName(step) : trace.Masked(ShownPath(trace, path, directory));
+}
+
+std::string ToolName(const Step& step) {
+  const Process& unit = step.unit();
+  std::string name(unit.called());
+  if (!IsInterpreter(unit.name())) return name;
+  for (size_t i = 1; i < unit.arguments.size() && unit.arguments[i] != "-c"; ++i) {
+    if (unit.arguments[i] == "-e" && unit.name().starts_with("perl")) break;
+    if (!unit.arguments[i].starts_with('-'))
+      return absl::StrCat(name, " ", BaseName(unit.arguments[i]));
+  }
+  return name;
+}
+
+std::string StageName(const Step& step) {
+  const Probe* probe = CompilerProbe(step.unit());
+  return probe != nullptr ? probe->StageName(step) : ToolName(step);
+}
+
+std::vector<std::string> SteadyArguments(const RunRecord& run, int process) {
+  std::vector<std::string> arguments;
+  for (const std::string& argument : run.trace.processes[process].arguments) {
+    arguments.push_back(
+        run.trace.Masked(ReplacePath(argument, run.trace.shown_tree, run.trace.tree)));
+  }
+  return arguments;
+}
+
+std::map<int, std::vector<int>> StagesByUnit(const RunTrace& trace) {
+  std::set<int> stages;
+  for (int file = 0; file < std::ssize(trace.files); ++file) {
+    const FileVersion& version = trace.files[file];
+    if (version.survives || (version.digest && version.digest->size != 0))
+      stages.insert(trace.AuthorOf(file));
+  }
+  for (int process = 0; process < std::ssize(trace.processes); ++process) {
+    if (!trace.processes[process].stage_files.empty()) stages.insert(process);
+  }
+  std::map<int, std::vector<int>> units;
+  for (const int stage : stages) units[StepOf(trace, stage).unit_index].push_back(stage);
+  return units;
+}
+
+int FindTwin(const RunRecord& run, int process, const RunRecord& other) {
+  const Process& model = run.trace.processes[process];
+  const std::vector<std::string> arguments = SteadyArguments(run, process);
+  const std::vector<int> here = Lookalikes(run, model, arguments);
+  const std::vector<int> there = Lookalikes(other, model, arguments);
+  const size_t place = std::ranges::find(here, process) - here.begin();
+  return place < there.size() ? there[place] : kNoIndex;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler_core/explain/blame.h"
+#include "compiler_core/explain/remedies.h"
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// What is known of one defect.
+struct Finding {
+  enum class Kind : uint8_t { kOutputDiffers, kInputRejected, kCrashed, kReconverged };
+
+  Kind kind = Kind::kOutputDiffers;
+  Blame blame;
+  // Further units with the same stage and cause.
+  std::vector<std::string> other_units;
+  // Set only if experiments confirmed it.
+  std::optional<Dimension> cause;
+  std::string evidence;
+  Cure cure;
+  // Indexes of the check's runs.
+  std::vector<int> witnesses;
+  std::set<std::string> outputs;
+  // Two runs that show it best, and the output of each to compare. A missing one has no location.
+  std::array<Run, 2> shown_by;
+  std::string shown_output;
+  std::array<WrittenFile, 2> shown_files;
+  // The compiler's own words, if a run failed.
+  std::string message;
+};
+
+}  // namespace lockstep

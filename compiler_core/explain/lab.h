@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/compare/outputs.h"
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// What an investigation is about: a job, and those of its outputs that were seen to differ.
+struct Subject {
+  // Equal for two runs just if both failed, or both succeeded with equal outputs.
+  std::string OutcomeOf(const RunRecord& run) const;
+  bool Differ(const Run& first, const Run& second) const {
+    return OutcomeOf(*first) != OutcomeOf(*second);
+  }
+
+  std::shared_ptr<const Job> job;
+  std::function<Outputs(const RunRecord&)> outputs;
+};
+
+struct Trial {
+  RunRequest request;
+  // Trials that are equal in this too share one run.
+  int repeat = 0;
+};
+
+// Runs experiments, each just once, and remembers them.
+class Lab {
+ public:
+  struct Experiment {
+    Run run;
+    std::string purpose;
+  };
+
+  // `announce` hears what each batch is for.
+  Lab(Runner& runner, ConditionSource source, std::function<void(const std::string&)> announce)
+      : runner_(runner), source_(std::move(source)), announce_(std::move(announce)) {}
+
+  // Offers a run that was made elsewhere.
+  void Remember(const RunRequest& request, Run run);
+
+  absl::StatusOr<std::vector<Run>> Try(std::span<const Trial> trials, const std::string& purpose);
+  // One plain run of `job` under each of the conditions.
+  absl::StatusOr<std::vector<Run>> Try(const std::shared_ptr<const Job>& job,
+                                       std::span<const Conditions> conditions,
+                                       const std::string& purpose, int repeat = 0);
+
+  const ConditionSource& source() const { return source_; }
+  int width() const { return runner_.width(); }
+  const std::vector<Experiment>& experiments() const { return experiments_; }
+
+ private:
+  using Key =
+      std::tuple<std::shared_ptr<const Job>, Conditions, int, bool, bool,
+                 std::optional<std::string>, std::string, std::vector<std::string>, Variables>;
+  static Key KeyOf(const Trial& trial);
+
+  Runner& runner_;
+  const ConditionSource source_;
+  const std::function<void(const std::string&)> announce_;
+  std::map<Key, Run> runs_;
+  std::vector<Experiment> experiments_;
+};
+
+}  // namespace lockstep

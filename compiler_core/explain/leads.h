@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "compiler_core/explain/blame.h"
+#include "compiler_core/explain/explainer.h"
+#include "compiler_core/explain/origins.h"
+
+namespace lockstep {
+
+// An origin that has yet to be explained.
+struct Lead {
+  // Equal for the same origin in another pair of runs.
+  std::string key() const { return blame.unit + "\n" + blame.tool; }
+  // Leads that are alike in this may well be one defect.
+  bool Resembles(const Lead& other) const {
+    return blame.tool == other.blame.tool && blame.stage == other.blame.stage;
+  }
+
+  Origin origin;
+  Blame blame;
+  // Two of the check's own runs that differ in an output that it reaches.
+  std::array<int, 2> witnesses = {};
+};
+
+// Compares two runs of `subject`. The witnesses are left for the caller to fill in.
+std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs,
+                          const std::string& directory,
+                          const InputsMatter& inputs_matter = nullptr);
+
+// Compares the first successful run with each other one.
+std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_matter = nullptr);
+
+// The whole command with all its outputs; or with only those in `names`.
+Subject WholeSubject(const Evidence& evidence);
+Subject WholeSubject(const Evidence& evidence, std::set<std::string> names);
+
+// A finding with the stage `blame`, shown by the origin's runs of `subject`. It has no cause yet.
+Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
+                   std::array<int, 2> witnesses);
+
+// Adds the finding, or joins it to one with the same stage and cause.
+void Merge(Finding finding, std::vector<Finding>& findings);
+
+}  // namespace lockstep

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "compiler_core/explain/blame.h"
+#include "compiler_core/explain/lab.h"
+#include "compiler_core/explain/origins.h"
+
+namespace lockstep {
+
+// Names an origin's unit, tool and stage by the processes alone.
+Blame BlameProcess(const Origin& origin, const std::string& directory);
+
+// Goes on to the pass, by the traces that the origin's runs have.
+absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory);
+
+// The same, with reruns of `job` that trace fully, tell harmless noise from the defect, and capture
+// the IR. The origin's runs are of that job and differ in `cause` alone, if it is known.
+absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<const Job>& job,
+                                            const Origin& origin, std::optional<Dimension> cause,
+                                            const std::string& directory);
+
+}  // namespace lockstep

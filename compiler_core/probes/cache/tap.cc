@@ -1,0 +1,39 @@
+#include "compiler_core/probes/tap.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+namespace lockstep {
+
+void TapCache(const TapCall& call) {
+  if (call.resolved.ends_with("/ccache")) {
+    // Here and not only at the start of the run, as the command may have changed its environment.
+    setenv("CCACHE_DISABLE", "1", /*replace=*/1);
+    unsetenv("CCACHE_NODISABLE");
+    call.Execute(call.arguments);
+  }
+  if (!call.resolved.ends_with("/sccache") || call.arguments.empty()) return;
+
+  // sccache has a server do the work, which may live outside the run. So it is left out.
+  std::vector<std::string> arguments = call.arguments;
+  const std::string called = arguments[0].substr(arguments[0].rfind('/') + 1);
+  if (called == "sccache") {
+    arguments.erase(arguments.begin());
+    if (arguments.empty() || arguments[0].starts_with('-')) call.Execute(call.arguments);
+    TapCall{.program = arguments[0]}.Execute(arguments);
+  }
+  // A link that bears a compiler's name stands for the next program of that name.
+  const char* variable = getenv("PATH");
+  std::string_view path = variable != nullptr ? variable : "";
+  while (!path.empty()) {
+    const std::string_view folder = path.substr(0, path.find(':'));
+    path.remove_prefix(std::min(folder.size() + 1, path.size()));
+    arguments[0] = std::string(folder) + "/" + called;
+    std::error_code error;
+    const std::filesystem::path real = std::filesystem::canonical(arguments[0], error);
+    if (!error && real.filename() != "sccache") TapCall{.program = arguments[0]}.Execute(arguments);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// What the probes need of every run.
+struct ProbeNeeds {
+  // Prefixes of the names of the programs and libraries that go through the tap.
+  std::vector<std::string> tapped_programs;
+  std::vector<std::string> tapped_libraries;
+  Variables variables;
+};
+
+// A process, and the compilation that it is part of. They may be the same.
+struct Step {
+  const Process& process() const { return trace.processes[index]; }
+  const Process& unit() const { return trace.processes[unit_index]; }
+
+  const RunTrace& trace;
+  int index;
+  int unit_index;
+};
+
+// A change that may cure a cause. It is tried before it is recommended.
+struct Remedy {
+  // Such as "add -objtemp". "{tree}" stands for the tree.
+  std::string text;
+  Amendment amendment;
+};
+
+// All that Lockstep knows of one family of compilers.
+class Probe {
+ public:
+  virtual ~Probe() = default;
+
+  virtual void AddNeeds(ProbeNeeds& /*needs*/) const {}
+
+  // Whether the process is one of its compilers. That and all it starts are then one unit.
+  virtual bool IsCompiler(const Process& /*process*/) const { return false; }
+
+  // The name of the stage that a step of one of its units belongs to.
+  virtual std::string StageName(const Step& step) const;
+
+  // For a step of any unit; the likeliest first.
+  virtual std::vector<Remedy> Remedies(const Step& /*step*/, Dimension /*cause*/) const {
+    return {};
+  }
+};
+
+// A remedy that adds arguments to each call of `program`.
+Remedy AddArguments(const Process& program, std::vector<std::string> arguments);
+
+// Whether `name` is `tool`, perhaps with a target before it and a version after it.
+bool IsTool(std::string_view name, std::string_view tool);
+
+bool HasArgument(const Process& process, std::string_view argument);
+
+// The source file among the arguments, as written there. Empty if there is none.
+std::string_view SourceArgument(const Process& process);
+
+}  // namespace lockstep

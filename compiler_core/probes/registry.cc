@@ -1,0 +1,33 @@
+#include "compiler_core/probes/registry.h"
+
+#include <algorithm>
+
+#include "compiler_core/probes/cache/probe.h"
+#include "compiler_core/probes/command/probe.h"
+#include "compiler_core/probes/gcc/probe.h"
+#include "compiler_core/probes/llvm/probe.h"
+#include "compiler_core/probes/nvcc/probe.h"
+
+namespace lockstep {
+
+std::span<const Probe* const> AllProbes() {
+  static const Probe* const kProbes[] = {
+      new NvccProbe, new LlvmProbe, new GccProbe, new CacheProbe, new CommandProbe,
+  };
+  return kProbes;
+}
+
+const Probe* CompilerProbe(const Process& process) {
+  if (process.forked) return nullptr;
+  const auto found = std::ranges::find_if(
+      AllProbes(), [&](const Probe* probe) { return probe->IsCompiler(process); });
+  return found != AllProbes().end() ? *found : nullptr;
+}
+
+ProbeNeeds NeedsOfAllProbes() {
+  ProbeNeeds needs;
+  for (const Probe* probe : AllProbes()) probe->AddNeeds(needs);
+  return needs;
+}
+
+}  // namespace lockstep

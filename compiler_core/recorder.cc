@@ -1,0 +1,230 @@
+#include "compiler_core/recorder.h"
+
+#include <array>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/compare/units.h"
+
+namespace lockstep {
+namespace {
+
+// Larger outputs are compared, but neither kept nor described.
+constexpr uint64_t kLargestKeptOutput = uint64_t{1} << 30;
+constexpr size_t kLargestTrace = size_t{1} << 30;
+
+v1::Finding::Cause CauseOf(Dimension dimension) {
+  using F = v1::Finding;
+  constexpr std::array<F::Cause, kDimensionCount> kCauses = {
+      F::PROCESS_ID, F::TIME,        F::RANDOM,    F::HASH_SEED,
+      F::THREADS,    F::BUILD_PATH,  F::FILE_TIME, F::DIRECTORY_ORDER,
+      F::LOCALE,     F::ENVIRONMENT, F::HEAP_ORDER};
+  return kCauses[static_cast<size_t>(dimension)];
+}
+
+v1::Finding::Kind KindOf(Finding::Kind kind) {
+  using F = v1::Finding;
+  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED};
+  return kKinds[static_cast<size_t>(kind)];
+}
+
+class UnitWriter {
+ public:
+  explicit UnitWriter(v1::Unit& unit) : unit_(unit) {}
+
+  uint32_t Intern(const std::string& text) {
+    const auto [entry, fresh] = indexes_.emplace(text, indexes_.size());
+    if (fresh) unit_.add_strings(ValidUtf8(text));
+    return entry->second;
+  }
+
+  void Add(uint32_t name, uint32_t subject, uint32_t depth, uint64_t digest) {
+    unit_.add_stage_names(name);
+    unit_.add_stage_subjects(subject);
+    unit_.add_stage_depths(depth);
+    unit_.add_stage_digests(digest);
+  }
+
+  void Add(const PassTrace& passes) {
+    std::vector<uint32_t> indexes;
+    indexes.reserve(passes.strings.size());
+    for (const std::string& text : passes.strings) indexes.push_back(Intern(text));
+    for (const PassTrace::Step& step : passes.steps) {
+      Add(indexes[step.name], indexes[step.subject], step.depth + 1, step.exact);
+    }
+  }
+
+ private:
+  v1::Unit& unit_;
+  absl::flat_hash_map<std::string, uint32_t> indexes_;
+};
+
+absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const std::string& directory) {
+  // By name, so that runs which differ only in the order of their jobs store one trace.
+  std::multimap<std::string, v1::Unit> units;
+  for (const auto& [top, stages] : StagesByUnit(trace)) {
+    const std::string name = ValidUtf8(UnitName(StepOf(trace, top), directory));
+    v1::Unit& unit = units.emplace(name, v1::Unit())->second;
+    unit.set_name(name);
+    unit.set_tool(ValidUtf8(ToolName(StepOf(trace, top))));
+    UnitWriter writer(unit);
+    for (const int stage : stages) {
+      ASSIGN_OR_RETURN(const std::vector<PassTrace> compilations,
+                       ReadPassTraces(trace.processes[stage]));
+      for (const PassTrace& passes : compilations) writer.Add(passes);
+      for (const int index : trace.processes[stage].writes) {
+        const FileVersion& file = trace.files[index];
+        if (!file.digest || trace.AuthorOf(index) != stage) continue;
+        const uint32_t stage_name = writer.Intern(StageName(StepOf(trace, stage)));
+        writer.Add(stage_name, writer.Intern(trace.Masked(ShownPath(trace, file.path, directory))),
+                   0, file.survives ? file.digest->low : file.digest->masked);
+      }
+    }
+  }
+  v1::Trace message;
+  for (auto& [name, unit] : units) *message.add_units() = std::move(unit);
+  return message;
+}
+
+std::optional<std::string> ContentToShow(const WrittenFile& file) {
+  if (file.digest.size > kLargestKeptOutput) return std::nullopt;
+  absl::StatusOr<std::string> content = ReadContent(file);
+  return content.ok() ? std::optional(*std::move(content)) : std::nullopt;
+}
+
+}  // namespace
+
+absl::Status Recorder::RecordRuns() {
+  for (const Run& run : evidence_.runs) {
+    v1::Run& message = *check_.add_runs();
+    RETURN_IF_ERROR(Record(*run, message));
+    for (const auto& [name, output] : evidence_.rules.Select(*run)) {
+      v1::Output& entry = *message.add_outputs();
+      entry.set_path(ValidUtf8(name));
+      entry.set_digest(output.file.digest.Hex().data());
+      entry.set_size(output.file.digest.size);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::RecordExperiments(std::span<const Lab::Experiment> experiments) {
+  for (const Lab::Experiment& experiment : experiments) {
+    experiment_indexes_[experiment.run.get()] = check_.experiments_size();
+    v1::Run& message = *check_.add_experiments();
+    message.set_purpose(ValidUtf8(experiment.purpose));
+    RETURN_IF_ERROR(Record(*experiment.run, message));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
+  for (const Dimension dimension : AllDimensions()) {
+    (*message.mutable_conditions())[std::string(NameOf(dimension))] = run.conditions[dimension];
+  }
+  message.set_exit_code(run.exit_code);
+  message.set_seconds(run.seconds);
+  message.set_cpu_seconds(run.cpu_seconds);
+  ASSIGN_OR_RETURN(const v1::Trace trace, TraceOf(run.trace, evidence_.job->directory));
+  if (trace.ByteSizeLong() > kLargestTrace) return absl::OkStatus();
+  ASSIGN_OR_RETURN(*message.mutable_trace(), sink_.Keep(trace.SerializeAsString()));
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::RecordFindings(std::span<const Finding> findings) {
+  check_.clear_findings();
+  for (const Finding& finding : findings) {
+    RETURN_IF_ERROR(Record(finding, *check_.add_findings()));
+    RETURN_IF_ERROR(KeepWitnessOutputs(finding));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
+  const Blame& blame = finding.blame;
+  message.set_kind(KindOf(finding.kind));
+  message.set_unit(ValidUtf8(blame.unit));
+  message.set_tool(ValidUtf8(blame.tool));
+  message.set_stage(ValidUtf8(blame.stage));
+  message.set_stage_detail(ValidUtf8(blame.detail));
+  message.add_units(message.unit());
+  for (const std::string& unit : finding.other_units) message.add_units(ValidUtf8(unit));
+  if (finding.cause) message.set_cause(CauseOf(*finding.cause));
+  message.set_confirmed(finding.cause.has_value());
+  message.set_evidence(ValidUtf8(finding.evidence));
+  message.set_remedy(ValidUtf8(finding.cure.text));
+  message.set_remedy_runs(finding.cure.runs);
+  for (const std::string& remedy : finding.cure.failed)
+    message.add_failed_remedies(ValidUtf8(remedy));
+  for (const int witness : finding.witnesses) message.add_witnesses(witness);
+  for (const std::string& output : finding.outputs) message.add_outputs(ValidUtf8(output));
+  message.set_message(ValidUtf8(finding.message));
+  for (const Run& run : finding.shown_by) {
+    if (experiment_indexes_.contains(run.get()))
+      message.add_experiments(experiment_indexes_[run.get()]);
+  }
+  RecordDifference(finding, message);
+  for (int side = 0; side < 2 && blame.is_ir; ++side) {
+    v1::Snapshot& snapshot = *message.add_snapshots();
+    if (!blame.before[side].empty()) {
+      ASSIGN_OR_RETURN(*snapshot.mutable_before(), sink_.Keep(blame.before[side]));
+    }
+    ASSIGN_OR_RETURN(*snapshot.mutable_after(), sink_.Keep(blame.after[side]));
+  }
+  return absl::OkStatus();
+}
+
+// The summary is of the output, which the user knows; the diff is of what the stage itself gave.
+void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
+  if (finding.shown_output.empty()) return;
+  const auto describe = [&](const std::string& first, const std::string& second,
+                            const std::string& label) {
+    DifferenceOptions options = options_;
+    options.first_label = absl::StrCat(label, " (one run)");
+    options.second_label = absl::StrCat(label, " (another)");
+    return DescribeDifference(first, second, options);
+  };
+  const auto& [first, second] = finding.shown_files;
+  const std::array contents = {ContentToShow(first), ContentToShow(second)};
+  Difference difference;
+  if (first.location.empty() || second.location.empty()) {
+    difference.summary = {absl::StrCat("only some runs write ", finding.shown_output)};
+  } else if (first.digest.SameBytes(second.digest)) {
+    difference.summary = {absl::StrCat(finding.shown_output,
+                                       " differs only in its type or its permission to execute")};
+  } else if (contents[0] && contents[1]) {
+    difference = describe(*contents[0], *contents[1], finding.shown_output);
+  }
+  const Blame& blame = finding.blame;
+  if (blame.after[0] != blame.after[1] && blame.after[0] != contents[0]) {
+    Difference own = describe(blame.after[0], blame.after[1], "after " + blame.stage);
+    difference.diff = std::move(own.diff);
+    if (difference.summary.empty()) difference.summary = std::move(own.summary);
+  }
+  for (const std::string& line : difference.summary) message.add_differences(ValidUtf8(line));
+  message.set_diff(ValidUtf8(difference.diff));
+}
+
+absl::Status Recorder::KeepWitnessOutputs(const Finding& finding) {
+  if (finding.witnesses.size() != 2) return absl::OkStatus();
+  const auto select = [&](int side) {
+    return evidence_.rules.Select(*evidence_.runs[finding.witnesses[side]]);
+  };
+  const std::array outputs = {select(0), select(1)};
+  const std::vector<std::string> differing = DifferingOutputs(outputs[0], outputs[1]);
+  for (int side = 0; side < 2; ++side) {
+    int index = 0;
+    for (const auto& [name, output] : outputs[side]) {
+      v1::Output& entry = *check_.mutable_runs(finding.witnesses[side])->mutable_outputs(index++);
+      if (!entry.blob().empty() || !std::ranges::binary_search(differing, name)) continue;
+      if (const std::optional<std::string> content = ContentToShow(output.file)) {
+        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "compiler_core/binary/difference.h"
+#include "compiler_core/check.h"
+#include "compiler_core/explain/explainer.h"
+
+namespace lockstep {
+
+// Writes runs and findings into a check's message, and has the sink keep what is large.
+class Recorder {
+ public:
+  Recorder(CheckSink& sink, const Evidence& evidence, DifferenceOptions options, v1::Check& check)
+      : sink_(sink), evidence_(evidence), options_(std::move(options)), check_(check) {}
+
+  absl::Status RecordRuns();
+  absl::Status RecordExperiments(std::span<const Lab::Experiment> experiments);
+  // Replaces any that were recorded before. The runs that they name have to be recorded first.
+  absl::Status RecordFindings(std::span<const Finding> findings);
+
+ private:
+  absl::Status Record(const RunRecord& run, v1::Run& message);
+  absl::Status Record(const Finding& finding, v1::Finding& message);
+  void RecordDifference(const Finding& finding, v1::Finding& message) const;
+  absl::Status KeepWitnessOutputs(const Finding& finding);
+
+  CheckSink& sink_;
+  const Evidence& evidence_;
+  const DifferenceOptions options_;
+  v1::Check& check_;
+  std::map<const RunRecord*, uint32_t> experiment_indexes_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,162 @@
+#include "compiler_core/request.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <random>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/subprocess.h"
+#include "compiler_core/probes/registry.h"
+
+namespace lockstep {
+namespace {
+
+constexpr uint32_t kMostRuns = 1000;
+constexpr uint32_t kMostJobs = 1024;
+
+using Strings = std::vector<std::string>;
+
+template <typename Repeated>
+Strings ToStrings(const Repeated& field) {
+  return {field.begin(), field.end()};
+}
+
+absl::StatusOr<std::string> RealFolder(const std::string& path, std::string_view role) {
+  std::error_code error;
+  std::string real = std::filesystem::canonical(path, error);
+  if (!path.starts_with('/') || error || !std::filesystem::is_directory(real, error)) {
+    return absl::InvalidArgumentError(absl::StrCat("the ", role, " ", path, " is not a folder"));
+  }
+  return real;
+}
+
+absl::StatusOr<std::string> FindTree(const std::string& root, const std::string& directory) {
+  std::string tree = directory;
+  if (!root.empty()) {
+    ASSIGN_OR_RETURN(tree, RealFolder(root, "root"));
+  } else {
+    for (std::string_view at = directory; at != "/"; at = DirectoryName(at)) {
+      if (access(absl::StrCat(at, "/.git").c_str(), F_OK) != 0) continue;
+      tree = at;
+      break;
+    }
+  }
+  if (tree != "/") return tree;
+  return absl::InvalidArgumentError(
+      "the tree cannot be the whole file system: run in a folder, or give --root");
+}
+
+absl::Status CheckProgram(const Job& job, const Variables& variables) {
+  if (job.command.empty() || job.command[0].empty())
+    return absl::InvalidArgumentError("there is no command to check");
+  if (std::ranges::any_of(job.command,
+                          [](const std::string& word) { return absl::StrContains(word, '\0'); })) {
+    return absl::InvalidArgumentError("an argument of the command holds a NUL byte");
+  }
+  const std::string& program = job.command[0];
+  const Variables& source = job.set.contains("PATH") ? job.set : variables;
+  const auto path = source.find("PATH");
+  if (!FindProgram(program, path != source.end() ? path->second : "/bin:/usr/bin", job.directory)
+           .empty()) {
+    return absl::OkStatus();
+  }
+  if (!absl::StrContains(program, '/'))
+    return absl::NotFoundError(absl::StrCat("program not found on PATH: ", program));
+  const bool exists = access(AbsolutePath(program, job.directory).c_str(), F_OK) == 0;
+  return absl::NotFoundError(
+      absl::StrCat(exists ? "not an executable file: " : "program not found: ", program));
+}
+
+int CountCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+absl::StatusOr<ConditionSource> ReadConditions(const v1::CheckRequest& request) {
+  // 32 bits are easier to type again.
+  ConditionSource source{.seed = request.has_seed() ? request.seed() : std::random_device()(),
+                         .now = time(nullptr)};
+  ASSIGN_OR_RETURN(const Dimensions usual, ParseDimensions("run", {}));
+  ASSIGN_OR_RETURN(source.varied, ParseDimensions(request.vary(), usual));
+  ASSIGN_OR_RETURN(source.left, ParseDimensions(request.leave(), {}));
+  for (const Dimension dimension : source.left) source.varied.erase(dimension);
+  return source;
+}
+
+// What the user has pinned is their answer to that cause, so it stays.
+void KeepUsersChoices(Setup& setup) {
+  const auto is_set = [&](std::string_view name) {
+    const Variables& source =
+        setup.job->set.contains(name) ? setup.job->set : setup.runner.variables;
+    const auto found = source.find(name);
+    return found != source.end() && !found->second.empty() && found->second != "random";
+  };
+  if (is_set("PYTHONHASHSEED")) {
+    if (setup.source.varied.erase(Dimension::kHashSeed) != 0) {
+      setup.notes.emplace_back("PYTHONHASHSEED is set, so hash-seed was not varied");
+    }
+    setup.source.inherits_hash_seed = true;
+  }
+  if (is_set("SOURCE_DATE_EPOCH") && setup.source.varied.contains(Dimension::kTime)) {
+    setup.notes.emplace_back("SOURCE_DATE_EPOCH is set and was not varied; the clock was");
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
+  if (request.runs() == 1 || request.runs() > kMostRuns) {
+    return absl::InvalidArgumentError(absl::StrCat("a check takes from 2 to ", kMostRuns, " runs"));
+  }
+  if (request.jobs() > kMostJobs) {
+    return absl::InvalidArgumentError(absl::StrCat("at most ", kMostJobs, " runs can go at once"));
+  }
+  const Strings outputs = ToStrings(request.outputs());
+  const Strings ignores = ToStrings(request.ignores());
+  if (std::ranges::count(outputs, "") + std::ranges::count(ignores, "") != 0) {
+    return absl::InvalidArgumentError("a glob for --output or --ignore is empty");
+  }
+
+  auto job = std::make_shared<Job>();
+  job->command = ToStrings(request.command());
+  job->set = ParseVariables(ToStrings(request.fixed_environment()));
+  ASSIGN_OR_RETURN(job->directory, RealFolder(request.directory(), "working directory"));
+  ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request));
+  Setup setup{job, OutputRules(job->directory, outputs, ignores), std::move(source)};
+
+  RunnerSettings& runner = setup.runner;
+  runner.variables = ParseVariables(ToStrings(request.environment()));
+  RETURN_IF_ERROR(CheckProgram(*job, runner.variables));
+  ASSIGN_OR_RETURN(runner.tree, FindTree(request.root(), job->directory));
+  runner.folders = setup.rules.Folders();
+  runner.folders.push_back(job->directory);
+  for (const char* name : {"HOME", "XDG_CACHE_HOME"}) {
+    if (runner.variables.contains(name)) runner.folders.push_back(runner.variables[name]);
+  }
+  if (const auto asked = runner.variables.find("LOCKSTEP_ISOLATION");
+      asked != runner.variables.end()) {
+    ASSIGN_OR_RETURN(runner.best_isolation, ParseIsolation(asked->second));
+  }
+  runner.umask = request.has_umask() ? request.umask() & 0777 : 022;
+  runner.seed = setup.source.seed;
+  runner.jobs = request.jobs() != 0 ? static_cast<int>(request.jobs()) : CountCores();
+  runner.timeout = std::chrono::milliseconds(request.timeout_ms());
+  runner.needs_other_locale = setup.source.varied.contains(Dimension::kLocale);
+
+  KeepUsersChoices(setup);
+  ProbeNeeds needs = NeedsOfAllProbes();
+  runner.tapped_programs = std::move(needs.tapped_programs);
+  runner.tapped_libraries = std::move(needs.tapped_libraries);
+  for (const auto& [name, value] : needs.variables) runner.variables[name] = value;
+  // Python's own allocator would keep its objects out of the seeded heap.
+  if (setup.source.varied.contains(Dimension::kHeap))
+    runner.variables.emplace("PYTHONMALLOC", "malloc");
+  return setup;
+}
+
+}  // namespace lockstep

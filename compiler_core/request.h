@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/compare/outputs.h"
+#include "compiler_core/run/local_runner.h"
+#include "proto/check.pb.h"
+
+namespace lockstep {
+
+// A request that has been checked, with its defaults filled in.
+struct Setup {
+  std::shared_ptr<const Job> job;
+  OutputRules rules;
+  ConditionSource source;
+  RunnerSettings runner;
+  std::vector<std::string> notes;
+};
+
+absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request);
+
+}  // namespace lockstep

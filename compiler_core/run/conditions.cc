@@ -1,0 +1,158 @@
+#include "compiler_core/run/conditions.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::array<std::string_view, kDimensionCount> kNames = {
+    "pid",     "time",        "random",    "hash-seed",
+    "threads", "path",        "file-time", "directory-order",
+    "locale",  "environment", "heap"};
+
+constexpr uint64_t kDay = uint64_t{24} * 60 * 60;
+// Changes the year, month, day, weekday, hour, minute and second, from wherever it starts.
+constexpr uint64_t kCalendarStep = 400 * kDay + uint64_t{13} * 60 * 60 + uint64_t{31} * 60 + 17;
+// Values of one dimension have one length, so that changing them does not move the heap.
+constexpr uint64_t kFirstProcessId = 1000;
+constexpr uint64_t kFirstHashSeed = 1'000'000'000;
+
+uint64_t Ordered(uint64_t seed, Order order) { return (seed | 1) << 2 | static_cast<int>(order); }
+
+uint64_t Tomorrow(int64_t now) { return (now / kDay + 1) * kDay + 60; }
+
+uint64_t Held(Dimension dimension, int64_t now) {
+  switch (dimension) {
+    case Dimension::kProcessId:
+      return kFirstProcessId;
+    case Dimension::kTime:
+      return Tomorrow(now);
+    case Dimension::kHashSeed:
+      return kFirstHashSeed;
+    case Dimension::kHeap:
+    case Dimension::kThreads:
+    case Dimension::kDirectoryOrder:
+      return Ordered(0, Order::kPlain);
+    default:
+      return kCallersValue;
+  }
+}
+
+absl::StatusOr<Dimensions> Named(std::string_view name) {
+  if (name == "none") return Dimensions();
+  if (name == "all") return AllDimensions();
+  const Dimensions run = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
+                          Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
+  if (name == "run") return run;
+  Dimensions found;
+  for (const Dimension dimension : AllDimensions()) {
+    if (name == NameOf(dimension) || (name == "host" && !run.contains(dimension))) {
+      found.insert(dimension);
+    }
+  }
+  if (!found.empty()) return found;
+  return absl::InvalidArgumentError(absl::StrCat("unknown dimension '", name,
+                                                 "': choose from run, host, all, none, ",
+                                                 absl::StrJoin(kNames, ", ")));
+}
+
+}  // namespace
+
+const Dimensions& AllDimensions() {
+  static const Dimensions* const kAll = [] {
+    auto* all = new Dimensions;
+    for (size_t i = 0; i < kDimensionCount; ++i) all->insert(static_cast<Dimension>(i));
+    return all;
+  }();
+  return *kAll;
+}
+
+std::string_view NameOf(Dimension dimension) { return kNames[static_cast<size_t>(dimension)]; }
+
+absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensions& initial) {
+  list = absl::StripAsciiWhitespace(list);
+  if (list.empty()) return initial;
+  Dimensions result = list.starts_with('-') ? initial : Dimensions();
+  for (std::string_view word : absl::StrSplit(list, ',')) {
+    word = absl::StripAsciiWhitespace(word);
+    const bool subtract = absl::ConsumePrefix(&word, "-");
+    const absl::StatusOr<Dimensions> named = Named(word);
+    if (!named.ok()) return named.status();
+    for (const Dimension dimension : *named) {
+      if (subtract) {
+        result.erase(dimension);
+      } else {
+        result.insert(dimension);
+      }
+    }
+  }
+  return result;
+}
+
+Conditions Conditions::With(Dimension dimension, uint64_t value) const {
+  Conditions changed = *this;
+  changed[dimension] = value;
+  return changed;
+}
+
+uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
+  const uint64_t stream = Mix(seed, static_cast<uint64_t>(dimension));
+  const uint64_t first = Mix(stream, 0) >> 34;
+  const uint64_t own = Mix(stream, index) >> 34;
+  const auto step = static_cast<uint64_t>(index);
+  switch (dimension) {
+    case Dimension::kHeap:
+    case Dimension::kThreads:
+    case Dimension::kDirectoryOrder:
+      if (index < 2) return Ordered(first, index == 0 ? Order::kAscending : Order::kDescending);
+      return Ordered(own, Order::kShuffled);
+    case Dimension::kProcessId:
+      // The step is odd and prime, so 8,000 runs pass before an id comes again.
+      return kFirstProcessId + (first + step * 1237) % 8000;
+    case Dimension::kTime:
+      return Tomorrow(now) + first % (kDay / 2) +
+             (index < 2 ? step * kCalendarStep : own % kCalendarStep);
+    case Dimension::kHashSeed:
+      return kFirstHashSeed + own;
+    case Dimension::kFileTime:
+      return kCallersValue + (index < 2 ? step * kCalendarStep : own % kCalendarStep);
+    case Dimension::kLocale:
+      // The low bit picks the locale, the rest the time zone.
+      return index < 2 ? 2 + step : 4 + own;
+    default:
+      // The low bit tells the first two apart wherever there are just two choices.
+      return (own + 1) * 2 + step % 2;
+  }
+}
+
+Conditions ConditionSource::Controlled(int index) const {
+  Conditions conditions;
+  for (const Dimension dimension : AllDimensions()) {
+    if (left.contains(dimension)) continue;
+    if (dimension == Dimension::kHashSeed && inherits_hash_seed) continue;
+    conditions[dimension] =
+        varied.contains(dimension) ? Varied(dimension, index) : Held(dimension, now);
+  }
+  return conditions;
+}
+
+Conditions ConditionSource::ForRun(int index, int run_count) const {
+  Conditions conditions = Controlled(index);
+  const auto release = [&](Dimension dimension) {
+    if (varied.contains(dimension)) conditions[dimension] = kSystemValue;
+  };
+  if (real_process_ids) release(Dimension::kProcessId);
+  if (index >= 2 && index == std::min(kSystemRun, run_count - 1)) {
+    release(Dimension::kHeap);
+    release(Dimension::kThreads);
+  }
+  return conditions;
+}
+
+}  // namespace lockstep

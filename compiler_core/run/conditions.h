@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <set>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/run/control.h"
+
+namespace lockstep {
+
+// The heap comes last: experiments change dimensions in this order, and most others can move it.
+enum class Dimension : uint8_t {
+  kProcessId,
+  kTime,
+  kRandom,
+  kHashSeed,
+  kThreads,
+  kPath,
+  kFileTime,
+  kDirectoryOrder,
+  kLocale,
+  kEnvironment,
+  kHeap,
+};
+inline constexpr size_t kDimensionCount = static_cast<size_t>(Dimension::kHeap) + 1;
+
+using Dimensions = std::set<Dimension>;
+const Dimensions& AllDimensions();
+
+// As `--vary` names it.
+std::string_view NameOf(Dimension dimension);
+
+// Parses a list such as "all,-path". One that starts with a subtraction starts from `initial`.
+absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensions& initial);
+
+// For path, file time, locale and environment: as the caller has it.
+inline constexpr uint64_t kCallersValue = 1;
+
+// A value for each dimension. Process id and hash seed are themselves, time is seconds since 1970,
+// file time is one more than the age in seconds; the others are seeds.
+class Conditions {
+ public:
+  uint64_t& operator[](Dimension dimension) { return values_[static_cast<size_t>(dimension)]; }
+  uint64_t operator[](Dimension dimension) const { return values_[static_cast<size_t>(dimension)]; }
+
+  Conditions With(Dimension dimension, uint64_t value) const;
+  auto operator<=>(const Conditions&) const = default;
+
+ private:
+  std::array<uint64_t, kDimensionCount> values_{};
+};
+
+// Derives every run's conditions from the check's seed.
+struct ConditionSource {
+  // The run that keeps the system's own allocator, address randomisation and scheduling.
+  static constexpr int kSystemRun = 3;
+
+  // Conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension.
+  Conditions Controlled(int index) const;
+  // What run `index` of a check gets. The system chooses some of it.
+  Conditions ForRun(int index, int run_count) const;
+  // The value that `dimension` takes at `index` when it is varied.
+  uint64_t Varied(Dimension dimension, int index) const;
+
+  uint64_t seed = 0;
+  Dimensions varied;
+  // Neither varied nor held still.
+  Dimensions left;
+  // Seconds since 1970. Clocks start after the end of this day, so that no input lies in the
+  // future.
+  int64_t now = 0;
+  // Without a PID namespace a chosen id is only pretended, so the runs take their real ones.
+  bool real_process_ids = false;
+  // The caller has set one, so the runs get none of ours.
+  bool inherits_hash_seed = false;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,80 @@
+#pragma once
+
+// The page that all processes of a run share. Needs libc alone.
+
+#include <linux/limits.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace lockstep {
+
+// A dimension with this value is left to the system: neither chosen nor repeatable.
+inline constexpr uint64_t kSystemValue = 0;
+
+// The low two bits of a value for the heap, threads or directory order. The rest is its seed.
+enum class Order : uint8_t { kPlain, kAscending, kDescending, kShuffled };
+constexpr Order OrderOf(uint64_t value) { return static_cast<Order>(value & 3); }
+constexpr uint64_t SeedOf(uint64_t value) { return value >> 2; }
+
+// The SplitMix64 step over two words.
+constexpr uint64_t Mix(uint64_t a, uint64_t b) {
+  uint64_t x = a * 0xd1342543de82ef95 + (b + 1) * 0x9e3779b97f4a7c15;
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+inline constexpr int64_t kSecond = 1'000'000'000;
+
+// All but the atomics is written before the run starts. Strings end in NUL.
+struct Control {
+  static constexpr int kSlots = 1024;
+  static constexpr int kCounters = 4096;
+
+  uint64_t heap;
+  uint64_t random;
+  uint64_t threads;
+  uint64_t directory_order;
+  // What the clock shows at the start, in seconds since 1970.
+  int64_t clock;
+  // How many seconds older the tree's files look.
+  int64_t file_age;
+  // Where there is no PID namespace: the first id that getpid gives out.
+  int32_t first_process_id;
+  // The system's clock at the start, in nanoseconds. Files changed since then are the run's.
+  int64_t started;
+
+  char host_name[64];
+  char user_name[32];
+  // Where the run sees the tree.
+  char tree[PATH_MAX];
+  // Where the user's tree lies, if paths into it have to be turned toward `tree`.
+  char guarded_tree[PATH_MAX];
+  char temporary_folder[PATH_MAX];
+  char library[PATH_MAX];
+  char tap[PATH_MAX];
+  // What goes through the tap: prefixes of program names and of library names, space-separated.
+  char tapped_programs[512];
+  char tapped_libraries[512];
+
+  // Bytes of deleted files that may still be kept.
+  std::atomic<int64_t> retire_budget;
+  std::atomic<int32_t> events_lost;
+  // How far sleeping has moved the clock, in nanoseconds.
+  std::atomic<int64_t> slept;
+  // How often a command has started, by its hash.
+  std::atomic<uint32_t> occurrences[kCounters];
+  // The real id behind each one that getpid gave out.
+  std::atomic<uint32_t> process_count;
+  std::atomic<int32_t> real_process_ids[kCounters];
+
+  // A futex that wakes the supervisor.
+  std::atomic<int32_t> doorbell;
+  // Futexes that hold the ids of processes that await their turn. The supervisor clears them.
+  std::atomic<int32_t> waiting[kSlots];
+  // Processes that are asleep for a set time.
+  std::atomic<int32_t> sleeping[kSlots];
+};
+
+}  // namespace lockstep

@@ -1,0 +1,55 @@
+#include "compiler_core/run/harvest.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/status_macros.h"
+
+namespace lockstep {
+
+absl::Status Harvest(const std::string& location, const std::string& path,
+                     const TemporaryNames& names, RunRecord& record) {
+  struct stat info{};
+  if (lstat(location.c_str(), &info) != 0) {
+    return errno == ENOENT ? absl::OkStatus() : FileError("examine", location);
+  }
+  if (S_ISDIR(info.st_mode)) {
+    if ((info.st_mode & S_IRWXU) != S_IRWXU) chmod(location.c_str(), S_IRWXU);
+    ASSIGN_OR_RETURN(const std::vector<std::string> entries, ListDirectory(location));
+    record.folders.push_back(path);
+    for (const std::string& name : entries) {
+      RETURN_IF_ERROR(Harvest(location + "/" + name, path + "/" + name, names, record));
+    }
+    return absl::OkStatus();
+  }
+
+  WrittenFile file{.location = location, .is_link = S_ISLNK(info.st_mode)};
+  if (file.is_link) {
+    ASSIGN_OR_RETURN(const std::string target, ReadContent(file));
+    file.digest = DigestContent(target, names);
+  } else if (S_ISREG(info.st_mode)) {
+    file.executable = (info.st_mode & S_IXUSR) != 0;
+    if ((info.st_mode & S_IRUSR) == 0) chmod(location.c_str(), S_IRUSR);
+    const UniqueFd content(open(location.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!content.valid() || !DigestFile(content.get(), names, &file.digest)) {
+      return FileError("read", location);
+    }
+  } else {
+    return absl::OkStatus();  // A pipe, a socket, or an overlay's mark for a deleted file.
+  }
+  record.files[path] = std::move(file);
+  return absl::OkStatus();
+}
+
+void LinkSurvivors(RunRecord& record) {
+  for (const auto& [path, index] : record.trace.latest) {
+    const auto found = record.files.find(path);
+    if (found == record.files.end() || found->second.is_link) continue;
+    FileVersion& version = record.trace.files[index];
+    version.digest = found->second.digest;
+    version.survives = true;
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// Adds what lies at `location`, a file or a whole layer, to the record as `path`.
+absl::Status Harvest(const std::string& location, const std::string& path,
+                     const TemporaryNames& names, RunRecord& record);
+
+// Gives the trace's last version of each file the digest of what the run left.
+void LinkSurvivors(RunRecord& record);
+
+}  // namespace lockstep

@@ -1,0 +1,316 @@
+#include "compiler_core/run/local_runner.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/run/harvest.h"
+#include "compiler_core/run/moved_tree.h"
+#include "compiler_core/run/other_locale.h"
+#include "compiler_core/run/run_folder.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status Move(const std::string& from, const std::string& to) {
+  return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError("move", from);
+}
+
+std::string TemporaryFolder(const Variables& variables) {
+  const auto found = variables.find("TMPDIR");
+  std::error_code error;
+  const std::string folder =
+      found != variables.end() ? std::filesystem::canonical(found->second, error).string() : "";
+  return folder.empty() ? "/tmp" : folder;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LocalRunner>> LocalRunner::Create(RunnerSettings settings) {
+  settings.folders.push_back(TemporaryFolder(settings.variables));
+  std::unique_ptr<LocalRunner> runner(new LocalRunner(std::move(settings)));
+  const RunnerSettings& chosen = runner->settings_;
+  ASSIGN_OR_RETURN(runner->runtime_, RuntimeFiles::Locate());
+  ASSIGN_OR_RETURN(runner->scratch_, Scratch::Create(chosen.tree, chosen.seed));
+  const std::string& scratch = runner->scratch_->path();
+  RETURN_IF_ERROR(runner->scratch_->CheckSpace());
+  RETURN_IF_ERROR(runner->Isolate(chosen.best_isolation));
+  if (chosen.needs_other_locale) runner->other_locale_ = PrepareOtherLocale(scratch + "/locale");
+  for (int slot = 0; slot < chosen.jobs; ++slot) {
+    runner->copies_.emplace_back(chosen.tree, absl::StrCat(scratch, "/copy", slot));
+  }
+  return runner;
+}
+
+absl::Status LocalRunner::Isolate(Isolation::Kind best) {
+  ASSIGN_OR_RETURN(isolation_, FindIsolation(runtime_, scratch_->path(), settings_.tree,
+                                             settings_.folders, best));
+  return MakeDirectories(scratch_->path() + "/run");
+}
+
+bool LocalRunner::IsPrivate(std::string_view path) const {
+  return IsWithin(path, settings_.tree) || IsWithin(path, scratch_->path()) ||
+         isolation_.IsLayered(path);
+}
+
+int LocalRunner::width() const {
+  const absl::MutexLock lock(mutex_);
+  return in_sequence() || !escaped_.empty() ? 1 : settings_.jobs;
+}
+
+absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest> requests) {
+  for (;;) {
+    const int width_before = width();
+    absl::StatusOr<std::vector<Run>> runs = RunBatch(requests);
+    if (settings_.cancelled()) return absl::CancelledError("the check was interrupted");
+    if (overlay_refused_write_.exchange(false) && !isolation_.layers.empty()) {
+      if (isolation_.kind == Isolation::Kind::kOverlay) {
+        RETURN_IF_ERROR(Isolate(Isolation::Kind::kCopy));
+        isolation_.reason = "the command writes to folders of another user or group";
+      } else {
+        isolation_.layers.clear();
+      }
+    } else if (width() == width_before || requests.size() == 1) {
+      return runs;
+    }
+    // Otherwise runs that went at once met in a file that was not private.
+  }
+}
+
+absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunRequest> requests) {
+  std::vector<Run> runs(requests.size());
+  const int threads = std::min(width(), static_cast<int>(requests.size()));
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> failed = false;
+  absl::Status first_error;
+  const std::function<bool()> stopped = [&] {
+    return failed || settings_.cancelled() || (threads > 1 && width() == 1);
+  };
+  const auto work = [&](int slot) {
+    for (size_t i = 0; !stopped() && (i = next++) < requests.size();) {
+      absl::StatusOr<Run> run = RunOne(requests[i], copies_[slot], stopped);
+      if (run.ok()) {
+        runs[i] = *std::move(run);
+        settings_.run_finished();
+      } else if (!failed.exchange(true)) {
+        first_error = run.status();
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> workers;
+    workers.reserve(threads);
+    for (int slot = 0; slot < threads; ++slot) workers.emplace_back(work, slot);
+  }
+  RETURN_IF_ERROR(first_error);
+  return runs;
+}
+
+absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& request) {
+  Places places{.folder = absl::StrCat(scratch_->path(), "/runs/", runs_started_++),
+                .shown_folder = scratch_->path() + "/run",
+                .shown_tree = settings_.tree,
+                .temporary = TemporaryFolder(settings_.variables)};
+  const uint64_t path = request.conditions[Dimension::kPath];
+  if (path > kCallersValue || in_sequence()) {
+    const absl::MutexLock lock(mutex_);
+    const std::string top =
+        absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
+    ASSIGN_OR_RETURN(places.shown_tree, MakeTreePlace(settings_.tree, top));
+  }
+  // Runs with the same process ids or random numbers pick the same temporary names.
+  if (!isolation_.IsLayered(places.temporary) || IsWithin(places.temporary, settings_.tree)) {
+    places.temporary = places.shown_folder + "/tmp";
+  }
+  for (const char* name : {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder}) {
+    RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", name)));
+  }
+  return places;
+}
+
+absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Places& places,
+                                          RunRecord& record) {
+  const Job& job = *request.job;
+  const Conditions& conditions = request.conditions;
+  const auto shown = [&](std::string_view text) {
+    return ReplacePath(text, settings_.tree, places.shown_tree);
+  };
+
+  Variables& variables = record.variables = settings_.variables;
+  const Persona persona = ApplyConditions(conditions, other_locale_.value_or(OtherLocale()),
+                                          settings_.umask, variables);
+  for (const std::string& name : job.unset) variables.erase(name);
+  for (const Variables* fixed : {&job.set, &request.amendment.variables}) {
+    for (const auto& [name, value] : *fixed) variables[name] = value;
+  }
+  variables["PWD"] = job.directory;
+  for (auto& [name, value] : variables) value = shown(value);
+  if (IsWithin(places.temporary, places.shown_folder)) variables["TMPDIR"] = places.temporary;
+
+  const bool pretend_ids =
+      conditions[Dimension::kProcessId] != kSystemValue && !isolation_.process_namespace;
+  ASSIGN_OR_RETURN(const std::string library,
+                   WriteRunFolder({.folder = places.folder,
+                                   .shown_folder = places.shown_folder,
+                                   .shown_tree = places.shown_tree,
+                                   .guarded_tree = in_sequence() ? settings_.tree : "",
+                                   .temporary = places.temporary,
+                                   .pretend_process_ids = pretend_ids,
+                                   .persona = persona,
+                                   .tapped_programs = settings_.tapped_programs,
+                                   .tapped_libraries = settings_.tapped_libraries},
+                                  request, runtime_));
+  // Even a bare run needs the library where that alone keeps it out of the user's tree.
+  if (!request.bare || in_sequence()) {
+    variables[wire::kRunVariable] = places.shown_folder;
+    std::string& preloaded = variables["LD_PRELOAD"];
+    preloaded = preloaded.empty() ? library : absl::StrCat(library, ":", preloaded);
+  }
+
+  Plan plan{.private_mounts = in_sequence() ? 0U : 1U,
+            .layers = isolation_.layers,
+            .scratch = scratch_->path(),
+            .shown_folder = places.shown_folder,
+            .tree = settings_.tree,
+            .moved_tree = places.shown_tree != settings_.tree ? places.shown_tree : "",
+            .first_process_id = pretend_ids ? 0 : conditions[Dimension::kProcessId],
+            .pin_addresses = conditions[Dimension::kHeap] != kSystemValue ? 1U : 0U,
+            .umask = persona.umask,
+            .directory = shown(job.directory),
+            // The tap starts the command, so that the first program too is seen being started.
+            .command = {runtime_.tap(), shown(job.program.empty() ? job.command[0] : job.program)},
+            .environment = ListVariables(variables)};
+  for (const std::string& argument : job.command) plan.command.push_back(shown(argument));
+  for (const std::string& folder : job.folders) {
+    if (IsPrivate(folder)) plan.folders.push_back(shown(folder));
+  }
+  for (const auto& [path, location] : job.inputs) {
+    if (IsPrivate(path)) plan.copies.insert(plan.copies.end(), {location, shown(path)});
+  }
+  return plan;
+}
+
+absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& copy,
+                                        const std::function<bool()>& stopped) {
+  auto record = std::make_shared<RunRecord>();
+  ASSIGN_OR_RETURN(const Places places, MakePlaces(request));
+  record->conditions = request.conditions;
+  record->folder = places.folder;
+  const bool copied = isolation_.kind != Isolation::Kind::kOverlay;
+  if (copied) RETURN_IF_ERROR(copy.Fill());
+  ASSIGN_OR_RETURN(Plan plan, Prepare(request, places, *record));
+  if (copied) plan.tree_copy = copy.place();
+
+  // Without mounts, the folders themselves go to where the run is to see them.
+  if (in_sequence()) {
+    RETURN_IF_ERROR(Move(places.folder, places.shown_folder));
+    RETURN_IF_ERROR(Move(copy.place(), places.shown_tree));
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const absl::StatusOr<SupervisorReport> report =
+      Supervise(runtime_, plan, in_sequence() ? places.shown_folder : places.folder,
+                settings_.timeout, stopped);
+  record->seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (in_sequence()) {
+    RETURN_IF_ERROR(Move(places.shown_tree, copy.place()));
+    RETURN_IF_ERROR(Move(places.shown_folder, places.folder));
+  }
+  if (copied) RETURN_IF_ERROR(copy.Harvest(places.folder + "/tree"));
+  RETURN_IF_ERROR(scratch_->CheckSpace());
+  RETURN_IF_ERROR(report.status());
+
+  const int status = report->wait_status;
+  record->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  record->cpu_seconds = report->cpu_seconds;
+  if (!report->addresses_pinned) addresses_pinned_ = false;
+  RETURN_IF_ERROR(Collect(places, request.bare, *record));
+  if (!record->trace.processes.empty()) record->trace.SetRootStatus(status);
+  return record;
+}
+
+absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& record) {
+  ASSIGN_OR_RETURN(record.trace, ReadRunTrace(places.folder, places.shown_tree, settings_.tree));
+  record.trace.temporary_folder = places.temporary;
+  if (!bare && record.trace.processes.empty()) {
+    return absl::InternalError(absl::StrCat("Lockstep's library did not load: ", record.Message()));
+  }
+  if (EventsWereLost(places.folder)) {
+    return absl::ResourceExhaustedError(
+        "a process could not write its trace: the disk is full, or it is out of file descriptors, "
+        "or it changed its user");
+  }
+  for (const auto& [error, path] : record.trace.faults) {
+    if (error == EOVERFLOW) {
+      overlay_refused_write_ = true;
+    } else {
+      return absl::ErrnoToStatus(error, absl::StrCat("the disk is full: cannot write ", path));
+    }
+  }
+  // The command may have cleaned up after itself, and so left the disk with room.
+  if (!record.succeeded() && absl::StrContains(record.Message(), "No space left on device")) {
+    return absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", record.Message()));
+  }
+
+  const TemporaryNames names{places.temporary, places.shown_tree};
+  for (size_t i = 0; i < isolation_.layers.size(); ++i) {
+    RETURN_IF_ERROR(Harvest(LayerFolder(places.folder, i), isolation_.layers[i], names, record));
+  }
+  RETURN_IF_ERROR(Harvest(places.folder + "/tree", settings_.tree, names, record));
+  RETURN_IF_ERROR(Harvest(places.folder + "/tmp", places.shown_folder + "/tmp", names, record));
+  RETURN_IF_ERROR(Harvest(absl::StrCat(places.folder, "/", kStdoutFile), "-", names, record));
+  RETURN_IF_ERROR(CollectEscapes(places, record));
+  LinkSurvivors(record);
+  return absl::OkStatus();
+}
+
+absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record) {
+  for (const auto& [path, index] : record.trace.latest) {
+    if (IsPrivate(path)) continue;
+    {
+      const absl::MutexLock lock(mutex_);
+      escaped_.insert(path);
+    }
+    // The next run will overwrite it.
+    const std::string kept = absl::StrCat(places.folder, "/escaped", index);
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path, error)) continue;
+    std::filesystem::copy_file(path, kept, error);
+    if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot copy ", path));
+    RETURN_IF_ERROR(Harvest(kept, path, {places.temporary, places.shown_tree}, record));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> LocalRunner::Notes() const {
+  std::vector<std::string> notes;
+  if (isolation_.kind == Isolation::Kind::kCopy) {
+    notes.push_back(absl::StrCat("each run had a copy of the tree: ", isolation_.reason));
+  } else if (in_sequence()) {
+    notes.push_back(absl::StrCat("runs went one at a time, in a copy of the tree at another path: ",
+                                 isolation_.reason));
+  }
+  if (!addresses_pinned_) {
+    notes.emplace_back("address randomisation could not be switched off: only the heap was held");
+  }
+  if (!other_locale_.ok()) {
+    notes.push_back(absl::StrCat("only the time zone was varied for locale: ",
+                                 other_locale_.status().message()));
+  }
+  const absl::MutexLock lock(mutex_);
+  if (!escaped_.empty()) {
+    notes.push_back(absl::StrCat("the command wrote ", Counted(escaped_.size(), "file"),
+                                 " outside its private view, such as ", *escaped_.begin(),
+                                 ": runs went one at a time and could see each other's"));
+  }
+  return notes;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "compiler_core/run/isolation.h"
+#include "compiler_core/run/runner.h"
+#include "compiler_core/run/scratch.h"
+#include "compiler_core/run/tree_copy.h"
+
+namespace lockstep {
+
+struct RunnerSettings {
+  std::string tree;
+  // Folders outside the tree that the command is likely to write to.
+  std::vector<std::string> folders;
+  Variables variables;
+  unsigned umask = 022;
+  uint64_t seed = 0;
+  int jobs = 1;
+  // For each run. Zero is none.
+  std::chrono::milliseconds timeout{};
+  Isolation::Kind best_isolation = Isolation::Kind::kOverlay;
+  bool needs_other_locale = false;
+  // Prefixes of the names of programs and libraries that go through the tap.
+  std::vector<std::string> tapped_programs;
+  std::vector<std::string> tapped_libraries;
+  // Both are called from any thread.
+  std::function<bool()> cancelled;
+  std::function<void()> run_finished;
+};
+
+// Runs on this machine, each run in a private view. RunAll is for one thread at a time, and the
+// runs that it returns must go before the runner does.
+class LocalRunner : public Runner {
+ public:
+  static absl::StatusOr<std::unique_ptr<LocalRunner>> Create(RunnerSettings settings);
+
+  absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) override;
+  int width() const override;
+
+  const Isolation& isolation() const { return isolation_; }
+  const RuntimeFiles& runtime() const { return runtime_; }
+  // What could not be kept private or held still so far.
+  std::vector<std::string> Notes() const;
+
+ private:
+  // Where one run lies, and where it believes things to lie.
+  struct Places {
+    std::string folder;
+    std::string shown_folder;
+    std::string shown_tree;
+    std::string temporary;
+  };
+
+  explicit LocalRunner(RunnerSettings settings) : settings_(std::move(settings)) {}
+
+  absl::Status Isolate(Isolation::Kind best);
+  absl::StatusOr<std::vector<Run>> RunBatch(std::span<const RunRequest> requests);
+  absl::StatusOr<Run> RunOne(const RunRequest& request, TreeCopy& copy,
+                             const std::function<bool()>& stopped);
+  absl::StatusOr<Places> MakePlaces(const RunRequest& request);
+  absl::StatusOr<Plan> Prepare(const RunRequest& request, const Places& places, RunRecord& record);
+  absl::Status Collect(const Places& places, bool bare, RunRecord& record);
+  absl::Status CollectEscapes(const Places& places, RunRecord& record);
+
+  // Whether what a run writes at `path` stays its own.
+  bool IsPrivate(std::string_view path) const;
+  bool in_sequence() const { return isolation_.kind == Isolation::Kind::kSequence; }
+
+  const RunnerSettings settings_;
+  RuntimeFiles runtime_;
+  std::unique_ptr<Scratch> scratch_;
+  Isolation isolation_;
+  absl::StatusOr<OtherLocale> other_locale_ = OtherLocale();
+  // One for each run that goes at once.
+  std::vector<TreeCopy> copies_;
+  std::atomic<int> runs_started_ = 0;
+  std::atomic<bool> addresses_pinned_ = true;
+  std::atomic<bool> overlay_refused_write_ = false;
+
+  mutable absl::Mutex mutex_;
+  // Files that runs wrote where no layer caught them.
+  std::set<std::string> escaped_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace lockstep

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/run/variables.h"
+
+namespace lockstep {
+
+// Finds an installed locale, or else compiles a small one into `folder`.
+absl::StatusOr<OtherLocale> PrepareOtherLocale(const std::string& folder);
+
+}  // namespace lockstep

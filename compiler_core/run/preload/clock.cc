@@ -1,0 +1,212 @@
+// The wall clock. It moves a little with each reading and by the length of each sleep, so that it
+// shows the same in two runs to the nanosecond. For a process that keeps reading it, it then runs
+// at its real speed: that process may be waiting for a time to come.
+
+#include "compiler_core/run/preload/clock.h"
+
+#include <poll.h>
+#include <sys/select.h>
+#include <sys/time.h>
+
+#include <algorithm>
+
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/process.h"
+#include "compiler_core/run/preload/turns.h"
+
+namespace lockstep::preload {
+namespace {
+
+constexpr int64_t kMicrosecond = 1000;
+constexpr int64_t kMillisecond = 1'000'000;
+constexpr int64_t kSteadyReadings = 20'000;
+// No monotonic clock gets this far, and no deadline that is meant lies beyond the other.
+constexpr time_t kEarliestDate = 1'000'000'000;
+constexpr time_t kLatestDate = 8'000'000'000;
+
+int (*system_clock)(clockid_t, timespec*);
+std::atomic<int64_t> readings;
+// The monotonic clock and Shared().slept when the steady readings ran out.
+std::atomic<int64_t> running_since;
+std::atomic<int64_t> slept_by_then;
+
+int ReadSystemClock(clockid_t clock, timespec* time) {
+  if (system_clock != nullptr) return system_clock(clock, time);
+  return static_cast<int>(WithErrno(Raw(SYS_clock_gettime, clock, time)));
+}
+
+bool IsShown(clockid_t clock) {
+  return Shared().clock != 0 &&
+         (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI);
+}
+
+bool IsOnShownClock(const timespec& deadline) {
+  return Shared().clock != 0 && deadline.tv_sec > kEarliestDate && deadline.tv_sec < kLatestDate;
+}
+
+void RaiseSlept(int64_t target) {
+  int64_t slept = Shared().slept;
+  while (slept < target && !Shared().slept.compare_exchange_weak(slept, target)) {
+  }
+}
+
+// Calls `wait`, and moves the clock on by `length` if that returns zero. Sleeps that overlap count
+// once.
+template <typename Wait>
+int Sleeping(int64_t length, Wait wait) {
+  const int64_t before = Shared().slept;
+  const int result = wait();
+  if (result == 0 && length > 0) RaiseSlept(before + length);
+  return result;
+}
+
+int64_t LengthOf(const timespec* time) {
+  return time != nullptr && time->tv_sec < kEarliestDate ? ToNanoseconds(*time) : 0;
+}
+
+// Calls `wait` with the system's deadline. It returns ETIMEDOUT, or -1 with that errno.
+template <typename Wait>
+int WaitUntil(const timespec* deadline, Wait wait) {
+  if (deadline == nullptr) return wait(deadline);
+  const timespec real = RealDeadline(*deadline);
+  const int result = wait(&real);
+  if (result == ETIMEDOUT || (result == -1 && errno == ETIMEDOUT)) DeadlinePassed(*deadline);
+  return result;
+}
+
+}  // namespace
+
+int64_t ShownTime() {
+  const int64_t count = ++readings;
+  int64_t elapsed = Shared().slept;
+  if (count >= kSteadyReadings) {
+    timespec now{};
+    ReadSystemClock(CLOCK_MONOTONIC, &now);
+    if (running_since == 0) {
+      slept_by_then = elapsed;
+      running_since = ToNanoseconds(now);
+    }
+    elapsed = std::max(elapsed, slept_by_then + ToNanoseconds(now) - running_since);
+  }
+  // A shell loop that calls `date` sees time pass as well.
+  const int64_t lead = ThisProcess().occurrence * kMillisecond +
+                       static_cast<int64_t>(Mix(Shared().clock, ThisProcess().hash) % kMillisecond);
+  return Shared().clock * kSecond + lead + std::min(count, kSteadyReadings) * kMicrosecond +
+         elapsed;
+}
+
+timespec RealDeadline(const timespec& deadline) {
+  if (!IsOnShownClock(deadline)) return deadline;
+  return ToTimespec(RealTime(CLOCK_REALTIME) +
+                    std::max<int64_t>(ToNanoseconds(deadline) - ShownTime(), 0));
+}
+
+void DeadlinePassed(const timespec& deadline) {
+  if (!IsOnShownClock(deadline)) return;
+  const int64_t slept = Shared().slept;
+  RaiseSlept(slept + ToNanoseconds(deadline) - ShownTime());
+}
+
+HOOK(int, clock_gettime, clockid_t clock, timespec* time) {
+  if (!IsShown(clock)) return ReadSystemClock(clock, time);
+  *time = ToTimespec(ShownTime());
+  return 0;
+}
+
+void ResolveClock() { system_clock = NEXT(clock_gettime); }
+
+HOOK(int, gettimeofday, timeval* time, struct timezone* zone) {
+  timespec now{};
+  hook_clock_gettime(CLOCK_REALTIME, &now);
+  if (time != nullptr) *time = {now.tv_sec, now.tv_nsec / kMicrosecond};
+  if (zone != nullptr) *zone = {};
+  return 0;
+}
+
+HOOK(time_t, time, time_t* result) {
+  timespec now{};
+  hook_clock_gettime(CLOCK_REALTIME, &now);
+  if (result != nullptr) *result = now.tv_sec;
+  return now.tv_sec;
+}
+
+HOOK(int, timespec_get, timespec* time, int base) {
+  return base == TIME_UTC && hook_clock_gettime(CLOCK_REALTIME, time) == 0 ? base : 0;
+}
+
+HOOK(int, clock_nanosleep, clockid_t clock, int flags, const timespec* time, timespec* left) {
+  const SleepNotice notice;
+  const auto sleep = [&](const timespec* until) {
+    return NEXT(clock_nanosleep)(clock, flags, until, left);
+  };
+  if ((flags & TIMER_ABSTIME) == 0) return Sleeping(LengthOf(time), [&] { return sleep(time); });
+  if (!IsShown(clock)) {
+    // To the millisecond, since some microseconds have passed since the caller read the clock.
+    const int64_t length = LengthOf(time) - RealTime(clock) + kMillisecond - 1;
+    return Sleeping(length - length % kMillisecond, [&] { return sleep(time); });
+  }
+  const timespec real = RealDeadline(*time);
+  const int result = sleep(&real);
+  if (result == 0) DeadlinePassed(*time);
+  return result;
+}
+
+HOOK(int, nanosleep, const timespec* length, timespec* left) {
+  return static_cast<int>(WithErrno(-hook_clock_nanosleep(CLOCK_MONOTONIC, 0, length, left)));
+}
+
+HOOK(int, usleep, unsigned microseconds) {
+  const timespec length = ToTimespec(microseconds * kMicrosecond);
+  return hook_nanosleep(&length, nullptr);
+}
+
+HOOK(unsigned, sleep, unsigned seconds) {
+  timespec length{seconds, 0};
+  return hook_nanosleep(&length, &length) == 0 ? 0 : length.tv_sec;
+}
+
+HOOK(int, poll, pollfd* files, nfds_t count, int milliseconds) {
+  return Sleeping(milliseconds * kMillisecond,
+                  [&] { return NEXT(poll)(files, count, milliseconds); });
+}
+
+HOOK(int, select, int count, fd_set* reads, fd_set* writes, fd_set* errors, timeval* limit) {
+  const timespec length =
+      limit ? timespec{limit->tv_sec, limit->tv_usec * kMicrosecond} : timespec{};
+  return Sleeping(LengthOf(&length),
+                  [&] { return NEXT(select)(count, reads, writes, errors, limit); });
+}
+
+HOOK(int, epoll_wait, int fd, void* events, int count, int milliseconds) {
+  return Sleeping(milliseconds * kMillisecond,
+                  [&] { return NEXT(epoll_wait)(fd, events, count, milliseconds); });
+}
+
+HOOK(int, pthread_cond_timedwait, void* condition, void* mutex, const timespec* deadline) {
+  return WaitUntil(deadline, [&](const timespec* real) {
+    return NEXT(pthread_cond_timedwait, "GLIBC_2.3.2")(condition, mutex, real);
+  });
+}
+
+HOOK(int, pthread_cond_clockwait, void* condition, void* mutex, clockid_t clock,
+     const timespec* deadline) {
+  return WaitUntil(deadline, [&](const timespec* real) {
+    return NEXT(pthread_cond_clockwait)(condition, mutex, clock, real);
+  });
+}
+
+HOOK(int, sem_clockwait, void* semaphore, clockid_t clock, const timespec* deadline) {
+  return WaitUntil(
+      deadline, [&](const timespec* real) { return NEXT(sem_clockwait)(semaphore, clock, real); });
+}
+
+#define HOOK_TIMED_WAIT(name)                                                                   \
+  HOOK(int, name, void* object, const timespec* deadline) {                                     \
+    return WaitUntil(deadline, [&](const timespec* real) { return NEXT(name)(object, real); }); \
+  }
+HOOK_TIMED_WAIT(sem_timedwait)
+HOOK_TIMED_WAIT(pthread_mutex_timedlock)
+HOOK_TIMED_WAIT(pthread_rwlock_timedrdlock)
+HOOK_TIMED_WAIT(pthread_rwlock_timedwrlock)
+
+}  // namespace lockstep::preload

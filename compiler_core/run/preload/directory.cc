@@ -1,0 +1,178 @@
+// The order of directory listings. A stream is read whole at first use and handed out in the
+// run's order.
+
+#include <dirent.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/paths.h"
+
+namespace lockstep::preload {
+
+extern "C" [[gnu::visibility("default")]] dirent* hook_readdir(DIR* stream) asm("readdir");
+
+namespace {
+
+struct Listing {
+  DIR* stream;
+  Listing* next;
+  dirent** entries;
+  size_t count;
+  size_t position;
+};
+
+std::atomic_flag locked;
+Listing* listings;
+
+class Guard {
+ public:
+  Guard() {
+    while (locked.test_and_set(std::memory_order_acquire)) Raw(SYS_sched_yield);
+  }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard() { locked.clear(std::memory_order_release); }
+};
+
+void Arrange(std::span<dirent*> entries) {
+  const uint64_t value = Shared().directory_order;
+  const auto rank = [&](const dirent* entry) {
+    uint64_t hash = value;
+    for (const char c : std::string_view(entry->d_name)) hash = Mix(hash, c);
+    return hash;
+  };
+  std::ranges::sort(entries, [&](const dirent* a, const dirent* b) {
+    if (OrderOf(value) == Order::kShuffled) return rank(a) < rank(b);
+    const int order = strcmp(a->d_name, b->d_name);
+    return OrderOf(value) == Order::kDescending ? order > 0 : order < 0;
+  });
+}
+
+// The link that points to the stream's listing, or the null one at the end.
+Listing** LinkTo(DIR* stream) {
+  Listing** link = &listings;
+  while (*link != nullptr && (*link)->stream != stream) link = &(*link)->next;
+  return link;
+}
+
+Listing* Find(DIR* stream) {
+  const Guard guard;
+  return *LinkTo(stream);
+}
+
+void Free(Listing* listing) {
+  std::for_each_n(listing->entries, listing->count, SystemFree);
+  SystemFree(static_cast<void*>(listing->entries));
+  SystemFree(listing);
+}
+
+bool Add(Listing& listing, const dirent& entry) {
+  if (listing.count % 256 == 0) {
+    void* grown =
+        SystemRealloc(static_cast<void*>(listing.entries), (listing.count + 256) * sizeof(dirent*));
+    if (grown == nullptr) return false;
+    listing.entries = static_cast<dirent**>(grown);
+  }
+  void* copy = SystemMalloc(std::max<size_t>(entry.d_reclen, sizeof entry));
+  if (copy == nullptr) return false;
+  listing.entries[listing.count++] = static_cast<dirent*>(memcpy(copy, &entry, entry.d_reclen));
+  return true;
+}
+
+// Null, with errno set, if the stream cannot be read.
+Listing* ReadWhole(DIR* stream) {
+  auto* listing = static_cast<Listing*>(SystemCalloc(1, sizeof(Listing)));
+  if (listing == nullptr) return nullptr;
+  const auto next = NEXT(readdir);
+  const int earlier = errno;
+  for (;;) {
+    errno = 0;
+    const dirent* entry = next(stream);
+    if (entry == nullptr && errno == 0) break;
+    if (entry == nullptr || !Add(*listing, *entry)) {
+      Free(listing);
+      return nullptr;
+    }
+  }
+  errno = earlier;
+  Arrange({listing->entries, listing->count});
+  const Guard guard;
+  listing->stream = stream;
+  listing->next = listings;
+  listings = listing;
+  return listing;
+}
+
+Listing* ListingOf(DIR* stream) {
+  Listing* listing = Find(stream);
+  return listing != nullptr ? listing : ReadWhole(stream);
+}
+
+void Forget(DIR* stream) {
+  const Guard guard;
+  Listing** link = LinkTo(stream);
+  if (Listing* listing = *link; listing != nullptr) {
+    *link = listing->next;
+    Free(listing);
+  }
+}
+
+bool Arranged() { return Shared().directory_order != kSystemValue; }
+
+}  // namespace
+
+extern "C" dirent* hook_readdir(DIR* stream) {
+  if (!Arranged()) return NEXT(readdir)(stream);
+  Listing* listing = ListingOf(stream);
+  if (listing == nullptr || listing->position >= listing->count) return nullptr;
+  return listing->entries[listing->position++];
+}
+HOOK_ALIAS(readdir64, readdir);
+
+HOOK(int, readdir_r, DIR* stream, dirent* buffer, dirent** result) {
+  const ErrnoKeeper keeper;
+  errno = 0;
+  const dirent* entry = hook_readdir(stream);
+  *result = nullptr;
+  if (entry == nullptr) return errno;
+  *result = static_cast<dirent*>(
+      memcpy(buffer, entry, offsetof(dirent, d_name) + strlen(entry->d_name) + 1));
+  return 0;
+}
+HOOK_ALIAS(readdir64_r, readdir_r);
+
+HOOK(long, telldir, DIR* stream) {
+  if (!Arranged()) return NEXT(telldir)(stream);
+  const Listing* listing = Find(stream);
+  return listing != nullptr ? static_cast<long>(listing->position) : 0;
+}
+
+HOOK(void, seekdir, DIR* stream, long position) {
+  if (!Arranged()) {
+    NEXT(seekdir)(stream, position);
+  } else if (Listing* listing = ListingOf(stream); listing != nullptr) {
+    listing->position = position;
+  }
+}
+
+HOOK(void, rewinddir, DIR* stream) {
+  Forget(stream);
+  NEXT(rewinddir)(stream);
+}
+
+HOOK(int, closedir, DIR* stream) {
+  Forget(stream);
+  return NEXT(closedir)(stream);
+}
+
+HOOK(int, scandir, const char* path, dirent*** entries, void* filter, void* compare) {
+  const int count = NEXT(scandir)(GuardedPath(path).c_str(), entries, filter, compare);
+  if (count > 0 && compare == nullptr && Arranged()) Arrange(std::span(*entries, count));
+  return count;
+}
+HOOK_ALIAS(scandir64, scandir);
+
+}  // namespace lockstep::preload

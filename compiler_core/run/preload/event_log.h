@@ -1,0 +1,19 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep::preload {
+
+// Appends an event of this process to the run's log. `lists` are null-terminated arrays of further
+// strings. Leaves errno alone, and holds no descriptor that the program could close.
+void Log(wire::Event::Type type, std::array<uint64_t, 4> values,
+         std::initializer_list<std::string_view> strings = {},
+         std::initializer_list<char* const*> lists = {});
+
+}  // namespace lockstep::preload

@@ -1,0 +1,203 @@
+// Starting programs: keeps this library in every child, and sends known compilers to the tap.
+
+#include "compiler_core/run/preload/execute.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <link.h>
+#include <spawn.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdarg>
+#include <cstdlib>
+#include <cstring>
+
+#include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/paths.h"
+
+namespace lockstep::preload {
+namespace {
+
+const char* tap_target;
+int tap_process;
+
+bool Defines(std::string_view entry, std::string_view name) {
+  return entry.starts_with(name) && entry.size() > name.size() && entry[name.size()] == '=';
+}
+
+size_t Count(char* const* list) {
+  size_t count = 0;
+  while (list != nullptr && list[count] != nullptr) ++count;
+  return count;
+}
+
+// Finds `file` as execvp would.
+bool SearchPath(const char* file, PathBuffer& found) {
+  std::string_view path = "/bin:/usr/bin";
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (Defines(*entry, "PATH")) path = *entry + sizeof "PATH";
+  }
+  for (;;) {
+    const std::string_view folder(path.data(), std::min(path.find(':'), path.size()));
+    found.Clear();
+    found << (folder.empty() ? "." : folder) << "/" << file;
+    struct stat info{};
+    if (Raw(SYS_newfstatat, AT_FDCWD, found.c_str(), &info, 0) == 0 && S_ISREG(info.st_mode) &&
+        Raw(SYS_faccessat, AT_FDCWD, found.c_str(), X_OK) == 0) {
+      return true;
+    }
+    if (folder.size() == path.size()) return false;
+    path.remove_prefix(folder.size() + 1);
+  }
+}
+
+// Logs the program, and says whether it is a binary that the tap knows by its real name.
+bool NoteProgram(const char* path) {
+  const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return false;
+  PathBuffer resolved;
+  resolved.ReadPathOf(static_cast<int>(file));
+  char magic[SELFMAG] = {};
+  Raw(SYS_read, file, magic, sizeof magic);
+  Raw(SYS_close, file);
+  if (memcmp(magic, ELFMAG, SELFMAG) != 0) return false;
+  Log(wire::Event::kExecute, {}, {resolved.view()});
+  return IsListed(BaseName(resolved.view()), Shared().tapped_programs, /*prefix=*/true) &&
+         Raw(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
+}
+
+enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
+
+// Calls `launch(path, environment)` with what is really to be started. Works on the stack alone,
+// as the child of a vfork must.
+template <typename Launch>
+int Prepare(const char* file, Lookup lookup, char* const* environment, Launch launch) {
+  if (!InRun() || file == nullptr) return launch(file, environment);
+  PathBuffer found;
+  const bool searched = lookup == Lookup::kSearch && strchr(file, '/') == nullptr;
+  const GuardedPath guarded(searched && SearchPath(file, found) ? found.c_str() : file);
+  const char* path = guarded.c_str();
+
+  PathBuffer mark;
+  if (tap_target != nullptr && strcmp(file, tap_target) == 0) {
+    mark << wire::kTappedVariable << "=" << tap_process;
+  } else if (lookup == Lookup::kThroughTap || (strchr(path, '/') != nullptr && NoteProgram(path))) {
+    mark << wire::kTapVariable << "=" << path;
+    path = Shared().tap;
+  }
+
+  PathBuffer run;
+  PathBuffer preload;
+  run << wire::kRunVariable << "=" << RunFolder();
+  preload << "LD_PRELOAD=" << Shared().library;
+  const size_t count = Count(environment);
+  const char** entries = static_cast<const char**>(alloca((count + 4) * sizeof(char*)));
+  const char** end = entries;
+  bool has_run = false;
+  bool has_library = false;
+  for (const char* entry : std::span(environment, count)) {
+    if (Defines(entry, wire::kTapVariable) || Defines(entry, wire::kTappedVariable)) continue;
+    if (Defines(entry, "LD_PRELOAD")) {
+      // A check inside a check brings its own copy.
+      if (strstr(entry, BaseName(Shared().library).data()) == nullptr) {
+        preload << ":" << entry + sizeof "LD_PRELOAD";
+        continue;
+      }
+      has_library = true;
+    }
+    has_run = has_run || Defines(entry, wire::kRunVariable);
+    *end++ = entry;
+  }
+  if (!has_run) *end++ = run.c_str();
+  if (!has_library) *end++ = preload.c_str();
+  if (!mark.view().empty()) *end++ = mark.c_str();
+  *end = nullptr;
+  return launch(path, const_cast<char* const*>(entries));
+}
+
+int Execute(const char* file, Lookup lookup, char* const* arguments, char* const* environment) {
+  return Prepare(file, lookup, environment, [&](const char* path, char* const* prepared) {
+    return static_cast<int>(WithErrno(Raw(SYS_execve, path, arguments, prepared)));
+  });
+}
+
+// Calls `launch` with the arguments of an execl as an array, and with what follows them.
+template <typename Launch>
+int WithArguments(const char* first, va_list rest, Launch launch) {
+  va_list copy;
+  va_copy(copy, rest);
+  size_t count = 1;
+  while (va_arg(copy, char*) != nullptr) ++count;
+  va_end(copy);
+  char** arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (size_t i = 1; i <= count; ++i) arguments[i] = va_arg(rest, char*);
+  return launch(arguments, rest);
+}
+
+}  // namespace
+
+void BecomeTap(const char* program) {
+  tap_target = program;
+  tap_process = RealProcessId();
+}
+
+void RestartThroughTapIfKnown(char** arguments, char** environment) {
+  const auto is_known = [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
+    return static_cast<int>(
+        IsListed(BaseName(library->dlpi_name), Shared().tapped_libraries, /*prefix=*/true));
+  };
+  // Without AT_BASE the loader itself was started, and /proc/self/exe is not the program.
+  PathBuffer self;
+  if (getauxval(AT_BASE) != 0 && dl_iterate_phdr(is_known, nullptr) != 0 &&
+      self.ReadLink("/proc/self/exe")) {
+    Execute(self.c_str(), Lookup::kThroughTap, arguments, environment);
+  }
+}
+
+HOOK(int, execve, const char* path, char* const* arguments, char* const* environment) {
+  return Execute(path, Lookup::kPath, arguments, environment);
+}
+
+HOOK(int, execvpe, const char* file, char* const* arguments, char* const* environment) {
+  return Prepare(file, Lookup::kSearch, environment, [&](const char* path, char* const* prepared) {
+    return NEXT(execvpe)(path, arguments, prepared);
+  });
+}
+
+HOOK(int, execv, const char* path, char* const* arguments) {
+  return hook_execve(path, arguments, environ);
+}
+
+HOOK(int, execvp, const char* file, char* const* arguments) {
+  return hook_execvpe(file, arguments, environ);
+}
+
+#define HOOK_EXECL(name, call)                                                               \
+  HOOK(int, name, const char* file, const char* first, ...) {                                \
+    va_list list;                                                                            \
+    va_start(list, first);                                                                   \
+    const int result = WithArguments(                                                        \
+        first, list, [&](char** arguments, [[maybe_unused]] va_list rest) { return call; }); \
+    va_end(list);                                                                            \
+    return result;                                                                           \
+  }
+HOOK_EXECL(execl, hook_execv(file, arguments))
+HOOK_EXECL(execlp, hook_execvp(file, arguments))
+HOOK_EXECL(execle, hook_execve(file, arguments, va_arg(rest, char* const*)))
+
+#define HOOK_SPAWN(name, lookup)                                                                \
+  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,    \
+       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) { \
+    return Prepare(file, lookup, environment, [&](const char* path, char* const* prepared) {    \
+      return NEXT(name, "GLIBC_2.15")(child, path, actions, attributes, arguments, prepared);   \
+    });                                                                                         \
+  }
+HOOK_SPAWN(posix_spawn, Lookup::kPath)
+HOOK_SPAWN(posix_spawnp, Lookup::kSearch)
+
+}  // namespace lockstep::preload

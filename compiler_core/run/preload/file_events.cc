@@ -1,0 +1,275 @@
+// Logs which process wrote and read which file, and hashes a file before its content is lost.
+
+#include "compiler_core/run/preload/file_events.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "compiler_core/run/preload/clock.h"
+#include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/paths.h"
+#include "compiler_core/run/preload/random.h"
+#include "compiler_core/trace/content_digest.h"
+
+namespace lockstep::preload {
+namespace {
+
+using wire::Event;
+
+constexpr std::string_view kDeleted = " (deleted)";
+
+bool Writes(int flags) { return (flags & O_ACCMODE) != O_RDONLY && (flags & O_PATH) == 0; }
+
+bool ChangedInRun(const struct stat& info) {
+  return S_ISREG(info.st_mode) && ToNanoseconds(info.st_ctim) >= Shared().started;
+}
+
+// False for what is no file of the command's: kernel files, nameless ones, and the run's own.
+bool ReadFilePath(int fd, PathBuffer& path) {
+  if (!path.ReadPathOf(fd)) return false;
+  const std::string_view text = path.view();
+  if (IsWithin(Shared().temporary_folder, RunFolder()) &&
+      IsWithin(text, Shared().temporary_folder)) {
+    return !text.ends_with(kDeleted);
+  }
+  return text.starts_with('/') && !text.ends_with(kDeleted) && !IsWithin(text, "/proc") &&
+         !IsWithin(text, "/sys") && !IsWithin(text, RunFolder());
+}
+
+// The absolute path of whatever `path` names, without following a last link.
+bool Locate(int at, const char* path, PathBuffer& located) {
+  const long file = Raw(SYS_openat, at, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+  if (file < 0) return false;
+  const bool found = ReadFilePath(static_cast<int>(file), located);
+  Raw(SYS_close, file);
+  return found;
+}
+
+long CopyContent(long from, long to, off_t size) {
+  for (off_t at = 0; at < size;) {
+    const long count = Raw(SYS_sendfile, to, from, &at, size - at);
+    if (count <= 0) return count < 0 ? count : -EIO;
+  }
+  return 0;
+}
+
+void KeepContent(long file, const ContentDigest& digest) {
+  const auto size = static_cast<off_t>(digest.size);
+  if (Shared().retire_budget.fetch_sub(size) < size) return;
+  PathBuffer path;
+  path << RunFolder() << "/" << wire::kRetiredFolder << "/" << digest.Hex().data();
+  const long copy =
+      Raw(SYS_openat, AT_FDCWD, path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (copy < 0) return;
+  if (CopyContent(file, copy, size) != 0) Raw(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
+  Raw(SYS_close, copy);
+}
+
+void Retire(int at, const char* path, bool follow) {
+  struct stat info{};
+  if (!InRun() || Raw(SYS_newfstatat, at, path, &info, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
+      !ChangedInRun(info)) {
+    return;
+  }
+  const ErrnoKeeper keeper;
+  const int file = static_cast<int>(Raw(SYS_openat, at, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file < 0) return;
+  PathBuffer located;
+  ContentDigest digest;
+  if (ReadFilePath(file, located) &&
+      DigestFile(file, {Shared().temporary_folder, Shared().tree}, &digest)) {
+    KeepContent(file, digest);
+    Log(Event::kRetire, {digest.low, digest.high, digest.masked, digest.size}, {located.view()});
+  }
+  Raw(SYS_close, file);
+}
+
+void NoteFailure(int error, const char* path) {
+  if (error == EOVERFLOW || error == ENOSPC || error == EDQUOT) {
+    Log(Event::kFault, {static_cast<uint64_t>(error)}, {path});
+  }
+}
+
+void BeforeOpen(int at, const char* path, int flags) {
+  if (Writes(flags) && (flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
+}
+
+void AfterOpen(int fd, int flags, bool inherited = false) {
+  struct stat info{};
+  if (!InRun() || Raw(SYS_fstat, fd, &info) != 0) return;
+  if (Writes(flags) ? !S_ISREG(info.st_mode) : !ChangedInRun(info)) return;
+  PathBuffer path;
+  if (!ReadFilePath(fd, path)) return;
+  if (Writes(flags)) {
+    Log(Event::kWrite, {(flags & (O_TRUNC | O_EXCL)) == 0, inherited}, {path.view()});
+  } else {
+    Log(Event::kRead, {}, {path.view()});
+  }
+}
+
+int FlagsOf(const char* mode) {
+  const int access = strchr(mode, '+') != nullptr ? O_RDWR : O_WRONLY;
+  if (mode[0] == 'w') return access | O_TRUNC;
+  if (mode[0] == 'a') return access | O_APPEND;
+  return access == O_RDWR ? O_RDWR : O_RDONLY;
+}
+
+template <typename Open>
+FILE* OpenStream(const char* path, const char* mode, Open open) {
+  const GuardedPath guarded(path);
+  const int flags = FlagsOf(mode);
+  if (path != nullptr) BeforeOpen(AT_FDCWD, guarded.c_str(), flags);
+  FILE* stream = open(guarded.c_str());
+  if (stream != nullptr) {
+    AfterOpen(fileno(stream), flags);
+  } else if (path != nullptr) {
+    NoteFailure(errno, path);
+  }
+  return stream;
+}
+
+// Folders that are one file system outside the run can be two layers inside it.
+long MoveAcrossLayers(int from_at, const char* from, int to_at, const char* to) {
+  struct stat info{};
+  if (Raw(SYS_newfstatat, from_at, from, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+      !S_ISREG(info.st_mode)) {
+    return -EXDEV;
+  }
+  const long source = Raw(SYS_openat, from_at, from, O_RDONLY | O_CLOEXEC);
+  if (source < 0) return -EXDEV;
+  Raw(SYS_unlinkat, to_at, to, 0);
+  long result = Raw(SYS_openat, to_at, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (const long target = result; target >= 0) {
+    result = CopyContent(source, target, info.st_size);
+    const timespec times[] = {info.st_atim, info.st_mtim};
+    Raw(SYS_fchmod, target, info.st_mode);
+    Raw(SYS_utimensat, target, nullptr, times, 0);
+    Raw(SYS_close, target);
+  }
+  Raw(SYS_close, source);
+  return result == 0 ? Raw(SYS_unlinkat, from_at, from, 0) : result;
+}
+
+}  // namespace
+
+int OpenFile(int at, const char* path, int flags, mode_t mode) {
+  if (path == nullptr) return static_cast<int>(WithErrno(-EFAULT));
+  if (!Writes(flags)) {
+    if (const int fd = OpenSeededSource(path, (flags & O_CLOEXEC) != 0); fd >= 0) return fd;
+  }
+  const GuardedPath guarded(path);
+  BeforeOpen(at, guarded.c_str(), flags);
+  const int fd = static_cast<int>(Raw(SYS_openat, at, guarded.c_str(), flags, mode));
+  if (fd >= 0) {
+    AfterOpen(fd, flags);
+  } else {
+    NoteFailure(-fd, path);
+  }
+  return static_cast<int>(WithErrno(fd));
+}
+
+bool IsRedirected(int fd) {
+  struct stat info{};
+  PathBuffer path;
+  return Raw(SYS_fstat, fd, &info) == 0 && S_ISREG(info.st_mode) && path.ReadPathOf(fd) &&
+         (ReadFilePath(fd, path) || path.view().ends_with(kDeleted));
+}
+
+void NoteInheritedFiles() {
+  AfterOpen(STDIN_FILENO, O_RDONLY);
+  AfterOpen(STDOUT_FILENO, O_WRONLY | O_APPEND, /*inherited=*/true);
+}
+
+// On both supported ABIs, a variadic mode arrives just as a named one does.
+HOOK(int, openat, int at, const char* path, int flags, mode_t mode) {
+  return OpenFile(at, path, flags, mode);
+}
+HOOK_ALIAS(openat64, openat);
+HOOK_ALIAS(__openat_2, openat);
+HOOK_ALIAS(__openat64_2, openat);
+
+HOOK(int, open, const char* path, int flags, mode_t mode) {
+  return OpenFile(AT_FDCWD, path, flags, mode);
+}
+HOOK_ALIAS(open64, open);
+HOOK_ALIAS(__open_2, open);
+HOOK_ALIAS(__open64_2, open);
+
+HOOK(int, creat, const char* path, mode_t mode) {
+  return OpenFile(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+}
+HOOK_ALIAS(creat64, creat);
+
+HOOK(FILE*, fopen, const char* path, const char* mode) {
+  if (path != nullptr && !Writes(FlagsOf(mode))) {
+    const int fd = OpenSeededSource(path, strchr(mode, 'e') != nullptr);
+    if (fd >= 0) return fdopen(fd, mode);
+  }
+  return OpenStream(path, mode, [&](const char* guarded) { return NEXT(fopen)(guarded, mode); });
+}
+HOOK_ALIAS(fopen64, fopen);
+
+HOOK(FILE*, freopen, const char* path, const char* mode, FILE* stream) {
+  return OpenStream(path, mode,
+                    [&](const char* guarded) { return NEXT(freopen)(guarded, mode, stream); });
+}
+HOOK_ALIAS(freopen64, freopen);
+
+HOOK(int, unlinkat, int at, const char* path, int flags) {
+  const GuardedPath guarded(path);
+  Retire(at, guarded.c_str(), /*follow=*/false);
+  return static_cast<int>(WithErrno(Raw(SYS_unlinkat, at, guarded.c_str(), flags)));
+}
+
+HOOK(int, unlink, const char* path) { return hook_unlinkat(AT_FDCWD, path, 0); }
+
+HOOK(int, remove, const char* path) {
+  const int result = hook_unlink(path);
+  return result != 0 && errno == EISDIR ? hook_unlinkat(AT_FDCWD, path, AT_REMOVEDIR) : result;
+}
+
+HOOK(int, renameat2, int from_at, const char* from, int to_at, const char* to, unsigned flags) {
+  const GuardedPath source(from);
+  const GuardedPath target(to);
+  PathBuffer before;
+  const bool observed = InRun() && Locate(from_at, source.c_str(), before);
+  if (observed && flags == 0) Retire(to_at, target.c_str(), /*follow=*/false);
+  long result = Raw(SYS_renameat2, from_at, source.c_str(), to_at, target.c_str(), flags);
+  if (result == -EXDEV && observed && flags == 0) {
+    result = MoveAcrossLayers(from_at, source.c_str(), to_at, target.c_str());
+  }
+  if (PathBuffer after; result == 0 && observed && Locate(to_at, target.c_str(), after)) {
+    Log(Event::kRename, {}, {before.view(), after.view()});
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+HOOK(int, renameat, int from_at, const char* from, int to_at, const char* to) {
+  return hook_renameat2(from_at, from, to_at, to, 0);
+}
+
+HOOK(int, rename, const char* from, const char* to) {
+  return hook_renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int flags) {
+  const GuardedPath source(from);
+  const GuardedPath target(to);
+  const long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
+  if (PathBuffer path; result == 0 && InRun()) {
+    if (Locate(from_at, source.c_str(), path)) Log(Event::kRead, {}, {path.view()});
+    if (Locate(to_at, target.c_str(), path)) Log(Event::kWrite, {}, {path.view()});
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+HOOK(int, link, const char* from, const char* to) {
+  return hook_linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+}  // namespace lockstep::preload

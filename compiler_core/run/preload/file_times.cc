@@ -1,0 +1,135 @@
+// The times of files. Those written in the run follow the run's clock; the tree's own can be aged.
+
+#include "compiler_core/run/preload/file_times.h"
+
+#include <fcntl.h>
+#include <sys/time.h>
+#include <utime.h>
+
+#include <algorithm>
+
+#include "compiler_core/run/preload/clock.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/paths.h"
+
+namespace lockstep::preload {
+namespace {
+
+// Build tools decide by file times what is out of date, so they see inputs as they are.
+bool IsBuildTool() { return IsListed(program_invocation_short_name, "make gmake ninja samu"); }
+
+// These have to see which of two written files is newer. All others see one instant for both,
+// since the true gap is never the same twice.
+bool ComparesTimes() {
+  return IsBuildTool() ||
+         IsListed(program_invocation_short_name, "cmake sh dash bash test [ find ls cp rsync");
+}
+
+bool LiesInTree(int at, const char* path) {
+  PathBuffer located;
+  const bool names_descriptor = path == nullptr || path[0] == '\0';
+  const long file = names_descriptor ? at : Raw(SYS_openat, at, path, O_PATH | O_CLOEXEC);
+  if (file < 0 && file != AT_FDCWD) return false;
+  located.ReadPathOf(static_cast<int>(file));
+  if (!names_descriptor) Raw(SYS_close, file);
+  // Aging an environment's packages would only have Python compile them all anew.
+  return IsWithin(located.view(), Shared().tree) &&
+         located.view().find("/site-packages/") == std::string_view::npos;
+}
+
+// Turns a file's true modification time into the one to show.
+void ShowModified(int at, const char* path, timespec& modified) {
+  const Control& control = Shared();
+  const time_t start = control.started / kSecond;
+  if (modified.tv_sec > start && modified.tv_sec > RealTime(CLOCK_REALTIME) / kSecond + 1) return;
+  if (const int64_t since = ToNanoseconds(modified) - control.started; since >= 0) {
+    if (control.clock == 0) return;
+    // A second before the clock's start, so that no file seems to lie in the future.
+    constexpr int64_t kCompression = 100'000;
+    modified = {control.clock - 1,
+                ComparesTimes() ? std::min(since / kCompression, kSecond - 1) : 0};
+  } else if (control.file_age != 0 && modified.tv_sec > control.file_age && !IsBuildTool() &&
+             LiesInTree(at, path)) {
+    modified.tv_sec -= control.file_age;
+  }
+}
+
+int Stat(int at, const char* path, struct stat* info, int flags) {
+  const GuardedPath guarded(path);
+  const long result = Raw(SYS_newfstatat, at, guarded.c_str(), info, flags);
+  if (result == 0 && InRun()) {
+    ShowModified(at, guarded.c_str(), info->st_mtim);
+    if (Shared().clock != 0) info->st_atim = info->st_ctim = info->st_mtim;
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+// A time read from the run's clock, or from a file written in the run, means "now" on disk.
+timespec StoredTime(const timespec& time) {
+  const bool shown = Shared().clock != 0 && time.tv_nsec < kSecond &&
+                     time.tv_sec >= Shared().clock - 1 && time.tv_sec <= ShownTime() / kSecond;
+  return shown ? timespec{0, UTIME_NOW} : time;
+}
+
+int SetTimes(int at, const char* path, const timespec* times, int flags) {
+  timespec stored[2] = {{0, UTIME_NOW}, {0, UTIME_NOW}};
+  if (times != nullptr) std::transform(times, times + 2, stored, StoredTime);
+  return static_cast<int>(
+      WithErrno(Raw(SYS_utimensat, at, GuardedPath(path).c_str(), stored, flags)));
+}
+
+}  // namespace
+
+int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info) {
+  const GuardedPath guarded(path);
+  const long result = Raw(SYS_statx, at, guarded.c_str(), flags, mask | STATX_MTIME, info);
+  if (result == 0 && InRun()) {
+    timespec modified{info->stx_mtime.tv_sec, info->stx_mtime.tv_nsec};
+    ShowModified(at, guarded.c_str(), modified);
+    info->stx_mtime.tv_sec = modified.tv_sec;
+    info->stx_mtime.tv_nsec = modified.tv_nsec;
+    if (Shared().clock != 0) info->stx_atime = info->stx_ctime = info->stx_btime = info->stx_mtime;
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+HOOK(int, statx, int at, const char* path, int flags, unsigned mask, struct statx* info) {
+  return StatExtended(at, path, flags, mask, info);
+}
+
+// Programs built against glibc before 2.33 call the second form of each.
+#define LOCKSTEP_UNWRAP(...) __VA_ARGS__
+#define HOOK_STAT(name, old_name, parameters, arguments)                                      \
+  HOOK(int, name, LOCKSTEP_UNWRAP parameters) { return Stat arguments; }                      \
+  HOOK_ALIAS(name##64, name);                                                                 \
+  HOOK(int, old_name, int /*version*/, LOCKSTEP_UNWRAP parameters) { return Stat arguments; } \
+  HOOK_ALIAS(old_name##64, old_name)
+
+HOOK_STAT(stat, __xstat, (const char* path, struct stat* info), (AT_FDCWD, path, info, 0));
+HOOK_STAT(lstat, __lxstat, (const char* path, struct stat* info),
+          (AT_FDCWD, path, info, AT_SYMLINK_NOFOLLOW));
+HOOK_STAT(fstat, __fxstat, (int fd, struct stat* info),
+          (fd < 0 ? -1 : fd, "", info, AT_EMPTY_PATH));
+HOOK_STAT(fstatat, __fxstatat, (int at, const char* path, struct stat* info, int flags),
+          (at, path, info, flags));
+
+HOOK(int, utimensat, int at, const char* path, const timespec* times, int flags) {
+  return SetTimes(at, path, times, flags);
+}
+
+HOOK(int, futimens, int fd, const timespec* times) { return SetTimes(fd, nullptr, times, 0); }
+
+HOOK(int, utimes, const char* path, const timeval* times) {
+  if (times == nullptr) return SetTimes(AT_FDCWD, path, nullptr, 0);
+  const timespec exact[] = {{times[0].tv_sec, times[0].tv_usec * 1000},
+                            {times[1].tv_sec, times[1].tv_usec * 1000}};
+  return SetTimes(AT_FDCWD, path, exact, 0);
+}
+
+HOOK(int, utime, const char* path, const utimbuf* times) {
+  if (times == nullptr) return SetTimes(AT_FDCWD, path, nullptr, 0);
+  const timespec exact[] = {{times->actime, 0}, {times->modtime, 0}};
+  return SetTimes(AT_FDCWD, path, exact, 0);
+}
+
+}  // namespace lockstep::preload

@@ -1,0 +1,232 @@
+// A seeded allocator: the same requests under the same seed get the same addresses.
+//
+// Blocks of a size class are scattered over distant regions, since tables that hash an address do
+// not notice a swap of neighbours. The descending heap mirrors the ascending one of the same seed,
+// so any two blocks compare the other way round. Each class draws from a stream of its own, so
+// that a longer path or one more variable leaves the other classes' addresses as they were.
+
+#include "compiler_core/run/preload/heap.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "compiler_core/run/preload/hook.h"
+
+// glibc 2.32 and later.
+extern "C"
+    [[gnu::weak, gnu::visibility("default")]] char single_threaded asm("__libc_single_threaded");
+
+namespace lockstep::preload {
+namespace {
+
+constexpr uintptr_t kBase = uintptr_t{0x2000} << 32;
+constexpr size_t kRegions = 16;
+constexpr size_t kSlabSize = 256 << 10;
+constexpr size_t kSlabsPerRegion = 1 << 18;
+constexpr size_t kSlabs = kRegions * kSlabsPerRegion;
+// A slab's blocks start at a seeded offset below this, which varies the bits that hashes use.
+constexpr size_t kSlack = 64 << 10;
+// Larger blocks are the system's.
+constexpr size_t kLargest = 64 << 10;
+constexpr size_t kAlignment = 16;
+
+// Steps of 16 up to 256, then four to each doubling; then powers of two that are aligned.
+constexpr size_t kLinearClasses = 16;
+constexpr size_t kPlainClasses = kLinearClasses + 8 * 4;
+constexpr size_t kClasses = kPlainClasses + 12;
+
+constexpr size_t ClassOf(size_t size) {
+  if (size <= 256) return size == 0 ? 0 : (size - 1) / 16;
+  const size_t bits = std::bit_width(size - 1);
+  return kLinearClasses + (bits - 9) * 4 + (((size - 1) >> (bits - 3)) & 3);
+}
+
+constexpr size_t SizeOf(size_t index) {
+  if (index < kLinearClasses) return (index + 1) * 16;
+  if (index >= kPlainClasses) return size_t{32} << (index - kPlainClasses);
+  index -= kLinearClasses;
+  return (5 + index % 4) << (6 + index / 4);
+}
+
+static_assert(ClassOf(kLargest) == kPlainClasses - 1 && SizeOf(kPlainClasses - 1) == kLargest);
+static_assert(SizeOf(ClassOf(257)) == 320 && SizeOf(kClasses - 1) == kLargest);
+
+struct Cursor {
+  uintptr_t next;
+  int32_t step;
+  uint32_t left;
+};
+
+struct SizeClass {
+  std::atomic<bool> locked;
+  void* free_blocks;
+  uint64_t drawn;
+  uint32_t slabs;
+  Cursor cursors[kRegions];
+};
+
+SizeClass classes[kClasses];
+std::atomic<uint32_t> slabs_used[kRegions];
+uint8_t slab_classes[kSlabs];
+[[gnu::tls_model("initial-exec")]] thread_local int paused;
+
+void Lock(SizeClass& size_class) {
+  while (size_class.locked.exchange(true, std::memory_order_acquire)) {
+    while (size_class.locked.load(std::memory_order_relaxed)) Raw(SYS_sched_yield);
+  }
+}
+
+class Guard {
+ public:
+  explicit Guard(SizeClass& size_class) : size_class_(size_class) {
+    if (&single_threaded == nullptr || single_threaded == 0) Lock(size_class_);
+  }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard() { size_class_.locked.store(false, std::memory_order_release); }
+
+ private:
+  SizeClass& size_class_;
+};
+
+bool Owns(const void* block) {
+  return reinterpret_cast<uintptr_t>(block) - kBase < kSlabs * kSlabSize;
+}
+
+size_t ClassOfBlock(const void* block) {
+  return slab_classes[(reinterpret_cast<uintptr_t>(block) - kBase) / kSlabSize];
+}
+
+bool AddSlab(size_t index, size_t region, uint64_t layout) {
+  constexpr size_t kLead = 1 << 14;
+  const size_t used = slabs_used[region]++ + Mix(layout, region) % kLead;
+  if (used >= kSlabsPerRegion) return false;
+  size_t slab = region * kSlabsPerRegion + used;
+  if (OrderOf(layout) == Order::kDescending) slab = kSlabs - 1 - slab;
+
+  const uintptr_t start = kBase + slab * kSlabSize;
+  const long mapped =
+      Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped != static_cast<long>(start)) {
+    if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
+    return false;
+  }
+  slab_classes[slab] = index;
+
+  const size_t size = SizeOf(index);
+  const uint64_t draw = Mix(Mix(layout, index), classes[index].slabs++);
+  const size_t offset = draw % kSlack & ~((index < kPlainClasses ? kAlignment : size) - 1);
+  const auto count = static_cast<uint32_t>((kSlabSize - kSlack) / size);
+  const bool downward = OrderOf(layout) == Order::kDescending ||
+                        (OrderOf(layout) == Order::kShuffled && draw >> 63 != 0);
+  classes[index].cursors[region] = {start + offset + (downward ? (count - 1) * size : 0),
+                                    static_cast<int32_t>(downward ? -size : size), count};
+  return true;
+}
+
+// Null if the request is to go to the system's allocator.
+void* Take(size_t index) {
+  const uint64_t layout = Shared().heap;
+  if (layout == kSystemValue || paused != 0) return nullptr;
+  SizeClass& size_class = classes[index];
+  const Guard guard(size_class);
+  if (void* block = size_class.free_blocks; block != nullptr) {
+    size_class.free_blocks = std::exchange(*static_cast<void**>(block), nullptr);
+    return block;
+  }
+  const size_t region = OrderOf(layout) == Order::kPlain
+                            ? 0
+                            : Mix(SeedOf(layout) * kClasses + index, size_class.drawn++) % kRegions;
+  Cursor& cursor = size_class.cursors[region];
+  if (cursor.left == 0 && !AddSlab(index, region, layout)) return nullptr;
+  --cursor.left;
+  return reinterpret_cast<void*>(std::exchange(cursor.next, cursor.next + cursor.step));
+}
+
+void* Allocate(size_t size) {
+  void* block = size <= kLargest ? Take(ClassOf(size)) : nullptr;
+  return block != nullptr ? block : SystemMalloc(size);
+}
+
+void* AllocateAligned(size_t alignment, size_t size) {
+  if (alignment <= kAlignment) return Allocate(size);
+  const size_t needed = std::max(size, alignment);
+  void* block = needed <= kLargest ? Take(kPlainClasses + std::bit_width(needed - 1) - 5) : nullptr;
+  return block != nullptr ? block : SystemMemalign(alignment, size);
+}
+
+void Release(void* block) {
+  if (!Owns(block)) {
+    SystemFree(block);
+    return;
+  }
+  SizeClass& size_class = classes[ClassOfBlock(block)];
+  const Guard guard(size_class);
+  *static_cast<void**>(block) = std::exchange(size_class.free_blocks, block);
+}
+
+}  // namespace
+
+void LockHeap() { std::ranges::for_each(classes, Lock); }
+
+void UnlockHeap() {
+  for (SizeClass& size_class : classes) size_class.locked.store(false, std::memory_order_release);
+}
+
+void ShiftMappings() {
+  const uint64_t layout = Shared().heap;
+  if (OrderOf(layout) == Order::kPlain) return;
+  Raw(SYS_mmap, 0, (1 + Mix(layout, kBase) % 4096) * getpagesize(), PROT_NONE,
+      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change) { paused += change; }
+
+HOOK(void*, malloc, size_t size) { return Allocate(size); }
+
+HOOK(void, free, void* block) { Release(block); }
+
+HOOK(void*, calloc, size_t count, size_t each) {
+  size_t size = 0;
+  if (!__builtin_mul_overflow(count, each, &size) && size <= kLargest) {
+    if (void* block = Take(ClassOf(size)); block != nullptr) return memset(block, 0, size);
+  }
+  return SystemCalloc(count, each);
+}
+
+HOOK(void*, realloc, void* block, size_t size) {
+  if (block == nullptr) return Allocate(size);
+  if (!Owns(block)) return SystemRealloc(block, size);
+  const size_t held = SizeOf(ClassOfBlock(block));
+  if (size <= held && size > held / 4) return block;
+  void* moved = nullptr;
+  if (size != 0) {
+    moved = Allocate(size);
+    if (moved == nullptr) return nullptr;
+    memcpy(moved, block, std::min(held, size));
+  }
+  Release(block);
+  return moved;
+}
+
+HOOK(void*, memalign, size_t alignment, size_t size) { return AllocateAligned(alignment, size); }
+HOOK_ALIAS(aligned_alloc, memalign);
+
+HOOK(int, posix_memalign, void** result, size_t alignment, size_t size) {
+  if (!std::has_single_bit(alignment) || alignment < sizeof(void*)) return EINVAL;
+  void* block = AllocateAligned(alignment, size);
+  if (block == nullptr) return ENOMEM;
+  *result = block;
+  return 0;
+}
+
+HOOK(size_t, malloc_usable_size, void* block) {
+  return Owns(block) ? SizeOf(ClassOfBlock(block)) : NEXT(malloc_usable_size)(block);
+}
+
+}  // namespace lockstep::preload

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace lockstep::preload {
+
+// Held across fork, so that the child gets a heap that no thread was changing.
+void LockHeap();
+void UnlockHeap();
+
+// Moves later mappings by a seeded distance, for programs with an allocator of their own.
+void ShiftMappings();
+
+}  // namespace lockstep::preload

@@ -1,0 +1,170 @@
+#include "compiler_core/run/preload/hook.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep::preload {
+namespace {
+
+Control no_run;
+std::atomic<Control*> shared;
+char run_folder[PATH_MAX];
+
+// For calls that come before libc has set `environ`.
+void ReadRunFolderFromKernel() {
+  const long file = Raw(SYS_openat, AT_FDCWD, "/proc/self/environ", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  constexpr size_t kLimit = 8 << 20;
+  const long address = Raw(SYS_mmap, 0, kLimit + 1, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address > 0) {
+    char* text = reinterpret_cast<char*>(address);
+    size_t size = 0;
+    for (long count = 0; (count = Raw(SYS_read, file, text + size, kLimit - size)) > 0;) {
+      size += count;
+    }
+    constexpr size_t kLength = sizeof wire::kRunVariable - 1;
+    for (const char* entry = text; entry < text + size; entry += strlen(entry) + 1) {
+      if (strncmp(entry, wire::kRunVariable, kLength) == 0 && entry[kLength] == '=') {
+        strncpy(run_folder, entry + kLength + 1, sizeof run_folder - 1);
+      }
+    }
+    Raw(SYS_munmap, text, kLimit + 1);
+  }
+  Raw(SYS_close, file);
+}
+
+// The first call comes before the process has a second thread.
+[[gnu::noinline]] Control* Attach() {
+  if (environ == nullptr) {
+    ReadRunFolderFromKernel();
+  } else {
+    // Not getenv: bash has its own, which knows nothing yet.
+    constexpr size_t kLength = sizeof wire::kRunVariable - 1;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      if (strncmp(*entry, wire::kRunVariable, kLength) == 0 && (*entry)[kLength] == '=') {
+        strncpy(run_folder, *entry + kLength + 1, sizeof run_folder - 1);
+      }
+    }
+  }
+  Control* control = &no_run;
+  PathBuffer path;
+  path << run_folder << "/" << wire::kControlFile;
+  const long file =
+      run_folder[0] == '\0' ? -1 : Raw(SYS_openat, AT_FDCWD, path.c_str(), O_RDWR | O_CLOEXEC);
+  if (file >= 0) {
+    const long address =
+        Raw(SYS_mmap, 0, sizeof(Control), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (address > 0) control = reinterpret_cast<Control*>(address);
+    Raw(SYS_close, file);
+  }
+  if (control == &no_run) run_folder[0] = '\0';
+  shared.store(control, std::memory_order_release);
+  return control;
+}
+
+}  // namespace
+
+long RawSyscall(long number, long a, long b, long c, long d, long e, long f) {
+#if defined(__x86_64__)
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+#elif defined(__aarch64__)
+  register long x8 asm("x8") = number;
+  register long x0 asm("x0") = a;
+  register long x1 asm("x1") = b;
+  register long x2 asm("x2") = c;
+  register long x3 asm("x3") = d;
+  register long x4 asm("x4") = e;
+  register long x5 asm("x5") = f;
+  asm volatile("svc 0"
+               : "+r"(x0)
+               : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+               : "memory");
+  return x0;
+#else
+#error "Lockstep needs x86-64 or AArch64"
+#endif
+}
+
+PathBuffer& PathBuffer::operator<<(std::string_view text) {
+  const size_t count = std::min(text.size(), sizeof data_ - 1 - size_);
+  std::copy_n(text.data(), count, data_ + size_);
+  size_ += count;
+  data_[size_] = '\0';
+  return *this;
+}
+
+PathBuffer& PathBuffer::operator<<(uint64_t number) {
+  char digits[20];
+  return *this << std::string_view(digits, std::to_chars(digits, digits + 20, number).ptr);
+}
+
+bool PathBuffer::ReadLink(const char* link) {
+  const long length = Raw(SYS_readlinkat, AT_FDCWD, link, data_, sizeof data_ - 1);
+  size_ = std::max(length, 0L);
+  data_[size_] = '\0';
+  return length > 0;
+}
+
+bool PathBuffer::ReadPathOf(int fd) {
+  if (fd == AT_FDCWD) return ReadLink("/proc/self/cwd");
+  char link[32] = "/proc/self/fd/";
+  std::to_chars(link + strlen(link), link + sizeof link - 1, fd);
+  return ReadLink(link);
+}
+
+Control& Shared() {
+  Control* control = shared.load(std::memory_order_acquire);
+  return control != nullptr ? *control : *Attach();
+}
+
+std::string_view RunFolder() {
+  Shared();
+  return run_folder;
+}
+
+int RealProcessId() { return static_cast<int>(Raw(SYS_getpid)); }
+
+int64_t RealTime(int clock) {
+  timespec now{};
+  Raw(SYS_clock_gettime, clock, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+bool IsWithin(std::string_view path, std::string_view folder) {
+  return !folder.empty() && path.starts_with(folder) &&
+         (path.size() == folder.size() || path[folder.size()] == '/');
+}
+
+std::string_view BaseName(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+bool IsListed(std::string_view name, std::string_view words, bool prefix) {
+  while (!words.empty()) {
+    const std::string_view word(words.data(), std::min(words.find(' '), words.size()));
+    if (prefix ? name.starts_with(word) : name == word) return true;
+    words.remove_prefix(std::min(word.size() + 1, words.size()));
+  }
+  return false;
+}
+
+}  // namespace lockstep::preload

@@ -1,0 +1,115 @@
+#pragma once
+
+// What every part of the preloaded library shares.
+//
+// Hooks run before any initialiser, inside other allocators, and in the child of a vfork. So they
+// do not allocate from the compiler's heap, and the commonest ones do not call dlsym.
+
+#include <dlfcn.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <string_view>
+
+#include "compiler_core/run/control.h"
+
+// Defines libc's function `name`. The label keeps it apart from libc's own declaration.
+#define HOOK(result, name, ...)                                                         \
+  extern "C" [[gnu::visibility("default")]] result hook_##name(__VA_ARGS__) asm(#name); \
+  extern "C" result hook_##name(__VA_ARGS__)
+
+// Exports the hook `target` under a second name.
+#define HOOK_ALIAS(name, target) asm(".globl " #name "\n.set " #name ", " #target)
+
+// The function that the hook `name` hides.
+#define NEXT(name, ...) ::lockstep::preload::Next<hook_##name>(#name __VA_OPT__(, ) __VA_ARGS__)
+
+// glibc's own allocator, for memory that must stay out of the seeded heap.
+extern "C" {
+void* SystemMalloc(size_t size) asm("__libc_malloc");
+void* SystemCalloc(size_t count, size_t size) asm("__libc_calloc");
+void* SystemRealloc(void* block, size_t size) asm("__libc_realloc");
+void* SystemMemalign(size_t alignment, size_t size) asm("__libc_memalign");
+void SystemFree(void* block) asm("__libc_free");
+}
+
+namespace lockstep::preload {
+
+template <auto kHook>
+decltype(kHook) Next(const char* name, const char* version = nullptr) {
+  static std::atomic<void*> cache;
+  void* function = cache.load(std::memory_order_relaxed);
+  if (function == nullptr) {
+    if (version != nullptr) function = dlvsym(RTLD_NEXT, name, version);
+    if (function == nullptr) function = dlsym(RTLD_NEXT, name);
+    cache.store(function, std::memory_order_relaxed);
+  }
+  return reinterpret_cast<decltype(kHook)>(function);
+}
+
+long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0,
+                long f = 0);
+
+// A system call that no hook sees. Returns -errno on failure and leaves errno alone.
+template <typename... Arguments>
+long Raw(long number, Arguments... arguments) {
+  return RawSyscall(number, (long)arguments...);
+}
+
+// Turns the result of Raw into what libc would return.
+inline long WithErrno(long result) {
+  if (result >= 0 || result < -4095) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
+
+class ErrnoKeeper {
+ public:
+  ErrnoKeeper() = default;
+  ErrnoKeeper(const ErrnoKeeper&) = delete;
+  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
+  ~ErrnoKeeper() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+// A path built without allocating. Too long a one is cut short, and `ok` is false.
+class PathBuffer {
+ public:
+  PathBuffer() { data_[0] = '\0'; }
+  PathBuffer& operator<<(std::string_view text);
+  PathBuffer& operator<<(uint64_t number);
+
+  // Becomes the target of the link. False if there is none.
+  bool ReadLink(const char* link);
+  // Becomes the absolute path of an open file, or of the working directory for AT_FDCWD.
+  bool ReadPathOf(int fd);
+  void Clear() { data_[size_ = 0] = '\0'; }
+
+  bool ok() const { return size_ < sizeof data_ - 1; }
+  const char* c_str() const { return data_; }
+  std::string_view view() const { return {data_, size_}; }
+
+ private:
+  size_t size_ = 0;
+  char data_[PATH_MAX];
+};
+
+// The run's shared page. Outside a run it is all zero, which leaves everything to the system.
+Control& Shared();
+// The run's folder. Empty outside a run.
+std::string_view RunFolder();
+inline bool InRun() { return !RunFolder().empty(); }
+
+int RealProcessId();
+// The system's clock, in nanoseconds.
+int64_t RealTime(int clock);
+bool IsWithin(std::string_view path, std::string_view folder);
+std::string_view BaseName(std::string_view path);
+// Whether `name` is one of the space-separated `words`, or with `prefix`, starts with one.
+bool IsListed(std::string_view name, std::string_view words, bool prefix = false);
+
+}  // namespace lockstep::preload

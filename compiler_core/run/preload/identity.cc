@@ -1,0 +1,111 @@
+// Who and where a process believes it is: process id, host name and user name.
+
+#include "compiler_core/run/preload/identity.h"
+
+#include <pwd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "compiler_core/run/preload/hook.h"
+
+namespace lockstep::preload {
+namespace {
+
+int real_id;
+int seeded_id;
+
+// Seeded ids lie above any real one, so one that we fail to translate names no other process.
+int ToReal(int id) {
+  const Control& control = Shared();
+  if (control.first_process_id == 0 || id < control.first_process_id) return id;
+  const int real = control.real_process_ids[(id - control.first_process_id) % Control::kCounters];
+  return real != 0 ? real : id;
+}
+
+void RenameUser(passwd* entry) {
+  if (entry != nullptr && Shared().user_name[0] != '\0' && entry->pw_uid == getuid()) {
+    entry->pw_name = Shared().user_name;
+  }
+}
+
+bool IsShownUser(const char* name) {
+  return Shared().user_name[0] != '\0' && strcmp(name, Shared().user_name) == 0;
+}
+
+}  // namespace
+
+void ClaimProcessId() {
+  Control& control = Shared();
+  if (control.first_process_id == 0) return;
+  const uint32_t index = control.process_count++;
+  real_id = RealProcessId();
+  control.real_process_ids[index % Control::kCounters] = real_id;
+  seeded_id = control.first_process_id + static_cast<int>(index);
+}
+
+int ShownProcessId() {
+  const int real = RealProcessId();
+  return real == real_id ? seeded_id : real;
+}
+
+HOOK(pid_t, getpid) { return ShownProcessId(); }
+
+HOOK(int, kill, pid_t process, int signal) {
+  return static_cast<int>(
+      WithErrno(Raw(SYS_kill, process < 0 ? -ToReal(-process) : ToReal(process), signal)));
+}
+
+HOOK(int, setpgid, pid_t process, pid_t group) {
+  return static_cast<int>(WithErrno(Raw(SYS_setpgid, ToReal(process), ToReal(group))));
+}
+
+HOOK(pid_t, getpgid, pid_t process) { return NEXT(getpgid)(ToReal(process)); }
+
+HOOK(pid_t, getsid, pid_t process) { return NEXT(getsid)(ToReal(process)); }
+
+HOOK(int, killpg, pid_t group, int signal) { return NEXT(killpg)(ToReal(group), signal); }
+
+HOOK(int, uname, utsname* name) {
+  const long result = Raw(SYS_uname, name);
+  if (result == 0 && Shared().host_name[0] != '\0') {
+    memcpy(name->nodename, Shared().host_name, sizeof Shared().host_name);
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+HOOK(int, gethostname, char* name, size_t size) {
+  utsname system{};
+  if (hook_uname(&system) != 0) return -1;
+  const size_t length = strlen(system.nodename) + 1;
+  memcpy(name, system.nodename, length < size ? length : size);
+  return static_cast<int>(WithErrno(length <= size ? 0 : -ENAMETOOLONG));
+}
+
+HOOK(passwd*, getpwuid, uid_t user) {
+  passwd* entry = NEXT(getpwuid)(user);
+  RenameUser(entry);
+  return entry;
+}
+
+HOOK(int, getpwuid_r, uid_t user, passwd* entry, char* buffer, size_t size, passwd** result) {
+  const int error = NEXT(getpwuid_r)(user, entry, buffer, size, result);
+  if (error == 0) RenameUser(*result);
+  return error;
+}
+
+HOOK(passwd*, getpwnam, const char* name) {
+  return IsShownUser(name) ? hook_getpwuid(getuid()) : NEXT(getpwnam)(name);
+}
+
+HOOK(int, getpwnam_r, const char* name, passwd* entry, char* buffer, size_t size, passwd** result) {
+  return IsShownUser(name) ? hook_getpwuid_r(getuid(), entry, buffer, size, result)
+                           : NEXT(getpwnam_r)(name, entry, buffer, size, result);
+}
+
+HOOK(char*, getlogin) {
+  return Shared().user_name[0] != '\0' ? Shared().user_name : NEXT(getlogin)();
+}
+
+}  // namespace lockstep::preload

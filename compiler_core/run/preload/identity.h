@@ -1,0 +1,12 @@
+#pragma once
+
+namespace lockstep::preload {
+
+// Where there is no PID namespace, gives this process its seeded id. A forked child keeps its real
+// one, which its parent knows it by.
+void ClaimProcessId();
+
+// What getpid answers.
+int ShownProcessId();
+
+}  // namespace lockstep::preload

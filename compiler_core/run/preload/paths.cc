@@ -1,0 +1,73 @@
+// Calls that only need their path guarded. Those that are also observed lie elsewhere.
+
+#include "compiler_core/run/preload/paths.h"
+
+#include <fcntl.h>
+#include <sys/types.h>
+
+#include <charconv>
+#include <cstring>
+
+#include "compiler_core/run/preload/identity.h"
+
+namespace lockstep::preload {
+
+GuardedPath::GuardedPath(const char* path) : path_(path) {
+  const Control& control = Shared();
+  if (path == nullptr || path[0] != '/') return;
+  if (IsWithin(path, control.guarded_tree)) {
+    path_ = (buffer_ << control.tree << path + strlen(control.guarded_tree)).c_str();
+  } else if (control.first_process_id != 0 && IsWithin(path, "/proc")) {
+    int process = 0;
+    const char* rest = path + sizeof "/proc" - 1;
+    rest = *rest == '/' ? std::from_chars(rest + 1, rest + strlen(rest), process).ptr : rest;
+    if (process == ShownProcessId()) path_ = (buffer_ << "/proc/self" << rest).c_str();
+  }
+}
+
+// `parameters` names the guarded one `path`; `arguments` passes it on as `guarded`.
+#define LOCKSTEP_UNWRAP(...) __VA_ARGS__
+#define HOOK_PATH(result, name, parameters, arguments) \
+  HOOK(result, name, LOCKSTEP_UNWRAP parameters) {     \
+    const GuardedPath holder(path);                    \
+    const char* guarded = holder.c_str();              \
+    return NEXT(name) arguments;                       \
+  }
+
+using Path = const char*;
+HOOK_PATH(int, access, (Path path, int mode), (guarded, mode))
+HOOK_PATH(int, eaccess, (Path path, int mode), (guarded, mode))
+HOOK_PATH(int, euidaccess, (Path path, int mode), (guarded, mode))
+HOOK_PATH(int, faccessat, (int at, Path path, int mode, int flags), (at, guarded, mode, flags))
+HOOK_PATH(int, chdir, (Path path), (guarded))
+HOOK_PATH(int, chmod, (Path path, mode_t mode), (guarded, mode))
+HOOK_PATH(int, fchmodat, (int at, Path path, mode_t mode, int flags), (at, guarded, mode, flags))
+HOOK_PATH(int, chown, (Path path, uid_t user, gid_t group), (guarded, user, group))
+HOOK_PATH(int, lchown, (Path path, uid_t user, gid_t group), (guarded, user, group))
+HOOK_PATH(int, fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
+          (at, guarded, user, group, flags))
+HOOK_PATH(int, mkdir, (Path path, mode_t mode), (guarded, mode))
+HOOK_PATH(int, mkdirat, (int at, Path path, mode_t mode), (at, guarded, mode))
+HOOK_PATH(int, mkfifo, (Path path, mode_t mode), (guarded, mode))
+HOOK_PATH(int, rmdir, (Path path), (guarded))
+HOOK_PATH(int, symlink, (Path target, Path path), (target, guarded))
+HOOK_PATH(int, symlinkat, (Path target, int at, Path path), (target, at, guarded))
+HOOK_PATH(int, truncate, (Path path, off_t size), (guarded, size))
+HOOK_PATH(int, truncate64, (Path path, off_t size), (guarded, size))
+HOOK_PATH(void*, opendir, (Path path), (guarded))
+HOOK_PATH(ssize_t, readlinkat, (int at, Path path, char* to, size_t size), (at, guarded, to, size))
+HOOK_PATH(int, posix_spawn_file_actions_addchdir_np, (void* actions, Path path), (actions, guarded))
+HOOK_PATH(int, posix_spawn_file_actions_addopen,
+          (void* actions, int fd, Path path, int flags, mode_t mode),
+          (actions, fd, guarded, flags, mode))
+
+// Raw, since allocators call it while they start up.
+HOOK(ssize_t, readlink, Path path, char* to, size_t size) {
+  return WithErrno(Raw(SYS_readlinkat, AT_FDCWD, GuardedPath(path).c_str(), to, size));
+}
+
+HOOK(char*, realpath, Path path, char* to) {
+  return NEXT(realpath, "GLIBC_2.3")(GuardedPath(path).c_str(), to);
+}
+
+}  // namespace lockstep::preload

@@ -1,0 +1,161 @@
+// The life of a process: its start, its forks and its end.
+
+#include "compiler_core/run/preload/process.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "compiler_core/run/preload/clock.h"
+#include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/execute.h"
+#include "compiler_core/run/preload/file_events.h"
+#include "compiler_core/run/preload/heap.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/identity.h"
+#include "compiler_core/run/preload/turns.h"
+
+namespace lockstep::preload {
+namespace {
+
+ProcessKey key;
+uint64_t forks;
+
+// Leaves out the arguments that other dimensions change, or random numbers would follow those too.
+uint64_t HashCommand(char** arguments) {
+  uint64_t hash = 0;
+  for (char** argument = arguments; *argument != nullptr; ++argument) {
+    const std::string_view text = argument == arguments ? BaseName(*argument) : *argument;
+    if (text.find(Shared().tree) != std::string_view::npos ||
+        text.find(Shared().temporary_folder) != std::string_view::npos ||
+        text.find("tmp") != std::string_view::npos) {
+      continue;
+    }
+    for (const char c : text) {
+      if (c < '0' || c > '9') hash = Mix(hash, c);
+    }
+  }
+  return hash;
+}
+
+uint64_t DescribeStream(int fd) {
+  struct stat info{};
+  if (Raw(SYS_fstat, fd, &info) != 0) return 0;
+  if (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode)) return info.st_ino;
+  return IsRedirected(fd) ? wire::Event::kRedirected : 0;
+}
+
+void LogStart(int count, char** arguments, char** environment, const char* program) {
+  PathBuffer executable;
+  PathBuffer directory;
+  const long file = Raw(SYS_openat, AT_FDCWD, program != nullptr ? program : "/proc/self/exe",
+                        O_PATH | O_CLOEXEC);
+  executable.ReadPathOf(static_cast<int>(file));
+  Raw(SYS_close, file);
+  directory.ReadPathOf(AT_FDCWD);
+  Log(wire::Event::kStart,
+      {static_cast<uint64_t>(Raw(SYS_getppid)), static_cast<uint64_t>(count),
+       DescribeStream(STDIN_FILENO), DescribeStream(STDOUT_FILENO)},
+      {executable.view(), directory.view()}, {arguments, environment});
+  NoteInheritedFiles();
+}
+
+void LogExit(int64_t process, int wait_status) {
+  Log(wire::Event::kExit, {static_cast<uint64_t>(process), static_cast<uint64_t>(wait_status)});
+}
+
+void OnExit(int code, void* /*unused*/) {
+  LogExit(RealProcessId(), (code & 0xff) << 8);
+  RingSupervisor();
+}
+
+void BeforeFork() {
+  LockHeap();
+  ++forks;
+}
+
+void InForkedChild() {
+  UnlockHeap();
+  key.hash = Mix(key.hash, std::exchange(forks, 0));
+  Log(wire::Event::kFork, {static_cast<uint64_t>(Raw(SYS_getppid))});
+  AwaitTurn();
+}
+
+const char* FindVariable(char** environment, std::string_view name) {
+  for (; *environment != nullptr; ++environment) {
+    if (std::string_view(*environment).starts_with(name) && (*environment)[name.size()] == '=') {
+      return *environment + name.size() + 1;
+    }
+  }
+  return nullptr;
+}
+
+// glibc hands main's arguments to initialisers.
+[[gnu::constructor]] void Start(int count, char** arguments, char** environment) {
+  const ErrnoKeeper keeper;
+  ResolveClock();
+  if (!InRun()) return;
+  const char* stands_in_for = FindVariable(environment, wire::kTapVariable);
+  const char* tapped = FindVariable(environment, wire::kTappedVariable);
+  if (stands_in_for != nullptr) {
+    BecomeTap(stands_in_for);
+  } else if (tapped == nullptr) {
+    RestartThroughTapIfKnown(arguments, environment);
+  }
+
+  if (tapped != nullptr) {
+    Log(wire::Event::kAlias, {strtoull(tapped, nullptr, 10)});
+  } else {
+    AwaitTurn();
+    LogStart(count, arguments, environment, stands_in_for);
+  }
+  if (stands_in_for == nullptr) {
+    key.hash = HashCommand(arguments);
+    key.occurrence = Shared().occurrences[key.hash % Control::kCounters]++;
+    key.hash = Mix(key.hash, key.occurrence);
+    ClaimProcessId();
+  }
+  ShiftMappings();
+  pthread_atfork(BeforeFork, UnlockHeap, InForkedChild);
+  on_exit(OnExit, nullptr);
+}
+
+}  // namespace
+
+const ProcessKey& ThisProcess() { return key; }
+
+HOOK(void, _exit, int code) {
+  OnExit(code, nullptr);
+  for (;;) Raw(SYS_exit_group, code);
+}
+HOOK_ALIAS(_Exit, _exit);
+
+// A process that dies of a signal cannot say so itself.
+HOOK(pid_t, wait4, pid_t process, int* result, int options, rusage* usage) {
+  if ((options & WNOHANG) == 0) RingSupervisor();
+  int status = 0;
+  const pid_t child = NEXT(wait4)(process, &status, options, usage);
+  if (child <= 0) return child;
+  if (WIFSIGNALED(status)) LogExit(child, status);
+  if (result != nullptr) *result = status;
+  return child;
+}
+
+HOOK(pid_t, wait3, int* result, int options, rusage* usage) {
+  return hook_wait4(-1, result, options, usage);
+}
+
+HOOK(pid_t, waitpid, pid_t process, int* result, int options) {
+  return hook_wait4(process, result, options, nullptr);
+}
+
+HOOK(pid_t, wait, int* result) { return hook_wait4(-1, result, 0, nullptr); }
+
+}  // namespace lockstep::preload

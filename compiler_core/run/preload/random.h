@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+namespace lockstep::preload {
+
+// Fills the buffer from the run's seed, or from the system where there is none.
+void FillRandom(void* buffer, size_t size);
+
+// If `path` is one of the kernel's sources of random bytes, opens a seeded stand-in. Else -1.
+int OpenSeededSource(const char* path, bool close_on_exec);
+
+}  // namespace lockstep::preload

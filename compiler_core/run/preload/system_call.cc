@@ -1,0 +1,32 @@
+// libc's generic `syscall`, which runtimes use for calls that older libcs do not wrap.
+
+#include <linux/futex.h>
+
+#include "compiler_core/run/preload/clock.h"
+#include "compiler_core/run/preload/file_times.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/random.h"
+
+namespace lockstep::preload {
+
+// On both supported ABIs, variadic integers arrive just as named ones do.
+HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f) {
+  if (number == SYS_getrandom) {
+    FillRandom(reinterpret_cast<void*>(a), b);
+    return b;
+  }
+  if (number == SYS_statx) {
+    return StatExtended(static_cast<int>(a), reinterpret_cast<const char*>(b), static_cast<int>(c),
+                        d, reinterpret_cast<struct statx*>(e));
+  }
+  if (number == SYS_futex && (b & FUTEX_CLOCK_REALTIME) != 0 && d != 0) {
+    const timespec deadline = *reinterpret_cast<const timespec*>(d);
+    const timespec real = RealDeadline(deadline);
+    const long result = Raw(number, a, b, c, &real, e, f);
+    if (result == -ETIMEDOUT) DeadlinePassed(deadline);
+    return WithErrno(result);
+  }
+  return WithErrno(RawSyscall(number, a, b, c, d, e, f));
+}
+
+}  // namespace lockstep::preload

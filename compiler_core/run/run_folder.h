@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/run/runner.h"
+#include "compiler_core/run/supervised.h"
+
+namespace lockstep {
+
+struct RunSetting {
+  std::string folder;
+  std::string shown_folder;
+  std::string shown_tree;
+  // See Control.
+  std::string guarded_tree;
+  std::string temporary;
+  bool pretend_process_ids = false;
+  Persona persona;
+  std::span<const std::string> tapped_programs;
+  std::span<const std::string> tapped_libraries;
+};
+
+// Writes what the run's processes read from its folder. Returns the library to preload.
+absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunRequest& request,
+                                           const RuntimeFiles& runtime);
+
+// Whether some process of a finished run failed to log an event.
+bool EventsWereLost(const std::string& folder);
+
+}  // namespace lockstep

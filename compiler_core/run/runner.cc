@@ -1,0 +1,60 @@
+#include "compiler_core/run/runner.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "compiler_core/run/supervisor/plan.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+constexpr off_t kLongestMessage = 12 << 10;
+
+// A compiler's first error and a build tool's last words both matter.
+std::string ReadEnds(const std::string& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto part = [&](off_t start, off_t length) {
+    std::string text(length, '\0');
+    text.resize(std::max<ssize_t>(pread(file.get(), text.data(), length, start), 0));
+    return text;
+  };
+  const off_t size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
+  if (size <= kLongestMessage) return part(0, size);
+  return absl::StrCat(part(0, kLongestMessage / 3), "\n[...]\n",
+                      part(size - kLongestMessage * 2 / 3, kLongestMessage * 2 / 3));
+}
+
+}  // namespace
+
+RunRecord::~RunRecord() {
+  if (!folder.empty()) RemoveTree(folder);
+}
+
+std::string RunRecord::LocationOf(const FileVersion& file) const {
+  if (file.survives) return files.at(file.path).location;
+  return file.digest
+             ? absl::StrCat(folder, "/", wire::kRetiredFolder, "/", file.digest->Hex().data())
+             : "";
+}
+
+std::string RunRecord::Message() const {
+  std::string text = ReadEnds(absl::StrCat(folder, "/", kStderrFile));
+  if (absl::StripAsciiWhitespace(text).empty())
+    text = ReadEnds(absl::StrCat(folder, "/", kStdoutFile));
+  absl::StripTrailingAsciiWhitespace(&text);
+  return text;
+}
+
+absl::StatusOr<std::string> ReadContent(const WrittenFile& file) {
+  if (!file.is_link) return ReadFile(file.location);
+  std::error_code error;
+  return std::filesystem::read_symlink(file.location, error).string();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/run/conditions.h"
+#include "compiler_core/run/variables.h"
+#include "compiler_core/trace/run_trace.h"
+
+namespace lockstep {
+
+// What to run: the user's command, or one unit of it. Paths are as the user has them.
+struct Job {
+  std::vector<std::string> command;
+  // The file to start, if that is not `command[0]`.
+  std::string program;
+  std::string directory;
+  // What the job sets and removes for itself. No dimension overrides it.
+  Variables set;
+  std::vector<std::string> unset;
+  // What earlier steps of the command had made: folders, and files with where a copy lies.
+  std::vector<std::string> folders;
+  std::map<std::string, std::string> inputs;
+};
+
+// A change to try out. "{tree}" in an argument stands for the tree, wherever the run sees it.
+struct Amendment {
+  // The base name of a program, and what to add to the arguments of each call of it.
+  std::string program;
+  std::vector<std::string> arguments;
+  Variables variables;
+};
+
+struct RunRequest {
+  std::shared_ptr<const Job> job;
+  Conditions conditions;
+  // Without Lockstep's hooks, to see whether they cause a failure.
+  bool bare = false;
+  bool full_trace = false;
+  // The subject whose IR the probes are to keep.
+  std::optional<std::string> capture;
+  Amendment amendment;
+};
+
+struct WrittenFile {
+  bool SameAs(const WrittenFile& other) const {
+    return digest.SameBytes(other.digest) && is_link == other.is_link &&
+           executable == other.executable;
+  }
+
+  // Where it lies now.
+  std::string location;
+  ContentDigest digest;
+  // The content is then the link's target.
+  bool is_link = false;
+  bool executable = false;
+};
+
+// What a run did. Its files last as long as it does.
+struct RunRecord {
+  RunRecord() = default;
+  RunRecord(const RunRecord&) = delete;
+  RunRecord& operator=(const RunRecord&) = delete;
+  ~RunRecord();
+
+  bool succeeded() const { return exit_code == 0; }
+  // Where the content lies, if it was kept.
+  std::string LocationOf(const FileVersion& file) const;
+  // The end of what the command printed: its errors, or if it has none, its output.
+  std::string Message() const;
+
+  Conditions conditions;
+  // 128 + N after signal N.
+  int exit_code = 0;
+  double seconds = 0;
+  double cpu_seconds = 0;
+  std::string folder;
+  // The environment that it began with.
+  Variables variables;
+  // All that it wrote and left, by the path as the user has it. "-" is standard output.
+  std::map<std::string, WrittenFile> files;
+  std::vector<std::string> folders;
+  RunTrace trace;
+};
+
+using Run = std::shared_ptr<const RunRecord>;
+
+absl::StatusOr<std::string> ReadContent(const WrittenFile& file);
+
+// The one way in which explanations reach the world.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // Runs them all, some at once. The first error stops the rest.
+  virtual absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) = 0;
+
+  // How many runs go at once.
+  virtual int width() const = 0;
+};
+
+}  // namespace lockstep

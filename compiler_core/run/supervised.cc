@@ -1,0 +1,132 @@
+#include "compiler_core/run/supervised.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/subprocess.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kPollMilliseconds = 20;
+
+struct Pipe {
+  Pipe() {
+    int ends[2] = {-1, -1};
+    if (pipe2(ends, O_CLOEXEC) != 0) return;
+    reader = UniqueFd(ends[0]);
+    writer = UniqueFd(ends[1]);
+  }
+
+  UniqueFd reader;
+  UniqueFd writer;
+};
+
+// In a session of its own, so that Ctrl-C reaches Lockstep alone and is no compiler's failure.
+absl::StatusOr<pid_t> Spawn(std::span<const std::string> command, int input, int output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, command[0].c_str(), &actions, &attributes,
+                                ArgumentPointers(command).data(), ArgumentPointers({}).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return absl::ErrnoToStatus(error, absl::StrCat("cannot start ", command[0]));
+  return child;
+}
+
+absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
+  SupervisorReport result;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    const std::pair<std::string_view, std::string_view> parts =
+        absl::StrSplit(line, absl::MaxSplits(' ', 1));
+    const auto& [word, rest] = parts;
+    if (word == report::kError) return absl::FailedPreconditionError(rest);
+    if (word == report::kNoPin) result.addresses_pinned = false;
+    int64_t number = 0;
+    if (!absl::SimpleAtoi(rest, &number)) continue;
+    if (word == report::kNoLayer) result.failed_layers.insert(number);
+    if (word == report::kCpu) result.cpu_seconds = static_cast<double>(number) / 1e6;
+    if (word == report::kStatus) {
+      result.wait_status = static_cast<int>(number);
+      return result;
+    }
+  }
+  return absl::InternalError("the run's supervisor was killed");
+}
+
+}  // namespace
+
+absl::StatusOr<RuntimeFiles> RuntimeFiles::Locate() {
+  std::error_code error;
+  const RuntimeFiles files{
+      std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path() /
+      "lib/lockstep"};
+  for (const std::string& file : {files.supervisor(), files.tap(), files.library()}) {
+    if (access(file.c_str(), R_OK) != 0) return FileError("find Lockstep's own file", file);
+  }
+  return files;
+}
+
+absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Plan& plan,
+                                           const std::string& run_folder,
+                                           std::chrono::milliseconds timeout,
+                                           const std::function<bool()>& stopped) {
+  RETURN_IF_ERROR(WriteFile(run_folder + "/" + Plan::kFile, plan.Serialize()));
+  Pipe lifeline;
+  Pipe output;
+  if (!lifeline.writer.valid() || !output.writer.valid()) return FileError("make", "a pipe");
+  const std::string command[] = {runtime.supervisor(), run_folder};
+  ASSIGN_OR_RETURN(const pid_t child, Spawn(command, lifeline.reader.get(), output.writer.get()));
+  output.writer = UniqueFd();
+
+  const auto start = std::chrono::steady_clock::now();
+  absl::Status stop;
+  std::string text;
+  for (;;) {
+    pollfd ready{output.reader.get(), POLLIN, 0};
+    if (poll(&ready, 1, kPollMilliseconds) > 0) {
+      char buffer[4096];
+      const ssize_t count = read(ready.fd, buffer, sizeof buffer);
+      if (count == 0) break;
+      if (count > 0) text.append(buffer, count);
+    } else if (stop.ok() && stopped()) {
+      stop = absl::CancelledError("the check was interrupted");
+    } else if (stop.ok() && timeout.count() != 0 &&
+               std::chrono::steady_clock::now() - start > timeout) {
+      stop = absl::DeadlineExceededError(absl::StrCat(
+          "timed out: a run took more than ", absl::FormatDuration(absl::FromChrono(timeout))));
+    }
+    if (!stop.ok()) lifeline.writer = UniqueFd();
+  }
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  RETURN_IF_ERROR(stop);
+  return ParseReport(text);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,193 @@
+// lockstep-supervisor RUN_FOLDER: builds one run's view, starts its command, orders its processes,
+// and ends them all. It is a program of its own because a process with threads can neither enter a
+// user namespace nor safely fork. The end of standard input stops the run, so that nothing
+// outlives a Lockstep that was killed.
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "compiler_core/run/supervisor/mounts.h"
+#include "compiler_core/run/supervisor/scheduler.h"
+#include "compiler_core/run/supervisor/system.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep::supervisor {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+// Returns in process 1 of the new namespace.
+void EnterProcessNamespace() {
+  if (unshare(CLONE_NEWPID) != 0) Fail("make a PID namespace");
+  const pid_t child = fork();
+  if (child < 0) Fail("fork");
+  if (child > 0) {
+    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+    }
+    _exit(0);
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0) {
+    Fail("mount /proc");
+  }
+}
+
+void SetNextProcessId(uint64_t id) {
+  if (WriteExisting("/proc/sys/kernel/ns_last_pid", std::to_string(id - 1))) return;
+  for (pid_t last = 0; last >= 0 && static_cast<uint64_t>(last) < id - 1;) {
+    if ((last = fork()) == 0) _exit(0);
+    waitpid(last, nullptr, 0);
+  }
+}
+
+void PlaceInputs(const Plan& plan) {
+  std::error_code error;
+  for (const std::string& folder : plan.folders) std::filesystem::create_directories(folder, error);
+  for (size_t i = 0; i + 1 < plan.copies.size(); i += 2) {
+    const std::string& to = plan.copies[i + 1];
+    std::filesystem::create_directories(std::filesystem::path(to).parent_path(), error);
+    std::filesystem::copy_file(plan.copies[i], to,
+                               std::filesystem::copy_options::overwrite_existing, error);
+    errno = error.value();
+    if (error) Fail("write " + to);
+  }
+}
+
+Control& MapControl(const std::string& run_folder) {
+  const int file = open((run_folder + "/" + wire::kControlFile).c_str(), O_RDWR | O_CLOEXEC);
+  void* page = mmap(nullptr, sizeof(Control), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (page == MAP_FAILED) Fail("map the run's shared page");
+  return *static_cast<Control*>(page);
+}
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(),
+                         [](const std::string& text) { return const_cast<char*>(text.c_str()); });
+  return pointers;
+}
+
+pid_t StartCommand(const Plan& plan, const std::string& run_folder) {
+  const auto create = [&](const char* name) {
+    return open((run_folder + "/" + name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  };
+  const int streams[] = {open("/dev/null", O_RDONLY | O_CLOEXEC), create(kStdoutFile),
+                         create(kStderrFile)};
+  if (std::ranges::min(streams) < 0) Fail("create the run's logs");
+  if (chdir(plan.directory.c_str()) != 0) Fail("enter " + plan.directory);
+  if (plan.pin_addresses != 0 && personality(personality(~0U) | ADDR_NO_RANDOMIZE) < 0) {
+    Report(report::kNoPin);
+  }
+  const std::vector<char*> arguments = Pointers(plan.command);
+  const std::vector<char*> environment = Pointers(plan.environment);
+  if (plan.first_process_id != 0) SetNextProcessId(plan.first_process_id);
+
+  const pid_t child = fork();
+  if (child < 0) Fail("fork");
+  if (child > 0) return child;
+  // A session of its own, so that `kill 0` in a script does not reach the supervisor.
+  setsid();
+  umask(plan.umask);
+  signal(SIGPIPE, SIG_DFL);
+  for (int fd = 0; fd < 3; ++fd) dup2(streams[fd], fd);
+  execve(arguments[0], arguments.data(), environment.data());
+  _exit(127);
+}
+
+// Lets what the command left at work finish, such as the far end of a pipe. A daemon is not.
+void AwaitStragglers(const Control& control) {
+  ProcessTable table;
+  for (int round = 0, quiet = 0; round < 1000 && quiet < 2; ++round) {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+    if (waitpid(-1, nullptr, WNOHANG) < 0) return;
+    const bool at_work =
+        std::ranges::any_of(control.waiting, [](const auto& slot) { return slot != 0; }) ||
+        std::ranges::any_of(table.Scan(), [](const auto& entry) { return entry.second.busy; });
+    quiet = at_work ? 0 : quiet + 1;
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+// Orphans come to this process, so having no children means having no descendants.
+void KillDescendants() {
+  for (ProcessTable table; waitpid(-1, nullptr, WNOHANG) >= 0;) {
+    for (const auto& [process, state] : table.Scan()) kill(process, SIGKILL);
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+void Supervise(const Plan& plan, const std::string& run_folder) {
+  Control& control = MapControl(run_folder);
+  PlaceInputs(plan);
+  // Threads take process ids too, so they start first.
+  std::thread([&control] { Scheduler(control).Run(); }).detach();
+  static std::atomic<bool> started;
+  std::thread([] {
+    char byte = 0;
+    while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR) {
+    }
+    started.wait(false);
+    KillDescendants();
+    _exit(0);
+  }).detach();
+
+  const pid_t command = StartCommand(plan, run_folder);
+  started = true;
+  started.notify_one();
+  int status = 0;
+  for (pid_t ended = 0; ended != command;) {
+    ended = wait(&status);
+    if (ended < 0 && errno != EINTR) _exit(0);  // The run was stopped.
+  }
+  AwaitStragglers(control);
+  KillDescendants();
+
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  Report(report::kCpu, std::to_string((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1'000'000 +
+                                      usage.ru_utime.tv_usec + usage.ru_stime.tv_usec));
+  Report(report::kStatus, std::to_string(status));
+}
+
+[[noreturn]] void Main(const std::string& run_folder) {
+  signal(SIGPIPE, SIG_IGN);
+  for (const int fd : NumberedEntries("/proc/self/fd")) {
+    if (fd > STDERR_FILENO) close(fd);
+  }
+  const std::optional<Plan> plan = Plan::Parse(ReadWhole(run_folder + "/" + Plan::kFile));
+  if (!plan) Fail("read the run's plan");
+
+  if (plan->private_mounts != 0) EnterPrivateView(*plan, run_folder);
+  if (plan->first_process_id != 0) EnterProcessNamespace();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (plan->command.empty()) {
+    Report(report::kStatus, "0");
+  } else {
+    Supervise(*plan, plan->shown_folder);
+  }
+  _exit(0);
+}
+
+}  // namespace
+}  // namespace lockstep::supervisor
+
+int main(int count, char** arguments) {
+  lockstep::supervisor::Main(count == 2 ? arguments[1] : "");
+}

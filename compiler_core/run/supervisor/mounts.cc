@@ -1,0 +1,90 @@
+#include "compiler_core/run/supervisor/mounts.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "compiler_core/run/supervisor/system.h"
+
+namespace lockstep::supervisor {
+namespace {
+
+// Returns whether it took a user namespace.
+bool Unshare() {
+  if (unshare(CLONE_NEWNS) == 0) return false;
+  const std::string user = std::to_string(geteuid());
+  const std::string group = std::to_string(getegid());
+  if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) Fail("make a user namespace");
+  if (!WriteExisting("/proc/self/setgroups", "deny") ||
+      !WriteExisting("/proc/self/uid_map", user + " " + user + " 1") ||
+      !WriteExisting("/proc/self/gid_map", group + " " + group + " 1")) {
+    Fail("map the user into a namespace");
+  }
+  return true;
+}
+
+// A name for the folder that later mounts cannot cover, and that needs no escaping in options.
+std::string Hold(const std::string& folder) {
+  const int fd = open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  if (fd < 0) Fail("open " + folder);
+  return "/proc/self/fd/" + std::to_string(fd);
+}
+
+void Bind(const std::string& source, const std::string& target) {
+  if (mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+    Fail("mount " + target);
+  }
+}
+
+// The upper folder lends the overlay's root its owner, mode and times.
+void MakeUpper(const std::string& upper, const std::string& lower) {
+  struct stat info{};
+  if (mkdir(upper.c_str(), 0700) != 0 || mkdir((upper + ".work").c_str(), 0700) != 0 ||
+      stat(lower.c_str(), &info) != 0) {
+    Fail("create " + upper);
+  }
+  const timespec times[] = {info.st_atim, info.st_mtim};
+  // Only root can give a folder away, and only root needs to.
+  [[maybe_unused]] const int given = chown(upper.c_str(), info.st_uid, info.st_gid);
+  chmod(upper.c_str(), info.st_mode & 07777);
+  utimensat(AT_FDCWD, upper.c_str(), times, 0);
+}
+
+bool Overlay(const std::string& target, const std::string& options) {
+  // Without `volatile`, each unmount flushes the whole disk. Kernels before 5.10 refuse it.
+  return mount("overlay", target.c_str(), "overlay", 0, (options + ",volatile").c_str()) == 0 ||
+         mount("overlay", target.c_str(), "overlay", 0, options.c_str()) == 0;
+}
+
+}  // namespace
+
+void EnterPrivateView(const Plan& plan, const std::string& run_folder) {
+  const bool unprivileged = Unshare();
+  if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) Fail("make mounts private");
+
+  const std::string scratch = Hold(plan.scratch);
+  const std::string run = Hold(run_folder);
+  std::vector<std::string> options;
+  for (size_t i = 0; i < plan.layers.size(); ++i) {
+    const std::string upper = LayerFolder(run, i);
+    MakeUpper(upper, plan.layers[i]);
+    options.push_back("lowerdir=" + Hold(plan.layers[i]) + ",upperdir=" + upper +
+                      ",workdir=" + upper + ".work,index=off,metacopy=off" +
+                      (unprivileged ? ",userxattr" : ",redirect_dir=off"));
+  }
+  for (size_t i = 0; i < plan.layers.size(); ++i) {
+    if (Overlay(plan.layers[i], options[i])) continue;
+    if (!plan.command.empty()) Fail("overlay " + plan.layers[i]);
+    Report(report::kNoLayer, std::to_string(i));
+  }
+  Bind(scratch, plan.scratch);
+  Bind(run_folder, plan.shown_folder);
+  if (!plan.tree_copy.empty()) Bind(plan.tree_copy, plan.tree);
+  if (!plan.moved_tree.empty()) Bind(plan.tree, plan.moved_tree);
+}
+
+}  // namespace lockstep::supervisor

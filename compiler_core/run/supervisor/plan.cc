@@ -1,0 +1,67 @@
+#include "compiler_core/run/supervisor/plan.h"
+
+#include <cstdlib>
+
+namespace lockstep {
+namespace {
+
+template <typename Self, typename Visitor>
+void VisitFields(Self& plan, Visitor& visit) {
+  [&](auto&... fields) { (visit(fields), ...); }(
+      plan.private_mounts, plan.layers, plan.scratch, plan.shown_folder, plan.tree, plan.tree_copy,
+      plan.moved_tree, plan.first_process_id, plan.folders, plan.copies, plan.pin_addresses,
+      plan.umask, plan.directory, plan.command, plan.environment);
+}
+
+// Every value is a string that ends in NUL. A list begins with its length.
+struct Writer {
+  void operator()(const std::string& text) { bytes.append(text.c_str()).push_back('\0'); }
+  void operator()(uint64_t number) { (*this)(std::to_string(number)); }
+  void operator()(const std::vector<std::string>& list) {
+    (*this)(list.size());
+    for (const std::string& text : list) (*this)(text);
+  }
+
+  std::string bytes;
+};
+
+struct Reader {
+  void operator()(std::string& text) {
+    const size_t end = bytes.find('\0');
+    whole = whole && end != std::string_view::npos;
+    if (!whole) return;
+    text.assign(bytes.data(), end);
+    bytes.remove_prefix(end + 1);
+  }
+  void operator()(uint64_t& number) {
+    std::string text;
+    (*this)(text);
+    number = strtoull(text.c_str(), nullptr, 10);
+  }
+  void operator()(std::vector<std::string>& list) {
+    uint64_t count = 0;
+    (*this)(count);
+    while (whole && list.size() < count) (*this)(list.emplace_back());
+  }
+
+  std::string_view bytes;
+  bool whole = true;
+};
+
+}  // namespace
+
+std::string Plan::Serialize() const {
+  Writer writer;
+  VisitFields(*this, writer);
+  return writer.bytes;
+}
+
+std::optional<Plan> Plan::Parse(std::string_view bytes) {
+  Plan plan;
+  Reader reader{bytes};
+  VisitFields(plan, reader);
+  if (!reader.whole) return std::nullopt;
+  return plan;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+// What the supervisor is to set up and start. It reads this from the run's folder.
+struct Plan {
+  static constexpr char kFile[] = "plan";
+
+  // Whether to make a mount namespace. Without one, nothing below up to `moved_tree` applies.
+  uint64_t private_mounts = 0;
+  // Folders to overlay, outer ones first. Layer N writes to layers/N in the run's folder.
+  std::vector<std::string> layers;
+  std::string scratch;
+  // Where the run's folder appears.
+  std::string shown_folder;
+  std::string tree;
+  // A copy to mount over the tree, if the tree is no layer.
+  std::string tree_copy;
+  // A second place for the tree to appear.
+  std::string moved_tree;
+  // Non-zero: make a PID namespace, in which the command has this id.
+  uint64_t first_process_id = 0;
+
+  // Folders to make, and pairs of files to copy (from, to), before the command starts.
+  std::vector<std::string> folders;
+  std::vector<std::string> copies;
+  uint64_t pin_addresses = 0;
+  uint64_t umask = 022;
+  std::string directory;
+  // Empty: only try the set-up.
+  std::vector<std::string> command;
+  std::vector<std::string> environment;
+
+  std::string Serialize() const;
+  static std::optional<Plan> Parse(std::string_view bytes);
+};
+
+// The supervisor writes lines of "WORD TEXT" to its standard output.
+namespace report {
+inline constexpr char kError[] = "error";      // The set-up failed.
+inline constexpr char kNoLayer[] = "nolayer";  // This layer's index could not be mounted.
+inline constexpr char kNoPin[] = "nopin";      // Address randomisation stayed on.
+inline constexpr char kStatus[] = "status";    // The command's wait status.
+inline constexpr char kCpu[] = "cpu";          // Microseconds, of the command and all it started.
+}  // namespace report
+
+// In the run's folder.
+inline constexpr char kStdoutFile[] = "stdout";
+inline constexpr char kStderrFile[] = "stderr";
+
+inline std::string LayerFolder(const std::string& run_folder, size_t index) {
+  return run_folder + "/layers/" + std::to_string(index);
+}
+
+}  // namespace lockstep

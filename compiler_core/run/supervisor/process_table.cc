@@ -1,0 +1,78 @@
+#include "compiler_core/run/supervisor/process_table.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "compiler_core/run/supervisor/system.h"
+
+namespace lockstep::supervisor {
+namespace {
+
+// The start of a `stat` file. Fields are numbered as in proc(5).
+struct Stat {
+  explicit Stat(const std::string& folder) {
+    const std::string text = ReadWhole(folder + "/stat");
+    const size_t name_end = text.rfind(") ");
+    if (name_end == std::string::npos) return;
+    state = text[name_end + 2];
+    char* at = const_cast<char*>(text.c_str()) + name_end + 3;
+    for (int i = 4; i <= kThreads; ++i) fields[i] = strtoll(at, &at, 10);
+  }
+  bool busy() const { return state == 'R' || state == 'D'; }
+
+  enum Field : uint8_t { kParent = 4, kFaults = 10, kUser = 14, kSystem = 15, kThreads = 20 };
+  char state = '\0';
+  int64_t fields[kThreads + 1] = {};
+};
+
+}  // namespace
+
+bool ProcessTable::Read(int process, ProcessState& state) {
+  static const int64_t kTicks = sysconf(_SC_CLK_TCK);
+  const std::string folder = "/proc/" + std::to_string(process);
+  const Stat stat(folder);
+  if (stat.state == '\0') return false;
+  const bool threaded = stat.fields[Stat::kThreads] > 1;
+  state = {static_cast<int>(stat.fields[Stat::kParent]), stat.busy(),
+           !threaded && (stat.state == 'Z' || stat.state == 'X'),
+           (stat.fields[Stat::kUser] + stat.fields[Stat::kSystem]) * 1000 / kTicks,
+           stat.fields[Stat::kFaults]};
+  if (!state.busy && threaded) {
+    state.busy = std::ranges::any_of(NumberedEntries(folder + "/task"), [&](int thread) {
+      return Stat(folder + "/task/" + std::to_string(thread)).busy();
+    });
+  }
+  return true;
+}
+
+Snapshot ProcessTable::Scan() {
+  const int self = getpid();
+  Snapshot unknown;
+  std::unordered_set<int> strangers = {0};
+  for (const int process : NumberedEntries("/proc")) {
+    if (process == self) continue;
+    if (strangers_.contains(process)) {
+      strangers.insert(process);
+    } else if (ProcessState state; Read(process, state)) {
+      unknown[process] = state;
+    }
+  }
+  // A process whose parent has just gone stays unknown until the next scan.
+  Snapshot descendants;
+  for (size_t before = 0; before != unknown.size();) {
+    before = unknown.size();
+    std::erase_if(unknown, [&](const auto& entry) {
+      const int parent = entry.second.parent;
+      if (parent == self || descendants.contains(parent)) return descendants.insert(entry).second;
+      return strangers.contains(parent) && strangers.insert(entry.first).second;
+    });
+  }
+  strangers_ = std::move(strangers);
+  return descendants;
+}
+
+}  // namespace lockstep::supervisor

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_set>
+
+namespace lockstep::supervisor {
+
+struct ProcessState {
+  int parent = 0;
+  // Some thread is running, or waiting for a disk.
+  bool busy = false;
+  bool ended = false;
+  int64_t cpu_milliseconds = 0;
+  // Changes when the process does nearly anything.
+  int64_t faults = 0;
+
+  bool operator==(const ProcessState&) const = default;
+};
+
+using Snapshot = std::map<int, ProcessState>;
+
+// Finds this process's descendants in /proc. Not for threads to share.
+class ProcessTable {
+ public:
+  Snapshot Scan();
+
+  // Reads one process. False if it is gone.
+  static bool Read(int process, ProcessState& state);
+
+ private:
+  // Known not to descend from this process, so not worth reading again.
+  std::unordered_set<int> strangers_;
+};
+
+}  // namespace lockstep::supervisor

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler_core/run/conditions.h"
+
+namespace lockstep {
+
+using Variables = std::map<std::string, std::string, std::less<>>;
+
+// From and to NAME=VALUE entries.
+Variables ParseVariables(std::span<const std::string> entries);
+std::vector<std::string> ListVariables(const Variables& variables);
+
+// A locale that sorts and formats unlike "C".
+struct OtherLocale {
+  std::string name;
+  // LOCPATH, if it is not installed.
+  std::string search_path;
+};
+
+// What the `environment` dimension sets besides variables. Empty names are the caller's own.
+struct Persona {
+  std::string host_name;
+  std::string user_name;
+  unsigned umask = 0;
+};
+
+// Sets the variables that the conditions decide, and returns the rest of the environment's part.
+Persona ApplyConditions(const Conditions& conditions, const OtherLocale& other_locale,
+                        unsigned callers_umask, Variables& variables);
+
+}  // namespace lockstep

@@ -1,0 +1,253 @@
+// Turns a run's event log into a RunTrace.
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <unordered_map>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "compiler_core/trace/run_trace.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+using wire::Event;
+using Strings = std::span<const std::string_view>;
+
+void AddOnce(std::vector<int>& list, int value) {
+  // Only recent entries, or a linker with many inputs would take quadratic time.
+  const auto recent = list.end() - std::min<ptrdiff_t>(std::ssize(list), 64);
+  if (std::find(recent, list.end(), value) == list.end()) list.push_back(value);
+}
+
+class Builder {
+ public:
+  Builder(std::string shown_tree, std::string tree) {
+    trace_.shown_tree = std::move(shown_tree);
+    trace_.tree = std::move(tree);
+  }
+
+  // False if the event lacks what its type needs.
+  bool Add(const Event& event, Strings strings) {
+    const size_t needed = event.type == Event::kStart    ? 2 + event.values[1]
+                          : event.type == Event::kRename ? 2
+                                                         : size_t{NamesFile(event.type)};
+    if (strings.size() < needed || (event.type == Event::kStart && needed < 2)) return false;
+    if (trace_.processes.empty() && event.type != Event::kStart) return true;
+    switch (event.type) {
+      case Event::kStart:
+        Start(event, strings);
+        break;
+      case Event::kFork:
+        Fork(event.process, event.values[0]);
+        break;
+      case Event::kAlias:
+        current_[event.process] = Current(event.values[0]);
+        break;
+      case Event::kExit:
+        Exit(event.values[0], static_cast<int>(event.values[1]));
+        break;
+      case Event::kExecute:
+        asked_for_.insert(UsersPath(strings[0]));
+        break;
+      case Event::kRead:
+        Read(Current(event.process), UsersPath(strings[0]));
+        break;
+      case Event::kWrite:
+        Write(event, UsersPath(strings[0]));
+        break;
+      case Event::kRename:
+        Rename(UsersPath(strings[0]), UsersPath(strings[1]));
+        break;
+      case Event::kRetire:
+        if (const auto found = trace_.latest.find(UsersPath(strings[0]));
+            found != trace_.latest.end()) {
+          const auto& [low, high, masked, size] = event.values;
+          trace_.files[found->second].digest = {low, high, masked, size};
+        }
+        break;
+      case Event::kThread:
+        trace_.processes[Current(event.process)].threaded = true;
+        break;
+      case Event::kFault:
+        trace_.faults.emplace_back(event.values[0], strings[0]);
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  void AddStageFile(const std::string& folder, const std::string& name) {
+    uint64_t id = 0;
+    if (absl::SimpleAtoi(name.substr(0, name.find('.')), &id) && current_.contains(id)) {
+      trace_.processes[current_[id]].stage_files.push_back(absl::StrCat(folder, "/", name));
+    }
+  }
+
+  RunTrace Finish() && {
+    for (const Process& process : trace_.processes) asked_for_.erase(process.program);
+    trace_.unseen_programs = std::move(asked_for_);
+    return std::move(trace_);
+  }
+
+ private:
+  static bool NamesFile(Event::Type type) {
+    return type == Event::kExecute || type == Event::kRead || type == Event::kWrite ||
+           type == Event::kRetire || type == Event::kFault;
+  }
+
+  std::string UsersPath(std::string_view path) const {
+    if (!IsWithin(path, trace_.shown_tree)) return std::string(path);
+    return absl::StrCat(trace_.tree, path.substr(trace_.shown_tree.size()));
+  }
+
+  int Append(uint64_t id, int parent) {
+    const int index = static_cast<int>(trace_.processes.size());
+    trace_.processes.emplace_back().parent = parent;
+    if (parent != kNoIndex) trace_.processes[parent].children.push_back(index);
+    return current_[id] = index;
+  }
+
+  // The root adopts a process whose parent was not seen.
+  int ParentFor(uint64_t id) const {
+    const auto found = current_.find(id);
+    return found != current_.end() ? found->second : (trace_.processes.empty() ? kNoIndex : 0);
+  }
+
+  int Fork(uint64_t id, uint64_t parent_id) {
+    const int parent = ParentFor(parent_id);
+    const int index = Append(id, parent);
+    trace_.processes[index].forked = true;
+    trace_.processes[index].program = trace_.processes[parent].program;
+    return index;
+  }
+
+  // The child of a vfork does not announce itself.
+  int Current(uint64_t id) {
+    const auto found = current_.find(id);
+    return found != current_.end() ? found->second : *unannounced_.insert(Fork(id, 0)).first;
+  }
+
+  void Start(const Event& event, Strings strings) {
+    const auto found = current_.find(event.process);
+    const int before = found != current_.end() && !trace_.processes[found->second].wait_status
+                           ? found->second
+                           : kNoIndex;
+    int index = before;
+    if (before == kNoIndex) {
+      index = Append(event.process, ParentFor(event.values[0]));
+    } else if (unannounced_.erase(before) != 0) {
+      index = Append(event.process, ParentFor(event.values[0]));
+    } else if (!trace_.processes[before].forked && before != launcher_) {
+      index = Append(event.process, before);
+      trace_.processes[before].successor = index;
+    }
+    launcher_ = trace_.processes.size() == 1 && before == kNoIndex ? 0 : kNoIndex;
+
+    Process& process = trace_.processes[index];
+    process.forked = false;
+    process.program = UsersPath(strings[0]);
+    process.directory = UsersPath(strings[1]);
+    const Strings arguments = strings.subspan(2, event.values[1]);
+    process.arguments.assign(arguments.begin(), arguments.end());
+    const Strings entries = strings.subspan(2 + event.values[1]);
+    if (last_environment_ == nullptr || !std::ranges::equal(*last_environment_, entries)) {
+      last_environment_ =
+          std::make_shared<const std::vector<std::string>>(entries.begin(), entries.end());
+    }
+    process.environment = last_environment_;
+    process.input = event.values[2];
+    process.output = event.values[3];
+    // A generator that the build made is an input of what it generates.
+    Read(index, process.program);
+  }
+
+  void Exit(uint64_t id, int wait_status) {
+    const auto found = current_.find(id);
+    if (found == current_.end()) return;
+    for (int at = found->second;;) {
+      trace_.processes[at].wait_status = wait_status;
+      const int parent = trace_.processes[at].parent;
+      if (parent == kNoIndex || trace_.processes[parent].successor != at) return;
+      at = parent;
+    }
+  }
+
+  void Read(int process, const std::string& path) {
+    const auto found = trace_.latest.find(path);
+    if (found != trace_.latest.end()) AddOnce(trace_.processes[process].reads, found->second);
+  }
+
+  void Write(const Event& event, const std::string& path) {
+    const bool keeps = event.values[0] != 0;
+    const int process = Current(event.process);
+    int& index = trace_.latest.emplace(path, kNoIndex).first->second;
+    if (index == kNoIndex || !keeps || trace_.files[index].digest) {
+      trace_.files.push_back({.path = path, .previous = keeps ? index : kNoIndex});
+      index = static_cast<int>(trace_.files.size()) - 1;
+    }
+    trace_.files[index].writers.push_back({process, event.values[1] != 0});
+    AddOnce(trace_.processes[process].writes, index);
+  }
+
+  void Rename(const std::string& from, const std::string& to) {
+    std::vector<int> moved;
+    for (auto entry = trace_.latest.lower_bound(from);
+         entry != trace_.latest.end() && entry->first.starts_with(from);) {
+      if (IsWithin(entry->first, from)) {
+        moved.push_back(entry->second);
+        entry = trace_.latest.erase(entry);
+      } else {
+        ++entry;
+      }
+    }
+    trace_.latest.erase(to);
+    for (const int index : moved) {
+      std::string& path = trace_.files[index].path;
+      path.replace(0, from.size(), to);
+      trace_.latest[path] = index;
+    }
+  }
+
+  RunTrace trace_;
+  std::unordered_map<uint64_t, int> current_;
+  // Processes whose parent is not known until they start a program.
+  std::set<int> unannounced_;
+  std::set<std::string> asked_for_;
+  std::shared_ptr<const std::vector<std::string>> last_environment_;
+  // The first program only starts the command, which then takes its place in the trace.
+  int launcher_ = kNoIndex;
+};
+
+}  // namespace
+
+absl::StatusOr<RunTrace> ReadRunTrace(const std::string& folder, const std::string& shown_tree,
+                                      const std::string& tree) {
+  ASSIGN_OR_RETURN(const std::string log, ReadFile(absl::StrCat(folder, "/", wire::kEventFile)));
+  const absl::Status damaged = absl::DataLossError("a run's event log is cut short or damaged");
+  Builder builder(shown_tree, tree);
+  for (std::string_view rest = log; !rest.empty();) {
+    Event event{};
+    if (rest.size() < sizeof event) return damaged;
+    memcpy(&event, rest.data(), sizeof event);
+    if (event.size < sizeof event || event.size > rest.size()) return damaged;
+    std::vector<std::string_view> strings =
+        absl::StrSplit(rest.substr(sizeof event, event.size - sizeof event), '\0');
+    strings.pop_back();
+    if (!builder.Add(event, strings)) return damaged;
+    rest.remove_prefix(event.size);
+  }
+
+  const std::string stages = absl::StrCat(folder, "/", wire::kStageFolder);
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(stages));
+  for (const std::string& name : names) builder.AddStageFile(stages, name);
+  return std::move(builder).Finish();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,84 @@
+#include "compiler_core/trace/run_trace.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/status_macros.h"
+
+namespace lockstep {
+
+std::string_view Process::name() const { return BaseName(program); }
+
+std::string_view Process::called() const {
+  return arguments.empty() ? name() : BaseName(arguments[0]);
+}
+
+bool RunTrace::Descends(int process, int ancestor) const {
+  while (process > ancestor) process = processes[process].parent;
+  return process == ancestor;
+}
+
+std::vector<int> RunTrace::Family(int process) const {
+  std::vector<int> family = {process};
+  for (size_t i = 0; i < family.size(); ++i) {
+    const std::vector<int>& children = processes[family[i]].children;
+    family.insert(family.end(), children.begin(), children.end());
+  }
+  std::ranges::sort(family);
+  return family;
+}
+
+int RunTrace::Last(int process) const {
+  while (processes[process].successor != kNoIndex) process = processes[process].successor;
+  return process;
+}
+
+int RunTrace::AuthorOf(int file) const {
+  const std::vector<FileVersion::Writer>& writers = files[file].writers;
+  // A shell that opens a file for its child is not its author. Several children share the blame,
+  // which then goes to the script that ran them.
+  std::vector<int> heirs;
+  for (const FileVersion::Writer& writer : writers) {
+    if (writer.inherited) heirs.push_back(writer.process);
+  }
+  int author = writers.back().process;
+  if (!heirs.empty() && writers.back().inherited) {
+    for (const int heir : heirs) {
+      while (author != 0 && !Descends(heir, author) && !Descends(author, heir)) {
+        author = processes[author].parent;
+      }
+    }
+    author = Last(author);
+  }
+  while (processes[author].forked) author = processes[author].parent;
+  return author;
+}
+
+std::string RunTrace::Masked(std::string_view text) const {
+  const TemporaryNames names{temporary_folder, tree};
+  std::string masked;
+  size_t from = 0;
+  for (auto match = names.Find(text, 0); match.start != std::string_view::npos;
+       match = names.Find(text, from)) {
+    masked.append(text.substr(from, match.start - from)).append("*");
+    from = match.start + match.length;
+  }
+  return masked.append(text.substr(from));
+}
+
+void RunTrace::SetRootStatus(int wait_status) {
+  for (int at = 0; at != kNoIndex; at = processes[at].successor) {
+    processes[at].wait_status = wait_status;
+  }
+}
+
+absl::StatusOr<std::vector<PassTrace>> ReadPassTraces(const Process& process) {
+  std::vector<PassTrace> traces;
+  for (const std::string& path : process.stage_files) {
+    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    ASSIGN_OR_RETURN(traces.emplace_back(), ParsePassTrace(bytes));
+  }
+  return traces;
+}
+
+}  // namespace lockstep

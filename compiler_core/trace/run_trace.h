@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/trace/content_digest.h"
+#include "compiler_core/trace/stage_reader.h"
+
+namespace lockstep {
+
+// An index that names nothing.
+inline constexpr int kNoIndex = -1;
+
+// One program in one process. When it starts another in its place, that is its child.
+struct Process {
+  // The program's base name, with links resolved; and as its caller named it.
+  std::string_view name() const;
+  std::string_view called() const;
+  bool failed() const { return wait_status.value_or(0) != 0; }
+
+  int parent = kNoIndex;
+  std::vector<int> children;
+  // The child that took its place.
+  int successor = kNoIndex;
+  // A copy of its parent that started no program. It has the parent's name, but no arguments.
+  bool forked = false;
+  bool threaded = false;
+
+  std::string program;
+  std::string directory;
+  // As the run saw them.
+  std::vector<std::string> arguments;
+  std::shared_ptr<const std::vector<std::string>> environment;
+  // See wire::Event::kStart.
+  uint64_t input = 0;
+  uint64_t output = 0;
+  std::optional<int> wait_status;
+
+  // Indexes of files, in the order of first use.
+  std::vector<int> reads;
+  std::vector<int> writes;
+  // Stage files, which are large and so read on demand.
+  std::vector<std::string> stage_files;
+};
+
+// One content of one file. A file that is written anew gets a new version.
+struct FileVersion {
+  struct Writer {
+    int process = kNoIndex;
+    // It got the file as its standard output, and may not have written a byte.
+    bool inherited = false;
+  };
+
+  // Its last name.
+  std::string path;
+  std::optional<ContentDigest> digest;
+  std::vector<Writer> writers;
+  // The version that this one was edited from.
+  int previous = kNoIndex;
+  // It was still there at the end of the run.
+  bool survives = false;
+};
+
+// The processes of a run and the files that passed between them. Paths are as the user has them.
+// Indexes rise with time, and process 0 is the root.
+struct RunTrace {
+  bool Descends(int process, int ancestor) const;
+  // The process with all that descend from it.
+  std::vector<int> Family(int process) const;
+  // The program that a process ended as.
+  int Last(int process) const;
+  // The one process that is responsible for a file's content.
+  int AuthorOf(int file) const;
+  // `text` without the parts of names that are chosen anew in each run.
+  std::string Masked(std::string_view text) const;
+  void SetRootStatus(int wait_status);
+
+  std::vector<Process> processes;
+  std::vector<FileVersion> files;
+  std::map<std::string, int> latest;
+  // Binaries that were started but never seen, such as static ones.
+  std::set<std::string> unseen_programs;
+  // The errno and path of writes that failed.
+  std::vector<std::pair<int, std::string>> faults;
+  // Where the user has the tree, and where the run saw it.
+  std::string tree;
+  std::string shown_tree;
+  std::string temporary_folder;
+};
+
+// Reads the events and finds the stage files in a run's folder.
+absl::StatusOr<RunTrace> ReadRunTrace(const std::string& folder, const std::string& shown_tree,
+                                      const std::string& tree);
+
+// The process's compilations. One that the probe chose not to trace has no steps.
+absl::StatusOr<std::vector<PassTrace>> ReadPassTraces(const Process& process);
+
+}  // namespace lockstep

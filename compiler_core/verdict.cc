@@ -1,0 +1,113 @@
+#include "compiler_core/verdict.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+template <typename Names>
+std::string Some(const Names& names) {
+  constexpr size_t kShown = 3;
+  const auto end = std::next(names.begin(), std::min(names.size(), kShown));
+  const std::string list = absl::StrJoin(names.begin(), end, ", ");
+  return names.size() <= kShown ? list
+                                : absl::StrCat(list, " and ", names.size() - kShown, " more");
+}
+
+std::string Spoken(const std::string& output) { return output == "-" ? "standard output" : output; }
+
+}  // namespace
+
+std::string SummarizeDisagreement(const Evidence& evidence) {
+  const size_t runs = evidence.runs.size();
+  const size_t passed = std::ranges::count_if(evidence.runs, &RunRecord::succeeded);
+  if (passed != runs)
+    return absl::StrCat("the command failed in ", runs - passed, " of ", runs, " runs");
+
+  std::vector<Outputs> outputs;
+  std::set<std::string> differing;
+  for (const Run& run : evidence.runs) {
+    outputs.push_back(evidence.rules.Select(*run));
+    for (std::string& name : DifferingOutputs(outputs.front(), outputs.back()))
+      differing.insert(std::move(name));
+  }
+  if (differing.size() != 1) return absl::StrCat(runs, " runs differ in ", Some(differing));
+  const std::string& name = *differing.begin();
+  std::set<std::pair<uint64_t, bool>> versions;
+  size_t written = 0;
+  for (const Outputs& each : outputs) {
+    if (!each.contains(name)) continue;
+    ++written;
+    versions.emplace(each.at(name).file.digest.low, each.at(name).file.executable);
+  }
+  if (written != runs)
+    return absl::StrCat("only ", written, " of ", runs, " runs wrote ", Spoken(name));
+  return absl::StrCat(runs, " runs gave ", versions.size(), " different ", Spoken(name));
+}
+
+std::string WhyNothingCompared(const Evidence& evidence) {
+  const RunRecord& run = *evidence.runs[0];
+  const std::vector<std::string> unmatched = evidence.rules.Unmatched(evidence.runs);
+  const Outputs outputs = evidence.rules.Select(run);
+  const auto is_compared = [&](const auto& entry) {
+    return !entry.second.passing || evidence.rules.Select(*evidence.runs[1]).contains(entry.first);
+  };
+  const bool all_empty = std::ranges::all_of(
+      outputs, [](const auto& entry) { return entry.second.file.digest.size == 0; });
+  if (unmatched.empty() && std::ranges::any_of(outputs, is_compared) && !all_empty) return "";
+
+  std::string reason =
+      unmatched.empty()
+          ? "the command wrote no output"
+          : absl::StrCat("the command wrote nothing that matches --output ", Some(unmatched));
+  if (unmatched.empty() && !outputs.empty() && all_empty)
+    return "the command wrote only empty files";
+  if (const std::vector<std::string> others = evidence.rules.LeftOut(run); !others.empty()) {
+    return absl::StrCat(reason, "; it did write ", Some(others), ", which --output can name");
+  }
+  if (outputs.empty()) reason += ": is the build up to date?";
+  if (run.files.contains("-") && run.files.at("-").digest.size != 0 &&
+      evidence.rules.by_default()) {
+    reason += " Standard output counts only with --output -";
+  }
+  return reason;
+}
+
+std::string SummarizeAgreement(const Evidence& evidence) {
+  const Outputs outputs = evidence.rules.Select(*evidence.runs[0]);
+  return absl::StrCat(
+      evidence.runs.size(), " runs gave the same ",
+      outputs.size() == 1 ? Spoken(outputs.begin()->first) : Counted(outputs.size(), "output"));
+}
+
+std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally) {
+  std::vector<std::string> notes;
+  std::set<std::string> unseen;
+  for (const Run& run : evidence.runs)
+    unseen.insert(run->trace.unseen_programs.begin(), run->trace.unseen_programs.end());
+  if (!unseen.empty()) {
+    notes.push_back(absl::StrCat(
+        "not traced, and with no heap, clock, random numbers or listings varied, as it "
+        "loads no preloaded library: ",
+        Some(unseen)));
+  }
+  if (tally.untraced != 0) {
+    notes.push_back(
+        absl::StrCat("the passes of ", Counted(tally.untraced, "compilation"),
+                     " were not hashed, as that is slow in this compiler; --trace full does it"));
+  }
+  if (evidence.rules.by_default()) {
+    if (const auto others = evidence.rules.LeftOut(*evidence.runs[0]); !others.empty()) {
+      notes.push_back(absl::StrCat("written but not compared: ", Some(others)));
+    }
+  }
+  return notes;
+}
+
+}  // namespace lockstep
