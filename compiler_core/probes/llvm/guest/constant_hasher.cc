@@ -82,10 +82,14 @@ uint64_t ConstantHasher::Hash(llvm::AttributeSet attributes) {
 }
 
 uint64_t ConstantHasher::Hash(const llvm::Constant& constant) {
-  const auto compute = [&] { return Compute(constant); };
-  return isa<llvm::ConstantInt, llvm::ConstantFP>(constant)
-             ? Cached(lasting_, &constant, compute)
-             : Cached(constants_, &constant, compute);
+  if (isa<llvm::ConstantInt, llvm::ConstantFP, llvm::ConstantPointerNull>(constant)) {
+    return Cached(lasting_, &constant, [&] { return Compute(constant); });
+  }
+  if (const uint32_t number = constants_.Find(&constant)) return constant_hashes_[number - 1];
+  const uint64_t hash = Compute(constant);
+  constants_.Add(&constant);
+  constant_hashes_.push_back(hash);
+  return hash;
 }
 
 uint64_t ConstantHasher::Compute(const llvm::Constant& constant) {
@@ -144,7 +148,7 @@ std::string ConstantHasher::NameOf(const llvm::GlobalValue& global) {
 
 void ConstantHasher::ForgetAll() {
   lasting_.clear();
-  constants_.clear();
+  ForgetConstants();
   unnamed_.clear();
 }
 

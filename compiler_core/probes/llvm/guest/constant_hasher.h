@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "compiler_core/probes/llvm/guest/digest.h"
+#include "compiler_core/probes/llvm/guest/numbering.h"
 #include "llvm/ADT/APInt.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/IR/Attributes.h"
@@ -29,7 +31,10 @@ class ConstantHasher {
   std::string NameOf(const llvm::GlobalValue& global);
 
   // Call after any pass: it may have freed a constant or renamed a global.
-  void ForgetConstants() { constants_.clear(); }
+  void ForgetConstants() {
+    constants_.Clear();
+    constant_hashes_.clear();
+  }
   // Call after a module pass: it may have renamed a type or removed a global.
   void ForgetAll();
 
@@ -39,7 +44,8 @@ class ConstantHasher {
 
   // What the context never frees: types, attribute lists, numbers.
   llvm::DenseMap<const void*, uint64_t> lasting_;
-  llvm::DenseMap<const llvm::Constant*, uint64_t> constants_;
+  Numbering constants_;
+  std::vector<uint64_t> constant_hashes_;
   llvm::DenseMap<const llvm::GlobalValue*, unsigned> unnamed_;
 };
 

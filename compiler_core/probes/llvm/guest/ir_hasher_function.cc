@@ -28,7 +28,7 @@ uint64_t HashSyncScope(const llvm::LLVMContext& context, llvm::SyncScope::ID sco
 
 SubjectDigests IrHasher::HashFunction(const llvm::Function& function) {
   constants_.ForgetConstants();
-  metadata_.BeginFunction();
+  metadata_.BeginFunction(function);
   locals_.Clear();
   // Asking a declaration for its arguments would create them.
   if (!function.empty()) {

@@ -13,7 +13,6 @@ uint64_t HashGlobalUses(const llvm::Module& module) {
   const UseOrder uses(module);
   Digest digest;
   for (const llvm::Value* value : uses.values()) {
-    if (value->hasOneUse()) continue;
     const llvm::SmallVector<unsigned> order = uses.Of(*value);
     if (!order.empty()) digest.AddText(value->getName());
     for (const unsigned position : order) digest.Add(position);
@@ -59,7 +58,7 @@ SubjectDigests IrHasher::HashModule(
 
 uint64_t IrHasher::HashGlobal(const llvm::GlobalValue& global) {
   constants_.ForgetConstants();
-  metadata_.BeginFunction();
+  metadata_.BeginBrief();
   Digest digest;
   AddGlobal(global, digest);
   metadata_.Finish(digest);

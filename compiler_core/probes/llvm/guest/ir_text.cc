@@ -49,12 +49,14 @@ class NodeList {
     }
   }
 
-  void Print(bool whole_module, llvm::ModuleSlotTracker& slots, llvm::raw_ostream& out) {
+  // Stops at nodes outside `function`, if there is one.
+  void Print(const llvm::Function* function, llvm::ModuleSlotTracker& slots,
+             llvm::raw_ostream& out) {
     for (size_t index = 0; index < nodes_.size(); ++index) {
       const llvm::MDNode* node = nodes_[index];
       node->print(out, slots, slots.getModule());
       out << "\n";
-      if (!whole_module && IsModuleWide(*node)) continue;
+      if (function != nullptr && IsOutside(*node, *function)) continue;
       for (const llvm::MDOperand& operand : node->operands()) Add(operand.get());
     }
   }
@@ -115,7 +117,7 @@ std::string FunctionText(const llvm::Function& function) {
   }
   NodeList nodes;
   nodes.AddFunction(function);
-  nodes.Print(/*whole_module=*/false, slots, out);
+  nodes.Print(&function, slots, out);
   return text;
 }
 
@@ -180,7 +182,7 @@ std::string ModuleText(const llvm::Module& module) {
   if (module.getNamedMetadata("llvm.dbg.cu") != nullptr) {
     for (const llvm::Function& function : module) nodes.AddAttachments(function);
   }
-  nodes.Print(/*whole_module=*/true, slots, out);
+  nodes.Print(nullptr, slots, out);
   return text;
 }
 

@@ -97,14 +97,14 @@ void AddUnwindRule(const MCCFIInstruction& rule, Digest& digest) {
 }
 
 uint64_t HashRegister(const MachineOperand& operand) {
-  uint64_t word = uint64_t{operand.getReg().id()} << 16 | operand.getSubReg();
-  for (const bool flag :
-       {operand.isDef(), operand.isImplicit(), operand.isDead(), operand.isKill(),
-        operand.isUndef(), operand.isEarlyClobber(), operand.isTied(), operand.isInternalRead(),
-        operand.getReg().isPhysical() && operand.isRenamable()}) {
-    word = word << 1 | uint64_t{flag};
-  }
-  return word;
+  const auto pack = [](uint64_t word, auto... flags) {
+    ((word = word << 1 | uint64_t{flags}), ...);
+    return word;
+  };
+  return pack(uint64_t{operand.getReg().id()} << 16 | operand.getSubReg(), operand.isDef(),
+              operand.isImplicit(), operand.isDead(), operand.isKill(), operand.isUndef(),
+              operand.isEarlyClobber(), operand.isTied(), operand.isInternalRead(),
+              operand.getReg().isPhysical() && operand.isRenamable());
 }
 
 }  // namespace
@@ -116,7 +116,7 @@ SubjectDigests MachineHasher::Hash(const llvm::MachineFunction& function) {
   Digest shape;
   // Of the IR, only the function's header still reaches the output.
   shape.Add(ir_.HashGlobal(function.getFunction()), function.getAlignment().value());
-  ir_.metadata().BeginFunction();
+  ir_.metadata().BeginBrief();
   AddFrame(function.getFrameInfo(), shape);
   AddRegisters(function.getRegInfo(), shape);
   AddTables(function, shape);

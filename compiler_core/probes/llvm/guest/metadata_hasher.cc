@@ -18,16 +18,30 @@ using llvm::isa;
 // Enough to see through "pointer to const" to a name.
 constexpr int kSummaryDepth = 2;
 
-}  // namespace
-
-bool IsModuleWide(const llvm::MDNode& node) {
-  if (const auto* program = dyn_cast<llvm::DISubprogram>(&node)) return !program->isDefinition();
+bool IsOutsideOf(const llvm::MDNode& node, const llvm::MDNode* subprogram) {
+  if (isa<llvm::DISubprogram>(node)) return &node != subprogram;
   return isa<llvm::DINode>(node) &&
          !isa<llvm::DILocalScope, llvm::DILocalVariable, llvm::DILabel>(node);
 }
 
-void MetadataHasher::Begin(bool whole_module) {
-  whole_module_ = whole_module;
+}  // namespace
+
+bool IsOutside(const llvm::MDNode& node, const llvm::Function& function) {
+  return IsOutsideOf(node, function.getMetadata(llvm::LLVMContext::MD_dbg));
+}
+
+void MetadataHasher::BeginFunction(const llvm::Function& function) {
+  Begin(Reach::kFunction);
+  subprogram_ = function.getMetadata(llvm::LLVMContext::MD_dbg);
+}
+
+bool MetadataHasher::StopsAt(const llvm::MDNode& node) const {
+  if (reach_ == Reach::kBrief) return isa<llvm::DINode, llvm::DILocation>(node);
+  return reach_ == Reach::kFunction && IsOutsideOf(node, subprogram_);
+}
+
+void MetadataHasher::Begin(Reach reach) {
+  reach_ = reach;
   nodes_.Clear();
   frontier_.clear();
 }
@@ -35,7 +49,7 @@ void MetadataHasher::Begin(bool whole_module) {
 uint64_t MetadataHasher::Reference(const llvm::Metadata* metadata) {
   const auto* node = dyn_cast_if_present<llvm::MDNode>(metadata);
   if (node == nullptr) return HashLeaf(metadata);
-  if (!whole_module_ && IsModuleWide(*node)) {
+  if (StopsAt(*node)) {
     frontier_.push_back(node);
     uint64_t& summary = hashes_[node];
     if (summary == 0) summary = Summarise(*node, kSummaryDepth);
@@ -55,8 +69,13 @@ void MetadataHasher::AddAttachments(const llvm::Value& value, Digest& digest) {
   digest.Add(attachments.size());
   for (const auto& [kind, node] : attachments) {
     // The number of a custom kind depends on which kinds came before it.
-    if (kind >= kind_names_.size()) value.getContext().getMDKindNames(kind_names_);
-    digest.Add(HashBytes(kind_names_[kind]), Reference(node));
+    if (kind >= kind_hashes_.size()) {
+      llvm::SmallVector<llvm::StringRef> names;
+      value.getContext().getMDKindNames(names);
+      kind_hashes_.clear();
+      for (const llvm::StringRef name : names) kind_hashes_.push_back(HashBytes(name));
+    }
+    digest.Add(kind_hashes_[kind], Reference(node));
   }
 }
 
@@ -110,7 +129,7 @@ uint64_t MetadataHasher::Summarise(const llvm::MDNode& node, int depth) {
     const auto* child = dyn_cast_if_present<llvm::MDNode>(operand.get());
     if (child == nullptr) {
       digest.Add(HashLeaf(operand.get()));
-    } else if (depth > 0 && isa<llvm::DINode>(child)) {
+    } else if (depth > 0 && isa<llvm::DINode, llvm::DILocation>(child)) {
       digest.Add(Summarise(*child, depth - 1));
     } else {
       digest.Add(0);

@@ -7,13 +7,14 @@
 #include "compiler_core/probes/llvm/guest/digest.h"
 #include "compiler_core/probes/llvm/guest/numbering.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/IR/Function.h"
 #include "llvm/IR/Metadata.h"
 
 namespace lockstep::llvm_probe {
 
-// Whether a node describes the program at large (a type, a file, the compile unit) and not the
-// inside of one function.
-bool IsModuleWide(const llvm::MDNode& node);
+// Whether a node describes the program outside `function`: a type, a file, the compile unit, or
+// another function.
+bool IsOutside(const llvm::MDNode& node, const llvm::Function& function);
 
 // Hashes the metadata graph that one subject reaches. Nodes are numbered as the subject meets
 // them, which handles cycles and tells apart distinct nodes with the same content.
@@ -23,10 +24,12 @@ class MetadataHasher {
   MetadataHasher(ConstantHasher& constants, const Numbering& locals)
       : constants_(constants), locals_(locals) {}
 
-  // A function's walk stops at module-wide nodes and takes a summary of each, since they lead to
+  // A function's walk stops at nodes outside it and takes a summary of each, since they lead to
   // every other function. The module's walk goes on through them.
-  void BeginFunction() { Begin(false); }
-  void BeginModule() { Begin(true); }
+  void BeginFunction(const llvm::Function& function);
+  void BeginModule() { Begin(Reach::kModule); }
+  // A walk that takes summaries of all debug information, which is far cheaper.
+  void BeginBrief() { Begin(Reach::kBrief); }
 
   // Stands for `metadata`, which may be null, in the subject's digest.
   uint64_t Reference(const llvm::Metadata* metadata);
@@ -35,25 +38,30 @@ class MetadataHasher {
   // Adds the content of every node that was referred to.
   void Finish(Digest& digest);
 
-  // The module-wide nodes at which this walk stopped.
+  // The nodes at which this walk stopped.
   const std::vector<const llvm::MDNode*>& frontier() const { return frontier_; }
 
   void ForgetAll() { hashes_.clear(); }
 
  private:
-  void Begin(bool whole_module);
+  enum class Reach : uint8_t { kBrief, kFunction, kModule };
+
+  void Begin(Reach reach);
+  bool StopsAt(const llvm::MDNode& node) const;
   uint64_t HashLeaf(const llvm::Metadata* metadata);
   uint64_t HashTree(const llvm::MDNode& node);
   uint64_t Summarise(const llvm::MDNode& node, int depth);
 
   ConstantHasher& constants_;
   const Numbering& locals_;
-  bool whole_module_ = false;
+  Reach reach_ = Reach::kModule;
+  const llvm::MDNode* subprogram_ = nullptr;
   Numbering nodes_;
   std::vector<const llvm::MDNode*> frontier_;
-  // Summaries of module-wide nodes, and what HashTree said of others.
+  // Summaries of debug information, and what HashTree said of others.
   llvm::DenseMap<const llvm::MDNode*, uint64_t> hashes_;
-  llvm::SmallVector<llvm::StringRef, 0> kind_names_;
+  // Of the names of the kinds of attachment.
+  std::vector<uint64_t> kind_hashes_;
 };
 
 }  // namespace lockstep::llvm_probe

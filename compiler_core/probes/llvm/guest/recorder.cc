@@ -66,8 +66,9 @@ void Recorder::FunctionPassEnded(const Pass& pass,
                                  llvm::ArrayRef<const llvm::Function*> functions) {
   const llvm::Function& first = *functions.front();
   if (!pass.changed && !thorough_ && first.hasName()) {
-    if (const auto known = subjects_.find(first.getName()); known != subjects_.end()) {
-      writer_.Stage(pass.name, first.getName(), known->second.digests, pass.depth);
+    const llvm::StringRef name = first.getName();
+    if (const auto known = subjects_.find(name); known != subjects_.end()) {
+      writer_.Stage(pass.name, name, known->second.digests, pass.depth);
       return;
     }
   }

@@ -12,6 +12,7 @@ namespace {
 constexpr auto kTrusted = std::to_array<std::string_view>({
     "AggressiveInstCombinePass",
     "AlignmentFromAssumptionsPass",
+    "Annotation2MetadataPass",
     "AnnotationRemarksPass",
     "ArgumentPromotionPass",
     "BDCEPass",

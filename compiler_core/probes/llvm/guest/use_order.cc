@@ -32,9 +32,7 @@ llvm::SmallVector<unsigned> UseOrder::Of(const llvm::Value& value) const {
   llvm::SmallVector<unsigned> order;
   for (const llvm::Use& use : value.uses()) {
     // A constant that nothing uses any more stays in the list.
-    if (const auto found = positions_.find(&use); found != positions_.end()) {
-      order.push_back(found->second);
-    }
+    if (const unsigned position = positions_.Find(&use)) order.push_back(position);
   }
   if (std::ranges::is_sorted(order, std::greater())) return {};
   llvm::SmallVector<unsigned> sorted = order;
@@ -45,8 +43,11 @@ llvm::SmallVector<unsigned> UseOrder::Of(const llvm::Value& value) const {
 
 // Returns whether this is the first use of its value.
 bool UseOrder::Note(const llvm::Use& use) {
-  positions_.try_emplace(&use, positions_.size());
-  return values_.insert(use.get());
+  if (use->hasOneUse()) return true;
+  positions_.Add(&use);
+  if (seen_.Add(use.get()) <= values_.size()) return false;
+  values_.push_back(use.get());
+  return true;
 }
 
 void UseOrder::NoteConstants(const llvm::User& user) {

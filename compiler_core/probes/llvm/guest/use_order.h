@@ -1,7 +1,8 @@
 #pragma once
 
-#include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/SetVector.h"
+#include <vector>
+
+#include "compiler_core/probes/llvm/guest/numbering.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/Function.h"
 #include "llvm/IR/Module.h"
@@ -16,8 +17,8 @@ class UseOrder {
   // Of globals and the constants made of them, whose use-lists span functions.
   explicit UseOrder(const llvm::Module& module);
 
-  // The values that have uses, by first use.
-  llvm::ArrayRef<const llvm::Value*> values() const { return values_.getArrayRef(); }
+  // The values that have several uses, by first use.
+  const std::vector<const llvm::Value*>& values() const { return values_; }
 
   // For each entry of the value's use-list, how many uses stand before it. Empty if the list runs
   // from the last use to the first, as it does where nothing has disturbed it.
@@ -27,8 +28,9 @@ class UseOrder {
   bool Note(const llvm::Use& use);
   void NoteConstants(const llvm::User& user);
 
-  llvm::DenseMap<const llvm::Use*, unsigned> positions_;
-  llvm::SetVector<const llvm::Value*> values_;
+  Numbering positions_;
+  Numbering seen_;
+  std::vector<const llvm::Value*> values_;
 };
 
 }  // namespace lockstep::llvm_probe
