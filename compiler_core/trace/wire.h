@@ -22,6 +22,11 @@ inline constexpr char kRetiredFolder[] = "retired";    // Contents of deleted fi
 inline constexpr char kCaptureFile[] = "capture";      // If present: the subject whose IR to keep.
 inline constexpr char kFullTraceFile[] = "full";       // If present: trace whatever it costs.
 inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy to try.
+inline constexpr char kValidateFile[] = "validate";    // If present: check the IR after each stage.
+// If present: Python's sites are pinned, but for those that it lists, one to a line.
+inline constexpr char kSitesFile[] = "sites";
+inline constexpr char kSiteFolder[] = "sites-seen";   // The sites that each process came by.
+inline constexpr char kOnlyTestFile[] = "only-test";  // If present: the one test to run.
 
 // The event file is a sequence of these, each followed by NUL-terminated strings.
 struct Event {
@@ -55,7 +60,8 @@ struct StageHeader {
   uint32_t lost;     // Non-zero if a record could not be written.
 };
 
-// Then come these. kString and kText are followed by their bytes, padded to a multiple of 8.
+// Then come these. kString, kText and kOutput are followed by their bytes, padded to a multiple
+// of 8.
 struct StageRecord {
   enum Type : uint16_t {
     kString,   // Defines the next string index, counting from 1. Index 0 is "".
@@ -63,6 +69,10 @@ struct StageRecord {
     kPart,     // The last stage changed this subject too.
     kText,     // The IR of the last record's subject.
     kEmitter,  // `name` is the stage that turns the final IR into the output.
+    // One process may compile many programs, each with a file of its own. `name` is the program's,
+    // `subject` the test that compiled it, if any, and `exact` tells variants of one name apart.
+    kUnit,
+    kOutput,  // Final code or a cache key: `name` says which, and the bytes are its content.
   };
 
   Type type;

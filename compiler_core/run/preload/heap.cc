@@ -73,6 +73,11 @@ struct SizeClass {
 SizeClass classes[kClasses];
 std::atomic<uint32_t> slabs_used[kRegions];
 uint8_t slab_classes[kSlabs];
+// Once asked for: for each slab, the offset of its lowest block, and when each block was handed
+// out.
+uint16_t slab_offsets[kSlabs];
+uint64_t* slab_serials[kSlabs];
+std::atomic<uint64_t> last_serial;
 [[gnu::tls_model("initial-exec")]] thread_local int paused;
 
 void Lock(SizeClass& size_class) {
@@ -98,8 +103,25 @@ bool Owns(const void* block) {
   return reinterpret_cast<uintptr_t>(block) - kBase < kSlabs * kSlabSize;
 }
 
-size_t ClassOfBlock(const void* block) {
-  return slab_classes[(reinterpret_cast<uintptr_t>(block) - kBase) / kSlabSize];
+size_t SlabOf(const void* block) {
+  return (reinterpret_cast<uintptr_t>(block) - kBase) / kSlabSize;
+}
+
+size_t ClassOfBlock(const void* block) { return slab_classes[SlabOf(block)]; }
+
+// `address` may lie anywhere in the block.
+size_t PlaceInSlab(const void* address) {
+  return (reinterpret_cast<uintptr_t>(address) % kSlabSize - slab_offsets[SlabOf(address)]) /
+         SizeOf(ClassOfBlock(address));
+}
+
+[[gnu::noinline]] void Number(void* block) {
+  uint64_t*& serials = slab_serials[SlabOf(block)];
+  if (serials == nullptr) {
+    serials = static_cast<uint64_t*>(
+        SystemCalloc(kSlabSize / SizeOf(ClassOfBlock(block)), sizeof *serials));
+  }
+  if (serials != nullptr) serials[PlaceInSlab(block)] = ++last_serial;
 }
 
 bool AddSlab(size_t index, size_t region, uint64_t layout) {
@@ -121,6 +143,7 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
   const size_t size = SizeOf(index);
   const uint64_t draw = Mix(Mix(layout, index), classes[index].slabs++);
   const size_t offset = draw % kSlack & ~((index < kPlainClasses ? kAlignment : size) - 1);
+  slab_offsets[slab] = offset;
   const auto count = static_cast<uint32_t>((kSlabSize - kSlack) / size);
   const bool downward = OrderOf(layout) == Order::kDescending ||
                         (OrderOf(layout) == Order::kShuffled && draw >> 63 != 0);
@@ -129,16 +152,8 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
   return true;
 }
 
-// Null if the request is to go to the system's allocator.
-void* Take(size_t index) {
-  const uint64_t layout = Shared().heap;
-  if (layout == kSystemValue || paused != 0) return nullptr;
+void* TakeFresh(size_t index, uint64_t layout) {
   SizeClass& size_class = classes[index];
-  const Guard guard(size_class);
-  if (void* block = size_class.free_blocks; block != nullptr) {
-    size_class.free_blocks = std::exchange(*static_cast<void**>(block), nullptr);
-    return block;
-  }
   const size_t region = OrderOf(layout) == Order::kPlain
                             ? 0
                             : Mix(SeedOf(layout) * kClasses + index, size_class.drawn++) % kRegions;
@@ -146,6 +161,22 @@ void* Take(size_t index) {
   if (cursor.left == 0 && !AddSlab(index, region, layout)) return nullptr;
   --cursor.left;
   return reinterpret_cast<void*>(std::exchange(cursor.next, cursor.next + cursor.step));
+}
+
+// Null if the request is to go to the system's allocator.
+void* Take(size_t index) {
+  const uint64_t layout = Shared().heap;
+  if (layout == kSystemValue || paused != 0) return nullptr;
+  SizeClass& size_class = classes[index];
+  const Guard guard(size_class);
+  void* block = size_class.free_blocks;
+  if (block != nullptr) {
+    size_class.free_blocks = std::exchange(*static_cast<void**>(block), nullptr);
+  } else {
+    block = TakeFresh(index, layout);
+  }
+  if (last_serial.load(std::memory_order_relaxed) != 0 && block != nullptr) Number(block);
+  return block;
 }
 
 void* Allocate(size_t size) {
@@ -186,6 +217,14 @@ void ShiftMappings() {
 }
 
 extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change) { paused += change; }
+
+// Tells the order in which blocks were handed out, which unlike their addresses is the same under
+// every layout. Counting starts with the first call; earlier blocks, and the system's, give zero.
+extern "C" [[gnu::visibility("default")]] uint64_t LockstepAllocationSerial(const void* address) {
+  if (last_serial == 0) last_serial = 1;
+  if (!Owns(address) || slab_serials[SlabOf(address)] == nullptr) return 0;
+  return slab_serials[SlabOf(address)][PlaceInSlab(address)];
+}
 
 HOOK(void*, malloc, size_t size) { return Allocate(size); }
 
