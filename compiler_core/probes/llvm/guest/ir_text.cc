@@ -52,6 +52,7 @@ class NodeList {
   // Stops at nodes outside `function`, if there is one.
   void Print(const llvm::Function* function, llvm::ModuleSlotTracker& slots,
              llvm::raw_ostream& out) {
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
     for (size_t index = 0; index < nodes_.size(); ++index) {
       const llvm::MDNode* node = nodes_[index];
       node->print(out, slots, slots.getModule());

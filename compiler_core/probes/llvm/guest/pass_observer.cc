@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler_core/probes/llvm/guest/stage_names.h"
@@ -61,12 +62,14 @@ class PassObserver {
     if (frame.module == nullptr) return;
     const Recorder::Pass pass = {.name = name,
                                  .depth = static_cast<int>(frames_.size()),
-                                 .changed = !preserved.areAllPreserved() || !IsTrusted(name)};
+                                 .changed = MayHaveChanged(name, preserved.areAllPreserved())};
     if (IsContainer(name)) {
       if (frame.function == nullptr && frame.members.empty()) AfterModuleContainer(pass);
     } else if (frame.function != nullptr) {
+      functions_changed_ |= pass.changed;
       recorder_.FunctionPassEnded(pass, frame.function);
     } else if (!frame.members.empty()) {
+      functions_changed_ |= pass.changed;
       AfterComponentPass(pass, frame);
     } else if (IrEmitterName(name).empty()) {
       recorder_.ModulePassEnded(pass);
@@ -92,7 +95,7 @@ class PassObserver {
     const bool functions = pass.name == "ModuleToFunctionPassAdaptor";
     if (functions && recorder_.thorough()) return;
     pass.name = functions ? kEndOfFunctionPasses : kEndOfCallGraphPasses;
-    pass.changed = true;
+    pass.changed = std::exchange(functions_changed_, false);
     recorder_.ModulePassEnded(pass);
   }
 
@@ -116,6 +119,8 @@ class PassObserver {
 
   Recorder& recorder_;
   std::vector<Frame> frames_;
+  // Whether a pass may have changed a function since the last run of such passes ended.
+  bool functions_changed_ = false;
 };
 
 }  // namespace

@@ -101,6 +101,7 @@ class TapTest : public testing::TestWithParam<std::string> {
                      tapped ? absl::StrCat(" ", wire::kRunVariable, "=", run) : "", " ", built_,
                      "/test_tap ", GetParam().starts_with("clang") ? "-no-canonical-prefixes " : "",
                      arguments, " >stdout 2>stderr");
+    // NOLINTNEXTLINE(bugprone-command-processor): the tests need redirections.
     Outcome outcome = {.status = std::system(command.c_str())};
     for (const auto& file : fs::directory_iterator(work)) {
       outcome.files[file.path().filename()] = *ReadFile(file.path());

@@ -12,11 +12,14 @@ namespace {
 constexpr auto kTrusted = std::to_array<std::string_view>({
     "AggressiveInstCombinePass",
     "AlignmentFromAssumptionsPass",
+    "AllocTokenPass",
+    "AlwaysInlinerPass",
     "Annotation2MetadataPass",
     "AnnotationRemarksPass",
     "ArgumentPromotionPass",
     "BDCEPass",
     "CallSiteSplittingPass",
+    "ConstantMergePass",
     "ConstraintEliminationPass",
     "ControlHeightReductionPass",
     "CoroAnnotationElidePass",
@@ -32,9 +35,9 @@ constexpr auto kTrusted = std::to_array<std::string_view>({
     "Float2IntPass",
     "ForceFunctionAttrsPass",
     "GVNPass",
+    "GlobalDCEPass",
     "InlinerPass",
     "InstSimplifyPass",
-    "InvalidateAnalysisPass",
     "JumpThreadingPass",
     "LCSSAPass",
     "LICMPass",
@@ -61,7 +64,8 @@ constexpr auto kTrusted = std::to_array<std::string_view>({
     "PromotePass",
     "ReassociatePass",
     "RecomputeGlobalsAAPass",
-    "RequireAnalysisPass",
+    "RelLookupTableConverterPass",
+    "ReversePostOrderFunctionAttrsPass",
     "SROAPass",
     "SimpleLoopUnswitchPass",
     "SimplifyCFGPass",
@@ -75,8 +79,11 @@ static_assert(std::ranges::is_sorted(kTrusted));
 
 }  // namespace
 
-bool IsTrusted(std::string_view pass) {
-  return std::ranges::binary_search(kTrusted, pass.substr(0, pass.find('<')));
+bool MayHaveChanged(std::string_view pass, bool preserved_all) {
+  if (pass.starts_with("RequireAnalysisPass<") || pass.starts_with("InvalidateAnalysisPass<")) {
+    return false;
+  }
+  return !preserved_all || !std::ranges::binary_search(kTrusted, pass);
 }
 
 }  // namespace lockstep::llvm_probe

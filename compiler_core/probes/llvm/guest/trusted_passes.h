@@ -4,9 +4,9 @@
 
 namespace lockstep::llvm_probe {
 
-// Whether this pass has changed nothing when it says that it preserved all analyses. Not every pass
-// means that: SCCP reorders use-lists, ADCE drops debug records, and InstCombine, IndVarSimplify
-// and InferAlignment make small edits, all without a word.
-bool IsTrusted(std::string_view pass);
+// Whether IR must be hashed again after this pass. That it preserved all analyses is not enough:
+// SCCP reorders use-lists, ADCE drops debug records, and InstCombine, IndVarSimplify and
+// InferAlignment make small edits, all without a word.
+bool MayHaveChanged(std::string_view pass, bool preserved_all);
 
 }  // namespace lockstep::llvm_probe
