@@ -67,6 +67,10 @@ void DumpReader::Read(std::string_view bytes) {
 void DumpReader::Finish() {
   if (!partial_line_.empty()) ReadLine(std::exchange(partial_line_, ""));
   EndDump();
+  // With the legacy manager, opt does not announce its writer.
+  if (emitter_.empty() && new_passes_.empty() && recorder_.Knows("")) {
+    writer_.Emitter(EmitterName("IR writer"));
+  }
 }
 
 std::string DumpReader::TakeMessages() { return std::exchange(messages_, ""); }
@@ -94,7 +98,8 @@ bool DumpReader::ReadNotice(std::string_view line) {
     }
     writer_.Running(IsContainer(pass) ? "" : pass);
   } else if (StartsWithAny(text, {"Running analysis: ", "Invalidating analysis: ", "Skipping pass",
-                                  "Clearing all analysis results for: "})) {
+                                  "Clearing all analysis results for: ", "Verifying function ",
+                                  "Verifying module "})) {
     EndDump();
   } else if (line.starts_with("Pass Arguments: ")) {
     EndDump();

@@ -166,7 +166,7 @@ TEST_P(OptTest, NamesThePassThatMadeEachChange) {
 
 TEST_P(OptTest, CapturesEachVersionOfOneSubject) {
   run_files_[wire::kCaptureFile] = "twice";
-  const PassTrace trace = Trace("-passes=sroa,instcombine -S a.ll -o b.ll");
+  const PassTrace trace = Trace("-passes=sroa,instcombine -verify-each -S a.ll -o b.ll");
   ASSERT_THAT(trace.texts, SizeIs(2));
   EXPECT_THAT(trace.texts.begin()->second, HasSubstr("mul i32"));
   EXPECT_THAT(trace.texts.rbegin()->second, HasSubstr("shl"));
