@@ -12,6 +12,8 @@ from checkout import ROOT, say
 # Inputs for compilers, which stay as the bugs need them.
 CORPUS = Path("tests/corpus")
 TYPED_FOLDERS = ["tools", "tests/bench"]
+# Runs in the user's Python, which may be older than ours.
+PYTHON_GUEST = Path("compiler_core/probes/python/guest")
 SCRIPTS = [Path("dev"), Path(".ci/run")]
 # The C++ rules are Bazel's own, because rules_cc cannot be downloaded.
 NATIVE_RULES = ["binary", "common", "import", "info", "library", "shared-library", "test"]
@@ -45,6 +47,7 @@ def main() -> int:
     starlark = [f for f in files if f.suffix in (".bazel", ".bzl") or f.name == "WORKSPACE"]
     python = [file for file in files if file.suffix == ".py"]
     typed = [file for file in python if any(map(file.is_relative_to, TYPED_FOLDERS))]
+    guest = [file for file in python if file.is_relative_to(PYTHON_GUEST)]
     shell = [file for file in files if file.suffix == ".sh" or file in SCRIPTS]
 
     if sys.argv[1] == "format":
@@ -61,6 +64,7 @@ def main() -> int:
             "ruff check": run(["ruff", "check", "--quiet"], python),
             "ruff format": run(["ruff", "format", "--quiet", "--diff"], python),
             "mypy": run(["mypy", "--no-error-summary"], typed),
+            "mypy (guest)": run(["mypy", "--no-error-summary", "--python-version=3.10"], guest),
             "shellcheck": run(["shellcheck", "--external-sources"], shell),
             "clang-tidy": not cpp or clang_tidy.check(cpp),
         }

@@ -1,0 +1,79 @@
+"""The part of Lockstep that lives inside a Python compiler. It only observes and emits.
+
+Every Python process of a run loads this file, perhaps from source, so it is short and imports
+nothing new. The rest is loaded when a compiler is.
+"""
+
+import os
+import sys
+
+run_folder = ""
+# The process that this program started as. A forked child has another id.
+first_process = ""
+
+# Importing the key loads the module of this package that watches it.
+_WATCHERS = {
+    "dace": "dace_hooks",
+    "gt4py.next": "gt4py_next_hooks",
+    "gt4py.cartesian": "gt4py_cartesian_hooks",
+    "_pytest.config": "pytest_hooks",
+}
+_noted: set[str] = set()
+
+
+def real_process() -> str:
+    """This process's id. `os.getpid` may be giving a seeded one."""
+    try:
+        return os.readlink("/proc/self")
+    except OSError:
+        return str(os.getpid())
+
+
+def requested(name: str) -> bool:
+    return os.path.exists(os.path.join(run_folder, name))
+
+
+def append_line(name: str, line: str) -> None:
+    """Adds to a file that all processes of the run share. One write keeps the line whole."""
+    try:
+        with open(os.path.join(run_folder, name), "ab", buffering=0) as file:
+            file.write(line.replace("\n", " ").encode(errors="replace") + b"\n")
+    except OSError:
+        return
+
+
+def note(sentence: str) -> None:
+    """Tells the user of something that the trace lacks."""
+    if sentence not in _noted:
+        _noted.add(sentence)
+        append_line("notes", sentence)
+
+
+def note_failure(what: str, error: BaseException) -> None:
+    note(f"The Python probe could not {what} ({type(error).__name__}: {str(error)[:200]}).")
+
+
+class _Tripwire:
+    """A finder that finds nothing. It starts a watcher just before its compiler is imported."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name not in _WATCHERS:
+            return None
+        try:
+            __import__(f"{__name__}.{_WATCHERS.pop(name)}", fromlist=["install"]).install()
+            imports = sys.modules[f"{__name__}.imports"]
+        except Exception as error:
+            note_failure(f"watch {name}", error)
+            return None
+        return imports.FINDER.find_spec(name, path, target)
+
+
+def start(run: str) -> None:
+    global run_folder, first_process
+    run_folder, first_process = os.path.abspath(run), real_process()
+    if requested("sites"):
+        try:
+            __import__(f"{__name__}.sites", fromlist=["install"]).install(run)
+        except Exception as error:
+            note_failure("vary source lines", error)
+    sys.meta_path.insert(0, _Tripwire())  # type: ignore[arg-type]
