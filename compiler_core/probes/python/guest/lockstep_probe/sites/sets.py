@@ -1,0 +1,144 @@
+"""Pins the order of sets, in the types themselves, so that C code and `exec` are covered too."""
+
+import reprlib
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from sys import _getframe
+from types import FrameType
+from typing import Any
+
+from .interpreter import set_method
+from .keys import Dimensions, pinned_order
+from .registry import HASH_SEED, Site, locate
+
+# Whether lists and reprs are filled straight from a set's table.
+LISTS_BYPASS_ITER = sys.version_info >= (3, 13)
+
+# Emptying a set larger than this does not sort it for every element.
+_LARGE = 100
+
+_real_pop = set.pop
+_walk_set = set.__iter__
+_real_fromkeys = vars(dict)["fromkeys"]
+
+# The large set last popped: where, and the rest of its order, backwards, if it has one.
+_draining: tuple[weakref.ref[set[Any]], Site, list[Any] | None] | None = None
+
+
+def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
+    """Gives the order for the caller's site, or None if no dimension has a say in it."""
+    dimensions: Dimensions = {}
+    kinds = set(map(type, elements))
+    if kinds == {int}:
+        return None
+    if kinds == {str}:
+        dimensions[HASH_SEED] = None
+        elements.sort()
+    else:
+        elements = pinned_order(elements, dimensions)
+        if not dimensions:
+            return None
+    site = locate(caller)
+    site.report(dimensions)
+    return site.arrange(elements)
+
+
+def _while_unchanged(elements: set[Any], order: list[Any]) -> Iterator[Any]:
+    for element in order:
+        yield element
+        if set.__len__(elements) != len(order):
+            raise RuntimeError("Set changed size during iteration")
+
+
+def _pin_iteration(kind: Any) -> None:
+    walk, size = kind.__iter__, kind.__len__
+
+    def __iter__(self: Any) -> Any:
+        if size(self) < 2:
+            return walk(self)
+        order = _ordered(list(walk(self)), _getframe().f_back)
+        if order is None:
+            return walk(self)
+        return _while_unchanged(self, order) if kind is set else iter(order)
+
+    set_method(kind, "__iter__", __iter__)
+
+
+def _remaining(elements: set[Any], caller: FrameType | None) -> list[Any] | None:
+    global _draining
+    large = set.__len__(elements) > _LARGE
+    if large and _draining is not None:
+        last, site, rest = _draining
+        same = last() is elements and site is locate(caller)
+        if same and (rest is None or (len(rest) == len(elements) and rest[-1] in elements)):
+            return rest
+    order = _ordered(list(_walk_set(elements)), caller)
+    rest = None if order is None else order[::-1]
+    _draining = (weakref.ref(elements), locate(caller), rest) if large else None
+    return rest
+
+
+def pop(self: set[Any]) -> Any:
+    rest = _remaining(self, _getframe().f_back) if set.__len__(self) > 1 else None
+    if rest is None:
+        return _real_pop(self)
+    element = rest.pop()
+    try:
+        set.remove(self, element)
+    except KeyError:
+        # Its hash has changed since it was added.
+        set.clear(self)
+        set.update(self, rest)
+    return element
+
+
+def fromkeys(cls: type, iterable: Any, value: object = None, /) -> Any:
+    return _real_fromkeys(cls, iter(iterable) if type(iterable) in _EXACT else iterable, value)
+
+
+class _Set(set[Any]):
+    pass
+
+
+class _FrozenSet(frozenset[Any]):
+    pass
+
+
+_EXACT = (set, frozenset)
+
+
+def through_iter(value: Any) -> Any:
+    """Turns a set into an equal one that a list has to iterate over."""
+    kind = type(value)
+    if kind is set:
+        return _Set(value)
+    return _FrozenSet(value) if kind is frozenset else value
+
+
+def _pin_listing_methods(kind: Any) -> None:
+    real_repr, real_reduce = kind.__repr__, kind.__reduce__
+
+    @reprlib.recursive_repr(f"{kind.__name__}(...)")
+    def __repr__(self: Any) -> Any:
+        if kind.__len__(self) < 2:
+            return real_repr(self)
+        text = "{" + ", ".join(map(repr, kind.__iter__(self))) + "}"
+        return text if type(self) is set else f"{type(self).__name__}({text})"
+
+    def __reduce__(self: Any) -> Any:
+        maker, _, *state = real_reduce(self)
+        return (maker, (list(iter(self)),), *state)
+
+    methods: tuple[Callable[[Any], Any], ...] = (__repr__, __reduce__)
+    for method in methods:
+        set_method(kind, method.__name__, method)
+
+
+def install() -> None:
+    for kind in _EXACT:
+        _pin_iteration(kind)
+        if LISTS_BYPASS_ITER:
+            _pin_listing_methods(kind)
+    set_method(set, "pop", pop)
+    set_method(dict, "fromkeys", classmethod(fromkeys))
