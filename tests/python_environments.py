@@ -14,6 +14,8 @@ SHARED_PINS = (
     frozenset({"dace==2.0.0a6", "gt4py==1.2.1"}),
     frozenset({"dace==2.0.0a5", "gt4py==1.2.0"}),
 )
+# Limits that a release needs but does not declare. NetworkX 3.6 changed `immediate_dominators`.
+MISSING_LIMITS = {"dace==1.0.2": "networkx<3.6"}
 
 
 def python_with(pins: Sequence[str]) -> Path:
@@ -40,7 +42,8 @@ def _create(venv: Path, packages: list[str], tools: Path) -> None:
     subprocess.run([*uv, "venv", "--python", tools / "python3", venv], check=True, env=environment)
     # A run's writes are thrown away, so bytecode that is not compiled now is compiled every time.
     install = [*uv, "pip", "install", "--compile-bytecode", "--python", str(venv / "bin/python")]
-    subprocess.run([*install, *packages, *TEST_TOOLS], check=True, env=environment)
+    limits = [MISSING_LIMITS[pin] for pin in packages if pin in MISSING_LIMITS]
+    subprocess.run([*install, *packages, *limits, *TEST_TOOLS], check=True, env=environment)
 
 
 if __name__ == "__main__":

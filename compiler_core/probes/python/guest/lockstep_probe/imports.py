@@ -12,6 +12,10 @@ from . import note_failure
 Callback = Callable[[ModuleType], None]
 
 
+def _matches(name: str, key: str) -> bool:
+    return name == key or (key[-1] == "." and name.startswith(key))
+
+
 def _call(callback: Callback, module: ModuleType) -> None:
     try:
         callback(module)
@@ -39,7 +43,6 @@ class _Loader:
 
 class _Finder:
     def __init__(self) -> None:
-        # A key that ends in a dot stands for every module below that package.
         self.callbacks: dict[str, list[Callback]] = {}
         self._searching: set[tuple[int, str]] = set()
 
@@ -47,7 +50,7 @@ class _Finder:
         callbacks = [
             callback
             for key, group in self.callbacks.items()
-            if name == key or (key[-1] == "." and name.startswith(key))
+            if _matches(name, key)
             for callback in group
         ]
         # The other finders may ask all the others too.
@@ -71,5 +74,8 @@ sys.meta_path.insert(0, FINDER)
 
 
 def after_import(name: str, callback: Callback) -> None:
+    """A name that ends in a dot stands for every module below that package."""
     known = FINDER.callbacks
     FINDER.callbacks = {**known, name: [*known.get(name, []), callback]}
+    for loaded in [loaded for loaded in list(sys.modules) if _matches(loaded, name)]:
+        _call(callback, sys.modules[loaded])

@@ -1,0 +1,200 @@
+"""gt4py.next: the GTIR passes, and the dace and gtfn back ends."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from . import caches, current_test, stages
+from .dace_hooks import sdfg_function
+from .hooks import (
+    Function,
+    add_key,
+    afterwards,
+    as_stage,
+    defined_in,
+    hook,
+    replace,
+    tree_pass,
+    watch_visitor,
+)
+from .imports import after_import
+from .ir_text import is_a
+from .stages import Kind, Stage, observing
+
+_PASSES = "gt4py.next.iterator.transforms."
+_DACE = "gt4py.next.program_processors.runners.dace."
+_GTFN = "gt4py.next.program_processors.codegens.gtfn."
+_OTF = "gt4py.next.otf."
+# The front end caches its steps across programs, and may run in another process than the back
+# end. So a unit's trace begins with what it made.
+_FRONT_END = "past_to_gtir"
+_TEST_SETTING = "LOCKSTEP_TEST"
+
+
+def _identity(program: Any, translator: Any, *options: Any) -> tuple[str, object]:
+    while is_a(translator, "CachedStep"):
+        translator = translator.step
+    where = program.location and (
+        os.path.basename(program.location.filename),
+        program.location.line,
+    )
+    return program.id, (where, [parameter.id for parameter in program.params], translator, options)
+
+
+def _compile_identity(translator: Any, given: Any) -> tuple[str, object]:
+    arguments = given.args
+    # Each context maps a parameter's name to what is known of it at compile time.
+    known = {
+        kind.__name__: sorted(context.items())
+        for kind, context in getattr(arguments, "argument_descriptor_contexts", {}).items()
+    }
+    named = [arguments.kwargs, arguments.offset_provider, known]
+    in_order = [sorted(mapping.items()) for mapping in named]
+    return _identity(given.data, translator, arguments.args, arguments.column_axis, in_order)
+
+
+def _describe_workflow(self: Any, inp: Any) -> Stage | None:
+    if not is_a(getattr(inp, "data", None), "Program"):
+        return None
+    return Stage(
+        type(self).__name__, Kind.DRIVER, program=lambda: _compile_identity(self.translation, inp)
+    )
+
+
+def _describe_dace_step(self: Any, inp: Any) -> Stage:
+    return Stage("DaCeTranslator", Kind.DRIVER, program=lambda: _compile_identity(self, inp))
+
+
+def _direct_identity(
+    translator: Any, program: Any, offset_provider: Any, column_axis: Any
+) -> Callable[[], tuple[str, object]]:
+    return lambda: _identity(program, translator, sorted(offset_provider.items()), column_axis)
+
+
+def _describe_sdfg(self: Any, ir: Any, offset_provider: Any, column_axis: Any = None) -> Stage:
+    program = _direct_identity(self, ir, offset_provider, column_axis)
+    return Stage(
+        "DaCeTranslator", Kind.DRIVER, ir, returns_ir=True, program=program, origin=_FRONT_END
+    )
+
+
+def _describe_lowering(ir: Any, *_: Any, **options: Any) -> Stage:
+    def program() -> tuple[str, object]:
+        return _identity(ir, None)
+
+    return Stage(
+        "build_sdfg_from_gtir", Kind.OPAQUE, ir, returns_ir=True, program=program, origin=_FRONT_END
+    )
+
+
+def _describe_gtfn_step(self: Any, inp: Any) -> Stage:
+    def sources(result: Any) -> list[tuple[str, str]]:
+        spec = getattr(result, "code_spec", None) or result.language_settings
+        return [(f"{inp.data.id}.{spec.file_extension}", result.source_code)]
+
+    return Stage(
+        "GTFNTranslationStep",
+        Kind.DRIVER,
+        inp.data,
+        sources=sources,
+        program=lambda: _compile_identity(self, inp),
+        origin=_FRONT_END,
+        owner=self,
+    )
+
+
+def _describe_gtfn_source(
+    self: Any, program: Any, offset_provider: Any, column_axis: Any = None
+) -> Stage:
+    return Stage(
+        "GTFNTranslationStep",
+        Kind.DRIVER,
+        program,
+        sources=lambda source: [(f"{program.id}.cpp", source)],
+        program=_direct_identity(self, program, offset_provider, column_axis),
+        origin=_FRONT_END,
+        owner=self,
+    )
+
+
+def _watch_gtir_passes(module: ModuleType) -> None:
+    for name, value in defined_in(module):
+        if inspect.isclass(value):
+            if any(base.__name__ == "NodeTranslator" for base in value.__mro__):
+                watch_visitor(value, "Program")
+        elif not name.startswith("_") and _returns_program(value):
+            kind = Kind.GROUP if module.__name__.endswith(".pass_manager") else Kind.OPAQUE
+            replace(module, name, tree_pass(name, "Program", kind))
+
+
+def _returns_program(function: Function) -> bool:
+    try:
+        return "Program" in str(function.__annotations__.get("return"))
+    except NameError:  # From Python 3.14 on, reading annotations evaluates them.
+        return False
+
+
+def _watch_dace_functions(module: ModuleType) -> None:
+    for name, value in defined_in(module):
+        if inspect.isfunction(value) and name.startswith(("gt_", "_gt_auto_")):
+            kind = Kind.DRIVER if name == "gt_auto_optimize" else Kind.GROUP
+            replace(module, name, sdfg_function(name, kind))
+
+
+def _miss_older_entries(read: Function) -> Function:
+    def read_cold(cache: Any, key: Any) -> Any:
+        older = False
+        with observing("make GT4Py's cache cold"):
+            add_key("cache key", key)
+            older = not caches.is_from_this_run(f"{cache.path}/{key}")
+        if older:
+            raise KeyError(key)
+        return read(cache, key)
+
+    return read_cold
+
+
+def _mark_entry(_: None, cache: Any, key: Any, value: Any) -> None:
+    caches.mark(f"{cache.path}/{key}")
+
+
+def _add_build_key(folder: Any, source: Any, *_: Any, **__: Any) -> None:
+    frame = stages.innermost()
+    # The build system keeps projects of its own in the same cache.
+    if frame and frame.unit and source.program_source.entry_point.name == frame.unit.name:
+        add_key("build cache key", folder.name)
+
+
+def _send_test(settings: dict[str, Any]) -> None:
+    """A pool's workers outlive a test. Its id rides with the settings that each task gets."""
+    settings[_TEST_SETTING] = current_test.get()
+
+
+def _receive_test(_: None, overrides: dict[str, Any]) -> None:
+    current_test.set_for_process(vars(sys.modules["gt4py.next.config"]).pop(_TEST_SETTING, ""))
+
+
+def install() -> None:
+    after_import(_PASSES, _watch_gtir_passes)
+    after_import(_DACE + "transformations.", _watch_dace_functions)
+    hook(_OTF + "recipes", "OTFCompileWorkflow.__call__", as_stage(_describe_workflow))
+
+    translation = _DACE + "workflow.translation"
+    hook(translation, "DaCeTranslator.__call__", as_stage(_describe_dace_step))
+    hook(translation, "DaCeTranslator.generate_sdfg", as_stage(_describe_sdfg))
+    for module in ("lowering.gtir_to_sdfg", "gtir_to_sdfg"):
+        hook(_DACE + module, "build_sdfg_from_gtir", as_stage(_describe_lowering))
+
+    step = _GTFN + "gtfn_module"
+    hook(step, "GTFNTranslationStep.__call__", as_stage(_describe_gtfn_step))
+    hook(step, "GTFNTranslationStep.generate_stencil_source", as_stage(_describe_gtfn_source))
+    hook(_GTFN + "itir_to_gtfn_ir", "GTFN_lowering.apply", tree_pass("GTFN_lowering", "Program"))
+
+    hook("gt4py._core.filecache", "FileCache.__getitem__", _miss_older_entries)
+    hook("gt4py._core.filecache", "FileCache.__setitem__", afterwards(_mark_entry))
+    hook(_OTF + "compilation.cache", "get_cache_folder", afterwards(_add_build_key))
+    hook(_OTF + "runners", "_config_snapshot", afterwards(_send_test))
+    hook(_OTF + "runners", "_apply_config_overrides", afterwards(_receive_test))

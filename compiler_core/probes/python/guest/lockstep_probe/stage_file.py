@@ -1,0 +1,102 @@
+"""Writes one stage file, in the format of compiler_core/trace/wire.h."""
+
+import itertools
+import os
+import struct
+import threading
+
+import lockstep_probe as probe
+
+_HEADER = struct.Struct("=QII")
+_RECORD = struct.Struct("=HHIIIQQ")
+_STRING, _STAGE, _TEXT, _UNIT, _OUTPUT = 0, 1, 3, 5, 6
+
+_numbers = itertools.count()
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+class StageFile:
+    """Threads may share it. It is whole after every call, since the header is written last."""
+
+    def __init__(self) -> None:
+        process = probe.real_process()
+        if process == probe.first_process:
+            process = os.environ.get("LOCKSTEP_TAPPED", process)
+        self._descriptor: int | None = None
+        while self._descriptor is None:
+            self._path = os.path.join(probe.run_folder, "stages", f"{process}.{next(_numbers)}")
+            try:
+                self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            except FileExistsError:
+                continue
+        self._lock = threading.RLock()
+        self._strings = {"": 0}
+        self._size = _HEADER.size
+        self._running = 0
+        self._lost = False
+        self._write_header()
+
+    def unit(self, name: str, test: str, variant: int) -> None:
+        self._append(_UNIT, name=name, subject=test, digest=variant)
+
+    def stage(self, name: str, depth: int, digest: int, text: str | None) -> None:
+        with self._lock:
+            self._append(_STAGE, name=name, depth=depth, digest=digest)
+            if text is not None:
+                self._append(_TEXT, content=encode(text))
+
+    def output(self, name: str, content: str) -> None:
+        self._append(_OUTPUT, name=name, content=encode(content))
+
+    def running(self, name: str) -> None:
+        with self._lock:
+            self._running = self._intern(name)
+            self._write_header()
+
+    def rest(self) -> None:
+        """Gives up the descriptor until the next write. A process may have thousands of units."""
+        with self._lock:
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+                self._descriptor = None
+
+    def _intern(self, text: str) -> int:
+        if text not in self._strings:
+            self._append(_STRING, content=encode(text))
+            self._strings[text] = len(self._strings)
+        return self._strings[text]
+
+    def _append(
+        self,
+        kind: int,
+        *,
+        name: str = "",
+        subject: str = "",
+        depth: int = 0,
+        digest: int = 0,
+        content: bytes = b"",
+    ) -> None:
+        with self._lock:
+            names = self._intern(name), self._intern(subject)
+            record = _RECORD.pack(kind, depth, len(content), *names, digest, digest)
+            record += content + bytes(-len(content) % 8)
+            if not self._lost and self._write(record, self._size):
+                self._size += len(record)
+            else:
+                self._lost = True
+            self._write_header()
+
+    def _write_header(self) -> None:
+        self._write(_HEADER.pack(self._size, self._running, self._lost), 0)
+
+    def _write(self, data: bytes, offset: int) -> bool:
+        try:
+            if self._descriptor is None:
+                self._descriptor = os.open(self._path, os.O_WRONLY)
+            return os.pwrite(self._descriptor, data, offset) == len(data)
+        except OSError as error:
+            probe.note_failure("write a trace", error)
+            return False

@@ -1,0 +1,125 @@
+"""A unit is one program on its way to code. This keeps its records and knows its SDFGs."""
+
+import os
+import weakref
+from collections import Counter
+from typing import Any
+
+import lockstep_probe as probe
+
+from . import current_test
+from .ir_text import ir_text, is_a
+from .stage_file import StageFile
+from .validation import Validator
+from .value_text import digest, show
+
+_CAPTURE = probe.requested("capture")
+VALIDATE = probe.requested("validate")
+
+_forks = 0
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+os.register_at_fork(after_in_child=_count_fork)
+
+
+class Unit:
+    """It has no file before its first stage, so a program served from a cache leaves none."""
+
+    def __init__(self, name: str, variant: int) -> None:
+        self.name = name
+        self.variant = variant
+        self.test = current_test.get()
+        self.records = 0
+        self.validator = Validator(name)
+        # Whether a stage has run since the last record without leaving one.
+        self.skipped_stages = False
+        self._file: StageFile | None = None
+        self._forks = _forks
+        self._digest = 0
+        self._keys: dict[str, str] = {}
+        self._sources: Counter[str] = Counter()
+        self._earlier_code = ""
+
+    @property
+    def begun(self) -> bool:
+        return self._file is not None
+
+    @property
+    def file(self) -> StageFile:
+        # A forked child must not write into its parent's file.
+        if self._file is None or self._forks != _forks:
+            self._file, self._forks, self._digest = StageFile(), _forks, 0
+            self._file.unit(self.name, self.test, self.variant)
+            for name, key in self._keys.items():
+                self._file.output(name, key)
+        return self._file
+
+    def add_key(self, name: str, key: str) -> None:
+        if name not in self._keys:
+            if self.begun:
+                self.file.output(name, key)
+            self._keys[name] = key
+
+    def record_ir(self, stage: str, depth: int, ir: Any, *, only_if_changed: bool = False) -> None:
+        is_sdfg = is_a(ir, "SDFG")
+        if is_sdfg:
+            adopt(ir, self)
+        changed = self._record(stage, depth, ir_text(ir), only_if_changed)
+        if changed and is_sdfg and VALIDATE:
+            self.validator.check(ir, stage)
+
+    def record_code(self, stage: str, depth: int, sources: list[tuple[str, str]]) -> None:
+        for name, source in sources:
+            self._sources[name] += 1
+            count = self._sources[name]
+            self.file.output(name if count == 1 else f"{name} ({count})", source)
+        text = "".join(f"==> {name} <==\n{source}\n" for name, source in sources)
+        self._record(stage, depth, text, only_if_changed=False)
+        # Later records must not make two runs seem to agree once their code has differed.
+        self._earlier_code = f"after code {self._digest:016x}\n"
+        self.validator.acquit()
+
+    def _record(self, stage: str, depth: int, text: str, only_if_changed: bool) -> bool:
+        file = self.file
+        text = self._earlier_code + text
+        before, self._digest = self._digest, digest(text)
+        changed = self._digest != before
+        if changed or not only_if_changed:
+            file.stage(stage, depth, self._digest, text if changed and _CAPTURE else None)
+            self.records += 1
+        self.skipped_stages = False
+        return changed
+
+
+# By address, and not on the SDFG itself, where it would be pickled and fingerprinted.
+_owners: dict[int, tuple[weakref.ref[Any], Unit]] = {}
+
+
+def adopt(sdfg: Any, unit: Unit) -> None:
+    address, owners = id(sdfg), _owners
+    owners[address] = weakref.ref(sdfg, lambda _: owners.pop(address, None)), unit
+
+
+def adopt_copy(original: Any, copy: Any) -> None:
+    if (owner := _owners.get(id(original))) is not None:
+        adopt(copy, owner[1])
+
+
+def unit_of(sdfg: Any) -> Unit:
+    """The unit that an SDFG came from, or a new one if it was built by hand or loaded."""
+    if (owner := _owners.get(id(sdfg))) is None:
+        # Only the signature: the rest may already differ from run to run.
+        signature = {
+            (name, show(data.dtype), show(data.shape))
+            for name, data in sdfg.arrays.items()
+            if not data.transient
+        }
+        return Unit(sdfg.name, digest(show(signature)))
+    unit = owner[1]
+    # Tests that share an SDFG come in any order, so each has a unit of its own.
+    return unit if unit.test == current_test.get() else Unit(unit.name, unit.variant)
