@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from python_environments import python_with
+
 GUEST = Path(__file__).resolve().parent.parent / "compiler_core/probes/python/guest"
 OWN_VERSION = f"python3.{sys.version_info.minor}"
 VERSIONS = [f"python3.{minor}" for minor in range(10, 15)]
@@ -49,7 +51,7 @@ class Program:
             "LOCKSTEP_RUN": str(self.run_folder),
             "PYTHONPATH": str(GUEST),
             "PYTHONHASHSEED": str(seed),
-            "PYTHONPYCACHEPREFIX": str(self.folder.parent / "bytecode"),
+            "PYTHONDONTWRITEBYTECODE": "1",
         }
         command = [self.python, *(arguments or [self.script])]
         return subprocess.run(
@@ -246,6 +248,7 @@ def test_programs_behave_as_before(program):
         assert uuid.uuid4() != uuid.uuid4() and uuid.uuid4().version == 4
 
         words = set("abc")
+        assert sorted(copy.deepcopy(iter(words))) == ["a", "b", "c"]
         try:
             for word in words:
                 words.add(word * 2)
@@ -324,6 +327,24 @@ def test_tests_have_sites_and_pytest_has_none(program):
     assert program.seen() == {(program.site("assert"), "hash-seed")}
     flipped = program.start([program.site("assert")], arguments=arguments)
     assert "assert 'fedcba' == 'abcdef'" in flipped.stdout
+
+
+def test_expressions_are_pinned_and_a_helper_blames_its_caller(tmp_path):
+    program = Program(tmp_path, python_with(["dace==2.0.0a6"]))
+    program.write("""
+        import networkx, sympy
+        x, y, z = sympy.symbols("x y z")
+        print(list({x + 1, x * y, y**2, z, sympy.Dummy("d"), sympy.sin(z), sympy.Rational(1, 2)}))
+        graph = networkx.Graph()
+        graph.add_nodes_from(set("abcdef"))
+        print(*graph)
+    """)
+    pinned = program.run().splitlines()
+    sites = [program.site("print(list"), program.site("add_nodes_from")]
+    assert {(site, "hash-seed") for site in sites} <= program.seen()
+    flipped = program.run(sites, seed=2).splitlines()
+    assert flipped[0].strip("[]").split(", ") == pinned[0].strip("[]").split(", ")[::-1]
+    assert (pinned[1], flipped[1]) == ("a b c d e f", "f e d c b a")
 
 
 def test_objects_keep_their_order_of_creation_under_every_heap(project):

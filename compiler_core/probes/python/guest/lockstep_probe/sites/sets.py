@@ -3,7 +3,7 @@
 import reprlib
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from sys import _getframe
 from types import FrameType
 from typing import Any
@@ -44,11 +44,28 @@ def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
     return site.arrange(elements)
 
 
-def _while_unchanged(elements: set[Any], order: list[Any]) -> Iterator[Any]:
-    for element in order:
-        yield element
-        if set.__len__(elements) != len(order):
+class _SetIterator:
+    """Notices a change of size, and can be copied, as the real one."""
+
+    def __init__(self, elements: set[Any], order: list[Any]) -> None:
+        self._elements, self._size, self._rest = elements, len(order), order[::-1]
+
+    def __iter__(self) -> "_SetIterator":
+        return self
+
+    def __next__(self) -> Any:
+        if set.__len__(self._elements) != self._size:
             raise RuntimeError("Set changed size during iteration")
+        if self._rest:
+            return self._rest.pop()
+        self._elements, self._size = set(), 0
+        raise StopIteration
+
+    def __length_hint__(self) -> int:
+        return len(self._rest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (iter, (self._rest[::-1],))
 
 
 def _pin_iteration(kind: Any) -> None:
@@ -60,7 +77,7 @@ def _pin_iteration(kind: Any) -> None:
         order = _ordered(list(walk(self)), _getframe().f_back)
         if order is None:
             return walk(self)
-        return _while_unchanged(self, order) if kind is set else iter(order)
+        return _SetIterator(self, order) if kind is set else iter(order)
 
     set_method(kind, "__iter__", __iter__)
 
