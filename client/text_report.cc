@@ -42,7 +42,7 @@ std::string UnitText(const Finding& finding) {
 std::string StageText(const Finding& finding) {
   std::string text = finding.stage().empty() ? "not known" : finding.stage();
   if (!finding.tool().empty() && finding.tool() != finding.stage()) {
-    absl::StrAppend(&text, " (", finding.tool(), ")");
+    absl::StrAppend(&text, " in ", finding.tool());
   }
   if (!finding.stage_detail().empty()) absl::StrAppend(&text, "; ", finding.stage_detail());
   return text;

@@ -115,6 +115,11 @@ class Checker {
       for (const std::string& note : BlindSpots(evidence, tally)) check_.add_notes(ValidUtf8(note));
       check_.set_outputs_compared(
           setup_.rules.Select(**std::ranges::find_if(runs_, &RunRecord::succeeded)).size());
+      // Where no process could be seen at work, the command as a whole is the unit.
+      if (tally.units == 0 && check_.outputs_compared() != 0) {
+        check_.set_units_compared(1);
+        check_.set_stages_compared(1);
+      }
       if (AllAgree()) {
         findings = JudgeAgreement(evidence, tally);
       } else {

@@ -112,7 +112,6 @@ absl::Status Recorder::RecordRuns() {
 
 absl::Status Recorder::RecordExperiments(std::span<const Lab::Experiment> experiments) {
   for (const Lab::Experiment& experiment : experiments) {
-    experiment_indexes_[experiment.run.get()] = check_.experiments_size();
     v1::Run& message = *check_.add_experiments();
     message.set_purpose(ValidUtf8(experiment.purpose));
     RETURN_IF_ERROR(Record(*experiment.run, message));
@@ -161,10 +160,6 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   for (const int witness : finding.witnesses) message.add_witnesses(witness);
   for (const std::string& output : finding.outputs) message.add_outputs(ValidUtf8(output));
   message.set_message(ValidUtf8(finding.message));
-  for (const Run& run : finding.shown_by) {
-    if (experiment_indexes_.contains(run.get()))
-      message.add_experiments(experiment_indexes_[run.get()]);
-  }
   RecordDifference(finding, message);
   for (int side = 0; side < 2 && blame.is_ir; ++side) {
     v1::Snapshot& snapshot = *message.add_snapshots();

@@ -30,7 +30,6 @@ class Recorder {
   const Evidence& evidence_;
   const DifferenceOptions options_;
   v1::Check& check_;
-  std::map<const RunRecord*, uint32_t> experiment_indexes_;
 };
 
 }  // namespace lockstep

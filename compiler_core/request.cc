@@ -17,7 +17,7 @@ namespace lockstep {
 namespace {
 
 constexpr uint32_t kMostRuns = 1000;
-constexpr uint32_t kMostJobs = 1024;
+constexpr uint32_t kMostJobs = 4096;
 
 using Strings = std::vector<std::string>;
 
@@ -147,6 +147,8 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   runner.jobs = request.jobs() != 0 ? static_cast<int>(request.jobs()) : CountCores();
   runner.timeout = std::chrono::milliseconds(request.timeout_ms());
   runner.needs_other_locale = setup.source.varied.contains(Dimension::kLocale);
+
+  runner.trace_standard_output = std::ranges::count(outputs, "-") != 0;
 
   KeepUsersChoices(setup);
   ProbeNeeds needs = NeedsOfAllProbes();

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "compiler_core/probes/command/probe.h"
 
 namespace lockstep {
 namespace {
@@ -58,16 +59,18 @@ std::string WhyNothingCompared(const Evidence& evidence) {
   const auto is_compared = [&](const auto& entry) {
     return !entry.second.passing || evidence.rules.Select(*evidence.runs[1]).contains(entry.first);
   };
-  const bool all_empty = std::ranges::all_of(
-      outputs, [](const auto& entry) { return entry.second.file.digest.size == 0; });
-  if (unmatched.empty() && std::ranges::any_of(outputs, is_compared) && !all_empty) return "";
+  const bool only_stamps = !outputs.empty() && evidence.rules.by_default() &&
+                           std::ranges::any_of(run.trace.processes, IsBuildTool) &&
+                           std::ranges::all_of(outputs, [](const auto& entry) {
+                             return entry.second.file.digest.size == 0;
+                           });
+  if (only_stamps) return "the build wrote only empty files: is it up to date?";
+  if (unmatched.empty() && std::ranges::any_of(outputs, is_compared)) return "";
 
   std::string reason =
       unmatched.empty()
           ? "the command wrote no output"
           : absl::StrCat("the command wrote nothing that matches --output ", Some(unmatched));
-  if (unmatched.empty() && !outputs.empty() && all_empty)
-    return "the command wrote only empty files";
   if (const std::vector<std::string> others = evidence.rules.LeftOut(run); !others.empty()) {
     return absl::StrCat(reason, "; it did write ", Some(others), ", which --output can name");
   }
@@ -89,12 +92,21 @@ std::string SummarizeAgreement(const Evidence& evidence) {
 std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally) {
   std::vector<std::string> notes;
   std::set<std::string> unseen;
-  for (const Run& run : evidence.runs)
+  std::set<std::string_view> own_heaps;
+  for (const Run& run : evidence.runs) {
     unseen.insert(run->trace.unseen_programs.begin(), run->trace.unseen_programs.end());
+    for (const Process& process : run->trace.processes) {
+      if (process.own_allocator) own_heaps.insert(process.name());
+    }
+  }
+  if (!own_heaps.empty()) {
+    notes.push_back(absl::StrCat(
+        "the heap was only moved, not reordered, in programs with their own allocator: ",
+        Some(own_heaps)));
+  }
   if (!unseen.empty()) {
     notes.push_back(absl::StrCat(
-        "not traced, and with no heap, clock, random numbers or listings varied, as it "
-        "loads no preloaded library: ",
+        "no trace, and no control of heap, clock, random numbers or listings, in static programs: ",
         Some(unseen)));
   }
   if (tally.untraced != 0) {

@@ -18,10 +18,28 @@ namespace lockstep {
 namespace {
 
 // Names of files and folders that are no outputs unless they are asked for.
-constexpr auto kLogsAndCaches = std::to_array<const char*>(
-    {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".cache",
-     ".ccache", ".coverage", ".ninja_log", ".ninja_deps", ".ninja_lock", "*.log",
-     "CMakeConfigureLog.yaml", "nohup.out"});
+constexpr auto kLogsAndCaches = std::to_array<const char*>({".git",
+                                                            "__pycache__",
+                                                            ".pytest_cache",
+                                                            ".mypy_cache",
+                                                            ".ruff_cache",
+                                                            ".hypothesis",
+                                                            ".cache",
+                                                            ".ccache",
+                                                            ".coverage",
+                                                            ".ninja_log",
+                                                            ".ninja_deps",
+                                                            ".ninja_lock",
+                                                            "*.log",
+                                                            "CMakeConfigureLog.yaml",
+                                                            "nohup.out",
+                                                            "cmake.check_cache",
+                                                            "cmake.verify_globs",
+                                                            "compiler_depend.*",
+                                                            "depend.make",
+                                                            "depend.internal",
+                                                            "*.includecache",
+                                                            "progress.marks"});
 
 using Parts = std::span<const std::string>;
 
@@ -132,7 +150,7 @@ void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
   std::map<std::string, std::vector<Output>> passing;
   for (int index = 0; index < std::ssize(trace.files); ++index) {
     const FileVersion& file = trace.files[index];
-    if (!file.digest || file.digest->size == 0 ||
+    if (!file.digest || file.digest->size == 0 || file.path == "-" ||
         (file.survives && IsWithin(file.path, trace.tree)) || IsIgnored(file.path, trace)) {
       continue;
     }

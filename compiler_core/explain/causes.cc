@@ -10,10 +10,11 @@
 namespace lockstep {
 namespace {
 
-// Where runs are this quick, more of them make an agreement by chance all but impossible.
-constexpr double kQuickSeconds = 0.3;
 constexpr int kRepeats = 3;
-constexpr int kQuickRepeats = 5;
+// Enough that a coin passes for a cause less than once in 10,000 searches.
+constexpr int kWaryRepeats = 7;
+constexpr int kWaryLayouts = 5;
+constexpr double kQuickSeconds = 0.3;
 // Fresh conditions to try while nothing has differed yet, and after all found causes are pinned.
 constexpr int kMostSeeds = 12;
 constexpr int kQuietSeeds = 1;
@@ -123,7 +124,16 @@ class Search {
   absl::Status Confirm(Dimension dimension, const std::array<Run, 2>& pair) {
     if (Found(dimension)) return absl::OkStatus();
     const std::string purpose = absl::StrCat("confirm ", NameOf(dimension));
-    const int repeats = quick_ ? kQuickRepeats : kRepeats;
+    const Conditions third[] = {
+        pair[0]->conditions.With(dimension, lab_.source().Varied(dimension, kFirstFreshSeed))};
+    ASSIGN_OR_RETURN(const std::vector<Run> other, lab_.Try(subject_.job, third, purpose));
+    // If a third value gives no third outcome, there may be just two, which agree by chance.
+    const bool few_outcomes =
+        !subject_.Differ(other[0], pair[0]) || !subject_.Differ(other[0], pair[1]);
+    const bool other_layouts =
+        dimension != Dimension::kHeap && base_[Dimension::kHeap] != kSystemValue;
+
+    const int repeats = few_outcomes && !other_layouts ? kWaryRepeats : kRepeats;
     std::vector<Trial> trials;
     for (int repeat = 1; repeat < repeats; ++repeat) {
       for (const Run& run : pair) trials.push_back({{subject_.job, run->conditions}, repeat});
@@ -134,26 +144,34 @@ class Search {
     }
 
     Cause cause{dimension, pair, absl::StrCat("the output followed it in ", repeats, " repeats")};
-    if (dimension != Dimension::kHeap && base_[Dimension::kHeap] != kSystemValue) {
-      const uint64_t layout = lab_.source().Varied(Dimension::kHeap, kFirstFreshSeed);
-      ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, layout,
-                                                  purpose + " under another heap layout"));
-      for (int side = 0; side < 2; ++side) {
-        if (subject_.Differ(pair[side], moved[side]) &&
-            lab_.source().varied.contains(Dimension::kHeap)) {
-          RETURN_IF_ERROR(Confirm(Dimension::kHeap, {pair[side], moved[side]}));
-        }
-      }
-      if (!subject_.Differ(moved[0], moved[1])) {
+    if (other_layouts) {
+      const int layouts = few_outcomes ? kWaryLayouts : 1;
+      ASSIGN_OR_RETURN(const bool holds, HoldsUnderOtherLayouts(pair, layouts, purpose));
+      if (!holds) {
         unexplained_ = {.runs = pair,
                         .evidence = absl::StrCat("the output followed ", NameOf(dimension),
                                                  " under one heap layout but not under another")};
         return absl::OkStatus();
       }
-      cause.evidence += ", under two heap layouts";
+      absl::StrAppend(&cause.evidence, ", under ", layouts + 1, " heap layouts");
     }
     causes_.push_back(std::move(cause));
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> HoldsUnderOtherLayouts(const std::array<Run, 2>& pair, int layouts,
+                                              const std::string& purpose) {
+    for (int seed = 0; seed < layouts && !unsteady_; ++seed) {
+      const uint64_t layout = lab_.source().Varied(Dimension::kHeap, kFirstFreshSeed + seed);
+      ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, layout,
+                                                  purpose + " under another heap layout"));
+      for (int side = 0; side < 2; ++side) {
+        if (subject_.Differ(pair[side], moved[side]))
+          RETURN_IF_ERROR(Confirm(Dimension::kHeap, {pair[side], moved[side]}));
+      }
+      if (!subject_.Differ(moved[0], moved[1])) return false;
+    }
+    return true;
   }
 
   // What the system chooses cannot be repeated, so it has to differ often where ours never does.
@@ -194,7 +212,8 @@ class Search {
       for (const Cause& carrier : causes_) {
         if (!genuine || !Moves(*cause.dimension, *carrier.dimension)) continue;
         std::vector<std::array<Run, 2>> pairs = {cause.runs};
-        for (int seed = 0; seed < 3; ++seed) {
+        // Confirming may have used the first values, and the cause is here because it passed those.
+        for (int seed = 0; seed < kWaryLayouts + kRepeats; ++seed) {
           const uint64_t value = lab_.source().Varied(*carrier.dimension, kFirstFreshSeed + seed);
           ASSIGN_OR_RETURN(pairs.emplace_back(),
                            PairWith(cause.runs, *carrier.dimension, value,
@@ -205,6 +224,9 @@ class Search {
       }
       if (genuine) kept.push_back(cause);
     }
+    // A heap that was held still did not make the runs differ, whatever other layouts show.
+    std::erase_if(
+        kept, [&](const Cause& cause) { return !lab_.source().varied.contains(*cause.dimension); });
     causes_ = std::move(kept);
     return absl::OkStatus();
   }

@@ -37,7 +37,7 @@ Finding FindingForFailure(const std::array<Run, 2>& runs, std::array<int, 2> wit
   return {
       .blame = std::move(failure.blame),
       .witnesses = {witnesses[0], witnesses[1]},
-      .shown_by = runs,
+
       .message = message.empty() ? absl::StrCat("exit status ", runs[bad]->exit_code) : message};
 }
 

@@ -27,8 +27,7 @@ struct Finding {
   // Indexes of the check's runs.
   std::vector<int> witnesses;
   std::set<std::string> outputs;
-  // Two runs that show it best, and the output of each to compare. A missing one has no location.
-  std::array<Run, 2> shown_by;
+  // The output that shows it best, in two runs. Where one lacks it, that has no location.
   std::string shown_output;
   std::array<WrittenFile, 2> shown_files;
   // The compiler's own words, if a run failed.

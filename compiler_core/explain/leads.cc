@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler_core/compare/units.h"
 #include "compiler_core/explain/stage_blame.h"
 
 namespace lockstep {
@@ -13,7 +14,10 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
   for (Origin& origin :
        FindOrigins(runs, {subject.outputs(*runs[0]), subject.outputs(*runs[1])}, inputs_matter)) {
     Blame blame = BlameProcess(origin, directory);
-    leads.push_back({std::move(origin), std::move(blame)});
+    const int side = origin.side();
+    std::string program(
+        origin.traced() ? StepOf(runs[side]->trace, origin.author(side)).unit().name() : "");
+    leads.push_back({std::move(origin), std::move(blame), std::move(program)});
   }
   return leads;
 }
@@ -51,8 +55,7 @@ Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
                    std::array<int, 2> witnesses) {
   Finding finding{.blame = std::move(blame),
                   .witnesses = {witnesses[0], witnesses[1]},
-                  .outputs = origin.outputs,
-                  .shown_by = origin.runs};
+                  .outputs = origin.outputs};
   const std::array<Outputs, 2> outputs = {subject.outputs(*origin.runs[0]),
                                           subject.outputs(*origin.runs[1])};
   // The output that was written soonest lies nearest to the origin.

@@ -13,14 +13,16 @@ namespace lockstep {
 // An origin that has yet to be explained.
 struct Lead {
   // Equal for the same origin in another pair of runs.
-  std::string key() const { return blame.unit + "\n" + blame.tool; }
+  std::string key() const { return blame.unit + "\n" + program; }
   // Leads that are alike in this may well be one defect.
   bool Resembles(const Lead& other) const {
-    return blame.tool == other.blame.tool && blame.stage == other.blame.stage;
+    return program == other.program && blame.stage == other.blame.stage;
   }
 
   Origin origin;
   Blame blame;
+  // The real name of the unit's program.
+  std::string program;
   // Two of the check's own runs that differ in an output that it reaches.
   std::array<int, 2> witnesses = {};
 };

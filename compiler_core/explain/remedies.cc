@@ -52,6 +52,8 @@ absl::StatusOr<Cure> FindCure(Lab& lab, const Subject& subject, const Cause& cau
                               const Step& step) {
   Cure cure{AdviceFor(*cause.dimension)};
   for (const Probe* probe : AllProbes()) {
+    if (std::string advice = probe->Advice(step, *cause.dimension); !advice.empty())
+      cure.text = std::move(advice);
     for (const Remedy& remedy : probe->Remedies(step, *cause.dimension)) {
       const std::string text = absl::StrReplaceAll(remedy.text, {{"{tree}", step.trace.tree}});
       ASSIGN_OR_RETURN(cure.runs, Verify(lab, subject, cause, remedy));
@@ -80,7 +82,7 @@ std::string AdviceFor(Dimension cause) {
     case Dimension::kThreads:
       return "order results by their inputs and not by when jobs end, and declare every dependency";
     case Dimension::kPath:
-      return "use relative paths, or build in one fixed folder";
+      return "keep absolute paths out of the output, or build in one fixed folder";
     case Dimension::kFileTime:
       return "give the inputs a fixed modification time, or leave it out of the output";
     case Dimension::kDirectoryOrder:

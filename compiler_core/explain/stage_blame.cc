@@ -19,6 +19,7 @@ constexpr size_t kSamplesForHidden = 16;
 constexpr size_t kSamplesWhenSlow = 4;
 constexpr double kSlowSeconds = 5;
 constexpr int kFirstSeed = 2001;
+constexpr uint64_t kLargestShownFile = 256 << 20;
 
 // One run's traces of the process at fault, and of those that feed it.
 struct Sample {
@@ -175,9 +176,14 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   }
 
   const FileVersion& other = origin.runs[1]->trace.files[origin.files[1]];
-  if (SteadyArguments(run, step.unit_index) !=
-      SteadyArguments(*origin.runs[1],
-                      StepOf(origin.runs[1]->trace, origin.author(1)).unit_index)) {
+  if (std::ranges::any_of(file.writers, [&](const FileVersion::Writer& writer) {
+        return !run.trace.Descends(writer.process, step.index) &&
+               !run.trace.Descends(step.index, writer.process);
+      })) {
+    blame.detail = "one of several processes that write this file";
+  } else if (SteadyArguments(run, step.unit_index) !=
+             SteadyArguments(*origin.runs[1],
+                             StepOf(origin.runs[1]->trace, origin.author(1)).unit_index)) {
     blame.detail = "its arguments already differ";
   } else if (file.digest && other.digest && file.digest->masked == other.digest->masked &&
              step.index != step.unit_index) {
@@ -198,7 +204,8 @@ absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directo
   for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
     const RunRecord& run = *origin.runs[side];
     const FileVersion& file = run.trace.files[origin.files[side]];
-    const absl::StatusOr<std::string> content = ReadFile(run.LocationOf(file));
+    const bool small = file.digest && file.digest->size <= kLargestShownFile;
+    const absl::StatusOr<std::string> content = ReadFile(small ? run.LocationOf(file) : "");
     if (!content.ok()) {
       blame.after = {};
       break;

@@ -49,6 +49,9 @@ class Probe {
   virtual std::vector<Remedy> Remedies(const Step& /*step*/, Dimension /*cause*/) const {
     return {};
   }
+
+  // What to do where no remedy helps, if the probe knows better than the general advice.
+  virtual std::string Advice(const Step& /*step*/, Dimension /*cause*/) const { return ""; }
 };
 
 // A remedy that adds arguments to each call of `program`.

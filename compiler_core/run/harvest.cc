@@ -42,6 +42,40 @@ absl::Status Harvest(const std::string& location, const std::string& path,
   return absl::OkStatus();
 }
 
+void DropUnchanged(const TemporaryNames& names, RunRecord& record) {
+  RunTrace& trace = record.trace;
+  std::erase_if(record.files, [&](const auto& entry) {
+    const auto& [path, file] = entry;
+    const auto version = trace.latest.find(path);
+    const bool maybe_rewritten = version != trace.latest.end()
+                                     ? !trace.files[version->second].continues_input
+                                     : !trace.unseen_programs.empty();
+    if (maybe_rewritten || file.is_link || path == "-") return false;
+    const UniqueFd original(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    ContentDigest digest;
+    return original.valid() && DigestFile(original.get(), names, &digest) &&
+           digest.SameBytes(file.digest);
+  });
+}
+
+void TraceStandardOutput(RunTrace& trace) {
+  // Who printed is not seen. A traced compiler that wrote no file must have; else any may have.
+  FileVersion version{.path = "-"};
+  std::vector<FileVersion::Writer> compilers;
+  for (int index = 0; index < std::ssize(trace.processes); ++index) {
+    const Process& process = trace.processes[index];
+    if (process.forked || process.output != 0) continue;
+    version.writers.push_back({index, /*inherited=*/true});
+    if (!process.stage_files.empty() && process.writes.empty())
+      compilers.push_back({index, /*inherited=*/true});
+  }
+  if (version.writers.empty()) return;
+  if (!compilers.empty()) version.writers = std::move(compilers);
+  const int file = trace.latest["-"] = static_cast<int>(trace.files.size());
+  trace.files.push_back(std::move(version));
+  trace.processes[trace.AuthorOf(file)].writes.push_back(file);
+}
+
 void LinkSurvivors(RunRecord& record) {
   for (const auto& [path, index] : record.trace.latest) {
     const auto found = record.files.find(path);

@@ -11,6 +11,13 @@ namespace lockstep {
 absl::Status Harvest(const std::string& location, const std::string& path,
                      const TemporaryNames& names, RunRecord& record);
 
+// Drops the files that the run opened or touched but left as they were. They compare equal whatever
+// the compiler does.
+void DropUnchanged(const TemporaryNames& names, RunRecord& record);
+
+// Enters standard output into the trace, as a file named "-".
+void TraceStandardOutput(RunTrace& trace);
+
 // Gives the trace's last version of each file the digest of what the run left.
 void LinkSurvivors(RunRecord& record);
 

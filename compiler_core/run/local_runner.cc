@@ -244,8 +244,8 @@ absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& re
   }
   if (EventsWereLost(places.folder)) {
     return absl::ResourceExhaustedError(
-        "a process could not write its trace: the disk is full, or it is out of file descriptors, "
-        "or it changed its user");
+        "the disk that holds the scratch files is full, or a process could not write its trace "
+        "because it is out of file descriptors or changed its user");
   }
   for (const auto& [error, path] : record.trace.faults) {
     if (error == EOVERFLOW) {
@@ -254,9 +254,12 @@ absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& re
       return absl::ErrnoToStatus(error, absl::StrCat("the disk is full: cannot write ", path));
     }
   }
-  // The command may have cleaned up after itself, and so left the disk with room.
-  if (!record.succeeded() && absl::StrContains(record.Message(), "No space left on device")) {
-    return absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", record.Message()));
+  // Not every call that can fail is watched, and the command may have cleaned up after itself.
+  const std::string message = record.succeeded() ? "" : record.Message();
+  if (absl::StrContains(message, "Value too large for defined data type"))
+    overlay_refused_write_ = true;
+  if (absl::StrContains(message, "No space left on device")) {
+    return absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", message));
   }
 
   const TemporaryNames names{places.temporary, places.shown_tree};
@@ -266,7 +269,9 @@ absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& re
   RETURN_IF_ERROR(Harvest(places.folder + "/tree", settings_.tree, names, record));
   RETURN_IF_ERROR(Harvest(places.folder + "/tmp", places.shown_folder + "/tmp", names, record));
   RETURN_IF_ERROR(Harvest(absl::StrCat(places.folder, "/", kStdoutFile), "-", names, record));
+  DropUnchanged(names, record);
   RETURN_IF_ERROR(CollectEscapes(places, record));
+  if (settings_.trace_standard_output) TraceStandardOutput(record.trace);
   LinkSurvivors(record);
   return absl::OkStatus();
 }

@@ -28,6 +28,7 @@ struct RunnerSettings {
   std::chrono::milliseconds timeout{};
   Isolation::Kind best_isolation = Isolation::Kind::kOverlay;
   bool needs_other_locale = false;
+  bool trace_standard_output = false;
   // Prefixes of the names of programs and libraries that go through the tap.
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;

@@ -110,8 +110,7 @@ void KeepEarlier(std::optional<Divergence>& best, Divergence candidate) {
 }  // namespace
 
 std::string DescribePlace(const Divergence& divergence) {
-  return (divergence.subject.empty() ? "in the module's globals"
-                                     : "in function " + divergence.subject) +
+  return (divergence.subject.empty() ? "the module's globals" : "function " + divergence.subject) +
          (divergence.hidden ? "; only use-list order or names differ after it" : "");
 }
 
@@ -126,14 +125,18 @@ std::optional<Divergence> LastingDivergence(const PassTrace& first, const PassTr
   }
   if (!visible) return hidden;
 
+  const size_t handover = visible->position;
   // A function that differed and is gone may have been inlined, and so handed its difference on.
   for (const auto& [subject, whole] : subjects) {
     if (whole[0].size() < 2 || whole[1].size() < 2 || whole[0].FinalExact() != 0 ||
-        whole[1].FinalExact() != 0 || whole[0][whole[0].size() - 1].stage < visible->position) {
+        whole[1].FinalExact() != 0 || whole[0][whole[0].size() - 1].stage < handover) {
       continue;
     }
     Pair pair = whole;
-    for (History& history : pair) history.steps.pop_back();
+    for (History& history : pair) {
+      std::erase_if(history.steps,
+                    [&](size_t step) { return history.trace->steps[step].stage >= handover; });
+    }
     if (pair[0].FinalShape() != pair[1].FinalShape()) {
       KeepEarlier(visible, Describe(subject, pair, LastAgreement(pair)));
     }

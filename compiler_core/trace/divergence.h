@@ -24,7 +24,7 @@ struct Divergence {
   bool surfaces = false;
 };
 
-// Such as "in function main".
+// Such as "function main".
 std::string DescribePlace(const Divergence& divergence);
 
 // The start of the difference that lasts to the end. Noise that a later stage erases, or that lies

@@ -74,6 +74,9 @@ class Builder {
       case Event::kThread:
         trace_.processes[Current(event.process)].threaded = true;
         break;
+      case Event::kOwnAllocator:
+        trace_.processes[Current(event.process)].own_allocator = true;
+        break;
       case Event::kFault:
         trace_.faults.emplace_back(event.values[0], strings[0]);
         break;
@@ -189,7 +192,9 @@ class Builder {
     const int process = Current(event.process);
     int& index = trace_.latest.emplace(path, kNoIndex).first->second;
     if (index == kNoIndex || !keeps || trace_.files[index].digest) {
-      trace_.files.push_back({.path = path, .previous = keeps ? index : kNoIndex});
+      trace_.files.push_back({.path = path,
+                              .previous = keeps ? index : kNoIndex,
+                              .continues_input = keeps && index == kNoIndex});
       index = static_cast<int>(trace_.files.size()) - 1;
     }
     trace_.files[index].writers.push_back({process, event.values[1] != 0});

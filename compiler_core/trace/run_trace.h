@@ -32,6 +32,7 @@ struct Process {
   // A copy of its parent that started no program. It has the parent's name, but no arguments.
   bool forked = false;
   bool threaded = false;
+  bool own_allocator = false;
 
   std::string program;
   std::string directory;
@@ -64,6 +65,8 @@ struct FileVersion {
   std::vector<Writer> writers;
   // The version that this one was edited from.
   int previous = kNoIndex;
+  // It began as what lay there before the run, if anything did.
+  bool continues_input = false;
   // It was still there at the end of the run.
   bool survives = false;
 };

@@ -9,7 +9,8 @@ namespace lockstep::wire {
 
 // Holds the path of the run's folder, in every process of the run.
 inline constexpr char kRunVariable[] = "LOCKSTEP_RUN";
-// Set in a compiler that the tap started: the process id that the compiler's events belong to.
+// Set in a compiler that the tap started: the process id that the compiler's events belong to, a
+// dot, and its own.
 inline constexpr char kTappedVariable[] = "LOCKSTEP_TAPPED";
 // Set in the tap: the path of the program that it stands in for.
 inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
@@ -43,7 +44,8 @@ struct Event {
     kRename,   // Strings: from, to.
     kRetire,   // Content is about to go. Values: a ContentDigest. Strings: the file.
     kThread,   // The process started its first thread.
-    kFault,    // A write failed in a way that may be ours. Values: errno. Strings: the file.
+    kOwnAllocator,  // The program brings a malloc of its own.
+    kFault,         // A write failed in a way that may be ours. Values: errno. Strings: the file.
   };
   static constexpr uint64_t kRedirected = 1;
 

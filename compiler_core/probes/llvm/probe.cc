@@ -35,7 +35,7 @@ std::string LlvmProbe::StageName(const Step& step) const {
   const Process& process = step.process();
   if (IsCompiler(process) && process.failed() && !SourceArgument(process).empty())
     return "front end";
-  return std::string(process.called());
+  return std::string(process.name());
 }
 
 std::vector<Remedy> LlvmProbe::Remedies(const Step& step, Dimension cause) const {

@@ -61,4 +61,11 @@ std::vector<Remedy> NvccProbe::Remedies(const Step& step, Dimension cause) const
   return {};
 }
 
+std::string NvccProbe::Advice(const Step& step, Dimension cause) const {
+  if (!IsCompiler(step.unit()) || cause != Dimension::kPath || !IsOneOf(StageName(step), kOwnTools))
+    return "";
+  return "build in one fixed folder: nvcc has no flag that keeps the path out of line information "
+         "or the names of anonymous namespaces";
+}
+
 }  // namespace lockstep

@@ -84,7 +84,7 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
 
   PathBuffer mark;
   if (tap_target != nullptr && strcmp(file, tap_target) == 0) {
-    mark << wire::kTappedVariable << "=" << tap_process;
+    mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
   } else if (lookup == Lookup::kThroughTap || (strchr(path, '/') != nullptr && NoteProgram(path))) {
     mark << wire::kTapVariable << "=" << path;
     path = Shared().tap;

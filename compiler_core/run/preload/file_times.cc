@@ -16,13 +16,15 @@ namespace lockstep::preload {
 namespace {
 
 // Build tools decide by file times what is out of date, so they see inputs as they are.
-bool IsBuildTool() { return IsListed(program_invocation_short_name, "make gmake ninja samu"); }
+bool IsBuildTool() {
+  return IsListed(program_invocation_short_name, "make gmake ninja samu cmake");
+}
 
 // These have to see which of two written files is newer. All others see one instant for both,
 // since the true gap is never the same twice.
 bool ComparesTimes() {
   return IsBuildTool() ||
-         IsListed(program_invocation_short_name, "cmake sh dash bash test [ find ls cp rsync");
+         IsListed(program_invocation_short_name, "sh dash bash test [ find ls cp rsync");
 }
 
 bool LiesInTree(int at, const char* path) {

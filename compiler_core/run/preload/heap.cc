@@ -7,6 +7,7 @@
 
 #include "compiler_core/run/preload/heap.h"
 
+#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -227,6 +228,16 @@ extern "C" [[gnu::visibility("default")]] uint64_t LockstepAllocationSerial(cons
 }
 
 HOOK(void*, malloc, size_t size) { return Allocate(size); }
+
+bool ServesMalloc() {
+  // An address in the program with no definition behind it is only its stub for ours.
+  Dl_info library{};
+  void* symbol = nullptr;
+  void* used = dlsym(RTLD_DEFAULT, "malloc");
+  return used == reinterpret_cast<void*>(hook_malloc) ||
+         dladdr1(used, &library, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr ||
+         static_cast<ElfW(Sym)*>(symbol)->st_shndx == SHN_UNDEF;
+}
 
 HOOK(void, free, void* block) { Release(block); }
 

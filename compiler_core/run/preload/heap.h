@@ -6,6 +6,9 @@ namespace lockstep::preload {
 void LockHeap();
 void UnlockHeap();
 
+// False if the program has a malloc of its own, which comes before ours.
+bool ServesMalloc();
+
 // Moves later mappings by a seeded distance, for programs with an allocator of their own.
 void ShiftMappings();
 

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,6 +73,12 @@ void LogExit(int64_t process, int wait_status) {
 }
 
 void OnExit(int code, void* /*unused*/) {
+  // Writes are not watched, and on a full disk even the error message is lost.
+  if (struct statfs disk{}; code != 0 && InRun() &&
+                            Raw(SYS_statfs, RunFolder().data(), &disk) == 0 && disk.f_blocks != 0 &&
+                            disk.f_bavail == 0 && (geteuid() != 0 || disk.f_bfree == 0)) {
+    Shared().events_lost = 1;
+  }
   LogExit(RealProcessId(), (code & 0xff) << 8);
   RingSupervisor();
 }
@@ -104,6 +111,9 @@ const char* FindVariable(char** environment, std::string_view name) {
   if (!InRun()) return;
   const char* stands_in_for = FindVariable(environment, wire::kTapVariable);
   const char* tapped = FindVariable(environment, wire::kTappedVariable);
+  // `system` hands the mark on to a child that it is not meant for.
+  const char* own_id = tapped != nullptr ? strchr(tapped, '.') : nullptr;
+  if (own_id == nullptr || strtol(own_id + 1, nullptr, 10) != RealProcessId()) tapped = nullptr;
   if (stands_in_for != nullptr) {
     BecomeTap(stands_in_for);
   } else if (tapped == nullptr) {
@@ -122,6 +132,7 @@ const char* FindVariable(char** environment, std::string_view name) {
     key.hash = Mix(key.hash, key.occurrence);
     ClaimProcessId();
   }
+  if (!ServesMalloc()) Log(wire::Event::kOwnAllocator, {});
   ShiftMappings();
   pthread_atfork(BeforeFork, UnlockHeap, InForkedChild);
   on_exit(OnExit, nullptr);

@@ -1,0 +1,43 @@
+"""The corpus: inputs on which real compilers misbehave, with their true answers."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+CORPUS = Path(__file__).parent / "corpus"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    command: list[str]
+    environment: dict[str, str]
+    outputs: list[str]
+    pins: list[str]
+    truth: dict[str, Any]
+
+    def options(self) -> list[str]:
+        return ["--vary", "all", *(word for glob in self.outputs for word in ("--output", glob))]
+
+    def copy_to(self, folder: Path) -> None:
+        shutil.copytree(CORPUS / self.name, folder, dirs_exist_ok=True)
+        (folder / "out").mkdir()
+
+
+def load_cases() -> list[Case]:
+    cases = []
+    for path in sorted(CORPUS.glob("*/case.json")):
+        fields = json.loads(path.read_text())
+        cases.append(
+            Case(
+                name=path.parent.name,
+                command=fields["command"],
+                environment=fields["env"],
+                outputs=fields["outputs"],
+                pins=fields["needs"]["pip"],
+                truth=fields["truth"],
+            )
+        )
+    return cases
