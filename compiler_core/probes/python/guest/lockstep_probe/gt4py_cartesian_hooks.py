@@ -7,7 +7,7 @@ from typing import Any
 
 import lockstep_probe as probe
 
-from . import caches, stages
+from . import caches
 from .hooks import (
     Function,
     Wrap,
@@ -21,6 +21,7 @@ from .hooks import (
 )
 from .imports import after_import
 from .stages import Kind, Stage, observing
+from .value_text import show
 
 _PACKAGE = "gt4py.cartesian."
 # Module, class, and the class of the tree that it takes.
@@ -36,6 +37,7 @@ _LOWERINGS = [
 def _identity(builder: Any) -> tuple[str, object]:
     options = builder.options
     settings = [sorted(options.backend_opts.items()), sorted(builder.externals.items())]
+    settings.append(sorted(map(show, getattr(builder, "dtypes", {}).items())))
     return options.name, (options.qualified_name, builder.backend.name, settings)
 
 
@@ -56,7 +58,9 @@ def _files(tree: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _describe_code_generation(backend: Any) -> Stage:
     def sources(tree: dict[str, Any]) -> list[tuple[str, str]]:
-        add_key("cache key", backend.builder.stencil_id.version)
+        # The cache has a folder for each back end and stencil.
+        stencil = backend.builder.stencil_id
+        add_key("cache key", f"{backend.name}/{stencil.qualified_name}/{stencil.version}")
         return list(_files(tree))
 
     return Stage(
@@ -69,15 +73,7 @@ def _describe_code_generation(backend: Any) -> Stage:
 
 def _producer(name: str) -> Wrap:
     """For a step whose input is no tree, or one that has been recorded."""
-    return as_stage(lambda *_, **__: Stage(name, Kind.OPAQUE, returns_ir=True))
-
-
-def _describe_gtir_pipeline(*_: Any, **__: Any) -> Stage | None:
-    # Back ends run it again for analyses, which would bring an earlier IR back into the trace.
-    frame = stages.innermost()
-    if frame is None or frame.unit is None or frame.unit.records > 1:
-        return None
-    return Stage("GtirPipeline", Kind.OPAQUE, returns_ir=True)
+    return as_stage(lambda *_, **__: Stage(name, Kind.OPAQUE, returns_ir=True, once=True))
 
 
 def _describe_schedule_tree(stree: Any, *_: Any, **__: Any) -> Stage:
@@ -87,7 +83,7 @@ def _describe_schedule_tree(stree: Any, *_: Any, **__: Any) -> Stage:
 def _watch_lowering(module_name: str, name: str, root_class: str) -> None:
     def watch(module: ModuleType) -> None:
         if hasattr(module, name):
-            watch_visitor(getattr(module, name), root_class)
+            watch_visitor(getattr(module, name), root_class, once=True)
         else:
             probe.note(f"This version of {module.__name__} has no {name}, so it is not traced.")
 
@@ -137,7 +133,7 @@ def install() -> None:
     frontend = _PACKAGE + "frontend.gtscript_frontend"
     hook(frontend, "GTScriptFrontend.generate", _producer("GTScriptFrontend"))
     passes = _PACKAGE + "gtc.passes."
-    hook(passes + "gtir_pipeline", "GtirPipeline.apply", as_stage(_describe_gtir_pipeline))
+    hook(passes + "gtir_pipeline", "GtirPipeline.full", _producer("GtirPipeline"))
     pipeline = tree_pass("DefaultPipeline", "Stencil", Kind.GROUP)
     hook(passes + "oir_pipeline", "DefaultPipeline.run", pipeline)
     after_import(passes + "oir_optimizations.", _watch_oir_passes)

@@ -128,6 +128,10 @@ def _watch_gtir_passes(module: ModuleType) -> None:
         elif not name.startswith("_") and _returns_program(value):
             kind = Kind.GROUP if module.__name__.endswith(".pass_manager") else Kind.OPAQUE
             replace(module, name, tree_pass(name, "Program", kind))
+    # Some passes go by another name for their `apply`, which was bound before it was hooked.
+    for name, value in list(vars(module).items()):
+        if inspect.ismethod(value) and getattr(value.__self__, "__module__", "") == module.__name__:
+            replace(module, name, tree_pass(name, "Program"))
 
 
 def _returns_program(function: Function) -> bool:
@@ -148,7 +152,7 @@ def _miss_older_entries(read: Function) -> Function:
     def read_cold(cache: Any, key: Any) -> Any:
         older = False
         with observing("make GT4Py's cache cold"):
-            add_key("cache key", key)
+            add_key("cache key", f"{cache.path.name}/{key}")
             older = not caches.is_from_this_run(f"{cache.path}/{key}")
         if older:
             raise KeyError(key)

@@ -91,14 +91,14 @@ def add_key(name: str, key: object) -> None:
         frame.unit.add_key(name, str(key))
 
 
-def tree_pass(name: str, root_class: str, kind: Kind = Kind.OPAQUE) -> Wrap:
+def tree_pass(name: str, root_class: str, kind: Kind = Kind.OPAQUE, *, once: bool = False) -> Wrap:
     """For a pass that takes a whole tree and returns the next. On a subtree it is no stage."""
 
     def describe(*arguments: Any, **keywords: Any) -> Stage | None:
         if not stages.wants_inner_stages():
             return None
         roots = [value for value in (*arguments, *keywords.values()) if is_a(value, root_class)]
-        return Stage(name, kind, roots[0], returns_ir=True) if roots else None
+        return Stage(name, kind, roots[0], returns_ir=True, once=once) if roots else None
 
     return as_stage(describe)
 
@@ -122,8 +122,8 @@ class _OutermostVisit:
         return self._wrap(visit) if instance is not None and stages.wants_inner_stages() else visit
 
 
-def watch_visitor(visitor: Any, root_class: str) -> None:
-    wrap = tree_pass(visitor.__name__.lstrip("_"), root_class)
+def watch_visitor(visitor: Any, root_class: str, *, once: bool = False) -> None:
+    wrap = tree_pass(visitor.__name__.lstrip("_"), root_class, once=once)
     if isinstance(vars(visitor).get("apply"), classmethod):
         replace(visitor, "apply", wrap)
     if hasattr(visitor, "visit"):

@@ -45,6 +45,8 @@ class Stage:
     origin: str = "input"
     # The pass object. Its calls to itself and to its base classes are all one stage.
     owner: object = None
+    # Later calls only serve analyses, and would bring an earlier IR back into the trace.
+    once: bool = False
 
 
 @dataclass(slots=True)
@@ -126,6 +128,8 @@ def enter(stage: Stage) -> Frame | None:
         return None
     frame = _place(stage, outer)
     unit = frame.unit
+    if unit is not None and stage.once and stage.name in unit.stage_names:
+        frame.recorded = False
     if unit is not None and frame.recorded:
         if not _FULL and unit.records >= _MOST_COARSE_RECORDS and stage.sources is None:
             frame.recorded, unit.skipped_stages = stage.kind is Kind.DRIVER, True

@@ -35,6 +35,7 @@ class Unit:
         self.variant = variant
         self.test = current_test.get()
         self.records = 0
+        self.stage_names: set[str] = set()
         self.validator = Validator(name)
         # Whether a stage has run since the last record without leaving one.
         self.skipped_stages = False
@@ -92,6 +93,7 @@ class Unit:
         if changed or not only_if_changed:
             file.stage(stage, depth, self._digest, text if changed and _CAPTURE else None)
             self.records += 1
+            self.stage_names.add(stage)
         self.skipped_stages = False
         return changed
 

@@ -22,6 +22,8 @@ _IGNORED_PROPERTIES = frozenset(
 _IGNORED_FIELDS = frozenset({"location", "loc", "parent"})
 # State of DaCe's objects that is not declared as a property.
 _UNDECLARED = ("label", "map", "consume", "is_data_src", "start_block")
+# Dictionaries that stand for sets. DaCe fills them from sets, in nearly every program.
+_UNORDERED = ("_in_connectors", "_out_connectors")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _OPERATORS = {"Add": "+", "Sub": "-", "Mult": "*", "Mul": "*", "Div": "/", "Pow": "**"}
 _MOST_REMEMBERED = 20_000
@@ -176,6 +178,8 @@ def _property_printer(kind: Any) -> Printer:
         for key, label, default, unremarkable in plan:
             member = state.get(key, default)
             if member is not default:
+                if key in _UNORDERED and len(member) > 1:
+                    member = {name: member[name] for name in sorted(member, key=str)}
                 shown = _printers[type(member)](member)
                 if shown not in unremarkable:
                     text += label + shown
