@@ -145,7 +145,8 @@ std::string FindingRows(const Finding& finding) {
   AddRow(rows, "unit", UnitText(finding));
   AddRow(rows, "stage", StageText(finding));
   AddRow(rows, "cause", CauseText(finding));
-  AddRow(rows, "site", finding.site());
+  AddRow(rows, "site",
+         finding.sites_size() > 1 ? absl::StrJoin(finding.sites(), ", ") : finding.site());
   AddRow(rows, "reaches", OutputsText(finding));
   AddRow(rows, "differs", absl::StrJoin(finding.differences(), "\n"));
   AddRow(rows, "message", MessageExcerpt(finding.message()));

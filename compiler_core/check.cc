@@ -8,8 +8,10 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/own_fault.h"
 #include "compiler_core/recorder.h"
 #include "compiler_core/request.h"
+#include "compiler_core/trace/wire.h"
 #include "compiler_core/verdict.h"
 
 namespace lockstep {
@@ -67,9 +69,8 @@ class Checker {
     for (int target = planned; std::ssize(runs_) < target;) {
       std::vector<RunRequest> requests;
       for (int index = static_cast<int>(runs_.size()); index < target; ++index) {
-        requests.push_back({.job = setup_.job,
-                            .conditions = setup_.source.ForRun(index, planned),
-                            .full_trace = request_.full_trace()});
+        requests.push_back({setup_.job, setup_.source.ForRun(index, planned)});
+        if (request_.full_trace()) requests.back().instructions[wire::kFullTraceFile];
       }
       Announce(v1::Progress::RUNNING, "running the command", target);
       ASSIGN_OR_RETURN(const std::vector<Run> runs, runner_->RunAll(requests));
@@ -92,7 +93,8 @@ class Checker {
   }
 
   absl::Status Judge(Lab& lab) {
-    const absl::Status not_our_fault = RuleOutOwnFault(lab);
+    const absl::StatusOr<Run> success = RuleOutOwnFault(lab, setup_.job, runs_);
+    if (success.ok() && *success != nullptr) runs_.push_back(*success);
     const Evidence evidence{setup_.job, setup_.rules, runs_};
     const auto path = setup_.runner.variables.find("PATH");
     Recorder recorder(sink_, evidence,
@@ -100,7 +102,7 @@ class Checker {
                        .runtime_folder = runner_->runtime().folder},
                       check_);
     RETURN_IF_ERROR(recorder.RecordRuns());
-    RETURN_IF_ERROR(not_our_fault);
+    RETURN_IF_ERROR(success.status());
     ASSIGN_OR_RETURN(const Tally tally, TallyRuns(runs_, setup_.job->directory));
     check_.set_units_compared(tally.units);
     check_.set_stages_compared(tally.stages);
@@ -110,7 +112,8 @@ class Checker {
     if (std::ranges::none_of(runs_, &RunRecord::succeeded)) {
       Decide(v1::Check::COMPILE_FAILED,
              absl::StrCat("the command failed in all ", runs_.size(), " runs"));
-      findings = {ExplainFailure(evidence)};
+      ASSIGN_OR_RETURN(findings.emplace_back(),
+                       ExplainFailure(evidence, request_.no_explain() ? nullptr : &lab));
     } else {
       for (const std::string& note : BlindSpots(evidence, tally)) check_.add_notes(ValidUtf8(note));
       check_.set_outputs_compared(
@@ -128,45 +131,6 @@ class Checker {
     }
     RETURN_IF_ERROR(recorder.RecordExperiments(lab.experiments()));
     return recorder.RecordFindings(findings);
-  }
-
-  // If no run under Lockstep's conditions succeeds, one without them has to fail too.
-  absl::Status RuleOutOwnFault(Lab& lab) {
-    const auto controlled_success = [&](const Run& run) {
-      return run->succeeded() && (run->conditions[Dimension::kHeap] != kSystemValue ||
-                                  !setup_.source.varied.contains(Dimension::kHeap));
-    };
-    if (std::ranges::any_of(runs_, controlled_success)) return absl::OkStatus();
-    const Trial bare[] = {{{.job = setup_.job, .bare = true}}};
-    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(bare, "run without Lockstep's hooks"));
-    if (!runs[0]->succeeded()) return absl::OkStatus();
-
-    // A bug may well strike under most conditions. It is ours only if it does under all of them.
-    const int first = static_cast<int>(runs_.size());
-    std::vector<Conditions> more;
-    for (int index = first; index < first + kUsualRuns * 2; ++index)
-      more.push_back(setup_.source.Controlled(index));
-    ASSIGN_OR_RETURN(const std::vector<Run> tries,
-                     lab.Try(setup_.job, more, "look for conditions that succeed"));
-    if (const auto found = std::ranges::find_if(tries, &RunRecord::succeeded);
-        found != tries.end()) {
-      runs_.push_back(*found);
-      return absl::OkStatus();
-    }
-    std::string culprit = "its hooks";
-    for (const Dimension dimension : AllDimensions()) {
-      const Conditions left[] = {setup_.source.Controlled(0).With(dimension, kSystemValue)};
-      ASSIGN_OR_RETURN(
-          const std::vector<Run> run,
-          lab.Try(setup_.job, left, absl::StrCat("leave ", NameOf(dimension), " to the system")));
-      if (!run[0]->succeeded()) continue;
-      culprit = absl::StrCat("its control of ", NameOf(dimension), ", which --leave ",
-                             NameOf(dimension), " switches off");
-      break;
-    }
-    const auto failed = std::ranges::find_if_not(runs_, &RunRecord::succeeded);
-    return absl::InternalError(absl::StrCat("the command works without Lockstep, and fails under ",
-                                            culprit, ": ", (*failed)->Message()));
   }
 
   void Decide(v1::Check::Verdict verdict, const std::string& summary) {

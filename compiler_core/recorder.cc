@@ -26,7 +26,8 @@ v1::Finding::Cause CauseOf(Dimension dimension) {
 
 v1::Finding::Kind KindOf(Finding::Kind kind) {
   using F = v1::Finding;
-  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED};
+  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED,
+                                 F::INVALID_IR};
   return kKinds[static_cast<size_t>(kind)];
 }
 
@@ -151,6 +152,8 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   message.add_units(message.unit());
   for (const std::string& unit : finding.other_units) message.add_units(ValidUtf8(unit));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
+  for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
+  if (!finding.sites.empty()) message.set_site(message.sites(0));
   message.set_confirmed(finding.cause.has_value());
   message.set_evidence(ValidUtf8(finding.evidence));
   message.set_remedy(ValidUtf8(finding.cure.text));

@@ -155,9 +155,9 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   runner.tapped_programs = std::move(needs.tapped_programs);
   runner.tapped_libraries = std::move(needs.tapped_libraries);
   for (const auto& [name, value] : needs.variables) runner.variables[name] = value;
-  // Python's own allocator would keep its objects out of the seeded heap.
+  runner.search_path = std::move(needs.search_path);
   if (setup.source.varied.contains(Dimension::kHeap))
-    runner.variables.emplace("PYTHONMALLOC", "malloc");
+    runner.variables.merge(needs.variables_for_heap);
   return setup;
 }
 

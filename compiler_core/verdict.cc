@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "compiler_core/probes/command/probe.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
+
+constexpr int kMostProbeNotes = 10;
 
 template <typename Names>
 std::string Some(const Names& names) {
@@ -108,6 +112,25 @@ std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally
     notes.push_back(absl::StrCat(
         "no trace, and no control of heap, clock, random numbers or listings, in static programs: ",
         Some(unseen)));
+  }
+  std::set<std::string> narrowed;
+  std::map<std::string, size_t> failures;
+  for (const Run& run : evidence.runs) {
+    for (const std::vector<std::string>& row : run->Table(wire::kNotesFile))
+      narrowed.insert(row[0]);
+    for (const std::string& test : run->failed_tests) ++failures[test];
+  }
+  std::ranges::copy(narrowed | std::views::take(kMostProbeNotes), std::back_inserter(notes));
+  std::array<std::vector<std::string>, 2> tests;
+  for (const auto& [test, count] : failures)
+    tests[count < evidence.runs.size() ? 1 : 0].push_back(test);
+  if (!tests[0].empty())
+    notes.push_back(absl::StrCat("tests that failed in every run: ", Some(tests[0])));
+  if (!tests[1].empty())
+    notes.push_back(absl::StrCat("tests that failed in some runs: ", Some(tests[1])));
+  if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
+    notes.emplace_back(
+        "it takes a third run to try the system's own address randomisation, scheduling and clock");
   }
   if (tally.untraced != 0) {
     notes.push_back(

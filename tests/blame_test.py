@@ -175,3 +175,16 @@ def test_a_remedy_that_does_not_help_is_not_recommended(project):
     finding = check["findings"][0]
     assert finding["remedy_runs"] == 0
     assert finding["failed_remedies"] == ["set SOURCE_DATE_EPOCH=315532800"]
+
+
+def test_a_time_that_comes_with_an_input_is_not_the_clocks(project):
+    project.write("a", "text")
+    project.shell("touch -d 2024-01-01 a")
+    check = project.check("NONDETERMINISTIC", "cp -p a b; gzip -k b; true", "--vary all")
+    assert causes(check) == ["FILE_TIME"]
+
+
+def test_a_cause_that_acts_through_the_inputs_is_found_too(project):
+    script = "echo 1 > a; tar --owner=0 --group=0 --numeric-owner -cf a.tar a; true"
+    check = project.check("NONDETERMINISTIC", script, "--vary all --output a.tar")
+    assert causes(check) == ["ENVIRONMENT", "TIME"]

@@ -21,13 +21,13 @@ LEAKS = [
     ("random", "RANDOM", "cat /proc/sys/kernel/random/uuid"),
     ("random", "RANDOM", f"{PYTHON} -c 'import uuid; print(uuid.uuid4())'"),
     ("hash-seed", "HASH_SEED", f"{PYTHON} -c 'print(set(\"abcdefghij\"))'"),
-    ("heap", "HEAP_ORDER", f"{PYTHON} -c 'a = [], []; print(id(object()) < id(bytearray(99)))'"),
     ("heap", "HEAP_ORDER", f"{PYTHON} -c 'print(object())'"),
     ("threads", "THREADS", "for i in 1 2 3; do echo $i & done; wait"),
     ("threads", "THREADS", "seq 4 | xargs -P4 -n1 echo"),
     ("path", "BUILD_PATH", "pwd -P"),
-    ("path", "BUILD_PATH", "echo $PWD"),
+    ("path", "BUILD_PATH", "basename $PWD"),
     ("file-time", "FILE_TIME", "stat -c %Y inputs/a"),
+    ("file-time", "FILE_TIME", "cp -p inputs/a b; stat -c %Y b; rm b"),
     ("file-time", "FILE_TIME", "gzip -c inputs/a | od -x"),
     ("directory-order", "DIRECTORY_ORDER", "find inputs -type f"),
     ("locale", "LOCALE", "printf 'a\\nB\\nc\\n' | sort"),
@@ -160,3 +160,65 @@ WAITS = {
 @pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS.keys())
 def test_waiting_still_ends_under_a_held_clock_and_a_forced_order(project, wait):
     project.check("DETERMINISTIC", f"{wait} && echo done > out", "--runs 3 --timeout 60s")
+
+
+def test_the_second_heap_reverses_every_comparison(project, seed):
+    require("gcc")
+    project.write(
+        "a.c",
+        r"""
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+          char* last = malloc(1);
+          for (int i = 1; i < 3000; ++i) {
+            char* next = i % 7 ? malloc(i * i % 5000) : aligned_alloc(64, 128);
+            putchar(next < last ? '<' : '>');
+            if (i % 3 == 0) free(last);
+            last = next;
+          }
+        }
+        """,
+    )
+    project.shell("gcc a.c -o a")
+    script = "./a > out"
+    options = "--vary heap --runs 2 --no-explain"
+    diff = only_finding(project.check("NONDETERMINISTIC", script, options, seed))["diff"]
+    first, second = (line[1:] for line in diff.splitlines()[3:] if line[0] in "+-")
+    assert len(first) == 2999
+    assert all(a != b for a, b in zip(first, second, strict=True))
+
+
+C_LEAKS = {
+    "nftw": ("DIRECTORY_ORDER", 'nftw("inputs", show, 4, FTW_PHYS);'),
+    "glob": ("DIRECTORY_ORDER", 'glob_t g; glob("*/*", GLOB_NOSORT, 0, &g); puts(*g.gl_pathv);'),
+    "tmpnam": ("RANDOM", "puts(tmpnam(0));"),
+}
+
+
+@pytest.mark.usefixtures("inputs")
+@pytest.mark.parametrize(("cause", "code"), C_LEAKS.values(), ids=C_LEAKS.keys())
+def test_what_libc_does_by_itself_is_varied_too(project, cause, code):
+    require("gcc")
+    headers = "".join(f"#include <{name}.h>\n" for name in ("ftw", "glob", "stdio"))
+    show = "int show(const char* p, const struct stat* s, int t, struct FTW* f) {return !puts(p);}"
+    project.write("a.c", f"{headers}{show}\nint main(void) {{ {code} }}")
+    project.shell("gcc -D_GNU_SOURCE a.c -o a 2>&1")
+    assert causes(project.check("NONDETERMINISTIC", "./a > out", "--vary all")) == [cause]
+
+
+def test_a_time_that_the_command_chose_is_not_aged(project):
+    project.write("a", "text")
+    script = "cp a b; touch -d @1700000000 b; gzip b"
+    project.check("DETERMINISTIC", script, "--vary all --runs 4")
+
+
+def test_a_time_budget_shows_under_the_systems_clock(project):
+    code = "import time; t = time.time(); n = 0\nwhile time.time() < t + .01: n += 1\nprint(n)"
+    project.check("NONDETERMINISTIC", f"{PYTHON} -c '{code}' > out", "--no-explain")
+
+
+def test_jobs_that_share_a_file_are_made_to_overlap(project, seed):
+    project.write("Makefile", "all: a b\na b:\n\t/bin/echo $@ > shared && cp shared $@\n")
+    check = project.check("NONDETERMINISTIC", ["make", "-j2"], "--output a --output b", seed)
+    assert set(causes(check)) == {"THREADS"}

@@ -5,21 +5,40 @@ import re
 import pytest
 from cases import load_cases
 from project import require
+from python_environments import python_with
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in load_cases() if not case.pins], ids=lambda case: case.name
-)
+CASES = load_cases()
+# A run of GT4Py takes ten seconds, and explaining it takes dozens.
+QUICK_PYTHON_CASES = ["control-dace-cpu", "dace-gpu-clone-order", "dace-invalid-after-pass"]
+
+
+def pytest_generate_tests(metafunc):
+    python = metafunc.function is test_python_case
+    cases = [case for case in CASES if bool(case.pins) == python]
+    if python and not metafunc.config.getoption("soak"):
+        cases = [case for case in cases if case.name in QUICK_PYTHON_CASES]
+    metafunc.parametrize("case", cases, ids=lambda case: case.name)
+
+
 def test_case(project, case, seed):
     require(case.command[0])
+    assert_true_answers(project, case, case.command, seed)
+
+
+def test_python_case(project, case, seed):
+    assert_true_answers(project, case, [str(python_with(case.pins)), *case.command[1:]], seed)
+
+
+def assert_true_answers(project, case, command, seed):
     case.copy_to(project.tree)
     project.environment |= case.environment
     truth = case.truth
-    check = project.check(truth["verdict"], case.command, " ".join(case.options()), seed)
+    check = project.check(truth["verdict"], command, " ".join(case.options()), seed)
 
     findings = check["findings"]
     if truth["verdict"] == "DETERMINISTIC":
-        assert findings == []
+        assert {finding["kind"] for finding in findings} <= ({"RECONVERGED"} if case.pins else set())
         assert check["stages_compared"] > check["units_compared"] > 0
     elif truth["verdict"] == "COMPILE_FAILED":
         assert findings[0]["message"]
@@ -33,6 +52,9 @@ def test_case(project, case, seed):
             assert finding["confirmed"]
             assert finding["differences"]
             assert re.search(truth["stage"] or ".", finding["stage"], re.IGNORECASE)
+        assert re.search(truth["site"] or "", findings[0]["site"])
+        if "units" in truth:
+            assert [sorted(finding["units"]) for finding in findings] == [truth["units"]]
         if "flag" in truth:
             assert truth["flag"] in findings[0]["remedy"]
             assert findings[0]["remedy_runs"] >= 4

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from project import causes, require
+from project import causes, digests, require
 
 # Each takes a feature away for real, by a limit inside a user namespace.
 NO_NAMESPACES = "for kind in user mnt pid; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done"
@@ -90,11 +90,37 @@ def test_writes_that_cannot_be_private_are_reported(project):
     assert any(f"{project.home}/state" in note for note in check["notes"])
 
 
-def test_a_file_can_be_renamed_from_the_temporary_folder(project):
-    code = (
-        "import os, tempfile; f, name = tempfile.mkstemp(); os.write(f, b'a'); os.rename(name, 'o')"
+def test_renames_and_links_work_across_layers(project):
+    project.write("old/deep/file", "text")
+    project.write(
+        "move.py",
+        """
+        import os, pathlib, tempfile
+        made = pathlib.Path(tempfile.mkdtemp())
+        for name in "abc":
+            (made / name).write_text(name)
+        os.rename(made / "a", "a")
+        os.link(made / "b", "b")
+        os.rename(made, "made")
+        os.rename("old", "new")
+        assert not made.exists() and not os.path.exists("old")
+        """,
     )
-    project.check("DETERMINISTIC", [sys.executable, "-c", code], "--runs 2")
+    check = project.check("DETERMINISTIC", [sys.executable, "move.py"], "--runs 2")
+    assert list(digests(check["runs"][0])) == ["a", "b", "made/b", "made/c", "new/deep/file"]
+
+
+@pytest.mark.usefixtures("machine")
+def test_a_link_to_the_tree_does_not_lead_out_of_the_view(project):
+    link = project.top / "link"
+    link.symlink_to(project.tree)
+    check = project.check("DETERMINISTIC", f"echo a > {link}/a; cd {link}; echo b > b", "--runs 2")
+    assert check["outputs_compared"] == 2
+
+
+def test_a_background_job_gets_time_to_finish(project):
+    script = "(sleep 0.2; date > late) & echo a > early"
+    assert causes(project.check("NONDETERMINISTIC", script, "--vary time")) == ["TIME"]
 
 
 def test_odd_names_survive(project, machine):

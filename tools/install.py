@@ -63,12 +63,13 @@ def prepare_guest(file: Path) -> None:
 
 def lay_out(top: Path) -> None:
     libraries: dict[str, Path] = {}
-    for file in [PROGRAM, *(RUNTIME / name for name in os.listdir(DIST / RUNTIME))]:
+    runtime = [path.relative_to(DIST) for path in (DIST / RUNTIME).rglob("*") if path.is_file()]
+    for file in [PROGRAM, *runtime]:
         copy(DIST / file, top / file)
         if file in HOST_PROGRAMS:
             libraries |= libraries_from_environment(DIST / file)
             set_search_path(top / file, f"$ORIGIN/{os.path.relpath(LIBRARIES, file.parent)}")
-        else:
+        elif file.parent == RUNTIME:
             prepare_guest(top / file)
     for name, source in libraries.items():
         copy(source, top / LIBRARIES / name)

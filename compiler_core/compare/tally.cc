@@ -20,6 +20,8 @@ Units KeyUnits(const RunRecord& run, const std::string& directory) {
   std::map<std::string, int> seen;
   for (auto& [unit, stages] : StagesByUnit(run.trace)) {
     const Step step = StepOf(run.trace, unit);
+    // A program that never got to code was not compiled.
+    if (step.unit().compiled && step.unit().writes.empty()) continue;
     std::string key = absl::StrCat(ToolName(step), "\n", UnitName(step, directory));
     if (IsCompilation(step)) {
       for (const int stage : stages) {

@@ -37,7 +37,8 @@ std::vector<int> Lookalikes(const RunRecord& run, const Process& model,
 
 Step StepOf(const RunTrace& trace, int process) {
   int unit = process;
-  for (int at = process; at != kNoIndex; at = trace.processes[at].parent) {
+  for (int at = process; at != kNoIndex && !trace.processes[process].compiled;
+       at = trace.processes[at].parent) {
     if (CompilerProbe(trace.processes[at]) != nullptr) unit = at;
   }
   return {trace, process, unit};
@@ -53,6 +54,7 @@ std::string ShownPath(const RunTrace& trace, const std::string& path,
 
 std::string UnitName(const Step& step, const std::string& directory) {
   const RunTrace& trace = step.trace;
+  if (step.unit().compiled) return step.unit().compiled->name;
   std::string path;
   if (const std::string_view source = SourceArgument(step.unit());
       IsCompilation(step) && !source.empty()) {
@@ -71,7 +73,7 @@ std::string UnitName(const Step& step, const std::string& directory) {
 std::string ToolName(const Step& step) {
   const Process& unit = step.unit();
   std::string name(unit.called());
-  if (!IsInterpreter(unit.name())) return name;
+  if (unit.compiled || !IsInterpreter(unit.name())) return name;
   for (size_t i = 1; i < unit.arguments.size() && unit.arguments[i] != "-c"; ++i) {
     if (unit.arguments[i] == "-e" && unit.name().starts_with("perl")) break;
     if (!unit.arguments[i].starts_with('-'))

@@ -13,7 +13,7 @@ namespace {
 constexpr int kRepeats = 3;
 // Enough that a coin passes for a cause less than once in 10,000 searches.
 constexpr int kWaryRepeats = 7;
-constexpr int kWaryLayouts = 5;
+constexpr int kWaryLayouts = 7;
 constexpr double kQuickSeconds = 0.3;
 // Fresh conditions to try while nothing has differed yet, and after all found causes are pinned.
 constexpr int kMostSeeds = 12;
@@ -50,6 +50,7 @@ class Search {
     for (const Conditions& witness : witnesses) {
       if (causes_.empty() && !unsteady_) RETURN_IF_ERROR(ExamineSystemChoices(witness));
     }
+    if (Found(Dimension::kThreads)) RETURN_IF_ERROR(ExamineHeldCarriers());
     if (unsteady_) return std::vector{*unsteady_};
     RETURN_IF_ERROR(DropMovers());
     if (causes_.empty() && unexplained_) return std::vector{*unexplained_};
@@ -78,7 +79,8 @@ class Search {
     std::vector<Conditions> walk = {base_};
     std::vector<Dimension> steps;
     for (const Dimension dimension : AllDimensions()) {
-      if (Found(dimension) || target[dimension] == base_[dimension]) continue;
+      if (Found(dimension) || movers_.contains(dimension) || target[dimension] == base_[dimension])
+        continue;
       walk.push_back(walk.back().With(dimension, target[dimension]));
       steps.push_back(dimension);
     }
@@ -92,9 +94,13 @@ class Search {
       for (size_t i = 0; i < runs.size(); ++i) known[wanted[i]] = runs[i];
       wanted = NextProbes(known);
     }
-    for (size_t i = 0; i < steps.size() && !unsteady_; ++i) {
-      if (known.contains(i) && known.contains(i + 1) && subject_.Differ(known[i], known[i + 1])) {
-        RETURN_IF_ERROR(Confirm(steps[i], {known[i], known[i + 1]}));
+    // The heap first: once it is known to be a cause, what only moves it is quickly dismissed.
+    for (const bool heap : {true, false}) {
+      for (size_t i = 0; i < steps.size() && !unsteady_; ++i) {
+        if ((steps[i] == Dimension::kHeap) == heap && known.contains(i) && known.contains(i + 1) &&
+            subject_.Differ(known[i], known[i + 1])) {
+          RETURN_IF_ERROR(Confirm(steps[i], {known[i], known[i + 1]}));
+        }
       }
     }
     return absl::OkStatus();
@@ -123,6 +129,8 @@ class Search {
 
   absl::Status Confirm(Dimension dimension, const std::array<Run, 2>& pair) {
     if (Found(dimension)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool mover, OnlyMoves(dimension, pair));
+    if (mover) return absl::OkStatus();
     const std::string purpose = absl::StrCat("confirm ", NameOf(dimension));
     const Conditions third[] = {
         pair[0]->conditions.With(dimension, lab_.source().Varied(dimension, kFirstFreshSeed))};
@@ -203,30 +211,49 @@ class Search {
     return absl::OkStatus();
   }
 
+  // Held ids, clocks and random numbers are handed out in the order in which processes come.
+  absl::Status ExamineHeldCarriers() {
+    for (const Dimension carrier : AllDimensions()) {
+      if (!Moves(Dimension::kThreads, carrier) || lab_.source().varied.contains(carrier) ||
+          base_[carrier] == kSystemValue)
+        continue;
+      RETURN_IF_ERROR(
+          Examine(base_.With(carrier, lab_.source().Varied(carrier, kFirstFreshSeed + 1))));
+    }
+    return absl::OkStatus();
+  }
+
   // A longer path moves the heap, and so seems to be a cause wherever the heap is one. A true
   // cause leaves a mark of its own, which stays whatever the carrier does.
+  absl::StatusOr<bool> OnlyMoves(Dimension dimension, const std::array<Run, 2>& pair) {
+    for (const Cause& cause : causes_) {
+      const Dimension carrier = *cause.dimension;
+      std::vector<std::array<Run, 2>> pairs = {pair};
+      // Confirming may have used the first values, and a mover gets this far by passing those.
+      for (int seed = 0; Moves(dimension, carrier) && seed < kWaryLayouts + kRepeats; ++seed) {
+        const uint64_t value = lab_.source().Varied(carrier, kFirstFreshSeed + seed);
+        ASSIGN_OR_RETURN(pairs.emplace_back(), PairWith(pair, carrier, value,
+                                                        absl::StrCat("tell ", NameOf(dimension),
+                                                                     " from ", NameOf(carrier))));
+        if (LeavesMark(subject_, pairs)) continue;
+        movers_.insert(dimension);
+        unexplained_ = {
+            .runs = pair,
+            .evidence = absl::StrCat(NameOf(dimension), " changes the output only by way of ",
+                                     NameOf(carrier), ", which was held")};
+        return true;
+      }
+    }
+    return false;
+  }
+
   absl::Status DropMovers() {
     std::vector<Cause> kept;
     for (const Cause& cause : causes_) {
-      bool genuine = true;
-      for (const Cause& carrier : causes_) {
-        if (!genuine || !Moves(*cause.dimension, *carrier.dimension)) continue;
-        std::vector<std::array<Run, 2>> pairs = {cause.runs};
-        // Confirming may have used the first values, and the cause is here because it passed those.
-        for (int seed = 0; seed < kWaryLayouts + kRepeats; ++seed) {
-          const uint64_t value = lab_.source().Varied(*carrier.dimension, kFirstFreshSeed + seed);
-          ASSIGN_OR_RETURN(pairs.emplace_back(),
-                           PairWith(cause.runs, *carrier.dimension, value,
-                                    absl::StrCat("tell ", NameOf(*cause.dimension), " from ",
-                                                 NameOf(*carrier.dimension))));
-        }
-        genuine = LeavesMark(subject_, pairs);
-      }
-      if (genuine) kept.push_back(cause);
+      ASSIGN_OR_RETURN(const bool mover, OnlyMoves(*cause.dimension, cause.runs));
+      // What was held still did not make the runs differ, whatever other values of it show.
+      if (!mover && lab_.source().varied.contains(*cause.dimension)) kept.push_back(cause);
     }
-    // A heap that was held still did not make the runs differ, whatever other layouts show.
-    std::erase_if(
-        kept, [&](const Cause& cause) { return !lab_.source().varied.contains(*cause.dimension); });
     causes_ = std::move(kept);
     return absl::OkStatus();
   }
@@ -236,6 +263,7 @@ class Search {
   Conditions base_;
   bool quick_ = false;
   std::vector<Cause> causes_;
+  Dimensions movers_;
   std::optional<Cause> unsteady_;
   std::optional<Cause> unexplained_;
 };

@@ -8,17 +8,19 @@
 #include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/explain/causes.h"
+#include "compiler_core/explain/diagnosis.h"
 #include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/explain/transplant.h"
 #include "compiler_core/explain/unit_job.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
 
 // Bounds on the experiments for one check. Leads beyond them are reported without a cause.
 constexpr int kMostInvestigations = 16;
-constexpr size_t kMostTransplants = 6;
 
 // A run that succeeded and one that failed, in the order of their indexes.
 std::optional<std::array<int, 2>> SplitBySuccess(std::span<const Run> runs) {
@@ -41,30 +43,14 @@ Finding FindingForFailure(const std::array<Run, 2>& runs, std::array<int, 2> wit
       .message = message.empty() ? absl::StrCat("exit status ", runs[bad]->exit_code) : message};
 }
 
-// What a difference that no dimension accounts for may come from.
-std::string Hint(const Origin& origin, const ConditionSource& source) {
-  const RunTrace& trace = origin.runs[origin.side()]->trace;
-  if (!source.left.empty())
-    return absl::StrCat("; ", NameOf(*source.left.begin()), " was not held");
-  if (origin.traced() && trace.processes[origin.author(origin.side())].threaded) {
-    return "; the process runs threads, which may race";
-  }
-  if (!trace.unseen_programs.empty()) {
-    return absl::StrCat("; ", BaseName(*trace.unseen_programs.begin()),
-                        " is beyond Lockstep's control");
-  }
-  return "; look for a measured duration, an inode number, or state outside the run";
-}
-
 class Explainer {
  public:
   Explainer(const Evidence& evidence, Lab& lab)
       : evidence_(evidence),
         lab_(lab),
         directory_(evidence.job->directory),
-        inputs_matter_([this](const std::array<Run, 2>& runs, std::array<int, 2> processes) {
-          return InputsMatter(runs, processes);
-        }) {}
+        transplanter_(lab, *evidence.job),
+        inputs_matter_(std::bind_front(&Transplanter::InputsMatter, &transplanter_)) {}
 
   absl::StatusOr<std::vector<Finding>> Explain() && {
     if (const auto witnesses = SplitBySuccess(evidence_.runs))
@@ -102,7 +88,7 @@ class Explainer {
 
   absl::Status ExplainSplit(std::array<int, 2> witnesses) {
     const std::array<Run, 2> runs = {evidence_.runs[witnesses[0]], evidence_.runs[witnesses[1]]};
-    const Subject subject = WholeSubject(evidence_, {});
+    const Subject subject = WholeSubject(evidence_).Only({});
     ASSIGN_OR_RETURN(const std::vector<Cause> causes, CausesOf(subject, runs, witnesses));
     for (const Cause& cause : causes) RETURN_IF_ERROR(AddFailure(subject, cause, witnesses));
     if (causes.empty()) {
@@ -132,18 +118,20 @@ class Explainer {
     const Origin& origin = lead.origin;
     const size_t before = explained_;
     const bool affordable = ++investigations_ <= kMostInvestigations;
-    if (affordable && origin.on_both_sides()) {
+    if (affordable && origin.on_both_sides() && !needs_whole_.contains(lead.key())) {
       if (const auto unit =
               IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)})) {
         std::vector<std::string> watched = unit->written;
         std::erase_if(watched, [&](const std::string& path) { return !Carries(origin, path); });
         if (!watched.empty())
           RETURN_IF_ERROR(Investigate(lead, unit->AsSubject(0, directory_, watched)));
-        isolated_any_ = isolated_any_ || explained_ != before;
+        if (explained_ != before && findings_.back().cause) explained_alone_.insert(lead.key());
+        // Programs do not feed each other, and a suite is too costly to run again.
+        isolated_any_ = isolated_any_ || (explained_ != before && unit->jobs[0]->only_test.empty());
       }
     }
     if (affordable && explained_ == before)
-      RETURN_IF_ERROR(Investigate(lead, WholeSubject(evidence_, origin.outputs)));
+      RETURN_IF_ERROR(Investigate(lead, WholeSubject(evidence_).Only(origin.outputs)));
     if (explained_ != before || covered_.contains(lead.key())) return absl::OkStatus();
 
     ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory_));
@@ -181,12 +169,21 @@ class Explainer {
       for (size_t i = 0; i < shown.size(); ++i) {
         // Leads that resemble an earlier one are its other units, further down.
         const auto earlier = std::span(shown).first(i);
-        if (std::ranges::any_of(earlier,
-                                [&](const Lead& each) { return each.Resembles(shown[i]); }))
+        const bool program = shown[i].IsProgram();
+        if (program ? alike.contains(shown[i].key()) && i > 0
+                    : std::ranges::any_of(
+                          earlier, [&](const Lead& each) { return each.Resembles(shown[i]); }))
           continue;
-        ASSIGN_OR_RETURN(Finding finding, Explain(subject, cause, shown[i].origin, lead.witnesses));
+        ASSIGN_OR_RETURN(Diagnosis diagnosis, Diagnose(lab_, subject, cause, shown[i].origin,
+                                                       lead.witnesses, directory_));
+        Finding& finding = diagnosis.finding;
         if (!whole) finding.outputs = lead.origin.outputs;
-        ASSIGN_OR_RETURN(const std::vector<Lead> others, whole ? shown : SharersOf(lead, cause));
+        ASSIGN_OR_RETURN(
+            const std::vector<Lead> others,
+            program ? ProgramsThatFollow(diagnosis.guilty,
+                                         whole ? shown : std::vector(leads_.begin(), leads_.end()),
+                                         shown[i])
+                    : (whole ? shown : SharersOf(lead, cause)));
         for (const Lead& other : others) {
           if (!other.Resembles(shown[i])) continue;
           if (other.key() != shown[i].key()) finding.other_units.push_back(other.blame.unit);
@@ -207,31 +204,6 @@ class Explainer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Finding> Explain(const Subject& subject, const Cause& cause, const Origin& origin,
-                                  std::array<int, 2> witnesses) {
-    ASSIGN_OR_RETURN(Blame blame,
-                     BlamePassByExperiment(lab_, subject.job, origin, cause.dimension, directory_));
-    Finding finding = FindingFor(subject, origin, std::move(blame), witnesses);
-    finding.cause = cause.dimension;
-    finding.evidence = cause.evidence;
-    if (!cause.dimension) {
-      finding.evidence += Hint(origin, lab_.source());
-    } else if (origin.traced()) {
-      const Subject reached{subject.job, [&](const RunRecord& run) {
-                              Outputs outputs = subject.outputs(run);
-                              std::erase_if(outputs, [&](const auto& entry) {
-                                return !origin.outputs.contains(entry.first);
-                              });
-                              return outputs;
-                            }};
-      const Step step = StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side()));
-      ASSIGN_OR_RETURN(finding.cure, FindCure(lab_, reached, cause, step));
-    } else {
-      finding.cure.text = AdviceFor(*cause.dimension);
-    }
-    return finding;
-  }
-
   // One bug can hit many units. A run of the whole command with the cause alone changed shows
   // which.
   absl::StatusOr<std::vector<Lead>> SharersOf(const Lead& lead, const Cause& cause) {
@@ -249,6 +221,26 @@ class Explainer {
     return LeadsOf(WholeSubject(evidence_), {runs[0], runs[1]}, directory_);
   }
 
+  // The same for programs, by flipping the guilty line in the test of each.
+  absl::StatusOr<std::vector<Lead>> ProgramsThatFollow(const GuiltySites& guilty,
+                                                       const std::vector<Lead>& candidates,
+                                                       const Lead& model) {
+    std::vector<Lead> followers = {model};
+    for (const Lead& lead : candidates) {
+      if (guilty.sites.empty() || !lead.IsProgram() || !lead.origin.on_both_sides() ||
+          lead.key() == model.key())
+        continue;
+      const Origin& origin = lead.origin;
+      const auto unit =
+          IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)});
+      const Subject subject = OutputsOfProgram(unit ? unit->jobs[0] : evidence_.job,
+                                               StepOf(origin.runs[0]->trace, origin.author(0)));
+      ASSIGN_OR_RETURN(const bool follows, FollowsSites(lab_, subject, guilty));
+      if (follows) followers.push_back(lead);
+    }
+    return followers;
+  }
+
   // Pins the causes found so far, which uncovers the defects that lay downstream of them.
   absl::Status LookAgain(std::array<int, 2> witnesses) {
     const Conditions base = lab_.source().Controlled(witnesses[0]);
@@ -263,44 +255,30 @@ class Explainer {
       for (Lead& lead :
            LeadsOf(WholeSubject(evidence_), {runs[0], runs[i]}, directory_, inputs_matter_)) {
         lead.witnesses = witnesses;
+        // It still differs, so a cause reaches it through its inputs, such as their permissions.
+        if (i == 1 && explained_alone_.contains(lead.key()) &&
+            needs_whole_.insert(lead.key()).second)
+          seen_.erase(lead.key());
         if (i == 1 || !covered_.contains(lead.key())) Enqueue(std::move(lead));
       }
     }
     return absl::OkStatus();
   }
 
-  // Transplants the second run's inputs into the first run's conditions. A date in a comment of a
-  // generated header is harmless, and must not take the blame from the compiler that reads it.
-  bool InputsMatter(const std::array<Run, 2>& runs, std::array<int, 2> processes) {
-    const Step step = StepOf(runs[0]->trace, processes[0]);
-    const std::string key = UnitName(step, directory_) + "\n" + ToolName(step);
-    const auto known = transplants_.find(key);
-    if (known != transplants_.end() && known->second) return true;
-    if (known == transplants_.end() && transplants_.size() >= kMostTransplants) return true;
-    bool& matter = transplants_[key] = true;
-    const std::optional<UnitJob> unit = IsolateUnit(*evidence_.job, runs, processes);
-    if (!unit || unit->written.empty() || unit->jobs[0]->inputs.empty()) return true;
-    const Conditions conditions = lab_.source().Controlled(0);
-    const Trial trials[] = {{{unit->jobs[0], conditions}}, {{unit->jobs[1], conditions}}};
-    const auto result = lab_.Try(
-        trials, "see whether the differing inputs of " + UnitName(step, directory_) + " matter");
-    if (!result.ok() || !result->front()->succeeded()) return true;
-    const Subject subject = unit->AsSubject(0, directory_, unit->written);
-    matter = subject.outputs(*result->front()).size() < unit->written.size() ||
-             subject.Differ(result->front(), result->back());
-    return matter;
-  }
-
   const Evidence& evidence_;
   Lab& lab_;
   const std::string& directory_;
-  const lockstep::InputsMatter inputs_matter_;
+  Transplanter transplanter_;
+  const InputsMatter inputs_matter_;
 
   std::deque<Lead> leads_;
   // Keys of the leads that were queued, and of those that some finding lists.
   std::set<std::string> seen_;
   std::set<std::string> covered_;
-  std::map<std::string, bool> transplants_;
+
+  // Of those that were explained by their unit alone, and of those for which that was not enough.
+  std::set<std::string> explained_alone_;
+  std::set<std::string> needs_whole_;
   Dimensions pinned_;
   int investigations_ = 0;
   size_t explained_ = 0;
@@ -329,13 +307,33 @@ absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence
   return Explainer(evidence, lab).Explain();
 }
 
-Finding ExplainFailure(const Evidence& evidence) {
+absl::StatusOr<Finding> ExplainFailure(const Evidence& evidence, Lab* lab) {
   const RunRecord& run = *evidence.runs[0];
   Failure failure = BlameFailure(run, evidence.job->directory);
-  return {.kind = failure.signal != 0 ? Finding::Kind::kCrashed : Finding::Kind::kInputRejected,
-          .blame = std::move(failure.blame),
-          .witnesses = {0},
-          .message = run.Message()};
+  Finding finding{
+      .kind = failure.signal != 0 ? Finding::Kind::kCrashed : Finding::Kind::kInputRejected,
+      .blame = std::move(failure.blame),
+      .witnesses = {0},
+      .message = run.Message()};
+  if (lab == nullptr || std::ranges::none_of(run.trace.processes, [](const Process& each) {
+        return each.compiled.has_value();
+      })) {
+    return finding;
+  }
+  const Trial trial[] = {
+      {{.job = evidence.job,
+        .conditions = run.conditions,
+        .instructions = {{wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}}}}};
+  ASSIGN_OR_RETURN(const std::vector<Run> validated,
+                   lab->Try(trial, "validate the IR after each stage"));
+  const std::vector<std::vector<std::string>> invalid = validated[0]->Table(wire::kInvalidFile);
+  if (!invalid.empty() && invalid.back().size() >= 3) {
+    finding.kind = Finding::Kind::kInvalidIr;
+    finding.blame.unit = invalid.back()[0];
+    finding.blame.stage = invalid.back()[1];
+    finding.blame.detail = absl::StrCat("it left invalid IR: ", invalid.back()[2]);
+  }
+  return finding;
 }
 
 }  // namespace lockstep

@@ -24,7 +24,7 @@ absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence)
 // The same with experiments, which add causes, guilty passes and remedies.
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab);
 
-// For a check in which every run failed.
-Finding ExplainFailure(const Evidence& evidence);
+// For a check in which every run failed. Without a lab, there are no experiments.
+absl::StatusOr<Finding> ExplainFailure(const Evidence& evidence, Lab* lab);
 
 }  // namespace lockstep

@@ -62,6 +62,14 @@ Failure BlameFailure(const RunRecord& run, const std::string& directory) {
   } else if (status != 0) {
     blame.detail = absl::StrCat("exit status ", WEXITSTATUS(status));
   }
+  for (const Process& program : trace.processes) {
+    if (!program.compiled || program.parent != failure.process) continue;
+    for (const PassTrace& passes : TracesOf(program)) {
+      if (passes.running.empty()) continue;
+      blame.unit = program.compiled->name;
+      blame.stage = passes.running;
+    }
+  }
   const std::vector<PassTrace> traces = TracesOf(step.process());
   if (!traces.empty() && !traces.back().running.empty()) {
     blame.stage = traces.back().running;

@@ -14,7 +14,7 @@ namespace lockstep {
 
 // What is known of one defect.
 struct Finding {
-  enum class Kind : uint8_t { kOutputDiffers, kInputRejected, kCrashed, kReconverged };
+  enum class Kind : uint8_t { kOutputDiffers, kInputRejected, kCrashed, kReconverged, kInvalidIr };
 
   Kind kind = Kind::kOutputDiffers;
   Blame blame;
@@ -23,6 +23,8 @@ struct Finding {
   // Set only if experiments confirmed it.
   std::optional<Dimension> cause;
   std::string evidence;
+  // The source lines at fault, as FILE:LINE.
+  std::vector<std::string> sites;
   Cure cure;
   // Indexes of the check's runs.
   std::vector<int> witnesses;

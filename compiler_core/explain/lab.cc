@@ -17,14 +17,21 @@ std::string Subject::OutcomeOf(const RunRecord& run) const {
   return outcome;
 }
 
+Subject Subject::Only(std::set<std::string> names) const {
+  return {job, [all = outputs, names = std::move(names)](const RunRecord& run) {
+            Outputs kept = all(run);
+            std::erase_if(kept, [&](const auto& entry) { return !names.contains(entry.first); });
+            return kept;
+          }};
+}
+
 Lab::Key Lab::KeyOf(const Trial& trial) {
   const RunRequest& request = trial.request;
   return {request.job,
           request.conditions,
           trial.repeat,
           request.bare,
-          request.full_trace,
-          request.capture,
+          request.instructions,
           request.amendment.program,
           request.amendment.arguments,
           request.amendment.variables};

@@ -22,6 +22,9 @@ struct Subject {
     return OutcomeOf(*first) != OutcomeOf(*second);
   }
 
+  // The same job, with only those of its outputs.
+  Subject Only(std::set<std::string> names) const;
+
   std::shared_ptr<const Job> job;
   std::function<Outputs(const RunRecord&)> outputs;
 };
@@ -58,9 +61,9 @@ class Lab {
   const std::vector<Experiment>& experiments() const { return experiments_; }
 
  private:
-  using Key =
-      std::tuple<std::shared_ptr<const Job>, Conditions, int, bool, bool,
-                 std::optional<std::string>, std::string, std::vector<std::string>, Variables>;
+  using Key = std::tuple<std::shared_ptr<const Job>, Conditions, int, bool,
+                         std::map<std::string, std::string>, std::string, std::vector<std::string>,
+                         Variables>;
   static Key KeyOf(const Trial& trial);
 
   Runner& runner_;

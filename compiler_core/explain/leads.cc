@@ -4,6 +4,7 @@
 
 #include "compiler_core/compare/units.h"
 #include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/explain/unit_job.h"
 
 namespace lockstep {
 
@@ -43,12 +44,10 @@ Subject WholeSubject(const Evidence& evidence) {
           [&rules = evidence.rules](const RunRecord& run) { return rules.Select(run); }};
 }
 
-Subject WholeSubject(const Evidence& evidence, std::set<std::string> names) {
-  return {evidence.job, [&rules = evidence.rules, names = std::move(names)](const RunRecord& run) {
-            Outputs outputs = rules.Select(run);
-            std::erase_if(outputs, [&](const auto& entry) { return !names.contains(entry.first); });
-            return outputs;
-          }};
+Subject OutputsOfProgram(std::shared_ptr<const Job> job, const Step& step) {
+  std::vector<std::string> paths;
+  for (const int file : step.process().writes) paths.push_back(step.trace.files[file].path);
+  return UnitJob{{std::move(job)}}.AsSubject(0, step.trace.tree, std::move(paths));
 }
 
 Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
@@ -76,8 +75,8 @@ Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
 void Merge(Finding finding, std::vector<Finding>& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
     // One flag may cure one unit and not the next.
-    return other.cause == finding.cause && other.blame.stage == finding.blame.stage &&
-           other.blame.tool == finding.blame.tool &&
+    return other.cause == finding.cause && other.sites == finding.sites &&
+           other.blame.stage == finding.blame.stage && other.blame.tool == finding.blame.tool &&
            other.message.empty() == finding.message.empty() &&
            (other.cure.runs == 0) == (finding.cure.runs == 0);
   });

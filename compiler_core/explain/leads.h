@@ -14,6 +14,10 @@ namespace lockstep {
 struct Lead {
   // Equal for the same origin in another pair of runs.
   std::string key() const { return blame.unit + "\n" + program; }
+  bool IsProgram() const {
+    const int side = origin.side();
+    return origin.traced() && origin.runs[side]->trace.processes[origin.author(side)].compiled;
+  }
   // Leads that are alike in this may well be one defect.
   bool Resembles(const Lead& other) const {
     return program == other.program && blame.stage == other.blame.stage;
@@ -35,9 +39,10 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
 // Compares the first successful run with each other one.
 std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_matter = nullptr);
 
-// The whole command with all its outputs; or with only those in `names`.
+// The whole command with all its outputs.
 Subject WholeSubject(const Evidence& evidence);
-Subject WholeSubject(const Evidence& evidence, std::set<std::string> names);
+// A job with the code and keys of one program that it compiles.
+Subject OutputsOfProgram(std::shared_ptr<const Job> job, const Step& step);
 
 // A finding with the stage `blame`, shown by the origin's runs of `subject`. It has no cause yet.
 Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,

@@ -9,6 +9,7 @@
 #include "compiler_core/compare/units.h"
 #include "compiler_core/probes/registry.h"
 #include "compiler_core/trace/divergence.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -216,6 +217,24 @@ absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directo
   return blame;
 }
 
+absl::StatusOr<Blame> BlamePassBetween(Lab& lab, const std::array<RunRequest, 2>& requests,
+                                       const Origin& origin, const std::string& directory) {
+  ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory));
+  ASSIGN_OR_RETURN(const std::vector<Sample> models, SamplesOf(origin));
+  if (models.empty() || models[0].traces.empty()) return blame;
+  Trial trials[] = {{requests[0]}, {requests[1]}};
+  for (Trial& trial : trials)
+    trial.request.instructions.insert({{wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}});
+  std::vector<Sample> samples;
+  RETURN_IF_ERROR(AddSamples(lab, trials, std::span(models).first(1),
+                             "trace every pass around that line", samples));
+  if (const std::optional<Suspect> suspect = FindSuspect(samples)) {
+    NameSuspect(samples, *suspect, blame);
+    if (suspect->divergence) TakeTexts(samples, *suspect, blame);
+  }
+  return blame;
+}
+
 absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<const Job>& job,
                                             const Origin& origin, std::optional<Dimension> cause,
                                             const std::string& directory) {
@@ -224,10 +243,12 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   if (models.empty() || models[0].traces.empty()) return blame;
 
   // Observing moves the heap, so only runs that are observed in the same way are compared.
-  const bool full = !std::ranges::all_of(models, IsWhole);
+  const bool full = !std::ranges::all_of(models, IsWhole) || models[0].traces[0].program;
   std::vector<Sample> samples;
   const auto trial = [&](const Conditions& conditions, int repeat) {
-    return Trial{{.job = job, .conditions = conditions, .full_trace = full}, repeat};
+    Trial result{{job, conditions}, repeat};
+    if (full) result.request.instructions[wire::kFullTraceFile];
+    return result;
   };
   if (full) {
     const Trial both[] = {trial(origin.runs[0]->conditions, 0),
@@ -262,7 +283,8 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
 
   const std::vector<Sample> pair = {samples[suspect->samples[0]], samples[suspect->samples[1]]};
   Trial captures[] = {trial(pair[0].run->conditions, 0), trial(pair[1].run->conditions, 1)};
-  for (Trial& capture : captures) capture.request.capture = suspect->divergence->subject;
+  for (Trial& capture : captures)
+    capture.request.instructions[wire::kCaptureFile] = suspect->divergence->subject;
   std::vector<Sample> captured;
   RETURN_IF_ERROR(
       AddSamples(lab, captures, pair, "capture the IR around " + blame.stage, captured));

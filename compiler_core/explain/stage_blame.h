@@ -21,4 +21,8 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
                                             const Origin& origin, std::optional<Dimension> cause,
                                             const std::string& directory);
 
+// The same, for two requests that are known to differ in one source line and nothing else.
+absl::StatusOr<Blame> BlamePassBetween(Lab& lab, const std::array<RunRequest, 2>& requests,
+                                       const Origin& origin, const std::string& directory);
+
 }  // namespace lockstep

@@ -102,6 +102,14 @@ Subject UnitJob::AsSubject(int side, const std::string& directory,
 std::optional<UnitJob> IsolateUnit(const Job& whole, const std::array<Run, 2>& runs,
                                    std::array<int, 2> processes) {
   const RunTrace& trace = runs[0]->trace;
+  if (const Process& process = trace.processes[processes[0]]; process.compiled) {
+    if (process.compiled->test.empty()) return std::nullopt;
+    auto job = std::make_shared<Job>(whole);
+    job->only_test = process.compiled->test;
+    UnitJob unit{{job, job}};
+    for (const int file : process.writes) unit.written.push_back(trace.files[file].path);
+    return unit;
+  }
   std::array<int, 2> tops = {StepOf(trace, processes[0]).unit_index,
                              StepOf(runs[1]->trace, processes[1]).unit_index};
   for (; tops[0] != 0 && tops[1] != 0;

@@ -13,6 +13,10 @@ struct ProbeNeeds {
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
   Variables variables;
+  // For runs that vary the heap. The user's own values come first.
+  Variables variables_for_heap;
+  // A search path, and the folder of the runtime that has to come first on it.
+  std::pair<std::string, std::string> search_path;
 };
 
 // A process, and the compilation that it is part of. They may be the same.
@@ -49,6 +53,9 @@ class Probe {
   virtual std::vector<Remedy> Remedies(const Step& /*step*/, Dimension /*cause*/) const {
     return {};
   }
+
+  // Whether the step runs code whose source lines can be pinned and flipped.
+  virtual bool HasSites(const Step& /*step*/) const { return false; }
 
   // What to do where no remedy helps, if the probe knows better than the general advice.
   virtual std::string Advice(const Step& /*step*/, Dimension /*cause*/) const { return ""; }

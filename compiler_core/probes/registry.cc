@@ -7,12 +7,13 @@
 #include "compiler_core/probes/gcc/probe.h"
 #include "compiler_core/probes/llvm/probe.h"
 #include "compiler_core/probes/nvcc/probe.h"
+#include "compiler_core/probes/python/probe.h"
 
 namespace lockstep {
 
 std::span<const Probe* const> AllProbes() {
   static const Probe* const kProbes[] = {
-      new NvccProbe, new LlvmProbe, new GccProbe, new CacheProbe, new CommandProbe,
+      new PythonProbe, new NvccProbe, new LlvmProbe, new GccProbe, new CacheProbe, new CommandProbe,
   };
   return kProbes;
 }

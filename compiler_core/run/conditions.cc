@@ -111,7 +111,7 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
     case Dimension::kThreads:
     case Dimension::kDirectoryOrder:
       if (index < 2) return Ordered(first, index == 0 ? Order::kAscending : Order::kDescending);
-      return Ordered(own, Order::kShuffled);
+      return (Ordered(own, Order::kShuffled) & ~kInterleaved) | (index % 2 == 0 ? kInterleaved : 0);
     case Dimension::kProcessId:
       // The step is odd and prime, so 8,000 runs pass before an id comes again.
       return kFirstProcessId + (first + step * 1237) % 8000;
@@ -151,6 +151,7 @@ Conditions ConditionSource::ForRun(int index, int run_count) const {
   if (index >= 2 && index == std::min(kSystemRun, run_count - 1)) {
     release(Dimension::kHeap);
     release(Dimension::kThreads);
+    release(Dimension::kTime);
   }
   return conditions;
 }

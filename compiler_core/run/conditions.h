@@ -55,7 +55,7 @@ class Conditions {
 
 // Derives every run's conditions from the check's seed.
 struct ConditionSource {
-  // The run that keeps the system's own allocator, address randomisation and scheduling.
+  // The run that keeps the system's own allocator, address randomisation, scheduling and clock.
   static constexpr int kSystemRun = 3;
 
   // Conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension.

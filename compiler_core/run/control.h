@@ -17,6 +17,9 @@ enum class Order : uint8_t { kPlain, kAscending, kDescending, kShuffled };
 constexpr Order OrderOf(uint64_t value) { return static_cast<Order>(value & 3); }
 constexpr uint64_t SeedOf(uint64_t value) { return value >> 2; }
 
+// A shuffle of processes with this bit takes turns between jobs, and so makes them overlap.
+inline constexpr uint64_t kInterleaved = 8;
+
 // The SplitMix64 step over two words.
 constexpr uint64_t Mix(uint64_t a, uint64_t b) {
   uint64_t x = a * 0xd1342543de82ef95 + (b + 1) * 0x9e3779b97f4a7c15;
@@ -26,6 +29,20 @@ constexpr uint64_t Mix(uint64_t a, uint64_t b) {
 }
 
 inline constexpr int64_t kSecond = 1'000'000'000;
+
+// Remembers a set of times, in seconds. It may also claim a few that it was never given.
+class TimeFilter {
+ public:
+  void Add(int64_t time) { words_[Index(time) / 64] |= Bit(time); }
+  bool Has(int64_t time) const { return (words_[Index(time) / 64] & Bit(time)) != 0; }
+
+ private:
+  static constexpr uint64_t kWords = 4096;
+  static uint64_t Index(int64_t time) { return Mix(time, 0) % (kWords * 64); }
+  static uint64_t Bit(int64_t time) { return uint64_t{1} << Index(time) % 64; }
+
+  std::atomic<uint64_t> words_[kWords];
+};
 
 // All but the atomics is written before the run starts. Strings end in NUL.
 struct Control {
@@ -54,6 +71,8 @@ struct Control {
   char temporary_folder[PATH_MAX];
   char library[PATH_MAX];
   char tap[PATH_MAX];
+  // NAME=FOLDER: a search path that has to start with that folder in every process.
+  char search_path[PATH_MAX];
   // What goes through the tap: prefixes of program names and of library names, space-separated.
   char tapped_programs[512];
   char tapped_libraries[512];
@@ -63,6 +82,8 @@ struct Control {
   std::atomic<int32_t> events_lost;
   // How far sleeping has moved the clock, in nanoseconds.
   std::atomic<int64_t> slept;
+  // The times that the run gave to files on purpose. Those are not aged.
+  TimeFilter chosen_times;
   // How often a command has started, by its hash.
   std::atomic<uint32_t> occurrences[kCounters];
   // The real id behind each one that getpid gave out.

@@ -14,6 +14,7 @@
 #include "compiler_core/run/harvest.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/run/other_locale.h"
+#include "compiler_core/run/programs.h"
 #include "compiler_core/run/run_folder.h"
 #include "compiler_core/trace/wire.h"
 
@@ -124,13 +125,19 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
     const absl::MutexLock lock(mutex_);
     const std::string top =
         absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
-    ASSIGN_OR_RETURN(places.shown_tree, MakeTreePlace(settings_.tree, top));
+    // The name of a Python package's folder is part of the source.
+    const bool renamed =
+        path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py");
+    ASSIGN_OR_RETURN(places.shown_tree,
+                     MakeTreePlace(settings_.tree, top,
+                                   renamed ? absl::StrFormat("-%04x", path % 0x10000) : ""));
   }
   // Runs with the same process ids or random numbers pick the same temporary names.
   if (!isolation_.IsLayered(places.temporary) || IsWithin(places.temporary, settings_.tree)) {
     places.temporary = places.shown_folder + "/tmp";
   }
-  for (const char* name : {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder}) {
+  for (const char* name :
+       {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder, wire::kSiteFolder}) {
     RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", name)));
   }
   return places;
@@ -157,17 +164,20 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
 
   const bool pretend_ids =
       conditions[Dimension::kProcessId] != kSystemValue && !isolation_.process_namespace;
-  ASSIGN_OR_RETURN(const std::string library,
-                   WriteRunFolder({.folder = places.folder,
-                                   .shown_folder = places.shown_folder,
-                                   .shown_tree = places.shown_tree,
-                                   .guarded_tree = in_sequence() ? settings_.tree : "",
-                                   .temporary = places.temporary,
-                                   .pretend_process_ids = pretend_ids,
-                                   .persona = persona,
-                                   .tapped_programs = settings_.tapped_programs,
-                                   .tapped_libraries = settings_.tapped_libraries},
-                                  request, runtime_));
+  ASSIGN_OR_RETURN(
+      const std::string library,
+      WriteRunFolder({.folder = places.folder,
+                      .shown_folder = places.shown_folder,
+                      .shown_tree = places.shown_tree,
+                      .guarded_tree = in_sequence() ? settings_.tree : "",
+                      .temporary = places.temporary,
+                      .pretend_process_ids = pretend_ids,
+                      .persona = persona,
+                      .tapped_programs = settings_.tapped_programs,
+                      .tapped_libraries = settings_.tapped_libraries,
+                      .search_path = absl::StrCat(settings_.search_path.first, "=", runtime_.folder,
+                                                  "/", settings_.search_path.second)},
+                     request, runtime_));
   // Even a bare run needs the library where that alone keeps it out of the user's tree.
   if (!request.bare || in_sequence()) {
     variables[wire::kRunVariable] = places.shown_folder;
@@ -205,7 +215,11 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
   record->conditions = request.conditions;
   record->folder = places.folder;
   const bool copied = isolation_.kind != Isolation::Kind::kOverlay;
-  if (copied) RETURN_IF_ERROR(copy.Fill());
+  if (copied) {
+    RETURN_IF_ERROR(copy.Fill());
+    // One tick of the kernel's clock, or the last files copied would pass for the run's own.
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
   ASSIGN_OR_RETURN(Plan plan, Prepare(request, places, *record));
   if (copied) plan.tree_copy = copy.place();
 
@@ -273,12 +287,13 @@ absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& re
   RETURN_IF_ERROR(CollectEscapes(places, record));
   if (settings_.trace_standard_output) TraceStandardOutput(record.trace);
   LinkSurvivors(record);
-  return absl::OkStatus();
+  return AddPrograms(record);
 }
 
 absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record) {
   for (const auto& [path, index] : record.trace.latest) {
-    if (IsPrivate(path)) continue;
+    // Python writes those whole, and the same in every run.
+    if (IsPrivate(path) || absl::StrContains(path, "/__pycache__/")) continue;
     {
       const absl::MutexLock lock(mutex_);
       escaped_.insert(path);

@@ -32,6 +32,8 @@ struct RunnerSettings {
   // Prefixes of the names of programs and libraries that go through the tap.
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
+  // A search path, and the folder of the runtime that has to come first on it.
+  std::pair<std::string, std::string> search_path;
   // Both are called from any thread.
   std::function<bool()> cancelled;
   std::function<void()> run_finished;

@@ -31,7 +31,8 @@ bool PathCanStartAfter(std::string_view before) {
 
 }  // namespace
 
-absl::StatusOr<std::string> MakeTreePlace(const std::string& tree, const std::string& top) {
+absl::StatusOr<std::string> MakeTreePlace(const std::string& tree, const std::string& top,
+                                          std::string_view suffix) {
   std::vector<std::filesystem::path> chain;
   for (std::filesystem::path at = tree; at.has_filename() && chain.size() < kMirroredLevels;
        at = at.parent_path()) {
@@ -43,7 +44,11 @@ absl::StatusOr<std::string> MakeTreePlace(const std::string& tree, const std::st
   std::error_code error;
   const bool made = std::filesystem::exists(place, error);
   for (const std::filesystem::path& step : chain) {
-    RETURN_IF_ERROR(MakeDirectories(place / step.filename()));
+    std::string own_name = step.filename();
+    if (step == tree) own_name += suffix;
+    RETURN_IF_ERROR(MakeDirectories(place / own_name));
+    // Its usual name leads there too. This fails if the two are one.
+    std::filesystem::create_symlink(own_name, place / step.filename(), error);
     if (!made) {
       auto names = ListDirectory(step.parent_path()).value_or(std::vector<std::string>());
       names.resize(std::min(names.size(), kMostNeighbours));
@@ -52,7 +57,7 @@ absl::StatusOr<std::string> MakeTreePlace(const std::string& tree, const std::st
         std::filesystem::create_symlink(step.parent_path() / name, place / name, error);
       }
     }
-    place /= step.filename();
+    place /= own_name;
   }
   return place.string();
 }

@@ -51,6 +51,7 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
   RETURN_IF_ERROR(Set(control.guarded_tree, setting.guarded_tree));
   RETURN_IF_ERROR(Set(control.temporary_folder, setting.temporary));
   if (request.bare) return absl::OkStatus();
+  RETURN_IF_ERROR(Set(control.search_path, setting.search_path));
   RETURN_IF_ERROR(Set(control.tapped_libraries, absl::StrJoin(setting.tapped_libraries, " ")));
   std::string programs = absl::StrJoin(setting.tapped_programs, " ");
   if (!request.amendment.program.empty())
@@ -79,8 +80,9 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   RETURN_IF_ERROR(
       write(wire::kControlFile, {reinterpret_cast<char*>(control.get()), sizeof(Control)}));
   RETURN_IF_ERROR(write(wire::kEventFile, ""));
-  if (request.full_trace) RETURN_IF_ERROR(write(wire::kFullTraceFile, ""));
-  if (request.capture) RETURN_IF_ERROR(write(wire::kCaptureFile, *request.capture));
+  for (const auto& [file, content] : request.instructions) RETURN_IF_ERROR(write(file, content));
+  if (!request.job->only_test.empty())
+    RETURN_IF_ERROR(write(wire::kOnlyTestFile, request.job->only_test));
   if (!request.amendment.program.empty()) {
     std::string words = request.amendment.program + '\0';
     for (const std::string& argument : request.amendment.arguments) {

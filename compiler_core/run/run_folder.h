@@ -20,6 +20,7 @@ struct RunSetting {
   Persona persona;
   std::span<const std::string> tapped_programs;
   std::span<const std::string> tapped_libraries;
+  std::string search_path;
 };
 
 // Writes what the run's processes read from its folder. Returns the library to preload.

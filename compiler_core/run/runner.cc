@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "compiler_core/run/supervisor/plan.h"
 #include "compiler_core/trace/wire.h"
@@ -41,6 +42,14 @@ std::string RunRecord::LocationOf(const FileVersion& file) const {
   return file.digest
              ? absl::StrCat(folder, "/", wire::kRetiredFolder, "/", file.digest->Hex().data())
              : "";
+}
+
+std::vector<std::vector<std::string>> RunRecord::Table(std::string_view name) const {
+  std::vector<std::vector<std::string>> rows;
+  const std::string text = ReadFile(absl::StrCat(folder, "/", name)).value_or("");
+  for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty()))
+    rows.push_back(absl::StrSplit(line, '\t'));
+  return rows;
 }
 
 std::string RunRecord::Message() const {

@@ -26,6 +26,8 @@ struct Job {
   // What earlier steps of the command had made: folders, and files with where a copy lies.
   std::vector<std::string> folders;
   std::map<std::string, std::string> inputs;
+  // Of a suite of tests, the one to run. Empty for all.
+  std::string only_test;
 };
 
 // A change to try out. "{tree}" in an argument stands for the tree, wherever the run sees it.
@@ -41,9 +43,8 @@ struct RunRequest {
   Conditions conditions;
   // Without Lockstep's hooks, to see whether they cause a failure.
   bool bare = false;
-  bool full_trace = false;
-  // The subject whose IR the probes are to keep.
-  std::optional<std::string> capture;
+  // Files that tell the probes what to do, by their names in trace/wire.h.
+  std::map<std::string, std::string> instructions;
   Amendment amendment;
 };
 
@@ -68,7 +69,10 @@ struct RunRecord {
   RunRecord& operator=(const RunRecord&) = delete;
   ~RunRecord();
 
-  bool succeeded() const { return exit_code == 0; }
+  // A suite whose tests compiled programs has done its job, even if some of them failed.
+  bool succeeded() const { return exit_code == 0 || (exit_code == 1 && !failed_tests.empty()); }
+  // The lines of a file that probes wrote into the run's folder, split at tabs.
+  std::vector<std::vector<std::string>> Table(std::string_view name) const;
   // Where the content lies, if it was kept.
   std::string LocationOf(const FileVersion& file) const;
   // The end of what the command printed: its errors, or if it has none, its output.
@@ -79,6 +83,7 @@ struct RunRecord {
   int exit_code = 0;
   double seconds = 0;
   double cpu_seconds = 0;
+  std::vector<std::string> failed_tests;
   std::string folder;
   // The environment that it began with.
   Variables variables;

@@ -96,6 +96,7 @@ Divergence Describe(std::string_view subject, const Pair& pair, Counts agreed) {
       shapes[side] = history[agreed[side]].shape;
     }
   }
+  divergence.whole_program = pair[0].trace->program.has_value();
   divergence.hidden = shapes[0] == shapes[1];
   divergence.surfaces = pair[0].FinalShape() != pair[1].FinalShape();
   return divergence;
@@ -110,6 +111,7 @@ void KeepEarlier(std::optional<Divergence>& best, Divergence candidate) {
 }  // namespace
 
 std::string DescribePlace(const Divergence& divergence) {
+  if (divergence.whole_program) return "";
   return (divergence.subject.empty() ? "the module's globals" : "function " + divergence.subject) +
          (divergence.hidden ? "; only use-list order or names differ after it" : "");
 }

@@ -22,6 +22,8 @@ struct Divergence {
   bool hidden = false;
   // At the end, the subject differs in more than that.
   bool surfaces = false;
+  // The subject is a whole program, and no part of a module.
+  bool whole_program = false;
 };
 
 // Such as "function main".

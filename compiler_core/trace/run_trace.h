@@ -49,6 +49,9 @@ struct Process {
   std::vector<int> writes;
   // Stage files, which are large and so read on demand.
   std::vector<std::string> stage_files;
+  // Set if this is no real process, but a program that its parent compiled. Such ones come last,
+  // and are not among the children of their parent.
+  std::optional<CompiledProgram> compiled;
 };
 
 // One content of one file. A file that is written anew gets a new version.

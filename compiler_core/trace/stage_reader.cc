@@ -50,6 +50,12 @@ absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
       case wire::StageRecord::kEmitter:
         trace.emitter = trace.strings[record.name];
         break;
+      case wire::StageRecord::kUnit:
+        trace.program = {trace.strings[record.name], trace.strings[record.subject], record.exact};
+        break;
+      case wire::StageRecord::kOutput:
+        trace.outputs[trace.strings[record.name]] = bytes;
+        break;
       default:
         return damaged;
     }

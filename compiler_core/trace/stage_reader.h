@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,14 @@
 #include "absl/status/statusor.h"
 
 namespace lockstep {
+
+// One of the many programs that a process may compile.
+struct CompiledProgram {
+  std::string name;
+  // The test that compiled it, if any.
+  std::string test;
+  uint64_t variant = 0;
+};
 
 // The passes of one compilation, as a probe wrote them.
 struct PassTrace {
@@ -34,6 +43,9 @@ struct PassTrace {
   std::string emitter;
   // The stage that was in progress when the process ended, if any.
   std::string running;
+  std::optional<CompiledProgram> program;
+  // Final code and cache keys, by name.
+  std::map<std::string, std::string> outputs;
 };
 
 // Parses a stage file. Accepts any bytes.

@@ -29,6 +29,11 @@ inline constexpr char kSitesFile[] = "sites";
 inline constexpr char kSiteFolder[] = "sites-seen";   // The sites that each process came by.
 inline constexpr char kOnlyTestFile[] = "only-test";  // If present: the one test to run.
 
+// Tables that probes write, with tabs between the fields.
+inline constexpr char kNotesFile[] = "notes";      // What could not be traced.
+inline constexpr char kTestsFile[] = "tests";      // A test, and how it ended.
+inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.
+
 // The event file is a sequence of these, each followed by NUL-terminated strings.
 struct Event {
   enum Type : uint32_t {

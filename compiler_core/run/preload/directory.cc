@@ -1,6 +1,8 @@
 // The order of directory listings. A stream is read whole at first use and handed out in the
 // run's order.
 
+#include "compiler_core/run/preload/directory.h"
+
 #include <dirent.h>
 
 #include <algorithm>
@@ -38,17 +40,7 @@ class Guard {
 };
 
 void Arrange(std::span<dirent*> entries) {
-  const uint64_t value = Shared().directory_order;
-  const auto rank = [&](const dirent* entry) {
-    uint64_t hash = value;
-    for (const char c : std::string_view(entry->d_name)) hash = Mix(hash, c);
-    return hash;
-  };
-  std::ranges::sort(entries, [&](const dirent* a, const dirent* b) {
-    if (OrderOf(value) == Order::kShuffled) return rank(a) < rank(b);
-    const int order = strcmp(a->d_name, b->d_name);
-    return OrderOf(value) == Order::kDescending ? order > 0 : order < 0;
-  });
+  std::ranges::sort(entries, ListedBefore, &dirent::d_name);
 }
 
 // The link that points to the stream's listing, or the null one at the end.
@@ -120,12 +112,24 @@ void Forget(DIR* stream) {
   }
 }
 
-bool Arranged() { return Shared().directory_order != kSystemValue; }
-
 }  // namespace
 
+bool ListingsArranged() { return Shared().directory_order != kSystemValue; }
+
+bool ListedBefore(const char* first, const char* second) {
+  const uint64_t value = Shared().directory_order;
+  const auto rank = [&](std::string_view name) {
+    uint64_t hash = value;
+    for (const char c : name) hash = Mix(hash, c);
+    return hash;
+  };
+  if (OrderOf(value) == Order::kShuffled) return rank(first) < rank(second);
+  const int order = strcmp(first, second);
+  return OrderOf(value) == Order::kDescending ? order > 0 : order < 0;
+}
+
 extern "C" dirent* hook_readdir(DIR* stream) {
-  if (!Arranged()) return NEXT(readdir)(stream);
+  if (!ListingsArranged()) return NEXT(readdir)(stream);
   Listing* listing = ListingOf(stream);
   if (listing == nullptr || listing->position >= listing->count) return nullptr;
   return listing->entries[listing->position++];
@@ -145,13 +149,13 @@ HOOK(int, readdir_r, DIR* stream, dirent* buffer, dirent** result) {
 HOOK_ALIAS(readdir64_r, readdir_r);
 
 HOOK(long, telldir, DIR* stream) {
-  if (!Arranged()) return NEXT(telldir)(stream);
+  if (!ListingsArranged()) return NEXT(telldir)(stream);
   const Listing* listing = Find(stream);
   return listing != nullptr ? static_cast<long>(listing->position) : 0;
 }
 
 HOOK(void, seekdir, DIR* stream, long position) {
-  if (!Arranged()) {
+  if (!ListingsArranged()) {
     NEXT(seekdir)(stream, position);
   } else if (Listing* listing = ListingOf(stream); listing != nullptr) {
     listing->position = position;
@@ -170,7 +174,7 @@ HOOK(int, closedir, DIR* stream) {
 
 HOOK(int, scandir, const char* path, dirent*** entries, void* filter, void* compare) {
   const int count = NEXT(scandir)(GuardedPath(path).c_str(), entries, filter, compare);
-  if (count > 0 && compare == nullptr && Arranged()) Arrange(std::span(*entries, count));
+  if (count > 0 && compare == nullptr && ListingsArranged()) Arrange(std::span(*entries, count));
   return count;
 }
 HOOK_ALIAS(scandir64, scandir);

@@ -94,8 +94,12 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
   PathBuffer preload;
   run << wire::kRunVariable << "=" << RunFolder();
   preload << "LD_PRELOAD=" << Shared().library;
+  PathBuffer search;
+  search << Shared().search_path;
+  const std::string_view search_name(search.c_str(), strcspn(search.c_str(), "="));
+  bool has_search = search_name.empty();
   const size_t count = Count(environment);
-  const char** entries = static_cast<const char**>(alloca((count + 4) * sizeof(char*)));
+  const char** entries = static_cast<const char**>(alloca((count + 5) * sizeof(char*)));
   const char** end = entries;
   bool has_run = false;
   bool has_library = false;
@@ -109,9 +113,18 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
       }
       has_library = true;
     }
+    if (!has_search && Defines(entry, search_name)) {
+      has_search =
+          std::string_view(entry).starts_with(search.view()) || strlen(entry) > PATH_MAX / 2;
+      if (!has_search) {
+        if (entry[search_name.size() + 1] != '\0') search << ":" << entry + search_name.size() + 1;
+        continue;
+      }
+    }
     has_run = has_run || Defines(entry, wire::kRunVariable);
     *end++ = entry;
   }
+  if (!has_search) *end++ = search.c_str();
   if (!has_run) *end++ = run.c_str();
   if (!has_library) *end++ = preload.c_str();
   if (!mark.view().empty()) *end++ = mark.c_str();

@@ -12,6 +12,7 @@
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/layers.h"
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/trace/content_digest.h"
@@ -48,14 +49,6 @@ bool Locate(int at, const char* path, PathBuffer& located) {
   const bool found = ReadFilePath(static_cast<int>(file), located);
   Raw(SYS_close, file);
   return found;
-}
-
-long CopyContent(long from, long to, off_t size) {
-  for (off_t at = 0; at < size;) {
-    const long count = Raw(SYS_sendfile, to, from, &at, size - at);
-    if (count <= 0) return count < 0 ? count : -EIO;
-  }
-  return 0;
 }
 
 void KeepContent(long file, const ContentDigest& digest) {
@@ -131,28 +124,6 @@ FILE* OpenStream(const char* path, const char* mode, Open open) {
     NoteFailure(errno, path);
   }
   return stream;
-}
-
-// Folders that are one file system outside the run can be two layers inside it.
-long MoveAcrossLayers(int from_at, const char* from, int to_at, const char* to) {
-  struct stat info{};
-  if (Raw(SYS_newfstatat, from_at, from, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-      !S_ISREG(info.st_mode)) {
-    return -EXDEV;
-  }
-  const long source = Raw(SYS_openat, from_at, from, O_RDONLY | O_CLOEXEC);
-  if (source < 0) return -EXDEV;
-  Raw(SYS_unlinkat, to_at, to, 0);
-  long result = Raw(SYS_openat, to_at, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (const long target = result; target >= 0) {
-    result = CopyContent(source, target, info.st_size);
-    const timespec times[] = {info.st_atim, info.st_mtim};
-    Raw(SYS_fchmod, target, info.st_mode);
-    Raw(SYS_utimensat, target, nullptr, times, 0);
-    Raw(SYS_close, target);
-  }
-  Raw(SYS_close, source);
-  return result == 0 ? Raw(SYS_unlinkat, from_at, from, 0) : result;
 }
 
 }  // namespace
@@ -260,7 +231,9 @@ HOOK(int, rename, const char* from, const char* to) {
 HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int flags) {
   const GuardedPath source(from);
   const GuardedPath target(to);
-  const long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
+  long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
+  if (result == -EXDEV && InRun())
+    result = CopyAcrossLayers(from_at, source.c_str(), to_at, target.c_str());
   if (PathBuffer path; result == 0 && InRun()) {
     if (Locate(from_at, source.c_str(), path)) Log(Event::kRead, {}, {path.view()});
     if (Locate(to_at, target.c_str(), path)) Log(Event::kWrite, {}, {path.view()});

@@ -50,10 +50,18 @@ void ShowModified(int at, const char* path, timespec& modified) {
     constexpr int64_t kCompression = 100'000;
     modified = {control.clock - 1,
                 ComparesTimes() ? std::min(since / kCompression, kSecond - 1) : 0};
-  } else if (control.file_age != 0 && modified.tv_sec > control.file_age && !IsBuildTool() &&
-             LiesInTree(at, path)) {
+  } else if (control.file_age != 0 && modified.tv_sec > control.file_age &&
+             !control.chosen_times.Has(modified.tv_sec) && !IsBuildTool() && LiesInTree(at, path)) {
     modified.tv_sec -= control.file_age;
   }
+}
+
+// The time to show for a file's last change, access and birth. Before the run, those depend on how
+// the view was made.
+timespec ShownChange(timespec changed, const timespec& modified) {
+  if (ToNanoseconds(changed) < Shared().started) return modified;
+  ShowModified(AT_FDCWD, "", changed);
+  return changed;
 }
 
 int Stat(int at, const char* path, struct stat* info, int flags) {
@@ -61,7 +69,8 @@ int Stat(int at, const char* path, struct stat* info, int flags) {
   const long result = Raw(SYS_newfstatat, at, guarded.c_str(), info, flags);
   if (result == 0 && InRun()) {
     ShowModified(at, guarded.c_str(), info->st_mtim);
-    if (Shared().clock != 0) info->st_atim = info->st_ctim = info->st_mtim;
+    if (Shared().clock != 0)
+      info->st_atim = info->st_ctim = ShownChange(info->st_ctim, info->st_mtim);
   }
   return static_cast<int>(WithErrno(result));
 }
@@ -70,6 +79,7 @@ int Stat(int at, const char* path, struct stat* info, int flags) {
 timespec StoredTime(const timespec& time) {
   const bool shown = Shared().clock != 0 && time.tv_nsec < kSecond &&
                      time.tv_sec >= Shared().clock - 1 && time.tv_sec <= ShownTime() / kSecond;
+  if (!shown && !IsBuildTool()) Shared().chosen_times.Add(time.tv_sec);
   return shown ? timespec{0, UTIME_NOW} : time;
 }
 
@@ -82,6 +92,10 @@ int SetTimes(int at, const char* path, const timespec* times, int flags) {
 
 }  // namespace
 
+int StatPath(const char* path, struct stat* info, bool follow) {
+  return Stat(AT_FDCWD, path, info, follow ? 0 : AT_SYMLINK_NOFOLLOW);
+}
+
 int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info) {
   const GuardedPath guarded(path);
   const long result = Raw(SYS_statx, at, guarded.c_str(), flags, mask | STATX_MTIME, info);
@@ -90,7 +104,13 @@ int StatExtended(int at, const char* path, int flags, unsigned mask, struct stat
     ShowModified(at, guarded.c_str(), modified);
     info->stx_mtime.tv_sec = modified.tv_sec;
     info->stx_mtime.tv_nsec = modified.tv_nsec;
-    if (Shared().clock != 0) info->stx_atime = info->stx_ctime = info->stx_btime = info->stx_mtime;
+    if (Shared().clock != 0) {
+      const timespec changed =
+          ShownChange({info->stx_ctime.tv_sec, info->stx_ctime.tv_nsec}, modified);
+      info->stx_ctime.tv_sec = changed.tv_sec;
+      info->stx_ctime.tv_nsec = changed.tv_nsec;
+      info->stx_atime = info->stx_btime = info->stx_ctime;
+    }
   }
   return static_cast<int>(WithErrno(result));
 }

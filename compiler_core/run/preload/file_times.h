@@ -4,7 +4,8 @@
 
 namespace lockstep::preload {
 
-// statx, with the times that the run is to see.
+// stat and statx, with the times that the run is to see.
+int StatPath(const char* path, struct stat* info, bool follow);
 int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info);
 
 }  // namespace lockstep::preload

@@ -12,15 +12,36 @@
 
 namespace lockstep::preload {
 
+namespace {
+
+// The real path of the folder that holds `path`.
+bool ResolveFolder(const char* path, PathBuffer& resolved) {
+  resolved << std::string_view(path, strrchr(path, '/') + 1);
+  const long folder = Raw(SYS_openat, AT_FDCWD, resolved.c_str(), O_PATH | O_CLOEXEC);
+  const bool found = folder >= 0 && resolved.ReadPathOf(static_cast<int>(folder));
+  if (folder >= 0) Raw(SYS_close, folder);
+  return found;
+}
+
+}  // namespace
+
 GuardedPath::GuardedPath(const char* path) : path_(path) {
   const Control& control = Shared();
   if (path == nullptr || path[0] != '/') return;
   if (IsWithin(path, control.guarded_tree)) {
     path_ = (buffer_ << control.tree << path + strlen(control.guarded_tree)).c_str();
+  } else if (control.guarded_tree[0] != '\0' && ResolveFolder(path, buffer_) &&
+             IsWithin(buffer_.view(), control.guarded_tree)) {
+    // It leads there through a link.
+    PathBuffer below;
+    below << buffer_.c_str() + strlen(control.guarded_tree) << strrchr(path, '/');
+    buffer_.Clear();
+    path_ = (buffer_ << control.tree << below.view()).c_str();
   } else if (control.first_process_id != 0 && IsWithin(path, "/proc")) {
     int process = 0;
     const char* rest = path + sizeof "/proc" - 1;
     rest = *rest == '/' ? std::from_chars(rest + 1, rest + strlen(rest), process).ptr : rest;
+    buffer_.Clear();
     if (process == ShownProcessId()) path_ = (buffer_ << "/proc/self" << rest).c_str();
   }
 }
@@ -39,7 +60,7 @@ HOOK_PATH(int, access, (Path path, int mode), (guarded, mode))
 HOOK_PATH(int, eaccess, (Path path, int mode), (guarded, mode))
 HOOK_PATH(int, euidaccess, (Path path, int mode), (guarded, mode))
 HOOK_PATH(int, faccessat, (int at, Path path, int mode, int flags), (at, guarded, mode, flags))
-HOOK_PATH(int, chdir, (Path path), (guarded))
+
 HOOK_PATH(int, chmod, (Path path, mode_t mode), (guarded, mode))
 HOOK_PATH(int, fchmodat, (int at, Path path, mode_t mode, int flags), (at, guarded, mode, flags))
 HOOK_PATH(int, chown, (Path path, uid_t user, gid_t group), (guarded, user, group))
@@ -60,6 +81,13 @@ HOOK_PATH(int, posix_spawn_file_actions_addchdir_np, (void* actions, Path path),
 HOOK_PATH(int, posix_spawn_file_actions_addopen,
           (void* actions, int fd, Path path, int flags, mode_t mode),
           (actions, fd, guarded, flags, mode))
+
+// With "/." after it, a link to the tree is seen for what it is.
+HOOK(int, chdir, Path path) {
+  PathBuffer inside;
+  if (path != nullptr && path[0] == '/') path = (inside << path << "/.").c_str();
+  return NEXT(chdir)(GuardedPath(path).c_str());
+}
 
 // Raw, since allocators call it while they start up.
 HOOK(ssize_t, readlink, Path path, char* to, size_t size) {

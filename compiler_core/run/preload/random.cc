@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 #include "compiler_core/run/preload/file_events.h"
@@ -163,6 +164,20 @@ HOOK(char*, mktemp, char* pattern) {
   });
   if (result < 0) pattern[0] = '\0';
   return pattern;
+}
+
+HOOK(char*, tmpnam, char* buffer) {
+  static char shared[L_tmpnam];
+  constexpr char kPattern[] = "/tmp/fileXXXXXX";
+  return hook_mktemp(
+      static_cast<char*>(memcpy(buffer != nullptr ? buffer : shared, kPattern, sizeof kPattern)));
+}
+
+HOOK(char*, tempnam, const char* folder, const char* prefix) {
+  char* name = NEXT(tempnam)(folder, prefix);
+  if (name == nullptr) return name;
+  std::fill_n(name + strlen(name) - 6, 6, 'X');
+  return hook_mktemp(name);
 }
 
 }  // namespace lockstep::preload

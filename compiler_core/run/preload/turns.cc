@@ -19,9 +19,8 @@ constexpr long kThreadStep = 4'000'000;  // Nanoseconds.
 
 std::atomic<uint32_t> threads_started;
 
-// Null if order is not forced, or if every slot is taken.
+// Null if every slot is taken.
 std::atomic<int32_t>* TakeSlot(std::span<std::atomic<int32_t>> slots) {
-  if (Shared().threads == kSystemValue) return nullptr;
   const int self = RealProcessId();
   for (std::atomic<int32_t>& slot : slots) {
     if (int32_t empty = 0; slot.compare_exchange_strong(empty, self)) return &slot;
@@ -51,6 +50,7 @@ void* StartAfterDelay(void* pointer) {
 }  // namespace
 
 void AwaitTurn() {
+  if (Shared().threads == kSystemValue) return;
   std::atomic<int32_t>* slot = TakeSlot(Shared().waiting);
   if (slot == nullptr) return;
   const int self = RealProcessId();

@@ -30,6 +30,9 @@ namespace {
 
 using std::chrono_literals::operator""ms;
 
+// Seconds between a file's modification and its last change, beyond which someone set the former.
+constexpr time_t kChosenTimeGap = 600;
+
 // Returns in process 1 of the new namespace.
 void EnterProcessNamespace() {
   if (unshare(CLONE_NEWPID) != 0) Fail("make a PID namespace");
@@ -54,7 +57,7 @@ void SetNextProcessId(uint64_t id) {
   }
 }
 
-void PlaceInputs(const Plan& plan) {
+void PlaceInputs(const Plan& plan, Control& control) {
   std::error_code error;
   for (const std::string& folder : plan.folders) std::filesystem::create_directories(folder, error);
   for (size_t i = 0; i + 1 < plan.copies.size(); i += 2) {
@@ -64,6 +67,14 @@ void PlaceInputs(const Plan& plan) {
                                std::filesystem::copy_options::overwrite_existing, error);
     errno = error.value();
     if (error) Fail("write " + to);
+    // A time that an earlier step chose stays. Otherwise the file is new, as it was then.
+    struct stat info{};
+    if (stat(plan.copies[i].c_str(), &info) == 0 &&
+        std::abs(info.st_mtime - info.st_ctime) > kChosenTimeGap) {
+      const timespec times[] = {info.st_atim, info.st_mtim};
+      utimensat(AT_FDCWD, to.c_str(), times, 0);
+      control.chosen_times.Add(info.st_mtime);
+    }
   }
 }
 
@@ -111,13 +122,18 @@ pid_t StartCommand(const Plan& plan, const std::string& run_folder) {
 // Lets what the command left at work finish, such as the far end of a pipe. A daemon is not.
 void AwaitStragglers(const Control& control) {
   ProcessTable table;
-  for (int round = 0, quiet = 0; round < 1000 && quiet < 2; ++round) {
+  const auto deadline = std::chrono::steady_clock::now() + 2000ms;
+  for (int quiet = 0; quiet < 3 && std::chrono::steady_clock::now() < deadline;) {
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
     }
     if (waitpid(-1, nullptr, WNOHANG) < 0) return;
     const bool at_work =
         std::ranges::any_of(control.waiting, [](const auto& slot) { return slot != 0; }) ||
-        std::ranges::any_of(table.Scan(), [](const auto& entry) { return entry.second.busy; });
+        std::ranges::any_of(table.Scan(), [&](const auto& entry) {
+          return entry.second.busy || std::ranges::any_of(control.sleeping, [&](const auto& slot) {
+                   return slot == entry.first;
+                 });
+        });
     quiet = at_work ? 0 : quiet + 1;
     std::this_thread::sleep_for(2ms);
   }
@@ -135,7 +151,7 @@ void KillDescendants() {
 
 void Supervise(const Plan& plan, const std::string& run_folder) {
   Control& control = MapControl(run_folder);
-  PlaceInputs(plan);
+  PlaceInputs(plan, control);
   // Threads take process ids too, so they start first.
   std::thread([&control] { Scheduler(control).Run(); }).detach();
   static std::atomic<bool> started;

@@ -85,11 +85,12 @@ bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration wa
 
   if (patient) {
     // A scan takes time, in which work can pass from a later process to an earlier one.
-    for (const Snapshot& scan : {snapshot, table_.Scan()}) {
+    for (const Snapshot& scan : {snapshot, table_.Scan(), table_.Scan()}) {
       if (scan.size() != snapshot.size()) return false;
       for (const auto& [process, state] : scan) {
         if (waiting.contains(process)) continue;
         if (!snapshot.contains(process) || state.ended != snapshot.at(process).ended) return false;
+        if (!state.busy && state.faults != snapshot.at(process).faults) return false;
         if (HoldsUp(process, state, chosen_)) {
           blocker_ = process;
           return false;
@@ -102,6 +103,7 @@ bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration wa
   for (const auto& [process, slot] : waiting) {
     if (known_.contains(process)) ++known_[process].passed_over;
   }
+  if (known_.contains(chosen_)) known_[chosen_].passed_over = 0;
   stalled_ = {};
   cpu_at_first_sight_.clear();
   std::atomic<int32_t>& slot = control_.waiting[waiting.at(chosen_)];
@@ -129,10 +131,13 @@ const Scheduler::Rank& Scheduler::RankOf(int process, const Snapshot& snapshot) 
 }
 
 int Scheduler::Choose(const std::map<int, int>& waiting) const {
+  const bool interleaved =
+      OrderOf(control_.threads) == Order::kShuffled && (control_.threads & kInterleaved) != 0;
   const auto precedence = [&](const std::pair<const int, int>& entry) {
     const auto found = known_.find(entry.first);
-    if (found == known_.end()) return std::pair(false, Rank());
-    return std::pair(found->second.passed_over < kMostPassedOver, found->second.rank);
+    if (found == known_.end()) return std::pair(INT_MIN, Rank());
+    const int waited = found->second.passed_over;
+    return std::pair(interleaved || waited >= kMostPassedOver ? -waited : 0, found->second.rank);
   };
   return std::ranges::min_element(waiting, {}, precedence)->first;
 }

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler_core/probes/probe.h"
+
+namespace lockstep {
+
+// Compilers that live in a Python process: DaCe and GT4Py. The code in guest/ traces them.
+class PythonProbe : public Probe {
+ public:
+  void AddNeeds(ProbeNeeds& needs) const override;
+  bool IsCompiler(const Process& process) const override;
+  std::string StageName(const Step& step) const override;
+  bool HasSites(const Step& step) const override;
+};
+
+}  // namespace lockstep

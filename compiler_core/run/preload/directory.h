@@ -1,0 +1,9 @@
+#pragma once
+
+namespace lockstep::preload {
+
+// Whether the run decides the order of listings, and if so, which of two names comes first.
+bool ListingsArranged();
+bool ListedBefore(const char* first, const char* second);
+
+}  // namespace lockstep::preload

@@ -1,0 +1,105 @@
+// libc's own walks of directories, which read them behind the back of the readdir hook.
+
+#include <dirent.h>
+#include <fts.h>
+#include <ftw.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "compiler_core/run/preload/directory.h"
+#include "compiler_core/run/preload/file_times.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/paths.h"
+
+namespace lockstep::preload {
+namespace {
+
+// Calls `visit(path, info, type, place)` as nftw would. Its calls into libc are the hooked ones.
+template <typename Visit>
+int Walk(char* path, FTW place, int flags, dev_t device, Visit visit) {
+  struct stat info{};
+  int type = FTW_F;
+  if (StatPath(path, &info, (flags & FTW_PHYS) == 0) != 0) {
+    const bool dangling = StatPath(path, &info, /*follow=*/false) == 0;
+    if (!dangling && place.level == 0) return -1;
+    type = dangling ? FTW_SLN : FTW_NS;
+  } else if (S_ISLNK(info.st_mode)) {
+    type = FTW_SL;
+  }
+  if (place.level == 0) device = info.st_dev;
+  if ((flags & FTW_MOUNT) != 0 && type != FTW_NS && info.st_dev != device) return 0;
+  if (type != FTW_F || !S_ISDIR(info.st_mode)) return visit(path, &info, type, &place);
+  DIR* stream = opendir(path);
+  if (stream == nullptr) return visit(path, &info, FTW_DNR, &place);
+
+  int result = (flags & FTW_DEPTH) == 0 ? visit(path, &info, FTW_D, &place) : 0;
+  const size_t length = strlen(path);
+  const size_t base = path[length - 1] == '/' ? length : length + 1;
+  for (const dirent* entry = nullptr; result == 0 && (entry = readdir(stream)) != nullptr;) {
+    const size_t size = strlen(entry->d_name) + 1;
+    if (IsListed(entry->d_name, ". ..") || base + size > PATH_MAX) continue;
+    path[base - 1] = '/';
+    memcpy(path + base, entry->d_name, size);
+    result = Walk(path, {static_cast<int>(base), place.level + 1}, flags, device, visit);
+    path[length] = '\0';
+  }
+  closedir(stream);
+  return result == 0 && (flags & FTW_DEPTH) != 0 ? visit(path, &info, FTW_DP, &place) : result;
+}
+
+template <typename Visit>
+int WalkFrom(const char* top, int flags, Visit visit) {
+  char path[PATH_MAX] = {};
+  strncpy(path, top, sizeof path - 1);
+  for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';) path[--end] = '\0';
+  return Walk(path, {static_cast<int>(BaseName(path).data() - path), 0}, flags, 0, visit);
+}
+
+int CompareEntries(const FTSENT** first, const FTSENT** second) {
+  return ListedBefore((*first)->fts_name, (*second)->fts_name) ? -1 : 1;
+}
+
+}  // namespace
+
+HOOK(int, nftw, const char* top, int (*visit)(const char*, const struct stat*, int, FTW*),
+     int descriptors, int flags) {
+  if (!ListingsArranged() || (flags & (FTW_CHDIR | FTW_ACTIONRETVAL)) != 0) {
+    return NEXT(nftw, "GLIBC_2.3.3")(GuardedPath(top).c_str(), visit, descriptors, flags);
+  }
+  return WalkFrom(top, flags, visit);
+}
+HOOK_ALIAS(nftw64, nftw);
+
+HOOK(int, ftw, const char* top, int (*visit)(const char*, const struct stat*, int),
+     int descriptors) {
+  if (!ListingsArranged()) return NEXT(ftw)(GuardedPath(top).c_str(), visit, descriptors);
+  return WalkFrom(top, 0, [&](const char* path, const struct stat* info, int type, FTW* /*place*/) {
+    return visit(path, info, type == FTW_SLN ? FTW_NS : type);
+  });
+}
+HOOK_ALIAS(ftw64, ftw);
+
+HOOK(FTS*, fts_open, char* const* roots, int options,
+     int (*compare)(const FTSENT**, const FTSENT**)) {
+  // A comparison would sort the roots too, so only a walk from one gets it.
+  const bool arrange =
+      compare == nullptr && ListingsArranged() && roots[0] != nullptr && roots[1] == nullptr;
+  return NEXT(fts_open)(roots, options, arrange ? CompareEntries : compare);
+}
+HOOK_ALIAS(fts64_open, fts_open);
+
+HOOK(int, glob, const char* pattern, int flags, void* on_error, glob_t* found) {
+  const size_t earlier = (flags & GLOB_APPEND) != 0 ? found->gl_pathc : 0;
+  const int result = NEXT(glob, "GLIBC_2.27")(pattern, flags, on_error, found);
+  if (result == 0 && (flags & GLOB_NOSORT) != 0 && ListingsArranged()) {
+    char** paths = found->gl_pathv + ((flags & GLOB_DOOFFS) != 0 ? found->gl_offs : 0);
+    std::sort(paths + earlier, paths + found->gl_pathc, ListedBefore);
+  }
+  return result;
+}
+HOOK_ALIAS(glob64, glob);
+
+}  // namespace lockstep::preload

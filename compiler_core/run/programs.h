@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// Gives each program that a process compiled inside itself a process of its own in the trace, and
+// its code a file. Whatever compares or blames processes then serves programs too.
+absl::Status AddPrograms(RunRecord& record);
+
+}  // namespace lockstep
