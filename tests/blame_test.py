@@ -134,14 +134,11 @@ def test_ir_that_reconverges_only_warns_unless_strict(project):
     project.check("NONDETERMINISTIC", command, "--runs 2 --strict")
 
 
-def test_a_module_too_large_for_dumps_is_traced_to_explain_it(project):
+def test_a_compilation_that_went_untraced_is_traced_to_explain_it(project):
     require("opt-19")
-    body = "".join(f"  %v{i + 1} = mul i32 %v{i}, %v{i // 2}\n" for i in range(1000))
-    filler = f"define i32 @filler(i32 %v0) {{\n{body}  ret i32 %v1000\n}}\n"
-    project.write("in.ll", filler + BUG)
-    passes = ",".join(["dce"] * 330 + ["newgvn"])
-    command = ["opt-19", f"-passes={passes}", "-S", "in.ll", "-o", "out.ll"]
-    check = project.check("NONDETERMINISTIC", command, "--runs 2")
+    project.write("in.ll", BUG)
+    # One that reads a stream cannot be run again if its dumps grow too large, so it gets none.
+    check = project.check("NONDETERMINISTIC", "opt-19 -passes=newgvn -S < in.ll > out.ll")
     assert any("--trace full" in note for note in check["notes"])
     assert only_finding(check)["stage"] == "NewGVNPass"
 

@@ -2,11 +2,9 @@
 
 import re
 
-import pytest
 from cases import load_cases
 from project import require
 from python_environments import python_with
-
 
 CASES = load_cases()
 # A run of GT4Py takes ten seconds, and explaining it takes dozens.
@@ -38,7 +36,8 @@ def assert_true_answers(project, case, command, seed):
 
     findings = check["findings"]
     if truth["verdict"] == "DETERMINISTIC":
-        assert {finding["kind"] for finding in findings} <= ({"RECONVERGED"} if case.pins else set())
+        kinds = {finding["kind"] for finding in findings}
+        assert kinds <= ({"RECONVERGED"} if case.pins else set())
         assert check["stages_compared"] > check["units_compared"] > 0
     elif truth["verdict"] == "COMPILE_FAILED":
         assert findings[0]["message"]

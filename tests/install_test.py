@@ -1,9 +1,11 @@
 """`./dev install` gives a program that needs neither the checkout nor its environment."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -58,6 +60,34 @@ def test_installation_works_when_moved(tmp_path):
     )
     assert result.returncode == 1, result.stdout + result.stderr
     assert re.search(r"\.symtab NOTYPE symbol +id_\d+ \| id_\d+", result.stdout)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="takes root to become another user")
+def test_installation_works_for_a_user_who_is_not_root():
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name)
+        top.chmod(0o755)
+        assert run(ROOT / "dev", "install", top / "prefix").returncode == 0
+        home = top / "home"
+        (home / "tree/shared").mkdir(parents=True)
+        for folder in (home, home / "tree"):
+            os.chown(folder, 4321, 4321)
+        # An overlay cannot write in a folder of a group that the namespace does not map.
+        os.chown(home / "tree/shared", 4321, 4322)
+        for output, isolation in [("out", "overlay"), ("shared/out", "copy")]:
+            result = run(
+                *[top / "prefix/bin/lockstep", "check", "--vary", "all", "--json", "-"],
+                *["--", "sh", "-c", f"echo $$ > {output}"],
+                cwd=home / "tree",
+                env={"PATH": "/usr/bin:/bin", "HOME": str(home)},
+                user=4321,
+                group=4321,
+                extra_groups=[4322],
+            )
+            check = json.loads(result.stdout)
+            found = [finding["cause"] for finding in check["findings"]]
+            assert (check["isolation"], found) == (isolation, ["PROCESS_ID"]), result.stderr
+            assert not (home / "tree" / output).exists()
 
 
 @pytest.mark.parametrize(

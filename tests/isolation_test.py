@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import time
 import uuid
@@ -19,6 +20,12 @@ MACHINES = {
     "no PID namespace": "echo 0 > /proc/sys/user/max_pid_namespaces",
     "sequence": NO_NAMESPACES,
 }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def namespaces():
+    if subprocess.run(["unshare", "-Urm", "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this machine allows no user namespaces, with which to take features away")
 
 
 @pytest.fixture(params=MACHINES)

@@ -5,9 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
 TEST_TOOLS = ("pytest", "pytest-xdist")
 # A request that is part of one of these is served from it, which saves a few hundred megabytes.
 SHARED_PINS = (
@@ -22,20 +23,38 @@ def python_with(pins: Sequence[str]) -> Path:
     """The interpreter of an environment that has `pins`, pytest and pytest-xdist."""
     wanted = frozenset(pins) - set(TEST_TOOLS)
     packages = sorted(next((shared for shared in SHARED_PINS if wanted <= shared), wanted))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
     name = "+".join(packages).replace("==", "-")
-    venv = cache / "venvs" / name
-    venv.parent.mkdir(parents=True, exist_ok=True)
-    with (venv.parent / f"{name}.lock").open("w") as lock:
+    return _once(name, lambda venv: _create(venv, packages, tools=CACHE / "env" / "bin"))
+
+
+def python_of_version(version: str) -> Path | None:
+    """An interpreter with pytest, from conda-forge. None if there is nothing to install it with."""
+    if version == f"3.{sys.version_info.minor}":
+        return Path(sys.executable)
+    installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    if installer is None:
+        return None
+    command = [installer, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
+    packages = [f"python={version}", "pytest"]
+    return _once(
+        f"python-{version}",
+        lambda prefix: subprocess.run([*command, "-p", str(prefix), *packages], check=True),
+    )
+
+
+def _once(name: str, create: Callable[[Path], object]) -> Path:
+    prefix = CACHE / "venvs" / name
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (venv / "complete").exists():
-            _create(venv, packages, tools=cache / "env" / "bin")
-            (venv / "complete").touch()
-    return venv / "bin" / "python"
+        if not (prefix / "complete").exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            create(prefix)
+            (prefix / "complete").touch()
+    return prefix / "bin" / "python"
 
 
 def _create(venv: Path, packages: list[str], tools: Path) -> None:
-    shutil.rmtree(venv, ignore_errors=True)
     uv = [str(tools / "uv"), "--quiet", "--no-config"]
     # The system's certificates, so that a site's own package mirror is trusted.
     environment = {**os.environ, "UV_NATIVE_TLS": "true"}

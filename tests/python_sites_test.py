@@ -1,6 +1,5 @@
 """Sites in Python code: pinned they are stable, and flipping them finds the line at fault."""
 
-import functools
 import shutil
 import subprocess
 import sys
@@ -9,20 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from python_environments import python_with
+from python_environments import python_of_version, python_with
 
 GUEST = Path(__file__).resolve().parent.parent / "compiler_core/probes/python/guest"
-OWN_VERSION = f"python3.{sys.version_info.minor}"
-VERSIONS = [f"python3.{minor}" for minor in range(10, 15)]
-
-
-@functools.cache
-def interpreter(name):
-    """The program behind a name, which may be a version manager's shim. Empty if there is none."""
-    if name == OWN_VERSION:
-        return sys.executable
-    command = [name, "-c", "import sys; print(sys.executable, end='')"]
-    return shutil.which(name) and subprocess.run(command, capture_output=True, text=True).stdout
+# The oldest, the environment's, and those whose lists bypass a set's iterator.
+VERSIONS = ["3.10", "3.12", "3.13", "3.14"]
 
 
 class Program:
@@ -81,9 +71,10 @@ class Program:
 
 @pytest.fixture(params=VERSIONS)
 def program(request, tmp_path):
-    if not interpreter(request.param):
-        pytest.skip(f"{request.param} is not installed")
-    return Program(tmp_path, interpreter(request.param))
+    python = python_of_version(request.param)
+    if python is None:
+        pytest.skip(f"it takes micromamba, mamba or conda to install Python {request.param}")
+    return Program(tmp_path, str(python))
 
 
 PRELUDE = """
@@ -316,8 +307,6 @@ def test_a_command_line_has_sites(program):
 
 
 def test_tests_have_sites_and_pytest_has_none(program):
-    if subprocess.run([program.python, "-c", "import pytest"], capture_output=True).returncode:
-        pytest.skip(f"{program.python} has no pytest")
     program.write("""
         def test_order():
             assert "".join(list(set("abcdef"))) == "abcdef"

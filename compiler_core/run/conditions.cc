@@ -47,8 +47,8 @@ uint64_t Held(Dimension dimension, int64_t now) {
 absl::StatusOr<Dimensions> Named(std::string_view name) {
   if (name == "none") return Dimensions();
   if (name == "all") return AllDimensions();
-  const Dimensions run = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
-                          Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
+  Dimensions run = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
+                    Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
   if (name == "run") return run;
   Dimensions found;
   for (const Dimension dimension : AllDimensions()) {

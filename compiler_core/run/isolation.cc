@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <ranges>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
@@ -134,10 +135,9 @@ absl::StatusOr<Isolation> FindIsolation(const RuntimeFiles& runtime, const std::
   if (absl::IsResourceExhausted(trial.status())) return trial.status();
   if (!trial.ok()) return Isolation{.reason = std::string(trial.status().message())};
 
-  for (auto index = trial->failed_layers.rbegin(); index != trial->failed_layers.rend(); ++index) {
-    if (isolation.layers[*index] == tree)
-      fall_back_to_copy("no overlay can be mounted on the tree");
-    isolation.layers.erase(isolation.layers.begin() + static_cast<ptrdiff_t>(*index));
+  for (const size_t index : trial->failed_layers | std::views::reverse) {
+    if (isolation.layers[index] == tree) fall_back_to_copy("no overlay can be mounted on the tree");
+    isolation.layers.erase(isolation.layers.begin() + static_cast<ptrdiff_t>(index));
   }
   return isolation;
 }

@@ -64,7 +64,7 @@ absl::StatusOr<OtherLocale> PrepareOtherLocale(const std::string& folder) {
   // The compiled format belongs to the machine's glibc, so it cannot be shipped.
   const std::string localedef = FindProgram("localedef", "/usr/bin:/bin:/usr/sbin");
   if (localedef.empty()) return absl::NotFoundError("no locale is installed, and no localedef");
-  const OtherLocale locale{"en_DK.UTF-8", absl::StrCat(folder, ":", kSystemLocales)};
+  OtherLocale locale{"en_DK.UTF-8", absl::StrCat(folder, ":", kSystemLocales)};
   const std::string compiled = folder + "/compiled";
   RETURN_IF_ERROR(MakeDirectories(folder));
   RETURN_IF_ERROR(WriteFile(folder + "/map", CharacterMap()));

@@ -71,7 +71,7 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   if (symlink(runtime.library().c_str(), (setting.folder + name).c_str()) != 0) {
     return FileError("create", setting.folder + name);
   }
-  const std::string library = setting.shown_folder + name;
+  std::string library = setting.shown_folder + name;
 
   const auto control = std::make_unique<Control>();
   RETURN_IF_ERROR(FillControl(setting, request, *control));

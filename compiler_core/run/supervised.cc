@@ -83,7 +83,7 @@ absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
 
 absl::StatusOr<RuntimeFiles> RuntimeFiles::Locate() {
   std::error_code error;
-  const RuntimeFiles files{
+  RuntimeFiles files{
       std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path() /
       "lib/lockstep"};
   for (const std::string& file : {files.supervisor(), files.tap(), files.library()}) {

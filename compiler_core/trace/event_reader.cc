@@ -235,7 +235,7 @@ class Builder {
 absl::StatusOr<RunTrace> ReadRunTrace(const std::string& folder, const std::string& shown_tree,
                                       const std::string& tree) {
   ASSIGN_OR_RETURN(const std::string log, ReadFile(absl::StrCat(folder, "/", wire::kEventFile)));
-  const absl::Status damaged = absl::DataLossError("a run's event log is cut short or damaged");
+  absl::Status damaged = absl::DataLossError("a run's event log is cut short or damaged");
   Builder builder(shown_tree, tree);
   for (std::string_view rest = log; !rest.empty();) {
     Event event{};

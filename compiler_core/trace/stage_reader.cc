@@ -8,7 +8,7 @@
 namespace lockstep {
 
 absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
-  const absl::Status damaged = absl::DataLossError("a probe's trace is cut short or damaged");
+  absl::Status damaged = absl::DataLossError("a probe's trace is cut short or damaged");
   wire::StageHeader header{};
   if (file.size() < sizeof header) return damaged;
   memcpy(&header, file.data(), sizeof header);

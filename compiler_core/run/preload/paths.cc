@@ -52,7 +52,7 @@ GuardedPath::GuardedPath(const char* path) : path_(path) {
   HOOK(result, name, LOCKSTEP_UNWRAP parameters) {     \
     const GuardedPath holder(path);                    \
     const char* guarded = holder.c_str();              \
-    return NEXT(name) arguments;                       \
+    return NEXT(name)(LOCKSTEP_UNWRAP arguments);      \
   }
 
 using Path = const char*;

@@ -15,7 +15,9 @@ void VisitFields(Self& plan, Visitor& visit) {
 
 // Every value is a string that ends in NUL. A list begins with its length.
 struct Writer {
-  void operator()(const std::string& text) { bytes.append(text.c_str()).push_back('\0'); }
+  void operator()(const std::string& text) {
+    bytes.append(text, 0, text.find('\0')).push_back('\0');
+  }
   void operator()(uint64_t number) { (*this)(std::to_string(number)); }
   void operator()(const std::vector<std::string>& list) {
     (*this)(list.size());
@@ -30,7 +32,7 @@ struct Reader {
     const size_t end = bytes.find('\0');
     whole = whole && end != std::string_view::npos;
     if (!whole) return;
-    text.assign(bytes.data(), end);
+    text = bytes.substr(0, end);
     bytes.remove_prefix(end + 1);
   }
   void operator()(uint64_t& number) {

@@ -1,0 +1,2 @@
+out/banner.o: banner.c
+	gcc -DBUILDER=\"$$(whoami)@$$(uname -n)\" -c $< -o $@

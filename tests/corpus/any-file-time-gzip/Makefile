@@ -1,0 +1,2 @@
+out/table.gz: table.txt
+	gzip -c $< > $@

@@ -1,0 +1,2 @@
+out/features.h: features.py
+	python $< > $@

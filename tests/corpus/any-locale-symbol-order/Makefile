@@ -1,0 +1,2 @@
+out/exports.map: names.txt
+	sort $< > $@
