@@ -18,6 +18,7 @@ LEAKS = [
     ("time", "TIME", "echo a > new; gzip -c new | od -x; rm new"),
     ("random", "RANDOM", "head -c 3000000 /dev/urandom | cksum"),
     ("random", "RANDOM", "basename $(mktemp -u)"),
+    ("random", "RANDOM", "basename $(mktemp); basename $(mktemp -d -t XXX)"),
     ("random", "RANDOM", "cat /proc/sys/kernel/random/uuid"),
     ("random", "RANDOM", f"{PYTHON} -c 'import uuid; print(uuid.uuid4())'"),
     ("hash-seed", "HASH_SEED", f"{PYTHON} -c 'print(set(\"abcdefghij\"))'"),

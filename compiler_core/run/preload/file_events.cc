@@ -133,6 +133,7 @@ int OpenFile(int at, const char* path, int flags, mode_t mode) {
   if (!Writes(flags)) {
     if (const int fd = OpenSeededSource(path, (flags & O_CLOEXEC) != 0); fd >= 0) return fd;
   }
+  if ((flags & O_EXCL) != 0 && PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
   const GuardedPath guarded(path);
   BeforeOpen(at, guarded.c_str(), flags);
   const int fd = static_cast<int>(Raw(SYS_openat, at, guarded.c_str(), flags, mode));

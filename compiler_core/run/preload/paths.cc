@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "compiler_core/run/preload/identity.h"
+#include "compiler_core/run/preload/random.h"
 
 namespace lockstep::preload {
 
@@ -67,7 +68,7 @@ HOOK_PATH(int, chown, (Path path, uid_t user, gid_t group), (guarded, user, grou
 HOOK_PATH(int, lchown, (Path path, uid_t user, gid_t group), (guarded, user, group))
 HOOK_PATH(int, fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
           (at, guarded, user, group, flags))
-HOOK_PATH(int, mkdir, (Path path, mode_t mode), (guarded, mode))
+
 HOOK_PATH(int, mkdirat, (int at, Path path, mode_t mode), (at, guarded, mode))
 HOOK_PATH(int, mkfifo, (Path path, mode_t mode), (guarded, mode))
 HOOK_PATH(int, rmdir, (Path path), (guarded))
@@ -81,6 +82,11 @@ HOOK_PATH(int, posix_spawn_file_actions_addchdir_np, (void* actions, Path path),
 HOOK_PATH(int, posix_spawn_file_actions_addopen,
           (void* actions, int fd, Path path, int flags, mode_t mode),
           (actions, fd, guarded, flags, mode))
+
+HOOK(int, mkdir, Path path, mode_t mode) {
+  if (PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
+  return NEXT(mkdir)(GuardedPath(path).c_str(), mode);
+}
 
 // With "/." after it, a link to the tree is seen for what it is.
 HOOK(int, chdir, Path path) {

@@ -89,6 +89,18 @@ void FillRandom(void* buffer, size_t size) {
   }
 }
 
+bool PretendNameIsTaken() {
+  // Its first draw gives ten letters, and the shortest pattern takes three.
+  static int refusals_left = 4;
+  if (Shared().random == kSystemValue || strcmp(program_invocation_short_name, "mktemp") != 0 ||
+      refusals_left == 0)
+    return false;
+  --refusals_left;
+  // How many numbers it has drawn depends on that first draw too.
+  drawn = 0;
+  return true;
+}
+
 int OpenSeededSource(const char* path, bool close_on_exec) {
   if (Shared().random == kSystemValue || path[0] != '/') return -1;
   const bool uuid = strcmp(path, "/proc/sys/kernel/random/uuid") == 0;
