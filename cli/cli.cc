@@ -16,6 +16,7 @@ namespace lockstep {
 namespace {
 
 constexpr int kErrorExitCode = 2;
+constexpr size_t kNameWidth = 9;
 
 std::string Overview(std::span<const Command> commands) {
   std::string text =
@@ -23,7 +24,9 @@ std::string Overview(std::span<const Command> commands) {
       "Finds out whether a compiler always gives the same code, and if not, which pass is at\n"
       "fault and why.\n\nCommands:\n";
   for (const Command& command : commands) {
-    absl::StrAppendFormat(&text, "  %-7s%s\n", command.name, command.summary);
+    const bool fits = command.name.size() < kNameWidth;
+    absl::StrAppendFormat(&text, "  %-*s%s%s\n", kNameWidth, command.name,
+                          fits ? "" : "\n" + std::string(2 + kNameWidth, ' '), command.summary);
   }
   return text +
          "\nExamples:\n"
@@ -44,8 +47,9 @@ absl::Status UnknownCommand(const std::string& word, std::span<const Command> co
 }
 
 absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& context) {
-  const Command commands[] = {CheckCommand(), ListCommand(), ShowCommand(), DiffCommand(),
-                              ServeCommand()};
+  const Command commands[] = {CheckCommand(), ExplainCommand(),   InitCommand(),
+                              ListCommand(),  ShowCommand(),      DiffCommand(),
+                              ServeCommand(), DaceCheckCommand(), DaceCiCheckCommand()};
   if (words.empty()) {
     context.err << Overview(commands);
     return kErrorExitCode;
@@ -58,9 +62,17 @@ absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& 
     context.out << "lockstep " << kVersion << "\n";
     return 0;
   }
-  const Command* command = std::ranges::find(commands, words[0], &Command::name);
-  if (command == std::end(commands)) return UnknownCommand(words[0], commands);
-  ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(*command, words.subspan(1)));
+  const bool is_group = std::ranges::any_of(
+      commands, [&](const Command& each) { return each.name.starts_with(words[0] + " "); });
+  if (is_group && (words.size() == 1 || words[1] == "--help" || words[1] == "-h")) {
+    (words.size() == 1 ? context.err : context.out) << Overview(commands);
+    return words.size() == 1 ? kErrorExitCode : 0;
+  }
+  const std::string name = is_group ? absl::StrCat(words[0], " ", words[1]) : words[0];
+  const Command* command = std::ranges::find(commands, name, &Command::name);
+  if (command == std::end(commands)) return UnknownCommand(name, commands);
+  ASSIGN_OR_RETURN(const Arguments arguments,
+                   ParseArguments(*command, words.subspan(is_group ? 2 : 1)));
   if (arguments.help) {
     context.out << HelpText(*command);
     return 0;

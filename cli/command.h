@@ -38,6 +38,7 @@ struct Arguments {
 
 // One of `lockstep`'s commands. To add one, give it a file and list it in cli.cc.
 struct Command {
+  // One word, or two with a space between.
   std::string_view name;
   std::string_view summary;
   // What follows "[OPTIONS]" in the usage line. Empty if the command takes no operand.
@@ -51,9 +52,13 @@ struct Command {
 };
 
 Command CheckCommand();
+Command ExplainCommand();
+Command InitCommand();
 Command ListCommand();
 Command ShowCommand();
 Command DiffCommand();
 Command ServeCommand();
+Command DaceCheckCommand();
+Command DaceCiCheckCommand();
 
 }  // namespace lockstep

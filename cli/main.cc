@@ -34,7 +34,8 @@ int TerminalColumns(const lockstep::Context& context) {
 
 int main(int argc, char** argv) {
   ResetInheritance();
-  const lockstep::Engine engine = {lockstep::ValidateRequest, lockstep::RunCheck};
+  const lockstep::Engine engine = {lockstep::ValidateRequest, lockstep::RunCheck,
+                                   lockstep::ExplainCheck};
   std::error_code no_directory;
   lockstep::Context context = {
       .out = std::cout,

@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/files.h"
 #include "base/status_macros.h"
@@ -18,7 +19,8 @@ using Values = std::span<const std::string>;
 
 constexpr uint64_t kMostRuns = 1000;
 constexpr uint64_t kMostJobs = 4096;
-constexpr absl::Duration kLongestTimeout = absl::Hours(24 * 365);
+constexpr uint64_t kMostShards = 10000;
+constexpr absl::Duration kLongestDuration = absl::Hours(24 * 365);
 
 absl::Status Expected(std::string_view what, std::string_view found) {
   return absl::InvalidArgumentError(absl::StrCat("takes ", what, ", not '", found, "'"));
@@ -49,14 +51,27 @@ absl::Status StoreSeed(Values values, CheckOptions& options) {
   return absl::OkStatus();
 }
 
-absl::Status StoreTimeout(Values values, CheckOptions& options) {
+template <void (v1::CheckRequest::*kSet)(uint64_t)>
+absl::Status StoreDuration(Values values, CheckOptions& options) {
   absl::Duration limit;
   const bool parsed =
       absl::ParseDuration(values[0], &limit) || absl::ParseDuration(values[0] + "s", &limit);
-  if (!parsed || limit < absl::Milliseconds(1) || limit > kLongestTimeout) {
+  if (!parsed || limit < absl::Milliseconds(1) || limit > kLongestDuration) {
     return Expected("a duration from 1ms to a year, such as 90s, 10m or 1h30m", values[0]);
   }
-  options.request.set_timeout_ms(absl::ToInt64Milliseconds(limit));
+  (options.request.*kSet)(absl::ToInt64Milliseconds(limit));
+  return absl::OkStatus();
+}
+
+absl::Status StoreShard(Values values, CheckOptions& options) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(values[0], absl::MaxSplits('/', 1));
+  const absl::StatusOr<uint64_t> shards = ParseNumber(parts.second, 1, kMostShards);
+  const absl::StatusOr<uint64_t> shard = ParseNumber(parts.first, 1, shards.value_or(0));
+  if (!shard.ok())
+    return Expected("I/N, such as 1/4, with I from 1 to N and N up to 10000", values[0]);
+  options.request.set_shard(*shard);
+  options.request.set_shards(*shards);
   return absl::OkStatus();
 }
 
@@ -108,11 +123,17 @@ constexpr CheckOption kOptions[] = {
      StoreText<&Request::mutable_leave>},
     {"seed", Kind::kNumber, "N", "Repeat the conditions of an earlier check", StoreSeed},
     {"jobs", Kind::kNumber, "N", "Runs at a time (default: one for each core)", StoreJobs},
-    {"timeout", Kind::kText, "DURATION", "Limit for each run, such as 90s or 1h30m", StoreTimeout},
+    {"timeout", Kind::kText, "DURATION", "Limit for each run, such as 90s or 1h30m",
+     StoreDuration<&Request::set_timeout_ms>},
+    {"budget", Kind::kText, "DURATION", "Limit for it all; 'lockstep explain' goes on later",
+     StoreDuration<&Request::set_budget_ms>},
+    {"shard", Kind::kText, "I/N", "Run part I of N of a pytest suite, counting from 1", StoreShard},
     {"output", Kind::kList, "GLOB", "Compare only these files; - is standard output",
      StoreList<&Request::mutable_outputs>},
     {"ignore", Kind::kList, "GLOB", "Do not compare these files",
      StoreList<&Request::mutable_ignores>},
+    {"sources-only", Kind::kSwitch, "", "Compare only the code and keys from DaCe and GT4Py",
+     StoreSwitch<&Request::set_sources_only>},
     {"root", Kind::kPath, "DIR", "The tree (default: the git checkout, else this folder)",
      StoreRoot},
     {"trace", Kind::kText, "auto|full", "With full, hash every pass even where that is slow",

@@ -61,6 +61,39 @@ struct Client::Connection {
     const grpc::Status status = stub->CancelCheck(&context, request, &response);
     return status.ok() || status.error_code() == grpc::NOT_FOUND;
   }
+
+  // Reads the stream of events that `open` starts, to its end.
+  template <typename Open>
+  absl::StatusOr<v1::Check> Follow(Open open,
+                                   absl::FunctionRef<void(const v1::Progress&)> on_progress,
+                                   const std::atomic<bool>& interrupted) const {
+    grpc::ClientContext context;
+    std::atomic<int64_t> id = 0;
+    absl::Notification ended;
+    // A signal handler can only set a flag, and this thread is blocked on the stream.
+    std::thread watcher([&] {
+      while (!ended.WaitForNotificationWithTimeout(kInterruptPollInterval)) {
+        if (!interrupted) continue;
+        if (id == 0 || !Cancel(id)) context.TryCancel();
+        return;
+      }
+    });
+    const auto stream = open(context);
+    std::optional<v1::Check> result;
+    for (v1::CheckEvent event; stream->Read(&event);) {
+      if (event.has_started()) id = event.started();
+      if (event.has_progress()) on_progress(event.progress());
+      if (event.has_finished()) result = std::move(*event.mutable_finished());
+    }
+    const grpc::Status status = stream->Finish();
+    ended.Notify();
+    watcher.join();
+
+    if (result) return *std::move(result);
+    if (interrupted) return absl::CancelledError("the check was interrupted");
+    RETURN_IF_ERROR(ToStatus(status));
+    return absl::InternalError(absl::StrCat(name, " sent no result"));
+  }
 };
 
 Client::Client(const std::shared_ptr<grpc::Channel>& channel, std::string name)
@@ -90,32 +123,20 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Dial(std::string_view address) {
 absl::StatusOr<v1::Check> Client::RunCheck(const v1::CheckRequest& request,
                                            absl::FunctionRef<void(const v1::Progress&)> on_progress,
                                            const std::atomic<bool>& interrupted) {
-  grpc::ClientContext context;
-  std::atomic<int64_t> id = 0;
-  absl::Notification ended;
-  // A signal handler can only set a flag, and this thread is blocked on the stream.
-  std::thread watcher([&] {
-    while (!ended.WaitForNotificationWithTimeout(kInterruptPollInterval)) {
-      if (!interrupted) continue;
-      if (id == 0 || !connection_->Cancel(id)) context.TryCancel();
-      return;
-    }
-  });
-  const auto stream = connection_->stub->RunCheck(&context, request);
-  std::optional<v1::Check> result;
-  for (v1::CheckEvent event; stream->Read(&event);) {
-    if (event.has_started()) id = event.started();
-    if (event.has_progress()) on_progress(event.progress());
-    if (event.has_finished()) result = std::move(*event.mutable_finished());
-  }
-  const grpc::Status status = stream->Finish();
-  ended.Notify();
-  watcher.join();
+  return connection_->Follow(
+      [&](grpc::ClientContext& context) { return connection_->stub->RunCheck(&context, request); },
+      on_progress, interrupted);
+}
 
-  if (result) return *std::move(result);
-  if (interrupted) return absl::CancelledError("the check was interrupted");
-  RETURN_IF_ERROR(connection_->ToStatus(status));
-  return absl::InternalError(absl::StrCat(connection_->name, " sent no result"));
+absl::StatusOr<v1::Check> Client::ExplainCheck(
+    const v1::ExplainCheckRequest& request,
+    absl::FunctionRef<void(const v1::Progress&)> on_progress,
+    const std::atomic<bool>& interrupted) {
+  return connection_->Follow(
+      [&](grpc::ClientContext& context) {
+        return connection_->stub->ExplainCheck(&context, request);
+      },
+      on_progress, interrupted);
 }
 
 absl::StatusOr<v1::Check> Client::GetCheck(int64_t id) {

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "proto/check.pb.h"
+#include "proto/service.pb.h"
 
 namespace grpc {
 class Channel;
@@ -33,6 +34,11 @@ class Client {
   absl::StatusOr<v1::Check> RunCheck(const v1::CheckRequest& request,
                                      absl::FunctionRef<void(const v1::Progress&)> on_progress,
                                      const std::atomic<bool>& interrupted);
+
+  // The same, for the pending findings of a stored check.
+  absl::StatusOr<v1::Check> ExplainCheck(const v1::ExplainCheckRequest& request,
+                                         absl::FunctionRef<void(const v1::Progress&)> on_progress,
+                                         const std::atomic<bool>& interrupted);
 
   // Zero is the check that started last.
   absl::StatusOr<v1::Check> GetCheck(int64_t id);

@@ -216,7 +216,7 @@ absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view d
   }
   return absl::NotFoundError(absl::StrCat("there is no ", kFileName, " in ", directory,
                                           " or above it to define the suite '", name, "'",
-                                          kRunCommandHint));
+                                          kRunCommandHint, ", or run 'lockstep init'"));
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "client/text_report.h"
 
 #include <algorithm>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +21,8 @@ using v1::Check;
 using v1::Finding;
 
 constexpr int kMostFindings = 20;
-constexpr int kMostOutputs = 3;
+constexpr int kMostFailedTests = 20;
+constexpr size_t kMostNames = 3;
 constexpr size_t kListSubjectWidth = 60;
 
 // Adds nothing if `text` is empty. Every line is indented, so none can pass for a verdict.
@@ -34,9 +36,24 @@ void AddRow(std::string& rows, std::string_view label, std::string_view text) {
   }
 }
 
+// "a, b, c and 2 more".
+std::string Some(std::span<const std::string> names) {
+  const size_t shown = std::min(names.size(), kMostNames);
+  std::string text = absl::StrJoin(names.first(shown), ", ");
+  if (shown < names.size()) absl::StrAppend(&text, " and ", names.size() - shown, " more");
+  return text;
+}
+
 std::string UnitText(const Finding& finding) {
   if (finding.units_size() <= 1) return finding.unit();
-  return absl::StrCat(finding.unit(), " and ", finding.units_size() - 1, " more");
+  return Some(std::vector(finding.units().begin(), finding.units().end()));
+}
+
+// The first unit's is the one that the diff is of. A collision takes two to make sense.
+std::string VariantText(const Finding& finding) {
+  const int shown = finding.kind() == Finding::KEY_COLLISION ? 2 : 1;
+  return absl::StrJoin(finding.variants().begin(),
+                       finding.variants().begin() + std::min(shown, finding.variants_size()), "\n");
 }
 
 std::string StageText(const Finding& finding) {
@@ -50,7 +67,9 @@ std::string StageText(const Finding& finding) {
 
 std::string CauseText(const Finding& finding) {
   std::string text(CauseInWords(finding.cause()));
-  if (finding.cause() != Finding::UNKNOWN) {
+  if (finding.pending()) {
+    text = "not examined yet";
+  } else if (finding.cause() != Finding::UNKNOWN) {
     text += finding.confirmed() ? ", confirmed" : ", not confirmed";
   } else if (finding.evidence().empty() && finding.kind() != Finding::OUTPUT_DIFFERS) {
     return "";  // A compile that always fails has no dimension to blame.
@@ -61,15 +80,12 @@ std::string CauseText(const Finding& finding) {
 
 std::string OutputsText(const Finding& finding) {
   if (finding.outputs_size() == 1 && finding.outputs(0) == finding.unit()) return "";
-  const int shown = std::min(finding.outputs_size(), kMostOutputs);
-  std::string text = absl::StrJoin(finding.outputs().begin(), finding.outputs().begin() + shown,
-                                   ", ", [](std::string* out, const std::string& path) {
-                                     *out += path == "-" ? "standard output" : path;
-                                   });
-  if (shown < finding.outputs_size()) {
-    absl::StrAppend(&text, " and ", finding.outputs_size() - shown, " more");
-  }
-  return text;
+  std::vector<std::string> names(finding.outputs().begin(), finding.outputs().end());
+  std::ranges::replace(names, "-", "standard output");
+  // A program's own code goes without saying.
+  if (!finding.variants().empty())
+    std::erase_if(names, [](const std::string& name) { return absl::StrContains(name, '@'); });
+  return Some(names);
 }
 
 std::string RemedyText(const Finding& finding) {
@@ -88,6 +104,25 @@ bool HasReadableDiff(const Finding& finding) {
 
 bool HasMoreToShow(const Finding& finding) {
   return !finding.diff().empty() || !finding.snapshots().empty();
+}
+
+std::string TestRows(const Check& check) {
+  if (check.tests_run() + check.tests_unreached() == 0) return "";
+  std::string text = absl::StrCat(check.tests_run(), " ran");
+  if (check.request().shards() != 0)
+    absl::StrAppend(&text, " in shard ", check.request().shard(), "/", check.request().shards());
+  if (!check.failed_tests().empty())
+    absl::StrAppend(&text, "; ", check.failed_tests_size(), " failed");
+  if (check.tests_unreached() != 0)
+    absl::StrAppend(&text, "; the budget did not reach ", check.tests_unreached());
+  std::string rows;
+  AddRow(rows, "tests", text);
+  for (int i = 0; i < std::min(check.failed_tests_size(), kMostFailedTests); ++i) {
+    const v1::FailedTest& test = check.failed_tests(i);
+    AddRow(rows, test.flaky() ? "flaky" : "failed", test.id());
+    AddRow(rows, "", test.reason());
+  }
+  return rows;
 }
 
 std::string CheckRows(const Check& check, Occasion occasion) {
@@ -112,11 +147,14 @@ std::string CheckRows(const Check& check, Occasion occasion) {
     AddRow(rows, "varied",
            check.varied().empty() ? "nothing" : absl::StrJoin(check.varied(), ", "));
   }
+  rows += TestRows(check);
   for (const std::string& note : check.notes()) AddRow(rows, "note", note);
   if (compared && !check.findings().empty()) {
     AddRow(rows, "seed", absl::StrCat("--seed ", check.seed(), " repeats these runs"));
   }
-  if (check.id() != 0 && std::ranges::any_of(check.findings(), HasMoreToShow)) {
+  if (check.id() != 0 && std::ranges::any_of(check.findings(), &Finding::pending)) {
+    AddRow(rows, "next", absl::StrCat("lockstep explain ", check.id()));
+  } else if (check.id() != 0 && std::ranges::any_of(check.findings(), HasMoreToShow)) {
     AddRow(rows, "next", absl::StrCat("lockstep diff ", check.id()));
   }
   return rows;
@@ -143,12 +181,15 @@ std::string FindingTitle(const Check& check, int index) {
 std::string FindingRows(const Finding& finding) {
   std::string rows;
   AddRow(rows, "unit", UnitText(finding));
+  AddRow(rows, "variant", VariantText(finding));
+  AddRow(rows, "test", finding.tests().empty() ? "" : finding.tests(0));
   AddRow(rows, "stage", StageText(finding));
   AddRow(rows, "cause", CauseText(finding));
   AddRow(rows, "site",
          finding.sites_size() > 1 ? absl::StrJoin(finding.sites(), ", ") : finding.site());
   AddRow(rows, "reaches", OutputsText(finding));
   AddRow(rows, "differs", absl::StrJoin(finding.differences(), "\n"));
+  AddRow(rows, "rejected", absl::StrJoin(finding.rejected_lines(), "\n"));
   AddRow(rows, "message", MessageExcerpt(finding.message()));
   AddRow(rows, "fix", RemedyText(finding));
   for (const std::string& remedy : finding.failed_remedies()) {

@@ -33,7 +33,7 @@ int ExitCode(Check::Verdict verdict) {
 
 bool IsWarning(Finding::Kind kind) {
   return kind == Finding::RECONVERGED || kind == Finding::LATENT ||
-         kind == Finding::NUMERICS_DIFFER;
+         kind == Finding::NUMERICS_DIFFER || kind == Finding::KEY_COLLISION;
 }
 
 std::string_view KindInWords(Finding::Kind kind) {
@@ -52,6 +52,8 @@ std::string_view KindInWords(Finding::Kind kind) {
       return "the result differs only under a forced order";
     case Finding::NUMERICS_DIFFER:
       return "the targets use different floating-point modes";
+    case Finding::KEY_COLLISION:
+      return "one cache key has two codes";
     case Finding::CRASHED:
       return "a stage crashed";
     default:

@@ -31,4 +31,9 @@ absl::Status ValidateRequest(const v1::CheckRequest& request);
 v1::Check RunCheck(const v1::CheckRequest& request, CheckSink& sink,
                    const std::atomic<bool>& cancelled);
 
+// Makes the experiments for the pending findings of a check, and returns it with their results.
+// `request` is the check's own, with an environment. Whatever goes wrong is the verdict ERROR.
+v1::Check ExplainCheck(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
+                       const std::atomic<bool>& cancelled);
+
 }  // namespace lockstep

@@ -1,9 +1,11 @@
 #include "compiler_core/recorder.h"
 
+#include <algorithm>
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/compare/units.h"
@@ -18,16 +20,16 @@ constexpr size_t kLargestTrace = size_t{1} << 30;
 v1::Finding::Cause CauseOf(Dimension dimension) {
   using F = v1::Finding;
   constexpr std::array<F::Cause, kDimensionCount> kCauses = {
-      F::PROCESS_ID, F::TIME,        F::RANDOM,    F::HASH_SEED,
-      F::THREADS,    F::BUILD_PATH,  F::FILE_TIME, F::DIRECTORY_ORDER,
-      F::LOCALE,     F::ENVIRONMENT, F::HEAP_ORDER};
+      F::PROCESS_ID, F::TIME,        F::RANDOM,        F::HASH_SEED,
+      F::THREADS,    F::BUILD_PATH,  F::FILE_TIME,     F::DIRECTORY_ORDER,
+      F::LOCALE,     F::ENVIRONMENT, F::COMPILE_ORDER, F::HEAP_ORDER};
   return kCauses[static_cast<size_t>(dimension)];
 }
 
 v1::Finding::Kind KindOf(Finding::Kind kind) {
   using F = v1::Finding;
-  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED,
-                                 F::INVALID_IR};
+  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED,
+                                 F::RECONVERGED,    F::INVALID_IR,     F::KEY_COLLISION};
   return kKinds[static_cast<size_t>(kind)];
 }
 
@@ -62,11 +64,20 @@ class UnitWriter {
   absl::flat_hash_map<std::string, uint32_t> indexes_;
 };
 
-absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const std::string& directory) {
+absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const ProgramNames& names,
+                                  const std::string& directory) {
   // By name, so that runs which differ only in the order of their jobs store one trace.
   std::multimap<std::string, v1::Unit> units;
-  for (const auto& [top, stages] : StagesByUnit(trace)) {
-    const std::string name = ValidUtf8(UnitName(StepOf(trace, top), directory));
+  std::map<int, std::vector<int>> stages_by_unit = StagesByUnit(trace);
+  // A program's trace goes on through the compilers that build its code.
+  for (const auto& [unit, program] : ProgramsBehindUnits(trace)) {
+    std::ranges::copy(stages_by_unit[unit], std::back_inserter(stages_by_unit[program]));
+    stages_by_unit.erase(unit);
+  }
+  for (const auto& [top, stages] : stages_by_unit) {
+    const auto& program = trace.processes[top].compiled;
+    const std::string name =
+        ValidUtf8(program ? names.Of(*program) : UnitName(StepOf(trace, top), directory));
     v1::Unit& unit = units.emplace(name, v1::Unit())->second;
     unit.set_name(name);
     unit.set_tool(ValidUtf8(ToolName(StepOf(trace, top))));
@@ -79,8 +90,10 @@ absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const std::string& dire
         const FileVersion& file = trace.files[index];
         if (!file.digest || trace.AuthorOf(index) != stage) continue;
         const uint32_t stage_name = writer.Intern(StageName(StepOf(trace, stage)));
-        writer.Add(stage_name, writer.Intern(trace.Masked(ShownPath(trace, file.path, directory))),
-                   0, file.survives ? file.digest->low : file.digest->masked);
+        const std::string subject =
+            file.label.empty() ? trace.Masked(ShownPath(trace, file.path, directory)) : file.label;
+        writer.Add(stage_name, writer.Intern(subject), 0,
+                   file.survives ? file.digest->low : file.digest->masked);
       }
     }
   }
@@ -95,17 +108,58 @@ std::optional<std::string> ContentToShow(const WrittenFile& file) {
   return content.ok() ? std::optional(*std::move(content)) : std::nullopt;
 }
 
+void Describe(const std::string& name, const WrittenFile& file, v1::Output& message) {
+  message.set_path(ValidUtf8(name));
+  message.set_digest(file.digest.Hex().data());
+  message.set_size(file.digest.size);
+}
+
 }  // namespace
+
+void RecordUnits(std::span<const UnitId> units, v1::Finding& message) {
+  const auto record = [&](std::string UnitId::* field, auto& list) {
+    list.Clear();
+    if (std::ranges::all_of(units, &std::string::empty, field)) return;
+    for (const UnitId& unit : units) list.Add(ValidUtf8(unit.*field));
+  };
+  message.set_unit(ValidUtf8(units[0].name));
+  record(&UnitId::name, *message.mutable_units());
+  record(&UnitId::variant, *message.mutable_variants());
+  record(&UnitId::test, *message.mutable_tests());
+}
 
 absl::Status Recorder::RecordRuns() {
   for (const Run& run : evidence_.runs) {
     v1::Run& message = *check_.add_runs();
     RETURN_IF_ERROR(Record(*run, message));
-    for (const auto& [name, output] : evidence_.rules.Select(*run)) {
-      v1::Output& entry = *message.add_outputs();
-      entry.set_path(ValidUtf8(name));
-      entry.set_digest(output.file.digest.Hex().data());
-      entry.set_size(output.file.digest.size);
+    for (const auto& [name, output] : evidence_.rules.Select(*run))
+      Describe(name, output.file, *message.add_outputs());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::RecordAttachments(std::span<const std::string> globs) {
+  for (int index = 0; index < check_.runs_size() && !globs.empty(); ++index) {
+    const RunRecord& run = *evidence_.runs[index];
+    v1::Run& message = *check_.mutable_runs(index);
+    for (const std::string& folder : run.folders) {
+      const auto lists = [&](const std::string& glob) {
+        return glob.ends_with('/') && MatchesGlob(glob, folder) &&
+               !MatchesGlob(glob, DirectoryName(folder));
+      };
+      if (std::ranges::any_of(globs, lists))
+        message.add_attachments()->set_path(ValidUtf8(folder + "/"));
+    }
+    for (const auto& [path, file] : run.files) {
+      const auto keeps = [&](const std::string& glob) {
+        return !glob.ends_with('/') && MatchesGlob(glob, path);
+      };
+      if (std::ranges::none_of(globs, keeps)) continue;
+      v1::Output& entry = *message.add_attachments();
+      Describe(path, file, entry);
+      if (const std::optional<std::string> content = ContentToShow(file)) {
+        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
+      }
     }
   }
   return absl::OkStatus();
@@ -127,7 +181,8 @@ absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
   message.set_exit_code(run.exit_code);
   message.set_seconds(run.seconds);
   message.set_cpu_seconds(run.cpu_seconds);
-  ASSIGN_OR_RETURN(const v1::Trace trace, TraceOf(run.trace, evidence_.job->directory));
+  ASSIGN_OR_RETURN(const v1::Trace trace,
+                   TraceOf(run.trace, evidence_.rules.program_names(), evidence_.job->directory));
   if (trace.ByteSizeLong() > kLargestTrace) return absl::OkStatus();
   ASSIGN_OR_RETURN(*message.mutable_trace(), sink_.Keep(trace.SerializeAsString()));
   return absl::OkStatus();
@@ -145,12 +200,15 @@ absl::Status Recorder::RecordFindings(std::span<const Finding> findings) {
 absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   const Blame& blame = finding.blame;
   message.set_kind(KindOf(finding.kind));
-  message.set_unit(ValidUtf8(blame.unit));
   message.set_tool(ValidUtf8(blame.tool));
   message.set_stage(ValidUtf8(blame.stage));
   message.set_stage_detail(ValidUtf8(blame.detail));
-  message.add_units(message.unit());
-  for (const std::string& unit : finding.other_units) message.add_units(ValidUtf8(unit));
+  std::vector<UnitId> units = {blame.unit};
+  std::ranges::copy(finding.other_units, std::back_inserter(units));
+  RecordUnits(units, message);
+  message.set_pending(finding.pending);
+  for (const std::string& line : finding.rejected_lines)
+    message.add_rejected_lines(ValidUtf8(line));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
   for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
   if (!finding.sites.empty()) message.set_site(message.sites(0));
@@ -201,6 +259,7 @@ void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) co
     difference.diff = std::move(own.diff);
     if (difference.summary.empty()) difference.summary = std::move(own.summary);
   }
+  if (!blame.remark.empty()) difference.summary.push_back(blame.remark);
   for (const std::string& line : difference.summary) message.add_differences(ValidUtf8(line));
   message.set_diff(ValidUtf8(difference.diff));
 }

@@ -16,6 +16,8 @@ class Recorder {
       : sink_(sink), evidence_(evidence), options_(std::move(options)), check_(check) {}
 
   absl::Status RecordRuns();
+  // Comes after RecordRuns. See Setup::attachments.
+  absl::Status RecordAttachments(std::span<const std::string> globs);
   absl::Status RecordExperiments(std::span<const Lab::Experiment> experiments);
   // Replaces any that were recorded before. The runs that they name have to be recorded first.
   absl::Status RecordFindings(std::span<const Finding> findings);
@@ -31,5 +33,8 @@ class Recorder {
   const DifferenceOptions options_;
   v1::Check& check_;
 };
+
+// Replaces the units that a finding lists. There has to be one.
+void RecordUnits(std::span<const UnitId> units, v1::Finding& message);
 
 }  // namespace lockstep

@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "compiler_core/probes/registry.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -122,12 +123,22 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
     return absl::InvalidArgumentError("a glob for --output or --ignore is empty");
   }
 
+  if (request.sources_only() && !outputs.empty()) {
+    return absl::InvalidArgumentError("--sources-only compares no files, so it takes no --output");
+  }
+  if (request.shard() > request.shards() || (request.shard() == 0 && request.shards() != 0)) {
+    return absl::InvalidArgumentError("shards count from 1 to their number");
+  }
+
   auto job = std::make_shared<Job>();
+  if (request.shards() != 0)
+    job->instructions[wire::kShardFile] = absl::StrCat(request.shard(), " ", request.shards());
   job->command = ToStrings(request.command());
   job->set = ParseVariables(ToStrings(request.fixed_environment()));
   ASSIGN_OR_RETURN(job->directory, RealFolder(request.directory(), "working directory"));
   ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request));
-  Setup setup{job, OutputRules(job->directory, outputs, ignores), std::move(source)};
+  Setup setup{job, OutputRules(job->directory, outputs, ignores, request.sources_only()),
+              std::move(source)};
 
   RunnerSettings& runner = setup.runner;
   runner.variables = ParseVariables(ToStrings(request.environment()));
@@ -135,6 +146,13 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   ASSIGN_OR_RETURN(runner.tree, FindTree(request.root(), job->directory));
   runner.folders = setup.rules.Folders();
   runner.folders.push_back(job->directory);
+  const Strings attachments = ToStrings(request.attachments());
+  for (const std::string& glob : attachments) {
+    setup.attachments.push_back(AbsoluteGlob(glob, job->directory));
+    if (glob.ends_with('/')) setup.attachments.back() += '/';
+  }
+  std::ranges::copy(OutputRules(job->directory, attachments, {}).Folders(),
+                    std::back_inserter(runner.folders));
   for (const char* name : {"HOME", "XDG_CACHE_HOME"}) {
     if (runner.variables.contains(name)) runner.folders.push_back(runner.variables[name]);
   }

@@ -15,6 +15,8 @@ struct Setup {
   OutputRules rules;
   ConditionSource source;
   RunnerSettings runner;
+  // Absolute globs. One that ends in a slash lists folders.
+  std::vector<std::string> attachments;
   std::vector<std::string> notes;
 };
 

@@ -1,7 +1,6 @@
 #include "compiler_core/verdict.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <set>
 
@@ -27,6 +26,28 @@ std::string Some(const Names& names) {
 
 std::string Spoken(const std::string& output) { return output == "-" ? "standard output" : output; }
 
+size_t CountPrograms(const RunRecord& run) {
+  return std::ranges::count_if(run.trace.processes, [](const Process& process) {
+    return process.compiled && !process.writes.empty();
+  });
+}
+
+// The programs that the named outputs are of. Empty if some are plain files.
+std::set<std::string> ProgramsOf(const Evidence& evidence, std::span<const Outputs> outputs,
+                                 const std::set<std::string>& names) {
+  std::set<std::string> programs;
+  for (size_t run = 0; run < outputs.size(); ++run) {
+    const RunTrace& trace = evidence.runs[run]->trace;
+    for (const auto& [name, output] : outputs[run]) {
+      if (!names.contains(name)) continue;
+      if (output.version == kNoIndex || trace.files[output.version].label.empty()) return {};
+      programs.insert(evidence.rules.program_names().Of(
+          *trace.processes[trace.AuthorOf(output.version)].compiled));
+    }
+  }
+  return programs;
+}
+
 }  // namespace
 
 std::string SummarizeDisagreement(const Evidence& evidence) {
@@ -41,6 +62,10 @@ std::string SummarizeDisagreement(const Evidence& evidence) {
     outputs.push_back(evidence.rules.Select(*run));
     for (std::string& name : DifferingOutputs(outputs.front(), outputs.back()))
       differing.insert(std::move(name));
+  }
+  if (const size_t programs = ProgramsOf(evidence, outputs, differing).size(); programs != 0) {
+    const size_t all = std::max(programs, CountPrograms(*evidence.runs[0]));
+    return absl::StrCat(runs, " runs differ in ", programs, " of ", Counted(all, "program"));
   }
   if (differing.size() != 1) return absl::StrCat(runs, " runs differ in ", Some(differing));
   const std::string& name = *differing.begin();
@@ -71,6 +96,9 @@ std::string WhyNothingCompared(const Evidence& evidence) {
   if (only_stamps) return "the build wrote only empty files: is it up to date?";
   if (unmatched.empty() && std::ranges::any_of(outputs, is_compared)) return "";
 
+  if (run.is_suite && run.tests.empty()) return "pytest selected no test";
+  if (unmatched.empty() && !evidence.rules.by_default())
+    return "DaCe and GT4Py generated no code, and --sources-only compares nothing else";
   std::string reason =
       unmatched.empty()
           ? "the command wrote no output"
@@ -114,20 +142,22 @@ std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally
         Some(unseen)));
   }
   std::set<std::string> narrowed;
-  std::map<std::string, size_t> failures;
   for (const Run& run : evidence.runs) {
     for (const std::vector<std::string>& row : run->Table(wire::kNotesFile))
       narrowed.insert(row[0]);
-    for (const std::string& test : run->failed_tests) ++failures[test];
   }
   std::ranges::copy(narrowed | std::views::take(kMostProbeNotes), std::back_inserter(notes));
-  std::array<std::vector<std::string>, 2> tests;
-  for (const auto& [test, count] : failures)
-    tests[count < evidence.runs.size() ? 1 : 0].push_back(test);
-  if (!tests[0].empty())
-    notes.push_back(absl::StrCat("tests that failed in every run: ", Some(tests[0])));
-  if (!tests[1].empty())
-    notes.push_back(absl::StrCat("tests that failed in some runs: ", Some(tests[1])));
+  if (const std::set<std::string>& excused = evidence.rules.excused(); !excused.empty()) {
+    notes.push_back(
+        absl::StrCat("not compared, since tests did not end alike in all runs: ", Some(excused)));
+  }
+  const RunRecord& first = *evidence.runs[0];
+  if (evidence.job->instructions.contains(wire::kShardFile) && !first.is_suite)
+    notes.emplace_back("--shard splits pytest's tests; none ran, so the whole command was checked");
+  if (first.conditions[Dimension::kHistory] != evidence.runs[1]->conditions[Dimension::kHistory] &&
+      !first.is_suite && CountPrograms(first) == 0) {
+    notes.emplace_back("history changes only DaCe, GT4Py and pytest, and none of them ran");
+  }
   if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
     notes.emplace_back(
         "it takes a third run to try the system's own address randomisation, scheduling and clock");

@@ -9,12 +9,15 @@
 
 namespace lockstep {
 
-// What the service runs checks with: ValidateRequest and RunCheck, or a test's script. Both are
-// called from several threads at once.
+// What the service runs checks with: ValidateRequest, RunCheck and ExplainCheck, or a test's
+// script. All are called from several threads at once.
 struct Engine {
   std::function<absl::Status(const v1::CheckRequest&)> validate;
   std::function<v1::Check(const v1::CheckRequest&, CheckSink&, const std::atomic<bool>& cancelled)>
       run;
+  std::function<v1::Check(const v1::Check&, const v1::CheckRequest&, CheckSink&,
+                          const std::atomic<bool>& cancelled)>
+      explain;
 };
 
 }  // namespace lockstep

@@ -20,6 +20,12 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Begin(Store& store, const 
   return std::unique_ptr<Recording>(new Recording(store, id));
 }
 
+absl::StatusOr<std::unique_ptr<Recording>> Recording::Reopen(Store& store, int64_t id,
+                                                             v1::Check& check) {
+  ASSIGN_OR_RETURN(check, store.Reopen(id));
+  return std::unique_ptr<Recording>(new Recording(store, id));
+}
+
 Recording::~Recording() { store_.End(id_); }
 
 absl::StatusOr<std::string> Recording::Keep(std::string_view content) {

@@ -23,6 +23,9 @@ class Recording {
  public:
   // Stores `check` under a new id.
   static absl::StatusOr<std::unique_ptr<Recording>> Begin(Store& store, const v1::Check& check);
+  // Goes on with a stored check, which it copies to `check`.
+  static absl::StatusOr<std::unique_ptr<Recording>> Reopen(Store& store, int64_t id,
+                                                           v1::Check& check);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();

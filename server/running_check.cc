@@ -1,5 +1,6 @@
 #include "server/running_check.h"
 
+#include <algorithm>
 #include <exception>
 #include <utility>
 
@@ -33,7 +34,31 @@ absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(const Engine& 
   v1::Check outline = Outline(request);
   ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, Recording::Begin(store, outline));
   std::unique_ptr<RunningCheck> check(new RunningCheck(std::move(recording), std::move(outline)));
-  check->thread_ = std::thread(&RunningCheck::Run, check.get(), engine, request);
+  check->thread_ = std::thread([&self = *check, engine, request] {
+    self.Run([&] { return engine.run(request, self, self.cancelled_); }, /*store_errors=*/true);
+  });
+  return check;
+}
+
+absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(
+    const Engine& engine, Store& store, const v1::ExplainCheckRequest& request) {
+  v1::Check stored;
+  ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording,
+                   Recording::Reopen(store, request.id(), stored));
+  v1::CheckRequest again = stored.request();
+  *again.mutable_environment() = request.environment();
+  again.set_jobs(request.jobs());
+  again.set_budget_ms(request.budget_ms());
+  again.set_seed(stored.seed());
+  if (std::ranges::any_of(stored.findings(), &v1::Finding::pending)) {
+    if (const absl::Status refusal = engine.validate(again); !refusal.ok())
+      return absl::FailedPreconditionError(refusal.message());
+  }
+  std::unique_ptr<RunningCheck> check(new RunningCheck(std::move(recording), Outline(again)));
+  check->thread_ = std::thread([&self = *check, engine, stored = std::move(stored), again] {
+    self.Run([&] { return engine.explain(stored, again, self, self.cancelled_); },
+             /*store_errors=*/false);
+  });
   return check;
 }
 
@@ -83,10 +108,10 @@ v1::Check RunningCheck::Failure(std::string_view reason) const {
   return check;
 }
 
-void RunningCheck::Run(const Engine& engine, const v1::CheckRequest& request) {
+void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors) {
   v1::Check check;
   try {
-    check = engine.run(request, *this, cancelled_);
+    check = work();
   } catch (const std::exception& error) {
     // The standard library throws when memory or threads run out. Other checks should go on.
     check = Failure(absl::StrCat("internal error: ", error.what()));
@@ -99,10 +124,12 @@ void RunningCheck::Run(const Engine& engine, const v1::CheckRequest& request) {
   } else if (check.verdict() == v1::Check::VERDICT_UNSPECIFIED) {
     check = Failure("internal error: the check ended without a verdict");
   }
-  if (const absl::Status saved = recording_->Save(check, /*finished=*/true); !saved.ok()) {
+  const bool wanted = store_errors || check.verdict() != v1::Check::ERROR;
+  const absl::Status saved = wanted ? recording_->Save(check, /*finished=*/true) : absl::OkStatus();
+  if (!saved.ok()) {
     check = Failure(saved.message());
     // If this fails too, the check stays unfinished, which never reads as a pass.
-    recording_->SaveFailure(check).IgnoreError();
+    if (store_errors) recording_->SaveFailure(check).IgnoreError();
   }
   recording_.reset();
   result_ = std::move(check);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,6 +15,7 @@
 #include "absl/time/time.h"
 #include "compiler_core/check.h"
 #include "proto/check.pb.h"
+#include "proto/service.pb.h"
 #include "server/engine.h"
 #include "server/recording.h"
 #include "server/store.h"
@@ -32,6 +34,9 @@ class RunningCheck final : private CheckSink {
   // An error if the engine refuses the request or the store cannot take it; then nothing has run.
   static absl::StatusOr<std::unique_ptr<RunningCheck>> Start(const Engine& engine, Store& store,
                                                              const v1::CheckRequest& request);
+  // The same, to explain a stored check. An ERROR then leaves that as it was.
+  static absl::StatusOr<std::unique_ptr<RunningCheck>> Start(
+      const Engine& engine, Store& store, const v1::ExplainCheckRequest& request);
   // Waits for the end.
   ~RunningCheck() override;
 
@@ -53,7 +58,7 @@ class RunningCheck final : private CheckSink {
   absl::StatusOr<std::string> Keep(std::string_view content) override;
   absl::Status Decided(const v1::Check& check) override;
 
-  void Run(const Engine& engine, const v1::CheckRequest& request);
+  void Run(const std::function<v1::Check()>& work, bool store_errors);
   v1::Check Failure(std::string_view reason) const;
   bool HasUpdate() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 

@@ -7,7 +7,6 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/status_macros.h"
 #include "base/text.h"
 
 namespace lockstep {
@@ -60,29 +59,39 @@ void CheckService::Stop() {
   for (const auto& [id, check] : running) check->Wait();
 }
 
-absl::StatusOr<std::shared_ptr<RunningCheck>> CheckService::Admit(const v1::CheckRequest& request) {
+template <typename Request>
+grpc::Status CheckService::Perform(const Request& request, const grpc::ServerContext& context,
+                                   grpc::ServerWriter<v1::CheckEvent>& writer) {
   {
     const absl::MutexLock lock(mutex_);
-    if (stopping_) return absl::UnavailableError("the server is stopping");
+    if (stopping_) return {grpc::UNAVAILABLE, "the server is stopping"};
   }
-  ASSIGN_OR_RETURN(std::shared_ptr<RunningCheck> check,
-                   RunningCheck::Start(engine_, store_, request));
+  absl::StatusOr<std::unique_ptr<RunningCheck>> started =
+      RunningCheck::Start(engine_, store_, request);
+  if (!started.ok()) return ToGrpc(started.status());
+  const std::shared_ptr<RunningCheck> check = *std::move(started);
+  {
+    const absl::MutexLock lock(mutex_);
+    if (stopping_) check->Cancel(kStopped);
+    running_[check->id()] = check;
+  }
+  StreamEvents(*check, context, writer);
+  check->Wait();
   const absl::MutexLock lock(mutex_);
-  if (stopping_) check->Cancel(kStopped);
-  running_.emplace(check->id(), check);
-  return check;
+  // The check may already be running again, to be explained.
+  std::erase_if(running_, [&](const auto& entry) { return entry.second == check; });
+  return grpc::Status::OK;
 }
 
 grpc::Status CheckService::RunCheck(grpc::ServerContext* context, const v1::CheckRequest* request,
                                     grpc::ServerWriter<v1::CheckEvent>* writer) {
-  const absl::StatusOr<std::shared_ptr<RunningCheck>> admitted = Admit(*request);
-  if (!admitted.ok()) return ToGrpc(admitted.status());
-  RunningCheck& check = **admitted;
-  StreamEvents(check, *context, *writer);
-  check.Wait();
-  const absl::MutexLock lock(mutex_);
-  running_.erase(check.id());
-  return grpc::Status::OK;
+  return Perform(*request, *context, *writer);
+}
+
+grpc::Status CheckService::ExplainCheck(grpc::ServerContext* context,
+                                        const v1::ExplainCheckRequest* request,
+                                        grpc::ServerWriter<v1::CheckEvent>* writer) {
+  return Perform(*request, *context, *writer);
 }
 
 grpc::Status CheckService::CancelCheck(grpc::ServerContext* /*context*/,

@@ -24,6 +24,8 @@ class CheckService final : public v1::CheckService::Service {
 
   grpc::Status RunCheck(grpc::ServerContext* context, const v1::CheckRequest* request,
                         grpc::ServerWriter<v1::CheckEvent>* writer) override;
+  grpc::Status ExplainCheck(grpc::ServerContext* context, const v1::ExplainCheckRequest* request,
+                            grpc::ServerWriter<v1::CheckEvent>* writer) override;
   grpc::Status CancelCheck(grpc::ServerContext* context, const v1::CancelCheckRequest* request,
                            v1::CancelCheckResponse* response) override;
   grpc::Status GetCheck(grpc::ServerContext* context, const v1::GetCheckRequest* request,
@@ -34,8 +36,9 @@ class CheckService final : public v1::CheckService::Service {
                         grpc::ServerWriter<v1::BlobChunk>* writer) override;
 
  private:
-  absl::StatusOr<std::shared_ptr<RunningCheck>> Admit(const v1::CheckRequest& request)
-      ABSL_LOCKS_EXCLUDED(mutex_);
+  template <typename Request>
+  grpc::Status Perform(const Request& request, const grpc::ServerContext& context,
+                       grpc::ServerWriter<v1::CheckEvent>& writer) ABSL_LOCKS_EXCLUDED(mutex_);
 
   const Engine engine_;
   Store& store_;

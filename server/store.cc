@@ -9,11 +9,14 @@
 namespace lockstep {
 namespace {
 
+bool HasFailed(const v1::Check& check) {
+  return check.verdict() != v1::Check::VERDICT_UNSPECIFIED &&
+         check.verdict() != v1::Check::DETERMINISTIC;
+}
+
 // A failing verdict stands on its witnesses, but only a check that finished can pass.
 void DescribeUnfinished(bool running, v1::Check& check) {
-  const bool failed = check.verdict() != v1::Check::VERDICT_UNSPECIFIED &&
-                      check.verdict() != v1::Check::DETERMINISTIC;
-  if (failed) {
+  if (HasFailed(check)) {
     check.add_notes(running ? "The findings are still being explained."
                             : "The check ended before its findings were explained.");
   } else if (running) {
@@ -108,6 +111,27 @@ absl::StatusOr<int64_t> Store::Begin(v1::Check check) {
   });
   if (status.ok()) return check.id();
   file_.MarkEnded(check.id());
+  return status;
+}
+
+absl::StatusOr<v1::Check> Store::Reopen(int64_t id) {
+  const absl::MutexLock lock(mutex_);
+  StoredCheck stored;
+  bool marked = false;
+  // The transaction keeps other processes from looking and marking at the same time.
+  absl::Status status = WriteLocked([&](Database& database) -> absl::Status {
+    mutex_.AssertHeld();
+    ASSIGN_OR_RETURN(stored, ReadCheck(database, id));
+    if (file_.IsRunning(id))
+      return absl::FailedPreconditionError(absl::StrCat("check ", id, " is still running"));
+    if (!HasFailed(stored.check) && !stored.finished)
+      return absl::FailedPreconditionError(absl::StrCat("check ", id, " ended without a verdict"));
+    file_.MarkRunning(id);
+    marked = true;
+    return absl::OkStatus();
+  });
+  if (status.ok()) return std::move(stored.check);
+  if (marked) file_.MarkEnded(id);
   return status;
 }
 

@@ -48,6 +48,8 @@ class Store {
 
   // Stores `check` under a new id, and marks it as running until End.
   absl::StatusOr<int64_t> Begin(v1::Check check) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Marks a check that has a verdict as running again, and returns it as it was stored.
+  absl::StatusOr<v1::Check> Reopen(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
   void End(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
   // Runs `body` in a transaction.
   absl::Status Write(absl::FunctionRef<absl::Status(Database&)> body) ABSL_LOCKS_EXCLUDED(mutex_);

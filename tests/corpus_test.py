@@ -14,6 +14,8 @@ QUICK_PYTHON_CASES = ["control-dace-cpu", "dace-gpu-clone-order", "dace-invalid-
 def pytest_generate_tests(metafunc):
     python = metafunc.function is test_python_case
     cases = [case for case in CASES if bool(case.pins) == python]
+    # That one is for timing, and takes minutes for each seed.
+    cases = [case for case in cases if not case.name.startswith("bench-")]
     if python and not metafunc.config.getoption("soak"):
         cases = [case for case in cases if case.name in QUICK_PYTHON_CASES]
     metafunc.parametrize("case", cases, ids=lambda case: case.name)
@@ -25,14 +27,16 @@ def test_case(project, case, seed):
 
 
 def test_python_case(project, case, seed):
-    assert_true_answers(project, case, [str(python_with(case.pins)), *case.command[1:]], seed)
+    command = [str(python_with(case.pins)), *case.command[1:]]
+    # The tests themselves keep the cores busy, and one run at a time needs the fewest.
+    assert_true_answers(project, case, command, seed, "--jobs", "1")
 
 
-def assert_true_answers(project, case, command, seed):
+def assert_true_answers(project, case, command, seed, *options):
     case.copy_to(project.tree)
     project.environment |= case.environment
     truth = case.truth
-    check = project.check(truth["verdict"], command, " ".join(case.options()), seed)
+    check = project.check(truth["verdict"], command, " ".join([*case.options(), *options]), seed)
 
     findings = check["findings"]
     if truth["verdict"] == "DETERMINISTIC":
@@ -51,6 +55,7 @@ def assert_true_answers(project, case, command, seed):
             assert finding["confirmed"]
             assert finding["differences"]
             assert re.search(truth["stage"] or ".", finding["stage"], re.IGNORECASE)
+            assert all(re.search(truth["site"] or "", site) for site in finding["sites"])
         assert re.search(truth["site"] or "", findings[0]["site"])
         if "units" in truth:
             assert [sorted(finding["units"]) for finding in findings] == [truth["units"]]

@@ -80,6 +80,12 @@ class Project:
             text=True,
         )
 
+    def run(self, *arguments: str, status: int = 0) -> subprocess.CompletedProcess[str]:
+        process = self.start(*arguments)
+        out, errors = process.communicate()
+        assert process.returncode == status, out + errors
+        return subprocess.CompletedProcess(arguments, status, out, errors)
+
     def snapshot(self) -> dict[Path, tuple[int, int, int]]:
         infos = {path: path.lstat() for path in [self.tree, *self.tree.rglob("*")]}
         return {

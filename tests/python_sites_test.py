@@ -13,6 +13,7 @@ from python_environments import python_of_version, python_with
 GUEST = Path(__file__).resolve().parent.parent / "compiler_core/probes/python/guest"
 # The oldest, the environment's, and those whose lists bypass a set's iterator.
 VERSIONS = ["3.10", "3.12", "3.13", "3.14"]
+DIMENSIONS = ["heap", "hash-seed", "random", "directory-order"]
 
 
 class Program:
@@ -36,7 +37,9 @@ class Program:
     def start(self, flipped=(), seed=1, arguments=None):
         shutil.rmtree(self.seen_folder, ignore_errors=True)
         self.seen_folder.mkdir(parents=True)
-        (self.run_folder / "sites").write_text("".join(f"{line}\n" for line in flipped))
+        lines = [line for line in flipped if line.startswith("shuffle ")]
+        lines += [f"{site}\t{dimension}" for site in flipped for dimension in DIMENSIONS]
+        (self.run_folder / "sites").write_text("".join(f"{line}\n" for line in lines))
         variables = {
             "LOCKSTEP_RUN": str(self.run_folder),
             "PYTHONPATH": str(GUEST),

@@ -75,6 +75,14 @@ bool IsLogOrCache(std::string_view relative) {
   });
 }
 
+std::string OutputArgument(const Process& process, const RunTrace& trace) {
+  const auto flag = std::ranges::find(process.arguments, "-o");
+  if (process.arguments.end() - flag < 2) return "";
+  return ReplacePath(AbsolutePath(flag[1], process.directory), trace.shown_tree, trace.tree);
+}
+
+}  // namespace
+
 // Files are recorded under their real paths, so links in the pattern's folders are resolved.
 std::string AbsoluteGlob(const std::string& glob, const std::string& directory) {
   const size_t slash = glob.rfind('/', glob.find_first_of("*?["));
@@ -87,14 +95,6 @@ std::string AbsoluteGlob(const std::string& glob, const std::string& directory) 
       absl::StrReplaceAll(error ? written : folder,
                           {{"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}, {"\\", "\\\\"}}));
 }
-
-std::string OutputArgument(const Process& process, const RunTrace& trace) {
-  const auto flag = std::ranges::find(process.arguments, "-o");
-  if (process.arguments.end() - flag < 2) return "";
-  return ReplacePath(AbsolutePath(flag[1], process.directory), trace.shown_tree, trace.tree);
-}
-
-}  // namespace
 
 bool MatchesGlob(std::string_view pattern, std::string_view path) {
   return MatchesParts(Split(pattern), Split(path));
@@ -110,8 +110,8 @@ bool OutputRules::Glob::Matches(const std::string& path, const WrittenFile& file
 }
 
 OutputRules::OutputRules(std::string directory, std::span<const std::string> wanted,
-                         std::span<const std::string> ignored)
-    : directory_(std::move(directory)) {
+                         std::span<const std::string> ignored, bool sources_only)
+    : directory_(std::move(directory)), sources_only_(sources_only) {
   for (const std::string& glob : wanted) wanted_.push_back({glob, AbsoluteGlob(glob, directory_)});
   for (std::string glob : ignored) {
     while (glob.size() > 1 && glob.ends_with('/')) glob.pop_back();
@@ -139,14 +139,59 @@ Outputs OutputRules::Select(const RunRecord& run) const {
   Outputs outputs;
   for (const auto& [path, file] : run.files) {
     const bool wanted =
-        by_default() ? IsWithin(path, trace.tree) && !IsLogOrCache(path.substr(trace.tree.size()))
+        by_default() ? IsWithin(path, trace.tree) &&
+                           !IsLogOrCache(path.substr(trace.tree.size())) && !run.logs.contains(path)
                      : std::ranges::any_of(
                            wanted_, [&](const Glob& glob) { return glob.Matches(path, file); });
     if (wanted && !IsIgnored(path, trace))
       outputs[ShownPath(trace, path, directory_)] = OutputAt(run, path);
   }
   if (by_default()) AddFinalCode(run, outputs);
+  if (by_default() || sources_only_) AddPrograms(run, outputs);
+  for (const std::string& name : excused_) outputs.erase(name);
   return outputs;
+}
+
+void OutputRules::Reconcile(std::span<const Run> runs) {
+  program_names_ = ProgramNames(runs);
+  excused_.clear();
+  if (IrregularTests(runs).empty()) return;
+  std::map<std::string, std::vector<WrittenFile>> versions;
+  std::set<std::string> required;
+  for (const Run& run : runs) {
+    for (const auto& [name, output] : run->succeeded() ? Select(*run) : Outputs()) {
+      versions[name].push_back(output.file);
+      if (output.version == kNoIndex) continue;
+      const auto& program = run->trace.processes[run->trace.AuthorOf(output.version)].compiled;
+      if (program && !program_names_.MayBeMissing(*program)) required.insert(name);
+    }
+  }
+  for (const auto& [name, files] : versions) {
+    const bool alike =
+        std::ranges::all_of(files, std::bind_front(&WrittenFile::SameAs, &files.front()));
+    if (alike && !required.contains(name) &&
+        std::ssize(files) < std::ranges::count_if(runs, &RunRecord::succeeded)) {
+      excused_.insert(name);
+    }
+  }
+}
+
+void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
+  // Compiles that nothing tells apart may come in any order, and any number of times.
+  std::map<std::string, std::map<uint64_t, Output>> versions;
+  for (const Process& process : run.trace.processes) {
+    for (const int index : process.compiled ? process.writes : std::vector<int>()) {
+      const FileVersion& file = run.trace.files[index];
+      if (IsIgnored(file.label, run.trace)) continue;
+      versions[absl::StrCat(file.label, " of ", program_names_.Of(*process.compiled))].emplace(
+          file.digest->low, OutputAt(run, file.path));
+    }
+  }
+  for (const auto& [name, distinct] : versions) {
+    int count = 0;
+    for (const auto& [digest, output] : distinct)
+      outputs[++count == 1 ? name : absl::StrCat(name, " #", count)] = output;
+  }
 }
 
 void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
@@ -154,7 +199,7 @@ void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
   std::map<std::string, std::vector<Output>> passing;
   for (int index = 0; index < std::ssize(trace.files); ++index) {
     const FileVersion& file = trace.files[index];
-    if (!file.digest || file.digest->size == 0 || file.path == "-" ||
+    if (!file.digest || file.digest->size == 0 || file.path == "-" || !file.label.empty() ||
         (file.survives && IsWithin(file.path, trace.tree)) || IsIgnored(file.path, trace)) {
       continue;
     }
@@ -200,7 +245,8 @@ std::vector<std::string> OutputRules::LeftOut(const RunRecord& run) const {
   for (const auto& [path, file] : run.files) {
     std::string name = ShownPath(run.trace, path, directory_);
     const bool elsewhere = !IsWithin(path, run.trace.tree) && IsLogOrCache(path);
-    if (path != "-" && !elsewhere && !outputs.contains(name) &&
+    // Standard output and a program's code have no absolute path.
+    if (path.starts_with('/') && !elsewhere && !outputs.contains(name) &&
         std::ranges::none_of(outputs, [&](const auto& entry) {
           return entry.second.passing && entry.second.file.location == file.location;
         })) {

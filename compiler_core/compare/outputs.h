@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler_core/compare/program_names.h"
 #include "compiler_core/run/runner.h"
 
 namespace lockstep {
@@ -22,6 +23,9 @@ using Outputs = std::map<std::string, Output>;
 // Whether `path` matches `pattern`, or lies in a folder that does. `**` spans folders.
 bool MatchesGlob(std::string_view pattern, std::string_view path);
 
+// A glob that is relative to `directory` as an absolute one, for real paths.
+std::string AbsoluteGlob(const std::string& glob, const std::string& directory);
+
 // The folder in which all matches of an absolute pattern lie.
 std::string FixedFolder(std::string_view pattern);
 
@@ -30,7 +34,11 @@ class OutputRules {
  public:
   // Globs are relative to `directory`. An ignored one without a slash matches in any folder.
   OutputRules(std::string directory, std::span<const std::string> wanted,
-              std::span<const std::string> ignored);
+              std::span<const std::string> ignored, bool sources_only = false);
+
+  // Learns from a check's runs how to pair their programs, and which outputs some of them lack only
+  // because a test was flaky or not reached. Those are then no outputs.
+  void Reconcile(std::span<const Run> runs);
 
   Outputs Select(const RunRecord& run) const;
 
@@ -41,7 +49,9 @@ class OutputRules {
 
   // Where the wanted files lie.
   std::vector<std::string> Folders() const;
-  bool by_default() const { return wanted_.empty(); }
+  bool by_default() const { return wanted_.empty() && !sources_only_; }
+  const ProgramNames& program_names() const { return program_names_; }
+  const std::set<std::string>& excused() const { return excused_; }
 
  private:
   struct Glob {
@@ -53,10 +63,14 @@ class OutputRules {
 
   bool IsIgnored(const std::string& path, const RunTrace& trace) const;
   void AddFinalCode(const RunRecord& run, Outputs& outputs) const;
+  void AddPrograms(const RunRecord& run, Outputs& outputs) const;
 
   std::string directory_;
   std::vector<Glob> wanted_;
   std::vector<std::string> ignored_;
+  bool sources_only_;
+  ProgramNames program_names_;
+  std::set<std::string> excused_;
 };
 
 // A file of the run as an output.

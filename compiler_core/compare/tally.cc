@@ -15,7 +15,7 @@ namespace {
 // to do, and only then by how many like it came before.
 using Units = std::map<std::pair<std::string, int>, std::vector<int>>;
 
-Units KeyUnits(const RunRecord& run, const std::string& directory) {
+Units KeyUnits(const RunRecord& run, const ProgramNames& names, const std::string& directory) {
   Units units;
   std::map<std::string, int> seen;
   for (auto& [unit, stages] : StagesByUnit(run.trace)) {
@@ -23,7 +23,9 @@ Units KeyUnits(const RunRecord& run, const std::string& directory) {
     // A program that never got to code was not compiled.
     if (step.unit().compiled && step.unit().writes.empty()) continue;
     std::string key = absl::StrCat(ToolName(step), "\n", UnitName(step, directory));
-    if (IsCompilation(step)) {
+    if (step.unit().compiled) {
+      key = names.Of(*step.unit().compiled);
+    } else if (IsCompilation(step)) {
       for (const int stage : stages) {
         for (const int file : run.trace.processes[stage].writes) {
           if (run.trace.files[file].survives)
@@ -54,10 +56,11 @@ bool SameDigests(const PassTrace& first, const PassTrace& second) {
 
 }  // namespace
 
-absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const std::string& directory) {
+absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const ProgramNames& names,
+                                const std::string& directory) {
   std::map<int, Units> units;
   for (int i = 0; i < std::ssize(runs); ++i) {
-    if (runs[i]->succeeded()) units[i] = KeyUnits(*runs[i], directory);
+    if (runs[i]->succeeded()) units[i] = KeyUnits(*runs[i], names, directory);
   }
   Tally tally;
   if (units.size() < 2) return tally;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler_core/compare/program_names.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/trace/divergence.h"
 
@@ -31,6 +32,7 @@ struct Tally {
 };
 
 // Compares the successful runs. Units are named relative to `directory`.
-absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const std::string& directory);
+absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const ProgramNames& names,
+                                const std::string& directory);
 
 }  // namespace lockstep

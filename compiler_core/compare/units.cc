@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "compiler_core/probes/registry.h"
 #include "compiler_core/run/moved_tree.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -109,6 +110,42 @@ std::map<int, std::vector<int>> StagesByUnit(const RunTrace& trace) {
   std::map<int, std::vector<int>> units;
   for (const int stage : stages) units[StepOf(trace, stage).unit_index].push_back(stage);
   return units;
+}
+
+std::string TestOf(const RunTrace& trace, int process) {
+  if (trace.processes[process].compiled) return trace.processes[process].compiled->test;
+  const std::string prefix = absl::StrCat(wire::kTestVariable, "=");
+  if (const auto& environment = trace.processes[process].environment) {
+    for (const std::string& entry : *environment) {
+      if (entry.starts_with(prefix)) return entry.substr(prefix.size());
+    }
+  }
+  return "";
+}
+
+std::map<int, int> ProgramsBehindUnits(const RunTrace& trace) {
+  std::multimap<uint64_t, int> by_code;
+  for (const FileVersion& file : trace.files) {
+    if (!file.label.empty() && !file.is_key())
+      by_code.emplace(file.digest->low, file.writers[0].process);
+  }
+  std::map<int, int> programs;
+  for (int index = 0; !by_code.empty() && !trace.processes[index].compiled; ++index) {
+    const Step step = StepOf(trace, index);
+    if (!IsCompilation(step) || programs.contains(step.unit_index)) continue;
+    for (const int read : step.process().reads) {
+      const auto earlier = programs.find(StepOf(trace, trace.AuthorOf(read)).unit_index);
+      if (earlier != programs.end()) programs.emplace(step.unit_index, earlier->second);
+      if (!trace.files[read].digest) continue;
+      for (auto [at, end] = by_code.equal_range(trace.files[read].digest->low); at != end; ++at) {
+        // Tests may compile equal programs.
+        if (!programs.contains(step.unit_index) ||
+            TestOf(trace, at->second) == TestOf(trace, index))
+          programs[step.unit_index] = at->second;
+      }
+    }
+  }
+  return programs;
 }
 
 int FindTwin(const RunRecord& run, int process, const RunRecord& other) {

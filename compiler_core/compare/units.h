@@ -32,6 +32,12 @@ std::vector<std::string> SteadyArguments(const RunRecord& run, int process);
 // The processes that wrote a file with something in it or traced passes, by the unit they are in.
 std::map<int, std::vector<int>> StagesByUnit(const RunTrace& trace);
 
+// The pytest test that a process, or a program, belongs to. Empty if there is none.
+std::string TestOf(const RunTrace& trace, int process);
+
+// By unit, the program whose code it builds, at first hand or from what such a unit wrote.
+std::map<int, int> ProgramsBehindUnits(const RunTrace& trace);
+
 // The process in `other` that stands where `process` does in `run`, or kNoIndex.
 int FindTwin(const RunRecord& run, int process, const RunRecord& other);
 

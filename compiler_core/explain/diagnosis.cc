@@ -6,10 +6,11 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
+#include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/sites.h"
 #include "compiler_core/explain/stage_blame.h"
 #include "compiler_core/probes/registry.h"
-#include "compiler_core/run/moved_tree.h"
 
 namespace lockstep {
 namespace {
@@ -29,39 +30,46 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
   return "; look for a measured duration, an inode number, or state outside the run";
 }
 
+absl::Status AddSitesAndCure(Lab& lab, const Subject& subject, const Cause& cause, const Step& step,
+                             const std::string& directory, Finding& finding) {
+  if (std::ranges::any_of(AllProbes(), [&](const Probe* probe) { return probe->HasSites(step); })) {
+    ASSIGN_OR_RETURN(finding.sites, SitesOfCause(lab, subject, cause, directory));
+  }
+  ASSIGN_OR_RETURN(finding.cure, FindCure(lab, subject, cause, step));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<Diagnosis> Diagnose(Lab& lab, const Subject& subject, const Cause& cause,
-                                   const Origin& origin, std::array<int, 2> witnesses,
-                                   const std::string& directory) {
-  const Subject reached = subject.Only(origin.outputs);
-  const RunTrace& trace = origin.runs[origin.side()]->trace;
-  GuiltySites guilty;
-  Cure cure{cause.dimension ? AdviceFor(*cause.dimension) : ""};
-  if (cause.dimension && origin.traced()) {
-    const Step step = StepOf(trace, origin.author(origin.side()));
-    if (std::ranges::any_of(AllProbes(),
-                            [&](const Probe* probe) { return probe->HasSites(step); })) {
-      // Only what the origin itself wrote, or another program's lines would be blamed too.
-      const Subject own = step.process().compiled ? OutputsOfProgram(subject.job, step) : reached;
-      ASSIGN_OR_RETURN(guilty, FindSites(lab, own, cause));
-    }
-    ASSIGN_OR_RETURN(cure, FindCure(lab, reached, cause, step));
-  }
-
+absl::StatusOr<Finding> Diagnose(Lab& lab, const Subject& subject, const Cause& cause,
+                                 const Origin& origin, std::array<int, 2> witnesses,
+                                 const std::string& directory) {
   ASSIGN_OR_RETURN(Blame blame,
-                   guilty.sites.empty()
-                       ? BlamePassByExperiment(lab, subject.job, origin, cause.dimension, directory)
-                       : BlamePassBetween(lab, guilty.requests, origin, directory));
+                   BlamePassByExperiment(lab, subject.job, origin, cause.dimension, directory));
   Finding finding = FindingFor(subject, origin, std::move(blame), witnesses);
   finding.cause = cause.dimension;
   finding.evidence = cause.dimension ? cause.evidence : cause.evidence + Hint(origin, lab.source());
-  finding.cure = std::move(cure);
-  for (const std::string& site : guilty.sites) {
-    finding.sites.push_back(ShownPath(
-        trace, ReplacePath(site, cause.runs[0]->trace.shown_tree, trace.tree), directory));
+  if (cause.dimension) finding.cure.text = AdviceFor(*cause.dimension);
+  if (cause.dimension && origin.traced()) {
+    const Step step = StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side()));
+    RETURN_IF_ERROR(
+        AddSitesAndCure(lab, subject.Only(origin.outputs), cause, step, directory, finding));
   }
-  return Diagnosis{std::move(finding), std::move(guilty)};
+  return finding;
+}
+
+absl::StatusOr<Finding> DiagnoseFailure(Lab& lab, const Subject& subject, const Cause& cause,
+                                        std::array<int, 2> witnesses,
+                                        const std::string& directory) {
+  Finding finding = FindingForSplit(cause.runs, witnesses, directory);
+  finding.cause = cause.dimension;
+  finding.evidence = cause.evidence;
+  if (cause.dimension) {
+    const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];
+    const Step step = StepOf(failed.trace, BlameFailure(failed, directory).process);
+    RETURN_IF_ERROR(AddSitesAndCure(lab, subject, cause, step, directory, finding));
+  }
+  return finding;
 }
 
 }  // namespace lockstep

@@ -1,339 +1,64 @@
 #include "compiler_core/explain/explainer.h"
 
 #include <algorithm>
-#include <deque>
 
-#include "absl/strings/str_cat.h"
-#include "base/files.h"
 #include "base/status_macros.h"
-#include "compiler_core/compare/units.h"
-#include "compiler_core/explain/causes.h"
-#include "compiler_core/explain/diagnosis.h"
 #include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/leads.h"
-#include "compiler_core/explain/stage_blame.h"
-#include "compiler_core/explain/transplant.h"
-#include "compiler_core/explain/unit_job.h"
-#include "compiler_core/trace/wire.h"
+#include "compiler_core/explain/processes.h"
+#include "compiler_core/explain/tests.h"
 
 namespace lockstep {
 namespace {
 
-// Bounds on the experiments for one check. Leads beyond them are reported without a cause.
-constexpr int kMostInvestigations = 16;
-
-// A run that succeeded and one that failed, in the order of their indexes.
-std::optional<std::array<int, 2>> SplitBySuccess(std::span<const Run> runs) {
-  for (int other = 1; other < std::ssize(runs); ++other) {
-    if (runs[other]->succeeded() != runs[0]->succeeded()) return std::array{0, other};
+// Adds a pending finding for each difference that `findings` does not list.
+absl::Status AddPending(const Evidence& evidence, const std::string& why,
+                        std::vector<Finding>& findings) {
+  const auto witnesses = SplitBySuccess(evidence.runs);
+  if (witnesses && std::ranges::all_of(findings, &std::string::empty, &Finding::message)) {
+    findings.push_back(
+        FindingForSplit({evidence.runs[witnesses->front()], evidence.runs[witnesses->back()]},
+                        *witnesses, evidence.job->directory));
+    findings.back().evidence = why;
+    findings.back().pending = true;
   }
-  return std::nullopt;
+  for (const Lead& lead : LeadsOf(evidence)) {
+    if (std::ranges::any_of(findings,
+                            [&](const Finding& each) { return each.Lists(lead.blame.unit); }))
+      continue;
+    ASSIGN_OR_RETURN(Finding finding, Unexplained(evidence, lead, why));
+    finding.pending = true;
+    Merge(std::move(finding), findings);
+  }
+  return absl::OkStatus();
 }
 
-Finding FindingForFailure(const std::array<Run, 2>& runs, std::array<int, 2> witnesses,
-                          const std::string& directory) {
-  const int bad = runs[0]->succeeded() ? 1 : 0;
-  Failure failure = BlameFailure(*runs[bad], directory);
-  BlameEarlierPass(*runs[bad], *runs[1 - bad], failure);
-  const std::string message = runs[bad]->Message();
-  return {
-      .blame = std::move(failure.blame),
-      .witnesses = {witnesses[0], witnesses[1]},
-
-      .message = message.empty() ? absl::StrCat("exit status ", runs[bad]->exit_code) : message};
+absl::Status Experiment(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings) {
+  RETURN_IF_ERROR(ExplainSplit(evidence, lab, findings));
+  const std::vector<Lead> leads = LeadsOf(evidence);
+  const bool by_test = std::ranges::any_of(
+      leads, [](const Lead& lead) { return lead.IsProgram() || !lead.blame.unit.test.empty(); });
+  return by_test ? ExplainByTest(evidence, leads, lab, findings)
+                 : ExplainProcesses(evidence, lab, findings);
 }
-
-class Explainer {
- public:
-  Explainer(const Evidence& evidence, Lab& lab)
-      : evidence_(evidence),
-        lab_(lab),
-        directory_(evidence.job->directory),
-        transplanter_(lab, *evidence.job),
-        inputs_matter_(std::bind_front(&Transplanter::InputsMatter, &transplanter_)) {}
-
-  absl::StatusOr<std::vector<Finding>> Explain() && {
-    if (const auto witnesses = SplitBySuccess(evidence_.runs))
-      RETURN_IF_ERROR(ExplainSplit(*witnesses));
-    for (Lead& lead : LeadsOf(evidence_, inputs_matter_)) Enqueue(std::move(lead));
-    const std::optional<Lead> first = leads_.empty() ? std::nullopt : std::optional(leads_.front());
-    while (!leads_.empty()) {
-      const Lead lead = std::move(leads_.front());
-      leads_.pop_front();
-      RETURN_IF_ERROR(Investigate(lead));
-      if (leads_.empty() && isolated_any_) RETURN_IF_ERROR(LookAgain(first->witnesses));
-    }
-    std::ranges::stable_partition(findings_,
-                                  [](const Finding& finding) { return finding.cause.has_value(); });
-    return std::move(findings_);
-  }
-
- private:
-  void Enqueue(Lead lead) {
-    if (seen_.insert(lead.key()).second) leads_.push_back(std::move(lead));
-  }
-
-  absl::StatusOr<std::vector<Cause>> CausesOf(const Subject& subject,
-                                              const std::array<Run, 2>& runs,
-                                              std::array<int, 2> witnesses) {
-    std::array<Conditions, 2> controlled = {runs[0]->conditions, runs[1]->conditions};
-    for (int side = 0; side < 2; ++side) {
-      for (const Dimension dimension : lab_.source().varied) {
-        uint64_t& value = controlled[side][dimension];
-        if (value == kSystemValue) value = lab_.source().Varied(dimension, witnesses[side]);
-      }
-    }
-    return FindCauses(lab_, subject, {runs[0]->conditions, runs[1]->conditions}, controlled);
-  }
-
-  absl::Status ExplainSplit(std::array<int, 2> witnesses) {
-    const std::array<Run, 2> runs = {evidence_.runs[witnesses[0]], evidence_.runs[witnesses[1]]};
-    const Subject subject = WholeSubject(evidence_).Only({});
-    ASSIGN_OR_RETURN(const std::vector<Cause> causes, CausesOf(subject, runs, witnesses));
-    for (const Cause& cause : causes) RETURN_IF_ERROR(AddFailure(subject, cause, witnesses));
-    if (causes.empty()) {
-      findings_.push_back(FindingForFailure(runs, witnesses, directory_));
-      findings_.back().evidence = "no rerun showed it again";
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status AddFailure(const Subject& subject, const Cause& cause,
-                          std::array<int, 2> witnesses) {
-    Finding finding = FindingForFailure(cause.runs, witnesses, directory_);
-    finding.cause = cause.dimension;
-    finding.evidence = cause.evidence;
-    if (cause.dimension) {
-      const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];
-      ASSIGN_OR_RETURN(finding.cure,
-                       FindCure(lab_, subject, cause,
-                                StepOf(failed.trace, BlameFailure(failed, directory_).process)));
-    }
-    Merge(std::move(finding), findings_);
-    return absl::OkStatus();
-  }
-
-  // Reruns only the lead's unit if that shows the difference, and else the whole command.
-  absl::Status Investigate(const Lead& lead) {
-    const Origin& origin = lead.origin;
-    const size_t before = explained_;
-    const bool affordable = ++investigations_ <= kMostInvestigations;
-    if (affordable && origin.on_both_sides() && !needs_whole_.contains(lead.key())) {
-      if (const auto unit =
-              IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)})) {
-        std::vector<std::string> watched = unit->written;
-        std::erase_if(watched, [&](const std::string& path) { return !Carries(origin, path); });
-        if (!watched.empty())
-          RETURN_IF_ERROR(Investigate(lead, unit->AsSubject(0, directory_, watched)));
-        if (explained_ != before && findings_.back().cause) explained_alone_.insert(lead.key());
-        // Programs do not feed each other, and a suite is too costly to run again.
-        isolated_any_ = isolated_any_ || (explained_ != before && unit->jobs[0]->only_test.empty());
-      }
-    }
-    if (affordable && explained_ == before)
-      RETURN_IF_ERROR(Investigate(lead, WholeSubject(evidence_).Only(origin.outputs)));
-    if (explained_ != before || covered_.contains(lead.key())) return absl::OkStatus();
-
-    ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory_));
-    Finding finding = FindingFor(WholeSubject(evidence_), origin, std::move(blame), lead.witnesses);
-    finding.evidence =
-        affordable ? "no rerun showed it again" : "there were too many differences to examine each";
-    Merge(std::move(finding), findings_);
-    return absl::OkStatus();
-  }
-
-  // Whether the file differs, and is an output or is read on the way to one.
-  bool Carries(const Origin& origin, const std::string& path) const {
-    const RunRecord& run = *origin.runs[0];
-    const auto other = origin.runs[1]->files.find(path);
-    if (other == origin.runs[1]->files.end() || other->second.SameAs(run.files.at(path)))
-      return false;
-    if (origin.outputs.contains(ShownPath(run.trace, path, directory_))) return true;
-    const int version = OutputAt(run, path).version;
-    return std::ranges::any_of(run.trace.processes, [&](const Process& process) {
-      return std::ranges::find(process.reads, version) != process.reads.end();
-    });
-  }
-
-  absl::Status Investigate(const Lead& lead, const Subject& subject) {
-    const bool whole = subject.job == evidence_.job;
-    ASSIGN_OR_RETURN(const std::vector<Cause> causes,
-                     CausesOf(subject, lead.origin.runs, lead.witnesses));
-    std::set<std::string> alike;
-    for (const Cause& cause : causes) {
-      if (cause.runs[0]->succeeded() != cause.runs[1]->succeeded()) continue;
-      std::vector<Lead> shown =
-          LeadsOf(subject, cause.runs, directory_, whole ? inputs_matter_ : nullptr);
-      std::ranges::stable_partition(shown,
-                                    [&](const Lead& each) { return each.key() == lead.key(); });
-      for (size_t i = 0; i < shown.size(); ++i) {
-        // Leads that resemble an earlier one are its other units, further down.
-        const auto earlier = std::span(shown).first(i);
-        const bool program = shown[i].IsProgram();
-        if (program ? alike.contains(shown[i].key()) && i > 0
-                    : std::ranges::any_of(
-                          earlier, [&](const Lead& each) { return each.Resembles(shown[i]); }))
-          continue;
-        ASSIGN_OR_RETURN(Diagnosis diagnosis, Diagnose(lab_, subject, cause, shown[i].origin,
-                                                       lead.witnesses, directory_));
-        Finding& finding = diagnosis.finding;
-        if (!whole) finding.outputs = lead.origin.outputs;
-        ASSIGN_OR_RETURN(
-            const std::vector<Lead> others,
-            program ? ProgramsThatFollow(diagnosis.guilty,
-                                         whole ? shown : std::vector(leads_.begin(), leads_.end()),
-                                         shown[i])
-                    : (whole ? shown : SharersOf(lead, cause)));
-        for (const Lead& other : others) {
-          if (!other.Resembles(shown[i])) continue;
-          if (other.key() != shown[i].key()) finding.other_units.push_back(other.blame.unit);
-          finding.outputs.insert(other.origin.outputs.begin(), other.origin.outputs.end());
-          alike.insert(other.key());
-        }
-        Merge(std::move(finding), findings_);
-        if (shown[i].Resembles(lead) || !whole) ++explained_;
-      }
-      if (cause.dimension) pinned_.insert(*cause.dimension);
-    }
-    covered_.insert(alike.begin(), alike.end());
-    // A unit that shares these causes and has one of its own turns up when looking again.
-    std::erase_if(leads_, [&](const Lead& other) { return alike.contains(other.key()) && !whole; });
-    for (const std::string& key : alike) {
-      if (!whole && key != lead.key()) seen_.erase(key);
-    }
-    return absl::OkStatus();
-  }
-
-  // One bug can hit many units. A run of the whole command with the cause alone changed shows
-  // which.
-  absl::StatusOr<std::vector<Lead>> SharersOf(const Lead& lead, const Cause& cause) {
-    if (!cause.dimension ||
-        std::ranges::none_of(leads_, [&](const Lead& other) { return other.Resembles(lead); })) {
-      return std::vector<Lead>();
-    }
-    const Conditions base = lab_.source().Controlled(lead.witnesses[0]);
-    const Dimension dimension = *cause.dimension;
-    const Conditions both[] = {base.With(dimension, cause.runs[0]->conditions[dimension]),
-                               base.With(dimension, cause.runs[1]->conditions[dimension])};
-    ASSIGN_OR_RETURN(const std::vector<Run> runs,
-                     lab_.Try(evidence_.job, both,
-                              absl::StrCat("find all units that follow ", NameOf(dimension))));
-    return LeadsOf(WholeSubject(evidence_), {runs[0], runs[1]}, directory_);
-  }
-
-  // The same for programs, by flipping the guilty line in the test of each.
-  absl::StatusOr<std::vector<Lead>> ProgramsThatFollow(const GuiltySites& guilty,
-                                                       const std::vector<Lead>& candidates,
-                                                       const Lead& model) {
-    std::vector<Lead> followers = {model};
-    for (const Lead& lead : candidates) {
-      if (guilty.sites.empty() || !lead.IsProgram() || !lead.origin.on_both_sides() ||
-          lead.key() == model.key())
-        continue;
-      const Origin& origin = lead.origin;
-      const auto unit =
-          IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)});
-      const Subject subject = OutputsOfProgram(unit ? unit->jobs[0] : evidence_.job,
-                                               StepOf(origin.runs[0]->trace, origin.author(0)));
-      ASSIGN_OR_RETURN(const bool follows, FollowsSites(lab_, subject, guilty));
-      if (follows) followers.push_back(lead);
-    }
-    return followers;
-  }
-
-  // Pins the causes found so far, which uncovers the defects that lay downstream of them.
-  absl::Status LookAgain(std::array<int, 2> witnesses) {
-    const Conditions base = lab_.source().Controlled(witnesses[0]);
-    Conditions other = lab_.source().Controlled(witnesses[1]);
-    for (const Dimension dimension : pinned_) other[dimension] = base[dimension];
-    // The order of processes decides their ids, so it is looked at apart.
-    const Conditions trials[] = {base, other.With(Dimension::kThreads, base[Dimension::kThreads]),
-                                 base.With(Dimension::kThreads, other[Dimension::kThreads])};
-    ASSIGN_OR_RETURN(const std::vector<Run> runs,
-                     lab_.Try(evidence_.job, trials, "pin the causes found and look again"));
-    for (const int i : {1, 2}) {
-      for (Lead& lead :
-           LeadsOf(WholeSubject(evidence_), {runs[0], runs[i]}, directory_, inputs_matter_)) {
-        lead.witnesses = witnesses;
-        // It still differs, so a cause reaches it through its inputs, such as their permissions.
-        if (i == 1 && explained_alone_.contains(lead.key()) &&
-            needs_whole_.insert(lead.key()).second)
-          seen_.erase(lead.key());
-        if (i == 1 || !covered_.contains(lead.key())) Enqueue(std::move(lead));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  const Evidence& evidence_;
-  Lab& lab_;
-  const std::string& directory_;
-  Transplanter transplanter_;
-  const InputsMatter inputs_matter_;
-
-  std::deque<Lead> leads_;
-  // Keys of the leads that were queued, and of those that some finding lists.
-  std::set<std::string> seen_;
-  std::set<std::string> covered_;
-
-  // Of those that were explained by their unit alone, and of those for which that was not enough.
-  std::set<std::string> explained_alone_;
-  std::set<std::string> needs_whole_;
-  Dimensions pinned_;
-  int investigations_ = 0;
-  size_t explained_ = 0;
-  bool isolated_any_ = false;
-  std::vector<Finding> findings_;
-};
 
 }  // namespace
 
 absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence) {
-  const std::string& directory = evidence.job->directory;
   std::vector<Finding> findings;
-  if (const auto witnesses = SplitBySuccess(evidence.runs)) {
-    findings.push_back(FindingForFailure(
-        {evidence.runs[(*witnesses)[0]], evidence.runs[(*witnesses)[1]]}, *witnesses, directory));
-  }
-  for (const Lead& lead : LeadsOf(evidence)) {
-    ASSIGN_OR_RETURN(Blame blame, BlamePass(lead.origin, directory));
-    Merge(FindingFor(WholeSubject(evidence), lead.origin, std::move(blame), lead.witnesses),
-          findings);
-  }
+  RETURN_IF_ERROR(AddPending(evidence, "", findings));
   return findings;
 }
 
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab) {
-  return Explainer(evidence, lab).Explain();
-}
-
-absl::StatusOr<Finding> ExplainFailure(const Evidence& evidence, Lab* lab) {
-  const RunRecord& run = *evidence.runs[0];
-  Failure failure = BlameFailure(run, evidence.job->directory);
-  Finding finding{
-      .kind = failure.signal != 0 ? Finding::Kind::kCrashed : Finding::Kind::kInputRejected,
-      .blame = std::move(failure.blame),
-      .witnesses = {0},
-      .message = run.Message()};
-  if (lab == nullptr || std::ranges::none_of(run.trace.processes, [](const Process& each) {
-        return each.compiled.has_value();
-      })) {
-    return finding;
-  }
-  const Trial trial[] = {
-      {{.job = evidence.job,
-        .conditions = run.conditions,
-        .instructions = {{wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}}}}};
-  ASSIGN_OR_RETURN(const std::vector<Run> validated,
-                   lab->Try(trial, "validate the IR after each stage"));
-  const std::vector<std::vector<std::string>> invalid = validated[0]->Table(wire::kInvalidFile);
-  if (!invalid.empty() && invalid.back().size() >= 3) {
-    finding.kind = Finding::Kind::kInvalidIr;
-    finding.blame.unit = invalid.back()[0];
-    finding.blame.stage = invalid.back()[1];
-    finding.blame.detail = absl::StrCat("it left invalid IR: ", invalid.back()[2]);
-  }
-  return finding;
+  std::vector<Finding> findings;
+  const absl::Status status = Experiment(evidence, lab, findings);
+  if (absl::IsCancelled(status)) return status;
+  if (!status.ok() || findings.empty())
+    RETURN_IF_ERROR(AddPending(evidence, std::string(status.message()), findings));
+  std::ranges::stable_partition(findings,
+                                [](const Finding& finding) { return finding.cause.has_value(); });
+  return findings;
 }
 
 }  // namespace lockstep

@@ -18,13 +18,12 @@ struct Evidence {
   std::span<const Run> runs;
 };
 
-// Where the runs differ, as far as their own traces tell. Empty just if they all agree.
+// Where the runs differ, as far as their own traces tell. Empty just if they all agree. The
+// findings are pending.
 absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence);
 
-// The same with experiments, which add causes, guilty passes and remedies.
+// The same with experiments, which add causes, guilty passes and remedies. If those cannot go on,
+// as when the budget runs out, the remaining findings are pending and say why.
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab);
-
-// For a check in which every run failed. Without a lab, there are no experiments.
-absl::StatusOr<Finding> ExplainFailure(const Evidence& evidence, Lab* lab);
 
 }  // namespace lockstep

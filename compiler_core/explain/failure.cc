@@ -6,9 +6,15 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
+#include "compiler_core/explain/rejection.h"
+#include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/explain/unit_job.h"
 #include "compiler_core/probes/command/probe.h"
 #include "compiler_core/trace/divergence.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -44,41 +50,7 @@ std::vector<PassTrace> TracesOf(const Process& process) {
   return ReadPassTraces(process).value_or(std::vector<PassTrace>());
 }
 
-}  // namespace
-
-Failure BlameFailure(const RunRecord& run, const std::string& directory) {
-  const RunTrace& trace = run.trace;
-  Failure failure;
-  for (int child = 0; child != kNoIndex; child = GuiltyChild(trace, child)) {
-    if (!trace.processes[child].forked) failure.process = child;
-  }
-  const Step step = StepOf(trace, failure.process);
-  Blame& blame = failure.blame = {UnitName(step, directory), ToolName(step), StageName(step)};
-  const int status = step.process().wait_status.value_or(0);
-  if (WIFSIGNALED(status)) {
-    failure.signal = WTERMSIG(status);
-    blame.detail =
-        absl::StrCat("killed by signal ", failure.signal, " (", strsignal(failure.signal), ")");
-  } else if (status != 0) {
-    blame.detail = absl::StrCat("exit status ", WEXITSTATUS(status));
-  }
-  for (const Process& program : trace.processes) {
-    if (!program.compiled || program.parent != failure.process) continue;
-    for (const PassTrace& passes : TracesOf(program)) {
-      if (passes.running.empty()) continue;
-      blame.unit = program.compiled->name;
-      blame.stage = passes.running;
-    }
-  }
-  const std::vector<PassTrace> traces = TracesOf(step.process());
-  if (!traces.empty() && !traces.back().running.empty()) {
-    blame.stage = traces.back().running;
-  } else if (!traces.empty() && !traces.back().steps.empty()) {
-    blame.stage = absl::StrCat("after ", traces.back().NameOf(traces.back().steps.back()));
-  }
-  return failure;
-}
-
+// Where the process that failed parted from its twin in a run that succeeded, if before it failed.
 void BlameEarlierPass(const RunRecord& failed, const RunRecord& succeeded, Failure& failure) {
   const int twin = FindTwin(failed, failure.process, succeeded);
   if (twin == kNoIndex) return;
@@ -94,6 +66,141 @@ void BlameEarlierPass(const RunRecord& failed, const RunRecord& succeeded, Failu
   if (!divergence || !divergence->surfaces) return;
   failure.blame.detail = absl::StrCat("the failure comes later, in ", failure.blame.stage);
   failure.blame.stage = divergence->stage;
+}
+
+Failure FailureOf(const RunTrace& trace, int process, const std::string& directory) {
+  const Step step = StepOf(trace, process);
+  Failure failure{{IdOf(step, directory), ToolName(step), StageName(step)}, process};
+  Blame& blame = failure.blame;
+  const int status = step.process().wait_status.value_or(0);
+  if (WIFSIGNALED(status)) {
+    failure.signal = WTERMSIG(status);
+    blame.detail =
+        absl::StrCat("killed by signal ", failure.signal, " (", strsignal(failure.signal), ")");
+  } else if (status != 0) {
+    blame.detail = absl::StrCat("exit status ", WEXITSTATUS(status));
+  }
+  const std::vector<PassTrace> traces = TracesOf(step.process());
+  if (!traces.empty() && !traces.back().running.empty()) {
+    blame.stage = traces.back().running;
+  } else if (!traces.empty() && !traces.back().steps.empty()) {
+    blame.stage = absl::StrCat("after ", traces.back().NameOf(traces.back().steps.back()));
+  }
+  return failure;
+}
+
+std::set<int> ReadsOfFamily(const RunTrace& trace, int top) {
+  std::set<int> reads;
+  for (const int member : trace.Family(top))
+    reads.insert(trace.processes[member].reads.begin(), trace.processes[member].reads.end());
+  return reads;
+}
+
+// The process below `top` whose failure made that fail.
+int FirstToFail(const RunTrace& trace, int top) {
+  int process = top;
+  for (int child = top; child != kNoIndex; child = GuiltyChild(trace, child)) {
+    if (!trace.processes[child].forked) process = child;
+  }
+  return process;
+}
+
+}  // namespace
+
+std::vector<Failure> FailedPrograms(const RunRecord& run, const std::string& directory) {
+  const RunTrace& trace = run.trace;
+  std::vector<Failure> failures;
+  for (int index = 0; index < std::ssize(trace.processes); ++index) {
+    if (!trace.processes[index].died_in.empty())
+      failures.push_back(FailureOf(trace, index, directory));
+  }
+  std::optional<std::string> printed;
+  for (const auto& [unit, program] : ProgramsBehindUnits(trace)) {
+    if (!trace.processes[trace.Last(unit)].failed()) continue;
+    if (!printed) printed = run.Printed();
+    Failure& failure = failures.emplace_back(FailureOf(trace, FirstToFail(trace, unit), directory));
+    failure.blame.unit = IdOf(StepOf(trace, program), directory);
+    const std::string_view name = BaseName(SourceArgument(trace.processes[unit]));
+    for (const int read : ReadsOfFamily(trace, unit)) {
+      if (BaseName(trace.files[read].path) != name) continue;
+      const std::string code = ReadFile(run.LocationOf(trace.files[read])).value_or("");
+      failure.rejected_lines = RejectedLines(*printed, name, code);
+    }
+  }
+  return failures;
+}
+
+Failure BlameFailure(const RunRecord& run, const std::string& directory) {
+  const RunTrace& trace = run.trace;
+  Failure failure = FailureOf(trace, FirstToFail(trace, 0), directory);
+  const int unit = StepOf(trace, failure.process).unit_index;
+  const bool in_compiler = IsCompilation(StepOf(trace, unit));
+  // Python passes on the failures of its workers and of its compilers in ways that leave no trace.
+  std::optional<Failure> last;
+  for (Failure& program : FailedPrograms(run, directory)) {
+    const auto test = run.tests.find(program.blame.unit.test);
+    const bool expected = test != run.tests.end() && test->second != TestOutcome::kFailed;
+    if (in_compiler ? StepOf(trace, program.process).unit_index == unit : !expected)
+      last = std::move(program);
+  }
+  if (!last) return failure;
+  if (last->blame.detail.empty()) {
+    last->signal = failure.signal;
+    last->blame.detail = failure.blame.detail;
+  }
+  return *std::move(last);
+}
+
+std::optional<std::array<int, 2>> SplitBySuccess(std::span<const Run> runs) {
+  for (int other = 1; other < std::ssize(runs); ++other) {
+    if (runs[other]->succeeded() != runs[0]->succeeded()) return std::array{0, other};
+  }
+  return std::nullopt;
+}
+
+Finding FindingForSplit(const std::array<Run, 2>& runs, std::array<int, 2> witnesses,
+                        const std::string& directory) {
+  const int bad = runs[0]->succeeded() ? 1 : 0;
+  Failure failure = BlameFailure(*runs[bad], directory);
+  BlameEarlierPass(*runs[bad], *runs[1 - bad], failure);
+  const std::string message = runs[bad]->Message();
+  return {.blame = std::move(failure.blame),
+          .witnesses = {witnesses[0], witnesses[1]},
+          .message = message.empty() ? absl::StrCat("exit status ", runs[bad]->exit_code) : message,
+          .rejected_lines = std::move(failure.rejected_lines)};
+}
+
+absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, const RunRecord& run,
+                                       Lab* lab) {
+  Failure failure = BlameFailure(run, job->directory);
+  Finding finding{
+      .kind = failure.signal != 0 ? Finding::Kind::kCrashed : Finding::Kind::kInputRejected,
+      .blame = std::move(failure.blame),
+      .witnesses = {0},
+      .message = run.Message(),
+      .rejected_lines = std::move(failure.rejected_lines)};
+  if (std::ranges::none_of(run.trace.processes,
+                           [](const Process& each) { return each.compiled.has_value(); })) {
+    return finding;
+  }
+  finding.pending = lab == nullptr;
+  if (finding.pending) return finding;
+
+  UnitId& unit = finding.blame.unit;
+  const Trial trial[] = {
+      {{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
+        .conditions = run.conditions,
+        .instructions = {{wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}}}}};
+  ASSIGN_OR_RETURN(const std::vector<Run> validated,
+                   lab->Try(trial, "validate the IR after each stage"));
+  for (const std::vector<std::string>& row : validated[0]->Table(wire::kInvalidFile)) {
+    if (row.size() < 3 || (!unit.variant.empty() && row[0] != unit.name)) continue;
+    finding.kind = Finding::Kind::kInvalidIr;
+    unit.name = row[0];
+    finding.blame.stage = row[1];
+    finding.blame.detail = absl::StrCat("it left invalid IR: ", row[2]);
+  }
+  return finding;
 }
 
 }  // namespace lockstep

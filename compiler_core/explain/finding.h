@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <set>
@@ -14,12 +15,23 @@ namespace lockstep {
 
 // What is known of one defect.
 struct Finding {
-  enum class Kind : uint8_t { kOutputDiffers, kInputRejected, kCrashed, kReconverged, kInvalidIr };
+  enum class Kind : uint8_t {
+    kOutputDiffers,
+    kInputRejected,
+    kCrashed,
+    kReconverged,
+    kInvalidIr,
+    kKeyCollision
+  };
+
+  bool Lists(const UnitId& unit) const {
+    return blame.unit == unit || std::ranges::find(other_units, unit) != other_units.end();
+  }
 
   Kind kind = Kind::kOutputDiffers;
   Blame blame;
   // Further units with the same stage and cause.
-  std::vector<std::string> other_units;
+  std::vector<UnitId> other_units;
   // Set only if experiments confirmed it.
   std::optional<Dimension> cause;
   std::string evidence;
@@ -34,6 +46,9 @@ struct Finding {
   std::array<WrittenFile, 2> shown_files;
   // The compiler's own words, if a run failed.
   std::string message;
+  std::vector<std::string> rejected_lines;
+  // No experiments have been made for it.
+  bool pending = false;
 };
 
 }  // namespace lockstep

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/explain/stage_blame.h"
-#include "compiler_core/explain/unit_job.h"
 
 namespace lockstep {
 
@@ -15,6 +15,11 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
   for (Origin& origin :
        FindOrigins(runs, {subject.outputs(*runs[0]), subject.outputs(*runs[1])}, inputs_matter)) {
     Blame blame = BlameProcess(origin, directory);
+    if (!blame.unit.variant.empty()) {
+      // All programs come from one tool, so it takes the pass to tell which are alike.
+      if (const absl::StatusOr<Blame> traced = BlamePass(origin, directory); traced.ok())
+        blame.stage = traced->stage;
+    }
     const int side = origin.side();
     std::string program(
         origin.traced() ? StepOf(runs[side]->trace, origin.author(side)).unit().name() : "");
@@ -44,10 +49,17 @@ Subject WholeSubject(const Evidence& evidence) {
           [&rules = evidence.rules](const RunRecord& run) { return rules.Select(run); }};
 }
 
-Subject OutputsOfProgram(std::shared_ptr<const Job> job, const Step& step) {
-  std::vector<std::string> paths;
-  for (const int file : step.process().writes) paths.push_back(step.trace.files[file].path);
-  return UnitJob{{std::move(job)}}.AsSubject(0, step.trace.tree, std::move(paths));
+std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
+                                               const std::array<Run, 2>& runs,
+                                               std::array<int, 2> indexes) {
+  std::array<Conditions, 2> conditions = {runs[0]->conditions, runs[1]->conditions};
+  for (int side = 0; side < 2; ++side) {
+    for (const Dimension dimension : source.varied) {
+      uint64_t& value = conditions[side][dimension];
+      if (value == kSystemValue) value = source.Varied(dimension, indexes[side]);
+    }
+  }
+  return conditions;
 }
 
 Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
@@ -72,12 +84,25 @@ Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
   return finding;
 }
 
+absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why) {
+  ASSIGN_OR_RETURN(Blame blame, BlamePass(lead.origin, evidence.job->directory));
+  Finding finding =
+      FindingFor(WholeSubject(evidence), lead.origin, std::move(blame), lead.witnesses);
+  finding.evidence = std::move(why);
+  return finding;
+}
+
 void Merge(Finding finding, std::vector<Finding>& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
+    // Lines of one pass belong together, but a script is a single stage however long it is.
+    const bool same_place =
+        finding.blame.unit.variant.empty() && other.blame.unit != finding.blame.unit
+            ? other.sites == finding.sites
+            : other.sites.empty() == finding.sites.empty();
     // One flag may cure one unit and not the next.
-    return other.cause == finding.cause && other.sites == finding.sites &&
+    return other.kind == finding.kind && other.cause == finding.cause && same_place &&
            other.blame.stage == finding.blame.stage && other.blame.tool == finding.blame.tool &&
-           other.message.empty() == finding.message.empty() &&
+           other.pending == finding.pending && other.message.empty() == finding.message.empty() &&
            (other.cure.runs == 0) == (finding.cure.runs == 0);
   });
   if (same == findings.end()) {
@@ -85,12 +110,13 @@ void Merge(Finding finding, std::vector<Finding>& findings) {
     return;
   }
   same->outputs.merge(finding.outputs);
-  finding.other_units.push_back(finding.blame.unit);
-  for (std::string& unit : finding.other_units) {
-    if (unit != same->blame.unit &&
-        std::ranges::find(same->other_units, unit) == same->other_units.end()) {
-      same->other_units.push_back(std::move(unit));
-    }
+  for (std::string& site : finding.sites) {
+    if (std::ranges::find(same->sites, site) == same->sites.end())
+      same->sites.push_back(std::move(site));
+  }
+  finding.other_units.insert(finding.other_units.begin(), finding.blame.unit);
+  for (UnitId& unit : finding.other_units) {
+    if (!same->Lists(unit)) same->other_units.push_back(std::move(unit));
   }
 }
 

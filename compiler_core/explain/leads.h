@@ -13,11 +13,10 @@ namespace lockstep {
 // An origin that has yet to be explained.
 struct Lead {
   // Equal for the same origin in another pair of runs.
-  std::string key() const { return blame.unit + "\n" + program; }
-  bool IsProgram() const {
-    const int side = origin.side();
-    return origin.traced() && origin.runs[side]->trace.processes[origin.author(side)].compiled;
+  std::string key() const {
+    return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" + program;
   }
+  bool IsProgram() const { return !blame.unit.variant.empty(); }
   // Leads that are alike in this may well be one defect.
   bool Resembles(const Lead& other) const {
     return program == other.program && blame.stage == other.blame.stage;
@@ -41,12 +40,17 @@ std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_m
 
 // The whole command with all its outputs.
 Subject WholeSubject(const Evidence& evidence);
-// A job with the code and keys of one program that it compiles.
-Subject OutputsOfProgram(std::shared_ptr<const Job> job, const Step& step);
+// The conditions of two runs of a check, with seeded values where the system chose.
+std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
+                                               const std::array<Run, 2>& runs,
+                                               std::array<int, 2> indexes);
 
 // A finding with the stage `blame`, shown by the origin's runs of `subject`. It has no cause yet.
 Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
                    std::array<int, 2> witnesses);
+
+// A finding for a lead that no experiment explains. `why` says so.
+absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why);
 
 // Adds the finding, or joins it to one with the same stage and cause.
 void Merge(Finding finding, std::vector<Finding>& findings);

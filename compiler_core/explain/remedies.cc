@@ -89,6 +89,8 @@ std::string AdviceFor(Dimension cause) {
       return "sort the directory listing before using it";
     case Dimension::kLocale:
       return "set LC_ALL and TZ for this step";
+    case Dimension::kHistory:
+      return "keep counters and caches with the program, not in a module or a class";
     case Dimension::kEnvironment:
       return "keep the host name, user, umask and environment out of the output";
   }

@@ -4,103 +4,187 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/compare/units.h"
 #include "compiler_core/probes/registry.h"
+#include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
 
-using Sites = std::span<const std::string>;
+using Sites = std::vector<Site>;
 
-constexpr size_t kMostSites = 16;
+constexpr int kMostSites = 16;
 // Tried where reversing shows nothing, as when the code takes the middle of three.
 constexpr int kShuffles = 2;
+// More parts at once would take more than 2 log2(sites) runs.
+constexpr size_t kMostParts = 4;
 
-std::vector<std::string> SitesSeen(const RunRecord& run, Dimension dimension) {
-  std::vector<std::string> sites;
-  std::set<std::string> known;
+Sites SitesSeen(const RunRecord& run, const Dimensions& dimensions) {
+  Sites sites;
+  std::set<Site> known;
   for (const std::string& name : ListDirectory(absl::StrCat(run.folder, "/", wire::kSiteFolder))
                                      .value_or(std::vector<std::string>())) {
     for (const std::vector<std::string>& fields :
          run.Table(absl::StrCat(wire::kSiteFolder, "/", name))) {
-      if (fields.back() == NameOf(dimension) && known.insert(fields[0]).second)
-        sites.push_back(fields[0]);
+      const auto dimension = std::ranges::find(dimensions, fields.back(), NameOf);
+      if (dimension != dimensions.end() && known.insert({fields[0], *dimension}).second)
+        sites.push_back({fields[0], *dimension});
     }
   }
   return sites;
 }
 
-RunRequest Flipping(RunRequest request, Sites sites, int shuffle) {
-  request.instructions[wire::kSitesFile] = absl::StrCat(
-      shuffle != 0 ? absl::StrCat("shuffle ", shuffle, "\n") : "", absl::StrJoin(sites, "\n"));
-  return request;
+std::string_view FileOf(const Site& site) {
+  return std::string_view(site.place).substr(0, site.place.rfind(':'));
 }
 
-// Halves each group whose flip changes the outcome, down to single sites.
-absl::StatusOr<std::vector<std::string>> Bisect(Lab& lab, const Subject& subject,
-                                                const RunRequest& pinned, const Run& reference,
-                                                Sites all, int shuffle) {
-  std::vector<std::string> guilty;
-  for (std::vector<Sites> groups = {all}; !groups.empty() && guilty.size() < kMostSites;) {
+class Bisection {
+ public:
+  Bisection(Lab& lab, const Subject& subject, Run reference, Sites sites, int shuffle)
+      : lab_(lab),
+        subject_(subject),
+        reference_(std::move(reference)),
+        open_(std::move(sites)),
+        shuffle_(shuffle) {}
+
+  absl::StatusOr<std::vector<Flip>> Find(std::span<const Site> suspects) && {
+    RETURN_IF_ERROR(TryAlone(Open(
+        [&](const Site& site) { return std::ranges::find(suspects, site) != suspects.end(); })));
+    for (int round = 0; round < kMostSites && !open_.empty(); ++round) {
+      ASSIGN_OR_RETURN(const std::vector<Sites> all, Changing({open_}));
+      if (all.empty()) break;
+      // A mistake is often repeated a few lines on.
+      const Sites near = Open([&](const Site& site) {
+        return !guilty_.empty() && FileOf(site) == FileOf(guilty_.back().site);
+      });
+      ASSIGN_OR_RETURN(const std::vector<Sites> nearby, Changing({near}));
+      ASSIGN_OR_RETURN(const Sites last, Narrow(nearby.empty() ? open_ : near));
+      RETURN_IF_ERROR(TryAlone(last));
+    }
+    return std::move(guilty_);
+  }
+
+ private:
+  template <typename Predicate>
+  Sites Open(Predicate wanted) const {
+    Sites sites;
+    std::ranges::copy_if(open_, std::back_inserter(sites), wanted);
+    return sites;
+  }
+
+  void Close(const Sites& sites) {
+    const std::set<Site> closed(sites.begin(), sites.end());
+    std::erase_if(open_, [&](const Site& site) { return closed.contains(site); });
+  }
+
+  RunRequest Flipping(const Sites& sites) const {
+    std::string text = shuffle_ != 0 ? absl::StrCat("shuffle ", shuffle_, "\n") : "";
+    for (const Site& site : sites)
+      absl::StrAppend(&text, site.place, "\t", NameOf(site.dimension), "\n");
+    return {.job = subject_.job,
+            .conditions = reference_->conditions,
+            .instructions = {{wire::kSitesFile, text}}};
+  }
+
+  // The groups whose flip changes the outcome. The others are cleared.
+  absl::StatusOr<std::vector<Sites>> Changing(std::vector<Sites> groups) {
+    std::erase(groups, Sites());
     std::vector<Trial> trials;
     trials.reserve(groups.size());
-    for (const Sites group : groups) trials.push_back({Flipping(pinned, group, shuffle)});
-    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(trials, "bisect the source lines"));
-    std::vector<Sites> halves;
-    for (size_t i = 0; i < groups.size() && halves.size() < 2 * kMostSites; ++i) {
-      if (!subject.Differ(reference, runs[i])) continue;
-      if (groups[i].size() == 1) {
-        guilty.push_back(groups[i][0]);
+    for (const Sites& group : groups) trials.push_back({Flipping(group)});
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, "bisect the source lines"));
+    std::vector<Sites> changing;
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (subject_.Differ(reference_, runs[i])) {
+        changing.push_back(std::move(groups[i]));
       } else {
-        halves.insert(halves.end(), {groups[i].first(groups[i].size() / 2),
-                                     groups[i].subspan(groups[i].size() / 2)});
+        Close(groups[i]);
       }
     }
-    groups = std::move(halves);
+    return changing;
   }
-  std::ranges::sort(guilty, {},
-                    [&](const std::string& site) { return std::ranges::find(all, site); });
-  return guilty;
-}
+
+  // Splits a group that changes the outcome, down to one site. The last part needs no run.
+  absl::StatusOr<Sites> Narrow(Sites group) {
+    while (group.size() > 1) {
+      std::vector<Sites> parts(std::min<size_t>({group.size(), lab_.width() + 1U, kMostParts}));
+      for (size_t i = 0; i < group.size(); ++i)
+        parts[i * parts.size() / group.size()].push_back(group[i]);
+      group = std::move(parts.back());
+      parts.pop_back();
+      ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(parts)));
+      if (!changing.empty()) group = changing.front();
+    }
+    return group;
+  }
+
+  absl::Status TryAlone(const Sites& sites) {
+    std::vector<Sites> singles;
+    for (const Site& site : sites) singles.push_back({site});
+    ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(singles)));
+    for (const Sites& single : changing) guilty_.push_back({single[0], Flipping(single)});
+    Close(sites);
+    return absl::OkStatus();
+  }
+
+  Lab& lab_;
+  const Subject& subject_;
+  const Run reference_;
+  // Neither cleared nor found guilty yet.
+  Sites open_;
+  const int shuffle_;
+  std::vector<Flip> guilty_;
+};
 
 }  // namespace
 
-absl::StatusOr<GuiltySites> FindSites(Lab& lab, const Subject& subject, const Cause& cause) {
-  const Dimension dimension = *cause.dimension;
-  using enum Dimension;
-  if (dimension != kHeap && dimension != kHashSeed && dimension != kRandom &&
-      dimension != kDirectoryOrder) {
-    return GuiltySites();
-  }
-  const RunRequest pinned =
-      Flipping({.job = subject.job,
-                .conditions = cause.runs[0]->conditions,
-                .amendment = {.variables = NeedsOfAllProbes().variables_for_heap}},
-               {}, 0);
-  const Trial opening[] = {{pinned}, {pinned, 1}};
-  ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(opening, "pin every source line"));
-  const std::vector<std::string> seen = SitesSeen(*runs[0], dimension);
-  if (!runs[0]->succeeded() || subject.Differ(runs[0], runs[1])) return GuiltySites();
-  for (int shuffle = 0; shuffle <= kShuffles && !seen.empty(); ++shuffle) {
-    ASSIGN_OR_RETURN(std::vector<std::string> guilty,
-                     Bisect(lab, subject, pinned, runs[0], seen, shuffle));
-    if (guilty.empty()) continue;
-    RunRequest flipped = Flipping(pinned, Sites(guilty).first(1), shuffle);
-    return GuiltySites{std::move(guilty), {pinned, std::move(flipped)}};
-  }
-  return GuiltySites();
+std::shared_ptr<const Job> Pinned(const Job& job) {
+  auto pinned = std::make_shared<Job>(job);
+  pinned->instructions[wire::kSitesFile];
+  // Objects sort by their age, which only the seeded heap knows.
+  pinned->set.merge(NeedsOfAllProbes().variables_for_heap);
+  return pinned;
 }
 
-absl::StatusOr<bool> FollowsSites(Lab& lab, const Subject& other, const GuiltySites& guilty) {
-  Trial trials[] = {{guilty.requests[0]}, {guilty.requests[1]}};
-  for (Trial& trial : trials) trial.request.job = other.job;
-  ASSIGN_OR_RETURN(const std::vector<Run> runs,
-                   lab.Try(trials, "see whether another program follows that line"));
-  return runs[0]->succeeded() && runs[1]->succeeded() && other.Differ(runs[0], runs[1]);
+absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
+                                            const Conditions& conditions,
+                                            const Dimensions& dimensions,
+                                            std::span<const Site> suspects) {
+  ASSIGN_OR_RETURN(const std::vector<Run> reference,
+                   lab.Try(pinned.job, {&conditions, 1}, "pin every source line"));
+  const Sites seen = SitesSeen(*reference[0], dimensions);
+  std::vector<Flip> guilty;
+  for (int shuffle = 0; shuffle <= kShuffles && guilty.empty(); ++shuffle) {
+    ASSIGN_OR_RETURN(guilty, Bisection(lab, pinned, reference[0], seen, shuffle).Find(suspects));
+  }
+  std::ranges::sort(guilty, {},
+                    [&](const Flip& flip) { return std::ranges::find(seen, flip.site); });
+  return guilty;
+}
+
+absl::StatusOr<std::vector<std::string>> SitesOfCause(Lab& lab, const Subject& subject,
+                                                      const Cause& cause,
+                                                      const std::string& directory) {
+  std::vector<std::string> sites;
+  using enum Dimension;
+  if (!Dimensions{kHeap, kHashSeed, kRandom, kDirectoryOrder}.contains(*cause.dimension))
+    return sites;
+  const Subject pinned{Pinned(*subject.job), subject.outputs};
+  const Conditions& conditions = cause.runs[0]->conditions;
+  const Trial opening[] = {{{pinned.job, conditions}}, {{pinned.job, conditions}, 1}};
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(opening, "pin every source line"));
+  if (subject.Differ(runs[0], runs[1])) return sites;
+  ASSIGN_OR_RETURN(const std::vector<Flip> flips,
+                   FindSites(lab, pinned, conditions, {*cause.dimension}));
+  for (const Flip& flip : flips) sites.push_back(ShownSite(flip.site, runs[0]->trace, directory));
+  return sites;
+}
+
+std::string ShownSite(const Site& site, const RunTrace& trace, const std::string& directory) {
+  return ShownPath(trace, ReplacePath(site.place, trace.shown_tree, trace.tree), directory);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,9 @@
 #pragma once
 
-#include <array>
+// Finding the source lines at fault in a Python compiler or script. See docs/sites.md.
+
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,18 +11,37 @@
 
 namespace lockstep {
 
-// The source lines at fault in a Python compiler or script. See docs/sites.md.
-struct GuiltySites {
-  // As the runs saw them, in the order in which they were first reached.
-  std::vector<std::string> sites;
-  // With every site pinned, and with the first of `sites` flipped. Their outcomes differ.
-  std::array<RunRequest, 2> requests;
+// A line, with one of the dimensions that have a say in what it gives.
+struct Site {
+  auto operator<=>(const Site&) const = default;
+
+  // PATH:LINE, as the runs saw it.
+  std::string place;
+  Dimension dimension = Dimension::kHeap;
 };
 
-// Bisects to the sites whose flip alone changes the subject's outcome. There may be none.
-absl::StatusOr<GuiltySites> FindSites(Lab& lab, const Subject& subject, const Cause& cause);
+// A site, and the request that changes the outcome by flipping it alone.
+struct Flip {
+  Site site;
+  RunRequest request;
+};
 
-// Whether flipping the guilty sites changes another subject too.
-absl::StatusOr<bool> FollowsSites(Lab& lab, const Subject& other, const GuiltySites& guilty);
+// The same job with every site pinned.
+std::shared_ptr<const Job> Pinned(const Job& job);
+
+// Bisects to the sites of `dimensions` whose flip changes the outcome of a pinned subject, in the
+// order in which they are first reached. `suspects` are tried first.
+absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
+                                            const Conditions& conditions,
+                                            const Dimensions& dimensions,
+                                            std::span<const Site> suspects = {});
+
+// The lines behind a cause that has been confirmed without pinning, as FILE:LINE.
+absl::StatusOr<std::vector<std::string>> SitesOfCause(Lab& lab, const Subject& subject,
+                                                      const Cause& cause,
+                                                      const std::string& directory);
+
+// FILE:LINE as a user in `directory` would write it.
+std::string ShownSite(const Site& site, const RunTrace& trace, const std::string& directory);
 
 }  // namespace lockstep

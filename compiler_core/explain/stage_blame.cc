@@ -133,6 +133,9 @@ void TakeTexts(std::span<const Sample> samples, const Suspect& suspect, Blame& b
 
 absl::StatusOr<std::vector<Sample>> SamplesOf(const Origin& origin) {
   std::vector<Sample> samples;
+  // No pass makes a key.
+  if (origin.on_both_sides() && origin.runs[0]->trace.files[origin.files[0]].is_key())
+    return samples;
   for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
     ASSIGN_OR_RETURN(samples.emplace_back(), TakeSample(origin.runs[side], origin.author(side)));
   }
@@ -152,12 +155,47 @@ absl::Status AddSamples(Lab& lab, std::span<const Trial> trials, std::span<const
   return absl::OkStatus();
 }
 
+// What only a program's code and keys can tell.
+void DescribeProgram(const Origin& origin, Blame& blame) {
+  const RunRecord& run = *origin.runs[origin.side()];
+  const RunRecord& other = *origin.runs[1 - origin.side()];
+  const int author = origin.author(origin.side());
+  if (!origin.on_both_sides()) {
+    const int twin = FindTwin(run, author, other);
+    const std::string stage = twin != kNoIndex ? other.trace.processes[twin].died_in : "";
+    blame.detail = stage.empty() ? "only some runs compile it" : "it fails there in some runs";
+    if (!stage.empty()) blame.stage = stage;
+    return;
+  }
+  if (const FileVersion& file = run.trace.files[origin.files[0]]; file.is_key()) {
+    blame.stage = file.label;
+    blame.remark = "one program has two cache keys, and the same code";
+    return;
+  }
+  for (const int mine : run.trace.processes[author].writes) {
+    for (const int theirs : other.trace.processes[origin.author(1)].writes) {
+      const FileVersion& key = run.trace.files[mine];
+      if (key.is_key() && key.digest->SameBytes(*other.trace.files[theirs].digest))
+        blame.remark = "one cache key has two codes: a cache serves whichever came first";
+    }
+  }
+}
+
 }  // namespace
+
+UnitId IdOf(const Step& step, const std::string& directory) {
+  UnitId id{.name = UnitName(step, directory), .test = TestOf(step.trace, step.unit_index)};
+  if (const auto& program = step.unit().compiled) {
+    id.variant = absl::StrCat(program->words, program->words.empty() ? "" : " ",
+                              program->Identity().substr(program->name.size()));
+  }
+  return id;
+}
 
 Blame BlameProcess(const Origin& origin, const std::string& directory) {
   const RunRecord& run = *origin.runs[origin.side()];
   if (!origin.traced()) {
-    Blame blame{.unit = *origin.outputs.begin(),
+    Blame blame{.unit = {*origin.outputs.begin()},
                 .stage = "untraced",
                 .detail = "no process was seen writing it"};
     if (run.trace.unseen_programs.size() == 1) {
@@ -169,8 +207,12 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   const Step step = StepOf(run.trace, origin.author(origin.side()));
   const FileVersion& file = run.trace.files[origin.files[origin.side()]];
   const std::string path = run.trace.Masked(ShownPath(run.trace, file.path, directory));
-  Blame blame{IsCompilation(step) ? UnitName(step, directory) : path, ToolName(step),
-              StageName(step)};
+  Blame blame{IdOf(step, directory), ToolName(step), StageName(step)};
+  if (!IsCompilation(step)) blame.unit.name = path;
+  if (step.process().compiled) {
+    DescribeProgram(origin, blame);
+    return blame;
+  }
   if (!origin.on_both_sides()) {
     blame.detail = absl::StrCat("only some runs write ", path);
     return blame;
@@ -200,8 +242,8 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
 absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory) {
   Blame blame = BlameProcess(origin, directory);
   ASSIGN_OR_RETURN(const std::vector<Sample> samples, SamplesOf(origin));
-  if (const std::optional<Suspect> suspect = FindSuspect(samples))
-    NameSuspect(samples, *suspect, blame);
+  const std::optional<Suspect> suspect = FindSuspect(samples);
+  if (suspect) NameSuspect(samples, *suspect, blame);
   for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
     const RunRecord& run = *origin.runs[side];
     const FileVersion& file = run.trace.files[origin.files[side]];
@@ -214,24 +256,7 @@ absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directo
     const bool temporary_text = !file.survives && !absl::StrContains(*content, '\0');
     blame.after[side] = temporary_text ? run.trace.Masked(*content) : *content;
   }
-  return blame;
-}
-
-absl::StatusOr<Blame> BlamePassBetween(Lab& lab, const std::array<RunRequest, 2>& requests,
-                                       const Origin& origin, const std::string& directory) {
-  ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory));
-  ASSIGN_OR_RETURN(const std::vector<Sample> models, SamplesOf(origin));
-  if (models.empty() || models[0].traces.empty()) return blame;
-  Trial trials[] = {{requests[0]}, {requests[1]}};
-  for (Trial& trial : trials)
-    trial.request.instructions.insert({{wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}});
-  std::vector<Sample> samples;
-  RETURN_IF_ERROR(AddSamples(lab, trials, std::span(models).first(1),
-                             "trace every pass around that line", samples));
-  if (const std::optional<Suspect> suspect = FindSuspect(samples)) {
-    NameSuspect(samples, *suspect, blame);
-    if (suspect->divergence) TakeTexts(samples, *suspect, blame);
-  }
+  if (suspect && suspect->divergence) TakeTexts(samples, *suspect, blame);
   return blame;
 }
 

@@ -6,13 +6,17 @@
 #include "compiler_core/explain/blame.h"
 #include "compiler_core/explain/lab.h"
 #include "compiler_core/explain/origins.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
+
+// The unit that a step is in.
+UnitId IdOf(const Step& step, const std::string& directory);
 
 // Names an origin's unit, tool and stage by the processes alone.
 Blame BlameProcess(const Origin& origin, const std::string& directory);
 
-// Goes on to the pass, by the traces that the origin's runs have.
+// Goes on to the pass, by the traces that the origin's runs have, and takes any IR they captured.
 absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory);
 
 // The same, with reruns of `job` that trace fully, tell harmless noise from the defect, and capture
@@ -20,9 +24,5 @@ absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directo
 absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<const Job>& job,
                                             const Origin& origin, std::optional<Dimension> cause,
                                             const std::string& directory);
-
-// The same, for two requests that are known to differ in one source line and nothing else.
-absl::StatusOr<Blame> BlamePassBetween(Lab& lab, const std::array<RunRequest, 2>& requests,
-                                       const Origin& origin, const std::string& directory);
 
 }  // namespace lockstep

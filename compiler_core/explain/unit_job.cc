@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/str_join.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/probes/command/probe.h"
 #include "compiler_core/run/moved_tree.h"
@@ -99,17 +100,16 @@ Subject UnitJob::AsSubject(int side, const std::string& directory,
           }};
 }
 
+std::shared_ptr<const Job> JobOfTests(const Job& suite, std::span<const std::string> tests) {
+  auto job = std::make_shared<Job>(suite);
+  job->instructions[wire::kOnlyTestsFile] = absl::StrJoin(tests, "\n");
+  return job;
+}
+
 std::optional<UnitJob> IsolateUnit(const Job& whole, const std::array<Run, 2>& runs,
                                    std::array<int, 2> processes) {
   const RunTrace& trace = runs[0]->trace;
-  if (const Process& process = trace.processes[processes[0]]; process.compiled) {
-    if (process.compiled->test.empty()) return std::nullopt;
-    auto job = std::make_shared<Job>(whole);
-    job->only_test = process.compiled->test;
-    UnitJob unit{{job, job}};
-    for (const int file : process.writes) unit.written.push_back(trace.files[file].path);
-    return unit;
-  }
+  if (trace.processes[processes[0]].compiled) return std::nullopt;
   std::array<int, 2> tops = {StepOf(trace, processes[0]).unit_index,
                              StepOf(runs[1]->trace, processes[1]).unit_index};
   for (; tops[0] != 0 && tops[1] != 0;

@@ -20,6 +20,9 @@ struct UnitJob {
   std::vector<std::string> written;
 };
 
+// The same command, but running only these of its pytest tests, in this order.
+std::shared_ptr<const Job> JobOfTests(const Job& suite, std::span<const std::string> tests);
+
 // The smallest job around a process that both runs started in the same way and that takes nothing
 // but files from the rest. Empty if that is the whole command. `whole` is the command.
 std::optional<UnitJob> IsolateUnit(const Job& whole, const std::array<Run, 2>& runs,

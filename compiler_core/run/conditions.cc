@@ -14,7 +14,7 @@ namespace {
 constexpr std::array<std::string_view, kDimensionCount> kNames = {
     "pid",     "time",        "random",    "hash-seed",
     "threads", "path",        "file-time", "directory-order",
-    "locale",  "environment", "heap"};
+    "locale",  "environment", "history",   "heap"};
 
 constexpr uint64_t kDay = uint64_t{24} * 60 * 60;
 // Changes the year, month, day, weekday, hour, minute and second, from wherever it starts.
@@ -46,13 +46,16 @@ uint64_t Held(Dimension dimension, int64_t now) {
 
 absl::StatusOr<Dimensions> Named(std::string_view name) {
   if (name == "none") return Dimensions();
-  if (name == "all") return AllDimensions();
+  Dimensions all = AllDimensions();
+  all.erase(Dimension::kHistory);  // Opt-in.
+  if (name == "all") return all;
   Dimensions run = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
                     Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
   if (name == "run") return run;
   Dimensions found;
   for (const Dimension dimension : AllDimensions()) {
-    if (name == NameOf(dimension) || (name == "host" && !run.contains(dimension))) {
+    if (name == NameOf(dimension) ||
+        (name == "host" && all.contains(dimension) && !run.contains(dimension))) {
       found.insert(dimension);
     }
   }
@@ -119,7 +122,10 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
       return Tomorrow(now) + first % (kDay / 2) +
              (index < 2 ? step * kCalendarStep : own % kCalendarStep);
     case Dimension::kHashSeed:
-      return kFirstHashSeed + own;
+      return kFirstHashSeed + own / 4 * 4 + (index < 2 ? 1 + step : 0);
+    case Dimension::kHistory:
+      if (index == 0) return kCallersValue;
+      return Ordered(own, index == 1 ? Order::kDescending : Order::kShuffled);
     case Dimension::kFileTime:
       return kCallersValue + (index < 2 ? step * kCalendarStep : own % kCalendarStep);
     case Dimension::kLocale:

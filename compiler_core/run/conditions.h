@@ -23,6 +23,7 @@ enum class Dimension : uint8_t {
   kDirectoryOrder,
   kLocale,
   kEnvironment,
+  kHistory,
   kHeap,
 };
 inline constexpr size_t kDimensionCount = static_cast<size_t>(Dimension::kHeap) + 1;
@@ -36,11 +37,12 @@ std::string_view NameOf(Dimension dimension);
 // Parses a list such as "all,-path". One that starts with a subtraction starts from `initial`.
 absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensions& initial);
 
-// For path, file time, locale and environment: as the caller has it.
+// For path, file time, locale, environment and history: as the caller has it.
 inline constexpr uint64_t kCallersValue = 1;
 
 // A value for each dimension. Process id and hash seed are themselves, time is seconds since 1970,
-// file time is one more than the age in seconds; the others are seeds.
+// file time is one more than the age in seconds; the others are seeds. The low bits of a hash seed
+// are also an Order, for Python's sets.
 class Conditions {
  public:
   uint64_t& operator[](Dimension dimension) { return values_[static_cast<size_t>(dimension)]; }

@@ -20,8 +20,10 @@ TEST(Dimensions, ListsAddAndSubtract) {
   EXPECT_THAT(Parse("pid, heap"), ElementsAre(kProcessId, kHeap));
   EXPECT_THAT(Parse("-time"), ElementsAre(kHeap));
   EXPECT_THAT(Parse("none"), ElementsAre());
-  EXPECT_EQ(Parse("run,host"), AllDimensions());
-  EXPECT_EQ(Parse("all,-path").size(), kDimensionCount - 1);
+  EXPECT_EQ(Parse("run,host,history"), AllDimensions());
+  EXPECT_EQ(Parse("run,host"), Parse("all"));
+  EXPECT_EQ(Parse("all,history"), AllDimensions());
+  EXPECT_EQ(Parse("all,-path").size(), kDimensionCount - 2);
   for (const Dimension dimension : AllDimensions()) {
     EXPECT_THAT(Parse(NameOf(dimension)), ElementsAre(dimension));
   }
@@ -42,6 +44,9 @@ TEST(Conditions, TheFirstTwoRunsAreOpposite) {
       ASSERT_NE(first[dimension], kSystemValue);
     }
     ASSERT_EQ(SeedOf(first[kHeap]), SeedOf(second[kHeap]));
+    ASSERT_EQ(OrderOf(first[kHashSeed]), Order::kAscending);
+    ASSERT_EQ(OrderOf(second[kHashSeed]), Order::kDescending);
+    ASSERT_EQ(OrderOf(source.ForRun(2, 4)[kHashSeed]), Order::kPlain);
     ASSERT_GT(first[kTime], kNow);
     for (const char* field : {"%Y", "%m", "%d", "%H", "%M", "%S"}) {
       const auto shown = [&](const Conditions& conditions) {

@@ -246,20 +246,21 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
   record->cpu_seconds = report->cpu_seconds;
   if (!report->addresses_pinned) addresses_pinned_ = false;
   RETURN_IF_ERROR(Collect(places, request.bare, *record));
+  AddTests(*request.job, *record);
   if (!record->trace.processes.empty()) record->trace.SetRootStatus(status);
   return record;
 }
 
 absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& record) {
-  ASSIGN_OR_RETURN(record.trace, ReadRunTrace(places.folder, places.shown_tree, settings_.tree));
-  record.trace.temporary_folder = places.temporary;
-  if (!bare && record.trace.processes.empty()) {
-    return absl::InternalError(absl::StrCat("Lockstep's library did not load: ", record.Message()));
-  }
   if (EventsWereLost(places.folder)) {
     return absl::ResourceExhaustedError(
         "the disk that holds the scratch files is full, or a process could not write its trace "
         "because it is out of file descriptors or changed its user");
+  }
+  ASSIGN_OR_RETURN(record.trace, ReadRunTrace(places.folder, places.shown_tree, settings_.tree));
+  record.trace.temporary_folder = places.temporary;
+  if (!bare && record.trace.processes.empty()) {
+    return absl::InternalError(absl::StrCat("Lockstep's library did not load: ", record.Message()));
   }
   for (const auto& [error, path] : record.trace.faults) {
     if (error == EOVERFLOW) {

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {
@@ -17,30 +16,35 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
   RunTrace& trace = record.trace;
   const CompiledProgram& compiled = *passes.program;
   const int index = static_cast<int>(trace.processes.size());
-  // Names repeat, so it takes the variant too to pair programs.
-  const std::string identity = absl::StrFormat("%s@%08x", compiled.name, compiled.variant >> 32);
   const Process& parent = trace.processes[host];
   Process process{.parent = host,
                   .program = parent.program,
                   .directory = parent.directory,
-                  .arguments = {std::string(parent.called()), identity},
+                  .arguments = {std::string(parent.called()), compiled.Identity(), compiled.test},
                   .environment = parent.environment,
                   .stage_files = {stage_file},
-                  .compiled = compiled};
-  std::vector<int> code;
-  for (const auto& [name, content] : passes.outputs) {
-    const std::string path = absl::StrCat(name, " of ", identity);
-    const int file = trace.latest[path] = static_cast<int>(trace.files.size());
-    WrittenFile& kept = record.files[path] = {absl::StrCat(record.folder, "/program", file),
-                                              DigestContent(content)};
-    RETURN_IF_ERROR(WriteFile(kept.location, content));
-    trace.files.push_back(
-        {.path = path, .digest = kept.digest, .writers = {{index}}, .survives = true});
-    process.writes.push_back(file);
-    if (!absl::StrContains(name, "cache key")) code.push_back(file);
+                  .compiled = compiled,
+                  .died_in = passes.running};
+  std::vector<FileVersion> outputs;
+  outputs.reserve(passes.outputs.size());
+  for (const auto& [label, content] : passes.outputs) {
+    outputs.push_back(
+        {.digest = DigestContent(content), .writers = {{index}}, .survives = true, .label = label});
   }
-  // Whatever the host writes may be made of that code.
-  std::ranges::copy(code, std::back_inserter(trace.processes[host].reads));
+  // The earliest file that differs is the one shown, and code says more than a key.
+  std::ranges::stable_partition(outputs, std::not_fn(&FileVersion::is_key));
+  for (FileVersion& output : outputs) {
+    output.path = absl::StrCat(output.label, " of ", compiled.Identity(), " in ", compiled.test);
+    while (trace.latest.contains(output.path)) output.path += "'";
+    const int file = trace.latest[output.path] = static_cast<int>(trace.files.size());
+    const WrittenFile& kept =
+        record.files[output.path] = {absl::StrCat(record.folder, "/program", file), *output.digest};
+    RETURN_IF_ERROR(WriteFile(kept.location, passes.outputs.at(output.label)));
+    process.writes.push_back(file);
+    // Whatever the host writes may be made of that code.
+    if (!output.is_key()) trace.processes[host].reads.push_back(file);
+    trace.files.push_back(std::move(output));
+  }
   trace.processes.push_back(std::move(process));
   return absl::OkStatus();
 }
@@ -60,11 +64,33 @@ absl::Status AddPrograms(RunRecord& record) {
       }
     }
   }
-  if (std::ssize(record.trace.processes) == hosts) return absl::OkStatus();
-  for (const std::vector<std::string>& row : record.Table(wire::kTestsFile)) {
-    if (row.back() == "failed") record.failed_tests.push_back(row[0]);
-  }
   return absl::OkStatus();
+}
+
+void AddTests(const Job& job, RunRecord& record) {
+  static constexpr std::array<std::string_view, 4> kOutcomes = {"passed", "failed", "skipped",
+                                                                "unreached"};
+  std::set<TestOutcome> seen;
+  for (const std::vector<std::string>& row : record.Table(wire::kTestsFile)) {
+    record.is_suite = true;
+    const auto* outcome = std::ranges::find(kOutcomes, row.back());
+    if (outcome == kOutcomes.end()) continue;
+    seen.insert(record.tests[row[0]] = static_cast<TestOutcome>(outcome - kOutcomes.begin()));
+  }
+  for (const std::vector<std::string>& row : record.Table(wire::kLogsFile))
+    record.logs.insert(ReplacePath(row[0], record.trace.shown_tree, record.trace.tree));
+
+  constexpr int kTestsFailed = 1;
+  constexpr int kNoTests = 5;
+  const bool compiled = std::ranges::any_of(record.trace.processes, [](const Process& process) {
+    return process.compiled && !process.writes.empty();
+  });
+  record.suite_did_its_job = record.exit_code == kNoTests
+                                 ? record.is_suite && record.tests.empty()
+                                 : record.exit_code == kTestsFailed && compiled &&
+                                       seen.contains(TestOutcome::kFailed) &&
+                                       (seen.contains(TestOutcome::kPassed) ||
+                                        job.instructions.contains(wire::kOnlyTestsFile));
 }
 
 }  // namespace lockstep

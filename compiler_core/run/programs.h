@@ -9,4 +9,7 @@ namespace lockstep {
 // its code a file. Whatever compares or blames processes then serves programs too.
 absl::Status AddPrograms(RunRecord& record);
 
+// Reads how pytest's tests ended. Comes after AddPrograms.
+void AddTests(const Job& job, RunRecord& record);
+
 }  // namespace lockstep

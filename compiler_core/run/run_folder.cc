@@ -59,6 +59,18 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
   return Set(control.tapped_programs, programs);
 }
 
+std::string OrdersOf(const Conditions& conditions) {
+  constexpr std::array kOrders = {"plain", "sorted", "reversed", "shuffled"};
+  std::string text;
+  for (const Dimension dimension : {Dimension::kHeap, Dimension::kHashSeed, Dimension::kHistory}) {
+    if (const uint64_t value = conditions[dimension]; value != kSystemValue) {
+      absl::StrAppend(&text, NameOf(dimension), " ", kOrders[static_cast<size_t>(OrderOf(value))],
+                      " ", value, "\n");
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunRequest& request,
@@ -80,9 +92,10 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   RETURN_IF_ERROR(
       write(wire::kControlFile, {reinterpret_cast<char*>(control.get()), sizeof(Control)}));
   RETURN_IF_ERROR(write(wire::kEventFile, ""));
-  for (const auto& [file, content] : request.instructions) RETURN_IF_ERROR(write(file, content));
-  if (!request.job->only_test.empty())
-    RETURN_IF_ERROR(write(wire::kOnlyTestFile, request.job->only_test));
+  RETURN_IF_ERROR(write(wire::kOrdersFile, OrdersOf(request.conditions)));
+  for (const auto* instructions : {&request.job->instructions, &request.instructions}) {
+    for (const auto& [file, content] : *instructions) RETURN_IF_ERROR(write(file, content));
+  }
   if (!request.amendment.program.empty()) {
     std::string words = request.amendment.program + '\0';
     for (const std::string& argument : request.amendment.arguments) {

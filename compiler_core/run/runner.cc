@@ -16,9 +16,10 @@ namespace lockstep {
 namespace {
 
 constexpr off_t kLongestMessage = 12 << 10;
+constexpr off_t kLongestSearched = 16 << 20;
 
 // A compiler's first error and a build tool's last words both matter.
-std::string ReadEnds(const std::string& path) {
+std::string ReadEnds(const std::string& path, off_t most = kLongestMessage) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const auto part = [&](off_t start, off_t length) {
     std::string text(length, '\0');
@@ -26,9 +27,8 @@ std::string ReadEnds(const std::string& path) {
     return text;
   };
   const off_t size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
-  if (size <= kLongestMessage) return part(0, size);
-  return absl::StrCat(part(0, kLongestMessage / 3), "\n[...]\n",
-                      part(size - kLongestMessage * 2 / 3, kLongestMessage * 2 / 3));
+  if (size <= most) return part(0, size);
+  return absl::StrCat(part(0, most / 3), "\n[...]\n", part(size - most * 2 / 3, most * 2 / 3));
 }
 
 }  // namespace
@@ -50,6 +50,11 @@ std::vector<std::vector<std::string>> RunRecord::Table(std::string_view name) co
   for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty()))
     rows.push_back(absl::StrSplit(line, '\t'));
   return rows;
+}
+
+std::string RunRecord::Printed() const {
+  return absl::StrCat(ReadEnds(absl::StrCat(folder, "/", kStderrFile), kLongestSearched), "\n",
+                      ReadEnds(absl::StrCat(folder, "/", kStdoutFile), kLongestSearched));
 }
 
 std::string RunRecord::Message() const {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,8 +27,8 @@ struct Job {
   // What earlier steps of the command had made: folders, and files with where a copy lies.
   std::vector<std::string> folders;
   std::map<std::string, std::string> inputs;
-  // Of a suite of tests, the one to run. Empty for all.
-  std::string only_test;
+  // As in RunRequest, whose own come first.
+  std::map<std::string, std::string> instructions;
 };
 
 // A change to try out. "{tree}" in an argument stands for the tree, wherever the run sees it.
@@ -62,6 +63,8 @@ struct WrittenFile {
   bool executable = false;
 };
 
+enum class TestOutcome : uint8_t { kPassed, kFailed, kSkipped, kUnreached };
+
 // What a run did. Its files last as long as it does.
 struct RunRecord {
   RunRecord() = default;
@@ -69,10 +72,11 @@ struct RunRecord {
   RunRecord& operator=(const RunRecord&) = delete;
   ~RunRecord();
 
-  // A suite whose tests compiled programs has done its job, even if some of them failed.
-  bool succeeded() const { return exit_code == 0 || (exit_code == 1 && !failed_tests.empty()); }
+  bool succeeded() const { return exit_code == 0 || suite_did_its_job; }
   // The lines of a file that probes wrote into the run's folder, split at tabs.
   std::vector<std::vector<std::string>> Table(std::string_view name) const;
+  // Its standard error and its standard output, up to 16 MiB of each.
+  std::string Printed() const;
   // Where the content lies, if it was kept.
   std::string LocationOf(const FileVersion& file) const;
   // The end of what the command printed: its errors, or if it has none, its output.
@@ -83,7 +87,13 @@ struct RunRecord {
   int exit_code = 0;
   double seconds = 0;
   double cpu_seconds = 0;
-  std::vector<std::string> failed_tests;
+  // Whether pytest ran, and how each of its tests ended.
+  bool is_suite = false;
+  std::map<std::string, TestOutcome> tests;
+  // Its exit code only says that some tests failed, or that a shard had none.
+  bool suite_did_its_job = false;
+  // Reports that a test runner wrote.
+  std::set<std::string> logs;
   std::string folder;
   // The environment that it began with.
   Variables variables;

@@ -52,6 +52,8 @@ struct Process {
   // Set if this is no real process, but a program that its parent compiled. Such ones come last,
   // and are not among the children of their parent.
   std::optional<CompiledProgram> compiled;
+  // For such a program: the stage that it never came out of, if any.
+  std::string died_in;
 };
 
 // One content of one file. A file that is written anew gets a new version.
@@ -72,6 +74,10 @@ struct FileVersion {
   bool continues_input = false;
   // It was still there at the end of the run.
   bool survives = false;
+  // For a program's code or cache key, which is no real file: what its compiler calls it.
+  std::string label;
+
+  bool is_key() const { return label.ends_with("cache key"); }
 };
 
 // The processes of a run and the files that passed between them. Paths are as the user has them.

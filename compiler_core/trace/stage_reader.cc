@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/str_format.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {
+
+std::string CompiledProgram::Identity() const {
+  return absl::StrFormat("%s@%08x", name, variant >> 32);
+}
 
 absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
   absl::Status damaged = absl::DataLossError("a probe's trace is cut short or damaged");
@@ -51,7 +56,8 @@ absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
         trace.emitter = trace.strings[record.name];
         break;
       case wire::StageRecord::kUnit:
-        trace.program = {trace.strings[record.name], trace.strings[record.subject], record.exact};
+        trace.program = {trace.strings[record.name], trace.strings[record.subject], record.exact,
+                         std::string(bytes)};
         break;
       case wire::StageRecord::kOutput:
         trace.outputs[trace.strings[record.name]] = bytes;

@@ -14,10 +14,15 @@ namespace lockstep {
 
 // One of the many programs that a process may compile.
 struct CompiledProgram {
+  // Names repeat, so it takes the variant too to tell programs apart: "NAME@0123abcd".
+  std::string Identity() const;
+
   std::string name;
   // The test that compiled it, if any.
   std::string test;
   uint64_t variant = 0;
+  // The variant as a user would describe it.
+  std::string words;
 };
 
 // The passes of one compilation, as a probe wrote them.

@@ -12,6 +12,8 @@ inline constexpr char kRunVariable[] = "LOCKSTEP_RUN";
 // Set in a compiler that the tap started: the process id that the compiler's events belong to, a
 // dot, and its own.
 inline constexpr char kTappedVariable[] = "LOCKSTEP_TAPPED";
+// Holds the id of the pytest test that a process was started by.
+inline constexpr char kTestVariable[] = "LOCKSTEP_TEST";
 // Set in the tap: the path of the program that it stands in for.
 inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
 
@@ -26,12 +28,18 @@ inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy t
 inline constexpr char kValidateFile[] = "validate";    // If present: check the IR after each stage.
 // If present: Python's sites are pinned, but for those that it lists, one to a line.
 inline constexpr char kSitesFile[] = "sites";
-inline constexpr char kSiteFolder[] = "sites-seen";   // The sites that each process came by.
-inline constexpr char kOnlyTestFile[] = "only-test";  // If present: the one test to run.
+inline constexpr char kSiteFolder[] = "sites-seen";  // The sites that each process came by.
+// A dimension, an order and a value on each line. See docs/sites.md.
+inline constexpr char kOrdersFile[] = "orders";
+inline constexpr char kOnlyTestsFile[] = "only-tests";  // If present: the tests to run, in order.
+inline constexpr char kShardFile[] = "shard";           // If present: "I N".
+// If present: the millisecond of the monotonic clock after which no test starts.
+inline constexpr char kDeadlineFile[] = "deadline";
 
 // Tables that probes write, with tabs between the fields.
 inline constexpr char kNotesFile[] = "notes";      // What could not be traced.
 inline constexpr char kTestsFile[] = "tests";      // A test, and how it ended.
+inline constexpr char kLogsFile[] = "logs";        // A file that is a test runner's report.
 inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.
 
 // The event file is a sequence of these, each followed by NUL-terminated strings.
@@ -67,8 +75,7 @@ struct StageHeader {
   uint32_t lost;     // Non-zero if a record could not be written.
 };
 
-// Then come these. kString, kText and kOutput are followed by their bytes, padded to a multiple
-// of 8.
+// Then come these. Each is followed by its bytes, if it has any, padded to a multiple of 8.
 struct StageRecord {
   enum Type : uint16_t {
     kString,   // Defines the next string index, counting from 1. Index 0 is "".
@@ -78,6 +85,7 @@ struct StageRecord {
     kEmitter,  // `name` is the stage that turns the final IR into the output.
     // One process may compile many programs, each with a file of its own. `name` is the program's,
     // `subject` the test that compiled it, if any, and `exact` tells variants of one name apart.
+    // The bytes describe the variant.
     kUnit,
     kOutput,  // Final code or a cache key: `name` says which, and the bytes are its content.
   };

@@ -64,6 +64,11 @@ void RingSupervisor() {
   Raw(SYS_futex, &Shared().doorbell, FUTEX_WAKE, 1);
 }
 
+// Ends the forced order for the rest of the run.
+extern "C" [[gnu::visibility("default")]] void LockstepEndTurns() {
+  Shared().threads = kSystemValue;
+}
+
 SleepNotice::SleepNotice() : slot_(TakeSlot(Shared().sleeping)) {}
 
 SleepNotice::~SleepNotice() {

@@ -33,6 +33,15 @@ def requested(name: str) -> bool:
     return os.path.exists(os.path.join(run_folder, name))
 
 
+def instruction(name: str) -> list[str]:
+    """The lines of a file in the run's folder. None are there if it is not."""
+    try:
+        with open(os.path.join(run_folder, name), "rb") as file:
+            return [os.fsdecode(line) for line in file.read().split(b"\n") if line]
+    except OSError:
+        return []
+
+
 def append_line(name: str, line: str) -> None:
     """Adds to a file that all processes of the run share. One write keeps the line whole."""
     try:
@@ -53,12 +62,21 @@ def note_failure(what: str, error: BaseException) -> None:
     note(f"The Python probe could not {what} ({type(error).__name__}: {str(error)[:200]}).")
 
 
+def _start_sites(function: str) -> None:
+    try:
+        getattr(__import__(f"{__name__}.sites", fromlist=[function]), function)()
+    except Exception as error:
+        note_failure("vary source lines", error)
+
+
 class _Tripwire:
     """A finder that finds nothing. It starts a watcher just before its compiler is imported."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         if name not in _WATCHERS:
             return None
+        if name != "_pytest.config":
+            _start_sites("force_set_order")
         try:
             __import__(f"{__name__}.{_WATCHERS.pop(name)}", fromlist=["install"]).install()
             imports = sys.modules[f"{__name__}.imports"]
@@ -72,8 +90,5 @@ def start(run: str) -> None:
     global run_folder, first_process
     run_folder, first_process = os.path.abspath(run), real_process()
     if requested("sites"):
-        try:
-            __import__(f"{__name__}.sites", fromlist=["install"]).install(run)
-        except Exception as error:
-            note_failure("vary source lines", error)
+        _start_sites("pin_all")
     sys.meta_path.insert(0, _Tripwire())  # type: ignore[arg-type]

@@ -92,13 +92,15 @@ def _watch_passes(module: ModuleType) -> None:
 def _describe_parse(
     name: str, source: Any, argtypes: Any, constants: Any, closure: Any, *_: Any, **options: Any
 ) -> Stage:
-    def program() -> tuple[str, object]:
+    def program() -> units.Identity:
         scalars = {
             item
             for item in closure.closure_constants.items()
             if isinstance(item[1], int | float | str)
         }
-        return name, (source.src, sorted(argtypes.items()), scalars, options)
+        words = [f"{key}={value!r}" for key, value in sorted(scalars)]
+        words += [units.describe_data(*argument) for argument in argtypes.items()]
+        return units.identity(name, (source.src, sorted(argtypes.items()), scalars, options), words)
 
     # A program that another calls, or that a library node expands to, is part of that one.
     nested = stages.innermost() is not None

@@ -21,6 +21,7 @@ from .hooks import (
 )
 from .imports import after_import
 from .stages import Kind, Stage, observing
+from .units import Identity, identity
 from .value_text import show
 
 _PACKAGE = "gt4py.cartesian."
@@ -34,11 +35,12 @@ _LOWERINGS = [
 ]
 
 
-def _identity(builder: Any) -> tuple[str, object]:
+def _identity(builder: Any) -> Identity:
     options = builder.options
     settings = [sorted(options.backend_opts.items()), sorted(builder.externals.items())]
     settings.append(sorted(map(show, getattr(builder, "dtypes", {}).items())))
-    return options.name, (options.qualified_name, builder.backend.name, settings)
+    words = [builder.backend.name, *(f"{key}={show(value)}" for key, value in settings[1])]
+    return identity(options.name, (options.qualified_name, builder.backend.name, settings), words)
 
 
 def _driver(name: str) -> Wrap:

@@ -3,7 +3,7 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -23,6 +23,7 @@ from .hooks import (
 from .imports import after_import
 from .ir_text import is_a
 from .stages import Kind, Stage, observing
+from .units import Identity, identity
 
 _PASSES = "gt4py.next.iterator.transforms."
 _DACE = "gt4py.next.program_processors.runners.dace."
@@ -34,17 +35,19 @@ _FRONT_END = "past_to_gtir"
 _TEST_SETTING = "LOCKSTEP_TEST"
 
 
-def _identity(program: Any, translator: Any, *options: Any) -> tuple[str, object]:
+def _identity(program: Any, translator: Any, *options: Any, known: Sequence[str] = ()) -> Identity:
     while is_a(translator, "CachedStep"):
         translator = translator.step
     where = program.location and (
         os.path.basename(program.location.filename),
         program.location.line,
     )
-    return program.id, (where, [parameter.id for parameter in program.params], translator, options)
+    variant = (where, [parameter.id for parameter in program.params], translator, options)
+    device = getattr(getattr(translator, "device_type", None), "name", "")
+    return identity(program.id, variant, [device, *known, "{}:{}".format(*where) if where else ""])
 
 
-def _compile_identity(translator: Any, given: Any) -> tuple[str, object]:
+def _compile_identity(translator: Any, given: Any) -> Identity:
     arguments = given.args
     # Each context maps a parameter's name to what is known of it at compile time.
     known = {
@@ -53,7 +56,13 @@ def _compile_identity(translator: Any, given: Any) -> tuple[str, object]:
     }
     named = [arguments.kwargs, arguments.offset_provider, known]
     in_order = [sorted(mapping.items()) for mapping in named]
-    return _identity(given.data, translator, arguments.args, arguments.column_axis, in_order)
+    words = [
+        f"{name}={descriptor.value}"
+        for name, descriptor in known.get("StaticArg", [])
+        if hasattr(descriptor, "value")
+    ]
+    options = arguments.args, arguments.column_axis, in_order
+    return _identity(given.data, translator, *options, known=words)
 
 
 def _describe_workflow(self: Any, inp: Any) -> Stage | None:
@@ -70,7 +79,7 @@ def _describe_dace_step(self: Any, inp: Any) -> Stage:
 
 def _direct_identity(
     translator: Any, program: Any, offset_provider: Any, column_axis: Any
-) -> Callable[[], tuple[str, object]]:
+) -> Callable[[], Identity]:
     return lambda: _identity(program, translator, sorted(offset_provider.items()), column_axis)
 
 
@@ -82,7 +91,7 @@ def _describe_sdfg(self: Any, ir: Any, offset_provider: Any, column_axis: Any = 
 
 
 def _describe_lowering(ir: Any, *_: Any, **options: Any) -> Stage:
-    def program() -> tuple[str, object]:
+    def program() -> Identity:
         return _identity(ir, None)
 
     return Stage(
@@ -148,12 +157,18 @@ def _watch_dace_functions(module: ModuleType) -> None:
             replace(module, name, sdfg_function(name, kind))
 
 
+def _entry(cache: Any, key: Any) -> str:
+    """Each variant has an entry of its own, so that two codes under one key both get made."""
+    frame = stages.innermost()
+    return f"{cache.path}/{key}/{frame.unit.program.variant if frame and frame.unit else ''}"
+
+
 def _miss_older_entries(read: Function) -> Function:
     def read_cold(cache: Any, key: Any) -> Any:
         older = False
         with observing("make GT4Py's cache cold"):
             add_key("cache key", f"{cache.path.name}/{key}")
-            older = not caches.is_from_this_run(f"{cache.path}/{key}")
+            older = not caches.is_from_this_run(_entry(cache, key))
         if older:
             raise KeyError(key)
         return read(cache, key)
@@ -162,13 +177,13 @@ def _miss_older_entries(read: Function) -> Function:
 
 
 def _mark_entry(_: None, cache: Any, key: Any, value: Any) -> None:
-    caches.mark(f"{cache.path}/{key}")
+    caches.mark(_entry(cache, key))
 
 
 def _add_build_key(folder: Any, source: Any, *_: Any, **__: Any) -> None:
     frame = stages.innermost()
     # The build system keeps projects of its own in the same cache.
-    if frame and frame.unit and source.program_source.entry_point.name == frame.unit.name:
+    if frame and frame.unit and source.program_source.entry_point.name == frame.unit.program.name:
         add_key("build cache key", folder.name)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import lockstep_probe as probe
 
-from . import stages
+from . import history, stages
 from .imports import after_import
 from .ir_text import is_a
 from .stages import Kind, Stage, observing
@@ -55,7 +55,11 @@ def as_stage(describe: Describe) -> Wrap:
             if frame is None:
                 return function(*arguments, **keywords)
             try:
-                result = function(*arguments, **keywords)
+                if history.VARIED:
+                    with history.rehearsed(function, frame.stage.ir, (arguments, keywords)):
+                        result = function(*arguments, **keywords)
+                else:
+                    result = function(*arguments, **keywords)
             except BaseException as error:
                 with observing(what):
                     stages.leave(frame, error=error)
@@ -87,7 +91,7 @@ def afterwards(observe: Callable[..., None]) -> Wrap:
 def add_key(name: str, key: object) -> None:
     """Gives the unit in progress a cache key."""
     frame = stages.innermost()
-    if frame is not None and frame.unit is not None:
+    if frame is not None and frame.unit is not None and not history.rehearsing():
         frame.unit.add_key(name, str(key))
 
 

@@ -1,20 +1,23 @@
-"""pytest: which test is running, how each ended, and running one test alone."""
+"""pytest: which test is running, and how each ended."""
 
+import ctypes
 import functools
 import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 import lockstep_probe as probe
 
 from . import current_test
+from . import pytest_selection as selection
 from .imports import after_import
 
 _Hook = TypeVar("_Hook", bound=Callable[..., Any])
+# They name reports, which are full of times.
+_REPORT_OPTIONS = ("xmlpath", "log_file", "report_log", "htmlpath")
 
 
 def _around(hook: _Hook) -> _Hook:
@@ -24,33 +27,71 @@ def _around(hook: _Hook) -> _Hook:
     return hook
 
 
-class _Observer:
-    def __init__(self, only_test: str) -> None:
-        self._only_test = only_test
+def _id_of(node_id: str) -> str:
+    """Without the "@group" that xdist adds to a test which it schedules by group."""
+    test, at, group = node_id.rpartition("@")
+    return test if at and "::" in test and "]" not in group else node_id
+
+
+class _Plugin:
+    def __init__(self, only: selection.OnlyTests | None) -> None:
+        self._only = only
         self._is_worker = False
         self._outcomes: dict[str, str] = {}
         self._reported: set[str] = set()
 
+    @_around
+    def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
+        if self._only is not None:
+            self._only.before_main(config)
+        yield
+
     def pytest_configure(self, config: Any) -> None:
         # The controller gets its workers' reports, and also knows when one of them dies.
         self._is_worker = hasattr(config, "workerinput")
+        if self._is_worker:
+            return
+        # A line without a test says that a session began, even if it has none.
+        probe.append_line("tests", "\tbegun")
+        for option in _REPORT_OPTIONS:
+            if path := getattr(config.option, option, None):
+                probe.append_line("logs", os.path.abspath(path))
+        if getattr(config.option, "numprocesses", 0):
+            # Workers that took turns would leave all cores but one idle.
+            getattr(ctypes.CDLL(None), "LockstepEndTurns", lambda: None)()
+            probe.note("pytest's workers were not forced into an order")
+
+    @_around
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
+        if self._only is not None:
+            items[:] = self._only.select(items)
+        yield
+        if self._only is not None:
+            items[:] = self._only.select(items)
+        else:
+            items[:] = selection.own_shard(items)
+        items[:] = selection.in_history_order(items)
 
     @_around
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
-        current_test.set_for_process(self._only_test or item.nodeid)
+        current_test.set_for_process(_id_of(item.nodeid))
         yield
         current_test.set_for_process("")
+
+    def pytest_runtest_setup(self) -> None:
+        selection.skip_if_late()
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             self._report(report.nodeid, "failed")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        test = self._only_test or report.nodeid
+        test = _id_of(report.nodeid)
         if report.failed:
             self._report(test, "failed")
         elif report.skipped:
-            self._outcomes[test] = "skipped"
+            late = selection.UNREACHED in str(report.longrepr)
+            self._outcomes[test] = "unreached" if late else "skipped"
         if report.when == "teardown":
             self._report(test, self._outcomes.pop(test, "passed"))
 
@@ -60,40 +101,12 @@ class _Observer:
             probe.append_line("tests", f"{test}\t{outcome}")
 
 
-class _Selector:
-    def __init__(self, test: str) -> None:
-        self._test = test
-
-    @_around
-    def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-        if hasattr(config.option, "numprocesses"):
-            vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
-        yield
-
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """Importing a large suite's other modules can take longer than the test."""
-        wanted = os.path.basename(self._test.partition("::")[0])
-        is_other = collection_path.name not in (wanted, "__init__.py")
-        return True if wanted and is_other and collection_path.is_file() else None
-
-    @_around
-    def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
-        # xdist adds "@group" to the id of a test that it schedules by group.
-        items[:] = [item for item in items if f"{self._test}@".startswith(f"{item.nodeid}@")]
-        yield
-
-
 def _register(manager: Any) -> None:
-    only_test = ""
-    if probe.requested("only-test"):
-        only_test = Path(probe.run_folder, "only-test").read_text("utf-8").rstrip("\n")
-    manager.register(_Observer(only_test), "lockstep-observer")
-    if not only_test:
-        return
-    if getattr(sys.modules["_pytest"], "version_tuple", (0,))[0] < 7:
-        probe.note("Running one test alone needs pytest 7 or later.")
-    else:
-        manager.register(_Selector(only_test), "lockstep-selector")
+    tests = probe.instruction("only-tests")
+    only = selection.OnlyTests(tests) if tests else None
+    manager.register(_Plugin(only), "lockstep")
+    if only is not None and getattr(sys.modules["_pytest"], "version_tuple", (0,))[0] >= 7:
+        manager.register(only, "lockstep-only-tests")
 
 
 def _watch_config(module: ModuleType) -> None:

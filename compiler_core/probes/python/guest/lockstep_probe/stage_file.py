@@ -39,8 +39,8 @@ class StageFile:
         self._lost = False
         self._write_header()
 
-    def unit(self, name: str, test: str, variant: int) -> None:
-        self._append(_UNIT, name=name, subject=test, digest=variant)
+    def unit(self, name: str, test: str, variant: int, words: str) -> None:
+        self._append(_UNIT, name=name, subject=test, digest=variant, content=encode(words))
 
     def stage(self, name: str, depth: int, digest: int, text: str | None) -> None:
         with self._lock:

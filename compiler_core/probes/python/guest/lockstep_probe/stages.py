@@ -10,10 +10,9 @@ from typing import Any
 
 import lockstep_probe as probe
 
-from . import validation
+from . import history, validation
 from .ir_text import is_a
-from .units import VALIDATE, Unit, unit_of
-from .value_text import digest, show
+from .units import VALIDATE, Identity, Unit, unit_of
 
 _FULL = VALIDATE or probe.requested("full")
 # Bounds a coarse trace's cost for a script that applies transformations one by one.
@@ -39,8 +38,8 @@ class Stage:
     returns_ir: bool = False
     # For a stage that ends in code: the names and texts, from what it returned.
     sources: Callable[[Any], list[tuple[str, str]]] | None = None
-    # For a stage that can begin a unit: the program's name, and all that sets its variant apart.
-    program: Callable[[], tuple[str, object]] | None = None
+    # For a stage that can begin a unit.
+    program: Callable[[], Identity] | None = None
     # Who made `ir`, if this turns out to be the unit's first stage.
     origin: str = "input"
     # The pass object. Its calls to itself and to its base classes are all one stage.
@@ -110,8 +109,7 @@ def _place(stage: Stage, outer: Frame | None) -> Frame:
     aside = outer is not None and is_a(outer.stage.ir, "SDFG") and stage.ir is not outer.stage.ir
     joins = outer is not None and outer.stage.kind is Kind.DRIVER and not aside
     if stage.program is not None and not joins:
-        name, variant = stage.program()
-        return Frame(stage, Unit(str(name), digest(show(variant))), recorded=True)
+        return Frame(stage, Unit(stage.program()), recorded=True)
     # Code is never left out, wherever it is generated.
     if is_sdfg and (outer is None or (stage.sources is not None and not joins)):
         return Frame(stage, unit_of(stage.ir), recorded=True)
@@ -122,7 +120,7 @@ def _place(stage: Stage, outer: Frame | None) -> Frame:
 
 def enter(stage: Stage) -> Frame | None:
     outer = innermost()
-    if validation.in_progress():
+    if validation.in_progress() or history.rehearsing():
         return None
     if outer is not None and stage.owner is not None and stage.owner is outer.stage.owner:
         return None

@@ -1,8 +1,12 @@
 """A unit is one program on its way to code. This keeps its records and knows its SDFGs."""
 
 import os
+import textwrap
 import weakref
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import lockstep_probe as probe
@@ -16,6 +20,8 @@ from .value_text import digest, show
 _CAPTURE = probe.requested("capture")
 VALIDATE = probe.requested("validate")
 
+_LONGEST_WORDS = 200
+
 _forks = 0
 
 
@@ -27,16 +33,37 @@ def _count_fork() -> None:
 os.register_at_fork(after_in_child=_count_fork)
 
 
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    variant: int
+    # The variant as a user would describe it.
+    words: str
+
+
+def identity(name: object, variant: object, words: Iterable[str]) -> Identity:
+    """`variant` is all that sets the program apart from others of its name."""
+    text = textwrap.shorten(", ".join(filter(None, words)), _LONGEST_WORDS, placeholder=" ...")
+    return Identity(str(name), digest(show(variant)), text)
+
+
+def describe_data(name: str, data: Any) -> str:
+    """Such as "a: float64[N, 3]"."""
+    if not is_a(data, "Data"):
+        return name
+    shape = "" if is_a(data, "Scalar") else f"[{', '.join(map(str, data.shape))}]"
+    return f"{name}: {data.dtype.to_string()}{shape}"
+
+
 class Unit:
     """It has no file before its first stage, so a program served from a cache leaves none."""
 
-    def __init__(self, name: str, variant: int) -> None:
-        self.name = name
-        self.variant = variant
+    def __init__(self, program: Identity) -> None:
+        self.program = program
         self.test = current_test.get()
         self.records = 0
         self.stage_names: set[str] = set()
-        self.validator = Validator(name)
+        self.validator = Validator(program.name)
         # Whether a stage has run since the last record without leaving one.
         self.skipped_stages = False
         self._file: StageFile | None = None
@@ -55,7 +82,7 @@ class Unit:
         # A forked child must not write into its parent's file.
         if self._file is None or self._forks != _forks:
             self._file, self._forks, self._digest = StageFile(), _forks, 0
-            self._file.unit(self.name, self.test, self.variant)
+            self._file.unit(self.program.name, self.test, self.program.variant, self.program.words)
             for name, key in self._keys.items():
                 self._file.output(name, key)
         return self._file
@@ -116,12 +143,9 @@ def unit_of(sdfg: Any) -> Unit:
     """The unit that an SDFG came from, or a new one if it was built by hand or loaded."""
     if (owner := _owners.get(id(sdfg))) is None:
         # Only the signature: the rest may already differ from run to run.
-        signature = {
-            (name, show(data.dtype), show(data.shape))
-            for name, data in sdfg.arrays.items()
-            if not data.transient
-        }
-        return Unit(sdfg.name, digest(show(signature)))
+        arguments = sorted(item for item in sdfg.arrays.items() if not item[1].transient)
+        signature = [(name, show(data.dtype), show(data.shape)) for name, data in arguments]
+        return Unit(identity(sdfg.name, signature, starmap(describe_data, arguments)))
     unit = owner[1]
     # Tests that share an SDFG come in any order, so each has a unit of its own.
-    return unit if unit.test == current_test.get() else Unit(unit.name, unit.variant)
+    return unit if unit.test == current_test.get() else Unit(unit.program)

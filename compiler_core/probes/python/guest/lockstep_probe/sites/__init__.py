@@ -1,23 +1,53 @@
-"""Pins every place where Python code depends on hashes, addresses or directory order.
+"""Controls the places where Python code depends on hashes, addresses or directory order.
 
-Flipping some of those places and comparing the output finds the line at fault. docs/sites.md has
-the protocol.
+docs/sites.md has the protocol.
 """
 
 import os
+import sys
 
-from . import identities, listings, registry, sets, uuids
+import lockstep_probe as probe
+from lockstep_probe import orders
+
+# Whether lists and reprs are filled straight from a set's table.
+LISTS_BYPASS_ITER = sys.version_info >= (3, 13)
+
+_started = False
 
 
-def install(run_folder: str) -> None:
+def pin_all() -> None:
     """Pins all sites in this process, but for those that the run's `sites` file flips."""
-    if not registry.start(run_folder):
+    global _started
+    if _started:
         return
+    _started = True
+    from . import identities, listings, registry, sets, uuids
+
+    registry.start_pinning()
     sets.install()
     identities.install()
     uuids.install()
     listings.install()
-    if sets.LISTS_BYPASS_ITER:
+    if LISTS_BYPASS_ITER:
         from . import loading
 
-        loading.install(os.path.join(os.path.dirname(os.path.abspath(run_folder)), "python-cache"))
+        loading.install(os.path.join(os.path.dirname(probe.run_folder), "python-cache"))
+
+
+def force_set_order() -> None:
+    """Sorts or reverses sets, if the run asks for that. Other sites stay as they come."""
+    global _started
+    forced = {
+        dimension: orders.order_of(dimension) == orders.REVERSED
+        for dimension in ("heap", "hash-seed")
+        if orders.order_of(dimension) in (orders.SORTED, orders.REVERSED)
+    }
+    # `list(s)` has to agree with a loop over `s`, which it would not without rewriting all code.
+    if _started or not forced or LISTS_BYPASS_ITER:
+        return
+    _started = True
+    from . import identities, registry, sets
+
+    registry.forced.update(forced)
+    identities.install_for_keys()
+    sets.install()

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from sys import _getframe
 from typing import Any
 
+from . import keys
 from .interpreter import real_hash, real_id, serial_at, set_function, set_method
 from .keys import Dimensions, address_key, key_of, watchers
-from .registry import HEAP, NOWHERE, Site, locate
+from .registry import HEAP, NOWHERE, Site, forced, locate
 from .stand_ins import ADDRESS, StandIn, shown, shown_address, shown_hash, stand_in
 
 # What these compute is for tables, whose order is pinned where it is consumed.
@@ -52,7 +53,7 @@ def pinned_id(value: object, /) -> int:
     if watchers and get_ident() in watchers:
         return _watched(_watched_id, value)
     caller = _getframe().f_back
-    if caller is None or caller.f_code.co_name in _TABLE_METHODS:
+    if forced or caller is None or caller.f_code.co_name in _TABLE_METHODS:
         return real_id(value)
     site = locate(caller)
     return real_id(value) if site is NOWHERE else _id_at(value, site)
@@ -62,7 +63,7 @@ def pinned_hash(value: object, /) -> int:
     if watchers and get_ident() in watchers:
         return _watched(_hash_at, value)
     caller = _getframe().f_back
-    if caller is None or caller.f_code.co_name in _TABLE_METHODS:
+    if forced or caller is None or caller.f_code.co_name in _TABLE_METHODS:
         return real_hash(value)
     site = locate(caller)
     if site is NOWHERE:
@@ -95,6 +96,13 @@ def _pin_repr(kind: type) -> None:
         return text.replace(_real_hex(real_id(self)), _real_hex(_id_at(self, site).shown()))
 
     set_method(kind, "__repr__", __repr__)
+
+
+def install_for_keys() -> None:
+    """Leaves both functions as fast as they are, but while a `__hash__` method is watched."""
+    real = {"id": real_id, "hash": real_hash}
+    pinned = {"id": pinned_id, "hash": pinned_hash}
+    keys.on_watch = lambda: vars(builtins).update(pinned if watchers else real)
 
 
 def install() -> None:

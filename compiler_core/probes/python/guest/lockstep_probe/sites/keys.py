@@ -25,6 +25,11 @@ Dimensions = dict[str, None]
 # For each thread that is watching a __hash__ method: the results of its calls to hash() and id().
 watchers: dict[int, list[StandIn]] = {}
 
+# Called when a thread starts or stops watching.
+on_watch: Callable[[], object] = lambda: None  # noqa: E731
+
+# The objects of an interpreter that is not position-independent lie below this in every run.
+_FIXED_ADDRESSES = 1 << 24
 _NAMED = (type, types.FunctionType, types.ModuleType)
 _PRINTED_ADDRESS = re.compile("0x[0-9a-f]{6,}")
 _STATE_DEPTH = 3
@@ -40,7 +45,7 @@ def key_of(value: Any, dimensions: Dimensions) -> Key:
         dimensions.update(value.dimensions)
         return value.key  # type: ignore[no-any-return]
     if value is None:
-        if sys.version_info < (3, 12):
+        if sys.version_info < (3, 12) and real_id(None) >= _FIXED_ADDRESSES:
             dimensions[HEAP] = None
         return ("none",)
     return _BY_HASH_METHOD.get(kind.__hash__, _custom_key)(value, dimensions)
@@ -61,8 +66,9 @@ def pinned_order(values: list[Any], dimensions: Dimensions) -> list[Any]:
 
 def address_key(value: object, dimensions: Dimensions) -> Key:
     """Orders by type, then by age."""
-    dimensions[HEAP] = None
     address = real_id(value)
+    if address >= _FIXED_ADDRESSES:
+        dimensions[HEAP] = None
     serial = serial_at(address)
     kind = type(value)
     name = kind.__name__
@@ -145,10 +151,12 @@ def _watch_hash(value: Any) -> list[StandIn]:
     method: Any = type(value).__hash__
     thread = get_ident()
     results = watchers[thread] = []
+    on_watch()
     try:
         result = method(value)
     finally:
         watchers.pop(thread, None)
+        on_watch()
     return [result] if not results and type(result) is StandIn else results
 
 

@@ -17,7 +17,7 @@ def _arranged(pinned: list[Any]) -> list[Any]:
         return pinned
     site = locate(sys._getframe())
     site.report([DIRECTORY_ORDER])
-    return site.arrange(pinned)
+    return site.arrange(pinned, [DIRECTORY_ORDER])
 
 
 class _Entries:

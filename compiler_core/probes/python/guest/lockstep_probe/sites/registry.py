@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
+import lockstep_probe as probe
+from lockstep_probe import orders
+
 HASH_SEED = "hash-seed"
 HEAP = "heap"
 RANDOM = "random"
@@ -42,28 +45,39 @@ class Site:
         self.name = name
         # Seeds numbers, which are not to depend on where the tree lies.
         self.short_name = os.path.basename(name)
-        self.flipped = name in _flipped
-        self.shuffle = _shuffle if self.flipped else None
+        self._flipped = _flipped.get(name, [])
         self.reported: set[str] = set()
+
+    def is_flipped(self, dimensions: Iterable[str]) -> bool:
+        if forced:
+            return self is not NOWHERE and any(map(forced.get, dimensions))
+        return any(dimension in self._flipped for dimension in dimensions)
+
+    def shuffle(self, dimensions: Iterable[str]) -> str | None:
+        """The seed of the order that stands in for the reverse, if one does."""
+        return _shuffle if self.is_flipped(dimensions) else None
 
     def report(self, dimensions: Iterable[str]) -> None:
         for dimension in dimensions:
             if dimension not in self.reported and self is not NOWHERE:
                 self.reported.add(dimension)
-                _append(f"{self.name}\t{dimension}\n")
+                if _seen_folder and orders.order_of(dimension) != "fixed":
+                    _append(f"{self.name}\t{dimension}\n")
 
-    def arrange(self, pinned: list[Any]) -> list[Any]:
+    def arrange(self, pinned: list[Any], dimensions: Iterable[str]) -> list[Any]:
         """Turns the pinned order into this site's."""
-        if not self.flipped:
+        if not self.is_flipped(dimensions):
             return pinned
-        if self.shuffle is None:
+        if _shuffle is None:
             return pinned[::-1]
-        places = sorted(range(len(pinned)), key=lambda i: digest(self.shuffle, self.short_name, i))
+        places = sorted(range(len(pinned)), key=lambda i: digest(_shuffle, self.short_name, i))
         return [pinned[place] for place in places]
 
 
+# If not empty, only sets that depend on these dimensions are pinned. True: they are all flipped.
+forced: dict[str, bool] = {}
 _seen_folder = ""
-_flipped: set[str] = set()
+_flipped: dict[str, list[str]] = {}
 _shuffle: str | None = None
 _roles: dict[str, Role] = {}
 _by_name: dict[str, Site] = {}
@@ -72,19 +86,16 @@ _by_instruction: dict[tuple[str, int, str, int], Site] = {}
 NOWHERE = Site("")
 
 
-def start(run_folder: str) -> bool:
-    """Reads which sites to flip. False if that has been done before."""
+def start_pinning() -> None:
     global _seen_folder, _shuffle
-    if _seen_folder:
-        return False
-    with open(os.path.join(run_folder, "sites"), "rb") as file:
-        lines = [os.fsdecode(line) for line in file.read().splitlines() if line]
+    lines = probe.instruction("sites")
     if lines and lines[0].startswith("shuffle "):
         _shuffle = lines.pop(0).removeprefix("shuffle ")
-    _flipped.update(lines)
-    _seen_folder = os.path.abspath(os.path.join(run_folder, "sites-seen"))
+    for line in lines:
+        name, _, dimension = line.rpartition("\t")
+        _flipped.setdefault(name, []).append(dimension)
+    _seen_folder = os.path.join(probe.run_folder, "sites-seen")
     os.register_at_fork(after_in_child=_forget_reports)
-    return True
 
 
 def _forget_reports() -> None:

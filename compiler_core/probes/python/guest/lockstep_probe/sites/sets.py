@@ -1,19 +1,16 @@
 """Pins the order of sets, in the types themselves, so that C code and `exec` are covered too."""
 
 import reprlib
-import sys
 import weakref
 from collections.abc import Callable
 from sys import _getframe
 from types import FrameType
 from typing import Any
 
+from . import LISTS_BYPASS_ITER
 from .interpreter import set_method
 from .keys import Dimensions, pinned_order
-from .registry import HASH_SEED, Site, locate
-
-# Whether lists and reprs are filled straight from a set's table.
-LISTS_BYPASS_ITER = sys.version_info >= (3, 13)
+from .registry import HASH_SEED, Site, forced, locate
 
 # Emptying a set larger than this does not sort it for every element.
 _LARGE = 100
@@ -37,11 +34,11 @@ def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
         elements.sort()
     else:
         elements = pinned_order(elements, dimensions)
-        if not dimensions:
-            return None
+    if not dimensions or (forced and not any(dimension in forced for dimension in dimensions)):
+        return None
     site = locate(caller)
     site.report(dimensions)
-    return site.arrange(elements)
+    return site.arrange(elements, dimensions)
 
 
 class _SetIterator:

@@ -1,12 +1,13 @@
 """Results of id() and hash() that equal the real ones, but print and sort in a pinned way."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from .registry import Site, digest
+from .registry import HEAP, Site, digest
 
 Key = tuple[Any, ...]
+Show = Callable[[Key, Site, Iterable[str]], int]
 # Tags the key of an object that is hashed by identity: name, serial, state and address follow.
 ADDRESS = "address"
 
@@ -37,13 +38,13 @@ def _offset_of(key: Key, site: Site) -> int:
     return offset
 
 
-def shown_address(key: Key, site: Site) -> int:
+def shown_address(key: Key, site: Site, dimensions: Iterable[str]) -> int:
     offset = _offset_of(key, site)
-    if not site.flipped:
+    if not site.is_flipped(dimensions):
         return _PINNED_BASE + offset
-    if site.shuffle is None:
+    if (shuffle := site.shuffle(dimensions)) is None:
         return _FLIPPED_BASE + _SPAN - _ALIGNMENT - offset
-    return _FLIPPED_BASE + (digest(site.shuffle, offset) % _SPAN & -_ALIGNMENT)
+    return _FLIPPED_BASE + (digest(shuffle, offset) % _SPAN & -_ALIGNMENT)
 
 
 def _without_addresses(key: object, site: Site) -> object:
@@ -54,10 +55,10 @@ def _without_addresses(key: object, site: Site) -> object:
     return tuple(_without_addresses(part, site) for part in key)
 
 
-def shown_hash(key: Key, site: Site) -> int:
-    pinned = digest(_without_addresses(key, site), site.shuffle) % (1 << 63)
+def shown_hash(key: Key, site: Site, dimensions: Iterable[str]) -> int:
+    pinned = digest(_without_addresses(key, site), site.shuffle(dimensions)) % (1 << 63)
     # The complement has every bit different, and sorts the other way round.
-    return (1 << 63) - 1 - pinned if site.flipped else pinned
+    return (1 << 63) - 1 - pinned if site.is_flipped(dimensions) else pinned
 
 
 class StandIn(int):
@@ -69,20 +70,20 @@ class StandIn(int):
     key: Key
     dimensions: dict[str, None]
     site: Site
-    show: Callable[[Key, Site], int]
+    show: Show
 
     __hash__ = int.__hash__
 
     def shown(self) -> int:
         self.site.report(self.dimensions)
-        return self.show(self.key, self.site)
+        return self.show(self.key, self.site, self.dimensions)
 
     def rank(self) -> tuple[bool, Any]:
         """Addresses sort by age, which does not depend on the order in which they are met."""
-        if self.show is not shown_address or not self.key[2] or self.site.shuffle is not None:
+        if self.show is not shown_address or not self.key[2] or self.site.shuffle([HEAP]):
             return (True, self.shown())
         self.site.report(self.dimensions)
-        return (False, -self.key[2] if self.site.flipped else self.key[2])
+        return (False, -self.key[2] if self.site.is_flipped([HEAP]) else self.key[2])
 
     def __repr__(self) -> str:
         return repr(self.shown())
@@ -97,9 +98,7 @@ class StandIn(int):
         return self
 
 
-def stand_in(
-    real: int, key: Key, dimensions: dict[str, None], site: Site, show: Callable[[Key, Site], int]
-) -> StandIn:
+def stand_in(real: int, key: Key, dimensions: dict[str, None], site: Site, show: Show) -> StandIn:
     result = StandIn(real)
     result.key, result.dimensions, result.site, result.show = key, dimensions, site, show
     return result

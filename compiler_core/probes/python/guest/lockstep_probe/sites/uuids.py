@@ -31,8 +31,8 @@ def _pin(name: str) -> None:
             return result
         site.report([RANDOM])
         _drawn[site] += 1
-        bits = digest(_process, site.short_name, _drawn[site], site.shuffle)
-        if site.flipped:
+        bits = digest(_process, site.short_name, _drawn[site], site.shuffle([RANDOM]))
+        if site.is_flipped([RANDOM]):
             bits ^= (1 << 128) - 1
         # Borrows the variant and the version, which not every constructor would accept.
         fixed = 0xF << 76 | 0x3 << 62

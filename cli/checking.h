@@ -1,0 +1,35 @@
+#pragma once
+
+// What the commands that run a check have in common.
+
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/connection.h"
+#include "cli/destinations.h"
+#include "client/check_options.h"
+
+namespace lockstep {
+
+// The flags for these options of `check`, or for all if none is named, and for the service.
+std::vector<Flag> CheckFlags(std::initializer_list<std::string_view> names = {});
+
+// Applies those flags and the caller's environment. Goes on after a mistake, so that `options`
+// still says where to report it.
+absl::Status ApplyCheckFlags(const Arguments& arguments, const Context& context,
+                             CheckOptions& options);
+
+// Adds the report files, and clears those that cannot be written.
+absl::Status AddReports(CheckOptions& options, Destinations& destinations);
+absl::Status WriteReports(const v1::Check& check, const CheckOptions& options,
+                          const Destinations& destinations);
+// Writes the files and prints the text report. Returns the exit code.
+absl::StatusOr<int> Conclude(const v1::Check& check, const CheckOptions& options,
+                             const Destinations& destinations, const Context& context);
+
+// Shows a check's progress.
+std::function<void(const v1::Progress&)> ProgressShower(const Context& context);
+
+}  // namespace lockstep

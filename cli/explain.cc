@@ -1,0 +1,47 @@
+#include "base/status_macros.h"
+#include "cli/checking.h"
+#include "cli/interrupts.h"
+
+namespace lockstep {
+namespace {
+
+absl::StatusOr<v1::Check> Submit(const Arguments& arguments, const Context& context,
+                                 const v1::CheckRequest& settings) {
+  const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
+  ASSIGN_OR_RETURN(const Connection connection,
+                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+  ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
+  v1::ExplainCheckRequest request;
+  request.set_id(check.id());
+  *request.mutable_environment() = settings.environment();
+  request.set_jobs(settings.jobs());
+  request.set_budget_ms(settings.budget_ms());
+  return connection.client->ExplainCheck(request, ProgressShower(context), interrupts.raised());
+}
+
+absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
+  CheckOptions options;
+  RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
+  Destinations destinations(arguments, context);
+  RETURN_IF_ERROR(AddReports(options, destinations));
+  ASSIGN_OR_RETURN(const v1::Check check, Submit(arguments, context, options.request));
+  return Conclude(check, options, destinations, context);
+}
+
+}  // namespace
+
+Command ExplainCommand() {
+  return {
+      .name = "explain",
+      .summary = "Find the causes that a stored check had no time for, or was told to skip",
+      .operand = "ID",
+      .flags = CheckFlags({"jobs", "budget", "json", "junit", "sarif"}),
+      .examples =
+          "  lockstep explain last\n  lockstep explain 12 --budget 20m\n\n"
+          "It runs the check's command in the check's folder, with your present environment.\n"
+          "The exit code is that of the check.\n",
+      .run = Run,
+  };
+}
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler_core/explain/explainer.h"
+
+namespace lockstep {
+
+// A warning for the programs of one run that have the same cache key and different code.
+std::vector<Finding> FindKeyCollisions(const Evidence& evidence);
+
+}  // namespace lockstep

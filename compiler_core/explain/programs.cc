@@ -1,0 +1,206 @@
+#include "compiler_core/explain/programs.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/explain/unit_job.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kOtherLayout = 1001;
+
+RunRequest Traced(RunRequest request, const Conditions& conditions) {
+  request.conditions = conditions;
+  request.instructions.insert({{wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}});
+  return request;
+}
+
+Subject Without(const Subject& subject, std::set<std::string> names) {
+  return {subject.job, [all = subject.outputs, names = std::move(names)](const RunRecord& run) {
+            Outputs kept = all(run);
+            std::erase_if(kept, [&](const auto& entry) { return names.contains(entry.first); });
+            return kept;
+          }};
+}
+
+std::string AdviceAtSite(Dimension cause) {
+  switch (cause) {
+    case Dimension::kHeap:
+      return "at that line, use a list or a dict instead of a set, or a counter instead of id()";
+    case Dimension::kHashSeed:
+      return "at that line, sort the set or use a dict, and keep hash() out of names";
+    case Dimension::kRandom:
+      return "keep the uuid from that line out of the code and the key";
+    default:
+      return AdviceFor(cause);
+  }
+}
+
+// The tests that compiled something in the same process before the lead's program, on one side.
+std::vector<std::string> EarlierTests(const Lead& lead, int side) {
+  std::vector<std::string> tests;
+  if (lead.origin.files[side] == kNoIndex || lead.blame.unit.test.empty()) return tests;
+  const std::vector<Process>& processes = lead.origin.runs[side]->trace.processes;
+  const int program = lead.origin.author(side);
+  for (const Process& other : std::span(processes).first(program)) {
+    if (!other.compiled || other.parent != processes[program].parent) continue;
+    const std::string& test = other.compiled->test;
+    if (!test.empty() && test != lead.blame.unit.test && std::ranges::count(tests, test) == 0)
+      tests.push_back(test);
+  }
+  return tests;
+}
+
+}  // namespace
+
+ProgramExplainer::ProgramExplainer(const Evidence& evidence, Lab& lab)
+    : evidence_(evidence), lab_(lab) {
+  const Outputs first =
+      evidence.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded));
+  for (const auto& [name, output] : first) agreed_.insert(name);
+  for (const Run& run : evidence.runs) {
+    if (!run->succeeded()) continue;
+    for (const std::string& name : DifferingOutputs(first, evidence.rules.Select(*run)))
+      agreed_.erase(name);
+  }
+}
+
+absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
+    const std::shared_ptr<const Job>& job, const Lead& lead, std::vector<Finding>& findings) {
+  Baseline baseline{
+      .subject = Without({Pinned(*job), WholeSubject(evidence_).outputs}, agreed_),
+      .conditions = RepeatableConditions(lab_.source(), lead.origin.runs, lead.witnesses)};
+  auto& [first, second] = baseline.conditions;
+  first[Dimension::kHistory] = second[Dimension::kHistory] = kCallersValue;
+  const RunRequest plain{baseline.subject.job, first};
+  // The trace will be needed if a new line is found.
+  const Trial opening[] = {
+      {plain}, {known_.empty() ? Traced(plain, second) : RunRequest{plain.job, second}}};
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(opening, "pin every source line"));
+  const PinnedRuns pinned{plain.job, {runs[0], runs[1]}};
+  if (!runs[0]->succeeded() || !runs[1]->succeeded()) return pinned;
+
+  const Outputs outputs = baseline.subject.outputs(*runs[0]);
+  const std::vector<std::string> unsteady =
+      DifferingOutputs(outputs, baseline.subject.outputs(*runs[1]));
+  if (!unsteady.empty() && unsteady.size() >= outputs.size()) return pinned;
+  baseline.subject = Without(baseline.subject, {unsteady.begin(), unsteady.end()});
+  baseline.run = runs[0];
+  if (second[Dimension::kHeap] == first[Dimension::kHeap] &&
+      first[Dimension::kHeap] != kSystemValue) {
+    second[Dimension::kHeap] = lab_.source().Varied(Dimension::kHeap, kOtherLayout);
+  }
+
+  RETURN_IF_ERROR(ExplainSites(baseline, findings));
+  if (lab_.source().varied.contains(Dimension::kHistory) ||
+      (findings.empty() && EarlierTests(lead, 0) != EarlierTests(lead, 1))) {
+    RETURN_IF_ERROR(ExplainHistory(baseline, lead, findings));
+  }
+  return pinned;
+}
+
+absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline,
+                                            std::vector<Finding>& findings) {
+  const std::string& directory = evidence_.job->directory;
+  std::vector<Site> suspects;
+  suspects.reserve(known_.size());
+  for (const auto& [site, finding] : known_) suspects.push_back(site);
+  ASSIGN_OR_RETURN(
+      const std::vector<Flip> flips,
+      FindSites(lab_, baseline.subject, baseline.conditions[0], lab_.source().varied, suspects));
+  for (const auto& [site, request] : flips) {
+    if (const auto known = known_.find(site); known != known_.end()) {
+      const Trial made[] = {{request}};
+      ASSIGN_OR_RETURN(const std::vector<Run> flipped, lab_.Try(made, "flip a known line"));
+      for (Lead& lead : LeadsOf(baseline.subject, {baseline.run, flipped[0]}, directory)) {
+        Finding finding = known->second;
+        finding.blame.unit = std::move(lead.blame.unit);
+        finding.outputs = std::move(lead.origin.outputs);
+        Merge(std::move(finding), findings);
+      }
+      continue;
+    }
+    ASSIGN_OR_RETURN(std::vector<Finding> confirmed,
+                     Confirm(baseline, request, site.dimension, "that line alone"));
+    for (Finding& finding : confirmed) {
+      finding.sites = {ShownSite(site, baseline.run->trace, directory)};
+      known_.emplace(site, finding);
+      Merge(std::move(finding), findings);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Lead& lead,
+                                              std::vector<Finding>& findings) {
+  const Conditions& conditions = baseline.conditions[0];
+  std::vector<std::pair<RunRequest, std::string>> changes = {
+      {{baseline.subject.job,
+        conditions.With(Dimension::kHistory, lab_.source().Varied(Dimension::kHistory, 1))},
+       "whether the process had compiled the same program before"}};
+  // A cache that another program filled shows only after that one. The nearest are tried first.
+  const std::array earlier = {EarlierTests(lead, 0), EarlierTests(lead, 1)};
+  for (size_t count = 1; count / 4 < std::max(earlier[0].size(), earlier[1].size()); count *= 4) {
+    for (const std::vector<std::string>& all : earlier) {
+      if (count / 4 >= all.size()) continue;
+      std::vector tests(
+          all.end() - std::min<ptrdiff_t>(std::ssize(all), static_cast<ptrdiff_t>(count)),
+          all.end());
+      std::string what = absl::StrCat(
+          "whether ", tests.size() == 1 ? tests[0] : Counted(tests.size(), "other test"),
+          " ran first");
+      tests.push_back(lead.blame.unit.test);
+      changes.push_back({{JobOfTests(*baseline.subject.job, tests), conditions}, std::move(what)});
+    }
+  }
+
+  // The earlier tests have outputs of their own.
+  std::set<std::string> names;
+  for (const auto& [name, output] : baseline.subject.outputs(*baseline.run)) names.insert(name);
+  const Baseline own{baseline.subject.Only(std::move(names)), baseline.conditions, baseline.run};
+  for (const auto& [request, what] : changes) {
+    ASSIGN_OR_RETURN(std::vector<Finding> confirmed,
+                     Confirm(own, request, Dimension::kHistory, what));
+    for (Finding& finding : confirmed) Merge(std::move(finding), findings);
+    if (!confirmed.empty()) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Finding>> ProgramExplainer::Confirm(const Baseline& baseline,
+                                                               const RunRequest& change,
+                                                               Dimension cause,
+                                                               const std::string& what) {
+  const Subject& subject = baseline.subject;
+  const std::string purpose = absl::StrCat("confirm ", NameOf(cause));
+  std::vector<Finding> findings;
+  const Conditions& other = baseline.conditions[1];
+  const Trial trials[] = {
+      {change},
+      {change, 1},
+      {Traced({subject.job}, other)},
+      {Traced(change, other.With(Dimension::kHistory, change.conditions[Dimension::kHistory]))}};
+  ASSIGN_OR_RETURN(const std::vector<Run> once, lab_.Try(std::span(trials).first(1), purpose));
+  if (!subject.Differ(baseline.run, once[0])) return findings;
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose));
+  if (subject.Differ(runs[0], runs[1]) || subject.Differ(baseline.run, runs[2])) return findings;
+
+  const bool layouts = other[Dimension::kHeap] != kSystemValue;
+  for (const Lead& lead : LeadsOf(subject, {runs[2], runs[3]}, evidence_.job->directory)) {
+    ASSIGN_OR_RETURN(Blame blame, BlamePass(lead.origin, evidence_.job->directory));
+    Finding& finding =
+        findings.emplace_back(FindingFor(subject, lead.origin, std::move(blame), {}));
+    finding.cause = cause;
+    finding.evidence = absl::StrCat("the output followed ", what, " in 3 repeats",
+                                    layouts ? ", under 2 heap layouts" : "");
+    finding.cure.text = AdviceAtSite(cause);
+  }
+  return findings;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+// The first lines of `code` for which `printed` has an error, each as "NAME:LINE: text". `name` is
+// the file's base name. Knows the diagnostics of nvcc, GCC and clang.
+std::vector<std::string> RejectedLines(std::string_view printed, std::string_view name,
+                                       std::string_view code);
+
+}  // namespace lockstep

@@ -1,0 +1,187 @@
+#include "compiler_core/explain/tests.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/explain/processes.h"
+#include "compiler_core/explain/programs.h"
+#include "compiler_core/explain/unit_job.h"
+
+namespace lockstep {
+namespace {
+
+// Of leads that look alike, this many have to have the same findings before the rest get those too.
+constexpr size_t kSamples = 4;
+constexpr size_t kMostTests = 64;
+
+using Cluster = std::vector<const Lead*>;
+
+// Equal for leads that first differ in the same stage of the same pipeline.
+std::string LookOf(const Lead& lead) {
+  std::set<std::string> stages;
+  if (lead.IsProgram()) {
+    const int side = lead.origin.side();
+    const Process& program = lead.origin.runs[side]->trace.processes[lead.origin.author(side)];
+    for (const PassTrace& passes : ReadPassTraces(program).value_or(std::vector<PassTrace>())) {
+      for (const PassTrace::Step& step : passes.steps) stages.insert(passes.NameOf(step));
+    }
+  }
+  return absl::StrCat(lead.program, "\n", lead.blame.stage, "\n", absl::StrJoin(stages, "\n"));
+}
+
+// Neighbours in a suite are the most alike, so samples are taken far apart.
+Cluster Spread(const Cluster& cluster) {
+  Cluster spread;
+  const size_t stride = std::max<size_t>(1, (cluster.size() - 1) / (kSamples - 1));
+  for (size_t start = 0; start < stride; ++start) {
+    for (size_t i = start; i < cluster.size(); i += stride) spread.push_back(cluster[i]);
+  }
+  return spread;
+}
+
+class TestExplainer {
+ public:
+  TestExplainer(const Evidence& evidence, std::span<const Lead> leads, Lab& lab,
+                std::vector<Finding>& findings)
+      : evidence_(evidence),
+        leads_(leads),
+        lab_(lab),
+        findings_(findings),
+        programs_(evidence, lab) {}
+
+  absl::Status Explain() && {
+    std::map<std::string, size_t> by_look;
+    std::vector<Cluster> clusters;
+    for (const Lead& lead : leads_) {
+      const size_t index = by_look.emplace(LookOf(lead), clusters.size()).first->second;
+      clusters.resize(by_look.size());
+      clusters[index].push_back(&lead);
+    }
+    std::ranges::stable_sort(clusters, std::greater(), [](const Cluster& cluster) {
+      return std::pair(cluster[0]->IsProgram(), cluster.size());
+    });
+    for (const Cluster& cluster : clusters) RETURN_IF_ERROR(Explain(cluster));
+    for (const auto& [index, count] : presumed_) {
+      absl::StrAppend(&findings_[index].evidence, "; ", Counted(count, "unit"),
+                      " not rerun, which first differ in the same stage as some that were");
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<size_t> FindingsOf(const Lead& lead) const {
+    std::vector<size_t> indexes;
+    for (size_t i = 0; i < findings_.size(); ++i) {
+      if (findings_[i].Lists(lead.blame.unit)) indexes.push_back(i);
+    }
+    return indexes;
+  }
+
+  absl::Status Explain(const Cluster& cluster) {
+    std::set<std::vector<size_t>> results;
+    size_t sampled = 0;
+    for (const Lead* lead : Spread(cluster)) {
+      const std::string& test = lead->blame.unit.test;
+      const bool settled = results.size() == 1 && sampled >= (lead->IsProgram() ? kSamples : 1);
+      if (!examined_.contains(test) && !settled && examined_.size() < kMostTests)
+        RETURN_IF_ERROR(Examine(test));
+      const bool examined = examined_.contains(test);
+      if (examined) {
+        results.insert(FindingsOf(*lead));
+        ++sampled;
+      }
+      for (const size_t index : !examined && settled ? *results.begin() : std::vector<size_t>()) {
+        findings_[index].other_units.push_back(lead->blame.unit);
+        findings_[index].outputs.insert(lead->origin.outputs.begin(), lead->origin.outputs.end());
+        ++presumed_[index];
+      }
+      if (!FindingsOf(*lead).empty()) continue;
+      ASSIGN_OR_RETURN(Finding finding,
+                       Unexplained(evidence_, *lead,
+                                   examined ? "no rerun of it alone showed it again"
+                                            : "there were too many differences to examine each"));
+      finding.pending = !examined;
+      Merge(std::move(finding), findings_);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Examine(const std::string& test) {
+    std::vector<Lead> own;
+    std::ranges::copy_if(leads_, std::back_inserter(own),
+                         [&](const Lead& lead) { return lead.blame.unit.test == test; });
+    const auto job = test.empty() ? evidence_.job : JobOfTests(*evidence_.job, {&test, 1});
+    std::vector<Finding> found;
+    const absl::Status status = Examine(job, own, found);
+    for (Finding& finding : found) {
+      if (!DropOthersPrograms(finding, own)) continue;
+      finding.witnesses = {own[0].witnesses[0], own[0].witnesses[1]};
+      Merge(std::move(finding), findings_);
+    }
+    examined_.insert(test);
+    return status;
+  }
+
+  absl::Status Examine(const std::shared_ptr<const Job>& job, std::span<const Lead> own,
+                       std::vector<Finding>& found) {
+    const auto program = std::ranges::find_if(own, &Lead::IsProgram);
+    if (program != own.end()) {
+      ASSIGN_OR_RETURN(const auto pinned, programs_.Explain(job, *program, found));
+      // What differs although every line is pinned has a cause of another kind.
+      RETURN_IF_ERROR(ExplainOthers({pinned.job, evidence_.rules, pinned.runs}, found));
+      if (!found.empty()) return absl::OkStatus();
+    }
+    if (job == evidence_.job && std::ranges::none_of(evidence_.runs, &RunRecord::is_suite))
+      return ExplainProcesses(evidence_, lab_, found);
+    ASSIGN_OR_RETURN(
+        const std::vector<Run> runs,
+        lab_.Try(job, RepeatableConditions(lab_.source(), own[0].origin.runs, own[0].witnesses),
+                 "run one test alone"));
+    return ExplainOthers({job, evidence_.rules, runs}, found);
+  }
+
+  // Each test's build differs in the same ways, and one explanation of each will do.
+  absl::Status ExplainOthers(const Evidence& evidence, std::vector<Finding>& found) {
+    bool news = false;
+    for (const Lead& lead : LeadsOf(evidence))
+      news = other_looks_.insert(LookOf(lead)).second || lead.IsProgram() || news;
+    return news ? ExplainProcesses(evidence, lab_, found) : absl::OkStatus();
+  }
+
+  // A program that tests share is listed under one of them. False if no unit is left.
+  bool DropOthersPrograms(Finding& finding, std::span<const Lead> own) const {
+    const auto is_others = [&](const UnitId& unit) {
+      const auto has_it = [&](const Lead& lead) {
+        return lead.IsProgram() && lead.blame.unit.name == unit.name &&
+               lead.blame.unit.variant == unit.variant;
+      };
+      return std::ranges::any_of(leads_, has_it) && std::ranges::none_of(own, has_it);
+    };
+    std::erase_if(finding.other_units, is_others);
+    return !is_others(finding.blame.unit) || !finding.other_units.empty();
+  }
+
+  const Evidence& evidence_;
+  const std::span<const Lead> leads_;
+  Lab& lab_;
+  std::vector<Finding>& findings_;
+  ProgramExplainer programs_;
+  std::set<std::string> examined_;
+  std::set<std::string> other_looks_;
+  // By finding, the units that were added to it for their looks.
+  std::map<size_t, size_t> presumed_;
+};
+
+}  // namespace
+
+absl::Status ExplainByTest(const Evidence& evidence, std::span<const Lead> leads, Lab& lab,
+                           std::vector<Finding>& findings) {
+  return TestExplainer(evidence, leads, lab, findings).Explain();
+}
+
+}  // namespace lockstep

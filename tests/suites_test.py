@@ -1,0 +1,231 @@
+"""pytest suites: pairing their programs, rerunning single tests, shards and budgets."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dace_projects import script, site, suite
+from project import only_finding
+from python_environments import python_with
+
+EXAMPLE = Path(__file__).parent.parent / "examples/dace-determinism"
+
+FORTY = """
+    @pytest.mark.parametrize("factor", range(40))
+    def test_same_name(factor):
+        generate("kernel", Noise, ByAddress, factor=factor)
+
+    def test_other_bug():
+        generate("other", Noise, Unique)
+
+    def test_innocent():
+        generate("innocent", Noise)
+"""
+
+
+def test_one_bug_in_forty_programs_is_one_finding_and_few_tests_rerun(project):
+    command = suite(project, FORTY)
+    check = project.check("NONDETERMINISTIC", [*command, "-n", "2"], "--runs 2")
+    many, other = check["findings"]
+    assert (many["stage"], many["site"]) == ("ByAddress", site("# nodes"))
+    assert (many["units"], len(set(many["tests"]))) == (["kernel"] * 40, 40)
+    assert "36 units not rerun" in many["evidence"]
+    assert (other["site"], other["tests"]) == (site("# uuid"), ["program.py::test_other_bug"])
+    assert (check["tests_run"], check["units_compared"]) == (42, 42)
+    assert len(check["experiments"]) < 50
+
+
+def test_programs_pair_however_tests_are_ordered(project):
+    command = suite(
+        project,
+        """
+        import functools
+        shared = functools.cache(lambda: generate("shared"))
+
+        @pytest.mark.parametrize("factor", range(4))
+        def test_it(factor):
+            generate("kernel", factor=factor)
+            shared()
+        """,
+    )
+    options = "--runs 3 --vary run,history"
+    check = project.check("DETERMINISTIC", [*command, "--junit-xml=report.xml"], options)
+    assert (check["units_compared"], check["findings"]) == (5, [])
+
+
+def test_code_that_follows_an_earlier_test_is_compile_order(project):
+    command = suite(
+        project,
+        """
+        def test_first(): generate("first", FirstCome)
+        def test_second(): generate("second", FirstCome)
+        """,
+    )
+    finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2 --vary history"))
+    assert (finding["cause"], finding["stage"]) == ("COMPILE_ORDER", "FirstCome")
+    assert sorted(finding["units"]) == ["first", "second"]
+    assert "ran first" in finding["evidence"]
+
+
+def test_failing_and_flaky_tests_stand_apart_from_the_verdict(project):
+    command = suite(
+        project,
+        """
+        class Dies(Pass):
+            def apply_pass(self, sdfg, results): raise KeyError
+
+        def test_good(): generate("good")
+        def test_broken(): generate("broken", Dies)
+        def test_flaky():
+            assert int(os.environ["PYTHONHASHSEED"]) % 2
+            open("flaky.cpp", "w").write(generate("flaky"))
+        """,
+    )
+    check = project.check("DETERMINISTIC", command, "--runs 2")
+    broken, flaky = check["failed_tests"]
+    assert (broken["id"], broken["flaky"]) == ("program.py::test_broken", False)
+    assert broken["reason"].endswith("failed in Dies")
+    assert (flaky["id"], flaky["flaky"]) == ("program.py::test_flaky", True)
+    assert any("not compared" in note and "flaky.cpp" in note for note in check["notes"])
+
+    finding = only_finding(project.check("COMPILE_FAILED", [*command, "-k", "broken"], "--runs 2"))
+    assert (finding["unit"], finding["stage"]) == ("broken", "Dies")
+
+
+def test_a_compile_that_dies_in_some_runs_is_no_mere_flaky_test(project):
+    command = suite(
+        project,
+        """
+        class Picky(Pass):
+            def apply_pass(self, sdfg, results):
+                assert next(iter({"a", "b"})) == "a"
+
+        def test_good(): generate("good")
+        def test_picky(): generate("good_too"), generate("picky", Picky)
+        """,
+    )
+    finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2"))
+    assert (finding["unit"], finding["stage"], finding["site"]) == ("picky", "Picky", "program.py:5")
+
+
+def test_shards_cover_each_test_once(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        @pytest.mark.parametrize("name", "cabde")
+        def test_it(name): open(name + ".out", "w").write(name)
+        """,
+    )
+    command = [str(python_with(["dace==2.0.0a6"])), "-m", "pytest"]
+    checks = [project.check("DETERMINISTIC", command, f"--runs 2 --shard {i}/2") for i in (1, 2)]
+    parts = [[output["path"][0] for output in check["runs"][0]["outputs"]] for check in checks]
+    assert parts == [["a", "c", "e"], ["b", "d"]]
+    project.check("NOTHING_COMPARED", command, "--runs 2 --shard 6/6")
+    for wrong in ("0/2", "3/2", "2", "1/0", "a/b"):
+        assert "I/N" in project.run("check", "--shard", wrong, "--", "true", status=2).stderr
+
+
+def test_explain_goes_on_from_a_stored_verdict(project):
+    command = suite(
+        project,
+        """
+        def test_bad(): generate("bad", ByAddress)
+        def test_good(): generate("good")
+        """,
+    )
+    before = project.check("NONDETERMINISTIC", command, "--runs 2 --no-explain")
+    assert only_finding(before)["pending"]
+    assert "lockstep explain 1" in project.run("show", "1").stdout
+
+    library = project.tree / "library.py"
+    source = library.read_text()
+    library.write_text(source.replace("set(tasklets(sdfg))", "tasklets(sdfg)"))
+    assert "did not show again" in project.run("explain", "1", status=1).stdout
+    library.write_text(source)
+    assert "budget" in project.run("explain", "1", "--budget", "1ms", status=2).stdout
+
+    after = json.loads(project.run("explain", "last", "--json", "-", status=1).stdout)
+    finding = only_finding(after)
+    assert (finding["site"], finding["pending"]) == (site("# nodes"), False)
+    assert (after["id"], after["runs"], finding["witnesses"]) == ("1", before["runs"], [0, 1])
+    assert json.loads(project.run("show", "1", "--json", "-").stdout) == after
+    assert json.loads(project.run("explain", "1", "--json", "-", status=1).stdout) == after
+    assert "no check 7" in project.run("explain", "7", status=2).stderr
+
+
+def test_explain_finds_the_pass_that_broke_a_failing_compile(project):
+    command = script(
+        project,
+        """
+        class Breaks(Pass):
+            def apply_pass(self, sdfg, results): sdfg.arrays.pop("in0")
+        generate("one", Breaks, Stamp)
+        """,
+    )
+    project.check("COMPILE_FAILED", command, "--runs 2 --no-explain")
+    finding = only_finding(json.loads(project.run("explain", "1", "--json", "-", status=2).stdout))
+    assert (finding["kind"], finding["stage"]) == ("INVALID_IR", "Breaks")
+
+
+def test_a_spent_budget_keeps_the_verdict_and_never_passes(project):
+    # Only the first two runs have a deadline, so every experiment outlasts the budget.
+    slow = 'date +%s > out; test -e "$LOCKSTEP_RUN/deadline" -o -n "$QUICK" || sleep 600'
+    check = project.check("NONDETERMINISTIC", slow, "--budget 4s --runs 3")
+    finding = only_finding(check)
+    assert (finding["pending"], finding["evidence"]) == (True, "the budget of 4s ran out")
+    assert "the budget held 2 of 3 runs" in check["notes"]
+    project.environment["QUICK"] = "1"
+    after = json.loads(project.run("explain", "1", "--json", "-", status=1).stdout)
+    assert only_finding(after)["cause"] == "TIME"
+
+    assert "before two runs" in project.check("ERROR", "sleep 600", "--budget 1s")["summary"]
+
+
+@pytest.mark.parametrize(("text", "verdict"), [("1", "ERROR"), ("os.getpid()", "NONDETERMINISTIC")])
+def test_a_suite_that_outlasts_the_budget_is_compared_as_far_as_it_got(project, text, verdict):
+    project.write(
+        "test_it.py",
+        f"""
+        import os
+        def test_first():
+            open("out", "w").write(str({text}))
+            open(os.environ["LOCKSTEP_RUN"] + "/deadline", "w").write("0")
+        def test_second(): pass
+        """,
+    )
+    command = [str(python_with(["dace==2.0.0a6"])), "-m", "pytest"]
+    check = project.check(verdict, command, "--budget 10m --runs 2 --no-explain")
+    assert (check["tests_run"], check["tests_unreached"]) == (1, 1)
+
+
+def test_init_writes_a_suite_that_runs_and_keeps_what_was_there(project):
+    project.write("Makefile", "out:\n\techo 1 > out\n")
+    project.write("out", "1\n")
+    assert "lockstep check build" in project.run("init").stdout
+    project.run("check", "build")
+    path = project.tree / "lockstep.toml"
+    before = b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n").rstrip()
+    path.write_bytes(before)
+    assert "already has" in project.run("init", status=2).stderr
+    project.run("init", "odd", "--", "sh", "-c", 'printf "%s\\t" "$0" > odd\n', "é\x1b")
+    assert path.read_bytes().startswith(before)
+    check = json.loads(project.run("check", "--json", "-", "odd").stdout)
+    assert check["command"][2:] == ['printf "%s\\t" "$0" > odd\n', "é\x1b"]
+
+    project.write("pyproject.toml", 'dependencies = ["gt4py"]')
+    assert "[suite.dace-determinism]" in project.run("init").stdout
+    assert "letters" in project.run("init", "a]b", status=2).stderr
+    path.write_text("[suite.a]\ncomand = 1\n")
+    assert "lockstep.toml:2" in project.run("init", status=2).stderr
+    assert path.read_text() == "[suite.a]\ncomand = 1\n"
+
+
+def test_the_example_suite_finds_its_bug(project):
+    shutil.copytree(EXAMPLE, project.tree, dirs_exist_ok=True)
+    pins = (EXAMPLE / "requirements.txt").read_text().split()
+    project.environment["PATH"] = f"{python_with(pins).parent}:{project.environment['PATH']}"
+    report = project.run("check", "--no-explain", "--json", "-", "dace-determinism", status=1)
+    assert only_finding(json.loads(report.stdout))["units"] == ["heating"]
