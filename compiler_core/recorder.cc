@@ -91,7 +91,7 @@ absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const ProgramNames& nam
         if (!file.digest || trace.AuthorOf(index) != stage) continue;
         const uint32_t stage_name = writer.Intern(StageName(StepOf(trace, stage)));
         const std::string subject =
-            file.label.empty() ? trace.Masked(ShownPath(trace, file.path, directory)) : file.label;
+            file.label.empty() ? SteadyPath(trace, file.path, directory) : file.label;
         writer.Add(stage_name, writer.Intern(subject), 0,
                    file.survives ? file.digest->low : file.digest->masked);
       }

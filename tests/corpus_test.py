@@ -29,7 +29,11 @@ def test_case(project, case, seed):
 def test_python_case(project, case, seed):
     command = [str(python_with(case.pins)), *case.command[1:]]
     # The tests themselves keep the cores busy, and one run at a time needs the fewest.
-    assert_true_answers(project, case, command, seed, "--jobs", "1")
+    options = ["--jobs", "1"]
+    # Two runs have to be enough for a bug. A control gets more chances to raise an alarm.
+    if case.truth["verdict"] != "DETERMINISTIC":
+        options += ["--runs", "2"]
+    assert_true_answers(project, case, command, seed, *options)
 
 
 def assert_true_answers(project, case, command, seed, *options):

@@ -57,7 +57,7 @@ def build(name, *passes, factor=2):
     for i in range(2):
         sdfg.add_array(f"in{i}", [1], dace.float64)
         sdfg.add_array(f"out{i}", [1], dace.float64)
-        tasklet = state.add_tasklet(f"t{i}", {"a"}, {"b"}, f"b = {factor} * a")
+        tasklet = state.add_tasklet(f"t{i}", {"a": None}, {"b": None}, f"b = {factor} * a")
         state.add_edge(state.add_read(f"in{i}"), None, tasklet, "a", dace.Memlet(f"in{i}"))
         state.add_edge(tasklet, "b", state.add_write(f"out{i}"), None, dace.Memlet(f"out{i}"))
     for step in passes:

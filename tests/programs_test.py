@@ -57,12 +57,13 @@ def test_history_shows_a_global_counter_only_when_asked(project):
 KEYED = """
     from unittest import mock
     dace.Config.set("cache", value="hash")
-    def generate_with_key(key, **options):
-        with mock.patch.object(dace.SDFG, "build_folder", key), mock.patch(
-            "dace.codegen.compiler.generate_program_folder", side_effect=InterruptedError
-        ):
+    def generate_with_key(key, passes=(), factor=2):
+        sdfg = build("one", *passes, factor=factor)
+        sdfg.build_folder = key
+        stop = InterruptedError
+        with mock.patch("dace.codegen.compiler.generate_program_folder", side_effect=stop):
             try:
-                build("one", *options.pop("passes", ()), **options).compile()
+                sdfg.compile()
             except InterruptedError:
                 pass
 """
@@ -119,7 +120,11 @@ def test_the_trace_goes_on_into_the_compiler_that_builds_the_code(project, passe
     command = script(project, BUILD.format(passes=passes))
     if passes:
         finding = only_finding(project.check("COMPILE_FAILED", command, "--runs 2"))
-        assert (finding["kind"], finding["unit"], finding["tool"]) == ("INPUT_REJECTED", "one", "g++")
+        assert (finding["kind"], finding["unit"], finding["tool"]) == (
+            "INPUT_REJECTED",
+            "one",
+            "g++",
+        )
         assert "in0: float64[1]" in finding["variants"][0]
         (line,) = finding["rejected_lines"]
         assert line.startswith("one.cpp:")

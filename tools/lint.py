@@ -14,7 +14,7 @@ CORPUS = Path("tests/corpus")
 TYPED_FOLDERS = ["tools", "tests/bench"]
 # Runs in the user's Python, which may be older than ours.
 PYTHON_GUEST = Path("compiler_core/probes/python/guest")
-SCRIPTS = [Path("dev"), Path(".ci/run")]
+SCRIPTS = [Path("dev"), Path(".ci/run"), Path("examples/dace-determinism/run")]
 # The C++ rules are Bazel's own, because rules_cc cannot be downloaded.
 NATIVE_RULES = ["binary", "common", "import", "info", "library", "shared-library", "test"]
 WARNINGS = "--warnings=" + ",".join(f"-native-cc-{rule}" for rule in NATIVE_RULES)

@@ -210,7 +210,8 @@ void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
       outputs[name] = OutputAt(run, file.path);
     } else if (file.path == OutputArgument(step.unit(), trace) ||
                (file.survives && step.process().output != 0)) {
-      passing[absl::StrCat(trace.Masked(name), " (from ", UnitName(step, directory_), ")")]
+      passing[absl::StrCat(SteadyPath(trace, file.path, directory_), " (from ",
+                           UnitName(step, directory_), ")")]
           .push_back({{.location = run.LocationOf(file), .digest = *file.digest},
                       index,
                       /*passing=*/true});

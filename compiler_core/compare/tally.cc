@@ -29,7 +29,7 @@ Units KeyUnits(const RunRecord& run, const ProgramNames& names, const std::strin
       for (const int stage : stages) {
         for (const int file : run.trace.processes[stage].writes) {
           if (run.trace.files[file].survives)
-            key += "\n" + run.trace.Masked(run.trace.files[file].path);
+            key += "\n" + SteadyPath(run.trace, run.trace.files[file].path, directory);
         }
       }
     }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "compiler_core/probes/registry.h"
@@ -53,6 +54,16 @@ std::string ShownPath(const RunTrace& trace, const std::string& path,
   return std::filesystem::path(path).lexically_relative(directory);
 }
 
+std::string SteadyPath(const RunTrace& trace, const std::string& path,
+                       const std::string& directory) {
+  const std::string shown = ShownPath(trace, path, directory);
+  std::string masked = trace.Masked(shown);
+  const size_t star = masked.find("*/");
+  if (masked != shown && star != std::string::npos && masked.rfind('/') > star + 1)
+    masked.replace(star, masked.rfind('/') - star, "**");
+  return masked;
+}
+
 std::string UnitName(const Step& step, const std::string& directory) {
   const RunTrace& trace = step.trace;
   if (step.unit().compiled) return step.unit().compiled->name;
@@ -64,11 +75,12 @@ std::string UnitName(const Step& step, const std::string& directory) {
     for (const int process :
          IsCompilation(step) ? trace.Family(step.unit_index) : std::vector{step.index}) {
       for (const int file : trace.processes[process].writes) {
+        if (absl::StrContains(trace.files[file].path, "/__pycache__/")) continue;
         if (path.empty() || trace.files[file].survives) path = trace.files[file].path;
       }
     }
   }
-  return path.empty() ? ToolName(step) : trace.Masked(ShownPath(trace, path, directory));
+  return path.empty() ? ToolName(step) : SteadyPath(trace, path, directory);
 }
 
 std::string ToolName(const Step& step) {

@@ -26,6 +26,11 @@ std::string StageName(const Step& step);
 // `path` as a user in `directory` would write it.
 std::string ShownPath(const RunTrace& trace, const std::string& path, const std::string& directory);
 
+// The same without temporary names. Below a temporary folder only the base name is kept, since
+// build tools repeat that folder's name further down.
+std::string SteadyPath(const RunTrace& trace, const std::string& path,
+                       const std::string& directory);
+
 // The arguments as the user has them, without temporary names.
 std::vector<std::string> SteadyArguments(const RunRecord& run, int process);
 

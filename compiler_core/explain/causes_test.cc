@@ -85,14 +85,12 @@ TEST(Causes, WhatMovesTheHeapIsNotNamed) {
 }
 
 TEST(Causes, AHeapBugWithTwoOutcomesDoesNotFrameWhatMovesTheHeap) {
-  int framed = 0;
   for (uint64_t seed = 0; seed < 300; ++seed) {
     const auto model = [](const Conditions& conditions) {
       return absl::StrCat(Mix(conditions[kHeap], conditions[kPath]) % 2);
     };
-    framed += Named(seed, model).contains(kPath) ? 1 : 0;
+    EXPECT_FALSE(Named(seed, model).contains(kPath)) << seed;
   }
-  EXPECT_EQ(framed, 0);
 }
 
 TEST(Causes, ACoinGetsNoName) {

@@ -179,8 +179,10 @@ absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, co
       .witnesses = {0},
       .message = run.Message(),
       .rejected_lines = std::move(failure.rejected_lines)};
-  if (std::ranges::none_of(run.trace.processes,
-                           [](const Process& each) { return each.compiled.has_value(); })) {
+  // DaCe validates an SDFG before it generates code.
+  if (std::ranges::none_of(run.trace.processes, [](const Process& each) {
+        return each.compiled && (each.writes.empty() || !each.died_in.empty());
+      })) {
     return finding;
   }
   finding.pending = lab == nullptr;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/compare/units.h"
 #include "compiler_core/explain/stage_blame.h"
 #include "compiler_core/explain/unit_job.h"
 #include "compiler_core/trace/wire.h"
@@ -128,7 +129,7 @@ absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline,
     ASSIGN_OR_RETURN(std::vector<Finding> confirmed,
                      Confirm(baseline, request, site.dimension, "that line alone"));
     for (Finding& finding : confirmed) {
-      finding.sites = {ShownSite(site, baseline.run->trace, directory)};
+      finding.sites = {ShownPath(baseline.run->trace, site.place, directory)};
       known_.emplace(site, finding);
       Merge(std::move(finding), findings);
     }

@@ -1,6 +1,7 @@
 #include "compiler_core/explain/sites.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -21,20 +22,36 @@ constexpr int kMostSites = 16;
 constexpr int kShuffles = 2;
 // More parts at once would take more than 2 log2(sites) runs.
 constexpr size_t kMostParts = 4;
+constexpr double kOddsWhileImporting = 1.0 / 16;
+constexpr double kFewSites = 16;
 
-Sites SitesSeen(const RunRecord& run, const Dimensions& dimensions) {
+struct Seen {
+  // In the order in which they were first reached.
   Sites sites;
-  std::set<Site> known;
+  // How likely each is to be at fault. Good odds save runs, and bad ones cost only a few.
+  std::map<Site, double> odds;
+};
+
+Seen SitesSeen(const RunRecord& run, const Dimensions& dimensions) {
+  Seen seen;
+  std::map<Dimension, double> totals;
   for (const std::string& name : ListDirectory(absl::StrCat(run.folder, "/", wire::kSiteFolder))
                                      .value_or(std::vector<std::string>())) {
     for (const std::vector<std::string>& fields :
          run.Table(absl::StrCat(wire::kSiteFolder, "/", name))) {
-      const auto dimension = std::ranges::find(dimensions, fields.back(), NameOf);
-      if (dimension != dimensions.end() && known.insert({fields[0], *dimension}).second)
-        sites.push_back({fields[0], *dimension});
+      if (fields.size() < 2) continue;
+      const auto dimension = std::ranges::find(dimensions, fields[1], NameOf);
+      if (dimension == dimensions.end()) continue;
+      const Site site{ReplacePath(fields[0], run.trace.shown_tree, run.trace.tree), *dimension};
+      const double odds = fields.size() > 2 ? kOddsWhileImporting : 1;
+      if (!seen.odds.emplace(site, odds).second) continue;
+      seen.sites.push_back(site);
+      totals[site.dimension] += odds;
     }
   }
-  return sites;
+  // Sets of nodes are rarer than sets of strings, and at fault as often.
+  for (auto& [site, odds] : seen.odds) odds /= totals[site.dimension] + kFewSites;
+  return seen;
 }
 
 std::string_view FileOf(const Site& site) {
@@ -43,11 +60,12 @@ std::string_view FileOf(const Site& site) {
 
 class Bisection {
  public:
-  Bisection(Lab& lab, const Subject& subject, Run reference, Sites sites, int shuffle)
+  Bisection(Lab& lab, const Subject& subject, Run reference, const Seen& seen, int shuffle)
       : lab_(lab),
         subject_(subject),
         reference_(std::move(reference)),
-        open_(std::move(sites)),
+        odds_(seen.odds),
+        open_(seen.sites),
         shuffle_(shuffle) {}
 
   absl::StatusOr<std::vector<Flip>> Find(std::span<const Site> suspects) && {
@@ -107,12 +125,27 @@ class Bisection {
     return changing;
   }
 
+  // Into two to `most` parts with about equal odds, the likeliest sites first.
+  std::vector<Sites> Split(Sites group, size_t most) const {
+    std::ranges::stable_sort(group, std::greater(),
+                             [&](const Site& site) { return odds_.at(site); });
+    double total = 0;
+    for (const Site& site : group) total += odds_.at(site);
+    std::vector<Sites> parts(most);
+    double before = 0;
+    for (const Site& site : group) {
+      const auto part = static_cast<size_t>(before / total * static_cast<double>(most));
+      parts[&site == &group.back() ? most - 1 : std::min(part, most - 1)].push_back(site);
+      before += odds_.at(site);
+    }
+    std::erase(parts, Sites());
+    return parts;
+  }
+
   // Splits a group that changes the outcome, down to one site. The last part needs no run.
   absl::StatusOr<Sites> Narrow(Sites group) {
     while (group.size() > 1) {
-      std::vector<Sites> parts(std::min<size_t>({group.size(), lab_.width() + 1U, kMostParts}));
-      for (size_t i = 0; i < group.size(); ++i)
-        parts[i * parts.size() / group.size()].push_back(group[i]);
+      std::vector<Sites> parts = Split(group, std::min<size_t>(lab_.width() + 1, kMostParts));
       group = std::move(parts.back());
       parts.pop_back();
       ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(parts)));
@@ -133,6 +166,7 @@ class Bisection {
   Lab& lab_;
   const Subject& subject_;
   const Run reference_;
+  const std::map<Site, double>& odds_;
   // Neither cleared nor found guilty yet.
   Sites open_;
   const int shuffle_;
@@ -155,13 +189,13 @@ absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
                                             std::span<const Site> suspects) {
   ASSIGN_OR_RETURN(const std::vector<Run> reference,
                    lab.Try(pinned.job, {&conditions, 1}, "pin every source line"));
-  const Sites seen = SitesSeen(*reference[0], dimensions);
+  const Seen seen = SitesSeen(*reference[0], dimensions);
   std::vector<Flip> guilty;
   for (int shuffle = 0; shuffle <= kShuffles && guilty.empty(); ++shuffle) {
     ASSIGN_OR_RETURN(guilty, Bisection(lab, pinned, reference[0], seen, shuffle).Find(suspects));
   }
   std::ranges::sort(guilty, {},
-                    [&](const Flip& flip) { return std::ranges::find(seen, flip.site); });
+                    [&](const Flip& flip) { return std::ranges::find(seen.sites, flip.site); });
   return guilty;
 }
 
@@ -179,12 +213,9 @@ absl::StatusOr<std::vector<std::string>> SitesOfCause(Lab& lab, const Subject& s
   if (subject.Differ(runs[0], runs[1])) return sites;
   ASSIGN_OR_RETURN(const std::vector<Flip> flips,
                    FindSites(lab, pinned, conditions, {*cause.dimension}));
-  for (const Flip& flip : flips) sites.push_back(ShownSite(flip.site, runs[0]->trace, directory));
+  for (const Flip& flip : flips)
+    sites.push_back(ShownPath(runs[0]->trace, flip.site.place, directory));
   return sites;
-}
-
-std::string ShownSite(const Site& site, const RunTrace& trace, const std::string& directory) {
-  return ShownPath(trace, ReplacePath(site.place, trace.shown_tree, trace.tree), directory);
 }
 
 }  // namespace lockstep

@@ -15,7 +15,7 @@ namespace lockstep {
 struct Site {
   auto operator<=>(const Site&) const = default;
 
-  // PATH:LINE, as the runs saw it.
+  // PATH:LINE, with the path as the user has it.
   std::string place;
   Dimension dimension = Dimension::kHeap;
 };
@@ -40,8 +40,5 @@ absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
 absl::StatusOr<std::vector<std::string>> SitesOfCause(Lab& lab, const Subject& subject,
                                                       const Cause& cause,
                                                       const std::string& directory);
-
-// FILE:LINE as a user in `directory` would write it.
-std::string ShownSite(const Site& site, const RunTrace& trace, const std::string& directory);
 
 }  // namespace lockstep

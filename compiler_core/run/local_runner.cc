@@ -168,6 +168,7 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
       const std::string library,
       WriteRunFolder({.folder = places.folder,
                       .shown_folder = places.shown_folder,
+                      .tree = settings_.tree,
                       .shown_tree = places.shown_tree,
                       .guarded_tree = in_sequence() ? settings_.tree : "",
                       .temporary = places.temporary,

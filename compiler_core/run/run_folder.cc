@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {
@@ -94,7 +95,8 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   RETURN_IF_ERROR(write(wire::kEventFile, ""));
   RETURN_IF_ERROR(write(wire::kOrdersFile, OrdersOf(request.conditions)));
   for (const auto* instructions : {&request.job->instructions, &request.instructions}) {
-    for (const auto& [file, content] : *instructions) RETURN_IF_ERROR(write(file, content));
+    for (const auto& [file, content] : *instructions)
+      RETURN_IF_ERROR(write(file, ReplacePath(content, setting.tree, setting.shown_tree)));
   }
   if (!request.amendment.program.empty()) {
     std::string words = request.amendment.program + '\0';

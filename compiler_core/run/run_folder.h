@@ -12,6 +12,7 @@ namespace lockstep {
 struct RunSetting {
   std::string folder;
   std::string shown_folder;
+  std::string tree;
   std::string shown_tree;
   // See Control.
   std::string guarded_tree;

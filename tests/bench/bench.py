@@ -1,6 +1,7 @@
 """Measures Lockstep against its targets. Each figure is a ratio to a baseline taken beside it."""
 
 import argparse
+import functools
 import json
 import os
 import resource
@@ -18,6 +19,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from cases import Case, load_cases
+from python_environments import python_with
 
 LARGE_SOURCE = Path(__file__).parent.resolve() / "large.cpp"
 
@@ -83,10 +85,14 @@ def side_by_side(
     return bare, checked, reports[0]["stages_compared"]
 
 
-def ratio_row(measure: str, bare: list[float], checked: list[float], limit: float) -> Row:
+def ratio_row(
+    measure: str, bare: list[float], checked: list[float], limit: float | None, unit: str = "s"
+) -> Row:
     ratio = statistics.median(b / a for a, b in zip(bare, checked, strict=True))
-    seconds = [f"{statistics.median(values):.2f} s" for values in (bare, checked)]
-    return Row(measure, seconds[0], seconds[1], f"{ratio:.2f}", f"at most {limit}", ratio <= limit)
+    digits = 2 if unit == "s" else 0
+    medians = [f"{statistics.median(values):.{digits}f} {unit}" for values in (bare, checked)]
+    target = "" if limit is None else f"at most {limit}"
+    return Row(measure, medians[0], medians[1], f"{ratio:.2f}", target, ratio <= (limit or ratio))
 
 
 def tracing(folder: Path, rounds: int) -> list[Row]:
@@ -103,6 +109,45 @@ def parallel(folder: Path, rounds: int) -> list[Row]:
     bare, checked, _ = side_by_side(folder, ["--jobs", "2"], command, rounds)
     measure = "Wall time of 2 runs of clang++, on 2 cores"
     return [ratio_row(measure, [c.wall for c in bare], [c.wall for c in checked], 0.75)]
+
+
+# Runs a script, and leaves a file as long as its peak memory in KiB: a check reports sizes.
+PEAK_MEMORY = """
+import resource, runpy, sys
+runpy.run_path(sys.argv[1], run_name="__main__")
+open("peak.log", "w").truncate(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def python(folder: Path, rounds: int) -> list[Row]:
+    """Two runs at a time on both sides, so that they share the machine in the same way."""
+    case = next(case for case in load_cases() if case.name == "bench-gt-big")
+    case.copy_to(folder)
+    command = [str(python_with(case.pins)), "-W", "ignore", "-c", PEAK_MEMORY, *case.command[1:]]
+    cpu: dict[str, list[float]] = {"bare": [], "none": [], "run": []}
+    memory: dict[str, list[float]] = {"bare": [], "none": [], "run": []}
+
+    def measure(vary: str) -> None:
+        if vary == "bare":
+            processes = [subprocess.Popen(command, cwd=folder) for _ in range(2)]
+            if any(process.wait() for process in processes):
+                sys.exit(f"bench: {case.name} failed")
+            kilobytes = (folder / "peak.log").stat().st_size
+        else:
+            options = ["--vary", vary, "--runs", "2", "--jobs", "2", "--no-explain"]
+            report = check(folder, [*options, "--output", "peak.log"], command)
+            kilobytes = max(int(run["outputs"][0]["size"]) for run in report["runs"])
+        memory[vary].append(kilobytes / 1024)
+
+    for _ in range(rounds):
+        for vary, seconds in cpu.items():
+            seconds.append(cost_of(functools.partial(measure, vary)).cpu / 2)
+    return [
+        ratio_row("CPU of a GT4Py compile under the probe", cpu["bare"], cpu["none"], 1.25),
+        ratio_row("Its peak memory", memory["bare"], memory["none"], 1.2, "MB"),
+        ratio_row("The same CPU, with --vary run", cpu["bare"], cpu["run"], None),
+        ratio_row("Its peak memory", memory["bare"], memory["run"], None, "MB"),
+    ]
 
 
 def plain_outputs(case: Case, folder: Path) -> dict[Path, bytes]:
@@ -143,7 +188,7 @@ def detection(folder: Path, rounds: int) -> list[Row]:
     ]
 
 
-MEASURES = {"tracing": tracing, "parallel": parallel, "detection": detection}
+MEASURES = {"tracing": tracing, "parallel": parallel, "python": python, "detection": detection}
 
 
 def main() -> int:
@@ -160,7 +205,7 @@ def main() -> int:
     line = "{:<48}{:>10}{:>10}{:>8}  {}"
     print(line.format("Measure", "Bare", "Lockstep", "Result", "Target"))
     for row in rows:
-        target = f"{row.target}: {'met' if row.met else 'MISSED'}"
+        target = row.target and f"{row.target}: {'met' if row.met else 'MISSED'}"
         print(line.format(row.measure, row.baseline, row.lockstep, row.result, target))
     return 0
 

@@ -20,13 +20,23 @@ struct Stat {
     if (name_end == std::string::npos) return;
     state = text[name_end + 2];
     char* at = const_cast<char*>(text.c_str()) + name_end + 3;
-    for (int i = 4; i <= kThreads; ++i) fields[i] = strtoll(at, &at, 10);
+    for (int i = 4; i <= kShowsWait; ++i) fields[i] = strtoll(at, &at, 10);
+    // One that lost its core on the way into or out of a wait looks asleep, but waits in no place.
+    busy = state == 'R' || state == 'D' ||
+           (state == 'S' && fields[kShowsWait] != 0 && ReadWhole(folder + "/wchan") == "0");
   }
-  bool busy() const { return state == 'R' || state == 'D'; }
 
-  enum Field : uint8_t { kParent = 4, kFaults = 10, kUser = 14, kSystem = 15, kThreads = 20 };
+  enum Field : uint8_t {
+    kParent = 4,
+    kFaults = 10,
+    kUser = 14,
+    kSystem = 15,
+    kThreads = 20,
+    kShowsWait = 35
+  };
   char state = '\0';
-  int64_t fields[kThreads + 1] = {};
+  bool busy = false;
+  int64_t fields[kShowsWait + 1] = {};
 };
 
 }  // namespace
@@ -37,13 +47,13 @@ bool ProcessTable::Read(int process, ProcessState& state) {
   const Stat stat(folder);
   if (stat.state == '\0') return false;
   const bool threaded = stat.fields[Stat::kThreads] > 1;
-  state = {static_cast<int>(stat.fields[Stat::kParent]), stat.busy(),
+  state = {static_cast<int>(stat.fields[Stat::kParent]), stat.busy,
            !threaded && (stat.state == 'Z' || stat.state == 'X'),
            (stat.fields[Stat::kUser] + stat.fields[Stat::kSystem]) * 1000 / kTicks,
            stat.fields[Stat::kFaults]};
   if (!state.busy && threaded) {
     state.busy = std::ranges::any_of(NumberedEntries(folder + "/task"), [&](int thread) {
-      return Stat(folder + "/task/" + std::to_string(thread)).busy();
+      return Stat(folder + "/task/" + std::to_string(thread)).busy;
     });
   }
   return true;

@@ -157,7 +157,8 @@ def _watch_hash(value: Any) -> list[StandIn]:
     finally:
         watchers.pop(thread, None)
         on_watch()
-    return [result] if not results and type(result) is StandIn else results
+    # The method may also call them for other ends, such as a table of what it has visited.
+    return [result] if type(result) is StandIn and (result.dimensions or not results) else results
 
 
 def _hashed_parts(value: Any, dimensions: Dimensions) -> list[Key]:

@@ -5,6 +5,7 @@ import enum
 import hashlib
 import opcode
 import os
+import sys
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any
@@ -62,7 +63,8 @@ class Site:
             if dimension not in self.reported and self is not NOWHERE:
                 self.reported.add(dimension)
                 if _seen_folder and orders.order_of(dimension) != "fixed":
-                    _append(f"{self.name}\t{dimension}\n")
+                    remark = "\timporting" if _is_importing() else ""
+                    _append(f"{self.name}\t{dimension}{remark}\n")
 
     def arrange(self, pinned: list[Any], dimensions: Iterable[str]) -> list[Any]:
         """Turns the pinned order into this site's."""
@@ -101,6 +103,13 @@ def start_pinning() -> None:
 def _forget_reports() -> None:
     for site in _by_name.values():
         site.reported.clear()
+
+
+def _is_importing() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _append(line: str) -> None:

@@ -15,6 +15,9 @@ from .registry import HASH_SEED, Site, forced, locate
 # Emptying a set larger than this does not sort it for every element.
 _LARGE = 100
 
+# SymPy's deductions walk more sets than all else together, and it shuffles them on purpose.
+_ORDER_FREE = ("/sympy/core/facts.py", "/sympy/core/assumptions.py")
+
 _real_pop = set.pop
 _walk_set = set.__iter__
 _real_fromkeys = vars(dict)["fromkeys"]
@@ -69,9 +72,10 @@ def _pin_iteration(kind: Any) -> None:
     walk, size = kind.__iter__, kind.__len__
 
     def __iter__(self: Any) -> Any:
-        if size(self) < 2:
+        caller = _getframe().f_back
+        if size(self) < 2 or (caller and caller.f_code.co_filename.endswith(_ORDER_FREE)):
             return walk(self)
-        order = _ordered(list(walk(self)), _getframe().f_back)
+        order = _ordered(list(walk(self)), caller)
         if order is None:
             return walk(self)
         return _SetIterator(self, order) if kind is set else iter(order)
