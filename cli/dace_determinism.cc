@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
@@ -112,9 +111,10 @@ absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& contex
   const std::string given = arguments.Value("workdir");
   const std::string folder = PathOf(given.empty() ? "_dace_deterministic_codegen" : given, context);
   RETURN_IF_ERROR(job::ClearWorkFolder(folder));
-  const absl::Cleanup remove_run = [&] { RemoveTree(folder + "/run1"); };
-  RETURN_IF_ERROR(MakeDirectories(folder + "/run1"));
-  job::RequestSuiteRuns(python, arguments.command.value_or(std::vector<std::string>()), folder,
+  // Only inside the tree does every machine keep the runs' files apart.
+  const std::string here = PathOf(".", context);
+  const std::string runs = IsWithin(folder, here) ? folder : here + "/_lockstep_runs";
+  job::RequestSuiteRuns(python, arguments.command.value_or(std::vector<std::string>()), runs,
                         options.request);
   ASSIGN_OR_RETURN(
       const v1::Check check,
@@ -123,7 +123,7 @@ absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& contex
   std::ostream& out = destinations.takes_standard_output() ? context.err : context.out;
 
   const absl::StatusOr<job::Comparison> comparison = job::CompareSuiteRuns(
-      check, folder, pattern, [&](std::string_view id) { return connection.client->ReadBlob(id); });
+      check, runs, pattern, [&](std::string_view id) { return connection.client->ReadBlob(id); });
   if (comparison.ok()) {
     RETURN_IF_ERROR(job::WriteDiffs(*comparison, check, Diff, folder + "/diffs"));
     RETURN_IF_ERROR(WriteReport(*comparison, folder + "/report.txt"));

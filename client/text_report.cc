@@ -114,7 +114,7 @@ std::string TestRows(const Check& check) {
   if (!check.failed_tests().empty())
     absl::StrAppend(&text, "; ", check.failed_tests_size(), " failed");
   if (check.tests_unreached() != 0)
-    absl::StrAppend(&text, "; the budget did not reach ", check.tests_unreached());
+    absl::StrAppend(&text, "; ", check.tests_unreached(), " not reached");
   std::string rows;
   AddRow(rows, "tests", text);
   for (int i = 0; i < std::min(check.failed_tests_size(), kMostFailedTests); ++i) {

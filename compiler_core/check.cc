@@ -53,8 +53,7 @@ class Checker {
     RETURN_IF_ERROR(recorder.RecordAttachments(setup_.attachments));
     RecordTests(evidence, check_);
     RETURN_IF_ERROR(success.status());
-    ASSIGN_OR_RETURN(const Tally tally,
-                     TallyRuns(runs, setup_.rules.program_names(), setup_.job->directory));
+    ASSIGN_OR_RETURN(const Tally tally, TallyRuns(runs, setup_.rules, setup_.job->directory));
     check_.set_units_compared(tally.units);
     check_.set_stages_compared(tally.stages);
     AddNotes(setup_.notes);
@@ -63,6 +62,8 @@ class Checker {
                      std::ranges::none_of(runs, &RunRecord::succeeded)
                          ? JudgeFailure(evidence, recorder)
                          : JudgeOutputs(evidence, tally, recorder));
+    if (!request_.no_explain() && check_.verdict() != v1::Check::COMPILE_FAILED)
+      ExplainFailedTests(evidence, session_.lab(), check_);
     RETURN_IF_ERROR(recorder.RecordExperiments(session_.lab().experiments()));
     return recorder.RecordFindings(findings);
   }
@@ -111,9 +112,11 @@ class Checker {
   std::vector<Finding> JudgeAgreement(const Evidence& evidence, const Tally& tally) {
     if (check_.tests_unreached() != 0) {
       Decide(v1::Check::ERROR,
-             absl::StrCat("the budget ran out with ", check_.tests_unreached(), " of ",
+             absl::StrCat(check_.tests_unreached(), " of ",
                           Counted(check_.tests_unreached() + check_.tests_run(), "test"),
-                          " to go, and no difference so far: raise it, or use --shard"));
+                          " were not reached, and the rest agree: ",
+                          request_.budget_ms() != 0 ? "raise --budget, or use --shard"
+                                                    : "pytest stopped early"));
       return {};
     }
     if (const std::string reason = WhyNothingCompared(evidence); !reason.empty()) {

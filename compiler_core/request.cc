@@ -150,6 +150,10 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   for (const std::string& glob : attachments) {
     setup.attachments.push_back(AbsoluteGlob(glob, job->directory));
     if (glob.ends_with('/')) setup.attachments.back() += '/';
+    // The command may expect the folder. It is made in each run's private view.
+    std::string folder = FixedFolder(setup.attachments.back());
+    for (; access(folder.c_str(), F_OK) != 0; folder = std::string(DirectoryName(folder)))
+      job->folders.insert(job->folders.begin(), folder);
   }
   std::ranges::copy(OutputRules(job->directory, attachments, {}).Folders(),
                     std::back_inserter(runner.folders));

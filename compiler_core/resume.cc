@@ -43,7 +43,7 @@ class Resumer {
     ASSIGN_OR_RETURN(const std::vector<Run> runs, RepeatWitnesses());
     const Evidence evidence{setup_.job, setup_.rules, runs};
     std::vector<Finding> findings;
-    if (check_.verdict() == v1::Check::COMPILE_FAILED && !runs[0]->succeeded()) {
+    if (check_.verdict() == v1::Check::COMPILE_FAILED && runs[0]->exit_code != 0) {
       ASSIGN_OR_RETURN(findings.emplace_back(),
                        ExplainFailure(setup_.job, *runs[0], &session_.lab()));
     } else if (!AllAgree(setup_.rules, runs)) {

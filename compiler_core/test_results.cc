@@ -1,5 +1,6 @@
 #include "compiler_core/test_results.h"
 
+#include <algorithm>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -8,6 +9,8 @@
 
 namespace lockstep {
 namespace {
+
+constexpr int kMostValidatedTests = 4;
 
 std::string Describe(const Failure& failure) {
   const Blame& blame = failure.blame;
@@ -43,6 +46,25 @@ void RecordTests(const Evidence& evidence, v1::Check& check) {
     failed.set_id(ValidUtf8(test));
     failed.set_flaky(seen.contains(TestOutcome::kPassed));
     failed.set_reason(ValidUtf8(reasons[test]));
+  }
+}
+
+void ExplainFailedTests(const Evidence& evidence, Lab& lab, v1::Check& check) {
+  if (check.failed_tests().empty()) return;
+  const RunRecord& run = *evidence.runs[0];
+  int examined = 0;
+  for (Failure& failure : FailedPrograms(run, evidence.job->directory)) {
+    Blame& blame = failure.blame;
+    auto& tests = *check.mutable_failed_tests();
+    const auto test = std::ranges::find(tests, blame.unit.test, &v1::FailedTest::id);
+    if (test == tests.end() || !run.trace.processes[failure.process].compiled) continue;
+    if (++examined > kMostValidatedTests) break;
+    // The verdict does not hang on it, so an error only leaves the reason shorter.
+    if (BlameInvalidIr(evidence.job, run.conditions, lab, blame).value_or(false)) {
+      absl::StrAppend(
+          test->mutable_reason(),
+          ValidUtf8(absl::StrCat("\nINVALID_IR after ", blame.stage, "; ", blame.detail)));
+    }
   }
 }
 

@@ -8,4 +8,7 @@ namespace lockstep {
 // Counts a suite's tests, and lists those that failed.
 void RecordTests(const Evidence& evidence, v1::Check& check);
 
+// Adds the stage that broke the IR to the first few of those in which a compile died.
+void ExplainFailedTests(const Evidence& evidence, Lab& lab, v1::Check& check);
+
 }  // namespace lockstep

@@ -97,7 +97,7 @@ std::string WhyNothingCompared(const Evidence& evidence) {
   if (unmatched.empty() && std::ranges::any_of(outputs, is_compared)) return "";
 
   if (run.is_suite && run.tests.empty()) return "pytest selected no test";
-  if (unmatched.empty() && !evidence.rules.by_default())
+  if (evidence.rules.sources_only())
     return "DaCe and GT4Py generated no code, and --sources-only compares nothing else";
   std::string reason =
       unmatched.empty()

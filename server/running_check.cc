@@ -97,7 +97,10 @@ absl::StatusOr<std::string> RunningCheck::Keep(std::string_view content) {
 absl::Status RunningCheck::Decided(const v1::Check& check) {
   v1::Check numbered = check;
   numbered.set_id(id_);
-  return recording_->Save(numbered, /*finished=*/false);
+  RETURN_IF_ERROR(recording_->Save(numbered, /*finished=*/false));
+  const absl::MutexLock lock(mutex_);
+  decided_ = std::move(numbered);
+  return absl::OkStatus();
 }
 
 v1::Check RunningCheck::Failure(std::string_view reason) const {
@@ -119,8 +122,15 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
   check.set_id(id_);
   if (cancelled_) {
     const absl::MutexLock lock(mutex_);
-    check.set_verdict(v1::Check::ERROR);
-    check.set_summary(cancel_reason_);
+    // A failing verdict stands on its witnesses, and can be explained later.
+    if (decided_ && decided_->verdict() != v1::Check::DETERMINISTIC) {
+      decided_->set_seconds(check.seconds());
+      check = *std::move(decided_);
+      check.add_notes(absl::StrCat(cancel_reason_, " after the verdict"));
+    } else {
+      check.set_verdict(v1::Check::ERROR);
+      check.set_summary(cancel_reason_);
+    }
   } else if (check.verdict() == v1::Check::VERDICT_UNSPECIFIED) {
     check = Failure("internal error: the check ended without a verdict");
   }

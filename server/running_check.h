@@ -42,7 +42,8 @@ class RunningCheck final : private CheckSink {
 
   int64_t id() const { return id_; }
 
-  // Makes the check end as ERROR with `reason` as its summary, unless the engine has returned.
+  // Makes the check end as ERROR with `reason` as its summary, unless the engine has returned
+  // or has stored a failing verdict.
   void Cancel(std::string_view reason) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Waits for something new, for at most `timeout`.
@@ -70,6 +71,7 @@ class RunningCheck final : private CheckSink {
 
   absl::Mutex mutex_;
   std::string cancel_reason_ ABSL_GUARDED_BY(mutex_);
+  std::optional<v1::Check> decided_ ABSL_GUARDED_BY(mutex_);
   std::optional<v1::Progress> progress_ ABSL_GUARDED_BY(mutex_);
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;
   v1::Check result_;  // Written once, before `finished_` is set.

@@ -68,7 +68,9 @@ def test_report_and_diffs_keep_their_layout(project):
 
 def test_variants_are_compared_as_a_multiset(project, seed):
     chance = random.Random(seed)
-    codes = {f"p{i}": [chance.choices("ab", k=chance.randint(1, 3)) for _ in "12"] for i in range(40)}
+    codes = {
+        f"p{i}": [chance.choices("ab", k=chance.randint(1, 3)) for _ in "12"] for i in range(40)
+    }
     runs = [[(name, {CPU: code}) for name in codes for code in codes[name][i]] for i in (0, 1)]
     report = compare(project, *runs, "--runs-healthy", status=1).stdout
     for name, (first, second) in codes.items():
@@ -111,13 +113,24 @@ def test_ci_check_blames_and_keeps_only_its_report_and_diffs(project, ci_check):
     assert site("# nodes") in ci_check(status=1).stdout
     work = project.tree / "_dace_deterministic_codegen"
     assert sorted(path.name for path in work.iterdir()) == ["diffs", "report.txt"]
-    assert "skipped: 0\n\n  [DIFFER] bad_pyext\n  [MATCH ] good_pyext\n" in (work / "report.txt").read_text()
+    assert (
+        "skipped: 0\n\n  [DIFFER] bad_pyext\n  [MATCH ] good_pyext\n"
+        in (work / "report.txt").read_text()
+    )
     diff = (work / "diffs/bad_pyext.diff").read_text()
     assert diff.index(site("# nodes")) < diff.index("--- run1/src/cpu/bad.cpp")
 
     report = ci_check("--no-self-check", "--dacecache", "x", tests="-k good", status=0).stdout
     assert "count-mismatch: 0" in report
     assert [path.name for path in work.iterdir()] == ["report.txt"]
+
+
+def test_ci_check_keeps_its_runs_apart_without_namespaces(project, ci_check):
+    project.environment["LOCKSTEP_ISOLATION"] = "sequence"
+    before = project.snapshot()
+    report = ci_check("--workdir", str(project.top / "work"), tests="-k good", status=0).stdout
+    assert "[MATCH ] good_pyext" in report
+    assert project.snapshot() == before
 
 
 def test_ci_check_never_passes_on_nothing(project, ci_check):

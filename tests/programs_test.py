@@ -102,11 +102,23 @@ def test_a_pass_that_fails_in_some_runs_gets_its_line(project):
     assert blames(check) == [("Picky", "HASH_SEED", ["program.py:4"], ["one"])]
 
 
+def test_a_failure_that_the_script_caught_is_not_blamed(project):
+    text = """
+        class Dies(Pass):
+            def apply_pass(self, sdfg, results): raise KeyError
+        try: generate("caught", Dies)
+        except KeyError: generate("good")
+        open("missing")
+        """
+    check = project.check("COMPILE_FAILED", script(project, text), "--runs 2 --no-explain")
+    assert only_finding(check)["stage"] == "python program.py"
+
+
 BUILD = """
     import os, subprocess, sys
     class Spoil(Pass):
         def apply_pass(self, sdfg, results):
-            tasklets(sdfg)[1].code.as_string = "b = missing_name"
+            tasklets(sdfg)[1].code = dace.properties.CodeBlock("b = missing_name;", dace.Language.CPP)
     os.makedirs("src/cpu"), os.makedirs("include"), open("include/hash.h", "w").close()
     open("src/cpu/one.cpp", "w").write(generate("one", {passes}))
     flags = ["-std=c++20", "-w", f"-I{{dace.__path__[0]}}/runtime/include"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dace_projects import script, site, suite
-from project import only_finding
+from dace_projects import site, suite
+from project import digests, only_finding
 from python_environments import python_with
 
 EXAMPLE = Path(__file__).parent.parent / "examples/dace-determinism"
@@ -27,7 +27,7 @@ FORTY = """
 
 def test_one_bug_in_forty_programs_is_one_finding_and_few_tests_rerun(project):
     command = suite(project, FORTY)
-    check = project.check("NONDETERMINISTIC", [*command, "-n", "2"], "--runs 2")
+    check = project.check("NONDETERMINISTIC", [*command, "-n", "2"], "--runs 2 --sources-only")
     many, other = check["findings"]
     assert (many["stage"], many["site"]) == ("ByAddress", site("# nodes"))
     assert (many["units"], len(set(many["tests"]))) == (["kernel"] * 40, 40)
@@ -52,7 +52,10 @@ def test_programs_pair_however_tests_are_ordered(project):
     )
     options = "--runs 3 --vary run,history"
     check = project.check("DETERMINISTIC", [*command, "--junit-xml=report.xml"], options)
-    assert (check["units_compared"], check["findings"]) == (5, [])
+    assert (check["findings"], sum("@" in name for name in digests(check["runs"][0]))) == (
+        [],
+        5 * 3,
+    )
 
 
 def test_code_that_follows_an_earlier_test_is_compile_order(project):
@@ -75,9 +78,11 @@ def test_failing_and_flaky_tests_stand_apart_from_the_verdict(project):
         """
         class Dies(Pass):
             def apply_pass(self, sdfg, results): raise KeyError
+        class Breaks(Pass):
+            def apply_pass(self, sdfg, results): sdfg.arrays.pop("in0")
 
         def test_good(): generate("good")
-        def test_broken(): generate("broken", Dies)
+        def test_broken(): generate("broken", Breaks, Dies)
         def test_flaky():
             assert int(os.environ["PYTHONHASHSEED"]) % 2
             open("flaky.cpp", "w").write(generate("flaky"))
@@ -86,12 +91,17 @@ def test_failing_and_flaky_tests_stand_apart_from_the_verdict(project):
     check = project.check("DETERMINISTIC", command, "--runs 2")
     broken, flaky = check["failed_tests"]
     assert (broken["id"], broken["flaky"]) == ("program.py::test_broken", False)
-    assert broken["reason"].endswith("failed in Dies")
+    assert "failed in Dies\nINVALID_IR after Breaks" in broken["reason"]
     assert (flaky["id"], flaky["flaky"]) == ("program.py::test_flaky", True)
     assert any("not compared" in note and "flaky.cpp" in note for note in check["notes"])
 
-    finding = only_finding(project.check("COMPILE_FAILED", [*command, "-k", "broken"], "--runs 2"))
-    assert (finding["unit"], finding["stage"]) == ("broken", "Dies")
+    project.check("COMPILE_FAILED", [*command, "-k", "broken"], "--runs 2 --no-explain")
+    finding = only_finding(json.loads(project.run("explain", "last", "--json=-", status=2).stdout))
+    assert (finding["kind"], finding["unit"], finding["stage"]) == (
+        "INVALID_IR",
+        "broken",
+        "Breaks",
+    )
 
 
 def test_a_compile_that_dies_in_some_runs_is_no_mere_flaky_test(project):
@@ -107,7 +117,11 @@ def test_a_compile_that_dies_in_some_runs_is_no_mere_flaky_test(project):
         """,
     )
     finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2"))
-    assert (finding["unit"], finding["stage"], finding["site"]) == ("picky", "Picky", "program.py:5")
+    assert (finding["unit"], finding["stage"], finding["site"]) == (
+        "picky",
+        "Picky",
+        "program.py:5",
+    )
 
 
 def test_shards_cover_each_test_once(project):
@@ -156,18 +170,52 @@ def test_explain_goes_on_from_a_stored_verdict(project):
     assert "no check 7" in project.run("explain", "7", status=2).stderr
 
 
-def test_explain_finds_the_pass_that_broke_a_failing_compile(project):
-    command = script(
-        project,
-        """
-        class Breaks(Pass):
-            def apply_pass(self, sdfg, results): sdfg.arrays.pop("in0")
-        generate("one", Breaks, Stamp)
+FIRST_RUN = 'int(os.environ["PYTHONHASHSEED"]) % 2'
+NO_EXCUSE = {
+    "a shared program": f"""
+        import functools
+        shared = functools.cache(lambda: generate("shared", ByName))
+        def test_flaky(): assert {FIRST_RUN}; shared()
+        def test_steady(): shared()
         """,
+    "a file with another name": f"""
+        def test_skipped(): {FIRST_RUN} or pytest.skip()
+        def test_steady(): open(f"kernel_{{hash('a')}}.cu", "w").write("x")
+        """,
+    "the only test": f"""
+        def test_flaky(): generate("one", ByName); assert {FIRST_RUN}
+        """,
+}
+
+
+@pytest.mark.parametrize("text", NO_EXCUSE.values(), ids=NO_EXCUSE.keys())
+def test_a_flaky_test_neither_hides_a_difference_nor_takes_its_blame(project, text):
+    check = project.check("NONDETERMINISTIC", suite(project, text), "--runs 2 --no-explain")
+    assert check["summary"].startswith(
+        ("2 runs differ in 1 of 1 program", "only 1 of 2 runs wrote")
     )
-    project.check("COMPILE_FAILED", command, "--runs 2 --no-explain")
-    finding = only_finding(json.loads(project.run("explain", "1", "--json", "-", status=2).stdout))
-    assert (finding["kind"], finding["stage"]) == ("INVALID_IR", "Breaks")
+
+
+def test_tests_that_pytest_never_reached_are_no_pass(project):
+    text = """
+        def test_first(): generate("one")
+        def test_fails(): assert False
+        def test_last(): generate("two", ByName)
+        """
+    check = project.check("ERROR", [*suite(project, text), "-x"], "--runs 2")
+    assert check["summary"].startswith("1 of 3 tests were not reached")
+
+
+def test_a_signal_after_the_verdict_leaves_it_to_be_explained(project):
+    slow = 'date +%s > out; test -e "$LOCKSTEP_RUN/deadline" -o -n "$QUICK" || sleep 600'
+    process = project.start("check", "--budget", "1h", "--", "sh", "-c", slow)
+    while "NONDETERMINISTIC" not in project.run("list").stdout:
+        assert process.poll() is None
+    process.terminate()
+    assert "lockstep explain 1" in process.communicate()[0]
+    assert process.returncode == 1
+    project.environment["QUICK"] = "1"
+    assert "confirmed" in project.run("explain", "1", status=1).stdout
 
 
 def test_a_spent_budget_keeps_the_verdict_and_never_passes(project):

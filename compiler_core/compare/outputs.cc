@@ -75,6 +75,14 @@ bool IsLogOrCache(std::string_view relative) {
   });
 }
 
+// How far a run got in a test: to its end, into it, or not at all.
+int HowFar(const RunRecord& run, const std::string& test) {
+  const auto found = run.tests.find(test);
+  if (found == run.tests.end()) return 0;
+  if (found->second == TestOutcome::kPassed) return 2;
+  return found->second == TestOutcome::kFailed ? 1 : 0;
+}
+
 std::string OutputArgument(const Process& process, const RunTrace& trace) {
   const auto flag = std::ranges::find(process.arguments, "-o");
   if (process.arguments.end() - flag < 2) return "";
@@ -155,22 +163,32 @@ Outputs OutputRules::Select(const RunRecord& run) const {
 void OutputRules::Reconcile(std::span<const Run> runs) {
   program_names_ = ProgramNames(runs);
   excused_.clear();
-  if (IrregularTests(runs).empty()) return;
-  std::map<std::string, std::vector<WrittenFile>> versions;
-  std::set<std::string> required;
-  for (const Run& run : runs) {
-    for (const auto& [name, output] : run->succeeded() ? Select(*run) : Outputs()) {
-      versions[name].push_back(output.file);
-      if (output.version == kNoIndex) continue;
-      const auto& program = run->trace.processes[run->trace.AuthorOf(output.version)].compiled;
-      if (program && !program_names_.MayBeMissing(*program)) required.insert(name);
-    }
+  const std::set<std::string> irregular = IrregularTests(runs);
+  if (irregular.empty()) return;
+  std::vector<Run> successes;
+  std::ranges::copy_if(runs, std::back_inserter(successes), &RunRecord::succeeded);
+  std::map<std::string, std::map<Run, Output>> versions;
+  for (const Run& run : successes) {
+    for (const auto& [name, output] : Select(*run)) versions[name][run] = output;
   }
-  for (const auto& [name, files] : versions) {
-    const bool alike =
-        std::ranges::all_of(files, std::bind_front(&WrittenFile::SameAs, &files.front()));
-    if (alike && !required.contains(name) &&
-        std::ssize(files) < std::ranges::count_if(runs, &RunRecord::succeeded)) {
+  for (const auto& [name, having] : versions) {
+    const auto& [run, output] = *having.begin();
+    const auto is_alike = [&](const auto& other) { return other.second.file.SameAs(output.file); };
+    if (having.size() == successes.size() || !std::ranges::all_of(having, is_alike)) continue;
+    // Nothing tells which test wrote a plain file, so some test has to account for its absence.
+    const auto accounts_for_it = [&](const std::string& test) {
+      std::array<int, 2> furthest = {};
+      for (const Run& each : successes) {
+        int& own = furthest[having.contains(each) ? 1 : 0];
+        own = std::max(own, HowFar(*each, test));
+      }
+      return furthest[0] < furthest[1];
+    };
+    const bool is_code =
+        output.version != kNoIndex && !run->trace.files[output.version].label.empty();
+    if (is_code ? program_names_.MayBeMissing(
+                      *run->trace.processes[run->trace.AuthorOf(output.version)].compiled)
+                : std::ranges::any_of(irregular, accounts_for_it)) {
       excused_.insert(name);
     }
   }

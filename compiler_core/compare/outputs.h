@@ -50,6 +50,7 @@ class OutputRules {
   // Where the wanted files lie.
   std::vector<std::string> Folders() const;
   bool by_default() const { return wanted_.empty() && !sources_only_; }
+  bool sources_only() const { return sources_only_; }
   const ProgramNames& program_names() const { return program_names_; }
   const std::set<std::string>& excused() const { return excused_; }
 

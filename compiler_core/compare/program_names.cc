@@ -23,24 +23,22 @@ ProgramNames::ProgramNames(std::span<const Run> runs) {
   const std::set<std::string> irregular_tests = IrregularTests(runs);
   // By identity and test, the runs that got to its code.
   std::map<std::string, std::map<std::string, std::set<const RunRecord*>>> compiled;
-  std::set<std::string> died;
+  std::set<std::pair<std::string, std::string>> died;
   for (const Run& run : runs) {
     for (const Process& process : run->trace.processes) {
       if (!run->succeeded() || !process.compiled) continue;
       const std::string identity = process.compiled->Identity();
-      if (!process.died_in.empty()) died.insert(identity);
+      if (!process.died_in.empty()) died.emplace(identity, process.compiled->test);
       if (!process.writes.empty()) compiled[identity][process.compiled->test].insert(run.get());
     }
   }
   const size_t successes = std::ranges::count_if(runs, &RunRecord::succeeded);
   for (const auto& [identity, tests] : compiled) {
-    // A compile that dies in some runs is the compiler's fault, and not the test's.
-    if (died.contains(identity)) continue;
     for (const auto& [test, having] : tests) {
-      if (having.size() != successes)
+      // A compile that dies in some runs is the compiler's fault, and not the test's.
+      if (having.size() != successes && !died.contains({identity, test}))
         (irregular_tests.contains(test) ? irregular_ : shared_).insert(identity);
     }
-    if (irregular_.contains(identity)) shared_.erase(identity);
   }
 }
 

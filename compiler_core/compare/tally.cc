@@ -15,16 +15,16 @@ namespace {
 // to do, and only then by how many like it came before.
 using Units = std::map<std::pair<std::string, int>, std::vector<int>>;
 
-Units KeyUnits(const RunRecord& run, const ProgramNames& names, const std::string& directory) {
+Units KeyUnits(const RunRecord& run, const OutputRules& rules, const std::string& directory) {
   Units units;
   std::map<std::string, int> seen;
   for (auto& [unit, stages] : StagesByUnit(run.trace)) {
     const Step step = StepOf(run.trace, unit);
     // A program that never got to code was not compiled.
-    if (step.unit().compiled && step.unit().writes.empty()) continue;
+    if (step.unit().compiled ? step.unit().writes.empty() : rules.sources_only()) continue;
     std::string key = absl::StrCat(ToolName(step), "\n", UnitName(step, directory));
     if (step.unit().compiled) {
-      key = names.Of(*step.unit().compiled);
+      key = rules.program_names().Of(*step.unit().compiled);
     } else if (IsCompilation(step)) {
       for (const int stage : stages) {
         for (const int file : run.trace.processes[stage].writes) {
@@ -56,11 +56,11 @@ bool SameDigests(const PassTrace& first, const PassTrace& second) {
 
 }  // namespace
 
-absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const ProgramNames& names,
+absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& rules,
                                 const std::string& directory) {
   std::map<int, Units> units;
   for (int i = 0; i < std::ssize(runs); ++i) {
-    if (runs[i]->succeeded()) units[i] = KeyUnits(*runs[i], names, directory);
+    if (runs[i]->succeeded()) units[i] = KeyUnits(*runs[i], rules, directory);
   }
   Tally tally;
   if (units.size() < 2) return tally;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler_core/compare/program_names.h"
+#include "compiler_core/compare/outputs.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/trace/divergence.h"
 
@@ -32,7 +32,7 @@ struct Tally {
 };
 
 // Compares the successful runs. Units are named relative to `directory`.
-absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const ProgramNames& names,
+absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& rules,
                                 const std::string& directory);
 
 }  // namespace lockstep

@@ -96,6 +96,16 @@ std::set<int> ReadsOfFamily(const RunTrace& trace, int top) {
   return reads;
 }
 
+// Whether the process that a program died in compiled another to its end afterwards.
+bool HostWentOn(const RunTrace& trace, int program) {
+  const Process& died = trace.processes[program];
+  return died.compiled &&
+         std::ranges::any_of(
+             std::span(trace.processes).subspan(program), [&](const Process& later) {
+               return later.parent == died.parent && later.died_in.empty() && !later.writes.empty();
+             });
+}
+
 // The process below `top` whose failure made that fail.
 int FirstToFail(const RunTrace& trace, int top) {
   int process = top;
@@ -139,7 +149,9 @@ Failure BlameFailure(const RunRecord& run, const std::string& directory) {
   std::optional<Failure> last;
   for (Failure& program : FailedPrograms(run, directory)) {
     const auto test = run.tests.find(program.blame.unit.test);
-    const bool expected = test != run.tests.end() && test->second != TestOutcome::kFailed;
+    const bool expected = test != run.tests.end() ? test->second == TestOutcome::kPassed ||
+                                                        test->second == TestOutcome::kSkipped
+                                                  : HostWentOn(trace, program.process);
     if (in_compiler ? StepOf(trace, program.process).unit_index == unit : !expected)
       last = std::move(program);
   }
@@ -188,21 +200,29 @@ absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, co
   finding.pending = lab == nullptr;
   if (finding.pending) return finding;
 
-  UnitId& unit = finding.blame.unit;
+  ASSIGN_OR_RETURN(const bool invalid, BlameInvalidIr(job, run.conditions, *lab, finding.blame));
+  if (invalid) finding.kind = Finding::Kind::kInvalidIr;
+  return finding;
+}
+
+absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
+                                    const Conditions& conditions, Lab& lab, Blame& blame) {
+  UnitId& unit = blame.unit;
   const Trial trial[] = {
       {{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
-        .conditions = run.conditions,
+        .conditions = conditions,
         .instructions = {{wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}}}}};
   ASSIGN_OR_RETURN(const std::vector<Run> validated,
-                   lab->Try(trial, "validate the IR after each stage"));
+                   lab.Try(trial, "validate the IR after each stage"));
+  bool invalid = false;
   for (const std::vector<std::string>& row : validated[0]->Table(wire::kInvalidFile)) {
     if (row.size() < 3 || (!unit.variant.empty() && row[0] != unit.name)) continue;
-    finding.kind = Finding::Kind::kInvalidIr;
+    invalid = true;
     unit.name = row[0];
-    finding.blame.stage = row[1];
-    finding.blame.detail = absl::StrCat("it left invalid IR: ", row[2]);
+    blame.stage = row[1];
+    blame.detail = absl::StrCat("it left invalid IR: ", row[2]);
   }
-  return finding;
+  return invalid;
 }
 
 }  // namespace lockstep

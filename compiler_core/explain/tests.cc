@@ -18,6 +18,8 @@ namespace {
 // Of leads that look alike, this many have to have the same findings before the rest get those too.
 constexpr size_t kSamples = 4;
 constexpr size_t kMostTests = 64;
+// Names no file, so that all are collected, and no test.
+constexpr char kNoTest[] = "::";
 
 using Cluster = std::vector<const Lead*>;
 
@@ -115,9 +117,13 @@ class TestExplainer {
     std::vector<Lead> own;
     std::ranges::copy_if(leads_, std::back_inserter(own),
                          [&](const Lead& lead) { return lead.blame.unit.test == test; });
-    const auto job = test.empty() ? evidence_.job : JobOfTests(*evidence_.job, {&test, 1});
     std::vector<Finding> found;
-    const absl::Status status = Examine(job, own, found);
+    absl::Status status;
+    // What a suite compiles outside its tests, it compiles while it imports them.
+    const std::string selection = test.empty() ? kNoTest : test;
+    if (!test.empty() || evidence_.runs[0]->is_suite)
+      status = Examine(JobOfTests(*evidence_.job, {&selection, 1}), own, found);
+    if (test.empty() && status.ok() && found.empty()) status = Examine(evidence_.job, own, found);
     for (Finding& finding : found) {
       if (!DropOthersPrograms(finding, own)) continue;
       finding.witnesses = {own[0].witnesses[0], own[0].witnesses[1]};

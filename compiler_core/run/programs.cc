@@ -33,6 +33,8 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
   }
   // The earliest file that differs is the one shown, and code says more than a key.
   std::ranges::stable_partition(outputs, std::not_fn(&FileVersion::is_key));
+  // A key is no result of a compile that died.
+  if (!passes.running.empty() && !outputs.empty() && outputs[0].is_key()) outputs.clear();
   for (FileVersion& output : outputs) {
     output.path = absl::StrCat(output.label, " of ", compiled.Identity(), " in ", compiled.test);
     while (trace.latest.contains(output.path)) output.path += "'";
@@ -54,7 +56,10 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
 absl::Status AddPrograms(RunRecord& record) {
   const int hosts = static_cast<int>(record.trace.processes.size());
   for (int host = 0; host < hosts; ++host) {
-    for (const std::string& path : std::exchange(record.trace.processes[host].stage_files, {})) {
+    std::vector<std::string> paths = std::exchange(record.trace.processes[host].stage_files, {});
+    // They are numbered in the order of their making.
+    std::ranges::stable_sort(paths, {}, &std::string::size);
+    for (const std::string& path : paths) {
       ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
       ASSIGN_OR_RETURN(const PassTrace passes, ParsePassTrace(bytes));
       if (passes.program) {
@@ -70,27 +75,34 @@ absl::Status AddPrograms(RunRecord& record) {
 void AddTests(const Job& job, RunRecord& record) {
   static constexpr std::array<std::string_view, 4> kOutcomes = {"passed", "failed", "skipped",
                                                                 "unreached"};
-  std::set<TestOutcome> seen;
   for (const std::vector<std::string>& row : record.Table(wire::kTestsFile)) {
     record.is_suite = true;
     const auto* outcome = std::ranges::find(kOutcomes, row.back());
-    if (outcome == kOutcomes.end()) continue;
-    seen.insert(record.tests[row[0]] = static_cast<TestOutcome>(outcome - kOutcomes.begin()));
+    if (outcome != kOutcomes.end())
+      record.tests[row[0]] = static_cast<TestOutcome>(outcome - kOutcomes.begin());
   }
+  std::set<TestOutcome> seen;
+  for (const auto& [test, outcome] : record.tests) seen.insert(outcome);
   for (const std::vector<std::string>& row : record.Table(wire::kLogsFile))
     record.logs.insert(ReplacePath(row[0], record.trace.shown_tree, record.trace.tree));
 
   constexpr int kTestsFailed = 1;
   constexpr int kNoTests = 5;
-  const bool compiled = std::ranges::any_of(record.trace.processes, [](const Process& process) {
-    return process.compiled && !process.writes.empty();
-  });
-  record.suite_did_its_job = record.exit_code == kNoTests
-                                 ? record.is_suite && record.tests.empty()
-                                 : record.exit_code == kTestsFailed && compiled &&
-                                       seen.contains(TestOutcome::kFailed) &&
-                                       (seen.contains(TestOutcome::kPassed) ||
-                                        job.instructions.contains(wire::kOnlyTestsFile));
+  bool compiled = false;
+  bool compile_failed = false;
+  for (const Process& process : record.trace.processes) {
+    compiled = compiled || (process.compiled && !process.writes.empty());
+    compile_failed = compile_failed || !process.died_in.empty() ||
+                     (process.failed() && !process.reads.empty() && process.children.empty() &&
+                      process.parent != kNoIndex && !process.name().starts_with("python"));
+  }
+  // Where no test passed, a compile that failed is the news. An experiment wants what there is.
+  const bool has_results = job.instructions.contains(wire::kOnlyTestsFile) ||
+                           (compiled && (seen.contains(TestOutcome::kPassed) || !compile_failed));
+  record.suite_did_its_job =
+      record.exit_code == kNoTests
+          ? record.is_suite && record.tests.empty()
+          : record.exit_code == kTestsFailed && seen.contains(TestOutcome::kFailed) && has_results;
 }
 
 }  // namespace lockstep

@@ -72,6 +72,12 @@ class _Plugin:
             items[:] = selection.own_shard(items)
         items[:] = selection.in_history_order(items)
 
+    def pytest_collection_finish(self, session: Any) -> None:
+        # A test's outcome replaces this, unless the session stops early, as with -x.
+        if getattr(session.config, "workerinput", {}).get("workerid", "gw0") == "gw0":
+            for item in [] if session.config.option.collectonly else session.items:
+                probe.append_line("tests", f"{_id_of(item.nodeid)}\tunreached")
+
     @_around
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
         current_test.set_for_process(_id_of(item.nodeid))

@@ -42,8 +42,11 @@ def force_set_order() -> None:
         for dimension in ("heap", "hash-seed")
         if orders.order_of(dimension) in (orders.SORTED, orders.REVERSED)
     }
+    if _started or not forced:
+        return
     # `list(s)` has to agree with a loop over `s`, which it would not without rewriting all code.
-    if _started or not forced or LISTS_BYPASS_ITER:
+    if LISTS_BYPASS_ITER:
+        probe.note("from Python 3.13, sets keep their own order, so a small one takes more runs")
         return
     _started = True
     from . import identities, registry, sets
