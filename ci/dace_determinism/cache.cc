@@ -89,7 +89,7 @@ absl::StatusOr<Cache> ReadCache(const Listing& listing, const std::string& patte
 absl::StatusOr<std::string> FetchPattern(const std::string& python,
                                          std::span<const std::string> environment) {
   const std::string command[] = {
-      python, "-c",
+      python, "-B", "-c",
       "from gt4py.next.otf.compilation import cache; print(cache.CACHE_FOLDER_NAME_PATTERN)"};
   const absl::StatusOr<std::string> output = CaptureOutput(command, environment);
   if (!output.ok()) {
