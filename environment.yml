@@ -16,6 +16,7 @@ dependencies:
   - gmock
   - cli11
   - zstd
+  - libzip
   - openssl
   - xxhash
   - tomlplusplus
@@ -29,6 +30,8 @@ dependencies:
   - cuda-nvdisasm
   - cuda-cuobjdump
   - libcurand-dev
+  - cuda-nvrtc-dev
+  - rocm-device-libs
   - python=3.12
   - pytest
   - pytest-xdist

@@ -28,6 +28,7 @@ _LIBS = {
     "sqlite": (["sqlite3.h"], [], ["-lsqlite3"]),
     "toml": (["toml++"], [], []),
     "xxhash_headers": (["xxhash.h", "xxh3.h"], [], []),
+    "zip": (["zip.h", "zipconf.h"], [], ["-lzip"]),
     "zstd": (["zstd.h", "zstd_errors.h"], [], ["-lzstd"]),
 }
 

@@ -47,9 +47,10 @@ absl::Status UnknownCommand(const std::string& word, std::span<const Command> co
 }
 
 absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& context) {
-  const Command commands[] = {CheckCommand(), ExplainCommand(),   InitCommand(),
-                              ListCommand(),  ShowCommand(),      DiffCommand(),
-                              ServeCommand(), DaceCheckCommand(), DaceCiCheckCommand()};
+  const Command commands[] = {CheckCommand(),   ExplainCommand(),   InitCommand(),
+                              ListCommand(),    ShowCommand(),      DiffCommand(),
+                              CompareCommand(), ExportCommand(),    ImportCommand(),
+                              ServeCommand(),   DaceCheckCommand(), DaceCiCheckCommand()};
   if (words.empty()) {
     context.err << Overview(commands);
     return kErrorExitCode;

@@ -25,6 +25,8 @@ struct Arguments {
   // The flags that were given, by name. A switch has the value "true".
   std::map<std::string, std::vector<std::string>, std::less<>> flags;
   std::optional<std::string> operand;
+  // Only for a command that takes two.
+  std::optional<std::string> second_operand;
   // What follows "--".
   std::optional<std::vector<std::string>> command;
   bool help = false;
@@ -43,6 +45,7 @@ struct Command {
   std::string_view summary;
   // What follows "[OPTIONS]" in the usage line. Empty if the command takes no operand.
   std::string_view operand;
+  bool takes_two = false;
   bool takes_command = false;
   std::vector<Flag> flags;
   // Ends the help text.
@@ -57,6 +60,9 @@ Command InitCommand();
 Command ListCommand();
 Command ShowCommand();
 Command DiffCommand();
+Command CompareCommand();
+Command ExportCommand();
+Command ImportCommand();
 Command ServeCommand();
 Command DaceCheckCommand();
 Command DaceCiCheckCommand();

@@ -57,14 +57,17 @@ absl::StatusOr<Connection> Connection::Open(const Arguments& arguments, const Co
   return connection;
 }
 
-absl::StatusOr<v1::Check> Connection::NamedCheck(const Arguments& arguments) const {
+absl::StatusOr<int64_t> ParseCheckId(const std::optional<std::string>& word) {
   constexpr std::string_view kHint = "give a number from 'lockstep list', or 'last'";
-  if (!arguments.operand) return absl::InvalidArgumentError(absl::StrCat("which check? ", kHint));
+  if (!word) return absl::InvalidArgumentError(absl::StrCat("which check? ", kHint));
   int64_t id = 0;
-  if (*arguments.operand != "last" && (!absl::SimpleAtoi(*arguments.operand, &id) || id <= 0)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("'", *arguments.operand, "' is not a check's id: ", kHint));
-  }
+  if (*word != "last" && (!absl::SimpleAtoi(*word, &id) || id <= 0))
+    return absl::InvalidArgumentError(absl::StrCat("'", *word, "' is not a check's id: ", kHint));
+  return id;
+}
+
+absl::StatusOr<v1::Check> Connection::NamedCheck(const Arguments& arguments) const {
+  ASSIGN_OR_RETURN(const int64_t id, ParseCheckId(arguments.operand));
   return client->GetCheck(id);
 }
 

@@ -20,12 +20,15 @@ inline constexpr Flag kServerFlag = {"server", "ADDRESS",
 // The absolute path from --db, else from LOCKSTEP_DB, else the default.
 absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context);
 
+// An id, or zero for "last".
+absl::StatusOr<int64_t> ParseCheckId(const std::optional<std::string>& word);
+
 // A client of the server that the user named, or of one started in this process.
 struct Connection {
   static absl::StatusOr<Connection> Open(const Arguments& arguments, const Context& context,
                                          Store::IfMissing if_missing);
 
-  // The check that the operand names: an id, or "last".
+  // The check that the operand names.
   absl::StatusOr<v1::Check> NamedCheck(const Arguments& arguments) const;
 
   std::unique_ptr<Server> own_server;  // Before `client`, so that it ends after it.

@@ -30,6 +30,10 @@ absl::Status TakeLeftovers(const Command& command, const std::vector<std::string
       arguments.operand = word;
       continue;
     }
+    if (!is_flag && command.takes_two && !arguments.second_operand) {
+      arguments.second_operand = word;
+      continue;
+    }
     std::string hint;
     if (command.takes_command && arguments.operand && !arguments.command) {
       hint = "; to check a command, put -- before it";
@@ -102,13 +106,16 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
 }
 
 std::string HelpText(const Command& command) {
+  constexpr size_t kUsageWidth = 20;
   std::string text = absl::StrCat("Usage: lockstep ", command.name, " [OPTIONS]",
                                   command.operand.empty() ? "" : " ", command.operand, "\n\n",
                                   command.summary, ".\n\nOptions:\n");
   for (const Flag& flag : command.flags) {
     const std::string usage = absl::StrCat(Spelling(flag), flag.placeholder.empty() ? "" : " ",
                                            flag.placeholder, flag.repeatable ? "..." : "");
-    absl::StrAppendFormat(&text, "  %-20s%s\n", usage, flag.help);
+    absl::StrAppendFormat(
+        &text, "  %-*s%s%s\n", kUsageWidth, usage,
+        usage.size() < kUsageWidth ? "" : "\n" + std::string(2 + kUsageWidth, ' '), flag.help);
   }
   return absl::StrCat(text, "\nExamples:\n", command.examples);
 }

@@ -87,6 +87,36 @@ absl::Status StoreRoot(Values values, CheckOptions& options) {
   return absl::OkStatus();
 }
 
+absl::Status StoreTargets(Values values, CheckOptions& options) {
+  options.request.clear_targets();
+  for (const std::string& value : values) {
+    for (const std::string_view target : absl::StrSplit(value, ','))
+      options.request.add_targets(ValidUtf8(target));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StoreUlp(Values values, CheckOptions& options) {
+  ASSIGN_OR_RETURN(const uint64_t ulp,
+                   ParseNumber(values[0], 0, std::numeric_limits<int64_t>::max()));
+  options.request.set_ulp(ulp);
+  return absl::OkStatus();
+}
+
+absl::Status StoreSave(Values values, CheckOptions& options) {
+  if (values[0] == "-") return Expected("a folder", values[0]);
+  options.save = values[0];
+  options.request.set_keep_outputs(true);
+  return absl::OkStatus();
+}
+
+template <google::protobuf::RepeatedPtrField<std::string>* (v1::CheckRequest::*kField)()>
+absl::Status StoreNames(Values values, CheckOptions& options) {
+  (options.request.*kField)()->Clear();
+  for (const std::string& value : values) (options.request.*kField)()->Add(ValidUtf8(value));
+  return absl::OkStatus();
+}
+
 template <std::string* (v1::CheckRequest::*kField)()>
 absl::Status StoreText(Values values, CheckOptions& options) {
   *(options.request.*kField)() = values[0];
@@ -132,8 +162,19 @@ constexpr CheckOption kOptions[] = {
      StoreList<&Request::mutable_outputs>},
     {"ignore", Kind::kList, "GLOB", "Do not compare these files",
      StoreList<&Request::mutable_ignores>},
-    {"sources-only", Kind::kSwitch, "", "Compare only the code and keys from DaCe and GT4Py",
+    {"sources-only", Kind::kSwitch, "",
+     "Compare only the code and keys from DaCe, Triton and the like",
      StoreSwitch<&Request::set_sources_only>},
+    {"target", Kind::kList, "ARCH", "Check for each: cpu, or such as sm_90 or gfx942",
+     StoreTargets},
+    {"target-independent", Kind::kList, "STAGE", "Stages that must give the same for every target",
+     StoreNames<&Request::mutable_target_independent>},
+    {"only-for", Kind::kList, "NAME=ARCH",
+     "Units and kernels that are meant for some targets alone",
+     StoreNames<&Request::mutable_only_for>},
+    {"ulp", Kind::kNumber, "N", "How far arrays may differ across targets or hosts (default: 0)",
+     StoreUlp},
+    {"save", Kind::kPath, "DIR", "Keep one run's outputs in this folder", StoreSave},
     {"root", Kind::kPath, "DIR", "The tree (default: the git checkout, else this folder)",
      StoreRoot},
     {"trace", Kind::kText, "auto|full", "With full, hash every pass even where that is slow",

@@ -17,6 +17,8 @@ struct CheckOptions {
   std::string json;
   std::string junit;
   std::string sarif;
+  // The folder for copies of the outputs. Empty for none.
+  std::string save;
 };
 
 // One setting, which is both a flag (`--runs`) and a suite's key (`runs`).

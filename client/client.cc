@@ -24,6 +24,7 @@ namespace {
 constexpr absl::Duration kInterruptPollInterval = absl::Milliseconds(20);
 // After this, an interrupted client stops waiting for a server that does not answer.
 constexpr std::chrono::seconds kCancelDeadline(5);
+constexpr size_t kChunkBytes = size_t{1} << 20;
 
 std::string SocketUri(std::string_view path) {
   std::string uri = "unix:";
@@ -169,6 +170,32 @@ absl::StatusOr<std::string> Client::ReadBlob(std::string_view id) {
   for (v1::BlobChunk chunk; stream->Read(&chunk);) content += chunk.data();
   RETURN_IF_ERROR(connection_->ToStatus(stream->Finish()));
   return content;
+}
+
+absl::StatusOr<v1::Comparison> Client::CompareChecks(const v1::CompareChecksRequest& request) {
+  grpc::ClientContext context;
+  v1::Comparison comparison;
+  RETURN_IF_ERROR(
+      connection_->ToStatus(connection_->stub->CompareChecks(&context, request, &comparison)));
+  return comparison;
+}
+
+absl::StatusOr<int64_t> Client::ImportCheck(const std::map<std::string, std::string>& parts) {
+  grpc::ClientContext context;
+  v1::ImportCheckResponse response;
+  const auto stream = connection_->stub->ImportCheck(&context, &response);
+  bool accepted = true;
+  for (const auto& [blob, content] : parts) {
+    v1::ImportChunk chunk;
+    chunk.set_blob(blob);
+    for (size_t at = 0; at < content.size() && accepted; at += kChunkBytes) {
+      chunk.set_data(content.substr(at, kChunkBytes));
+      accepted = stream->Write(chunk);
+    }
+  }
+  stream->WritesDone();
+  RETURN_IF_ERROR(connection_->ToStatus(stream->Finish()));
+  return response.id();
 }
 
 }  // namespace lockstep

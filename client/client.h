@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -48,6 +49,11 @@ class Client {
   absl::Status ListChecks(absl::FunctionRef<absl::Status(const v1::Check&)> visit);
 
   absl::StatusOr<std::string> ReadBlob(std::string_view id);
+
+  absl::StatusOr<v1::Comparison> CompareChecks(const v1::CompareChecksRequest& request);
+
+  // `parts` holds the serialised check under "", and each blob under its id. Returns the new id.
+  absl::StatusOr<int64_t> ImportCheck(const std::map<std::string, std::string>& parts);
 
  private:
   struct Connection;

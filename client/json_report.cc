@@ -12,7 +12,7 @@
 
 namespace lockstep {
 
-absl::StatusOr<std::string> JsonReport(const v1::Check& check) {
+absl::StatusOr<std::string> JsonReport(const google::protobuf::Message& message) {
   namespace protobuf = google::protobuf;
   // Printing the message itself would list a map in hash order, which changes from run to run.
   std::string sorted;
@@ -20,7 +20,8 @@ absl::StatusOr<std::string> JsonReport(const v1::Check& check) {
     protobuf::io::StringOutputStream stream(&sorted);
     protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    if (!check.SerializeToCodedStream(&coded)) return absl::InternalError("the check is too large");
+    if (!message.SerializeToCodedStream(&coded))
+      return absl::InternalError("the check is too large");
   }
   constexpr std::string_view kTypePrefix = "type.googleapis.com";
   const std::unique_ptr<protobuf::util::TypeResolver> types(
@@ -28,7 +29,7 @@ absl::StatusOr<std::string> JsonReport(const v1::Check& check) {
                                                        protobuf::DescriptorPool::generated_pool()));
   std::string json;
   RETURN_IF_ERROR(protobuf::json::BinaryToJsonString(
-      types.get(), absl::StrCat(kTypePrefix, "/", check.GetTypeName()), sorted, &json,
+      types.get(), absl::StrCat(kTypePrefix, "/", message.GetTypeName()), sorted, &json,
       {.add_whitespace = true,
        .always_print_fields_with_no_presence = true,
        .preserve_proto_field_names = true}));

@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-// The check under the proto's own field names, default values included. Equal checks give equal
+// The message under the proto's own field names, default values included. Equal ones give equal
 // text.
-absl::StatusOr<std::string> JsonReport(const v1::Check& check);
+absl::StatusOr<std::string> JsonReport(const google::protobuf::Message& message);
 
 }  // namespace lockstep

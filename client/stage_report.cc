@@ -15,6 +15,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/wording.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 namespace {
@@ -30,24 +31,9 @@ struct Departures {
   std::map<int, std::vector<int>> differ;
 };
 
-bool IsWellFormed(const v1::Unit& unit) {
-  const auto names_string = [&](uint32_t index) {
-    return std::cmp_less(index, unit.strings_size());
-  };
-  const int stages = unit.stage_digests_size();
-  return unit.stage_names_size() == stages && unit.stage_subjects_size() == stages &&
-         unit.stage_depths_size() == stages &&
-         std::ranges::all_of(unit.stage_names(), names_string) &&
-         std::ranges::all_of(unit.stage_subjects(), names_string);
-}
-
 absl::StatusOr<v1::Trace> LoadTrace(const std::string& id, BlobSource blobs) {
   ASSIGN_OR_RETURN(const std::string bytes, blobs(id));
-  v1::Trace trace;
-  if (!trace.ParseFromString(bytes) || !std::ranges::all_of(trace.units(), IsWellFormed)) {
-    return absl::DataLossError(absl::StrCat("blob ", id, " is not a trace"));
-  }
-  return trace;
+  return ParseTrace(bytes, id);
 }
 
 // A stage's name and subject.
@@ -128,17 +114,8 @@ void WriteUnit(const v1::Unit& unit, const Departures& departures, std::ostream&
   }
 }
 
-}  // namespace
-
-absl::Status WriteStageReport(const v1::Check& check, BlobSource blobs, std::ostream& out) {
-  std::vector<int> traced;
-  for (int run = 0; run < check.runs_size(); ++run) {
-    if (!check.runs(run).trace().empty()) traced.push_back(run);
-  }
-  if (traced.empty()) {
-    out << "\nNo stage digests were stored.\n";
-    return absl::OkStatus();
-  }
+absl::Status WriteRuns(const v1::Check& check, const std::vector<int>& traced, BlobSource blobs,
+                       std::ostream& out) {
   const std::string& shown_id = check.runs(traced[0]).trace();
   ASSIGN_OR_RETURN(const v1::Trace shown, LoadTrace(shown_id, blobs));
   std::vector<Departures> departures(shown.units_size());
@@ -158,10 +135,24 @@ absl::Status WriteStageReport(const v1::Check& check, BlobSource blobs, std::ost
     }
     if (paired < other.units_size()) have_more_units.push_back(run);
   }
-  out << "\nStages of run " << traced[0] << ", compared with "
-      << Counted(traced.size() - 1, "other run") << Remark("further units in", have_more_units)
-      << "\n";
+  const std::string& target = check.runs(traced[0]).target();
+  out << "\nStages of run " << traced[0] << (target.empty() ? "" : " for " + OneLine(target))
+      << ", compared with " << Counted(traced.size() - 1, "other run")
+      << Remark("further units in", have_more_units) << "\n";
   for (int i = 0; i < shown.units_size(); ++i) WriteUnit(shown.units(i), departures[i], out);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteStageReport(const v1::Check& check, BlobSource blobs, std::ostream& out) {
+  std::map<std::string, std::vector<int>> by_target;
+  for (int run = 0; run < check.runs_size(); ++run) {
+    if (!check.runs(run).trace().empty()) by_target[check.runs(run).target()].push_back(run);
+  }
+  if (by_target.empty()) out << "\nNo stage digests were stored.\n";
+  for (const auto& [target, traced] : by_target)
+    RETURN_IF_ERROR(WriteRuns(check, traced, blobs, out));
   return absl::OkStatus();
 }
 

@@ -47,13 +47,20 @@ class SuiteReader {
     for (const auto& [key, value] : *suite.as_table()) {
       if (key == "command") {
         RETURN_IF_ERROR(ReadCommand(value, options.request));
+      } else if (key == "source") {
+        if (!value.is_string())
+          return Mistake(value.source(), R"(source takes a string, such as "kernel.cu")");
+        options.request.set_source(value.value_or(std::string()));
       } else if (key == "env") {
         RETURN_IF_ERROR(ReadEnvironment(value, options.request));
       } else {
         RETURN_IF_ERROR(ReadOption(key, value, options));
       }
     }
-    if (options.request.command().empty()) {
+    if (!options.request.command().empty() && !options.request.source().empty())
+      return Mistake(name.source(), absl::StrCat("suite '", name.str(),
+                                                 "' takes a command or a source, not both"));
+    if (options.request.command().empty() && options.request.source().empty()) {
       return Mistake(
           name.source(),
           absl::StrCat("suite '", name.str(), R"(' needs a command, such as command = ["make"])"));
@@ -136,7 +143,7 @@ class SuiteReader {
     const std::span<const CheckOption> all = AllCheckOptions();
     const auto option = std::ranges::find(all, key.str(), &CheckOption::name);
     if (option == all.end()) {
-      std::vector<std::string> known = {"command", "env"};
+      std::vector<std::string> known = {"command", "source", "env"};
       for (const CheckOption& other : all) known.emplace_back(other.name);
       std::string hint = DidYouMean(key.str(), known);
       if (hint.empty()) hint = absl::StrCat("; the keys are ", absl::StrJoin(known, ", "));

@@ -9,9 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "client/excerpt.h"
+#include "client/target_report.h"
 #include "client/wording.h"
 
 namespace lockstep {
@@ -24,17 +24,6 @@ constexpr int kMostFindings = 20;
 constexpr int kMostFailedTests = 20;
 constexpr size_t kMostNames = 3;
 constexpr size_t kListSubjectWidth = 60;
-
-// Adds nothing if `text` is empty. Every line is indented, so none can pass for a verdict.
-void AddRow(std::string& rows, std::string_view label, std::string_view text) {
-  if (text.empty()) return;
-  const std::string printable = Printable(text);
-  for (const std::string_view line : absl::StrSplit(printable, '\n')) {
-    if (!line.empty() || !label.empty()) absl::StrAppendFormat(&rows, "  %-9s%s", label, line);
-    rows += '\n';
-    label = "";
-  }
-}
 
 // "a, b, c and 2 more".
 std::string Some(std::span<const std::string> names) {
@@ -132,6 +121,8 @@ std::string CheckRows(const Check& check, Occasion occasion) {
     AddRow(rows, "suite", check.suite());
     AddRow(rows, "command", ShellQuote(command));
     AddRow(rows, "folder", check.directory());
+    if (const auto host = check.host().find("name"); host != check.host().end())
+      AddRow(rows, "host", absl::StrCat(host->second, check.imported() ? " (imported)" : ""));
     AddRow(rows, "started",
            check.seconds() > 0
                ? absl::StrFormat("%s, took %.2f s", check.started_at(), check.seconds())
@@ -152,7 +143,8 @@ std::string CheckRows(const Check& check, Occasion occasion) {
   if (compared && !check.findings().empty()) {
     AddRow(rows, "seed", absl::StrCat("--seed ", check.seed(), " repeats these runs"));
   }
-  if (check.id() != 0 && std::ranges::any_of(check.findings(), &Finding::pending)) {
+  if (check.id() != 0 && !check.imported() &&
+      std::ranges::any_of(check.findings(), &Finding::pending)) {
     AddRow(rows, "next", absl::StrCat("lockstep explain ", check.id()));
   } else if (check.id() != 0 && std::ranges::any_of(check.findings(), HasMoreToShow)) {
     AddRow(rows, "next", absl::StrCat("lockstep diff ", check.id()));
@@ -181,6 +173,8 @@ std::string FindingTitle(const Check& check, int index) {
 std::string FindingRows(const Finding& finding) {
   std::string rows;
   AddRow(rows, "unit", UnitText(finding));
+  AddRow(rows, finding.targets_size() > 1 ? "targets" : "target",
+         absl::StrJoin(finding.targets(), ", "));
   AddRow(rows, "variant", VariantText(finding));
   AddRow(rows, "test", finding.tests().empty() ? "" : finding.tests(0));
   AddRow(rows, "stage", StageText(finding));
@@ -212,8 +206,10 @@ std::string TextReport(const Check& check, Occasion occasion) {
     absl::StrAppend(&report, "\n", Counted(check.findings_size() - kMostFindings, "more finding"),
                     ": lockstep show ", check.id(), " --json -\n");
   }
+  const std::string targets = TargetReport(check);
   const std::string rows = CheckRows(check, occasion);
-  return absl::StrCat(report, check.findings().empty() || rows.empty() ? "" : "\n", rows);
+  const bool apart = (!check.findings().empty() || !targets.empty()) && !rows.empty();
+  return absl::StrCat(report, targets, apart ? "\n" : "", rows);
 }
 
 std::string ListHeading() {

@@ -3,7 +3,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/text.h"
 
 namespace lockstep {
@@ -91,6 +93,8 @@ std::string_view CauseInWords(Finding::Cause cause) {
       return "what was compiled earlier";
     case Finding::BLOCK_ORDER:
       return "order of basic blocks";
+    case Finding::AUTOTUNE:
+      return "the autotuner's timings";
     default:
       return "a cause that this version does not know";
   }
@@ -107,6 +111,16 @@ std::string Subject(const Check& check) {
   if (!check.suite().empty()) return OneLine(check.suite());
   const std::vector<std::string> command(check.command().begin(), check.command().end());
   return OneLine(ShellQuote(command));
+}
+
+void AddRow(std::string& rows, std::string_view label, std::string_view text) {
+  if (text.empty()) return;
+  const std::string printable = Printable(text);
+  for (const std::string_view line : absl::StrSplit(printable, '\n')) {
+    if (!line.empty() || !label.empty()) absl::StrAppendFormat(&rows, "  %-9s%s", label, line);
+    rows += '\n';
+    label = "";
+  }
 }
 
 std::string OneLine(std::string_view text, size_t most) {

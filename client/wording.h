@@ -31,6 +31,10 @@ std::string Headline(const v1::Finding& finding);
 // The suite's name, or else the command, in one printable line.
 std::string Subject(const v1::Check& check);
 
+// Adds a labelled row. Adds nothing if `text` is empty. Every line is indented, so none can pass
+// for a verdict.
+void AddRow(std::string& rows, std::string_view label, std::string_view text);
+
 // Printable text with its newlines escaped too, cut to `most` characters with "...".
 std::string OneLine(std::string_view text, size_t most = std::string_view::npos);
 

@@ -1,184 +1,27 @@
 #include "compiler_core/check.h"
 
-#include <algorithm>
-
-#include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "base/text.h"
-#include "compiler_core/detection.h"
-#include "compiler_core/explain/cache_keys.h"
-#include "compiler_core/explain/failure.h"
-#include "compiler_core/explain/leads.h"
-#include "compiler_core/explain/own_fault.h"
-#include "compiler_core/recorder.h"
-#include "compiler_core/test_results.h"
-#include "compiler_core/verdict.h"
+#include "compiler_core/checker.h"
+#include "compiler_core/targets/requests.h"
+#include "compiler_core/targets/targets.h"
 
 namespace lockstep {
-namespace {
-
-class Checker {
- public:
-  Checker(const v1::CheckRequest& request, Session& session, CheckSink& sink, v1::Check& check)
-      : request_(request), session_(session), setup_(session.setup()), sink_(sink), check_(check) {}
-
-  absl::Status Perform() {
-    check_.set_root(ValidUtf8(setup_.runner.tree));
-    check_.set_seed(setup_.source.seed);
-    for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
-    absl::StatusOr<std::vector<Run>> runs = Detect(request_, session_);
-    check_.set_isolation(session_.runner().isolation().name());
-    const absl::Status status = runs.ok() ? Judge(*runs) : runs.status();
-    AddNotes(session_.runner().Notes());
-    return status;
-  }
-
- private:
-  void AddNotes(std::span<const std::string> notes) {
-    for (const std::string& note : notes) check_.add_notes(ValidUtf8(note));
-  }
-
-  void Decide(v1::Check::Verdict verdict, const std::string& summary) {
-    check_.set_verdict(verdict);
-    check_.set_summary(ValidUtf8(summary));
-  }
-
-  absl::Status Judge(std::vector<Run>& runs) {
-    const absl::StatusOr<Run> success = RuleOutOwnFault(session_.lab(), setup_.job, runs);
-    if (success.ok() && *success != nullptr) runs.push_back(*success);
-    const Evidence evidence{setup_.job, setup_.rules, runs};
-    Recorder recorder(sink_, evidence, session_.HowToShowDifferences(), check_);
-    RETURN_IF_ERROR(recorder.RecordRuns());
-    RETURN_IF_ERROR(recorder.RecordAttachments(setup_.attachments));
-    RecordTests(evidence, check_);
-    RETURN_IF_ERROR(success.status());
-    ASSIGN_OR_RETURN(const Tally tally, TallyRuns(runs, setup_.rules, setup_.job->directory));
-    check_.set_units_compared(tally.units);
-    check_.set_stages_compared(tally.stages);
-    AddNotes(setup_.notes);
-
-    ASSIGN_OR_RETURN(const std::vector<Finding> findings,
-                     std::ranges::none_of(runs, &RunRecord::succeeded)
-                         ? JudgeFailure(evidence, recorder)
-                         : JudgeOutputs(evidence, tally, recorder));
-    if (!request_.no_explain() && check_.verdict() != v1::Check::COMPILE_FAILED)
-      ExplainFailedTests(evidence, session_.lab(), check_);
-    RETURN_IF_ERROR(recorder.RecordExperiments(session_.lab().experiments()));
-    return recorder.RecordFindings(findings);
-  }
-
-  // Explaining may take long, or never end.
-  absl::Status StoreVerdict(Recorder& recorder, std::span<const Finding> findings) {
-    RETURN_IF_ERROR(recorder.RecordFindings(findings));
-    return sink_.Decided(check_);
-  }
-
-  absl::StatusOr<std::vector<Finding>> JudgeFailure(const Evidence& evidence, Recorder& recorder) {
-    Decide(v1::Check::COMPILE_FAILED,
-           absl::StrCat("the command failed in all ", evidence.runs.size(), " runs"));
-    const RunRecord& run = *evidence.runs[0];
-    ASSIGN_OR_RETURN(Finding finding, ExplainFailure(setup_.job, run, nullptr));
-    if (!finding.pending || request_.no_explain()) return std::vector{finding};
-    RETURN_IF_ERROR(StoreVerdict(recorder, {&finding, 1}));
-    const absl::StatusOr<Finding> explained = ExplainFailure(setup_.job, run, &session_.lab());
-    if (absl::IsCancelled(explained.status())) return explained.status();
-    finding.evidence = explained.status().message();
-    return std::vector{explained.value_or(finding)};
-  }
-
-  absl::StatusOr<std::vector<Finding>> JudgeOutputs(const Evidence& evidence, const Tally& tally,
-                                                    Recorder& recorder) {
-    AddNotes(BlindSpots(evidence, tally));
-    check_.set_outputs_compared(
-        setup_.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded)).size());
-    // Where no process could be seen at work, the command as a whole is the unit.
-    if (tally.units == 0 && check_.outputs_compared() != 0) {
-      check_.set_units_compared(1);
-      check_.set_stages_compared(1);
-    }
-    if (AllAgree(setup_.rules, evidence.runs)) return JudgeAgreement(evidence, tally);
-
-    Decide(v1::Check::NONDETERMINISTIC, SummarizeDisagreement(evidence));
-    ASSIGN_OR_RETURN(std::vector<Finding> findings, LocateDifferences(evidence));
-    if (!request_.no_explain()) {
-      RETURN_IF_ERROR(StoreVerdict(recorder, findings));
-      ASSIGN_OR_RETURN(findings, ExplainDifferences(evidence, session_.lab()));
-    }
-    std::ranges::move(FindKeyCollisions(evidence), std::back_inserter(findings));
-    return findings;
-  }
-
-  std::vector<Finding> JudgeAgreement(const Evidence& evidence, const Tally& tally) {
-    if (check_.tests_unreached() != 0) {
-      Decide(v1::Check::ERROR,
-             absl::StrCat(check_.tests_unreached(), " of ",
-                          Counted(check_.tests_unreached() + check_.tests_run(), "test"),
-                          " were not reached, and the rest agree: ",
-                          request_.budget_ms() != 0 ? "raise --budget, or use --shard"
-                                                    : "pytest stopped early"));
-      return {};
-    }
-    if (const std::string reason = WhyNothingCompared(evidence); !reason.empty()) {
-      Decide(v1::Check::NOTHING_COMPARED, reason);
-      return {};
-    }
-    Decide(v1::Check::DETERMINISTIC, SummarizeAgreement(evidence));
-    std::vector<Finding> warnings = FindKeyCollisions(evidence);
-    for (const Tally::Noise& noise : tally.noise) {
-      Merge({.kind = Finding::Kind::kReconverged,
-             .blame = {{noise.unit},
-                       noise.tool,
-                       noise.divergence.stage,
-                       DescribePlace(noise.divergence)},
-             .evidence = "the IR differed after this stage, but the outputs did not",
-             .witnesses = {noise.runs[0], noise.runs[1]}},
-            warnings);
-    }
-    if (request_.strict() && !warnings.empty()) {
-      Decide(v1::Check::NONDETERMINISTIC,
-             absl::StrCat(SummarizeAgreement(evidence), ", but ",
-                          warnings[0].kind == Finding::Kind::kKeyCollision
-                              ? "one cache key has two codes"
-                              : "IR differed on the way",
-                          " and --strict is set"));
-    }
-    return warnings;
-  }
-
-  const v1::CheckRequest& request_;
-  Session& session_;
-  Setup& setup_;
-  CheckSink& sink_;
-  v1::Check& check_;
-};
-
-}  // namespace
 
 absl::Status ValidateRequest(const v1::CheckRequest& request) {
-  return ReadRequest(request).status();
+  ASSIGN_OR_RETURN(const std::vector<v1::CheckRequest> parts, SplitByTarget(request));
+  for (const v1::CheckRequest& part : parts) RETURN_IF_ERROR(ReadRequest(part).status());
+  return absl::OkStatus();
 }
 
 v1::Check RunCheck(const v1::CheckRequest& request, CheckSink& sink,
                    const std::atomic<bool>& cancelled) {
-  const absl::Time start = absl::Now();
-  v1::Check check;
-  for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
-  check.set_directory(ValidUtf8(request.directory()));
-  check.set_suite(request.suite());
-  check.set_started_at(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", start, absl::UTCTimeZone()));
-  *check.mutable_request() = request;
-  check.mutable_request()->clear_environment();
+  return HasTargets(request) ? CheckTargets(request, sink, cancelled)
+                             : CheckOnce(request, sink, cancelled);
+}
 
-  const absl::StatusOr<std::unique_ptr<Session>> session = Session::Start(request, sink, cancelled);
-  const absl::Status status =
-      session.ok() ? Checker(request, **session, sink, check).Perform() : session.status();
-  if (!status.ok()) {
-    check.set_verdict(v1::Check::ERROR);
-    check.set_summary(ValidUtf8(status.message()));
-  }
-  check.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
-  return check;
+v1::Check ExplainCheck(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
+                       const std::atomic<bool>& cancelled) {
+  return (HasTargets(request) ? ExplainTargets : ExplainOnce)(check, request, sink, cancelled);
 }
 
 }  // namespace lockstep

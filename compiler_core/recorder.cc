@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/compare/units.h"
+#include "compiler_core/binary/arrays.h"
+#include "compiler_core/compare/stored_trace.h"
 
 namespace lockstep {
 namespace {
@@ -31,75 +31,6 @@ v1::Finding::Kind KindOf(Finding::Kind kind) {
   constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED,
                                  F::RECONVERGED,    F::INVALID_IR,     F::KEY_COLLISION};
   return kKinds[static_cast<size_t>(kind)];
-}
-
-class UnitWriter {
- public:
-  explicit UnitWriter(v1::Unit& unit) : unit_(unit) {}
-
-  uint32_t Intern(const std::string& text) {
-    const auto [entry, fresh] = indexes_.emplace(text, indexes_.size());
-    if (fresh) unit_.add_strings(ValidUtf8(text));
-    return entry->second;
-  }
-
-  void Add(uint32_t name, uint32_t subject, uint32_t depth, uint64_t digest) {
-    unit_.add_stage_names(name);
-    unit_.add_stage_subjects(subject);
-    unit_.add_stage_depths(depth);
-    unit_.add_stage_digests(digest);
-  }
-
-  void Add(const PassTrace& passes) {
-    std::vector<uint32_t> indexes;
-    indexes.reserve(passes.strings.size());
-    for (const std::string& text : passes.strings) indexes.push_back(Intern(text));
-    for (const PassTrace::Step& step : passes.steps) {
-      Add(indexes[step.name], indexes[step.subject], step.depth + 1, step.exact);
-    }
-  }
-
- private:
-  v1::Unit& unit_;
-  absl::flat_hash_map<std::string, uint32_t> indexes_;
-};
-
-absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const ProgramNames& names,
-                                  const std::string& directory) {
-  // By name, so that runs which differ only in the order of their jobs store one trace.
-  std::multimap<std::string, v1::Unit> units;
-  std::map<int, std::vector<int>> stages_by_unit = StagesByUnit(trace);
-  // A program's trace goes on through the compilers that build its code.
-  for (const auto& [unit, program] : ProgramsBehindUnits(trace)) {
-    std::ranges::copy(stages_by_unit[unit], std::back_inserter(stages_by_unit[program]));
-    stages_by_unit.erase(unit);
-  }
-  for (const auto& [top, stages] : stages_by_unit) {
-    const auto& program = trace.processes[top].compiled;
-    const std::string name =
-        ValidUtf8(program ? names.Of(*program) : UnitName(StepOf(trace, top), directory));
-    v1::Unit& unit = units.emplace(name, v1::Unit())->second;
-    unit.set_name(name);
-    unit.set_tool(ValidUtf8(ToolName(StepOf(trace, top))));
-    UnitWriter writer(unit);
-    for (const int stage : stages) {
-      ASSIGN_OR_RETURN(const std::vector<PassTrace> compilations,
-                       ReadPassTraces(trace.processes[stage]));
-      for (const PassTrace& passes : compilations) writer.Add(passes);
-      for (const int index : trace.processes[stage].writes) {
-        const FileVersion& file = trace.files[index];
-        if (!file.digest || trace.AuthorOf(index) != stage) continue;
-        const uint32_t stage_name = writer.Intern(StageName(StepOf(trace, stage)));
-        const std::string subject =
-            file.label.empty() ? SteadyPath(trace, file.path, directory) : file.label;
-        writer.Add(stage_name, writer.Intern(subject), 0,
-                   file.survives ? file.digest->low : file.digest->masked);
-      }
-    }
-  }
-  v1::Trace message;
-  for (auto& [name, unit] : units) *message.add_units() = std::move(unit);
-  return message;
 }
 
 std::optional<std::string> ContentToShow(const WrittenFile& file) {
@@ -134,6 +65,23 @@ absl::Status Recorder::RecordRuns() {
     RETURN_IF_ERROR(Record(*run, message));
     for (const auto& [name, output] : evidence_.rules.Select(*run))
       Describe(name, output.file, *message.add_outputs());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::KeepOutputs(bool all) {
+  const auto first = std::ranges::find_if(evidence_.runs, &RunRecord::succeeded);
+  if (first == evidence_.runs.end()) return absl::OkStatus();
+  auto entry = check_.mutable_runs(static_cast<int>(first - evidence_.runs.begin()))
+                   ->mutable_outputs()
+                   ->begin();
+  for (const auto& [name, output] : evidence_.rules.Select(**first)) {
+    const std::optional<std::string> content =
+        all || IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
+    if (content) {
+      ASSIGN_OR_RETURN(*entry->mutable_blob(), sink_.Keep(*content));
+    }
+    ++entry;
   }
   return absl::OkStatus();
 }
@@ -175,6 +123,7 @@ absl::Status Recorder::RecordExperiments(std::span<const Lab::Experiment> experi
 }
 
 absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
+  message.set_target(evidence_.job->Target());
   for (const Dimension dimension : AllDimensions()) {
     (*message.mutable_conditions())[std::string(NameOf(dimension))] = run.conditions[dimension];
   }
@@ -212,7 +161,8 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
   for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
   if (!finding.sites.empty()) message.set_site(message.sites(0));
-  message.set_confirmed(finding.cause.has_value());
+  if (finding.autotuned) message.set_cause(v1::Finding::AUTOTUNE);
+  message.set_confirmed(finding.cause || finding.autotuned);
   message.set_evidence(ValidUtf8(finding.evidence));
   message.set_remedy(ValidUtf8(finding.cure.text));
   message.set_remedy_runs(finding.cure.runs);
@@ -223,11 +173,14 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   message.set_message(ValidUtf8(finding.message));
   RecordDifference(finding, message);
   for (int side = 0; side < 2 && blame.is_ir; ++side) {
+    if (blame.before[side].empty() && blame.after[side].empty()) continue;
     v1::Snapshot& snapshot = *message.add_snapshots();
     if (!blame.before[side].empty()) {
       ASSIGN_OR_RETURN(*snapshot.mutable_before(), sink_.Keep(blame.before[side]));
     }
-    ASSIGN_OR_RETURN(*snapshot.mutable_after(), sink_.Keep(blame.after[side]));
+    if (!blame.after[side].empty()) {
+      ASSIGN_OR_RETURN(*snapshot.mutable_after(), sink_.Keep(blame.after[side]));
+    }
   }
   return absl::OkStatus();
 }

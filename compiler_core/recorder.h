@@ -16,6 +16,8 @@ class Recorder {
       : sink_(sink), evidence_(evidence), options_(std::move(options)), check_(check) {}
 
   absl::Status RecordRuns();
+  // Comes after RecordRuns. Keeps the arrays of the first successful run, or all its outputs.
+  absl::Status KeepOutputs(bool all);
   // Comes after RecordRuns. See Setup::attachments.
   absl::Status RecordAttachments(std::span<const std::string> globs);
   absl::Status RecordExperiments(std::span<const Lab::Experiment> experiments);

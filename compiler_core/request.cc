@@ -111,6 +111,7 @@ void KeepUsersChoices(Setup& setup) {
 }  // namespace
 
 absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
+  const std::string target = request.targets().empty() ? "" : request.targets(0);
   if (request.runs() == 1 || request.runs() > kMostRuns) {
     return absl::InvalidArgumentError(absl::StrCat("a check takes from 2 to ", kMostRuns, " runs"));
   }
@@ -135,6 +136,8 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
     job->instructions[wire::kShardFile] = absl::StrCat(request.shard(), " ", request.shards());
   job->command = ToStrings(request.command());
   job->set = ParseVariables(ToStrings(request.fixed_environment()));
+  if (!target.empty())
+    job->set[wire::kTargetVariable] = job->instructions[wire::kTargetFile] = target;
   ASSIGN_OR_RETURN(job->directory, RealFolder(request.directory(), "working directory"));
   ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request));
   Setup setup{job, OutputRules(job->directory, outputs, ignores, request.sources_only()),
@@ -173,10 +176,11 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   runner.trace_standard_output = std::ranges::count(outputs, "-") != 0;
 
   KeepUsersChoices(setup);
-  ProbeNeeds needs = NeedsOfAllProbes();
+  ProbeNeeds needs = NeedsOfAllProbes(target);
   runner.tapped_programs = std::move(needs.tapped_programs);
   runner.tapped_libraries = std::move(needs.tapped_libraries);
   for (const auto& [name, value] : needs.variables) runner.variables[name] = value;
+  runner.variables.merge(needs.defaults);
   runner.search_path = std::move(needs.search_path);
   if (setup.source.varied.contains(Dimension::kHeap))
     runner.variables.merge(needs.variables_for_heap);

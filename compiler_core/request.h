@@ -20,6 +20,7 @@ struct Setup {
   std::vector<std::string> notes;
 };
 
+// The request has a command, and at most one target.
 absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request);
 
 }  // namespace lockstep

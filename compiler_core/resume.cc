@@ -6,7 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/check.h"
+#include "compiler_core/checker.h"
 #include "compiler_core/detection.h"
 #include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/unit_job.h"
@@ -132,8 +132,8 @@ class Resumer {
 
 }  // namespace
 
-v1::Check ExplainCheck(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
-                       const std::atomic<bool>& cancelled) {
+v1::Check ExplainOnce(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
+                      const std::atomic<bool>& cancelled) {
   v1::Check result = check;
   if (std::ranges::none_of(check.findings(), &v1::Finding::pending)) return result;
   const absl::Time start = absl::Now();

@@ -98,7 +98,8 @@ std::string WhyNothingCompared(const Evidence& evidence) {
 
   if (run.is_suite && run.tests.empty()) return "pytest selected no test";
   if (evidence.rules.sources_only())
-    return "DaCe and GT4Py generated no code, and --sources-only compares nothing else";
+    return "no Python or run-time compiler generated code, and --sources-only compares nothing "
+           "else";
   std::string reason =
       unmatched.empty()
           ? "the command wrote no output"

@@ -75,6 +75,8 @@ absl::Status WriteCheck(Database& database, const v1::Check& check, bool finishe
   body.mutable_runs()->Swap(header.mutable_runs());
   body.mutable_experiments()->Swap(header.mutable_experiments());
   body.mutable_findings()->Swap(header.mutable_findings());
+  body.mutable_targets()->Swap(header.mutable_targets());
+  body.mutable_forks()->Swap(header.mutable_forks());
 
   const std::vector<std::string> command(check.command().begin(), check.command().end());
   const bool decided = check.verdict() != v1::Check::VERDICT_UNSPECIFIED;

@@ -15,6 +15,7 @@ namespace {
 v1::Check Outline(const v1::CheckRequest& request) {
   v1::Check check;
   for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
+  if (!request.source().empty()) check.add_command(ValidUtf8(request.source()));
   check.set_directory(ValidUtf8(request.directory()));
   check.set_root(ValidUtf8(request.root()));
   check.set_suite(request.suite());

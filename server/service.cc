@@ -7,7 +7,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/compare/checks.h"
+#include "server/import.h"
 
 namespace lockstep {
 namespace {
@@ -147,6 +150,39 @@ grpc::Status CheckService::ReadBlob(grpc::ServerContext* /*context*/,
     chunk.set_data(std::move(data));
     return writer->Write(chunk);
   }));
+}
+
+grpc::Status CheckService::CompareChecks(grpc::ServerContext* /*context*/,
+                                         const v1::CompareChecksRequest* request,
+                                         v1::Comparison* response) {
+  const auto read_blob = [&](const std::string& id) -> absl::StatusOr<std::string> {
+    std::string content;
+    RETURN_IF_ERROR(store_.ReadBlob(id, [&](const std::string& chunk) {
+      content += chunk;
+      return true;
+    }));
+    return content;
+  };
+  return ToGrpc([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const v1::Check first, store_.Get(request->first()));
+    ASSIGN_OR_RETURN(const v1::Check second, store_.Get(request->second()));
+    ASSIGN_OR_RETURN(*response, lockstep::CompareChecks(first, second, request->ulp(), read_blob));
+    return absl::OkStatus();
+  }());
+}
+
+grpc::Status CheckService::ImportCheck(grpc::ServerContext* context,
+                                       grpc::ServerReader<v1::ImportChunk>* reader,
+                                       v1::ImportCheckResponse* response) {
+  return ToGrpc([&]() -> absl::Status {
+    Import import;
+    for (v1::ImportChunk chunk; reader->Read(&chunk);)
+      RETURN_IF_ERROR(import.Add(chunk.blob(), chunk.data()));
+    if (context->IsCancelled()) return absl::CancelledError("the client went away");
+    ASSIGN_OR_RETURN(const int64_t id, import.StoreIn(store_));
+    response->set_id(id);
+    return absl::OkStatus();
+  }());
 }
 
 }  // namespace lockstep

@@ -34,6 +34,11 @@ class CheckService final : public v1::CheckService::Service {
                           v1::ListChecksResponse* response) override;
   grpc::Status ReadBlob(grpc::ServerContext* context, const v1::ReadBlobRequest* request,
                         grpc::ServerWriter<v1::BlobChunk>* writer) override;
+  grpc::Status CompareChecks(grpc::ServerContext* context, const v1::CompareChecksRequest* request,
+                             v1::Comparison* response) override;
+  grpc::Status ImportCheck(grpc::ServerContext* context,
+                           grpc::ServerReader<v1::ImportChunk>* reader,
+                           v1::ImportCheckResponse* response) override;
 
  private:
   template <typename Request>

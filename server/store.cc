@@ -73,6 +73,8 @@ absl::StatusOr<std::vector<v1::Check>> Store::List(int64_t last, int64_t limit) 
       check.clear_runs();
       check.clear_experiments();
       check.clear_findings();
+      check.clear_targets();
+      check.clear_forks();
     }
     checks.push_back(std::move(check));
   }
@@ -124,6 +126,10 @@ absl::StatusOr<v1::Check> Store::Reopen(int64_t id) {
     ASSIGN_OR_RETURN(stored, ReadCheck(database, id));
     if (file_.IsRunning(id))
       return absl::FailedPreconditionError(absl::StrCat("check ", id, " is still running"));
+    // Its command is a stranger's.
+    if (stored.check.imported())
+      return absl::FailedPreconditionError(
+          absl::StrCat("check ", id, " was imported; explain it where it ran"));
     if (!HasFailed(stored.check) && !stored.finished)
       return absl::FailedPreconditionError(absl::StrCat("check ", id, " ended without a verdict"));
     file_.MarkRunning(id);

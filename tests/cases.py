@@ -16,7 +16,13 @@ class Case:
     environment: dict[str, str]
     outputs: list[str]
     pins: list[str]
+    # What to install where there are no pins.
+    conda_packages: list[str]
     truth: dict[str, Any]
+
+    @property
+    def needs_environment(self) -> bool:
+        return self.command[0] == "python"
 
     def options(self) -> list[str]:
         return ["--vary", "all", *(word for glob in self.outputs for word in ("--output", glob))]
@@ -37,6 +43,7 @@ def load_cases() -> list[Case]:
                 environment=fields["env"],
                 outputs=fields["outputs"],
                 pins=fields["needs"]["pip"],
+                conda_packages=[] if fields["needs"]["pip"] else fields["needs"]["conda"],
                 truth=fields["truth"],
             )
         )

@@ -12,6 +12,11 @@ def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="the long versions, with many seeds")
 
 
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("soak"):
+        items[:] = [item for item in items if not item.get_closest_marker("soak")]
+
+
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         metafunc.parametrize("seed", range(1, 11) if metafunc.config.getoption("soak") else [1])

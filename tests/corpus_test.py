@@ -2,18 +2,24 @@
 
 import re
 
+import pytest
+
 from cases import load_cases
 from project import require
-from python_environments import python_with
+from python_environments import conda_python, python_with
 
 CASES = load_cases()
 # A run of GT4Py takes ten seconds, and explaining it takes dozens.
-QUICK_PYTHON_CASES = ["control-dace-cpu", "dace-gpu-clone-order", "dace-invalid-after-pass"]
+QUICK_PYTHON_CASES = [
+    "control-dace-cpu",
+    "dace-invalid-after-pass",
+    "hiprtc63-cuid-tempdir",
+]
 
 
 def pytest_generate_tests(metafunc):
     python = metafunc.function is test_python_case
-    cases = [case for case in CASES if bool(case.pins) == python]
+    cases = [case for case in CASES if case.needs_environment == python]
     # That one is for timing, and takes minutes for each seed.
     cases = [case for case in cases if not case.name.startswith("bench-")]
     if python and not metafunc.config.getoption("soak"):
@@ -27,7 +33,11 @@ def test_case(project, case, seed):
 
 
 def test_python_case(project, case, seed):
-    command = [str(python_with(case.pins)), *case.command[1:]]
+    packages = case.conda_packages
+    python = python_with(case.pins) if case.pins else conda_python("+".join(packages), packages)
+    if python is None:
+        pytest.skip("it takes micromamba, mamba or conda to install this case's compiler")
+    command = [str(python), *case.command[1:]]
     # The tests themselves keep the cores busy, and one run at a time needs the fewest.
     options = ["--jobs", "1"]
     # Two runs have to be enough for a bug. A control gets more chances to raise an alarm.

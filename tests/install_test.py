@@ -12,7 +12,14 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.prefix) / "bin"
-GUESTS = ["liblockstep_preload.so", "liblockstep_llvm22.so", "lockstep-supervisor", "lockstep-tap"]
+GUESTS = [
+    "liblockstep_rtc.so",
+    "lockstep-jit",
+    "liblockstep_preload.so",
+    "liblockstep_llvm22.so",
+    "lockstep-supervisor",
+    "lockstep-tap",
+]
 
 
 def run(*command, **options):

@@ -22,6 +22,7 @@ def test_two_runs_show_a_set_of_two_and_few_more_blame_its_line(project, seed):
     assert "label" in only_finding(check)["diff"]
 
 
+@pytest.mark.soak
 def test_every_line_at_fault_is_listed_under_its_pass(project):
     command = script(
         project, "generate('one', Noise, ByName, Unique); generate('two', ByName); generate('ok')"
@@ -32,6 +33,7 @@ def test_every_line_at_fault_is_listed_under_its_pass(project):
     ]
 
 
+@pytest.mark.soak
 def test_a_cause_that_is_no_site_is_found_beside_one_that_is(project):
     command = script(project, "generate('one', ByAddress); generate('two', Stamp)")
     assert blames(project.check("NONDETERMINISTIC", command, "--runs 2 --vary heap,time")) == [
@@ -46,6 +48,7 @@ def test_no_order_is_forced_on_what_the_command_pins(project):
     project.check("DETERMINISTIC", command, "--runs 2 --vary heap")
 
 
+@pytest.mark.soak
 def test_history_shows_a_global_counter_only_when_asked(project):
     command = script(project, "generate('one', Counted); generate('other', Noise)")
     project.check("DETERMINISTIC", command, "--runs 2 --vary all")
@@ -69,6 +72,7 @@ KEYED = """
 """
 
 
+@pytest.mark.soak
 def test_one_program_with_two_keys(project):
     command = script(project, KEYED + "    generate_with_key(uuid.uuid4().hex)")
     finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2"))
@@ -88,6 +92,7 @@ def test_one_key_with_two_codes(project):
     assert "3 * a" in finding["diff"]
 
 
+@pytest.mark.soak
 def test_a_pass_that_fails_in_some_runs_gets_its_line(project):
     command = script(
         project,
@@ -118,7 +123,8 @@ BUILD = """
     import os, subprocess, sys
     class Spoil(Pass):
         def apply_pass(self, sdfg, results):
-            tasklets(sdfg)[1].code = dace.properties.CodeBlock("b = missing_name;", dace.Language.CPP)
+            code = dace.properties.CodeBlock("b = missing_name;", dace.Language.CPP)
+            tasklets(sdfg)[1].code = code
     os.makedirs("src/cpu"), os.makedirs("include"), open("include/hash.h", "w").close()
     open("src/cpu/one.cpp", "w").write(generate("one", {passes}))
     flags = ["-std=c++20", "-w", f"-I{{dace.__path__[0]}}/runtime/include"]
@@ -127,6 +133,7 @@ BUILD = """
 
 
 @pytest.mark.parametrize("passes", ["", "Spoil"])
+@pytest.mark.soak
 def test_the_trace_goes_on_into_the_compiler_that_builds_the_code(project, passes):
     require("g++")
     command = script(project, BUILD.format(passes=passes))

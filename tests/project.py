@@ -14,6 +14,7 @@ import pytest
 EXIT_CODES = {
     "DETERMINISTIC": 0,
     "NONDETERMINISTIC": 1,
+    "TARGETS_DIFFER": 1,
     "COMPILE_FAILED": 2,
     "ERROR": 2,
     "NOTHING_COMPARED": 3,
@@ -97,10 +98,11 @@ class Project:
     ) -> Check:
         """`command` is a shell script or an argument list. Fails unless the verdict is as given."""
         words = ["sh", "-c", command] if isinstance(command, str) else command
+        return self.check_with(verdict, "--seed", str(seed), *options.split(), "--", *words)
+
+    def check_with(self, verdict: str, *arguments: str) -> Check:
         before = self.snapshot()
-        process = self.start(
-            "check", "--json", "-", "--seed", str(seed), *options.split(), "--", *words
-        )
+        process = self.start("check", "--json", "-", *arguments)
         out, report = process.communicate()
         check: Check = json.loads(out)
         assert (check["verdict"], process.returncode) == (verdict, EXIT_CODES[verdict]), report

@@ -31,14 +31,17 @@ def python_of_version(version: str) -> Path | None:
     """An interpreter with pytest, from conda-forge. None if there is nothing to install it with."""
     if version == f"3.{sys.version_info.minor}":
         return Path(sys.executable)
+    return conda_python(f"python-{version}", [f"python={version}", "pytest"])
+
+
+def conda_python(name: str, packages: Sequence[str]) -> Path | None:
+    """The interpreter among conda-forge's `packages`. None if there is no installer."""
     installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
     if installer is None:
         return None
     command = [installer, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
-    packages = [f"python={version}", "pytest"]
     return _once(
-        f"python-{version}",
-        lambda prefix: subprocess.run([*command, "-p", str(prefix), *packages], check=True),
+        name, lambda prefix: subprocess.run([*command, "-p", str(prefix), *packages], check=True)
     )
 
 

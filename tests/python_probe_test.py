@@ -144,6 +144,7 @@ def test_steps_aside_for_the_users_sitecustomize(run, script, tmp_path):
         (["dace==1.0.2"], "dace102-gpu-clone-order", {"full": ""}),
     ],
 )
+@pytest.mark.soak
 def test_digests_part_at_the_guilty_transformation(run, tmp_path, pins, name, requests):
     (first,) = run(pins, case(name), requests=requests, PYTHONHASHSEED="1").units
     (second,) = run(pins, case(name), requests=requests, PYTHONHASHSEED="2").units
@@ -329,6 +330,7 @@ def test_variants():
 """
 
 
+@pytest.mark.soak
 def test_variants_in_a_compile_pool_with_a_cache_from_before(run, script):
     command = ["-m", "pytest", script(GTFN_VARIANTS, name="test_it.py")]
     settings = {"GT4PY_BUILD_CACHE_LIFETIME": "persistent", "GT4PY_BUILD_JOBS": "1"}

@@ -25,6 +25,7 @@ FORTY = """
 """
 
 
+@pytest.mark.soak
 def test_one_bug_in_forty_programs_is_one_finding_and_few_tests_rerun(project):
     command = suite(project, FORTY)
     check = project.check("NONDETERMINISTIC", [*command, "-n", "2"], "--runs 2 --sources-only")
@@ -58,6 +59,7 @@ def test_programs_pair_however_tests_are_ordered(project):
     )
 
 
+@pytest.mark.soak
 def test_code_that_follows_an_earlier_test_is_compile_order(project):
     command = suite(
         project,
@@ -104,6 +106,7 @@ def test_failing_and_flaky_tests_stand_apart_from_the_verdict(project):
     )
 
 
+@pytest.mark.soak
 def test_a_compile_that_dies_in_some_runs_is_no_mere_flaky_test(project):
     command = suite(
         project,
@@ -142,6 +145,7 @@ def test_shards_cover_each_test_once(project):
         assert "I/N" in project.run("check", "--shard", wrong, "--", "true", status=2).stderr
 
 
+@pytest.mark.soak
 def test_explain_goes_on_from_a_stored_verdict(project):
     command = suite(
         project,
@@ -271,6 +275,7 @@ def test_init_writes_a_suite_that_runs_and_keeps_what_was_there(project):
     assert path.read_text() == "[suite.a]\ncomand = 1\n"
 
 
+@pytest.mark.soak
 def test_the_example_suite_finds_its_bug(project):
     shutil.copytree(EXAMPLE, project.tree, dirs_exist_ok=True)
     pins = (EXAMPLE / "requirements.txt").read_text().split()

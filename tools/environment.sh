@@ -77,6 +77,23 @@ repair_nvcc_profile() {
   sed -i 's|^\(PATH .*\)\$(TOP)/\.\./\.\./bin:\(.*\)|\1\2\nPATH =+ :$(TOP)/../../bin|' "$profile"
 }
 
+# conda-forge has none. Debian's package is only unpacked, which takes no root.
+install_hip_headers() {
+  [[ -d $dev_env/lib/amdgcn && ! -d $dev_env/include/hip ]] || return 0
+  local work=$dev_cache/hip-headers
+  local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work"
+    -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$work/lists/partial"
+  say "unpacking HIP's headers from Debian's libamdhip64-dev"
+  if type -P apt-get >/dev/null && (cd "$work" && "${apt[@]}" update &&
+    "${apt[@]}" download libamdhip64-dev && dpkg -x libamdhip64-dev_*.deb .); then
+    mv "$work/usr/include/hip" "$dev_env/include/hip"
+  else
+    say "found no package with HIP's headers; .cu and .hip files need ROCM_PATH for AMD targets"
+  fi
+  rm -rf "$work"
+}
+
 set_up_environment() {
   environment_is_current && return
   mkdir -p "$dev_cache"
@@ -89,6 +106,7 @@ set_up_environment() {
     environment_is_current && exit
     if [[ -f $dev_env_stamp ]]; then update_environment; else create_environment; fi
     repair_nvcc_profile
+    install_hip_headers
     wanted_stamp >"$dev_env_stamp"
   ) 9>"$dev_cache/setup.lock" </dev/null >&2
 }
@@ -111,7 +129,7 @@ append_environment_to_path() { export PATH=$PATH:$dev_env/bin; }
 # Some tests need the compilers of particular releases, and skip without them.
 install_debian_packages() {
   local package missing=() available=()
-  for package in llvm-14 llvm-19 llvm-22 clang-19 clang-22 gcc g++ make; do
+  for package in llvm-14 llvm-19 llvm-22 clang-19 clang-22 mlir-22-tools gcc g++ make; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done

@@ -2,6 +2,10 @@
 //
 // Prints a summary of how two files differ, an empty line, and the hunks of a diff. Prints nothing
 // if they are equal. Looks for nvdisasm on PATH.
+//
+// lockstep-describe --kernels FILE
+//
+// Prints the file's kernels as a serialised lockstep.v1.Target.
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,6 +15,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "compiler_core/binary/file_comparison.h"
+#include "compiler_core/binary/kernel_reader.h"
 #include "compiler_core/binary/line_diff.h"
 
 namespace lockstep {
@@ -40,17 +45,23 @@ int Describe(const std::string& first_path, const std::string& second_path) {
   return std::cout.flush() ? 0 : 2;
 }
 
+int ListKernels(const std::string& path) {
+  const absl::StatusOr<std::string> bytes = ReadFile(path);
+  return bytes.ok() && FindKernels(*bytes).SerializeToOstream(&std::cout) ? 0 : 2;
+}
+
 }  // namespace
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
   if (argc != 3) {
-    std::cerr << "usage: lockstep-describe FIRST SECOND\n";
+    std::cerr << "usage: lockstep-describe (FIRST SECOND | --kernels FILE)\n";
     return 2;
   }
   // LLVM may abort on a malformed file, which must leave no core file in the user's folder.
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   alarm(lockstep::kLongestLifeSeconds);
+  if (std::string_view(argv[1]) == "--kernels") return lockstep::ListKernels(argv[2]);
   return lockstep::Describe(argv[1], argv[2]);
 }

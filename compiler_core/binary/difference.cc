@@ -1,10 +1,13 @@
 #include "compiler_core/binary/difference.h"
 
 #include <optional>
+#include <ranges>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "compiler_core/binary/arrays.h"
 #include "compiler_core/binary/comparison.h"
 #include "compiler_core/binary/contrast.h"
 #include "compiler_core/binary/filter.h"
@@ -12,6 +15,9 @@
 
 namespace lockstep {
 namespace {
+
+constexpr int kMostSummaryLines = 4;
+constexpr size_t kLongestSummaryLine = 200;
 
 std::string UnifiedDiff(std::string_view hunks, const DifferenceOptions& options) {
   std::string diff = Printable(
@@ -49,6 +55,12 @@ std::optional<Difference> AskHelper(std::string_view first, std::string_view sec
 Difference DescribeDifference(std::string_view first, std::string_view second,
                               const DifferenceOptions& options) {
   if (first == second) return {};
+  if (std::optional<ArrayDifference> arrays = CompareArrays(first, second)) {
+    Difference difference{.diff = UnifiedDiff(absl::StrJoin(arrays->lines, "\n") + "\n", options)};
+    for (const std::string& line : arrays->lines | std::views::take(kMostSummaryLines))
+      difference.summary.push_back(Abbreviate(Printable(line), kLongestSummaryLine));
+    return difference;
+  }
   if (IsText(first) && IsText(second)) return FromComparison(CompareText(first, second), options);
   if (std::optional<Difference> answer = AskHelper(first, second, options)) {
     return *std::move(answer);

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/DebugInfo/DWARF/DWARFContext.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/Decompressor.h"
 #include "llvm/Object/ELFObjectFile.h"
@@ -166,6 +168,38 @@ std::optional<std::vector<ArchiveMember>> ReadArchive(std::string_view bytes) {
   }
   if (llvm::errorToBool(std::move(error))) return std::nullopt;
   return members;
+}
+
+std::vector<AmdKernel> ReadAmdKernels(std::string_view message_pack) {
+  std::vector<AmdKernel> kernels;
+  llvm::msgpack::Document document;
+  if (!document.readFromBlob(message_pack, /*Multi=*/false) || !document.getRoot().isMap())
+    return kernels;
+  const auto number = [](const llvm::msgpack::DocNode& node) {
+    return node.getKind() == llvm::msgpack::Type::UInt ? node.getUInt() : 0;
+  };
+  for (auto& entry : document.getRoot().getMap()["amdhsa.kernels"].getArray(/*Convert=*/true)) {
+    llvm::msgpack::MapDocNode& fields = entry.getMap(/*Convert=*/true);
+    AmdKernel& kernel = kernels.emplace_back();
+    kernel.name = fields[".name"].toString();
+    for (const auto& [key, value] : fields) kernel.numbers[key.toString()] = number(value);
+    for (auto& argument : fields[".args"].getArray(/*Convert=*/true)) {
+      llvm::msgpack::MapDocNode& about = argument.getMap(/*Convert=*/true);
+      if (!about[".value_kind"].toString().starts_with("hidden_"))
+        kernel.parameter_sizes.push_back(number(about[".size"]));
+    }
+  }
+  return kernels;
+}
+
+std::string FunctionName(const std::string& symbol) {
+  llvm::ItaniumPartialDemangler demangler;
+  // Compilers add suffixes such as ".intern.1f2e" to local symbols.
+  const std::string mangled = symbol.substr(0, symbol.find('.'));
+  if (demangler.partialDemangle(mangled.c_str())) return symbol;
+  const std::unique_ptr<char, decltype(&free)> name(demangler.getFunctionName(nullptr, nullptr),
+                                                    free);
+  return name ? name.get() : symbol;
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -53,6 +54,19 @@ struct ElfFile {
 };
 
 std::optional<ElfFile> ReadElf(std::string_view bytes);
+
+// An entry of an AMD code object's metadata.
+struct AmdKernel {
+  std::string name;
+  // Its fields that are numbers, such as ".vgpr_count".
+  std::map<std::string, uint64_t> numbers;
+  std::vector<uint64_t> parameter_sizes;
+};
+
+std::vector<AmdKernel> ReadAmdKernels(std::string_view message_pack);
+
+// "space::name<int>" for a C++ function's symbol. Any other stays as it is.
+std::string FunctionName(const std::string& symbol);
 
 // What the DWARF line tables of a file say of its sources.
 struct SourceFile {

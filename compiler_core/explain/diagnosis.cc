@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/binary/arrays.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/leads.h"
@@ -20,6 +21,8 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
   const RunTrace& trace = origin.runs[origin.side()]->trace;
   if (!source.left.empty())
     return absl::StrCat("; ", NameOf(*source.left.begin()), " was not held");
+  if (origin.traced() && IsArrayName(trace.files[origin.files[origin.side()]].path))
+    return "; look for a floating-point atomic, or another sum whose order is not fixed";
   if (origin.traced() && trace.processes[origin.author(origin.side())].threaded) {
     return "; the process runs threads, which may race";
   }

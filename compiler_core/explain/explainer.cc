@@ -11,6 +11,18 @@
 namespace lockstep {
 namespace {
 
+// The runs themselves show the choice, so it takes no experiment.
+absl::Status AddAutotuner(const Evidence& evidence, const Lead& lead,
+                          std::vector<Finding>& findings) {
+  ASSIGN_OR_RETURN(Finding finding,
+                   Unexplained(evidence, lead,
+                               "another configuration was the fastest, which is no pass's fault"));
+  finding.autotuned = true;
+  finding.cure.text = "give the kernel one configuration, or keep the autotuner's results";
+  Merge(std::move(finding), findings);
+  return absl::OkStatus();
+}
+
 // Adds a pending finding for each difference that `findings` does not list.
 absl::Status AddPending(const Evidence& evidence, const std::string& why,
                         std::vector<Finding>& findings) {
@@ -26,6 +38,10 @@ absl::Status AddPending(const Evidence& evidence, const std::string& why,
     if (std::ranges::any_of(findings,
                             [&](const Finding& each) { return each.Lists(lead.blame.unit); }))
       continue;
+    if (lead.IsAutotuner()) {
+      RETURN_IF_ERROR(AddAutotuner(evidence, lead, findings));
+      continue;
+    }
     ASSIGN_OR_RETURN(Finding finding, Unexplained(evidence, lead, why));
     finding.pending = true;
     Merge(std::move(finding), findings);
@@ -35,7 +51,12 @@ absl::Status AddPending(const Evidence& evidence, const std::string& why,
 
 absl::Status Experiment(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings) {
   RETURN_IF_ERROR(ExplainSplit(evidence, lab, findings));
-  const std::vector<Lead> leads = LeadsOf(evidence);
+  std::vector<Lead> leads = LeadsOf(evidence);
+  for (const Lead& lead : leads) {
+    if (lead.IsAutotuner()) RETURN_IF_ERROR(AddAutotuner(evidence, lead, findings));
+  }
+  if (std::erase_if(leads, std::mem_fn(&Lead::IsAutotuner)) != 0 && leads.empty())
+    return absl::OkStatus();
   const bool by_test = std::ranges::any_of(
       leads, [](const Lead& lead) { return lead.IsProgram() || !lead.blame.unit.test.empty(); });
   return by_test ? ExplainByTest(evidence, leads, lab, findings)

@@ -106,6 +106,24 @@ bool HostWentOn(const RunTrace& trace, int program) {
              });
 }
 
+// Takes the IR that went into the blamed stage from a run that captured it.
+void KeepInputOfStage(const RunTrace& trace, Blame& blame) {
+  for (const Process& process : trace.processes) {
+    if (!process.compiled || process.compiled->name != blame.unit.name ||
+        (process.died_in.empty() && !process.writes.empty()))
+      continue;
+    for (const PassTrace& passes : TracesOf(process)) {
+      std::string latest;
+      for (const auto& [step, text] : passes.texts) {
+        if (passes.NameOf(passes.steps[step]) == blame.stage) blame.before[0] = latest;
+        latest = text;
+      }
+      if (passes.running == blame.stage) blame.before[0] = latest;
+    }
+  }
+  blame.is_ir = !blame.before[0].empty();
+}
+
 // The process below `top` whose failure made that fail.
 int FirstToFail(const RunTrace& trace, int top) {
   int process = top;
@@ -211,7 +229,8 @@ absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
   const Trial trial[] = {
       {{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
         .conditions = conditions,
-        .instructions = {{wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}}}}};
+        .instructions = {
+            {wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}}}}};
   ASSIGN_OR_RETURN(const std::vector<Run> validated,
                    lab.Try(trial, "validate the IR after each stage"));
   bool invalid = false;
@@ -222,6 +241,7 @@ absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
     blame.stage = row[1];
     blame.detail = absl::StrCat("it left invalid IR: ", row[2]);
   }
+  KeepInputOfStage(validated[0]->trace, blame);
   return invalid;
 }
 

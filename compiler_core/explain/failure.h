@@ -33,7 +33,7 @@ Finding FindingForSplit(const std::array<Run, 2>& runs, std::array<int, 2> witne
                         const std::string& directory);
 
 // Reruns the job, or the unit's test, with validation after each stage. If one broke the IR, the
-// blame moves there.
+// blame moves there. Either way it gets the IR that went into its stage.
 absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
                                     const Conditions& conditions, Lab& lab, Blame& blame);
 

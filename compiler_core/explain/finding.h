@@ -34,6 +34,8 @@ struct Finding {
   std::vector<UnitId> other_units;
   // Set only if experiments confirmed it.
   std::optional<Dimension> cause;
+  // In place of a dimension: an autotuner timed its way to another choice.
+  bool autotuned = false;
   std::string evidence;
   // The source lines at fault, as FILE:LINE.
   std::vector<std::string> sites;

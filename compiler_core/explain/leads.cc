@@ -100,7 +100,8 @@ void Merge(Finding finding, std::vector<Finding>& findings) {
             ? other.sites == finding.sites
             : other.sites.empty() == finding.sites.empty();
     // One flag may cure one unit and not the next.
-    return other.kind == finding.kind && other.cause == finding.cause && same_place &&
+    return other.kind == finding.kind && other.cause == finding.cause &&
+           other.autotuned == finding.autotuned && same_place &&
            other.blame.stage == finding.blame.stage && other.blame.tool == finding.blame.tool &&
            other.pending == finding.pending && other.message.empty() == finding.message.empty() &&
            (other.cure.runs == 0) == (finding.cure.runs == 0);

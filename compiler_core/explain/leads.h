@@ -17,6 +17,10 @@ struct Lead {
     return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" + program;
   }
   bool IsProgram() const { return !blame.unit.variant.empty(); }
+  bool IsAutotuner() const {
+    return origin.on_both_sides() &&
+           origin.runs[0]->trace.files[origin.files[0]].is_autotune_winner();
+  }
   // Leads that are alike in this may well be one defect.
   bool Resembles(const Lead& other) const {
     return program == other.program && blame.stage == other.blame.stage;

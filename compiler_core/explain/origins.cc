@@ -46,16 +46,13 @@ std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
   inputs.insert(trace.files[file].previous);
   inputs.erase(kNoIndex);
   inputs.erase(file);
-  // A file that is some program's code, byte for byte, owes nothing to other programs.
-  const auto is_code = [&](int input) {
-    return trace.processes[trace.AuthorOf(input)].compiled.has_value();
-  };
+  // A file that is some program's code, byte for byte, owes nothing to anything else.
   const auto is_copy = [&](int input) {
     const auto& digest = trace.files[file].digest;
-    return is_code(input) && digest && digest->SameBytes(*trace.files[input].digest);
+    return trace.processes[trace.AuthorOf(input)].compiled && digest &&
+           digest->SameBytes(*trace.files[input].digest);
   };
-  if (std::ranges::any_of(inputs, is_copy))
-    std::erase_if(inputs, [&](int input) { return is_code(input) && !is_copy(input); });
+  if (std::ranges::any_of(inputs, is_copy)) std::erase_if(inputs, std::not_fn(is_copy));
   return {inputs.begin(), inputs.end()};
 }
 

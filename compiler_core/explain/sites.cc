@@ -179,7 +179,7 @@ std::shared_ptr<const Job> Pinned(const Job& job) {
   auto pinned = std::make_shared<Job>(job);
   pinned->instructions[wire::kSitesFile];
   // Objects sort by their age, which only the seeded heap knows.
-  pinned->set.merge(NeedsOfAllProbes().variables_for_heap);
+  pinned->set.merge(NeedsOfAllProbes("").variables_for_heap);
   return pinned;
 }
 

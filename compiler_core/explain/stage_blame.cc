@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/binary/arrays.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/probes/registry.h"
 #include "compiler_core/trace/divergence.h"
@@ -219,10 +220,13 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   }
 
   const FileVersion& other = origin.runs[1]->trace.files[origin.files[1]];
-  if (std::ranges::any_of(file.writers, [&](const FileVersion::Writer& writer) {
-        return !run.trace.Descends(writer.process, step.index) &&
-               !run.trace.Descends(step.index, writer.process);
-      })) {
+  if (IsArrayName(file.path) && !IsCompilation(step)) {
+    blame.stage = "run time";
+    blame.detail = "the traced code that leads to it is the same in both runs";
+  } else if (std::ranges::any_of(file.writers, [&](const FileVersion::Writer& writer) {
+               return !run.trace.Descends(writer.process, step.index) &&
+                      !run.trace.Descends(step.index, writer.process);
+             })) {
     blame.detail = "one of several processes that write this file";
   } else if (SteadyArguments(run, step.unit_index) !=
              SteadyArguments(*origin.runs[1],

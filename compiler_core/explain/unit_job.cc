@@ -40,6 +40,8 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
           .directory = process.directory,
           .set = whole.set,
           .folders = run.folders};
+  if (const std::string target = whole.Target(); !target.empty())
+    job.instructions[wire::kTargetFile] = target;
   for (const std::string& argument : process.arguments)
     job.command.push_back(AsUserHasIt(trace, argument));
 

@@ -16,6 +16,11 @@ Remedy AddArguments(const Process& program, std::vector<std::string> arguments) 
           {std::string(program.name()), std::move(arguments)}};
 }
 
+Remedy SetVariables(Variables variables) {
+  return {absl::StrCat("set ", absl::StrJoin(ListVariables(variables), " ")),
+          {.variables = std::move(variables)}};
+}
+
 bool IsTool(std::string_view name, std::string_view tool) {
   if (!name.ends_with(tool)) {
     name = name.substr(0, name.find_last_not_of("0123456789.") + 1);
@@ -33,8 +38,8 @@ bool HasArgument(const Process& process, std::string_view argument) {
 
 std::string_view SourceArgument(const Process& process) {
   static constexpr auto kEndings = std::to_array<std::string_view>(
-      {".c",   ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".cu", ".hip", ".cl",  ".ll", ".bc",
-       ".mir", ".i",  ".ii",  ".s",   ".m",   ".mm",   ".f",  ".f90", ".ptx", ".h",  ".hpp"});
+      {".c", ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".cu",  ".hip", ".cl", ".ll",  ".bc",  ".mir",
+       ".i", ".ii", ".s",   ".m",   ".mm",  ".f",    ".f90", ".ptx", ".h",  ".hpp", ".mlir"});
   static constexpr auto kTakeFiles = std::to_array<std::string_view>(
       {"-o", "--output-file", "-include", "-imacros", "-MF", "-MT", "-MQ", "-main-file-name",
        "-mlink-builtin-bitcode", "-mlink-bitcode-file"});

@@ -9,11 +9,14 @@ namespace lockstep {
 
 // What the probes need of every run.
 struct ProbeNeeds {
-  // Prefixes of the names of the programs and libraries that go through the tap.
+  // Given to the probes: the target of the runs, if they have one.
+  std::string target;
+  // Prefixes of the names of the programs and libraries that go through the tap, or "*ENDING".
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
   Variables variables;
-  // For runs that vary the heap. The user's own values come first.
+  // The user's own values come before both. The second is for runs that vary the heap.
+  Variables defaults;
   Variables variables_for_heap;
   // A search path, and the folder of the runtime that has to come first on it.
   std::pair<std::string, std::string> search_path;
@@ -36,6 +39,15 @@ struct Remedy {
   Amendment amendment;
 };
 
+// A way in which a compiler may trade exact results for speed.
+enum class Shortcut : uint8_t {
+  kContraction,
+  kFlushToZero,
+  kDivision,
+  kSquareRoot,
+  kTranscendentals
+};
+
 // All that Lockstep knows of one family of compilers.
 class Probe {
  public:
@@ -54,6 +66,11 @@ class Probe {
     return {};
   }
 
+  // Changes that may keep a compiler of its own from the shortcut; the likeliest first.
+  virtual std::vector<Remedy> Forbid(const Process& /*compiler*/, Shortcut /*shortcut*/) const {
+    return {};
+  }
+
   // Whether the step runs code whose source lines can be pinned and flipped.
   virtual bool HasSites(const Step& /*step*/) const { return false; }
 
@@ -63,6 +80,8 @@ class Probe {
 
 // A remedy that adds arguments to each call of `program`.
 Remedy AddArguments(const Process& program, std::vector<std::string> arguments);
+
+Remedy SetVariables(Variables variables);
 
 // Whether `name` is `tool`, perhaps with a target before it and a version after it.
 bool IsTool(std::string_view name, std::string_view tool);

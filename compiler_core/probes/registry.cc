@@ -5,7 +5,9 @@
 #include "compiler_core/probes/cache/probe.h"
 #include "compiler_core/probes/command/probe.h"
 #include "compiler_core/probes/gcc/probe.h"
+#include "compiler_core/probes/hip/probe.h"
 #include "compiler_core/probes/llvm/probe.h"
+#include "compiler_core/probes/mlir/probe.h"
 #include "compiler_core/probes/nvcc/probe.h"
 #include "compiler_core/probes/python/probe.h"
 
@@ -13,7 +15,8 @@ namespace lockstep {
 
 std::span<const Probe* const> AllProbes() {
   static const Probe* const kProbes[] = {
-      new PythonProbe, new NvccProbe, new LlvmProbe, new GccProbe, new CacheProbe, new CommandProbe,
+      new PythonProbe, new NvccProbe, new LlvmProbe,  new HipProbe,
+      new MlirProbe,   new GccProbe,  new CacheProbe, new CommandProbe,
   };
   return kProbes;
 }
@@ -25,8 +28,8 @@ const Probe* CompilerProbe(const Process& process) {
   return found != AllProbes().end() ? *found : nullptr;
 }
 
-ProbeNeeds NeedsOfAllProbes() {
-  ProbeNeeds needs;
+ProbeNeeds NeedsOfAllProbes(const std::string& target) {
+  ProbeNeeds needs{.target = target};
   for (const Probe* probe : AllProbes()) probe->AddNeeds(needs);
   return needs;
 }

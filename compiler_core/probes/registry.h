@@ -12,6 +12,6 @@ std::span<const Probe* const> AllProbes();
 // The probe whose compiler the process is, or null.
 const Probe* CompilerProbe(const Process& process);
 
-ProbeNeeds NeedsOfAllProbes();
+ProbeNeeds NeedsOfAllProbes(const std::string& target);
 
 }  // namespace lockstep

@@ -18,6 +18,8 @@ struct TapCall {
   std::string run_folder;
   // The folder that holds the tap and the plugins.
   std::string runtime_folder;
+  // For a compiler that is given none. Empty if the check has no targets.
+  std::string target;
 
   // Replaces this process with `program`, under these arguments and the present environment.
   // A forked child may call it too: what the compiler does still counts as this process's.
@@ -26,6 +28,8 @@ struct TapCall {
 
 // Each returns if the call is not one of its own, and otherwise does not.
 void TapCache(const TapCall& call);
-void TapLlvm(const TapCall& call);
+void TapNvcc(const TapCall& call);
+void TapMlir(const TapCall& call);
+void TapLlvm(TapCall call);
 
 }  // namespace lockstep

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <span>
 
+#include "compiler_core/probes/raw_file.h"
 #include "compiler_core/probes/tap.h"
 #include "compiler_core/trace/wire.h"
 
@@ -18,13 +18,7 @@ constexpr char kAmendedVariable[] = "LOCKSTEP_AMENDED";
 
 // The amendment file holds a program's name and arguments for it, each ending in NUL.
 void Amend(TapCall& call) {
-  FILE* file = fopen((call.run_folder + "/" + wire::kAmendmentFile).c_str(), "re");
-  if (file == nullptr) return;
-  std::vector<std::string> words;
-  char* word = nullptr;
-  for (size_t capacity = 0; getdelim(&word, &capacity, '\0', file) > 0;) words.emplace_back(word);
-  free(word);
-  fclose(file);
+  const std::vector<std::string> words = ReadWords(call.run_folder + "/" + wire::kAmendmentFile);
   if (words.empty() || !call.resolved.ends_with("/" + words[0])) return;
   call.arguments.insert(call.arguments.end(), words.begin() + 1, words.end());
   setenv(kAmendedVariable, "1", /*replace=*/1);
@@ -45,7 +39,10 @@ void Amend(TapCall& call) {
       .run_folder = run_folder,
       .runtime_folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path()};
   if (getenv(kAmendedVariable) == nullptr) Amend(call);
+  call.target = ReadRaw(call.run_folder + "/" + wire::kTargetFile).value_or("");
   TapCache(call);
+  TapNvcc(call);
+  TapMlir(call);
   TapLlvm(call);
   call.Execute(call.arguments);
 }

@@ -17,14 +17,16 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
   const CompiledProgram& compiled = *passes.program;
   const int index = static_cast<int>(trace.processes.size());
   const Process& parent = trace.processes[host];
-  Process process{.parent = host,
-                  .program = parent.program,
-                  .directory = parent.directory,
-                  .arguments = {std::string(parent.called()), compiled.Identity(), compiled.test},
-                  .environment = parent.environment,
-                  .stage_files = {stage_file},
-                  .compiled = compiled,
-                  .died_in = passes.running};
+  Process process{
+      .parent = host,
+      .program = parent.program,
+      .directory = parent.directory,
+      .arguments = {compiled.tool.empty() ? std::string(parent.called()) : compiled.tool,
+                    compiled.Identity(), compiled.test},
+      .environment = parent.environment,
+      .stage_files = {stage_file},
+      .compiled = compiled,
+      .died_in = passes.running};
   std::vector<FileVersion> outputs;
   outputs.reserve(passes.outputs.size());
   for (const auto& [label, content] : passes.outputs) {

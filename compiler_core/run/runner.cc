@@ -33,6 +33,11 @@ std::string ReadEnds(const std::string& path, off_t most = kLongestMessage) {
 
 }  // namespace
 
+std::string Job::Target() const {
+  const auto found = instructions.find(wire::kTargetFile);
+  return found != instructions.end() ? found->second : "";
+}
+
 RunRecord::~RunRecord() {
   if (!folder.empty()) RemoveTree(folder);
 }

@@ -17,6 +17,9 @@ namespace lockstep {
 
 // What to run: the user's command, or one unit of it. Paths are as the user has them.
 struct Job {
+  // Empty if the check has no targets.
+  std::string Target() const;
+
   std::vector<std::string> command;
   // The file to start, if that is not `command[0]`.
   std::string program;

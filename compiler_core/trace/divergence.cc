@@ -111,7 +111,7 @@ void KeepEarlier(std::optional<Divergence>& best, Divergence candidate) {
 }  // namespace
 
 std::string DescribePlace(const Divergence& divergence) {
-  if (divergence.whole_program) return "";
+  if (divergence.whole_program && divergence.subject.empty()) return "";
   return (divergence.subject.empty() ? "the module's globals" : "function " + divergence.subject) +
          (divergence.hidden ? "; only use-list order or names differ after it" : "");
 }

@@ -78,6 +78,7 @@ struct FileVersion {
   std::string label;
 
   bool is_key() const { return label.ends_with("cache key"); }
+  bool is_autotune_winner() const { return label == "autotune winner"; }
 };
 
 // The processes of a run and the files that passed between them. Paths are as the user has them.

@@ -59,6 +59,10 @@ absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
         trace.program = {trace.strings[record.name], trace.strings[record.subject], record.exact,
                          std::string(bytes)};
         break;
+      case wire::StageRecord::kTool:
+        if (!trace.program) return damaged;
+        trace.program->tool = trace.strings[record.name];
+        break;
       case wire::StageRecord::kOutput:
         trace.outputs[trace.strings[record.name]] = bytes;
         break;

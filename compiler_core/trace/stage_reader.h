@@ -23,6 +23,8 @@ struct CompiledProgram {
   uint64_t variant = 0;
   // The variant as a user would describe it.
   std::string words;
+  // The compiler, such as "triton". Empty if the name of its process will do.
+  std::string tool;
 };
 
 // The passes of one compilation, as a probe wrote them.

@@ -91,6 +91,21 @@ void StageWriter::Emitter(std::string_view name) {
   Append({.type = wire::StageRecord::kEmitter, .name = Intern(name)});
 }
 
+void StageWriter::Unit(std::string_view name, uint64_t variant, std::string_view words,
+                       std::string_view tool) {
+  const char* test = getenv(wire::kTestVariable);
+  Append({.type = wire::StageRecord::kUnit,
+          .name = Intern(name),
+          .subject = Intern(test != nullptr ? test : ""),
+          .exact = variant},
+         words);
+  Append({.type = wire::StageRecord::kTool, .name = Intern(tool)});
+}
+
+void StageWriter::Output(std::string_view name, std::string_view content) {
+  Append({.type = wire::StageRecord::kOutput, .name = Intern(name)}, content);
+}
+
 void StageWriter::Text(std::string_view ir) { Append({.type = wire::StageRecord::kText}, ir); }
 
 void StageWriter::Discard() {

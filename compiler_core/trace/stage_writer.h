@@ -50,6 +50,11 @@ class StageWriter {
   // Names the stage to blame if all digests agree and the outputs do not.
   void Emitter(std::string_view name);
 
+  // Makes this the trace of one of the many programs that the process compiles.
+  void Unit(std::string_view name, uint64_t variant, std::string_view words, std::string_view tool);
+  // That program's final code.
+  void Output(std::string_view name, std::string_view content);
+
   // Whether this run keeps the subject's IR. If so, call Text after each Stage or Part that
   // changed the subject, and after its first.
   bool Captures(std::string_view subject) const { return capturing_ && subject == captured_; }

@@ -17,6 +17,9 @@ inline constexpr char kTestVariable[] = "LOCKSTEP_TEST";
 // Set in the tap: the path of the program that it stands in for.
 inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
 
+// Holds the target, such as "sm_90", in a check that has targets.
+inline constexpr char kTargetVariable[] = "LOCKSTEP_TARGET";
+
 // Names inside the run's folder.
 inline constexpr char kControlFile[] = "control";
 inline constexpr char kEventFile[] = "events";
@@ -26,6 +29,7 @@ inline constexpr char kCaptureFile[] = "capture";      // If present: the subjec
 inline constexpr char kFullTraceFile[] = "full";       // If present: trace whatever it costs.
 inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy to try.
 inline constexpr char kValidateFile[] = "validate";    // If present: check the IR after each stage.
+inline constexpr char kTargetFile[] = "target";  // If present: the target for compilers with none.
 // If present: Python's sites are pinned, but for those that it lists, one to a line.
 inline constexpr char kSitesFile[] = "sites";
 inline constexpr char kSiteFolder[] = "sites-seen";  // The sites that each process came by.
@@ -37,9 +41,10 @@ inline constexpr char kShardFile[] = "shard";           // If present: "I N".
 inline constexpr char kDeadlineFile[] = "deadline";
 
 // Tables that probes write, with tabs between the fields.
-inline constexpr char kNotesFile[] = "notes";      // What could not be traced.
-inline constexpr char kTestsFile[] = "tests";      // A test, and how it ended.
-inline constexpr char kLogsFile[] = "logs";        // A file that is a test runner's report.
+inline constexpr char kNotesFile[] = "notes";  // What could not be traced.
+inline constexpr char kTestsFile[] = "tests";  // A test, and how it ended.
+inline constexpr char kLogsFile[] = "logs";    // A file that is a test runner's report.
+inline constexpr char kToolsFile[] = "tools";  // A part of the toolchain, and its version or path.
 inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.
 
 // The event file is a sequence of these, each followed by NUL-terminated strings.
@@ -88,6 +93,7 @@ struct StageRecord {
     // The bytes describe the variant.
     kUnit,
     kOutput,  // Final code or a cache key: `name` says which, and the bytes are its content.
+    kTool,    // Follows kUnit. `name` is the compiler, where that is a library of the process.
   };
 
   Type type;

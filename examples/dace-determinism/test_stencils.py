@@ -54,5 +54,9 @@ def test_gradient_for_hip() -> None:
 
 
 def test_heating_for_cuda_in_blocks() -> None:
-    blocks = {"blocking_dim": Level, "blocking_size": 4, "blocking_only_if_independent_nodes": False}
+    blocks = {
+        "blocking_dim": Level,
+        "blocking_size": 4,
+        "blocking_only_if_independent_nodes": False,
+    }
     assert "cudaLaunchKernel" in generate(heating, gtx.DeviceType.CUDA, **blocks)

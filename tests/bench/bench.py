@@ -161,7 +161,7 @@ def detection(folder: Path, rounds: int) -> list[Row]:
     """Each bug gets one pair of runs for each round, with that round as the seed."""
     tries = plain = caught = 0
     for case in load_cases():
-        if case.truth["verdict"] != "NONDETERMINISTIC" or case.pins:
+        if case.truth["verdict"] != "NONDETERMINISTIC" or case.needs_environment:
             continue
         if not shutil.which(case.command[0]):
             print(f"bench: no {case.command[0]}, so {case.name} is left out", file=sys.stderr)

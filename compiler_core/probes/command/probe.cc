@@ -1,15 +1,9 @@
 #include "compiler_core/probes/command/probe.h"
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 
 namespace lockstep {
 namespace {
-
-Remedy SetVariables(Variables variables) {
-  return {absl::StrCat("set ", absl::StrJoin(ListVariables(variables), " ")),
-          {.variables = std::move(variables)}};
-}
 
 Remedy AddArgumentsTo(const Process& program, std::vector<std::string> arguments) {
   Remedy remedy = AddArguments(program, std::move(arguments));

@@ -1,6 +1,7 @@
 #include "compiler_core/probes/llvm/probe.h"
 
 #include <algorithm>
+#include <array>
 
 namespace lockstep {
 namespace {
@@ -56,6 +57,16 @@ std::vector<Remedy> LlvmProbe::Remedies(const Step& step, Dimension cause) const
     remedies.push_back(AddArguments(unit, {"-fuse-cuid=none", "-ffile-prefix-map={tree}=."}));
   }
   return remedies;
+}
+
+std::vector<Remedy> LlvmProbe::Forbid(const Process& compiler, Shortcut shortcut) const {
+  if (!IsClang(compiler) || !CompilesForGpu(compiler)) return {};
+  constexpr std::array kFlags = {"-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
+                                 "-fhip-fp32-correctly-rounded-divide-sqrt",
+                                 "-fhip-fp32-correctly-rounded-divide-sqrt",
+                                 "-fno-gpu-approx-transcendentals"};
+  return {AddArguments(compiler, {kFlags[static_cast<size_t>(shortcut)]}),
+          AddArguments(compiler, {"-fno-fast-math"})};
 }
 
 }  // namespace lockstep

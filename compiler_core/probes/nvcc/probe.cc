@@ -16,16 +16,23 @@ bool IsOneOf(std::string_view name, std::span<const std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
 }
 
+bool IsNvcc(const Process& process) { return process.name() == "nvcc"; }
+bool IsJit(const Process& process) { return process.name() == "lockstep-jit"; }
+
 }  // namespace
 
 void NvccProbe::AddNeeds(ProbeNeeds& needs) const {
   // The driver's cache of compiled PTX.
   needs.variables["CUDA_CACHE_DISABLE"] = "1";
+  if (!needs.target.empty()) needs.tapped_programs.emplace_back("nvcc");
 }
 
-bool NvccProbe::IsCompiler(const Process& process) const { return process.name() == "nvcc"; }
+bool NvccProbe::IsCompiler(const Process& process) const {
+  return IsNvcc(process) || IsJit(process);
+}
 
 std::string NvccProbe::StageName(const Step& step) const {
+  if (IsJit(step.unit())) return "driver JIT";
   const Process* tool = &step.unit();
   for (int at = step.index; at != step.unit_index; at = step.trace.processes[at].parent) {
     const Process& process = step.trace.processes[at];
@@ -40,7 +47,7 @@ std::string NvccProbe::StageName(const Step& step) const {
 
 std::vector<Remedy> NvccProbe::Remedies(const Step& step, Dimension cause) const {
   const Process& nvcc = step.unit();
-  if (!IsCompiler(nvcc)) return {};
+  if (!IsNvcc(nvcc)) return {};
   // Two files with one seed can get the same module id, and then fail to link.
   Remedy seed =
       AddArguments(nvcc, {absl::StrCat("-frandom-seed=", step.trace.Masked(SourceArgument(nvcc)))});
@@ -61,8 +68,17 @@ std::vector<Remedy> NvccProbe::Remedies(const Step& step, Dimension cause) const
   return {};
 }
 
+std::vector<Remedy> NvccProbe::Forbid(const Process& compiler, Shortcut shortcut) const {
+  if (compiler.name() == "ptxas" && shortcut == Shortcut::kContraction)
+    return {AddArguments(compiler, {"--fmad=false"})};
+  if (!IsNvcc(compiler) || shortcut == Shortcut::kTranscendentals) return {};
+  constexpr std::array kFlags = {"--fmad=false", "--ftz=false", "--prec-div=true",
+                                 "--prec-sqrt=true"};
+  return {AddArguments(compiler, {kFlags[static_cast<size_t>(shortcut)]})};
+}
+
 std::string NvccProbe::Advice(const Step& step, Dimension cause) const {
-  if (!IsCompiler(step.unit()) || cause != Dimension::kPath || !IsOneOf(StageName(step), kOwnTools))
+  if (!IsNvcc(step.unit()) || cause != Dimension::kPath || !IsOneOf(StageName(step), kOwnTools))
     return "";
   return "build in one fixed folder: nvcc has no flag that keeps the path out of line information "
          "or the names of anonymous namespaces";

@@ -12,6 +12,7 @@ class NvccProbe : public Probe {
   std::string StageName(const Step& step) const override;
   std::vector<Remedy> Remedies(const Step& step, Dimension cause) const override;
   std::string Advice(const Step& step, Dimension cause) const override;
+  std::vector<Remedy> Forbid(const Process& compiler, Shortcut shortcut) const override;
 };
 
 }  // namespace lockstep

@@ -1,6 +1,15 @@
 #include "compiler_core/probes/python/probe.h"
 
+#include <algorithm>
+
 namespace lockstep {
+namespace {
+
+bool IsTritons(const Process& process) {
+  return process.compiled && process.compiled->tool == "triton";
+}
+
+}  // namespace
 
 void PythonProbe::AddNeeds(ProbeNeeds& needs) const {
   needs.search_path = {"PYTHONPATH", "python"};
@@ -11,6 +20,19 @@ void PythonProbe::AddNeeds(ProbeNeeds& needs) const {
 bool PythonProbe::IsCompiler(const Process& process) const { return process.compiled.has_value(); }
 
 std::string PythonProbe::StageName(const Step& /*step*/) const { return "compilation"; }
+
+std::vector<Remedy> PythonProbe::Remedies(const Step& step, Dimension cause) const {
+  // The step may be the ptxas that Triton started.
+  if ((cause != Dimension::kPath && cause != Dimension::kFileTime) ||
+      std::ranges::none_of(step.trace.processes, IsTritons))
+    return {};
+  return {SetVariables({{"TRITON_DISABLE_LINE_INFO", "1"}})};
+}
+
+std::vector<Remedy> PythonProbe::Forbid(const Process& compiler, Shortcut shortcut) const {
+  if (!IsTritons(compiler) || shortcut != Shortcut::kContraction) return {};
+  return {SetVariables({{"TRITON_DEFAULT_FP_FUSION", "0"}})};
+}
 
 bool PythonProbe::HasSites(const Step& step) const {
   return step.process().name().starts_with("python");

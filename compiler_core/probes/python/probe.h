@@ -11,6 +11,8 @@ class PythonProbe : public Probe {
   bool IsCompiler(const Process& process) const override;
   std::string StageName(const Step& step) const override;
   bool HasSites(const Step& step) const override;
+  std::vector<Remedy> Remedies(const Step& step, Dimension cause) const override;
+  std::vector<Remedy> Forbid(const Process& compiler, Shortcut shortcut) const override;
 };
 
 }  // namespace lockstep

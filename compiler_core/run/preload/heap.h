@@ -12,4 +12,7 @@ bool ServesMalloc();
 // Moves later mappings by a seeded distance, for programs with an allocator of their own.
 void ShiftMappings();
 
+// While the sum of its changes is positive, this thread allocates from the system's heap.
+extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change);
+
 }  // namespace lockstep::preload

@@ -162,6 +162,7 @@ bool IsListed(std::string_view name, std::string_view words, bool prefix) {
   while (!words.empty()) {
     const std::string_view word(words.data(), std::min(words.find(' '), words.size()));
     if (prefix ? name.starts_with(word) : name == word) return true;
+    if (word.starts_with('*') && name.ends_with({word.data() + 1, word.size() - 1})) return true;
     words.remove_prefix(std::min(word.size() + 1, words.size()));
   }
   return false;

@@ -110,6 +110,7 @@ int64_t RealTime(int clock);
 bool IsWithin(std::string_view path, std::string_view folder);
 std::string_view BaseName(std::string_view path);
 // Whether `name` is one of the space-separated `words`, or with `prefix`, starts with one.
+// A word with a star before it is an ending.
 bool IsListed(std::string_view name, std::string_view words, bool prefix = false);
 
 }  // namespace lockstep::preload

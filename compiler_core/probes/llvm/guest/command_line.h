@@ -36,10 +36,13 @@ class CommandLine {
   // The arguments as they were given, with `options` added.
   std::vector<std::string> With(const std::vector<std::string>& options) const;
 
- private:
   // Both take an option's name without its dashes.
   bool Has(std::string_view option) const;
   bool HasPrefix(std::string_view prefix) const;
+  // Without argument 0, and with response files expanded.
+  const std::vector<std::string>& words() const { return words_; }
+
+ private:
   std::string_view Output() const;
   // The words that may be input files.
   std::vector<std::string> Operands() const;
@@ -48,7 +51,6 @@ class CommandLine {
 
   const Compiler& compiler_;
   std::vector<std::string> arguments_;
-  // Without argument 0, and with response files expanded.
   std::vector<std::string> words_;
 };
 

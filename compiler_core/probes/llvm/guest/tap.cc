@@ -7,14 +7,22 @@
 #include "compiler_core/probes/llvm/guest/command_line.h"
 #include "compiler_core/probes/llvm/guest/compiler.h"
 #include "compiler_core/probes/llvm/guest/dump_run.h"
+#include "compiler_core/probes/llvm/guest/target_flags.h"
+#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 
-void TapLlvm(const TapCall& call) {
+void TapLlvm(TapCall call) {
   const std::optional<llvm_probe::Compiler> compiler = llvm_probe::IdentifyCompiler(call.resolved);
   if (!compiler) return;
+  if (!llvm_probe::CommandLine(*compiler, call.arguments).MayCompile()) return;
+  if (!call.target.empty()) AddTargetFlags(*compiler, call.target, call.arguments);
   const llvm_probe::CommandLine command(*compiler, call.arguments);
-  if (!command.MayCompile()) return;
+  if (compiler->version != 0) {
+    AppendRow(call.run_folder + "/" + wire::kToolsFile,
+              "LLVM " + std::to_string(compiler->version) + "\t" + compiler->library);
+  }
 
   const std::string plugin = call.runtime_folder + "/liblockstep_llvm22.so";
   if (!CanLoadPlugin(*compiler, plugin)) RunWithDumps(call, *compiler, command);

@@ -16,6 +16,8 @@ _WATCHERS = {
     "dace": "dace_hooks",
     "gt4py.next": "gt4py_next_hooks",
     "gt4py.cartesian": "gt4py_cartesian_hooks",
+    "triton": "triton_hooks",
+    "numba.cuda": "numba_hooks",
     "_pytest.config": "pytest_hooks",
 }
 _noted: set[str] = set()

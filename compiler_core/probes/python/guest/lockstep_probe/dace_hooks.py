@@ -7,8 +7,10 @@ import threading
 from types import ModuleType
 from typing import Any
 
+import lockstep_probe as probe
+
 from . import caches, stages, units, validation
-from .hooks import Function, Wrap, add_key, as_stage, hook, replace
+from .hooks import Function, Wrap, add_key, as_stage, hook, replace, report_version
 from .imports import after_import
 from .ir_text import is_a
 from .stages import Kind, Stage, observing
@@ -173,7 +175,24 @@ def _deny_use_cache(get_bool: Function) -> Function:
     )
 
 
+def _set_target(module: ModuleType) -> None:
+    """Only defaults change, so the command's own settings win."""
+    for target in probe.instruction("target"):
+        if target.startswith("gfx"):
+            settings = {"backend": "hip", "hip_arch": target}
+        elif target.startswith("sm_"):
+            settings = {"backend": "cuda", "cuda_arch": target.removeprefix("sm_")}
+        else:
+            return
+        for name, value in settings.items():
+            key = ("compiler", "cuda", name)
+            if module.Config.get(*key) == module.Config.get_default(*key):
+                module.Config.set(*key, value=value)
+
+
 def install() -> None:
+    report_version("dace")
+    after_import("dace.config", _set_target)
     after_import("dace.transformation.pass_pipeline", _watch_passes)
     for module, paths in _FUNCTIONS.items():
         for path in paths:

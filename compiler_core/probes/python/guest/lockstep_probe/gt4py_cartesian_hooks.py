@@ -16,6 +16,7 @@ from .hooks import (
     as_stage,
     defined_in,
     hook,
+    report_version,
     tree_pass,
     watch_visitor,
 )
@@ -131,6 +132,7 @@ def _lower_cold(lower: Function) -> Function:
 
 
 def install() -> None:
+    report_version("gt4py", "gt4py.cartesian")
     hook(_PACKAGE + "stencil_builder", "StencilBuilder.build", _driver("StencilBuilder"))
     frontend = _PACKAGE + "frontend.gtscript_frontend"
     hook(frontend, "GTScriptFrontend.generate", _producer("GTScriptFrontend"))

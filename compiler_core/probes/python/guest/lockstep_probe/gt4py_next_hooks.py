@@ -17,6 +17,7 @@ from .hooks import (
     defined_in,
     hook,
     replace,
+    report_version,
     tree_pass,
     watch_visitor,
 )
@@ -197,6 +198,7 @@ def _receive_test(_: None, overrides: dict[str, Any]) -> None:
 
 
 def install() -> None:
+    report_version("gt4py", "gt4py.next")
     after_import(_PASSES, _watch_gtir_passes)
     after_import(_DACE + "transformations.", _watch_dace_functions)
     hook(_OTF + "recipes", "OTFCompileWorkflow.__call__", as_stage(_describe_workflow))

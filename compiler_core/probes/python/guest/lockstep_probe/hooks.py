@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -142,3 +143,13 @@ def defined_in(module: ModuleType) -> list[tuple[str, Any]]:
         if (inspect.isfunction(value) or inspect.isclass(value))
         and (value.__module__, value.__name__) == (module.__name__, name)
     ]
+
+
+def report_version(package: str, module_name: str = "") -> None:
+    """Adds a package to the check's toolchain, once it or that module of it is imported."""
+
+    def report(_: ModuleType) -> None:
+        if version := getattr(sys.modules.get(package), "__version__", None):
+            probe.append_line("tools", f"{package}\t{version}")
+
+    after_import(module_name or package, report)

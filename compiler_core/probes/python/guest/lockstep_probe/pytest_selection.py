@@ -36,7 +36,7 @@ class OnlyTests:
 
 
 def own_shard(items: list[Any]) -> list[Any]:
-    """Deals the tests out by their ids, so that shards are even whatever the order of collection."""
+    """Deals the tests out by their ids, so that shards are even in any order of collection."""
     for line in probe.instruction("shard"):
         shard, shards = map(int, line.split())
         own = set(sorted(item.nodeid for item in items)[shard - 1 :: shards])

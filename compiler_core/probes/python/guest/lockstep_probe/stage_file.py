@@ -9,13 +9,13 @@ import lockstep_probe as probe
 
 _HEADER = struct.Struct("=QII")
 _RECORD = struct.Struct("=HHIIIQQ")
-_STRING, _STAGE, _TEXT, _UNIT, _OUTPUT = 0, 1, 3, 5, 6
+_STRING, _STAGE, _TEXT, _UNIT, _OUTPUT, _TOOL = 0, 1, 3, 5, 6, 7
 
 _numbers = itertools.count()
 
 
-def encode(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")
+def encode(text: str | bytes) -> bytes:
+    return text if isinstance(text, bytes) else text.encode(errors="backslashreplace")
 
 
 class StageFile:
@@ -42,13 +42,16 @@ class StageFile:
     def unit(self, name: str, test: str, variant: int, words: str) -> None:
         self._append(_UNIT, name=name, subject=test, digest=variant, content=encode(words))
 
-    def stage(self, name: str, depth: int, digest: int, text: str | None) -> None:
+    def tool(self, name: str) -> None:
+        self._append(_TOOL, name=name)
+
+    def stage(self, name: str, subject: str, depth: int, digest: int, text: str | None) -> None:
         with self._lock:
-            self._append(_STAGE, name=name, depth=depth, digest=digest)
+            self._append(_STAGE, name=name, subject=subject, depth=depth, digest=digest)
             if text is not None:
                 self._append(_TEXT, content=encode(text))
 
-    def output(self, name: str, content: str) -> None:
+    def output(self, name: str, content: str | bytes) -> None:
         self._append(_OUTPUT, name=name, content=encode(content))
 
     def running(self, name: str) -> None:

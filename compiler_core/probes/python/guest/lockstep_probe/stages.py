@@ -12,7 +12,7 @@ import lockstep_probe as probe
 
 from . import history, validation
 from .ir_text import is_a
-from .units import VALIDATE, Identity, Unit, unit_of
+from .units import VALIDATE, Identity, Sources, Unit, unit_of
 
 _FULL = VALIDATE or probe.requested("full")
 # Bounds a coarse trace's cost for a script that applies transformations one by one.
@@ -37,7 +37,13 @@ class Stage:
     # Whether it returns the new IR.
     returns_ir: bool = False
     # For a stage that ends in code: the names and texts, from what it returned.
-    sources: Callable[[Any], list[tuple[str, str]]] | None = None
+    sources: Callable[[Any], Sources] | None = None
+    # For IR that prints itself quickly, in place of `ir`: its text, from what the stage returned.
+    text: Callable[[Any], str] | None = None
+    # The function that the text is of, in a unit that has several.
+    subject: str = ""
+    # What is wrong with that IR, if anything, given whether the stage failed.
+    fault: Callable[[bool], str | None] | None = None
     # For a stage that can begin a unit.
     program: Callable[[], Identity] | None = None
     # Who made `ir`, if this turns out to be the unit's first stage.
@@ -129,7 +135,8 @@ def enter(stage: Stage) -> Frame | None:
     if unit is not None and stage.once and stage.name in unit.stage_names:
         frame.recorded = False
     if unit is not None and frame.recorded:
-        if not _FULL and unit.records >= _MOST_COARSE_RECORDS and stage.sources is None:
+        costly = stage.sources is None and stage.text is None
+        if not _FULL and unit.records >= _MOST_COARSE_RECORDS and costly:
             frame.recorded, unit.skipped_stages = stage.kind is Kind.DRIVER, True
         elif stage.ir is not None:
             with observing(f"read the IR before {stage.name}"):
@@ -178,6 +185,8 @@ def leave(frame: Frame, result: Any = None, error: BaseException | None = None) 
 
 def _record_result(frame: Frame, unit: Unit, result: Any, error: BaseException | None) -> None:
     stage = frame.stage
+    if VALIDATE and stage.fault is not None:
+        unit.validator.judge(stage.fault(error is not None), stage.name)
     if error is not None:
         # A crash leaves work half done. Only a stage that failed DaCe's own check is judged.
         if not (VALIDATE and is_a(error, "InvalidSDFGError") and is_a(stage.ir, "SDFG")):
@@ -186,6 +195,8 @@ def _record_result(frame: Frame, unit: Unit, result: Any, error: BaseException |
     elif stage.sources is not None:
         unit.record_code(stage.name, frame.depth, stage.sources(result))
         return
+    elif stage.text is not None:
+        unit.record_text(stage.name, frame.depth, stage.subject, stage.text(result))
     elif stage.returns_ir and result is not None:
         unit.record_ir(stage.name, frame.depth, result)
     elif stage.ir is not None:

@@ -1,10 +1,11 @@
 """A unit is one program on its way to code. This keeps its records and knows its SDFGs."""
 
+import hashlib
 import os
 import textwrap
 import weakref
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 from typing import Any
@@ -14,13 +15,16 @@ import lockstep_probe as probe
 from . import current_test
 from .ir_text import ir_text, is_a
 from .stage_file import StageFile
-from .validation import Validator
+from .validation import Validator, fault_in_sdfg
 from .value_text import digest, show
 
 _CAPTURE = probe.requested("capture")
 VALIDATE = probe.requested("validate")
 
 _LONGEST_WORDS = 200
+
+# The names and contents of a program's final code.
+Sources = Sequence[tuple[str, str | bytes]]
 
 _forks = 0
 
@@ -39,12 +43,14 @@ class Identity:
     variant: int
     # The variant as a user would describe it.
     words: str
+    # The compiler's name. Empty: that of the process.
+    tool: str
 
 
-def identity(name: object, variant: object, words: Iterable[str]) -> Identity:
+def identity(name: object, variant: object, words: Iterable[str], tool: str = "") -> Identity:
     """`variant` is all that sets the program apart from others of its name."""
     text = textwrap.shorten(", ".join(filter(None, words)), _LONGEST_WORDS, placeholder=" ...")
-    return Identity(str(name), digest(show(variant)), text)
+    return Identity(str(name), digest(show(variant)), text, tool)
 
 
 def describe_data(name: str, data: Any) -> str:
@@ -68,7 +74,7 @@ class Unit:
         self.skipped_stages = False
         self._file: StageFile | None = None
         self._forks = _forks
-        self._digest = 0
+        self._digests: dict[str, int] = {}
         self._keys: dict[str, str] = {}
         self._sources: Counter[str] = Counter()
         self._earlier_code = ""
@@ -81,8 +87,10 @@ class Unit:
     def file(self) -> StageFile:
         # A forked child must not write into its parent's file.
         if self._file is None or self._forks != _forks:
-            self._file, self._forks, self._digest = StageFile(), _forks, 0
+            self._file, self._forks, self._digests = StageFile(), _forks, {}
             self._file.unit(self.program.name, self.test, self.program.variant, self.program.words)
+            if self.program.tool:
+                self._file.tool(self.program.tool)
             for name, key in self._keys.items():
                 self._file.output(name, key)
         return self._file
@@ -99,30 +107,42 @@ class Unit:
             adopt(ir, self)
         changed = self._record(stage, depth, ir_text(ir), only_if_changed)
         if changed and is_sdfg and VALIDATE:
-            self.validator.check(ir, stage)
+            self.validator.judge(fault_in_sdfg(ir), stage)
 
-    def record_code(self, stage: str, depth: int, sources: list[tuple[str, str]]) -> None:
+    def record_text(self, stage: str, depth: int, subject: str, text: str) -> None:
+        self._record(stage, depth, text, only_if_changed=False, subject=subject)
+
+    def record_code(self, stage: str, depth: int, sources: Sources) -> None:
         for name, source in sources:
             self._sources[name] += 1
             count = self._sources[name]
             self.file.output(name if count == 1 else f"{name} ({count})", source)
-        text = "".join(f"==> {name} <==\n{source}\n" for name, source in sources)
+        text = "".join(f"==> {name} <==\n{_as_text(source)}\n" for name, source in sources)
         self._record(stage, depth, text, only_if_changed=False)
         # Later records must not make two runs seem to agree once their code has differed.
-        self._earlier_code = f"after code {self._digest:016x}\n"
+        self._earlier_code = f"after code {self._digests['']:016x}\n"
         self.validator.acquit()
 
-    def _record(self, stage: str, depth: int, text: str, only_if_changed: bool) -> bool:
+    def _record(
+        self, stage: str, depth: int, text: str, only_if_changed: bool, subject: str = ""
+    ) -> bool:
         file = self.file
         text = self._earlier_code + text
-        before, self._digest = self._digest, digest(text)
-        changed = self._digest != before
+        before, after = self._digests.get(subject), digest(text)
+        self._digests[subject] = after
+        changed = after != before
         if changed or not only_if_changed:
-            file.stage(stage, depth, self._digest, text if changed and _CAPTURE else None)
+            file.stage(stage, subject, depth, after, text if changed and _CAPTURE else None)
             self.records += 1
             self.stage_names.add(stage)
         self.skipped_stages = False
         return changed
+
+
+def _as_text(code: str | bytes) -> str:
+    if isinstance(code, str):
+        return code
+    return f"{len(code)} bytes, BLAKE2 {hashlib.blake2b(code, digest_size=16).hexdigest()}"
 
 
 # By address, and not on the SDFG itself, where it would be pickled and fingerprinted.

@@ -1,4 +1,4 @@
-"""Finds the stage that left a unit's SDFG invalid for good."""
+"""Finds the stage that left a unit's IR invalid for good."""
 
 import fcntl
 import os
@@ -17,7 +17,7 @@ def in_progress() -> bool:
     return getattr(_thread, "validating", False)
 
 
-def _fault_in(sdfg: Any) -> str | None:
+def fault_in_sdfg(sdfg: Any) -> str | None:
     _thread.validating = True
     try:
         with warnings.catch_warnings():
@@ -47,14 +47,13 @@ class Validator:
     """Keeps the unit's line in the `invalid` file current, so the process may die anywhere."""
 
     def __init__(self, unit: str) -> None:
-        # False at first: an SDFG that came in broken is no stage's fault.
+        # False at first: IR that came in broken is no stage's fault.
         self.valid = False
         self._unit = unit
         self._fault = ""
         self._line = b""
 
-    def check(self, sdfg: Any, changed_by: str) -> None:
-        fault = _fault_in(sdfg)
+    def judge(self, fault: str | None, changed_by: str) -> None:
         was_valid, self.valid = self.valid, fault is None
         self._fault = fault or ""
         if self.valid:

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/binary/difference.h"
+#include "proto/check.pb.h"
+
+namespace lockstep {
+
+// The `architectures` and `kernels` of the GPU code in a file: a cubin, PTX, an AMD code object, or
+// anything that holds those. Accepts any bytes.
+absl::StatusOr<v1::Target> ReadKernels(std::string_view bytes, const DifferenceOptions& options);
+
+}  // namespace lockstep

@@ -1,0 +1,24 @@
+#pragma once
+
+// A check of one command, for at most one target.
+
+#include <functional>
+
+#include "compiler_core/explain/explainer.h"
+#include "compiler_core/session.h"
+
+namespace lockstep {
+
+// Gets to see the runs after their verdict, while their files are still there.
+using RunObserver = std::function<absl::Status(const Evidence&, const Session&)>;
+
+// What a check says before it has run.
+v1::Check Outline(const v1::CheckRequest& request);
+
+// As RunCheck and ExplainCheck.
+v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
+                    const std::atomic<bool>& cancelled, const RunObserver& observe = nullptr);
+v1::Check ExplainOnce(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
+                      const std::atomic<bool>& cancelled);
+
+}  // namespace lockstep

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler_core/run/runner.h"
+#include "proto/check.pb.h"
+
+namespace lockstep {
+
+// Fills in `host` and `toolchain`. `variables` is the command's environment.
+void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& check);
+
+}  // namespace lockstep

@@ -1,0 +1,50 @@
+#include "compiler_core/probes/llvm/guest/target_flags.h"
+
+#include <algorithm>
+
+#include "compiler_core/probes/llvm/guest/command_line.h"
+
+namespace lockstep::llvm_probe {
+
+void AddTargetFlags(const Compiler& compiler, const std::string& target,
+                    std::vector<std::string>& arguments) {
+  const CommandLine command(compiler, arguments);
+  if (target == "cpu" || command.HasPrefix("mcpu")) return;
+  const bool amd = target.starts_with("gfx");
+  const auto has_word = [&](auto test) { return std::ranges::any_of(command.words(), test); };
+  const bool has_own_triple = has_word([&](const std::string& word) {
+    const std::string_view value = std::string_view(word).substr(word.find('=') + 1);
+    return value.starts_with(amd ? "amdgcn" : "nvptx") && value.find('.') == std::string::npos;
+  });
+
+  if (compiler.tool == Tool::kLlc) {
+    const bool has_triple = command.HasPrefix("mtriple") || command.HasPrefix("march");
+    if (has_triple && !has_own_triple) return;
+    std::vector<std::string> flags = {"-mcpu=" + target};
+    if (!has_triple)
+      flags.emplace_back(amd ? "-mtriple=amdgcn-amd-amdhsa" : "-mtriple=nvptx64-nvidia-cuda");
+    arguments = command.With(flags);
+    return;
+  }
+  if (!command.IsDriver() || command.HasPrefix("offload-arch") ||
+      command.HasPrefix("cuda-gpu-arch") || command.HasPrefix("amdgpu-target"))
+    return;
+  if (has_own_triple) {
+    if (!command.HasPrefix("march"))
+      arguments = command.With({(amd ? "-mcpu=" : "-march=") + target});
+    return;
+  }
+  const auto is_gpu_source = [](const std::string& word) {
+    return word.ends_with(".cu") || word.ends_with(".hip");
+  };
+  if (!has_word(is_gpu_source) && !command.Has("xcuda") && !command.Has("xhip") &&
+      !has_word([](const std::string& word) { return word == "cuda" || word == "hip"; }))
+    return;
+  arguments = command.With({"--offload-arch=" + target});
+  // The file's name chooses the language, and the language the vendor.
+  const auto source = std::ranges::find_if(arguments, is_gpu_source);
+  if (source != arguments.end() && source->ends_with(".hip") != amd && !command.HasPrefix("x"))
+    arguments.insert(source, amd ? "-xhip" : "-xcuda");
+}
+
+}  // namespace lockstep::llvm_probe

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler_core/probes/llvm/guest/compiler.h"
+
+namespace lockstep::llvm_probe {
+
+// Makes llc or clang compile for `target`, unless the arguments name a processor themselves.
+void AddTargetFlags(const Compiler& compiler, const std::string& target,
+                    std::vector<std::string>& arguments);
+
+}  // namespace lockstep::llvm_probe

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "compiler_core/trace/stage_writer.h"
+
+namespace lockstep {
+
+// Reads the standard error of a tool that prints its IR before and after every pass. Each function
+// or other symbol of the module is a subject.
+class MlirDumpReader {
+ public:
+  // With `many_modules`, the tool runs its pipeline on one input after another.
+  MlirDumpReader(StageWriter& writer, bool many_modules);
+
+  // Takes the stream in pieces of any size. Both return what the tool had to say itself.
+  std::string Read(std::string_view bytes);
+  std::string Finish();
+
+ private:
+  struct Subject {
+    uint64_t digest = 0;
+    // Counts the inputs that have had a symbol of this name.
+    int generation = 0;
+  };
+
+  // False for a line that is no part of a dump.
+  bool ReadLine(std::string_view line);
+  void EndDump();
+  void Record(std::string_view stage, const std::string& name, std::string_view text, bool first);
+
+  StageWriter& writer_;
+  const bool many_modules_;
+  std::string partial_line_;
+
+  // The dump in progress. `pass_` is empty between dumps.
+  std::string pass_;
+  bool is_before_ = false;
+  std::string text_;
+  // The empty lines since its text, which ends with one or two.
+  int empty_lines_ = 0;
+
+  std::string first_pass_;
+  std::map<std::string, Subject> subjects_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,54 @@
+#include "compiler_core/probes/tap.h"
+
+#include <algorithm>
+
+#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/llvm/guest/elf_file.h"
+#include "compiler_core/probes/mlir/dump_reader.h"
+
+namespace lockstep {
+namespace {
+
+// Any tool that is made with MlirOptMain, under any name.
+bool IsMlirOpt(const std::string& path) {
+  const llvm_probe::ElfFile program(path);
+  return std::ranges::any_of(
+             program.Imports(),
+             [](std::string_view symbol) { return symbol.starts_with("_ZN4mlir11MlirOptMain"); }) ||
+         (path.find("-opt", path.rfind('/')) != std::string::npos &&
+          program.HasConstant("mlir-print-ir-after-all") && program.HasConstant("show-dialects"));
+}
+
+bool HasOption(const TapCall& call, std::string_view prefix) {
+  return std::ranges::any_of(call.arguments, [&](std::string_view word) {
+    return word.starts_with('-') && word.substr(word.starts_with("--") ? 2 : 1).starts_with(prefix);
+  });
+}
+
+}  // namespace
+
+void TapMlir(const TapCall& call) {
+  if (!IsMlirOpt(call.resolved)) return;
+  for (const std::string_view option : {"help", "version", "show-dialects", "list-passes"}) {
+    if (HasOption(call, option)) return;
+  }
+  StageWriter writer;
+  // The user's own dumps could not be told from these. The empty trace says that none was taken.
+  if (HasOption(call, "mlir-print-ir") || HasOption(call, "debug") || !writer.active()) return;
+
+  const std::vector<std::string> options = {"--mlir-print-ir-before-all",
+                                            "--mlir-print-ir-after-all"};
+  std::vector<std::string> arguments = call.arguments;
+  arguments.insert(std::ranges::find(arguments, "--"), options.begin(), options.end());
+  MlirDumpReader reader(writer, /*many_modules=*/HasOption(call, "split-input-file"));
+  const std::optional<int> status = RunReadingErrors(call, arguments, [&](std::string_view bytes) {
+    PassOn(reader.Read(bytes), options);
+    return true;
+  });
+  if (!status) return;
+  PassOn(reader.Finish(), options);
+  if (status == 0) writer.Running("");
+  EndAs(*status, /*signal_as_code=*/false);
+}
+
+}  // namespace lockstep

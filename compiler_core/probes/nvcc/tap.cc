@@ -1,0 +1,30 @@
+#include "compiler_core/probes/tap.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "compiler_core/probes/raw_file.h"
+
+namespace lockstep {
+
+void TapNvcc(const TapCall& call) {
+  if (!call.resolved.ends_with("/nvcc") || call.target.empty() || call.target == "cpu") return;
+  std::string options;
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+    if (const char* flags = getenv(name)) options += std::string(" ") + flags;
+  }
+  for (size_t i = 1; i < call.arguments.size(); ++i) {
+    const std::string& before = call.arguments[i - 1];
+    const bool is_file = before == "--options-file" || before == "-optf";
+    options += " " + (is_file ? ReadRaw(call.arguments[i]).value_or("") : call.arguments[i]);
+  }
+  for (const char* flag :
+       {" -arch", " --gpu-architecture", " -gencode", " --generate-code", " --version"}) {
+    if (options.find(flag) != std::string::npos) return;
+  }
+  std::vector<std::string> arguments = call.arguments;
+  arguments.push_back("-arch=" + call.target);
+  call.Execute(arguments);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/run/variables.h"
+
+namespace lockstep {
+
+// Finds the tools of the built-in pipelines. An error has the command that installs what is
+// missing.
+class Toolchain {
+ public:
+  explicit Toolchain(const Variables& variables) : variables_(variables) {}
+
+  // The name to call it by. `package` is conda-forge's.
+  absl::StatusOr<std::string> Program(std::string_view name, std::string_view package) const;
+  // The newest of NAME-22, NAME-21 and so on, since older ones lack recent GPUs; or else NAME.
+  absl::StatusOr<std::string> LlvmProgram(std::string_view name, std::string_view package) const;
+  // The path of the newest ld.lld.
+  absl::StatusOr<std::string> Linker() const;
+  // A clang, with the flags that find HIP's headers and device libraries.
+  absl::StatusOr<std::vector<std::string>> HipCompiler() const;
+
+ private:
+  std::string Variable(std::string_view name) const;
+  // Where ROCm may lie, the likeliest first.
+  std::vector<std::string> RocmPrefixes() const;
+
+  const Variables& variables_;
+};
+
+}  // namespace lockstep

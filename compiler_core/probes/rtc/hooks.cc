@@ -1,0 +1,196 @@
+// liblockstep_rtc.so: traces NVRTC and hipRTC. The preloaded library loads it when a process first
+// asks for one of their functions.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler_core/probes/llvm/guest/digest.h"
+#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/stage_writer.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+using Strings = const char* const*;
+using CreateFunction = int(void**, const char*, const char*, int, Strings, Strings);
+using CompileFunction = int(void*, int, Strings);
+
+// A process may hold several versions of either compiler.
+constexpr size_t kMostLibraries = 8;
+
+struct Library {
+  template <typename Function>
+  Function* Find(const std::string& name) const {
+    return reinterpret_cast<Function*>(dlsym(handle, (prefix + name).c_str()));
+  }
+
+  void* handle = nullptr;
+  // "nvrtc" or "hiprtc".
+  std::string prefix;
+  CreateFunction* create = nullptr;
+  CompileFunction* compile = nullptr;
+};
+
+struct Source {
+  std::string name;
+  std::string text;
+};
+
+struct State {
+  std::mutex mutex;
+  std::array<Library, kMostLibraries> libraries;
+  // Of the programs that are not compiled yet.
+  std::map<void*, Source> sources;
+};
+
+// Never destroyed, since a program may compile while it exits.
+State& Shared() {
+  static State* const kState = new State;
+  return *kState;
+}
+
+std::string InRun(const char* name) {
+  const char* folder = getenv(wire::kRunVariable);
+  return std::string(folder != nullptr ? folder : "") + "/" + name;
+}
+
+// File names are often temporary ones, so a program is known by its first kernel.
+std::string NameOf(const Source& source) {
+  const std::string_view text = source.text;
+  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  for (size_t open = text.find('(', text.find("__global__")); open != std::string_view::npos;
+       open = text.find('(', open + 1)) {
+    size_t start = open;
+    while (start > 0 && in_name(text[start - 1])) --start;
+    const std::string_view word = text.substr(start, open - start);
+    if (!word.empty() && !word.starts_with("__")) return std::string(word);
+  }
+  return source.name.empty() ? "program" : source.name.substr(source.name.rfind('/') + 1);
+}
+
+void Record(StageWriter& writer, const std::string& stage, std::string_view content) {
+  const uint64_t digest = llvm_probe::HashBytes(content) | 1;
+  writer.Stage(stage, "", {digest, digest}, 0);
+  if (writer.Captures("") && content.find('\0') == std::string_view::npos) writer.Text(content);
+}
+
+void RecordCode(const Library& library, void* program, StageWriter& writer) {
+  for (const auto& [kind, label] : {std::pair("LTOIR", "LTO IR"),
+                                    {"Bitcode", "bitcode"},
+                                    {"PTX", "PTX"},
+                                    {"CUBIN", "cubin"},
+                                    {"Code", "code object"}}) {
+    const std::string getter = std::string("Get") + kind;
+    const auto get_size = library.Find<int(void*, size_t*)>(getter + "Size");
+    const auto get = library.Find<int(void*, char*)>(getter);
+    size_t size = 0;
+    // An empty text still has its NUL.
+    if (get_size == nullptr || get == nullptr || get_size(program, &size) != 0 || size <= 1)
+      continue;
+    std::string code(size, '\0');
+    if (get(program, code.data()) != 0) continue;
+    if (getter == "GetPTX") code.pop_back();
+    writer.Output(label, code);
+    Record(writer, library.prefix + " to " + label, code);
+  }
+  dlerror();  // The program's next look at it must not find ours.
+}
+
+int Create(const Library& library, void** program, const char* text, const char* name, int count,
+           Strings headers, Strings header_names) {
+  const int result = library.create(program, text, name, count, headers, header_names);
+  if (result != 0) return result;
+  const UnseededHeap unseeded;
+  const std::scoped_lock lock(Shared().mutex);
+  Shared().sources[*program] = {name != nullptr ? name : "", text != nullptr ? text : ""};
+  return result;
+}
+
+// Returns the options of a remedy that is being tried.
+std::vector<std::string> Begin(const Library& library, void* program,
+                               std::span<const char* const> options, StageWriter& writer) {
+  std::unique_lock lock(Shared().mutex);
+  const Source source = std::move(Shared().sources[program]);
+  Shared().sources.erase(program);
+  lock.unlock();
+  std::string words;
+  for (const std::string_view option : options) {
+    if (option.find('/') == std::string_view::npos) (words += words.empty() ? "" : " ") += option;
+  }
+  writer.Unit(NameOf(source), llvm_probe::HashBytes(words), words.substr(0, 200), library.prefix);
+  Record(writer, "source given to " + library.prefix, source.text);
+  writer.Running(library.prefix);
+  std::vector<std::string> amendment = ReadWords(InRun(wire::kAmendmentFile));
+  if (amendment.empty() || amendment[0] != library.prefix) return {};
+  amendment.erase(amendment.begin());
+  return amendment;
+}
+
+int Compile(const Library& library, void* program, int count, Strings options) {
+  if (count < 0 || (count > 0 && options == nullptr))
+    return library.compile(program, count, options);
+  std::optional<UnseededHeap> unseeded(std::in_place);
+  StageWriter writer;
+  std::vector<const char*> all(options, options + count);
+  const std::vector<std::string> added = Begin(library, program, all, writer);
+  for (const std::string& option : added) all.push_back(option.c_str());
+  unseeded.reset();
+  const int result = library.compile(program, static_cast<int>(all.size()), all.data());
+  unseeded.emplace();
+  if (result != 0) return result;
+  RecordCode(library, program, writer);
+  writer.Running("");
+  return result;
+}
+
+template <size_t... kSlots>
+void* Wrapper(size_t slot, bool creates, std::index_sequence<kSlots...> /*slots*/) {
+  constexpr std::array<CreateFunction*, kMostLibraries> kCreators = {
+      [](auto... arguments) { return Create(Shared().libraries[kSlots], arguments...); }...};
+  constexpr std::array<CompileFunction*, kMostLibraries> kCompilers = {
+      [](auto... arguments) { return Compile(Shared().libraries[kSlots], arguments...); }...};
+  return creates ? reinterpret_cast<void*>(kCreators[slot])
+                 : reinterpret_cast<void*>(kCompilers[slot]);
+}
+
+}  // namespace
+
+// What to call in place of `real`, which is a compiler's CreateProgram or CompileProgram.
+extern "C" [[gnu::visibility("default")]] void* LockstepWrapRtc(const char* name, void* real) {
+  const UnseededHeap unseeded;
+  Dl_info place{};
+  void* handle =
+      dladdr(real, &place) != 0 ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  const std::scoped_lock lock(Shared().mutex);
+  auto& libraries = Shared().libraries;
+  auto* library = std::ranges::find_if(libraries, [&](const Library& each) {
+    return each.handle == handle || each.handle == nullptr;
+  });
+  if (handle == nullptr || library == libraries.end()) return real;
+  const std::string_view function = name;
+  if (library->handle == nullptr) {
+    library->handle = handle;
+    library->prefix = function.substr(0, function.find('C'));
+    AppendRow(InRun(wire::kToolsFile), library->prefix + "\t" + place.dli_fname);
+  }
+  const bool creates = function.ends_with("CreateProgram");
+  if (creates) {
+    library->create = reinterpret_cast<CreateFunction*>(real);
+  } else {
+    library->compile = reinterpret_cast<CompileFunction*>(real);
+  }
+  return Wrapper(library - libraries.begin(), creates, std::make_index_sequence<kMostLibraries>());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,123 @@
+// Sends the calls of NVRTC and hipRTC to liblockstep_rtc.so, whether a program links them or looks
+// them up with dlsym.
+
+#include <link.h>
+
+#include <cstring>
+
+#include "compiler_core/run/preload/heap.h"
+#include "compiler_core/run/preload/hook.h"
+
+namespace lockstep::preload {
+namespace {
+
+using LookUp = void*(void*, const char*);
+using Strings = const char* const*;
+
+LookUp* RealLookUp() {
+  static std::atomic<void*> cache;
+  for (const char* version : {"GLIBC_2.2.5", "GLIBC_2.17"}) {
+    if (cache.load(std::memory_order_relaxed) == nullptr)
+      cache = dlvsym(RTLD_NEXT, "dlsym", version);
+  }
+  return reinterpret_cast<LookUp*>(cache.load(std::memory_order_relaxed));
+}
+
+// Sanitizers look functions up before their own `strcmp` works.
+bool IsWatched(const char* name) {
+  for (const char* watched : {"nvrtcCreateProgram", "nvrtcCompileProgram", "hiprtcCreateProgram",
+                              "hiprtcCompileProgram"}) {
+    for (const char* at = name; at != nullptr && *at == *watched; ++at, ++watched) {
+      if (*at == '\0') return true;
+    }
+  }
+  return false;
+}
+
+bool IsOurs(void* function) {
+  Dl_info own{};
+  Dl_info other{};
+  return dladdr(reinterpret_cast<void*>(IsOurs), &own) != 0 && dladdr(function, &other) != 0 &&
+         own.dli_fbase == other.dli_fbase;
+}
+
+void* Wrap(const char* name, void* real) {
+  if (real == nullptr || !InRun()) return real;
+  PathBuffer path;
+  const std::string_view tap = Shared().tap;
+  path << std::string_view(tap.data(), tap.size() - BaseName(tap).size()) << "liblockstep_rtc.so";
+  LockstepPauseHeap(1);
+  void* library = dlopen(path.c_str(), RTLD_NOW);
+  void* wrap = library != nullptr ? RealLookUp()(library, "LockstepWrapRtc") : nullptr;
+  LockstepPauseHeap(-1);
+  return wrap != nullptr ? reinterpret_cast<void* (*)(const char*, void*)>(wrap)(name, real) : real;
+}
+
+void* LookUpWatched(void* handle, const char* name) {
+  void* found = RealLookUp()(handle, name);
+  return Wrap(name, IsOurs(found) ? RealLookUp()(RTLD_NEXT, name) : found);
+}
+
+void* FindIn(const char* path, const char* name) {
+  void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* found = RealLookUp()(handle, name);
+  dlclose(handle);
+  return IsOurs(found) ? nullptr : found;
+}
+
+// What `caller` would have been linked to. That may be a library that only it can see.
+template <typename Function>
+Function* Linked(const char* name, void* caller) {
+  Dl_info place{};
+  void* real = dladdr(caller, &place) != 0 ? FindIn(place.dli_fname, name) : nullptr;
+  if (real == nullptr) real = RealLookUp()(RTLD_NEXT, name);
+  // After a tail call, the caller is not the one that linked it.
+  for (const link_map* loaded = _r_debug.r_map; real == nullptr && loaded != nullptr;
+       loaded = loaded->l_next)
+    real = FindIn(loaded->l_name, name);
+  return reinterpret_cast<Function*>(Wrap(name, real));
+}
+
+}  // namespace
+
+// dlsym goes by its return address, so it has to be reached by a jump.
+extern "C" [[gnu::used]] LookUp* LockstepChooseLookUp(void* handle, const char* name) {
+  return handle != RTLD_NEXT && IsWatched(name) ? LookUpWatched : RealLookUp();
+}
+
+#if defined(__x86_64__)
+asm(R"(
+  .pushsection .text
+  .globl dlsym
+  .type dlsym, @function
+dlsym:
+  endbr64
+  push %rdi
+  push %rsi
+  push %rsi
+  call LockstepChooseLookUp
+  pop %rsi
+  pop %rsi
+  pop %rdi
+  jmp *%rax
+  .size dlsym, . - dlsym
+  .popsection
+)");
+#endif
+
+#define HOOK_RTC(prefix)                                                                           \
+  HOOK(int, prefix##CreateProgram, void** program, const char* text, const char* name, int count,  \
+       Strings headers, Strings names) {                                                           \
+    return Linked<decltype(hook_##prefix##CreateProgram)>(                                         \
+        #prefix "CreateProgram", __builtin_return_address(0))(program, text, name, count, headers, \
+                                                              names);                              \
+  }                                                                                                \
+  HOOK(int, prefix##CompileProgram, void* program, int count, Strings options) {                   \
+    return Linked<decltype(hook_##prefix##CompileProgram)>(                                        \
+        #prefix "CompileProgram", __builtin_return_address(0))(program, count, options);           \
+  }
+HOOK_RTC(nvrtc)
+HOOK_RTC(hiprtc)
+
+}  // namespace lockstep::preload

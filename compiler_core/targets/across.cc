@@ -1,0 +1,264 @@
+#include "compiler_core/targets/across.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "compiler_core/binary/arrays.h"
+#include "compiler_core/targets/requests.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMostDifferences = 8;
+
+using Findings = std::vector<v1::Finding>;
+
+const std::string& StageAt(const v1::Unit& unit, int index) {
+  return unit.strings(static_cast<int>(unit.stage_names(index)));
+}
+
+v1::Fork ForkOf(const std::string& name, const std::map<std::string, const v1::Unit*>& units) {
+  const v1::Unit& model = *units.begin()->second;
+  int shared = 0;
+  const auto goes_on_alike = [&](const auto& entry) {
+    const v1::Unit& unit = *entry.second;
+    return shared < unit.stage_digests_size() &&
+           unit.stage_digests(shared) == model.stage_digests(shared) &&
+           StageAt(unit, shared) == StageAt(model, shared);
+  };
+  while (std::ranges::all_of(units, goes_on_alike)) ++shared;
+  v1::Fork fork;
+  fork.set_unit(ValidUtf8(name));
+  fork.set_shared_stages(shared);
+  if (shared > 0) fork.set_last_shared_stage(StageAt(model, shared - 1));
+  for (const auto& [target, unit] : units) {
+    if (shared < unit->stage_digests_size())
+      (*fork.mutable_stages())[target] = StageAt(*unit, shared);
+  }
+  return fork;
+}
+
+// The names and digests of the stages that a glob names, in all variants of a unit.
+std::vector<std::pair<std::string, uint64_t>> StagesNamed(
+    const std::string& glob, std::span<const Product::Compilation> variants) {
+  std::vector<std::pair<std::string, uint64_t>> stages;
+  for (const Product::Compilation& variant : variants) {
+    const v1::Unit& unit = variant.stages;
+    for (int i = 0; i < unit.stage_digests_size(); ++i) {
+      if (MatchesName(glob, StageAt(unit, i)))
+        stages.emplace_back(StageAt(unit, i), unit.stage_digests(i));
+    }
+  }
+  return stages;
+}
+
+// Each vendor's headers bring kernels of their own.
+bool IsVendors(std::string_view kernel) {
+  return std::ranges::any_of(std::array{"cub::", "thrust::", "hipcub::", "rocprim::"},
+                             [&](const char* space) { return kernel.starts_with(space); });
+}
+
+std::map<std::string, std::set<std::string>> ParametersByKernel(const v1::Target& code) {
+  std::map<std::string, std::set<std::string>> lists;
+  for (const v1::Kernel& kernel : code.kernels())
+    lists[kernel.name()].insert(
+        absl::StrCat("(", absl::StrJoin(kernel.parameter_sizes(), ", "), ")"));
+  return lists;
+}
+
+// Adds the finding, or its unit to one that says the same.
+void MergeAcross(v1::Finding finding, Findings& findings) {
+  const auto same = std::ranges::find_if(findings, [&](const v1::Finding& other) {
+    return other.stage() == finding.stage() && other.stage_detail() == finding.stage_detail() &&
+           std::ranges::equal(other.targets(), finding.targets());
+  });
+  if (same == findings.end()) {
+    findings.push_back(std::move(finding));
+  } else if (std::ranges::count(same->units(), finding.unit()) == 0) {
+    same->add_units(finding.unit());
+    if (same->differences_size() < kMostDifferences)
+      same->mutable_differences()->MergeFrom(finding.differences());
+  }
+}
+
+// Looks for what `other` lacks or has otherwise. Run both ways, it covers a pair of targets.
+class MismatchFinder {
+ public:
+  MismatchFinder(const TargetResult& own, const TargetResult& other, Findings& findings)
+      : own_(own), other_(other), findings_(findings) {}
+
+  void FindMissing() {
+    std::set<std::string> failed_tests;
+    for (const v1::FailedTest& test : other_.check.failed_tests()) {
+      failed_tests.insert(test.id());
+      if (test.flaky() || test.reason().empty() || !IsWanted(test.id()) ||
+          !IsWanted(test.reason().substr(0, test.reason().find(" ("))) ||
+          std::ranges::count(own_.check.failed_tests(), test.id(), &v1::FailedTest::id) != 0)
+        continue;
+      Add(test.id(), "compilation",
+          absl::StrCat("it compiles for ", own_.name(), ", and fails for ", other_.name()),
+          test.reason());
+    }
+    for (const auto& [key, variants] : own_.product.compilations) {
+      const Product::Compilation& unit = variants[0];
+      const bool needs_gpu = unit.name.ends_with(".cu") || unit.name.ends_with(".hip");
+      if (other_.product.compilations.contains(key) || failed_tests.contains(unit.test) ||
+          !IsWanted(unit.name) || !IsWanted(unit.test) || (needs_gpu && other_.name() == "cpu"))
+        continue;
+      Add(unit.name, "compilation",
+          absl::StrCat("it is compiled for ", own_.name(), ", and not for ", other_.name()));
+    }
+    if (other_.product.code.architectures().empty()) return;
+    const auto theirs = ParametersByKernel(other_.product.code);
+    for (const v1::Kernel& kernel : own_.product.code.kernels()) {
+      if (theirs.contains(kernel.name()) || !IsWanted(kernel.name()) || IsVendors(kernel.name()) ||
+          IsFromUnitOfItsOwn(kernel))
+        continue;
+      Add(kernel.name(), "kernels",
+          absl::StrCat("the code for ", own_.name(), " has this kernel, and that for ",
+                       other_.name(), " does not"));
+    }
+  }
+
+  void FindOtherParameters() {
+    const auto theirs = ParametersByKernel(other_.product.code);
+    for (const auto& [name, lists] : ParametersByKernel(own_.product.code)) {
+      if (!theirs.contains(name) || theirs.at(name) == lists) continue;
+      Add(name, "kernels", "the sizes of its parameters differ",
+          absl::StrCat(name, "  ", absl::StrJoin(lists, " "), " | ",
+                       absl::StrJoin(theirs.at(name), " ")));
+    }
+  }
+
+  // Returns whether any stage has such a name.
+  bool FindDependence(const std::string& glob) {
+    bool matched = false;
+    for (const auto& [key, variants] : own_.product.compilations) {
+      const auto twin = other_.product.compilations.find(key);
+      if (twin == other_.product.compilations.end()) continue;
+      const auto mine = StagesNamed(glob, variants);
+      const auto theirs = StagesNamed(glob, twin->second);
+      matched = matched || !mine.empty() || !theirs.empty();
+      const auto [left, right] = std::ranges::mismatch(mine, theirs);
+      if (left == mine.end() && right == theirs.end()) continue;
+      Add(variants[0].name, left != mine.end() ? left->first : right->first,
+          "it is declared target-independent, and differs");
+    }
+    return matched;
+  }
+
+  void FindOtherResults() {
+    for (const auto& [key, array] : own_.product.arrays) {
+      const auto twin = other_.product.arrays.find(key);
+      if (twin == other_.product.arrays.end() || twin->second.second == array.second) continue;
+      const ArrayDifference difference =
+          CompareArrays(array.second, twin->second.second)
+              .value_or(ArrayDifference{{"it is no array that can be read"}, std::nullopt});
+      if (difference.IsWithin(own_.request.ulp())) continue;
+      Add(array.first, "run time",
+          absl::StrCat("the results differ by more than --ulp ", own_.request.ulp()),
+          absl::StrJoin(difference.lines | std::views::take(kMostDifferences), "\n"));
+    }
+  }
+
+ private:
+  bool IsWanted(std::string_view name) const {
+    return IsMeantFor(own_.request, name, other_.name());
+  }
+
+  // Nothing in a binary says which source a kernel came from, but an object is named after it.
+  bool IsFromUnitOfItsOwn(const v1::Kernel& kernel) const {
+    const auto stem = [](std::string_view path) {
+      path.remove_prefix(path.rfind('/') + 1);
+      return path.substr(0, path.find('.'));
+    };
+    return std::ranges::any_of(own_.product.compilations, [&](const auto& entry) {
+      return !other_.product.compilations.contains(entry.first) &&
+             stem(entry.second[0].name) == stem(kernel.output());
+    });
+  }
+
+  void Add(std::string_view unit, std::string_view stage, std::string_view detail,
+           std::string_view difference = "") {
+    v1::Finding finding = FindingAcross(own_, other_, unit, stage);
+    finding.set_stage_detail(detail);
+    if (!difference.empty()) finding.add_differences(ValidUtf8(difference));
+    MergeAcross(std::move(finding), findings_);
+  }
+
+  const TargetResult& own_;
+  const TargetResult& other_;
+  Findings& findings_;
+};
+
+}  // namespace
+
+v1::Finding FindingAcross(const TargetResult& first, const TargetResult& second,
+                          std::string_view unit, std::string_view stage) {
+  v1::Finding finding;
+  finding.set_kind(v1::Finding::TARGETS_DIFFER);
+  finding.set_unit(ValidUtf8(unit));
+  finding.add_units(finding.unit());
+  finding.set_stage(ValidUtf8(stage));
+  for (const TargetResult* result : {&first, &second}) {
+    finding.add_targets(result->name());
+    finding.add_witnesses(result->first_run + result->product.run);
+  }
+  return finding;
+}
+
+std::vector<v1::Fork> FindForks(std::span<const TargetResult> results) {
+  // By key and variant.
+  std::map<std::pair<std::string, size_t>,
+           std::pair<std::string, std::map<std::string, const v1::Unit*>>>
+      units;
+  for (const TargetResult& result : results) {
+    for (const auto& [key, variants] : result.product.compilations) {
+      for (size_t i = 0; i < variants.size(); ++i) {
+        auto& [name, by_target] = units[{key, i}];
+        if (name.empty()) name = variants[i].name;
+        by_target[result.name()] = &variants[i].stages;
+      }
+    }
+  }
+  std::vector<v1::Fork> forks;
+  for (const auto& [key, unit] : units) {
+    if (unit.second.size() > 1) forks.push_back(ForkOf(unit.first, unit.second));
+  }
+  return forks;
+}
+
+absl::StatusOr<Findings> FindMismatches(std::span<const TargetResult> results) {
+  Findings findings;
+  std::set<std::string> unmatched;
+  const TargetResult* model = nullptr;
+  bool first_pair = true;
+  for (const TargetResult& result : results) {
+    if (result.product.run < 0) continue;
+    // The host's code has no kernels to hold the others against.
+    const TargetResult* earlier = model;
+    if (model == nullptr || model->name() == "cpu") model = &result;
+    if (earlier == nullptr) continue;
+    MismatchFinder(result, *earlier, findings).FindMissing();
+    MismatchFinder finder(*earlier, result, findings);
+    finder.FindMissing();
+    finder.FindOtherParameters();
+    finder.FindOtherResults();
+    for (const std::string& glob : result.request.target_independent()) {
+      if (first_pair) unmatched.insert(glob);
+      if (finder.FindDependence(glob)) unmatched.erase(glob);
+    }
+    first_pair = false;
+  }
+  if (unmatched.empty() || !findings.empty()) return findings;
+  return absl::NotFoundError(
+      absl::StrCat("no stage that the targets share is named '", *unmatched.begin(),
+                   "', as target-independent says; 'lockstep show --stages' lists them"));
+}
+
+}  // namespace lockstep
