@@ -43,7 +43,7 @@ absl::StatusOr<std::string> FindPython(const Arguments& arguments, const Context
   const std::string given = arguments.Value("python");
   for (const std::string& name :
        given.empty() ? std::vector<std::string>{"python", "python3"} : std::vector{given}) {
-    const std::string path = FindProgram(name, context.Variable("PATH"), context.directory);
+    std::string path = FindProgram(name, context.Variable("PATH"), context.directory);
     if (!path.empty()) return path;
   }
   return absl::NotFoundError(absl::StrCat("program not found: ", given.empty() ? "python" : given));

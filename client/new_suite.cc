@@ -102,7 +102,7 @@ absl::StatusOr<NewSuite> AddSuite(std::string name, std::span<const std::string>
   const std::string path = absl::StrCat(directory, "/lockstep.toml");
   std::string before;
   if (Has(directory, "lockstep.toml")) {
-    const absl::Status known = LoadSuite(name, directory).status();
+    absl::Status known = LoadSuite(name, directory).status();
     if (known.ok()) {
       return absl::AlreadyExistsError(absl::StrCat(path, " already has a suite '", name,
                                                    "'; to add another, run 'lockstep init NAME'"));

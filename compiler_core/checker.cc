@@ -53,7 +53,9 @@ class Checker {
     Recorder recorder(sink_, evidence, session_.HowToShowDifferences(), check_);
     RETURN_IF_ERROR(recorder.RecordRuns());
     RETURN_IF_ERROR(recorder.KeepOutputs(request_.keep_outputs()));
-    RecordHost(setup_.runner.variables, *runs[0], check_);
+    Variables variables = setup_.job->set;
+    variables.insert(setup_.runner.variables.begin(), setup_.runner.variables.end());
+    RecordHost(variables, *runs[0], check_);
     RETURN_IF_ERROR(recorder.RecordAttachments(setup_.attachments));
     RecordTests(evidence, check_);
     RETURN_IF_ERROR(success.status());

@@ -140,6 +140,15 @@ def test_no_tolerance_excuses(project, first, second):
     across_targets(project, "TARGETS_DIFFER", first, second, "--ulp 9000000000000000000")
 
 
+def test_each_target_is_held_against_the_first_and_none_may_lack_an_array(project):
+    for steps, target in enumerate(["cpu", "sm_90", "gfx942"]):
+        (project.tree / target).write_bytes(npy([nudged(1.0, "f", steps)]))
+    options = "--runs 2 --target cpu,sm_90,gfx942 --ulp 1"
+    check = project.check("TARGETS_DIFFER", "cp {target} cpu_like.npy", options)
+    assert only_finding(check)["targets"] == ["cpu", "gfx942"]
+    project.check("TARGETS_DIFFER", "echo > log; [ {target} = sm_90 ] || cp cpu a.npy", options)
+
+
 def test_arrays_across_hosts(project):
     for value in (1.0, nudged(1.0, "f", 3)):
         with zipfile.ZipFile(project.tree / "given", "w", zipfile.ZIP_DEFLATED) as archive:

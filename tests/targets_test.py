@@ -90,6 +90,7 @@ def test_a_target_with_nothing_to_compare_is_no_pass(project):
         ("--target sm90 -- true", "unknown target 'sm90'"),
         ("--target cpu k.cu", "no pipeline for cpu"),
         ("missing.ll", "missing.ll: No such file"),
+        ("--target sm_90 --target-independent x -- true", "two targets"),
         ("--only-for k.cu k.cu", "NAME=TARGET"),
         ("--save k.cu/x k.cu", "cannot save outputs"),
     ],
@@ -149,8 +150,8 @@ def test_missing_kernels_and_other_parameters(project, hip):
         __global__ void extra() {}
         __global__ void tensor_op() {}
         #endif
-        namespace { template <int N> __global__ void same(float4* out) { out->x = N; } }
-        void launch(float4* out) { hipMalloc(&out, 16); same<2><<<1, 1>>>(out); }
+        namespace { template <class T> __global__ void same(T* out) { out->x = 2; } }
+        void launch(float4* out) { hipMalloc(&out, 16); same<<<1, 1>>>(out); }
     """
     project.write("k.hip", source)
     project.write("lockstep.toml", '[suite.s]\nsource = "k.hip"\nonly-for = ["tensor_*=sm_*"]')
@@ -166,6 +167,13 @@ def test_a_unit_for_one_target_only(project):
     finding = only_finding(project.check("TARGETS_DIFFER", script, f"{BOTH} --runs 2"))
     assert finding["unit"] == "mma.ll"
     project.check("DETERMINISTIC", script, f"{BOTH} --runs 2 --only-for mma.ll=sm_*")
+
+
+def test_a_targets_name_in_a_common_file_is_no_difference(project):
+    for name in ("sm_90.ll", "own_sm_90.ll", "own_gfx942.ll"):
+        project.write(name, "define void @f() { ret void }")
+    check = project.check("DETERMINISTIC", "llc-22 sm_90.ll; llc-22 own_{target}.ll", BOTH)
+    assert len(check["forks"]) == 2
 
 
 def test_contraction_that_differs_gets_a_verified_flag(project):

@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from checkout import ENVIRONMENT, ROOT, say
 PASSES = ENVIRONMENT.parent / "clang-tidy-passes"
 GCC_ONLY = {"-fno-canonical-system-headers", "-fno-gnu-unique", "-MD", "-c", "-Werror"}
 TAKES_AN_OUTPUT = {"-o", "-MF"}
+# These differ between sources, and a precompiled header fits only one choice.
+OPTIMISATION = re.compile(r"-O\d|-[DU]_FORTIFY_SOURCE")
+PRECOMPILED = Path("tools/precompiled.h")
 # The environment's C and C++ libraries, not the machine's.
 TARGET = f"{platform.machine()}-conda-linux-gnu"
 CLANG_FLAGS = [
@@ -53,7 +57,9 @@ def compile_flags(files: list[Path]) -> dict[Path, list[str]]:
         flags[Path(source)] = [
             word
             for previous, word in itertools.pairwise(words)
-            if word not in GCC_ONLY | TAKES_AN_OUTPUT | {source} and previous not in TAKES_AN_OUTPUT
+            if word not in GCC_ONLY | TAKES_AN_OUTPUT | {source}
+            and previous not in TAKES_AN_OUTPUT
+            and not OPTIMISATION.match(word)
         ]
     return flags
 
@@ -114,10 +120,15 @@ def check(files: list[Path]) -> bool:
         flag = re.sub(r"^(-I)?external/", rf"\1{output_base}/external/", flag)
         return re.sub(r"^(-I)?bazel-out/", rf"\1{outputs}/", flag)
 
-    def tidy(source: Path) -> bool:
+    def flags_of(source: Path) -> list[str]:
+        return [*CLANG_FLAGS, *map(locate, flags[source])]
+
+    def tidy(source: Path, header: Path) -> bool:
         record = record_of_pass(source, flags[source])
+        is_guest = "-fno-exceptions" in flags[source]
+        shortcut = ["-include-pch", str(header)] if header.exists() and not is_guest else []
         result = subprocess.run(
-            ["clang-tidy", "--quiet", source, "--", *CLANG_FLAGS, *map(locate, flags[source])],
+            ["clang-tidy", "--quiet", source, "--", *flags_of(source), *shortcut],
             capture_output=True,
             text=True,
             check=False,
@@ -135,6 +146,14 @@ def check(files: list[Path]) -> bool:
     stale = [s for s in sources if s in flags and not record_of_pass(s, flags[s]).exists()]
     say(f"clang-tidy: {len(stale)} of {len(sources)} sources have changed since they passed")
     PASSES.mkdir(exist_ok=True)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(tidy, stale))
+    with tempfile.TemporaryDirectory(prefix="lockstep-lint-") as scratch:
+        header = Path(scratch, "precompiled.pch")
+        users = [s for s in stale if Path("bazel-bin/proto/check.pb.h") in with_includes(s)]
+        if len(users) > 2:
+            compiler = ["clang++", "--no-default-config", "-fpch-instantiate-templates"]
+            subprocess.call(
+                [*compiler, *flags_of(users[0]), "-xc++-header", PRECOMPILED, "-o", header]
+            )
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            results = list(pool.map(tidy, stale, itertools.repeat(header)))
     return all(results) and not unbuilt

@@ -17,6 +17,7 @@
 #include "compiler_core/binary/formats.h"
 #include "compiler_core/binary/line_diff.h"
 #include "compiler_core/binary/numerics.h"
+#include "re2/re2.h"
 
 namespace lockstep {
 namespace {
@@ -49,6 +50,15 @@ std::multimap<uint64_t, std::string_view> AttributesIn(const ElfSection* section
     rest.remove_prefix(std::min(4 + length, rest.size()));
   }
   return attributes;
+}
+
+// Portable code has the same types for both vendors, under other names.
+std::string WithCudasTypeNames(std::string name) {
+  RE2::GlobalReplace(&name, R"(HIP_vector_type<unsigned (\w+), (\d)u>)", R"(u\1\2)");
+  RE2::GlobalReplace(&name, R"(HIP_vector_type<(\w+), (\d)u>)", R"(\1\2)");
+  RE2::GlobalReplace(&name, "__hip_", "__nv_");
+  RE2::GlobalReplace(&name, " >", ">");
+  return name;
 }
 
 class KernelFinder {
@@ -86,7 +96,7 @@ class KernelFinder {
   v1::Kernel& AddKernel(const std::string& symbol, const std::string& architecture) {
     v1::Kernel& kernel = *code_.add_kernels();
     kernel.set_symbol(ValidUtf8(symbol));
-    kernel.set_name(ValidUtf8(FunctionName(symbol)));
+    kernel.set_name(ValidUtf8(WithCudasTypeNames(FunctionName(symbol))));
     kernel.set_architecture(ValidUtf8(architecture));
     return kernel;
   }

@@ -24,6 +24,8 @@ bool MayHoldGpuCode(std::string_view bytes) {
 
 absl::StatusOr<v1::Target> ReadKernels(std::string_view bytes, const DifferenceOptions& options) {
   v1::Target code;
+  if (absl::StrContains(bytes, "\t.amdgcn_target ") && !absl::StrContains(bytes, '\0'))
+    return absl::UnimplementedError("it is AMD assembly, and no code object");
   if (!MayHoldGpuCode(bytes)) return code;
   const std::optional<std::string> answer =
       RunFilter({options.runtime_folder + "/lockstep-describe", "--kernels"}, {bytes},

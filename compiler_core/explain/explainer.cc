@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence)
 
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab) {
   std::vector<Finding> findings;
-  const absl::Status status = Experiment(evidence, lab, findings);
+  absl::Status status = Experiment(evidence, lab, findings);
   if (absl::IsCancelled(status)) return status;
   if (!status.ok() || findings.empty())
     RETURN_IF_ERROR(AddPending(evidence, std::string(status.message()), findings));

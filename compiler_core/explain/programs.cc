@@ -83,7 +83,7 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
   const Trial opening[] = {
       {plain}, {known_.empty() ? Traced(plain, second) : RunRequest{plain.job, second}}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(opening, "pin every source line"));
-  const PinnedRuns pinned{plain.job, {runs[0], runs[1]}};
+  PinnedRuns pinned{plain.job, {runs[0], runs[1]}};
   if (!runs[0]->succeeded() || !runs[1]->succeeded()) return pinned;
 
   const Outputs outputs = baseline.subject.outputs(*runs[0]);
@@ -152,11 +152,11 @@ absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Le
       std::vector tests(
           all.end() - std::min<ptrdiff_t>(std::ssize(all), static_cast<ptrdiff_t>(count)),
           all.end());
-      std::string what = absl::StrCat(
+      const std::string what = absl::StrCat(
           "whether ", tests.size() == 1 ? tests[0] : Counted(tests.size(), "other test"),
           " ran first");
       tests.push_back(lead.blame.unit.test);
-      changes.push_back({{JobOfTests(*baseline.subject.job, tests), conditions}, std::move(what)});
+      changes.push_back({{JobOfTests(*baseline.subject.job, tests), conditions}, what});
     }
   }
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/targets/requests.h"
@@ -93,27 +94,15 @@ class MismatchFinder {
       : own_(own), other_(other), findings_(findings) {}
 
   void FindMissing() {
-    std::set<std::string> failed_tests;
-    for (const v1::FailedTest& test : other_.check.failed_tests()) {
-      failed_tests.insert(test.id());
-      if (test.flaky() || test.reason().empty() || !IsWanted(test.id()) ||
-          !IsWanted(test.reason().substr(0, test.reason().find(" ("))) ||
-          std::ranges::count(own_.check.failed_tests(), test.id(), &v1::FailedTest::id) != 0)
-        continue;
-      Add(test.id(), "compilation",
-          absl::StrCat("it compiles for ", own_.name(), ", and fails for ", other_.name()),
-          test.reason());
+    // That target's verdict already says that it is not whole.
+    if (other_.check.tests_unreached() != 0) return;
+    FindMissingUnits();
+    for (const auto& [key, array] : own_.product.arrays) {
+      if (TwinIn(other_.product.arrays, key) == nullptr && IsWanted(array.first))
+        Add(array.first, "run time",
+            absl::StrCat("it is written for ", own_.name(), ", and not for ", other_.name()));
     }
-    for (const auto& [key, variants] : own_.product.compilations) {
-      const Product::Compilation& unit = variants[0];
-      const bool needs_gpu = unit.name.ends_with(".cu") || unit.name.ends_with(".hip");
-      if (other_.product.compilations.contains(key) || failed_tests.contains(unit.test) ||
-          !IsWanted(unit.name) || !IsWanted(unit.test) || (needs_gpu && other_.name() == "cpu"))
-        continue;
-      Add(unit.name, "compilation",
-          absl::StrCat("it is compiled for ", own_.name(), ", and not for ", other_.name()));
-    }
-    if (other_.product.code.architectures().empty()) return;
+    if (other_.name() == "cpu" || !other_.product.code.summary().empty()) return;
     const auto theirs = ParametersByKernel(other_.product.code);
     for (const v1::Kernel& kernel : own_.product.code.kernels()) {
       if (theirs.contains(kernel.name()) || !IsWanted(kernel.name()) || IsVendors(kernel.name()) ||
@@ -139,10 +128,10 @@ class MismatchFinder {
   bool FindDependence(const std::string& glob) {
     bool matched = false;
     for (const auto& [key, variants] : own_.product.compilations) {
-      const auto twin = other_.product.compilations.find(key);
-      if (twin == other_.product.compilations.end()) continue;
+      const auto* twin = TwinIn(other_.product.compilations, key);
+      if (twin == nullptr) continue;
       const auto mine = StagesNamed(glob, variants);
-      const auto theirs = StagesNamed(glob, twin->second);
+      const auto theirs = StagesNamed(glob, *twin);
       matched = matched || !mine.empty() || !theirs.empty();
       const auto [left, right] = std::ranges::mismatch(mine, theirs);
       if (left == mine.end() && right == theirs.end()) continue;
@@ -154,10 +143,10 @@ class MismatchFinder {
 
   void FindOtherResults() {
     for (const auto& [key, array] : own_.product.arrays) {
-      const auto twin = other_.product.arrays.find(key);
-      if (twin == other_.product.arrays.end() || twin->second.second == array.second) continue;
+      const auto* twin = TwinIn(other_.product.arrays, key);
+      if (twin == nullptr || twin->second == array.second) continue;
       const ArrayDifference difference =
-          CompareArrays(array.second, twin->second.second)
+          CompareArrays(array.second, twin->second)
               .value_or(ArrayDifference{{"it is no array that can be read"}, std::nullopt});
       if (difference.IsWithin(own_.request.ulp())) continue;
       Add(array.first, "run time",
@@ -167,6 +156,40 @@ class MismatchFinder {
   }
 
  private:
+  // The entry of the same name, or else of the name with the other target's in place of this one's.
+  template <typename Map>
+  const Map::mapped_type* TwinIn(const Map& theirs, const std::string& key) const {
+    auto twin = theirs.find(key);
+    if (twin == theirs.end())
+      twin = theirs.find(absl::StrReplaceAll(key, {{own_.name(), other_.name()}}));
+    return twin != theirs.end() ? &twin->second : nullptr;
+  }
+
+  void FindMissingUnits() {
+    // The tests whose failure accounts for their missing units.
+    std::set<std::string> failed_tests;
+    for (const v1::FailedTest& test : other_.check.failed_tests()) {
+      const bool excused = test.flaky() || std::ranges::count(own_.check.failed_tests(), test.id(),
+                                                              &v1::FailedTest::id) != 0;
+      if (excused || !test.reason().empty()) failed_tests.insert(test.id());
+      if (excused || test.reason().empty() || !IsWanted(test.id()) ||
+          !IsWanted(test.reason().substr(0, test.reason().find(" ("))))
+        continue;
+      Add(test.id(), "compilation",
+          absl::StrCat("it compiles for ", own_.name(), ", and fails for ", other_.name()),
+          test.reason());
+    }
+    for (const auto& [key, variants] : own_.product.compilations) {
+      const Product::Compilation& unit = variants[0];
+      const bool needs_gpu = unit.name.ends_with(".cu") || unit.name.ends_with(".hip");
+      if (TwinIn(other_.product.compilations, key) != nullptr || failed_tests.contains(unit.test) ||
+          !IsWanted(unit.name) || !IsWanted(unit.test) || (needs_gpu && other_.name() == "cpu"))
+        continue;
+      Add(unit.name, "compilation",
+          absl::StrCat("it is compiled for ", own_.name(), ", and not for ", other_.name()));
+    }
+  }
+
   bool IsWanted(std::string_view name) const {
     return IsMeantFor(own_.request, name, other_.name());
   }
@@ -178,7 +201,7 @@ class MismatchFinder {
       return path.substr(0, path.find('.'));
     };
     return std::ranges::any_of(own_.product.compilations, [&](const auto& entry) {
-      return !other_.product.compilations.contains(entry.first) &&
+      return TwinIn(other_.product.compilations, entry.first) == nullptr &&
              stem(entry.second[0].name) == stem(kernel.output());
     });
   }
@@ -220,7 +243,13 @@ std::vector<v1::Fork> FindForks(std::span<const TargetResult> results) {
   for (const TargetResult& result : results) {
     for (const auto& [key, variants] : result.product.compilations) {
       for (size_t i = 0; i < variants.size(); ++i) {
-        auto& [name, by_target] = units[{key, i}];
+        const auto is_common = [&](const TargetResult& each) {
+          return each.product.run < 0 || each.product.compilations.contains(key);
+        };
+        const std::string common = std::ranges::all_of(results, is_common)
+                                       ? key
+                                       : absl::StrReplaceAll(key, {{result.name(), "{target}"}});
+        auto& [name, by_target] = units[{common, i}];
         if (name.empty()) name = variants[i].name;
         by_target[result.name()] = &variants[i].stages;
       }
@@ -235,25 +264,23 @@ std::vector<v1::Fork> FindForks(std::span<const TargetResult> results) {
 
 absl::StatusOr<Findings> FindMismatches(std::span<const TargetResult> results) {
   Findings findings;
-  std::set<std::string> unmatched;
-  const TargetResult* model = nullptr;
-  bool first_pair = true;
+  const auto& globs = results[0].request.target_independent();
+  std::set<std::string> unmatched(globs.begin(), globs.end());
+  // Each is held against the first, and against the first that has kernels.
+  std::vector<const TargetResult*> models;
   for (const TargetResult& result : results) {
     if (result.product.run < 0) continue;
-    // The host's code has no kernels to hold the others against.
-    const TargetResult* earlier = model;
-    if (model == nullptr || model->name() == "cpu") model = &result;
-    if (earlier == nullptr) continue;
-    MismatchFinder(result, *earlier, findings).FindMissing();
-    MismatchFinder finder(*earlier, result, findings);
-    finder.FindMissing();
-    finder.FindOtherParameters();
-    finder.FindOtherResults();
-    for (const std::string& glob : result.request.target_independent()) {
-      if (first_pair) unmatched.insert(glob);
-      if (finder.FindDependence(glob)) unmatched.erase(glob);
+    for (const TargetResult* model : models) {
+      MismatchFinder(result, *model, findings).FindMissing();
+      MismatchFinder finder(*model, result, findings);
+      finder.FindMissing();
+      finder.FindOtherParameters();
+      finder.FindOtherResults();
+      for (const std::string& glob : globs) {
+        if (finder.FindDependence(glob)) unmatched.erase(glob);
+      }
     }
-    first_pair = false;
+    if (models.empty() || models.back()->name() == "cpu") models.push_back(&result);
   }
   if (unmatched.empty() || !findings.empty()) return findings;
   return absl::NotFoundError(

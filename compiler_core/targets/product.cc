@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/binary/arrays.h"
@@ -21,10 +20,6 @@ namespace lockstep {
 namespace {
 
 constexpr uint64_t kLargestRead = uint64_t{1} << 30;
-
-std::string WithoutTarget(std::string_view name, const std::string& target) {
-  return absl::StrReplaceAll(name, {{target, "{target}"}});
-}
 
 void Append(const v1::Unit& more, v1::Unit& unit) {
   const uint32_t offset = unit.strings_size();
@@ -63,8 +58,7 @@ absl::Status AddCompilations(const Evidence& evidence, const RunTrace& trace,
       const std::string stem =
           programs ? name : std::filesystem::path(name).replace_extension().string();
       const std::string test = TestOf(trace, top);
-      product.compilations[WithoutTarget(absl::StrCat(stem, "\n", test), evidence.job->Target())]
-          .push_back({name, test, std::move(unit)});
+      product.compilations[absl::StrCat(stem, "\n", test)].push_back({name, test, std::move(unit)});
     }
   }
   return absl::OkStatus();
@@ -154,7 +148,7 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
     if (!content.ok() && output.passing) continue;
     RETURN_IF_ERROR(content.status());
     if (IsArrayName(name)) {
-      product.arrays[WithoutTarget(name, target)] = {name, *std::move(content)};
+      product.arrays[name] = {name, *std::move(content)};
     } else if (auto found = ReadKernels(*content, session.HowToShowDifferences()); found.ok()) {
       AddKernels(*std::move(found), name, product.code);
     } else {
@@ -162,6 +156,8 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
           absl::StrCat("the kernels of ", name, " were not read: ", found.status().message()));
     }
   }
+  // Code that is there but was not read must not look like kernels that are missing.
+  if (!product.notes.empty()) product.code.set_summary(ValidUtf8(product.notes[0]));
   KeepOwnKernels(target, product);
   return product;
 }

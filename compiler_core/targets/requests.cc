@@ -58,6 +58,8 @@ absl::StatusOr<std::vector<v1::CheckRequest>> SplitByTarget(const v1::CheckReque
   if (!request.source().empty() && !request.command().empty())
     return absl::InvalidArgumentError("give a source or a command, not both");
   ASSIGN_OR_RETURN(const std::vector<std::string> targets, ReadTargets(request));
+  if (targets.size() < 2 && !request.target_independent().empty())
+    return absl::InvalidArgumentError("target-independent takes two targets or more");
   if (targets.empty()) return std::vector{request};
   std::vector<v1::CheckRequest> parts;
   for (const std::string& target : targets) {

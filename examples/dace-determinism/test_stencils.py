@@ -40,6 +40,7 @@ def generate(program: Any, device: Any, backend: str = "cuda", **options: Any) -
         unstructured_horizontal_has_unit_stride=False,
         use_metrics=False,
     )
+    dace.codegen.common.get_gpu_backend.cache_clear()  # It remembers the first answer.
     with dace.config.set_temporary("compiler", "cuda", "backend", value=backend):
         sdfg = translator.generate_sdfg(program.gtir, offset_provider={}, column_axis=None)
         return "".join(code.clean_code for code in sdfg.generate_code())

@@ -150,6 +150,17 @@ def python(folder: Path, rounds: int) -> list[Row]:
     ]
 
 
+def triton(folder: Path, rounds: int) -> list[Row]:
+    case = next(case for case in load_cases() if case.name == "control-triton36-matmul-sm90")
+    case.copy_to(folder)
+    settings = [f"{name}={value}" for name, value in case.environment.items()]
+    cache = f"TRITON_CACHE_DIR={folder / '.triton'}"
+    command = ["env", *settings, cache, str(python_with(case.pins)), *case.command[1:]]
+    bare, checked, stages = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
+    measure = f"CPU of a Triton compile, {stages:,} stages hashed"
+    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.3)]
+
+
 def plain_outputs(case: Case, folder: Path) -> dict[Path, bytes]:
     shutil.rmtree(folder / "out")
     (folder / "out").mkdir()
@@ -188,7 +199,13 @@ def detection(folder: Path, rounds: int) -> list[Row]:
     ]
 
 
-MEASURES = {"tracing": tracing, "parallel": parallel, "python": python, "detection": detection}
+MEASURES = {
+    "tracing": tracing,
+    "parallel": parallel,
+    "python": python,
+    "triton": triton,
+    "detection": detection,
+}
 
 
 def main() -> int:

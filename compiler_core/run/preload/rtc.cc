@@ -53,11 +53,6 @@ void* Wrap(const char* name, void* real) {
   return wrap != nullptr ? reinterpret_cast<void* (*)(const char*, void*)>(wrap)(name, real) : real;
 }
 
-void* LookUpWatched(void* handle, const char* name) {
-  void* found = RealLookUp()(handle, name);
-  return Wrap(name, IsOurs(found) ? RealLookUp()(RTLD_NEXT, name) : found);
-}
-
 void* FindIn(const char* path, const char* name) {
   void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return nullptr;
@@ -66,12 +61,21 @@ void* FindIn(const char* path, const char* name) {
   return IsOurs(found) ? nullptr : found;
 }
 
-// What `caller` would have been linked to. That may be a library that only it can see.
-template <typename Function>
-Function* Linked(const char* name, void* caller) {
+// What `caller` would find without our own. That may be in a library that only it can see.
+void* FindFor(void* caller, const char* name) {
   Dl_info place{};
   void* real = dladdr(caller, &place) != 0 ? FindIn(place.dli_fname, name) : nullptr;
-  if (real == nullptr) real = RealLookUp()(RTLD_NEXT, name);
+  return real != nullptr ? real : RealLookUp()(RTLD_NEXT, name);
+}
+
+void* LookUpWatched(void* handle, const char* name) {
+  void* found = RealLookUp()(handle, name);
+  return Wrap(name, IsOurs(found) ? FindFor(__builtin_return_address(0), name) : found);
+}
+
+template <typename Function>
+Function* Linked(const char* name, void* caller) {
+  void* real = FindFor(caller, name);
   // After a tail call, the caller is not the one that linked it.
   for (const link_map* loaded = _r_debug.r_map; real == nullptr && loaded != nullptr;
        loaded = loaded->l_next)

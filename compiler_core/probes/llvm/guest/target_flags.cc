@@ -1,5 +1,7 @@
 #include "compiler_core/probes/llvm/guest/target_flags.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "compiler_core/probes/llvm/guest/command_line.h"
@@ -42,9 +44,16 @@ void AddTargetFlags(const Compiler& compiler, const std::string& target,
     return;
   arguments = command.With({"--offload-arch=" + target});
   // The file's name chooses the language, and the language the vendor.
-  const auto source = std::ranges::find_if(arguments, is_gpu_source);
-  if (source != arguments.end() && source->ends_with(".hip") != amd && !command.HasPrefix("x"))
-    arguments.insert(source, amd ? "-xhip" : "-xcuda");
+  if (command.HasPrefix("x")) return;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    if (!is_gpu_source(*word) || word->ends_with(".hip") == amd) continue;
+    word = arguments.insert(word, amd ? "-xhip" : "-xcuda") + 1;
+    const bool has_more_inputs =
+        std::any_of(word + 1, arguments.end(), [](const std::string& later) {
+          return !later.starts_with('-') && access(later.c_str(), F_OK) == 0;
+        });
+    if (has_more_inputs) word = arguments.insert(word + 1, "-xnone");
+  }
 }
 
 }  // namespace lockstep::llvm_probe

@@ -58,6 +58,7 @@ def _splitting(base: Any) -> Any:
             super().__init__(context)
             self._context = context
             self._debugs = False
+            self._adds = 0
             self._singles: list[tuple[str, Any]] = []
 
         def enable_debug(self) -> Any:
@@ -65,6 +66,7 @@ def _splitting(base: Any) -> Any:
             return super().enable_debug()
 
         def add_single(self, add: Function, arguments: Any, keywords: Any) -> None:
+            self._adds += 1
             single = base(self._context)
             if self._debugs:
                 single.enable_debug()
@@ -79,7 +81,7 @@ def _splitting(base: Any) -> Any:
             if whole is not None and whole.replace(" ", "") != parts.replace(" ", ""):
                 probe.note("Triton ran a pipeline with passes from a plug-in as one stage.")
                 return False
-            return stages.wants_inner_stages()
+            return len(self._singles) == self._adds and stages.wants_inner_stages()
 
         def run(self, *arguments: Any, **keywords: Any) -> None:
             if not self._is_split():
