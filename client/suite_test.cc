@@ -79,7 +79,7 @@ TEST(SuiteTest, PointsAtMistakes) {
   EXPECT_EQ(Mistake(head + "environment = {}"),
             "FILE:3: unknown key 'environment'; did you mean 'env'?");
   EXPECT_THAT(Mistake(head + "colour = 1"),
-              StartsWith("FILE:3: unknown key 'colour'; the keys are command, env, runs"));
+              StartsWith("FILE:3: unknown key 'colour'; the keys are command, source, env"));
   EXPECT_EQ(Mistake(head + "runs = 1"),
             "FILE:3: runs takes a whole number from 2 to 1000, not '1'");
   EXPECT_EQ(Mistake(head + "runs = 2.5"), "FILE:3: runs takes a whole number");
