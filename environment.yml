@@ -15,6 +15,9 @@ dependencies:
   - gtest
   - gmock
   - cli11
+  - ftxui=6
+  - libarchive
+  - cpp-httplib
   - zstd
   - libzip
   - openssl

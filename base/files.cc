@@ -63,17 +63,45 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return ReadAll(file.get(), path);
 }
 
-absl::Status WriteFile(const std::string& path, std::string_view content) {
-  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file.valid()) return FileError("write", path);
+absl::Status WriteAll(int fd, std::string_view content, std::string_view name) {
   while (!content.empty()) {
-    const ssize_t count = write(file.get(), content.data(), content.size());
+    const ssize_t count = write(fd, content.data(), content.size());
     if (count >= 0) {
       content.remove_prefix(count);
     } else if (errno != EINTR) {
-      return FileError("write", path);
+      return FileError("write", name);
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view content) {
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  return file.valid() ? WriteAll(file.get(), content, path) : FileError("write", path);
+}
+
+absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(const std::string& path,
+                                                               unsigned mode) {
+  std::string draft = absl::StrCat(DirectoryName(path), "/.lockstep-XXXXXX");
+  UniqueFd file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file.valid()) return FileError("write", path);
+  fchmod(file.get(), mode);
+  std::unique_ptr<AtomicFile> made(new AtomicFile);
+  made->path_ = path;
+  made->draft_ = std::move(draft);
+  made->file_ = std::move(file);
+  return made;
+}
+
+AtomicFile::~AtomicFile() {
+  if (!draft_.empty()) unlink(draft_.c_str());
+}
+
+absl::Status AtomicFile::Commit(bool durable) {
+  if (durable && fsync(file_.get()) != 0) return FileError("write", path_);
+  file_ = UniqueFd();
+  if (rename(draft_.c_str(), path_.c_str()) != 0) return FileError("write", path_);
+  draft_.clear();
   return absl::OkStatus();
 }
 
@@ -116,6 +144,13 @@ std::string AbsolutePath(std::string_view path, std::string_view directory) {
   std::string result = (std::filesystem::path(directory) / path).lexically_normal();
   if (result.size() > 1 && result.back() == '/') result.pop_back();
   return result;
+}
+
+std::string CheckoutAround(const std::string& directory) {
+  for (std::string_view at = directory; at.size() > 1; at = DirectoryName(at)) {
+    if (access(absl::StrCat(at, "/.git").c_str(), F_OK) == 0) return std::string(at);
+  }
+  return directory;
 }
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,10 +34,30 @@ absl::Status FileError(std::string_view action, std::string_view path);
 
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 absl::StatusOr<std::string> ReadAll(int fd, std::string_view name);
+absl::Status WriteAll(int fd, std::string_view content, std::string_view name);
 absl::Status WriteFile(const std::string& path, std::string_view content);
 absl::Status MakeDirectories(const std::string& path);
 // The names in a folder, sorted.
 absl::StatusOr<std::vector<std::string>> ListDirectory(const std::string& path);
+
+// A file that gets its name only once it is whole. It replaces a link there, and does not follow
+// it.
+class AtomicFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::string& path, unsigned mode);
+  ~AtomicFile();
+
+  absl::Status Append(std::string_view content) { return WriteAll(file_.get(), content, path_); }
+  // With `durable`, it waits for the disk.
+  absl::Status Commit(bool durable);
+
+ private:
+  AtomicFile() = default;
+
+  std::string path_;
+  std::string draft_;
+  UniqueFd file_;
+};
 
 // Removes a file or folder, even one that holds folders without permissions. Follows no link.
 void RemoveTree(const std::string& path);
@@ -47,5 +68,8 @@ std::string_view DirectoryName(std::string_view path);
 bool IsWithin(std::string_view path, std::string_view directory);
 // `path` made absolute against `directory`, with "." and ".." resolved.
 std::string AbsolutePath(std::string_view path, std::string_view directory);
+
+// The top of the git checkout around `directory`, or else `directory`.
+std::string CheckoutAround(const std::string& directory);
 
 }  // namespace lockstep

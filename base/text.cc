@@ -1,11 +1,19 @@
 #include "base/text.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "absl/log/check.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 
 namespace lockstep {
 namespace {
@@ -67,6 +75,59 @@ std::string ShellQuote(std::span<const std::string> command) {
     });
     *out += plain ? word : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
   });
+}
+
+std::optional<absl::Duration> ParseDuration(std::string_view text) {
+  const bool in_days = absl::ConsumeSuffix(&text, "d");
+  const bool is_number = text.find_first_not_of("0123456789.") == std::string_view::npos;
+  if (in_days && !is_number) return std::nullopt;
+  const char* const unit = in_days ? "h" : "s";
+  absl::Duration duration;
+  if (!absl::ParseDuration(absl::StrCat(text, is_number ? unit : ""), &duration))
+    return std::nullopt;
+  if (in_days) duration *= 24;
+  const bool fits = duration >= absl::Milliseconds(1) && duration <= absl::Hours(24 * 36500);
+  return fits || duration == absl::ZeroDuration() ? std::optional(duration) : std::nullopt;
+}
+
+std::optional<uint64_t> ParseSize(std::string_view text) {
+  const size_t unit = text.empty() ? std::string::npos : std::string_view("KMGT").find(text.back());
+  if (unit != std::string::npos) text.remove_suffix(1);
+  const size_t shift = unit != std::string::npos ? 10 * (unit + 1) : 0;
+  uint64_t number = 0;
+  if (!absl::SimpleAtoi(text, &number) || number > (uint64_t{1} << 60 >> shift))
+    return std::nullopt;
+  return number << shift;
+}
+
+std::string SizeText(uint64_t bytes) {
+  size_t unit = 0;
+  auto size = static_cast<double>(bytes);
+  for (; size >= 1024 && unit < 4; ++unit) size /= 1024;
+  constexpr const char* kUnits[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+  return absl::StrFormat("%.4g %s", size, kUnits[unit]);
+}
+
+std::string RandomHex(size_t bytes) {
+  std::string random(bytes, '\0');
+  CHECK(getentropy(random.data(), bytes) == 0);
+  return absl::BytesToHexString(random);
+}
+
+std::string TimeText(absl::Time time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
+}
+
+std::string PercentEncoded(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char c : text) {
+    if (absl::ascii_isalnum(c) || absl::StrContains("-._~", c) || absl::StrContains(kept, c)) {
+      encoded += c;
+    } else {
+      absl::StrAppendFormat(&encoded, "%%%02X", static_cast<unsigned char>(c));
+    }
+  }
+  return encoded;
 }
 
 std::string Counted(size_t count, std::string_view noun) {

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "absl/time/time.h"
 
 namespace lockstep {
 
@@ -15,6 +19,22 @@ std::string Printable(std::string_view bytes);
 
 // A command as one would type it into a POSIX shell.
 std::string ShellQuote(std::span<const std::string> command);
+
+// Such as "90", "1h30m" or "30d": from a millisecond to 100 years, or zero.
+std::optional<absl::Duration> ParseDuration(std::string_view text);
+
+// Such as "512M" or "16G", in powers of 1,024.
+std::optional<uint64_t> ParseSize(std::string_view text);
+std::string SizeText(uint64_t bytes);
+
+// That many bytes from the kernel's generator, in hex.
+std::string RandomHex(size_t bytes);
+
+// RFC 3339, in UTC and to the second.
+std::string TimeText(absl::Time time);
+
+// For a URL. Letters, digits, "-._~" and what is in `kept` stay.
+std::string PercentEncoded(std::string_view text, std::string_view kept = "");
 
 // "1 run", "4 runs".
 std::string Counted(size_t count, std::string_view noun);

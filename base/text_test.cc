@@ -29,6 +29,14 @@ TEST(Text, PrintableTextIsAFixedPoint) {
   }
 }
 
+TEST(Text, ReadsDurationsAndGuessesNoUnit) {
+  EXPECT_TRUE(ParseDuration("90") == absl::Seconds(90));
+  EXPECT_TRUE(ParseDuration("1h30m") == absl::Minutes(90));
+  EXPECT_TRUE(ParseDuration("1.5d") == absl::Hours(36));
+  for (const char* text : {"", "d", "1h30", "2h1d", "-1s", "inf"})
+    EXPECT_FALSE(ParseDuration(text).has_value()) << text;
+}
+
 TEST(Text, QuotesForAShell) {
   const std::vector<std::string> command = {"sh", "-c", "echo 'a' $HOME", ""};
   EXPECT_EQ(ShellQuote(command), R"(sh -c 'echo '\''a'\'' $HOME' '')");

@@ -6,6 +6,7 @@ _ABSL_MODULES = [
     "absl_flat_hash_map",
     "absl_flat_hash_set",
     "absl_log",
+    "absl_log_globals",
     "absl_statusor",
     "absl_str_format",
     "absl_strings",
@@ -17,10 +18,14 @@ _PROTOBUF_HEADERS = ["google", "absl", "utf8_validity.h", "utf8_range.h"]
 # name: (header directories or files under include/, pkg-config modules, extra link flags)
 _LIBS = {
     "absl": (["absl"], _ABSL_MODULES, []),
+    "archive": (["archive.h", "archive_entry.h"], [], ["-larchive"]),
     "cli11": (["CLI"], [], []),
     "crypto": (["openssl"], [], ["-lcrypto"]),
+    "ftxui": (["ftxui"], [], ["-lftxui-component", "-lftxui-dom", "-lftxui-screen"]),
     "grpc": (["grpc", "grpcpp"] + _PROTOBUF_HEADERS, ["grpc++", "protobuf"], []),
+    "grpc_reflection": ([], [], ["-lgrpc++_reflection"]),
     "gtest_main": (["gtest", "gmock"], [], ["-lgtest_main", "-lgmock", "-lgtest"]),
+    "httplib": (["httplib.h", "openssl"], [], ["-lssl", "-lcrypto"]),
     "llvm": (["llvm", "llvm-c"], [], ["-lLLVM-22"]),
     "llvm_headers": (["llvm", "llvm-c"], [], []),
     "protobuf": (_PROTOBUF_HEADERS, ["protobuf"], []),

@@ -11,7 +11,6 @@ _COPTS = [
     "-fno-sanitize=all",
 ]
 _LINKOPTS = [
-    "-fno-sanitize=all",
     "-l:libstdc++.a",
     "-static-libgcc",
     "-Wl,--exclude-libs,ALL",
@@ -22,4 +21,10 @@ def guest_library(name, copts = [], **kwargs):
     native.cc_library(name = name, copts = _COPTS + copts, linkstatic = True, **kwargs)
 
 def guest_binary(name, copts = [], linkopts = [], **kwargs):
-    native.cc_binary(name = name, copts = _COPTS + copts, linkopts = _LINKOPTS + linkopts, **kwargs)
+    native.cc_binary(
+        name = name,
+        copts = _COPTS + copts,
+        linkopts = _LINKOPTS + linkopts,
+        link_extra_lib = "//bazel/sanitizers:none",
+        **kwargs
+    )

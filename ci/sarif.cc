@@ -5,14 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "base/files.h"
 #include "base/text.h"
+#include "ci/location.h"
 #include "ci/severity.h"
 #include "client/text_report.h"
 #include "client/version.h"
@@ -74,49 +72,21 @@ std::string RuleId(Finding::Kind kind) {
   return Json(Finding::Kind_Name(Finding::Kind_IsValid(kind) ? kind : Finding::KIND_UNSPECIFIED));
 }
 
-struct Location {
-  std::string uri;
-  int line = 1;
-};
-
-// The finding's site, or else the top of its unit. Relative to the tree if it lies there.
-Location Locate(const v1::Check& check, const Finding& finding) {
-  Location location;
-  std::string_view file = finding.site().empty() ? finding.unit() : finding.site();
-  const size_t colon = finding.site().rfind(':');
-  if (int line = 0; colon != std::string::npos && absl::SimpleAtoi(file.substr(colon + 1), &line)) {
-    file = file.substr(0, colon);
-    location.line = std::max(line, 1);
-  }
-  const std::string& root = check.root().empty() ? check.directory() : check.root();
-  std::string path = AbsolutePath(file, check.directory());
-  if (path == root) {
-    path = ".";
-  } else if (IsWithin(path, root)) {
-    path.erase(0, root == "/" ? 1 : root.size() + 1);
-  } else {
-    location.uri = "file://";
-  }
-  for (const char c : path) {
-    if (absl::ascii_isalnum(c) || std::string_view("/-._~").find(c) != std::string_view::npos) {
-      location.uri += c;
-    } else {
-      absl::StrAppendFormat(&location.uri, "%%%02X", static_cast<unsigned char>(c));
-    }
-  }
-  return location;
+std::string UriOf(const std::string& path) {
+  return (path.starts_with('/') ? "file://" : "") + PercentEncoded(path, "/");
 }
 
 std::string Result(const v1::Check& check, const Finding& finding, bool fails) {
-  const Location location = Locate(check, finding);
+  const Location location = Locate(check, finding.site().empty() ? finding.unit() : finding.site());
+  const std::string uri = UriOf(location.path);
   // Leaves out the line, so that a finding stays the same one when code moves.
-  const std::string identity = absl::StrCat(finding.kind(), "\n", finding.cause(), "\n",
-                                            finding.stage(), "\n", location.uri);
+  const std::string identity =
+      absl::StrCat(finding.kind(), "\n", finding.cause(), "\n", finding.stage(), "\n", uri);
   // In a SARIF message, square brackets make links.
   const std::string message = absl::StrReplaceAll(
       absl::StrCat(Headline(finding), "\n", FindingRows(finding)), {{"[", "\\["}, {"]", "\\]"}});
   return absl::StrFormat(kResult, RuleId(finding.kind()), fails ? "error" : "warning",
-                         Json(message), location.uri, location.line,
+                         Json(message), uri, location.line,
                          XXH3_64bits(identity.data(), identity.size()));
 }
 

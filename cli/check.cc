@@ -1,13 +1,14 @@
-#include <algorithm>
-#include <array>
-
 #include "absl/strings/str_cat.h"
+#include "base/address.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "cli/bisect.h"
 #include "cli/checking.h"
 #include "cli/interrupts.h"
+#include "cli/opened_check.h"
 #include "client/saved_outputs.h"
 #include "client/suite.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 namespace {
@@ -18,14 +19,14 @@ constexpr std::string_view kExamples = R"(  lockstep check -- nvcc -c saxpy.cu -
   lockstep check --sources-only --budget 55m -- pytest -n 8 tests/
   lockstep check --target sm_90 --target gfx942 --save binaries kernel.cu
   lockstep check --junit report.xml kernels      (a suite in lockstep.toml)
+  git bisect run lockstep check --bisect 12
 
 Exit code: 0 deterministic, 1 runs or targets differ, 2 compile failed or error, 3 nothing compared.
 )";
 
-bool IsSource(std::string_view name) {
-  return std::ranges::any_of(std::array{".ll", ".bc", ".cu", ".hip", ".sdfg"},
-                             [&](const char* ending) { return name.ends_with(ending); });
-}
+constexpr Flag kDetachFlag = {"detach", "", "Print the id once a server has it; see 'wait'"};
+constexpr Flag kRecordFlag = {"record-to", "ADDRESS",
+                              "Run here, and store the result on this server too"};
 
 absl::Status ChooseCommand(const Arguments& arguments, const Context& context,
                            CheckOptions& options) {
@@ -52,20 +53,62 @@ absl::Status ChooseCommand(const Arguments& arguments, const Context& context,
   return absl::OkStatus();
 }
 
-// A failure to save the outputs does not lose the verdict.
-absl::StatusOr<v1::Check> Submit(const CheckOptions& options, const Arguments& arguments,
-                                 const Context& context, absl::Status& saved) {
+absl::Status Record(const v1::Check& check, const Client& own, const Client& server,
+                    const Context& context) {
+  std::map<std::string, std::string> parts = {{"", check.SerializeAsString()}};
+  for (const std::string& id : BlobsOf(check)) {
+    ASSIGN_OR_RETURN(parts[id], own.ReadBlob(id));
+  }
+  const absl::StatusOr<int64_t> id = server.ImportCheck(parts);
+  if (!id.ok()) {
+    return {id.status().code(),
+            absl::StrCat("check ", check.id(), " is stored only here: ", id.status().message())};
+  }
+  context.err << Printable(
+      absl::StrCat("lockstep: ", server.server().name, " has it as check ", *id, "\n"));
+  return absl::OkStatus();
+}
+
+// A failure to save the outputs, or to record it elsewhere, does not lose the verdict.
+absl::StatusOr<v1::Check> Perform(const CheckOptions& options, const Arguments& arguments,
+                                  const Context& context, absl::Status& afterwards) {
   if (!options.save.empty()) RETURN_IF_ERROR(ProbeFolder(options.save));
+  const std::string record_to = arguments.Value(kRecordFlag.name);
+  if (!record_to.empty()) RETURN_IF_ERROR(Address::Parse(record_to).status());
   const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
+  const auto open = record_to.empty() ? Connection::Open : Connection::OpenOwn;
+  ASSIGN_OR_RETURN(const Connection connection,
+                   open(arguments, context, Store::IfMissing::kCreate));
+  ASSIGN_OR_RETURN(v1::Check check,
+                   PerformCheck(connection, options, context, interrupts.raised()));
+  if (!options.save.empty())
+    afterwards = SaveOutputs(
+        check, [&](std::string_view id) { return connection.client->ReadBlob(id); }, options.save);
+  if (!record_to.empty()) {
+    const absl::StatusOr<Endpoint> server = DialServer(record_to, context);
+    afterwards.Update(server.ok() ? Record(check, *connection.client, Client(*server), context)
+                                  : server.status());
+  }
+  return check;
+}
+
+absl::StatusOr<int> Detach(const CheckOptions& options, const Arguments& arguments,
+                           const Context& context) {
+  ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
+  if (address.empty() || arguments.flags.contains(kRecordFlag.name))
+    return absl::InvalidArgumentError("--detach takes --server, and no --record-to");
+  for (const char* flag : {"json", "junit", "sarif", "markdown", "save"}) {
+    if (arguments.flags.contains(flag))
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--detach leaves before there is anything for --", flag, ": see 'lockstep wait'"));
+  }
+  const Interrupts interrupts;
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, Store::IfMissing::kCreate));
-  ASSIGN_OR_RETURN(
-      v1::Check check,
-      connection.client->RunCheck(options.request, ProgressShower(context), interrupts.raised()));
-  if (!options.save.empty())
-    saved = SaveOutputs(
-        check, [&](std::string_view id) { return connection.client->ReadBlob(id); }, options.save);
-  return check;
+  ASSIGN_OR_RETURN(const int64_t id,
+                   SubmitCheck(connection, options, context, interrupts.raised()));
+  context.out << id << "\n";
+  return 0;
 }
 
 // Stands in for a check that gave no result, so that no report of an earlier one is left in place.
@@ -82,15 +125,30 @@ v1::Check Refusal(const v1::CheckRequest& request, const absl::Status& reason) {
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   CheckOptions options;
   absl::Status usage = ChooseCommand(arguments, context, options);
+  if (arguments.flags.contains(kBisectFlag.name)) {
+    for (const std::string_view flag : {kDetachFlag.name, kRecordFlag.name, {"save"}}) {
+      if (arguments.flags.contains(flag))
+        return Bisect(absl::InvalidArgumentError(absl::StrCat("--bisect takes no --", flag)),
+                      arguments, context);
+    }
+    if (!arguments.operand && !arguments.command) return Bisect(std::nullopt, arguments, context);
+    return Bisect(usage.ok() ? absl::StatusOr<CheckOptions>(options) : usage, arguments, context);
+  }
+  if (arguments.flags.contains(kFindingFlag.name))
+    usage.Update(absl::InvalidArgumentError("--finding goes with --bisect"));
   usage.Update(ApplyCheckFlags(arguments, context, options));
+  if (arguments.flags.contains(kRecordFlag.name) && arguments.flags.contains(kServerFlag.name))
+    usage.Update(absl::InvalidArgumentError("give --server or --record-to, not both"));
+  if (arguments.flags.contains(kDetachFlag.name))
+    return usage.ok() ? Detach(options, arguments, context) : usage;
   Destinations destinations(arguments, context);
   usage.Update(AddReports(options, destinations));
-  absl::Status saved;
+  absl::Status afterwards;
   const absl::StatusOr<v1::Check> check =
-      usage.ok() ? Submit(options, arguments, context, saved) : usage;
+      usage.ok() ? Perform(options, arguments, context, afterwards) : usage;
   if (check.ok()) {
     absl::StatusOr<int> exit_code = Conclude(*check, options, destinations, context);
-    RETURN_IF_ERROR(saved);
+    RETURN_IF_ERROR(afterwards);
     return exit_code;
   }
   WriteReports(Refusal(options.request, check.status()), options, destinations).IgnoreError();
@@ -100,12 +158,14 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 }  // namespace
 
 Command CheckCommand() {
+  std::vector<Flag> flags = CheckFlags();
+  flags.insert(flags.end(), {kDetachFlag, kRecordFlag, kBisectFlag, kFindingFlag});
   return {
       .name = "check",
       .summary = "Run a command several times, compare what it makes, and explain any difference",
       .operand = "(-- COMMAND... | SUITE | SOURCE)",
       .takes_command = true,
-      .flags = CheckFlags(),
+      .flags = std::move(flags),
       .examples = kExamples,
       .run = Run,
   };

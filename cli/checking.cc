@@ -1,14 +1,24 @@
 #include "cli/checking.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "ci/junit.h"
+#include "ci/markdown.h"
 #include "ci/sarif.h"
 #include "client/json_report.h"
 #include "client/progress_display.h"
+#include "client/remote/git.h"
+#include "client/remote/tree.h"
+#include "client/remote/upload.h"
+#include "client/remote/variables.h"
+#include "client/styled_text.h"
 #include "client/text_report.h"
 #include "client/wording.h"
 
@@ -47,7 +57,7 @@ absl::Status ApplyCheckFlags(const Arguments& arguments, const Context& context,
 
 absl::Status AddReports(CheckOptions& options, Destinations& destinations) {
   absl::Status status;
-  for (std::string* path : {&options.json, &options.junit, &options.sarif}) {
+  for (std::string* path : {&options.json, &options.junit, &options.sarif, &options.markdown}) {
     if (const absl::Status added = destinations.Add(*path); !added.ok()) {
       status.Update(added);
       path->clear();
@@ -65,17 +75,69 @@ absl::Status WriteReports(const v1::Check& check, const CheckOptions& options,
   }
   if (!options.junit.empty()) status.Update(destinations.Write(options.junit, JunitReport(check)));
   if (!options.sarif.empty()) status.Update(destinations.Write(options.sarif, SarifReport(check)));
+  if (!options.markdown.empty())
+    status.Update(destinations.Write(options.markdown, MarkdownReport(check)));
   return status;
+}
+
+void AddToJobSummary(std::string_view markdown, const Context& context) {
+  // GitHub drops a summary of over 1 MiB.
+  constexpr off_t kLongestSummary = 1 << 20;
+  const std::string path = context.Variable("GITHUB_STEP_SUMMARY");
+  if (path.empty()) return;
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (lseek(file.get(), 0, SEEK_END) + std::ssize(markdown) < kLongestSummary)
+    WriteAll(file.get(), absl::StrCat(markdown, "\n"), path).IgnoreError();
 }
 
 absl::StatusOr<int> Conclude(const v1::Check& check, const CheckOptions& options,
                              const Destinations& destinations, const Context& context) {
   // Files come first, since a closed pipe ends the process.
   const absl::Status written = WriteReports(check, options, destinations);
+  if (!context.Variable("GITHUB_STEP_SUMMARY").empty())
+    AddToJobSummary(MarkdownReport(check, 100'000), context);
   (destinations.takes_standard_output() ? context.err : context.out)
-      << TextReport(check, Occasion::kJustRan);
+      << Painted(TextReport(check, Occasion::kJustRan),
+                 context.color && !destinations.takes_standard_output());
   RETURN_IF_ERROR(written);
   return ExitCode(check.verdict());
+}
+
+absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOptions& options,
+                                    const Context& context, const std::atomic<bool>& interrupted) {
+  v1::CheckRequest request = options.request;
+  // Only a worker can tell whether the tools are there.
+  if (const absl::Status refusal = context.engine.validate(request); !absl::IsNotFound(refusal))
+    RETURN_IF_ERROR(refusal);
+  std::error_code error;
+  request.set_directory(std::filesystem::canonical(request.directory(), error).string());
+  request.set_root(request.root().empty()
+                       ? CheckoutAround(request.directory())
+                       : std::filesystem::canonical(request.root(), error).string());
+  if (error || request.root() == "/" || !IsWithin(request.directory(), request.root()))
+    return absl::InvalidArgumentError(
+        "a server takes a tree other than /, with the working directory in it: see --root");
+  const std::vector<std::string> variables =
+      TravellingVariables(context.environment, options.variables);
+  request.mutable_environment()->Assign(variables.begin(), variables.end());
+  CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
+  ASSIGN_OR_RETURN(const Tree tree, ReadTree(request.root(), request.directory(), options.inputs,
+                                             context.environment));
+  for (const std::string& warning : tree.warnings)
+    context.err << "lockstep: warning: " + OneLine(warning) + "\n";
+  return Submit(connection.server(), std::move(request), tree.files, interrupted);
+}
+
+absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const CheckOptions& options,
+                                       const Context& context,
+                                       const std::atomic<bool>& interrupted) {
+  if (connection.is_remote()) {
+    ASSIGN_OR_RETURN(const int64_t id, SubmitCheck(connection, options, context, interrupted));
+    return connection.client->WatchCheck(id, ProgressShower(context), interrupted);
+  }
+  v1::CheckRequest request = options.request;
+  CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
+  return connection.client->RunCheck(request, ProgressShower(context), interrupted);
 }
 
 std::function<void(const v1::Progress&)> ProgressShower(const Context& context) {

@@ -25,9 +25,19 @@ absl::Status ApplyCheckFlags(const Arguments& arguments, const Context& context,
 absl::Status AddReports(CheckOptions& options, Destinations& destinations);
 absl::Status WriteReports(const v1::Check& check, const CheckOptions& options,
                           const Destinations& destinations);
+// Only in a job of GitHub Actions.
+void AddToJobSummary(std::string_view markdown, const Context& context);
 // Writes the files and prints the text report. Returns the exit code.
 absl::StatusOr<int> Conclude(const v1::Check& check, const CheckOptions& options,
                              const Destinations& destinations, const Context& context);
+
+// Runs a check to its end: on the user's own files, or for a server on a copy that it is sent.
+absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const CheckOptions& options,
+                                       const Context& context,
+                                       const std::atomic<bool>& interrupted);
+// Only has a server accept it. Returns its id.
+absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOptions& options,
+                                    const Context& context, const std::atomic<bool>& interrupted);
 
 // Shows a check's progress.
 std::function<void(const v1::Progress&)> ProgressShower(const Context& context);

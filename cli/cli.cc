@@ -1,14 +1,23 @@
 #include "cli/cli.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
+#include <filesystem>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "cli/bisect.h"
 #include "cli/command.h"
 #include "cli/parser.h"
+#include "cli/terminal.h"
 #include "client/suggestion.h"
 #include "client/version.h"
 
@@ -16,7 +25,7 @@ namespace lockstep {
 namespace {
 
 constexpr int kErrorExitCode = 2;
-constexpr size_t kNameWidth = 9;
+constexpr size_t kNameWidth = 11;
 
 std::string Overview(std::span<const Command> commands) {
   std::string text =
@@ -24,6 +33,7 @@ std::string Overview(std::span<const Command> commands) {
       "Finds out whether a compiler always gives the same code, and if not, which pass is at\n"
       "fault and why.\n\nCommands:\n";
   for (const Command& command : commands) {
+    if (command.summary.empty()) continue;
     const bool fits = command.name.size() < kNameWidth;
     absl::StrAppendFormat(&text, "  %-*s%s%s\n", kNameWidth, command.name,
                           fits ? "" : "\n" + std::string(2 + kNameWidth, ' '), command.summary);
@@ -34,6 +44,13 @@ std::string Overview(std::span<const Command> commands) {
          "  lockstep diff last\n"
          "  lockstep check --help\n"
          "  lockstep --version\n";
+}
+
+std::string CommitOfBuild() {
+  std::error_code error;
+  const std::string file = std::filesystem::read_symlink("/proc/self/exe", error).parent_path() /
+                           "../lib/lockstep/commit";
+  return std::string(absl::StripAsciiWhitespace(ReadFile(file).value_or("unknown")));
 }
 
 absl::Status UnknownCommand(const std::string& word, std::span<const Command> commands) {
@@ -47,31 +64,36 @@ absl::Status UnknownCommand(const std::string& word, std::span<const Command> co
 }
 
 absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& context) {
-  const Command commands[] = {CheckCommand(),   ExplainCommand(),   InitCommand(),
-                              ListCommand(),    ShowCommand(),      DiffCommand(),
-                              CompareCommand(), ExportCommand(),    ImportCommand(),
-                              ServeCommand(),   DaceCheckCommand(), DaceCiCheckCommand()};
+  const std::vector<Command> commands = AllCommands();
   if (words.empty()) {
     context.err << Overview(commands);
     return kErrorExitCode;
+  }
+  if (words[0] == "help" && words.size() > 1 && words[1] != "help") {
+    std::vector<std::string> asking(words.begin() + 1, words.end());
+    asking.emplace_back("--help");
+    return Dispatch(asking, context);
   }
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
     context.out << Overview(commands);
     return 0;
   }
   if (words[0] == "--version") {
-    context.out << "lockstep " << kVersion << "\n";
+    context.out << "lockstep " << kVersion << " (commit " << CommitOfBuild() << ")\n";
     return 0;
   }
-  const bool is_group = std::ranges::any_of(
-      commands, [&](const Command& each) { return each.name.starts_with(words[0] + " "); });
+  const bool is_command = std::ranges::count(commands, words[0], &Command::name) != 0;
+  const bool is_group = std::ranges::any_of(commands, [&](const Command& each) {
+    return is_command ? words.size() > 1 && each.name == absl::StrCat(words[0], " ", words[1])
+                      : each.name.starts_with(words[0] + " ");
+  });
   if (is_group && (words.size() == 1 || words[1] == "--help" || words[1] == "-h")) {
     (words.size() == 1 ? context.err : context.out) << Overview(commands);
     return words.size() == 1 ? kErrorExitCode : 0;
   }
   const std::string name = is_group ? absl::StrCat(words[0], " ", words[1]) : words[0];
-  const Command* command = std::ranges::find(commands, name, &Command::name);
-  if (command == std::end(commands)) return UnknownCommand(name, commands);
+  const auto command = std::ranges::find(commands, name, &Command::name);
+  if (command == commands.end()) return UnknownCommand(name, commands);
   ASSIGN_OR_RETURN(const Arguments arguments,
                    ParseArguments(*command, words.subspan(is_group ? 2 : 1)));
   if (arguments.help) {
@@ -79,19 +101,46 @@ absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& 
     return 0;
   }
   if (context.directory.empty()) return absl::NotFoundError("the working directory is gone");
-  return command->run(arguments, context);
+  return RunOnTerminal(*command, arguments, context);
+}
+
+// The write that failed may be long past, and its errno with it.
+bool ReaderHasLeft() {
+  pollfd output = {.fd = STDOUT_FILENO};
+  return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
 }  // namespace
 
+std::vector<Command> AllCommands() {
+  std::vector<Command> commands;
+  for (const auto make :
+       {CheckCommand,       ExplainCommand,    InitCommand,           DoctorCommand,
+        ListCommand,        ShowCommand,       DiffCommand,           ViewCommand,
+        HistoryCommand,     ReplayCommand,     ReduceCommand,         CompareCommand,
+        ExportCommand,      ImportCommand,     WaitCommand,           CancelCommand,
+        CompileCommand,     CoverageCommand,   ServeCommand,          WorkerCommand,
+        TaskCommand,        StatusCommand,     CreateTokenCommand,    RevokeTokenCommand,
+        ListTokensCommand,  BackupCommand,     CollectGarbageCommand, BotCommand,
+        CiCommand,          CiCloseCommand,    CiParseCommand,        DaceCheckCommand,
+        DaceCiCheckCommand, CompletionCommand, ManualCommand})
+    AddTerminalFlags(commands.emplace_back(make()));
+  return commands;
+}
+
 int RunCommandLine(std::span<const std::string> words, const Context& context) {
   absl::StatusOr<int> exit_code = Dispatch(words, context);
   if (!context.out.flush() && exit_code.ok()) {
+    // Only where the signal is ignored does a closed pipe come this far.
+    if (ReaderHasLeft()) return 128 + SIGPIPE;
     exit_code = absl::DataLossError("cannot write to standard output");
   }
   if (exit_code.ok()) return *exit_code;
   context.err << "lockstep: " + Printable(exit_code.status().message()) + "\n" << std::flush;
-  return kErrorExitCode;
+  const bool bisects =
+      std::any_of(words.begin(), std::ranges::find(words, "--"),
+                  [](const std::string& word) { return word.starts_with("--bisect"); });
+  return bisects ? kAbortBisection : kErrorExitCode;
 }
 
 }  // namespace lockstep

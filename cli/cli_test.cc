@@ -154,7 +154,7 @@ TEST_F(CliTest, BadUsageIsExplained) {
   ExpectRefusal("show last", "there are no checks yet");
   ExpectRefusal("diff 7", "there is no check 7");
   ExpectRefusal("serve", "serve needs --listen");
-  ExpectRefusal("serve --listen localhost:0", "no access tokens yet");
+  ExpectRefusal("serve --listen localhost:http", "write unix:PATH or HOST:PORT");
   ExpectRefusal("serve --listen socket", "write unix:PATH");
   ExpectRefusal("serve --listen unix:" + std::string(200, 'x'), "at most 107 bytes");
 }
@@ -162,7 +162,8 @@ TEST_F(CliTest, BadUsageIsExplained) {
 TEST_F(CliTest, EveryCommandHasHelp) {
   EXPECT_EQ(Run(""), 2);
   EXPECT_THAT(err_, StartsWith("Usage: lockstep"));
-  for (const std::string command : {"", "check", "list", "show", "diff", "serve"}) {
+  for (const std::string command :
+       {"", "check", "list", "show", "diff", "serve", "compile", "worker", "token create"}) {
     EXPECT_EQ(Run(command + " --help"), 0);
     EXPECT_THAT(out_, AllOf(StartsWith("Usage: lockstep " + command), HasSubstr("Examples:\n")));
   }
@@ -252,12 +253,13 @@ TEST_F(CliTest, FlagsWinOverVariables) {
 
 TEST_F(CliTest, ALargeCheckTravelsThroughAnySocket) {
   const auto server =
-      Server::Start(engine_, Store::Open(database_, Store::IfMissing::kCreate).value(), "a%41?b#c")
+      Server::Start(engine_, Store::Open(database_, Store::IfMissing::kCreate).value(),
+                    {.listen = {"unix:a%41?b#c"}, .tasks = 0}, Log(), {}, {})
           .value();
   EXPECT_TRUE(std::filesystem::is_socket("a%41?b#c"));
   result_.add_findings()->set_diff(std::string(5 << 20, 'x'));
-  for (const std::string where : {"--server unix:a%41?b#c", ""}) {
-    EXPECT_EQ(Run("check " + where + " -- cc"), 0) << err_;
+  EXPECT_EQ(Run("check --db own.db --record-to unix:a%41?b#c -- cc"), 0) << err_;
+  for (const std::string where : {"--server unix:a%41?b#c", "--db own.db"}) {
     EXPECT_EQ(Run("diff last " + where), 0) << err_;
     EXPECT_GT(out_.size(), 5 << 20);
   }

@@ -36,17 +36,24 @@ struct Arguments {
     const auto found = flags.find(name);
     return found == flags.end() ? "" : found->second.back();
   }
+  std::vector<std::string> Values(std::string_view name) const {
+    const auto found = flags.find(name);
+    return found == flags.end() ? std::vector<std::string>() : found->second;
+  }
 };
 
 // One of `lockstep`'s commands. To add one, give it a file and list it in cli.cc.
 struct Command {
   // One word, or two with a space between.
   std::string_view name;
+  // Empty for one that no user types.
   std::string_view summary;
   // What follows "[OPTIONS]" in the usage line. Empty if the command takes no operand.
   std::string_view operand;
   bool takes_two = false;
   bool takes_command = false;
+  // What it prints goes through the pager.
+  bool is_paged = false;
   std::vector<Flag> flags;
   // Ends the help text.
   std::string_view examples;
@@ -54,16 +61,42 @@ struct Command {
   absl::StatusOr<int> (*run)(const Arguments& arguments, const Context& context) = nullptr;
 };
 
+// With the flags that all take, in the order of the overview.
+std::vector<Command> AllCommands();
+
 Command CheckCommand();
 Command ExplainCommand();
 Command InitCommand();
 Command ListCommand();
 Command ShowCommand();
 Command DiffCommand();
+Command HistoryCommand();
+Command ViewCommand();
+Command ReplayCommand();
+Command ReduceCommand();
+Command DoctorCommand();
+Command CompletionCommand();
+Command ManualCommand();
 Command CompareCommand();
 Command ExportCommand();
 Command ImportCommand();
+Command WaitCommand();
+Command CancelCommand();
+Command CompileCommand();
+Command CoverageCommand();
 Command ServeCommand();
+Command WorkerCommand();
+Command TaskCommand();
+Command StatusCommand();
+Command CreateTokenCommand();
+Command RevokeTokenCommand();
+Command ListTokensCommand();
+Command BackupCommand();
+Command CollectGarbageCommand();
+Command BotCommand();
+Command CiCommand();
+Command CiCloseCommand();
+Command CiParseCommand();
 Command DaceCheckCommand();
 Command DaceCiCheckCommand();
 

@@ -1,31 +1,74 @@
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "base/status_macros.h"
 #include "cli/checking.h"
+#include "cli/opened_check.h"
 #include "client/comparison_report.h"
 #include "client/json_report.h"
+#include "client/styled_text.h"
+#include "compiler_core/compare/checks.h"
+#include "compiler_core/compare/files.h"
 
 namespace lockstep {
 namespace {
+
+bool IsId(const std::string& word) {
+  return word == "last" || std::ranges::all_of(word, absl::ascii_isdigit);
+}
+
+absl::StatusOr<v1::Comparison> CompareOnService(const Arguments& arguments, const Context& context,
+                                                uint64_t ulp) {
+  v1::CompareChecksRequest request;
+  ASSIGN_OR_RETURN(const int64_t first, ParseCheckId(arguments.operand));
+  ASSIGN_OR_RETURN(const int64_t second, ParseCheckId(arguments.second_operand));
+  request.set_first(first);
+  request.set_second(second);
+  request.set_ulp(ulp);
+  ASSIGN_OR_RETURN(const Connection connection,
+                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+  return connection.server().Call(&v1::CheckService::Stub::CompareChecks, request);
+}
+
+absl::StatusOr<OpenedCheck> OpenOperand(const std::string& word, Arguments arguments,
+                                        const Context& context) {
+  if (!IsId(word)) return OpenedCheck::Load(word, context);
+  arguments.operand = word;
+  return OpenedCheck::Open(arguments, context);
+}
+
+absl::StatusOr<v1::Comparison> Compare(const Arguments& arguments, const Context& context,
+                                       uint64_t ulp) {
+  const std::string first = arguments.operand.value_or("");
+  const std::string second = arguments.second_operand.value_or("");
+  if (second.empty() || (IsId(first) && IsId(second)))
+    return CompareOnService(arguments, context, ulp);
+  const absl::StatusOr<OpenedCheck> one = OpenOperand(first, arguments, context);
+  if (!one.ok() && !IsId(first) && !IsId(second))
+    return ComparePaths(AbsolutePath(first, context.directory),
+                        AbsolutePath(second, context.directory), ulp, context.Variable("PATH"));
+  RETURN_IF_ERROR(one.status());
+  ASSIGN_OR_RETURN(const OpenedCheck other, OpenOperand(second, arguments, context));
+  return CompareChecks(one->check(), other.check(), ulp, [&](const std::string& blob) {
+    absl::StatusOr<std::string> content = (*one)(blob);
+    return content.ok() ? content : other(blob);
+  });
+}
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   CheckOptions options;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
-  v1::CompareChecksRequest request;
-  ASSIGN_OR_RETURN(const int64_t first, ParseCheckId(arguments.operand));
-  ASSIGN_OR_RETURN(const int64_t second, ParseCheckId(arguments.second_operand));
-  request.set_first(first);
-  request.set_second(second);
-  request.set_ulp(options.request.ulp());
-  ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
-  ASSIGN_OR_RETURN(const v1::Comparison comparison, connection.client->CompareChecks(request));
+  ASSIGN_OR_RETURN(const v1::Comparison comparison,
+                   Compare(arguments, context, options.request.ulp()));
   if (!options.json.empty()) {
     ASSIGN_OR_RETURN(const std::string json, JsonReport(comparison));
     RETURN_IF_ERROR(destinations.Write(options.json, json));
   }
-  (destinations.takes_standard_output() ? context.err : context.out)
-      << ComparisonReport(comparison);
+  const bool is_aside = destinations.takes_standard_output();
+  (is_aside ? context.err : context.out)
+      << Painted(ComparisonReport(comparison), context.color && !is_aside);
   return comparison.agree() ? 0 : 1;
 }
 
@@ -34,12 +77,14 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 Command CompareCommand() {
   return {
       .name = "compare",
-      .summary = "Say whether two checks gave the same bits, and if not, where and in what setting",
-      .operand = "ID ID",
+      .summary = "Say what changed between two checks, or two files or folders",
+      .operand = "ID ID | PATH PATH",
       .takes_two = true,
+      .is_paged = true,
       .flags = CheckFlags({"ulp", "json"}),
       .examples =
-          "  lockstep compare 12 last\n  lockstep compare 12 14 --ulp 4\n\n"
+          "  lockstep compare 12 last\n  lockstep compare 12 exported.zip --ulp 4\n"
+          "  lockstep compare old/kernels.whl new/kernels.whl\n\n"
           "Exit code: 0 if they agree, 1 if they differ, 2 for an error.\n",
       .run = Run,
   };

@@ -4,15 +4,15 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/small_file.h"
 #include "base/status_macros.h"
+#include "client/dial.h"
 
 namespace lockstep {
-namespace {
 
-// Empty if the service is to run in this process. A flag wins over either variable.
 absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Context& context) {
   std::string address = arguments.Value(kServerFlag.name);
-  if (arguments.flags.contains(kDatabaseFlag.name)) {
+  if (arguments.flags.contains(kDatabaseFlag.name) || arguments.flags.contains(kConfigFlag.name)) {
     if (address.empty()) return address;
     return absl::InvalidArgumentError(
         "give --db or --server, not both: a server has its own database");
@@ -20,10 +20,24 @@ absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Cont
   return address.empty() ? context.Variable("LOCKSTEP_SERVER") : address;
 }
 
-}  // namespace
+absl::StatusOr<Endpoint> DialServer(const std::string& address, const Context& context) {
+  Credentials credentials{context.Variable("LOCKSTEP_TOKEN"), context.Variable("LOCKSTEP_CA")};
+  if (const std::string file = context.Variable("LOCKSTEP_TOKEN_FILE");
+      credentials.token.empty() && !file.empty()) {
+    ASSIGN_OR_RETURN(credentials.token, ReadSmallFile(file));
+  }
+  return Dial(address, credentials);
+}
+
+absl::StatusOr<Config> ConfigOf(const Arguments& arguments, const Context& context) {
+  const std::string path = arguments.Value(kConfigFlag.name);
+  return path.empty() ? Config() : LoadConfig(AbsolutePath(path, context.directory));
+}
 
 absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context) {
   std::string path = arguments.Value(kDatabaseFlag.name);
+  ASSIGN_OR_RETURN(const Config config, ConfigOf(arguments, context));
+  if (path.empty()) path = config.database;
   if (path.empty()) path = context.Variable("LOCKSTEP_DB");
   if (path == "-") return absl::InvalidArgumentError("the database must be a file, not -");
   if (path.starts_with('/')) return path;
@@ -44,16 +58,19 @@ absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Conte
 
 absl::StatusOr<Connection> Connection::Open(const Arguments& arguments, const Context& context,
                                             Store::IfMissing if_missing) {
-  Connection connection;
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
-  if (!address.empty()) {
-    ASSIGN_OR_RETURN(connection.client, Client::Dial(address));
-    return connection;
-  }
+  if (address.empty()) return OpenOwn(arguments, context, if_missing);
+  ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
+  return Connection{.client = std::make_unique<Client>(std::move(server))};
+}
+
+absl::StatusOr<Connection> Connection::OpenOwn(const Arguments& arguments, const Context& context,
+                                               Store::IfMissing if_missing) {
+  Connection connection;
   ASSIGN_OR_RETURN(const std::string path, DatabasePath(arguments, context));
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(path, if_missing));
   ASSIGN_OR_RETURN(connection.own_server, Server::Start(context.engine, std::move(store)));
-  connection.client = std::make_unique<Client>(connection.own_server->Connect(), "the service");
+  connection.client = std::make_unique<Client>(connection.own_server->Connect());
   return connection;
 }
 

@@ -15,9 +15,20 @@ namespace lockstep {
 inline constexpr Flag kDatabaseFlag = {
     "db", "FILE", "The database (LOCKSTEP_DB; default: under $XDG_STATE_HOME/lockstep)"};
 inline constexpr Flag kServerFlag = {"server", "ADDRESS",
-                                     "Use the server at unix:PATH instead (LOCKSTEP_SERVER)"};
+                                     "Use the server at unix:PATH or HOST:PORT (LOCKSTEP_SERVER)"};
+inline constexpr Flag kConfigFlag = {"config", "FILE",
+                                     "A server's settings, which name its database"};
 
-// The absolute path from --db, else from LOCKSTEP_DB, else the default.
+// From --server, else from LOCKSTEP_SERVER. Empty if the service is to run in this process.
+absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Context& context);
+
+// With the credentials that the environment names.
+absl::StatusOr<Endpoint> DialServer(const std::string& address, const Context& context);
+
+// The file of --config, or without it the defaults.
+absl::StatusOr<Config> ConfigOf(const Arguments& arguments, const Context& context);
+
+// The absolute path from --db, else from --config, else from LOCKSTEP_DB, else the default.
 absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context);
 
 // An id, or zero for "last".
@@ -27,6 +38,13 @@ absl::StatusOr<int64_t> ParseCheckId(const std::optional<std::string>& word);
 struct Connection {
   static absl::StatusOr<Connection> Open(const Arguments& arguments, const Context& context,
                                          Store::IfMissing if_missing);
+
+  // The second, whatever the user named.
+  static absl::StatusOr<Connection> OpenOwn(const Arguments& arguments, const Context& context,
+                                            Store::IfMissing if_missing);
+
+  const Endpoint& server() const { return client->server(); }
+  bool is_remote() const { return own_server == nullptr; }
 
   // The check that the operand names.
   absl::StatusOr<v1::Check> NamedCheck(const Arguments& arguments) const;

@@ -22,6 +22,9 @@ struct Context {
   uint32_t umask = 022;
   // The width of the terminal behind `err`. Zero if there is none.
   int terminal_columns = 0;
+  // The same behind `out`.
+  int output_columns = 0;
+  bool color = false;
 
   // Empty if it is not set.
   std::string Variable(std::string_view name) const {

@@ -12,6 +12,7 @@
 #include "cli/checking.h"
 #include "cli/interrupts.h"
 #include "client/report_file.h"
+#include "client/styled_text.h"
 #include "client/text_report.h"
 #include "compiler_core/binary/difference.h"
 
@@ -116,9 +117,8 @@ absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& contex
   const std::string runs = IsWithin(folder, here) ? folder : here + "/_lockstep_runs";
   job::RequestSuiteRuns(python, arguments.command.value_or(std::vector<std::string>()), runs,
                         options.request);
-  ASSIGN_OR_RETURN(
-      const v1::Check check,
-      connection.client->RunCheck(options.request, ProgressShower(context), interrupts.raised()));
+  ASSIGN_OR_RETURN(const v1::Check check,
+                   PerformCheck(connection, options, context, interrupts.raised()));
   RETURN_IF_ERROR(WriteReports(check, options, destinations));
   std::ostream& out = destinations.takes_standard_output() ? context.err : context.out;
 
@@ -128,7 +128,8 @@ absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& contex
     RETURN_IF_ERROR(job::WriteDiffs(*comparison, check, Diff, folder + "/diffs"));
     RETURN_IF_ERROR(WriteReport(*comparison, folder + "/report.txt"));
   }
-  out << TextReport(check, Occasion::kJustRan);
+  out << Painted(TextReport(check, Occasion::kJustRan),
+                 context.color && !destinations.takes_standard_output());
   RETURN_IF_ERROR(comparison.status());
   out << "\n" << job::Report(*comparison);
   return ExitCodeOf(*comparison, context);

@@ -1,17 +1,23 @@
 #include "base/status_macros.h"
-#include "cli/command.h"
-#include "cli/connection.h"
+#include "cli/opened_check.h"
 #include "client/diff_report.h"
 
 namespace lockstep {
 namespace {
 
+constexpr Flag kSideBySideFlag = {"side-by-side", "", "Set the two runs beside each other"};
+constexpr Flag kWidthFlag = {"width", "N",
+                             "The columns for that (default: the terminal's, or 160)"};
+
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
-  ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
-  RETURN_IF_ERROR(WriteDiffReport(
-      check, [&](std::string_view id) { return connection.client->ReadBlob(id); }, context.out));
+  DiffLayout layout{.side_by_side = arguments.flags.contains(kSideBySideFlag.name),
+                    .color = context.color};
+  ASSIGN_OR_RETURN(const std::optional<int> width, NumberOf(arguments, kWidthFlag, 24));
+  if (width || context.output_columns > 0)
+    layout.columns = std::min(width.value_or(context.output_columns), 2000);
+  ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
+  ASSIGN_OR_RETURN(const std::vector<StyledLine> lines, DiffReport(opened.check(), opened, layout));
+  for (const StyledLine& line : lines) context.out << Rendered(line, context.color);
   return 0;
 }
 
@@ -22,8 +28,9 @@ Command DiffCommand() {
       .name = "diff",
       .summary = "Print each finding's diff, and the IR before and after its stage",
       .operand = "ID",
-      .flags = {kDatabaseFlag, kServerFlag},
-      .examples = "  lockstep diff last | less\n  lockstep diff 12\n",
+      .is_paged = true,
+      .flags = {kSideBySideFlag, kWidthFlag, kFromFileFlag, kDatabaseFlag, kServerFlag},
+      .examples = "  lockstep diff last\n  lockstep diff 12 --side-by-side\n",
       .run = Run,
   };
 }

@@ -1,21 +1,28 @@
 #include "base/status_macros.h"
 #include "cli/checking.h"
 #include "cli/interrupts.h"
+#include "client/remote/variables.h"
 
 namespace lockstep {
 namespace {
 
 absl::StatusOr<v1::Check> Submit(const Arguments& arguments, const Context& context,
-                                 const v1::CheckRequest& settings) {
+                                 const CheckOptions& options) {
   const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
   v1::ExplainCheckRequest request;
   request.set_id(check.id());
-  *request.mutable_environment() = settings.environment();
-  request.set_jobs(settings.jobs());
-  request.set_budget_ms(settings.budget_ms());
+  // A server gets the whole environment only to run the caller's own command on its own files.
+  const std::vector<std::string> variables =
+      connection.is_remote() &&
+              (!check.request().tree().empty() || !connection.server().token.empty())
+          ? TravellingVariables(context.environment, options.variables)
+          : context.environment;
+  request.mutable_environment()->Assign(variables.begin(), variables.end());
+  request.set_jobs(options.request.jobs());
+  request.set_budget_ms(options.request.budget_ms());
   return connection.client->ExplainCheck(request, ProgressShower(context), interrupts.raised());
 }
 
@@ -24,7 +31,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
-  ASSIGN_OR_RETURN(const v1::Check check, Submit(arguments, context, options.request));
+  ASSIGN_OR_RETURN(const v1::Check check, Submit(arguments, context, options));
   return Conclude(check, options, destinations, context);
 }
 
@@ -35,7 +42,7 @@ Command ExplainCommand() {
       .name = "explain",
       .summary = "Find the causes that a stored check had no time for, or was told to skip",
       .operand = "ID",
-      .flags = CheckFlags({"jobs", "budget", "json", "junit", "sarif"}),
+      .flags = CheckFlags({"jobs", "budget", "send-env", "json", "junit", "sarif"}),
       .examples =
           "  lockstep explain last\n  lockstep explain 12 --budget 20m\n\n"
           "It runs the check's command in the check's folder, with your present environment.\n"

@@ -9,6 +9,7 @@
 #include <set>
 #include <sstream>
 
+#include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "ci/junit.h"
 #include "ci/sarif.h"
@@ -52,9 +53,19 @@ std::string AllReports(const v1::Check& check) {
   out << "$ lockstep check\n" << TextReport(check, Occasion::kJustRan);
   out << "\n$ lockstep list\n" << ListHeading() << ListRow(check);
   out << "\n$ lockstep show --stages\n" << TextReport(check, Occasion::kFromHistory);
-  EXPECT_TRUE(WriteStageReport(check, trace, out).ok());
+  WriteStageReport(ReadStageTables(check, trace).value(), /*folds=*/true, /*color=*/false, out);
   out << "\n$ lockstep diff\n";
-  EXPECT_TRUE(WriteDiffReport(check, text, out).ok());
+  for (const StyledLine& line : DiffReport(check, text, {}).value_or(std::vector<StyledLine>()))
+    out << Rendered(line, /*color=*/false);
+  for (const v1::Finding& finding : check.findings()) {
+    if (finding.diff().empty()) continue;
+    out << "\n$ lockstep diff --side-by-side --width 80\n";
+    for (const StyledLine& line : LayOutDiff(finding.diff(), {.side_by_side = true, .columns = 80}))
+      out << Rendered(line, /*color=*/false);
+  }
+  out << "\n$ lockstep check --color always\n"
+      << absl::StrReplaceAll(Painted(TextReport(check, Occasion::kJustRan), /*color=*/true),
+                             {{"\x1b", "^"}});
   out << "\n$ lockstep check --junit -\n" << JunitReport(check);
   out << "\n$ lockstep check --sarif -\n" << SarifReport(check);
   return out.str();

@@ -4,14 +4,18 @@
 
 #include <cerrno>
 
+#include "absl/time/clock.h"
+
 namespace lockstep {
 namespace {
 
 std::atomic<bool> interrupted = false;
+std::atomic<int> last_signal = 0;
 sem_t wake_up;  // Unlike a condition variable, it can be signalled from a handler.
 
-void OnInterrupt(int /*signal*/) {
+void OnInterrupt(int signal) {
   const int saved = errno;
+  last_signal = signal;
   interrupted = true;
   sem_post(&wake_up);
   errno = saved;
@@ -32,8 +36,12 @@ Interrupts::~Interrupts() {
   for (const auto& [signal, action] : previous_) sigaction(signal, &action, nullptr);
 }
 
-void Interrupts::Wait() const {
-  while (!raised_) sem_wait(&wake_up);
+int Interrupts::Await(absl::Duration timeout) {
+  const timespec deadline = absl::ToTimespec(absl::Now() + timeout);
+  while (sem_timedwait(&wake_up, &deadline) != 0) {
+    if (errno != EINTR) return 0;
+  }
+  return last_signal;
 }
 
 void Interrupts::Catch(int signal, void (*handler)(int)) {

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/time/time.h"
+
 namespace lockstep {
 
 // While this exists, SIGINT, SIGTERM and SIGHUP set a flag, and a closed pipe or a file size limit
@@ -22,8 +24,8 @@ class Interrupts {
 
   const std::atomic<bool>& raised() const { return raised_; }
 
-  // Returns once the flag is set.
-  void Wait() const;
+  // Returns the last signal that came since the call before, or after `timeout` zero.
+  static int Await(absl::Duration timeout = absl::InfiniteDuration());
 
  private:
   void Catch(int signal, void (*handler)(int));

@@ -1,16 +1,59 @@
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
 #include "client/json_report.h"
+#include "client/styled_text.h"
 #include "client/text_report.h"
 
 namespace lockstep {
 namespace {
 
+// A time, a date, or how long ago.
+absl::StatusOr<std::string> TimeOf(const Arguments& arguments, std::string_view flag) {
+  const std::string text = arguments.Value(flag);
+  if (text.empty()) return "";
+  if (const auto age = ParseDuration(text))
+    return TimeText(std::max(absl::Now() - *age, absl::UnixEpoch()));
+  absl::Time time;
+  if (absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ||
+      absl::ParseTime("%Y-%m-%d", text, &time, nullptr))
+    return TimeText(time);
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--", flag, " takes such as 7d, 2026-01-31 or 2026-01-31T12:00:00Z, not '", text, "'"));
+}
+
+absl::StatusOr<v1::ListChecksRequest> FilterOf(const Arguments& arguments) {
+  v1::ListChecksRequest filter;
+  filter.set_repository(ValidUtf8(arguments.Value("repository")));
+  filter.set_commit_prefix(ValidUtf8(absl::AsciiStrToLower(arguments.Value("commit"))));
+  filter.set_branch(ValidUtf8(arguments.Value("branch")));
+  filter.set_suite(ValidUtf8(arguments.Value("suite")));
+  uint64_t number = 0;
+  if (arguments.flags.contains("pull-request") &&
+      (!absl::SimpleAtoi(arguments.Value("pull-request"), &number) || number == 0))
+    return absl::InvalidArgumentError("--pull-request takes a whole number from 1 on");
+  filter.set_pull_request(number);
+  v1::Check::Verdict verdict = v1::Check::VERDICT_UNSPECIFIED;
+  if (arguments.flags.contains("verdict") &&
+      !v1::Check::Verdict_Parse(absl::AsciiStrToUpper(arguments.Value("verdict")), &verdict)) {
+    return absl::InvalidArgumentError(
+        "--verdict takes DETERMINISTIC, NONDETERMINISTIC, TARGETS_DIFFER, COMPILE_FAILED, "
+        "NOTHING_COMPARED or ERROR");
+  }
+  filter.set_verdict(verdict);
+  ASSIGN_OR_RETURN(*filter.mutable_since(), TimeOf(arguments, "since"));
+  ASSIGN_OR_RETURN(*filter.mutable_until(), TimeOf(arguments, "until"));
+  return filter;
+}
+
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
+  ASSIGN_OR_RETURN(const v1::ListChecksRequest filter, FilterOf(arguments));
   const std::string json_path = arguments.Value(kJsonFlag.name);
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(destinations.Add(json_path));
@@ -18,20 +61,23 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
                    Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
   std::string rows;
   std::string json;
-  RETURN_IF_ERROR(connection.client->ListChecks([&](const v1::Check& header) -> absl::Status {
-    rows += ListRow(header);
-    if (json_path.empty()) return absl::OkStatus();
-    // A header's empty list of findings would read as a check that found nothing.
-    ASSIGN_OR_RETURN(const v1::Check check, connection.client->GetCheck(header.id()));
-    ASSIGN_OR_RETURN(const std::string entry, JsonReport(check));
-    absl::StrAppend(&json, json.empty() ? "" : ", ", absl::StripTrailingAsciiWhitespace(entry));
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      connection.client->ListChecks(filter, [&](const v1::Check& header) -> absl::Status {
+        rows += ListRow(header);
+        if (json_path.empty()) return absl::OkStatus();
+        // A header's empty list of findings would read as a check that found nothing.
+        ASSIGN_OR_RETURN(const v1::Check check, connection.client->GetCheck(header.id()));
+        ASSIGN_OR_RETURN(const std::string entry, JsonReport(check));
+        absl::StrAppend(&json, json.empty() ? "" : ", ", absl::StripTrailingAsciiWhitespace(entry));
+        return absl::OkStatus();
+      }));
   if (!json_path.empty()) {
     RETURN_IF_ERROR(destinations.Write(json_path, absl::StrCat("{\"checks\": [", json, "]}\n")));
   }
   if (!destinations.takes_standard_output()) {
-    context.out << (rows.empty() ? "There are no checks yet.\n" : ListHeading()) << rows;
+    const char* none =
+        filter.ByteSizeLong() == 0 ? "There are no checks yet.\n" : "No check matches.\n";
+    context.out << (rows.empty() ? none : Painted(ListHeading() + rows, context.color));
   }
   return 0;
 }
@@ -42,8 +88,21 @@ Command ListCommand() {
   return {
       .name = "list",
       .summary = "List stored checks, newest first",
-      .flags = {kJsonFlag, kDatabaseFlag, kServerFlag},
-      .examples = "  lockstep list | head\n  lockstep list --json checks.json\n",
+      .is_paged = true,
+      .flags = {{"repository", "NAME", "Only those of this, such as github.com/owner/name"},
+                {"commit", "HASH", "Only those of this commit, by the start of its hash"},
+                {"branch", "NAME", "Only those of this branch"},
+                {"pull-request", "N", "Only those of this pull request"},
+                {"suite", "NAME", "Only those of this suite"},
+                {"verdict", "VERDICT", "Only those with this verdict"},
+                {"since", "WHEN", "Only those from this date or time on, or as young as 7d"},
+                {"until", "WHEN", "Only those before it"},
+                kJsonFlag,
+                kDatabaseFlag,
+                kServerFlag},
+      .examples =
+          "  lockstep list --verdict nondeterministic --branch main --since 7d\n  lockstep list "
+          "--json checks.json\n",
       .run = Run,
   };
 }

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/log/globals.h"
 #include "cli/cli.h"
 #include "compiler_core/check.h"
 #include "server/engine.h"
@@ -24,9 +25,9 @@ void ResetInheritance() {
   }
 }
 
-int TerminalColumns(const lockstep::Context& context) {
+int TerminalColumns(int stream, const lockstep::Context& context) {
   winsize size{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || context.Variable("TERM") == "dumb") return 0;
+  if (ioctl(stream, TIOCGWINSZ, &size) != 0 || context.Variable("TERM") == "dumb") return 0;
   return size.ws_col > 0 ? size.ws_col : 80;
 }
 
@@ -34,8 +35,11 @@ int TerminalColumns(const lockstep::Context& context) {
 
 int main(int argc, char** argv) {
   ResetInheritance();
+  // The errors of gRPC reach the user as sentences, and its log lines would stand among a
+  // compiler's.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   const lockstep::Engine engine = {lockstep::ValidateRequest, lockstep::RunCheck,
-                                   lockstep::ExplainCheck};
+                                   lockstep::ExplainCheck, lockstep::Compile};
   std::error_code no_directory;
   lockstep::Context context = {
       .out = std::cout,
@@ -46,6 +50,7 @@ int main(int argc, char** argv) {
   };
   umask(context.umask);
   for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);
-  context.terminal_columns = TerminalColumns(context);
+  context.terminal_columns = TerminalColumns(STDERR_FILENO, context);
+  context.output_columns = TerminalColumns(STDOUT_FILENO, context);
   return lockstep::RunCommandLine(std::vector<std::string>(argv + 1, argv + argc), context);
 }

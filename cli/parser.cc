@@ -25,7 +25,8 @@ std::string Spelling(const Flag& flag) { return absl::StrCat("--", flag.name); }
 absl::Status TakeLeftovers(const Command& command, const std::vector<std::string>& words,
                            Arguments& arguments) {
   for (const std::string& word : words) {
-    const bool is_flag = word.size() > 1 && word.starts_with('-');
+    const bool is_flag =
+        word.size() > 1 && word.starts_with('-') && word.find_first_of(" \n") >= word.find('=');
     if (!is_flag && !command.operand.empty() && !arguments.operand) {
       arguments.operand = word;
       continue;

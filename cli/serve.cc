@@ -1,29 +1,35 @@
+#include <csignal>
 #include <utility>
 
 #include "base/status_macros.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/interrupts.h"
-#include "client/address.h"
 
 namespace lockstep {
 namespace {
 
-constexpr Flag kListenFlag = {"listen", "ADDRESS", "unix:PATH, a socket that only you can open"};
+constexpr Flag kListenFlag = {"listen", "ADDRESS",
+                              "unix:PATH for you alone, or HOST:PORT for those with a token", true};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  const std::string address = arguments.Value(kListenFlag.name);
-  if (address.empty()) return absl::InvalidArgumentError("serve needs --listen unix:PATH");
-  ASSIGN_OR_RETURN(const std::string socket_path, SocketPathOf(address));
+  ASSIGN_OR_RETURN(Config config, ConfigOf(arguments, context));
+  if (arguments.flags.contains(kListenFlag.name))
+    config.listen = arguments.Values(kListenFlag.name);
+  if (config.listen.empty())
+    return absl::InvalidArgumentError(
+        "serve needs --listen ADDRESS, or listen in the file of --config");
   ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
   const Interrupts interrupts;  // Outlasts the server, whose end waits for the clean-up.
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(database, Store::IfMissing::kCreate));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                   Server::Start(context.engine, std::move(store), socket_path));
-  context.err << Printable("lockstep: listening on " + address + ", with " + database + "\n")
-              << std::flush;
-  interrupts.Wait();
+  const Log log(&context.err);
+  ASSIGN_OR_RETURN(std::unique_ptr<Server> server,
+                   Server::Start(context.engine, std::move(store), config, log, context.environment,
+                                 {arguments.Value(kConfigFlag.name)}));
+  if (Interrupts::Await() == SIGTERM)
+    server->Drain([] { return Interrupts::Await(absl::ZeroDuration()) != 0; });
+  server.reset();
+  log.Write("stopped");
   return 0;
 }
 
@@ -32,11 +38,12 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 Command ServeCommand() {
   return {
       .name = "serve",
-      .summary = "Run the service for other processes, until SIGINT or SIGTERM",
-      .flags = {kListenFlag, kDatabaseFlag},
+      .summary = "Run checks and compiles for others, and keep their history",
+      .flags = {kListenFlag, kConfigFlag, kDatabaseFlag},
       .examples =
           "  lockstep serve --listen unix:$HOME/lockstep.sock &\n"
-          "  lockstep check --server unix:$HOME/lockstep.sock -- make\n",
+          "  lockstep serve --config /etc/lockstep/server.toml\n\n"
+          "SIGTERM lets running work end first. SIGINT, or a second signal, does not.\n",
       .run = Run,
   };
 }

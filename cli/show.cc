@@ -1,8 +1,6 @@
 #include "base/status_macros.h"
-#include "cli/command.h"
-#include "cli/connection.h"
-#include "cli/destinations.h"
-#include "client/json_report.h"
+#include "cli/checking.h"
+#include "cli/opened_check.h"
 #include "client/stage_report.h"
 #include "client/text_report.h"
 
@@ -10,29 +8,30 @@ namespace lockstep {
 namespace {
 
 constexpr Flag kStagesFlag = {"stages", "",
-                              "Print the first run's stage digests, and mark those that differ"};
+                              "Draw each unit's passes, and mark where the runs part"};
+constexpr Flag kAllFlag = {"all", "", "The same, with no stretch folded"};
+constexpr Flag kRunFlag = {
+    "run", "N", "The same for that run, counting from 0, and not for each target's first"};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  const std::string json_path = arguments.Value(kJsonFlag.name);
-  const bool stages = arguments.flags.contains(kStagesFlag.name);
+  CheckOptions options;
+  RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
+  ASSIGN_OR_RETURN(const std::optional<int> run, NumberOf(arguments, kRunFlag, 0));
+  const bool folds = !arguments.flags.contains(kAllFlag.name);
+  const bool stages = arguments.flags.contains(kStagesFlag.name) || run || !folds;
   Destinations destinations(arguments, context);
-  RETURN_IF_ERROR(destinations.Add(json_path));
-  if (stages && destinations.takes_standard_output()) {
-    return absl::InvalidArgumentError("--stages and --json cannot both go to standard output");
-  }
-  ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
-  ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
-  if (!json_path.empty()) {
-    ASSIGN_OR_RETURN(const std::string json, JsonReport(check));
-    RETURN_IF_ERROR(destinations.Write(json_path, json));
-  }
-  if (!destinations.takes_standard_output()) {
-    context.out << TextReport(check, Occasion::kFromHistory);
-  }
+  RETURN_IF_ERROR(AddReports(options, destinations));
+  if (stages && destinations.takes_standard_output())
+    return absl::InvalidArgumentError("--stages and a report cannot both go to standard output");
+  ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
+  RETURN_IF_ERROR(WriteReports(opened.check(), options, destinations));
+  if (!destinations.takes_standard_output())
+    context.out << Painted(TextReport(opened.check(), Occasion::kFromHistory, opened.handle()),
+                           context.color);
   if (stages) {
-    RETURN_IF_ERROR(WriteStageReport(
-        check, [&](std::string_view id) { return connection.client->ReadBlob(id); }, context.out));
+    ASSIGN_OR_RETURN(const std::vector<StageTable> tables,
+                     ReadStageTables(opened.check(), opened, run.value_or(-1)));
+    WriteStageReport(tables, folds, context.color, context.out);
   }
   return 0;
 }
@@ -40,13 +39,17 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 }  // namespace
 
 Command ShowCommand() {
+  std::vector<Flag> flags = CheckFlags({"json", "junit", "sarif", "markdown"});
+  flags.insert(flags.begin(), {kStagesFlag, kAllFlag, kRunFlag, kFromFileFlag});
   return {
       .name = "show",
       .summary = "Print a stored check's report",
       .operand = "ID",
-      .flags = {kStagesFlag, kJsonFlag, kDatabaseFlag, kServerFlag},
+      .is_paged = true,
+      .flags = std::move(flags),
       .examples =
-          "  lockstep show last\n  lockstep show 12 --stages\n  lockstep show 12 --json -\n",
+          "  lockstep show last\n  lockstep show 12 --stages\n  lockstep show --from check.zip "
+          "--json -\n",
       .run = Run,
   };
 }

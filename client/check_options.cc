@@ -20,6 +20,7 @@ using Values = std::span<const std::string>;
 constexpr uint64_t kMostRuns = 1000;
 constexpr uint64_t kMostJobs = 4096;
 constexpr uint64_t kMostShards = 10000;
+constexpr uint64_t kMostParts = 256;
 constexpr absl::Duration kLongestDuration = absl::Hours(24 * 365);
 
 absl::Status Expected(std::string_view what, std::string_view found) {
@@ -53,10 +54,8 @@ absl::Status StoreSeed(Values values, CheckOptions& options) {
 
 template <void (v1::CheckRequest::*kSet)(uint64_t)>
 absl::Status StoreDuration(Values values, CheckOptions& options) {
-  absl::Duration limit;
-  const bool parsed =
-      absl::ParseDuration(values[0], &limit) || absl::ParseDuration(values[0] + "s", &limit);
-  if (!parsed || limit < absl::Milliseconds(1) || limit > kLongestDuration) {
+  const absl::Duration limit = ParseDuration(values[0]).value_or(absl::ZeroDuration());
+  if (limit == absl::ZeroDuration() || limit > kLongestDuration) {
     return Expected("a duration from 1ms to a year, such as 90s, 10m or 1h30m", values[0]);
   }
   (options.request.*kSet)(absl::ToInt64Milliseconds(limit));
@@ -142,6 +141,32 @@ absl::Status StoreReport(Values values, CheckOptions& options) {
   return absl::OkStatus();
 }
 
+template <std::vector<std::string> CheckOptions::* kField>
+absl::Status StoreOwnList(Values values, CheckOptions& options) {
+  (options.*kField).assign(values.begin(), values.end());
+  return absl::OkStatus();
+}
+
+template <void (v1::CheckRequest::*kSet)(uint32_t)>
+absl::Status StoreParts(Values values, CheckOptions& options) {
+  ASSIGN_OR_RETURN(const uint64_t parts, ParseNumber(values[0], 1, kMostParts));
+  (options.request.*kSet)(parts == 1 ? 0 : parts);
+  return absl::OkStatus();
+}
+
+template <std::string* (v1::Origin::*kField)()>
+absl::Status StoreOrigin(Values values, CheckOptions& options) {
+  *(options.request.mutable_origin()->*kField)() = ValidUtf8(values[0]);
+  return absl::OkStatus();
+}
+
+absl::Status StorePullRequest(Values values, CheckOptions& options) {
+  ASSIGN_OR_RETURN(const uint64_t number,
+                   ParseNumber(values[0], 1, std::numeric_limits<int64_t>::max()));
+  options.request.mutable_origin()->set_pull_request(number);
+  return absl::OkStatus();
+}
+
 using Request = v1::CheckRequest;
 
 constexpr CheckOption kOptions[] = {
@@ -181,10 +206,29 @@ constexpr CheckOption kOptions[] = {
      StoreTrace},
     {"no-explain", Kind::kSwitch, "", "Stop at the verdict", StoreSwitch<&Request::set_no_explain>},
     {"strict", Kind::kSwitch, "", "Fail on warnings too", StoreSwitch<&Request::set_strict>},
+    {"input", Kind::kList, "GLOB", "Send these to a server too, though git ignores them",
+     StoreOwnList<&CheckOptions::inputs>},
+    {"send-env", Kind::kList, "NAME", "Send this variable to a server too",
+     StoreOwnList<&CheckOptions::variables>},
+    {"needs", Kind::kList, "WHAT", "Take a worker with gpu, arch=NAME or this program",
+     StoreNames<&Request::mutable_needs>},
+    {"workers", Kind::kNumber, "N", "Spread the runs over N of a server's workers",
+     StoreParts<&Request::set_workers>},
+    {"split-tests", Kind::kNumber, "N", "Spread a pytest suite over them, in N shards",
+     StoreParts<&Request::set_split_tests>},
+    {"hosts", Kind::kNumber, "N", "Make all runs on each of N hosts, which must agree",
+     StoreParts<&Request::set_hosts>},
+    {"repository", Kind::kText, "NAME", "File the check under this (default: git's origin)",
+     StoreOrigin<&v1::Origin::mutable_repository>},
+    {"commit", Kind::kText, "HASH", "Likewise (default: git's HEAD)",
+     StoreOrigin<&v1::Origin::mutable_commit>},
+    {"pull-request", Kind::kNumber, "N", "Likewise", StorePullRequest},
     {"json", Kind::kPath, "FILE", "Write the check as JSON; - is standard output",
      StoreReport<&CheckOptions::json>},
     {"junit", Kind::kPath, "FILE", "Write a JUnit XML report", StoreReport<&CheckOptions::junit>},
     {"sarif", Kind::kPath, "FILE", "Write a SARIF report", StoreReport<&CheckOptions::sarif>},
+    {"markdown", Kind::kPath, "FILE", "Write a report in Markdown",
+     StoreReport<&CheckOptions::markdown>},
 };
 
 }  // namespace

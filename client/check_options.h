@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "proto/check.pb.h"
@@ -17,8 +18,12 @@ struct CheckOptions {
   std::string json;
   std::string junit;
   std::string sarif;
+  std::string markdown;
   // The folder for copies of the outputs. Empty for none.
   std::string save;
+  // For a server: globs of further files to send, and names of further variables.
+  std::vector<std::string> inputs;
+  std::vector<std::string> variables;
 };
 
 // One setting, which is both a flag (`--runs`) and a suite's key (`runs`).

@@ -3,61 +3,69 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
-#include "proto/check.pb.h"
-#include "proto/service.pb.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
+#include "proto/endpoint.h"
 
 namespace lockstep {
 
-// Calls lockstep.v1.CheckService, without showing gRPC's headers to its users. Errors are
-// sentences for users. Threads may share it.
+// The calls of lockstep.v1.CheckService that take more than one step. Threads may share it.
 class Client {
  public:
-  // `name` is what errors call the server.
-  Client(const std::shared_ptr<grpc::Channel>& channel, std::string name);
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
-  ~Client();
+  using OnProgress = absl::FunctionRef<void(const v1::Progress&)>;
 
-  // Refuses another user's socket, since a request carries the caller's environment.
-  static absl::StatusOr<std::unique_ptr<Client>> Dial(std::string_view address);
+  explicit Client(Endpoint server) : server_(std::move(server)) {}
+
+  const Endpoint& server() const { return server_; }
 
   // Runs a check to its end. Once `interrupted` is set, cancels it, and still waits for the result.
-  absl::StatusOr<v1::Check> RunCheck(const v1::CheckRequest& request,
-                                     absl::FunctionRef<void(const v1::Progress&)> on_progress,
-                                     const std::atomic<bool>& interrupted);
+  absl::StatusOr<v1::Check> RunCheck(const v1::CheckRequest& request, OnProgress on_progress,
+                                     const std::atomic<bool>& interrupted) const;
 
   // The same, for the pending findings of a stored check.
   absl::StatusOr<v1::Check> ExplainCheck(const v1::ExplainCheckRequest& request,
-                                         absl::FunctionRef<void(const v1::Progress&)> on_progress,
-                                         const std::atomic<bool>& interrupted);
+                                         OnProgress on_progress,
+                                         const std::atomic<bool>& interrupted) const;
+
+  // The same, for a check that has begun. It waits out a server that is away, and misses no
+  // progress.
+  absl::StatusOr<v1::Check> WatchCheck(int64_t id, OnProgress on_progress,
+                                       const std::atomic<bool>& interrupted) const;
+
+  // The same, but `stopped` ends only the watching.
+  absl::StatusOr<v1::Check> ObserveCheck(int64_t id, OnProgress on_progress,
+                                         const std::atomic<bool>& stopped) const;
+
+  // Returns at once. NOT_FOUND if it is not running.
+  absl::Status CancelCheck(int64_t id) const;
 
   // Zero is the check that started last.
-  absl::StatusOr<v1::Check> GetCheck(int64_t id);
+  absl::StatusOr<v1::Check> GetCheck(int64_t id) const;
 
-  // Visits every check, newest first, without its runs, experiments and findings. Stops at the
-  // first error from `visit`.
-  absl::Status ListChecks(absl::FunctionRef<absl::Status(const v1::Check&)> visit);
+  // Visits each check that matches, newest first, without its runs, experiments and findings. Stops
+  // at the first error from `visit`.
+  absl::Status ListChecks(v1::ListChecksRequest request,
+                          absl::FunctionRef<absl::Status(const v1::Check&)> visit) const;
 
-  absl::StatusOr<std::string> ReadBlob(std::string_view id);
-
-  absl::StatusOr<v1::Comparison> CompareChecks(const v1::CompareChecksRequest& request);
+  absl::StatusOr<std::string> ReadBlob(std::string_view id) const;
 
   // `parts` holds the serialised check under "", and each blob under its id. Returns the new id.
-  absl::StatusOr<int64_t> ImportCheck(const std::map<std::string, std::string>& parts);
+  absl::StatusOr<int64_t> ImportCheck(const std::map<std::string, std::string>& parts) const;
 
  private:
-  struct Connection;
-  std::unique_ptr<Connection> connection_;
+  absl::StatusOr<v1::Check> Watch(int64_t id, OnProgress on_progress,
+                                  const std::atomic<bool>& interrupted, bool cancels) const;
+
+  const Endpoint server_;
 };
+
+// Whether the same call may succeed later.
+bool IsPassing(const absl::Status& error);
+
+// Repeats `attempt` while the server is away, for up to two minutes after `heard`.
+absl::Status WaitOutOutage(absl::FunctionRef<absl::Status()> attempt, const absl::Time& heard,
+                           const std::atomic<bool>& interrupted);
 
 }  // namespace lockstep

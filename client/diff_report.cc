@@ -1,26 +1,35 @@
 #include "client/diff_report.h"
 
-#include <string>
-#include <string_view>
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "client/diff_nature.h"
 #include "client/text_report.h"
 #include "client/wording.h"
 
 namespace lockstep {
 namespace {
 
-void WriteSection(std::string_view title, std::string_view text, std::ostream& out) {
-  out << "\n=== " << OneLine(title) << "\n" << Printable(text);
-  if (!text.empty() && !text.ends_with('\n')) out << "\n";
+using Lines = std::vector<StyledLine>;
+
+void Append(Lines more, Lines& lines) { std::ranges::move(more, std::back_inserter(lines)); }
+
+void AddSection(std::string_view title, std::string_view text, Lines& lines) {
+  Append({{}, {{"=== " + OneLine(title), Tone::kStrong}}}, lines);
+  if (text.empty()) return;
+  const std::string printable = Printable(absl::StripSuffix(text, "\n"));
+  for (const std::string_view line : absl::StrSplit(printable, '\n'))
+    lines.push_back({{Inert(line)}});
 }
 
 // `side` picks the IR before or after the stage.
-absl::Status WriteSnapshots(const v1::Finding& finding, std::string_view when,
-                            const std::string& (v1::Snapshot::*side)() const, BlobSource blobs,
-                            std::ostream& out) {
+absl::Status AddSnapshots(const v1::Finding& finding, std::string_view when,
+                          const std::string& (v1::Snapshot::*side)() const, BlobSource blobs,
+                          Lines& lines) {
   const auto& snapshots = finding.snapshots();
   const bool pair = snapshots.size() == 2;
   const bool same = pair && (snapshots[0].*side)() == (snapshots[1].*side)();
@@ -34,28 +43,42 @@ absl::Status WriteSnapshots(const v1::Finding& finding, std::string_view when,
       title += i == 0 ? ", in the first run" : ", in the second run";
     }
     ASSIGN_OR_RETURN(const std::string text, blobs(id));
-    WriteSection(title, text, out);
+    AddSection(title, text, lines);
   }
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string_view> NatureOf(const v1::Finding& finding, BlobSource blobs) {
+  const auto& snapshots = finding.snapshots();
+  if (snapshots.size() != 2 || snapshots[0].after().empty() || snapshots[1].after().empty())
+    return OnlyDifference(finding.diff());
+  ASSIGN_OR_RETURN(const std::string first, blobs(snapshots[0].after()));
+  ASSIGN_OR_RETURN(const std::string second, blobs(snapshots[1].after()));
+  return OnlyDifference(first, second);
+}
+
 }  // namespace
 
-absl::Status WriteDiffReport(const v1::Check& check, BlobSource blobs, std::ostream& out) {
-  out << VerdictLine(check);
-  if (check.findings().empty()) out << "There are no findings, so there is no diff.\n";
+absl::StatusOr<Lines> DiffReport(const v1::Check& check, BlobSource blobs,
+                                 const DiffLayout& layout) {
+  Lines lines = Highlighted(VerdictLine(check));
+  if (check.findings().empty()) lines.push_back({{"There are no findings, so there is no diff."}});
   for (int i = 0; i < check.findings_size(); ++i) {
     const v1::Finding& finding = check.findings(i);
     v1::Finding outline = finding;
     outline.clear_diff();
     outline.clear_message();
-    out << "\n" << FindingTitle(check, i) << FindingRows(outline);
-    if (!finding.message().empty()) WriteSection("Message", finding.message(), out);
-    if (!finding.diff().empty()) WriteSection("Diff", finding.diff(), out);
-    RETURN_IF_ERROR(WriteSnapshots(finding, "before", &v1::Snapshot::before, blobs, out));
-    RETURN_IF_ERROR(WriteSnapshots(finding, "after", &v1::Snapshot::after, blobs, out));
+    Append(Highlighted(absl::StrCat("\n", FindingTitle(check, i), FindingRows(outline))), lines);
+    if (!finding.message().empty()) AddSection("Message", finding.message(), lines);
+    if (!finding.diff().empty()) {
+      ASSIGN_OR_RETURN(const std::string_view nature, NatureOf(finding, blobs));
+      AddSection(nature.empty() ? "Diff" : absl::StrCat("Diff: only in ", nature), "", lines);
+      Append(LayOutDiff(finding.diff(), layout), lines);
+    }
+    RETURN_IF_ERROR(AddSnapshots(finding, "before", &v1::Snapshot::before, blobs, lines));
+    RETURN_IF_ERROR(AddSnapshots(finding, "after", &v1::Snapshot::after, blobs, lines));
   }
-  return absl::OkStatus();
+  return lines;
 }
 
 }  // namespace lockstep

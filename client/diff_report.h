@@ -1,14 +1,15 @@
 #pragma once
 
-#include <ostream>
+#include <vector>
 
-#include "absl/status/status.h"
 #include "client/blob_source.h"
+#include "client/diff_layout.h"
 #include "proto/check.pb.h"
 
 namespace lockstep {
 
-// Writes each finding's whole diff and message, and its IR before and after the stage in both runs.
-absl::Status WriteDiffReport(const v1::Check& check, BlobSource blobs, std::ostream& out);
+// Each finding's whole diff and message, and its IR before and after the stage in both runs.
+absl::StatusOr<std::vector<StyledLine>> DiffReport(const v1::Check& check, BlobSource blobs,
+                                                   const DiffLayout& layout);
 
 }  // namespace lockstep

@@ -17,4 +17,7 @@ absl::StatusOr<std::string> WriteExport(const v1::Check& check, BlobSource blobs
 // What Client::ImportCheck takes.
 absl::StatusOr<std::map<std::string, std::string>> ReadExport(std::string_view bytes);
 
+// The same from a file, or for "-" from standard input.
+absl::StatusOr<std::map<std::string, std::string>> LoadExport(const std::string& path);
+
 }  // namespace lockstep

@@ -23,10 +23,14 @@ class ProgressDisplay {
  private:
   static constexpr absl::Duration kQuietPeriod = absl::Seconds(15);
 
+  // Zero if there is nothing to go by.
+  absl::Duration Estimate(const v1::Progress& progress, absl::Duration elapsed);
+
   std::ostream& out_;
   const int columns_;
   bool drawn_ = false;
   absl::Duration last_line_;
+  absl::Duration count_began_;
 };
 
 }  // namespace lockstep

@@ -44,15 +44,6 @@ UniqueFd CreateNew(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
 }
 
-bool WriteAll(int file, std::string_view content) {
-  while (!content.empty()) {
-    const ssize_t count = write(file, content.data(), content.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) content.remove_prefix(count);
-  }
-  return true;
-}
-
 }  // namespace
 
 bool IsStandardOutput(std::string_view path) {
@@ -78,23 +69,21 @@ absl::Status ProbeReportFile(const std::string& path) {
 absl::Status PublishReport(const std::string& path, std::string_view content) {
   if (IsStream(path)) {
     const UniqueFd stream(open(path.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
-    if (!stream.valid() || !WriteAll(stream.get(), content)) return FileError("write", path);
-    return absl::OkStatus();
+    return stream.valid() ? WriteAll(stream.get(), content, path) : FileError("write", path);
   }
   const std::string target = FollowLinks(path);
   const std::string temporary = TemporaryBeside(target);
   const UniqueFd file = CreateNew(temporary);
   if (!file.valid()) return FileError("write", path);
   if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 0777);
-  if (WriteAll(file.get(), content) && fsync(file.get()) == 0 &&
-      rename(temporary.c_str(), target.c_str()) == 0) {
-    return absl::OkStatus();
-  }
-  absl::Status error = FileError("write", path);
+  absl::Status status = WriteAll(file.get(), content, path);
+  if (status.ok() && (fsync(file.get()) != 0 || rename(temporary.c_str(), target.c_str()) != 0))
+    status = FileError("write", path);
+  if (status.ok()) return status;
   unlink(temporary.c_str());
   // What an earlier check left there must not pass for this one's result.
   unlink(target.c_str());
-  return error;
+  return status;
 }
 
 }  // namespace lockstep

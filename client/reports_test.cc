@@ -4,8 +4,11 @@
 #include <random>
 #include <sstream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "client/diff_layout.h"
+#include "client/diff_nature.h"
 #include "client/excerpt.h"
 #include "client/progress_display.h"
 #include "client/stage_report.h"
@@ -81,9 +84,62 @@ TEST(ReportsTest, AMalformedTraceIsAnError) {
   check.add_runs()->set_trace("id");
   v1::Trace trace;
   trace.add_units()->add_stage_digests(1);
-  std::ostringstream out;
-  EXPECT_TRUE(absl::IsDataLoss(
-      WriteStageReport(check, [&](std::string_view) { return trace.SerializeAsString(); }, out)));
+  EXPECT_TRUE(absl::IsDataLoss(ReadStageTables(check, [&](std::string_view) {
+                                 return trace.SerializeAsString();
+                               }).status()));
+}
+
+TEST(ReportsTest, AnyDiffIsLaidOutSafelyAndColoursAddNoText) {
+  std::mt19937 random(2);
+  for (int i = 0; i < 300; ++i) {
+    const std::string diff = Noise(random);
+    for (const StyledLine& line : LayOutDiff(diff, {.side_by_side = i % 2 == 0, .columns = 40})) {
+      const std::string text = PlainText(line);
+      EXPECT_EQ(OneLine(text), text);
+      if (absl::StrContains(text, " | ")) {
+        EXPECT_LE(Width(text), 40);
+      }
+    }
+    std::string plain;
+    for (const StyledLine& line : Highlighted(Printable(diff) + "\n"))
+      plain += Rendered(line, /*color=*/false);
+    EXPECT_EQ(plain, Printable(diff) + "\n");
+  }
+}
+
+TEST(ReportsTest, SaysWhenOnlyOrderOrNamesDiffer) {
+  EXPECT_EQ(OnlyDifference("a\nb\n", "b\na\n"), "the order of lines");
+  EXPECT_EQ(OnlyDifference("%a = f\nret %a", "%tmp = f\nret %tmp"), "names");
+  EXPECT_EQ(OnlyDifference("int t_1f3a9c;", "int t_7700be;"), "names");
+  EXPECT_EQ(OnlyDifference("%a = f\n%b = g\nsub %a, %b", "%a = f\n%b = g\nsub %b, %a"), "");
+  for (const auto& [first, second] : {std::pair("add", "sub"),
+                                      {"i32", "i64"},
+                                      {"ret 40", "ret 77"},
+                                      {"@sin", "@cos"},
+                                      {"float32_t x", "float64_t x"},
+                                      {"mov %eax", "mov %ebx"}})
+    EXPECT_EQ(OnlyDifference(first, second), "") << first;
+  EXPECT_EQ(OnlyDifference("--- a\n+++ b\n@@ -1 +1 @@\n-ret %a\n+ret %b\n"), "");
+}
+
+TEST(ReportsTest, FoldsHoldEveryStageOnceAndHideNoDivergence) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 100; ++round) {
+    v1::Unit unit;
+    UnitStages stages{.unit = &unit};
+    for (size_t i = random() % 200; i > 0; --i) {
+      unit.add_stage_depths(1);
+      stages.marks.push_back(random() % 30 == 0 ? UnitStages::Mark::kParts
+                                                : UnitStages::Mark::kIdle);
+    }
+    int next = 0;
+    for (const auto [first, count] : FoldStages({}, stages)) {
+      EXPECT_EQ(std::exchange(next, first + count), first);
+      EXPECT_TRUE(count == 1 || std::ranges::count(std::span(stages.marks).subspan(first, count),
+                                                   UnitStages::Mark::kParts) == 0);
+    }
+    EXPECT_EQ(next, std::ssize(stages.marks));
+  }
 }
 
 std::string ShowProgress(int columns, std::initializer_list<int> seconds) {
@@ -106,10 +162,25 @@ TEST(ProgressDisplayTest, RedrawsOneLineOnATerminal) {
             "\r\x1b[Krunning [1/4] make...\r\x1b[Krunning [2/4] make...\r\x1b[K");
 }
 
+TEST(ProgressDisplayTest, EstimatesAStepOfExplainingByTheExperimentsSoFar) {
+  std::ostringstream out;
+  ProgressDisplay display(out, 0);
+  v1::Progress progress;
+  progress.set_phase(v1::Progress::EXPLAINING);
+  progress.set_text("vary the heap");
+  progress.set_total(2);
+  display.Show(progress, absl::Seconds(10));
+  progress.set_done(2);
+  progress.set_total(5);
+  display.Show(progress, absl::Seconds(30));
+  EXPECT_EQ(out.str(),
+            "lockstep: 30 s: explaining [2/5] about 30 s left in this step: vary the heap\n");
+}
+
 TEST(ProgressDisplayTest, IsSparseInALog) {
   EXPECT_EQ(ShowProgress(0, {0, 1, 2, 14}), "");
   EXPECT_EQ(ShowProgress(0, {1, 20, 21, 22}),
-            "lockstep: 20 s: running [2/4] make -j4 everything\n");
+            "lockstep: 20 s: running [2/4] about 20 s left: make -j4 everything\n");
 }
 
 }  // namespace

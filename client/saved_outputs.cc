@@ -35,6 +35,8 @@ absl::Status ProbeFolder(const std::string& folder) {
 absl::Status SaveOutputs(const v1::Check& check, BlobSource blobs, const std::string& folder) {
   std::set<std::string> saved_targets;
   for (const v1::Run& run : check.runs()) {
+    // A witness that failed has kept outputs too. Only a suite has results in spite of a failure.
+    if (run.exit_code() != 0 && check.tests_run() == 0 && check.failed_tests().empty()) continue;
     const bool kept = std::ranges::any_of(
         run.outputs(), [](const v1::Output& each) { return !each.blob().empty(); });
     if (!kept || !saved_targets.insert(run.target()).second) continue;

@@ -1,15 +1,28 @@
 #pragma once
 
 #include <ostream>
+#include <span>
+#include <vector>
 
-#include "absl/status/status.h"
-#include "client/blob_source.h"
-#include "proto/check.pb.h"
+#include "client/stage_table.h"
+#include "client/styled_text.h"
 
 namespace lockstep {
 
-// Writes the stage digests of the first run that has any, and marks with "!" each stage where
-// another run differs. Runs are numbered from 0, as in a finding's `witnesses`.
-absl::Status WriteStageReport(const v1::Check& check, BlobSource blobs, std::ostream& out);
+// One stage, or a stretch that is folded.
+struct StageRow {
+  int first = 0;
+  int count = 1;
+};
+
+// Keeps the stages around a divergence; and where the runs have none, those that changed anything.
+std::vector<StageRow> FoldStages(const StageTable& table, const UnitStages& stages);
+
+StyledLine TableHeading(const StageTable& table);
+StyledLine UnitHeading(const UnitStages& stages);
+StyledLine StageLine(const StageTable& table, const UnitStages& stages, StageRow row);
+
+void WriteStageReport(std::span<const StageTable> tables, bool folds, bool color,
+                      std::ostream& out);
 
 }  // namespace lockstep

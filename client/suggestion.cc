@@ -11,6 +11,9 @@ namespace {
 
 // Insertions, deletions, replacements and swaps of neighbours.
 size_t EditDistance(std::string_view a, std::string_view b) {
+  // Nobody mistypes such a word, and the table would be huge.
+  constexpr size_t kLongestWord = 200;
+  if (const size_t longer = std::max(a.size(), b.size()); longer > kLongestWord) return longer;
   std::vector table(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {
     for (size_t j = 0; j <= b.size(); ++j) {

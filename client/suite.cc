@@ -8,10 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
+#include "base/small_file.h"
 #include "base/status_macros.h"
 #include "client/suggestion.h"
 
@@ -68,7 +70,59 @@ class SuiteReader {
     return options;
   }
 
+  absl::Status ReadCi(const toml::table& table, Project& project) const {
+    CiSettings& ci = project.ci;
+    for (const auto& [key, value] : table) {
+      const std::vector<std::string> words =
+          Values(Kind::kList, value).value_or(std::vector<std::string>{""});
+      const auto all = [&](auto test) { return std::ranges::all_of(words, test); };
+      std::string wanted;
+      if (key == "dialects") {
+        ci.dialects = {words.begin(), words.end()};
+        if (!all([](const std::string& word) {
+              return word == "cscs" || word == "ok-to-test" || word == "build";
+            }))
+          wanted = R"(any of "cscs", "ok-to-test" and "build")";
+      } else if (key == "default") {
+        ci.default_suites = words;
+        if (words.empty() ||
+            !all([&](const std::string& word) { return project.suites.contains(word); }))
+          wanted = "names of suites of this file";
+      } else if (key == "variables") {
+        ci.variables = {words.begin(), words.end()};
+        if (ci.variables.contains("")) wanted = "names of variables";
+      } else if (key == "fail-on") {
+        ci.fail_on_known = Scalar(value) == "any";
+        if (!ci.fail_on_known && Scalar(value) != "new") wanted = R"("new" or "any")";
+      } else if (key == "follow-pushes") {
+        ci.follow_pushes = value.value_or(true);
+        if (!value.is_boolean()) wanted = Expectation(Kind::kSwitch);
+      } else if (key == "accepted") {
+        RETURN_IF_ERROR(ReadAccepted(value, ci));
+      } else {
+        return Mistake(key.source(), absl::StrCat("unknown key '", key.str(),
+                                                  "'; the keys of [ci] are dialects, default, "
+                                                  "variables, fail-on, follow-pushes, accepted"));
+      }
+      if (!wanted.empty())
+        return Mistake(value.source(), absl::StrCat(key.str(), " takes ", wanted));
+    }
+    return absl::OkStatus();
+  }
+
  private:
+  absl::Status ReadAccepted(const toml::node& node, CiSettings& ci) const {
+    constexpr std::string_view kForm =
+        R"(an accepted finding is a line under [ci.accepted], as "ID" = "the reason")";
+    if (!node.is_table()) return Mistake(node.source(), kForm);
+    for (const auto& [id, reason] : *node.as_table()) {
+      const std::string text = reason.value_or(std::string());
+      if (absl::StripAsciiWhitespace(text).empty()) return Mistake(reason.source(), kForm);
+      ci.accepted[std::string(id.str())] = text;
+    }
+    return absl::OkStatus();
+  }
+
   // Nothing unless `node` is an array of strings.
   static std::optional<std::vector<std::string>> Strings(const toml::node& node) {
     if (!node.is_array()) return std::nullopt;
@@ -174,35 +228,43 @@ absl::Status NoSuchSuite(std::string_view name, const std::vector<std::string>& 
 
 }  // namespace
 
-absl::StatusOr<CheckOptions> ParseSuite(std::string_view name, std::string_view text,
-                                        const std::string& path) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ":1: this is UTF-16; save it as UTF-8"));
-  }
+absl::StatusOr<Project> ParseProject(std::string_view text, const std::string& path) {
+  RETURN_IF_ERROR(ScreenToml(text, path));
   const SuiteReader reader(path);
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) return reader.Mistake(parsed.error().source(), parsed.error().description());
 
-  std::optional<CheckOptions> wanted;
-  std::vector<std::string> names;
+  Project project;
   for (const auto& [key, suites] : parsed.table()) {
-    if (key != "suite" || !suites.is_table()) {
-      return reader.Mistake(key.source(), absl::StrCat("unexpected '", key.str(),
-                                                       "': settings go under [suite.NAME]"));
+    if ((key != "suite" && key != "ci") || !suites.is_table()) {
+      return reader.Mistake(
+          key.source(),
+          absl::StrCat("unexpected '", key.str(), "': settings go under [suite.NAME] or [ci]"));
     }
-    for (const auto& [suite_name, suite] : *suites.as_table()) {
-      ASSIGN_OR_RETURN(CheckOptions options, reader.Read(suite_name, suite));
-      if (suite_name == name) wanted = std::move(options);
-      names.emplace_back(suite_name.str());
+    if (key == "ci") continue;
+    for (const auto& [name, suite] : *suites.as_table()) {
+      ASSIGN_OR_RETURN(project.suites[std::string(name.str())], reader.Read(name, suite));
+      project.ci.default_suites.emplace_back(name.str());
     }
   }
-  if (!wanted) return NoSuchSuite(name, names, path);
-  return *std::move(wanted);
+  if (const toml::table* ci = parsed["ci"].as_table()) RETURN_IF_ERROR(reader.ReadCi(*ci, project));
+  return project;
 }
 
-absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view directory) {
+absl::StatusOr<CheckOptions> ParseSuite(std::string_view name, std::string_view text,
+                                        const std::string& path) {
+  ASSIGN_OR_RETURN(Project project, ParseProject(text, path));
+  std::vector<std::string> names;
+  for (auto& [each, options] : project.suites) {
+    if (each == name) return std::move(options);
+    names.push_back(each);
+  }
+  return NoSuchSuite(name, names, path);
+}
+
+absl::StatusOr<std::string> FindProjectFile(std::string_view directory) {
   for (std::string_view folder = directory;; folder = DirectoryName(folder)) {
-    const std::string path = AbsolutePath(kFileName, folder);
+    std::string path = AbsolutePath(kFileName, folder);
     struct stat info{};
     if (stat(path.c_str(), &info) == 0) {
       if (!S_ISREG(info.st_mode) || info.st_size > kLargestFile) {
@@ -216,10 +278,17 @@ absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view d
         return absl::PermissionDeniedError(
             absl::StrCat(path, " is another user's, in a shared folder: it will not be run"));
       }
-      ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-      return ParseSuite(name, text, path);
+      return path;
     }
-    if (folder == DirectoryName(folder)) break;
+    if (folder == DirectoryName(folder)) return "";
+  }
+}
+
+absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view directory) {
+  ASSIGN_OR_RETURN(const std::string path, FindProjectFile(directory));
+  if (!path.empty()) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+    return ParseSuite(name, text, path);
   }
   return absl::NotFoundError(absl::StrCat("there is no ", kFileName, " in ", directory,
                                           " or above it to define the suite '", name, "'",

@@ -92,7 +92,7 @@ TEST(SuiteTest, PointsAtMistakes) {
   EXPECT_EQ(Mistake("\n[suite.kernels]"),
             R"(FILE:2: suite 'kernels' needs a command, such as command = ["make"])");
   EXPECT_EQ(Mistake("[suites.kernels]"),
-            "FILE:1: unexpected 'suites': settings go under [suite.NAME]");
+            "FILE:1: unexpected 'suites': settings go under [suite.NAME] or [ci]");
   EXPECT_EQ(Mistake("[suite]\ncommand = ['make']"),
             "FILE:2: a suite is a table with a name, such as [suite.kernels]");
   EXPECT_EQ(Mistake("\xff\xfe["), "FILE:1: this is UTF-16; save it as UTF-8");

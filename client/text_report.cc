@@ -23,6 +23,7 @@ using v1::Finding;
 constexpr int kMostFindings = 20;
 constexpr int kMostFailedTests = 20;
 constexpr size_t kMostNames = 3;
+constexpr size_t kMostTools = 8;
 constexpr size_t kListSubjectWidth = 60;
 
 // "a, b, c and 2 more".
@@ -77,6 +78,13 @@ std::string OutputsText(const Finding& finding) {
   return Some(names);
 }
 
+// With "+" if the checkout had changes.
+std::string ShortCommit(const Check& check) {
+  const std::string& commit = check.request().origin().commit();
+  return commit.empty() ? "-"
+                        : OneLine(commit.substr(0, 7)) + (commit.ends_with("-dirty") ? "+" : "");
+}
+
 std::string RemedyText(const Finding& finding) {
   if (finding.remedy().empty()) return "";
   if (finding.remedy_runs() == 0) return absl::StrCat(finding.remedy(), " (not verified)");
@@ -114,6 +122,49 @@ std::string TestRows(const Check& check) {
   return rows;
 }
 
+std::string OriginText(const v1::Origin& origin) {
+  std::vector<std::string> parts = {origin.repository(), origin.branch(), origin.commit()};
+  if (origin.pull_request() != 0)
+    parts.push_back(absl::StrCat("pull request ", origin.pull_request()));
+  std::erase(parts, "");
+  return absl::StrJoin(parts, ", ");
+}
+
+// They are the worker's, and so may not be what the user expects.
+std::string ToolsText(const Check& check) {
+  std::vector<std::string> lines;
+  for (const auto& [name, about] : check.toolchain())
+    lines.push_back(about.starts_with('/') ? about : absl::StrCat(name, " ", about));
+  std::ranges::sort(lines);
+  if (lines.size() > kMostTools) {
+    lines[kMostTools - 1] =
+        absl::StrCat("and ", lines.size() - kMostTools + 1, " more: see --json");
+    lines.resize(kMostTools);
+  }
+  return absl::StrJoin(lines, "\n");
+}
+
+std::string NextRows(const Check& check, const std::string& handle) {
+  if (handle.empty() || check.findings().empty()) return "";
+  std::vector<std::string> commands;
+  const auto add = [&](std::string_view name, std::string_view more = "") {
+    commands.push_back(absl::StrCat("lockstep ", name, " ", handle, more));
+  };
+  const Finding& first = check.findings(0);
+  if (!check.imported() && std::ranges::any_of(check.findings(), &Finding::pending)) {
+    add("explain");
+  } else if (std::ranges::any_of(check.findings(), HasMoreToShow)) {
+    add("diff");
+  }
+  if (first.kind() == Finding::CRASHED) add("replay", " --exec gdb");
+  const bool can_shrink = !first.pending() && first.kind() != Finding::TARGETS_DIFFER &&
+                          !IsWarning(first.kind()) && first.remedy_runs() == 0;
+  if (can_shrink && check.inputs().contains(first.unit())) add("reduce");
+  std::string rows;
+  AddRow(rows, "next", absl::StrJoin(commands, "\n"));
+  return rows;
+}
+
 std::string CheckRows(const Check& check, Occasion occasion) {
   std::string rows;
   if (occasion == Occasion::kFromHistory) {
@@ -121,12 +172,19 @@ std::string CheckRows(const Check& check, Occasion occasion) {
     AddRow(rows, "suite", check.suite());
     AddRow(rows, "command", ShellQuote(command));
     AddRow(rows, "folder", check.directory());
+    AddRow(rows, "origin", OriginText(check.request().origin()));
+    AddRow(rows, "from", check.submitter());
     if (const auto host = check.host().find("name"); host != check.host().end())
       AddRow(rows, "host", absl::StrCat(host->second, check.imported() ? " (imported)" : ""));
     AddRow(rows, "started",
            check.seconds() > 0
                ? absl::StrFormat("%s, took %.2f s", check.started_at(), check.seconds())
                : check.started_at());
+  }
+  if (!check.workers().empty()) {
+    AddRow(rows, check.workers_size() > 1 ? "workers" : "worker",
+           absl::StrJoin(check.workers(), ", "));
+    AddRow(rows, "tools", ToolsText(check));
   }
   const bool compared = ExitCode(check.verdict()) <= 1;
   if (compared) {
@@ -142,12 +200,6 @@ std::string CheckRows(const Check& check, Occasion occasion) {
   for (const std::string& note : check.notes()) AddRow(rows, "note", note);
   if (compared && !check.findings().empty()) {
     AddRow(rows, "seed", absl::StrCat("--seed ", check.seed(), " repeats these runs"));
-  }
-  if (check.id() != 0 && !check.imported() &&
-      std::ranges::any_of(check.findings(), &Finding::pending)) {
-    AddRow(rows, "next", absl::StrCat("lockstep explain ", check.id()));
-  } else if (check.id() != 0 && std::ranges::any_of(check.findings(), HasMoreToShow)) {
-    AddRow(rows, "next", absl::StrCat("lockstep diff ", check.id()));
   }
   return rows;
 }
@@ -193,7 +245,8 @@ std::string FindingRows(const Finding& finding) {
   return rows;
 }
 
-std::string TextReport(const Check& check, Occasion occasion) {
+std::string TextReport(const Check& check, Occasion occasion, std::string handle) {
+  if (handle.empty() && check.id() != 0) handle = absl::StrCat(check.id());
   std::string report = VerdictLine(check);
   // The verdict is title enough for a lone finding that decided it.
   const bool titled = check.findings_size() > 1 ||
@@ -204,21 +257,26 @@ std::string TextReport(const Check& check, Occasion occasion) {
   }
   if (check.findings_size() > kMostFindings) {
     absl::StrAppend(&report, "\n", Counted(check.findings_size() - kMostFindings, "more finding"),
-                    ": lockstep show ", check.id(), " --json -\n");
+                    ": lockstep show ", handle, " --json -\n");
   }
   const std::string targets = TargetReport(check);
-  const std::string rows = CheckRows(check, occasion);
+  // The eye falls on the end of what has just run, and on the start of what it has asked for.
+  const std::string next = NextRows(check, handle);
+  const std::string rows = occasion == Occasion::kJustRan ? CheckRows(check, occasion) + next
+                                                          : next + CheckRows(check, occasion);
   const bool apart = (!check.findings().empty() || !targets.empty()) && !rows.empty();
   return absl::StrCat(report, targets, apart ? "\n" : "", rows);
 }
 
 std::string ListHeading() {
-  return absl::StrFormat("%5s  %-16s  %-20s  %s\n", "ID", "VERDICT", "STARTED", "COMMAND OR SUITE");
+  return absl::StrFormat("%5s  %-16s  %-20s  %-8s  %s\n", "ID", "VERDICT", "STARTED", "COMMIT",
+                         "COMMAND OR SUITE");
 }
 
 std::string ListRow(const Check& check) {
-  return absl::StrFormat("%5d  %-16s  %-20s  %s\n", check.id(), VerdictName(check.verdict()),
-                         OneLine(check.started_at()), OneLine(Subject(check), kListSubjectWidth));
+  return absl::StrFormat("%5d  %-16s  %-20s  %-8s  %s\n", check.id(), VerdictName(check.verdict()),
+                         OneLine(check.started_at()), ShortCommit(check),
+                         OneLine(Subject(check), kListSubjectWidth));
 }
 
 }  // namespace lockstep

@@ -15,8 +15,9 @@ enum class Occasion : uint8_t {
   kFromHistory,
 };
 
-// The verdict, the first 20 findings, what was compared, and the next command to type.
-std::string TextReport(const v1::Check& check, Occasion occasion);
+// The verdict, the first 20 findings, what was compared, and the next command to type. `handle`
+// is what names the check to such a command, if not its id.
+std::string TextReport(const v1::Check& check, Occasion occasion, std::string handle = "");
 
 // "NONDETERMINISTIC   4 runs gave 4 different a.o   (check 1)", and a newline.
 std::string VerdictLine(const v1::Check& check);

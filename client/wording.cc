@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -31,11 +32,6 @@ int ExitCode(Check::Verdict verdict) {
     default:
       return 2;
   }
-}
-
-bool IsWarning(Finding::Kind kind) {
-  return kind == Finding::RECONVERGED || kind == Finding::LATENT ||
-         kind == Finding::NUMERICS_DIFFER || kind == Finding::KEY_COLLISION;
 }
 
 std::string_view KindInWords(Finding::Kind kind) {
@@ -113,11 +109,23 @@ std::string Subject(const Check& check) {
   return OneLine(ShellQuote(command));
 }
 
+// GitHub's runners obey these in a job's output, the first even after spaces.
+std::string Inert(std::string_view line) {
+  std::string text = absl::StrReplaceAll(line, {{"##[", "##\\["}});
+  const size_t colons = text.find("::");
+  const auto is_visible = [](char c) { return absl::ascii_isgraph(c); };
+  if (colons != std::string::npos &&
+      std::none_of(text.begin(), text.begin() + static_cast<ptrdiff_t>(colons), is_visible))
+    text.insert(colons, "\\");
+  return text;
+}
+
 void AddRow(std::string& rows, std::string_view label, std::string_view text) {
   if (text.empty()) return;
   const std::string printable = Printable(text);
   for (const std::string_view line : absl::StrSplit(printable, '\n')) {
-    if (!line.empty() || !label.empty()) absl::StrAppendFormat(&rows, "  %-9s%s", label, line);
+    if (!line.empty() || !label.empty())
+      absl::StrAppendFormat(&rows, "  %-9s%s", label, Inert(line));
     rows += '\n';
     label = "";
   }
@@ -125,7 +133,7 @@ void AddRow(std::string& rows, std::string_view label, std::string_view text) {
 
 std::string OneLine(std::string_view text, size_t most) {
   constexpr std::string_view kEllipsis = "...";
-  std::string line = absl::StrReplaceAll(Printable(text), {{"\n", "\\n"}, {"\t", " "}});
+  std::string line = Inert(absl::StrReplaceAll(Printable(text), {{"\n", "\\n"}, {"\t", " "}}));
   size_t characters = 0;
   size_t cut = 0;
   for (size_t i = 0; i < line.size(); ++i) {

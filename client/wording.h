@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/check.pb.h"
+#include "proto/messages.h"
 
 // The words that every kind of report uses for a check's parts.
 
@@ -16,10 +16,7 @@ std::string VerdictName(v1::Check::Verdict verdict);
 // 0 for DETERMINISTIC alone, 1 for a difference, 3 for NOTHING_COMPARED, and 2 for all else.
 int ExitCode(v1::Check::Verdict verdict);
 
-// Whether this kind fails a check only under --strict.
-bool IsWarning(v1::Finding::Kind kind);
-
-// "the output differs between runs".
+// "the result differs between runs".
 std::string_view KindInWords(v1::Finding::Kind kind);
 
 // "process id".
@@ -30,6 +27,9 @@ std::string Headline(const v1::Finding& finding);
 
 // The suite's name, or else the command, in one printable line.
 std::string Subject(const v1::Check& check);
+
+// A line that a CI runner will not take for a command.
+std::string Inert(std::string_view line);
 
 // Adds a labelled row. Adds nothing if `text` is empty. Every line is indented, so none can pass
 // for a verdict.

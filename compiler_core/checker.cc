@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/detection.h"
+#include "compiler_core/explain/block_order.h"
 #include "compiler_core/explain/cache_keys.h"
 #include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/leads.h"
@@ -18,6 +19,12 @@
 
 namespace lockstep {
 namespace {
+
+const char* WarningInWords(Finding::Kind kind) {
+  if (kind == Finding::Kind::kKeyCollision) return "one cache key has two codes";
+  return kind == Finding::Kind::kLatent ? "a pass depends on the order of blocks"
+                                        : "IR differed on the way";
+}
 
 class Checker {
  public:
@@ -70,6 +77,7 @@ class Checker {
                          : JudgeOutputs(evidence, tally, recorder));
     if (!request_.no_explain() && check_.verdict() != v1::Check::COMPILE_FAILED)
       ExplainFailedTests(evidence, session_.lab(), check_);
+    if (!findings.empty() || !request_.repeats().empty()) RecordInputs(runs[0]->trace, check_);
     RETURN_IF_ERROR(recorder.RecordExperiments(session_.lab().experiments()));
     return recorder.RecordFindings(findings);
   }
@@ -105,6 +113,8 @@ class Checker {
     }
     if (AllAgree(setup_.rules, evidence.runs)) return JudgeAgreement(evidence, tally);
 
+    if (VariesBlockOrder())
+      check_.add_notes("block-order was not tried, as the runs differ without it");
     Decide(v1::Check::NONDETERMINISTIC, SummarizeDisagreement(evidence));
     ASSIGN_OR_RETURN(std::vector<Finding> findings, LocateDifferences(evidence));
     if (!request_.no_explain()) {
@@ -115,7 +125,28 @@ class Checker {
     return findings;
   }
 
-  std::vector<Finding> JudgeAgreement(const Evidence& evidence, const Tally& tally) {
+  bool VariesBlockOrder() const { return setup_.source.varied.contains(Dimension::kBlockOrder); }
+
+  absl::Status AddLatentPasses(std::vector<Finding>& warnings) {
+    absl::StatusOr<LatentPasses> latent = FindLatentPasses(setup_.job, session_.lab());
+    if (latent.ok()) {
+      for (const std::string& note : latent->notes) {
+        if (std::ranges::count(check_.notes(), note) == 0) check_.add_notes(ValidUtf8(note));
+      }
+      std::ranges::move(latent->findings, std::back_inserter(warnings));
+      return absl::OkStatus();
+    }
+    const std::string why =
+        absl::StrCat("block-order could not be tried: ", latent.status().message());
+    // Where a warning would fail the check, not having looked is no pass.
+    if (request_.strict() || absl::IsCancelled(latent.status()))
+      return {latent.status().code(), why};
+    check_.add_notes(ValidUtf8(why));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Finding>> JudgeAgreement(const Evidence& evidence,
+                                                      const Tally& tally) {
     if (check_.tests_unreached() != 0) {
       Decide(v1::Check::ERROR,
              absl::StrCat(check_.tests_unreached(), " of ",
@@ -123,14 +154,15 @@ class Checker {
                           " were not reached, and the rest agree: ",
                           request_.budget_ms() != 0 ? "raise --budget, or use --shard"
                                                     : "pytest stopped early"));
-      return {};
+      return std::vector<Finding>();
     }
     if (const std::string reason = WhyNothingCompared(evidence); !reason.empty()) {
       Decide(v1::Check::NOTHING_COMPARED, reason);
-      return {};
+      return std::vector<Finding>();
     }
     Decide(v1::Check::DETERMINISTIC, SummarizeAgreement(evidence));
     std::vector<Finding> warnings = FindKeyCollisions(evidence);
+    if (VariesBlockOrder()) RETURN_IF_ERROR(AddLatentPasses(warnings));
     for (const Tally::Noise& noise : tally.noise) {
       Merge({.kind = Finding::Kind::kReconverged,
              .blame = {{noise.unit},
@@ -143,10 +175,7 @@ class Checker {
     }
     if (request_.strict() && !warnings.empty()) {
       Decide(v1::Check::NONDETERMINISTIC,
-             absl::StrCat(SummarizeAgreement(evidence), ", but ",
-                          warnings[0].kind == Finding::Kind::kKeyCollision
-                              ? "one cache key has two codes"
-                              : "IR differed on the way",
+             absl::StrCat(SummarizeAgreement(evidence), ", but ", WarningInWords(warnings[0].kind),
                           " and --strict is set"));
     }
     return warnings;
@@ -160,18 +189,6 @@ class Checker {
 };
 
 }  // namespace
-
-v1::Check Outline(const v1::CheckRequest& request) {
-  v1::Check check;
-  for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
-  if (!request.source().empty()) check.add_command(ValidUtf8(request.source()));
-  check.set_directory(ValidUtf8(request.directory()));
-  check.set_suite(request.suite());
-  check.set_started_at(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
-  *check.mutable_request() = request;
-  check.mutable_request()->clear_environment();
-  return check;
-}
 
 v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
                     const std::atomic<bool>& cancelled, const RunObserver& observe) {

@@ -6,14 +6,12 @@
 
 #include "compiler_core/explain/explainer.h"
 #include "compiler_core/session.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 
 // Gets to see the runs after their verdict, while their files are still there.
-using RunObserver = std::function<absl::Status(const Evidence&, const Session&)>;
-
-// What a check says before it has run.
-v1::Check Outline(const v1::CheckRequest& request);
+using RunObserver = std::function<absl::Status(const Evidence&, Session&)>;
 
 // As RunCheck and ExplainCheck.
 v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,

@@ -25,7 +25,9 @@ class Detector {
       : request_(request),
         session_(session),
         setup_(session.setup()),
-        planned_(request.runs() != 0 ? static_cast<int>(request.runs()) : kUsualRuns) {}
+        planned_(request.runs() != 0
+                     ? static_cast<int>(request.runs())
+                     : kUsualRuns + static_cast<int>(setup_.source.repeats.size())) {}
 
   absl::StatusOr<std::vector<Run>> Detect() && {
     const absl::Time start = absl::Now();
@@ -44,8 +46,11 @@ class Detector {
   absl::Status RunUpTo(int target, absl::Duration for_tests = absl::InfiniteDuration()) {
     std::vector<RunRequest> requests;
     for (int index = count(); index < target; ++index) {
-      requests.push_back({setup_.job, setup_.source.ForRun(index, planned_)});
+      const int first = static_cast<int>(request_.first_run());
+      requests.push_back({setup_.job, setup_.source.ForRun(first + index, first + planned_)});
       if (request_.full_trace()) requests.back().instructions[wire::kFullTraceFile];
+      if (request_.full_trace() && request_.target_independent().empty())
+        requests.back().instructions[wire::kDeepTraceFile];
       if (for_tests == absl::InfiniteDuration()) continue;
       const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
       requests.back().instructions[wire::kDeadlineFile] = absl::StrCat(

@@ -14,6 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "compiler_core/compare/units.h"
+#include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
 
@@ -26,6 +27,8 @@ constexpr auto kRecordedVariables = std::to_array<std::string_view>(
      "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "HIPCC_COMPILE_FLAGS_APPEND", "LANG", "LC_ALL",
      "TZ", "SOURCE_DATE_EPOCH", "PYTHONHASHSEED"});
 constexpr size_t kMostTools = 200;
+constexpr size_t kMostInputs = 1000;
+constexpr uintmax_t kLargestInput = 16 << 20;
 constexpr off_t kSampleBytes = 64 << 10;
 
 std::string ReadPart(const UniqueFd& file, off_t start) {
@@ -77,6 +80,29 @@ void RecordMachine(const Variables& variables, v1::Check& check) {
 }
 
 }  // namespace
+
+void RecordInputs(const RunTrace& trace, v1::Check& check) {
+  std::set<std::string> named;
+  for (const Process& process : trace.processes) {
+    for (const std::string& argument : process.arguments) {
+      std::string path =
+          AbsolutePath(ReplacePath(argument, trace.shown_tree, trace.tree), process.directory);
+      if (!trace.latest.contains(path) && !IsWithin(path, "/proc") && !IsWithin(path, "/sys") &&
+          !IsWithin(path, "/dev"))
+        named.insert(std::move(path));
+    }
+  }
+  for (const std::string& path : named) {
+    std::error_code error;
+    if (std::filesystem::file_size(path, error) > kLargestInput ||
+        check.inputs().size() == kMostInputs)
+      continue;
+    if (const absl::StatusOr<std::string> content = ReadFile(path); content.ok())
+      (*check.mutable_inputs())[ValidUtf8(
+          path.substr(IsWithin(path, trace.tree) ? trace.tree.size() + 1 : 0))] =
+          DigestContent(*content).Hex().data();
+  }
+}
 
 void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& check) {
   RecordMachine(variables, check);

@@ -17,22 +17,6 @@ namespace {
 constexpr uint64_t kLargestKeptOutput = uint64_t{1} << 30;
 constexpr size_t kLargestTrace = size_t{1} << 30;
 
-v1::Finding::Cause CauseOf(Dimension dimension) {
-  using F = v1::Finding;
-  constexpr std::array<F::Cause, kDimensionCount> kCauses = {
-      F::PROCESS_ID, F::TIME,        F::RANDOM,        F::HASH_SEED,
-      F::THREADS,    F::BUILD_PATH,  F::FILE_TIME,     F::DIRECTORY_ORDER,
-      F::LOCALE,     F::ENVIRONMENT, F::COMPILE_ORDER, F::HEAP_ORDER};
-  return kCauses[static_cast<size_t>(dimension)];
-}
-
-v1::Finding::Kind KindOf(Finding::Kind kind) {
-  using F = v1::Finding;
-  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED,
-                                 F::RECONVERGED,    F::INVALID_IR,     F::KEY_COLLISION};
-  return kKinds[static_cast<size_t>(kind)];
-}
-
 std::optional<std::string> ContentToShow(const WrittenFile& file) {
   if (file.digest.size > kLargestKeptOutput) return std::nullopt;
   absl::StatusOr<std::string> content = ReadContent(file);
@@ -46,6 +30,22 @@ void Describe(const std::string& name, const WrittenFile& file, v1::Output& mess
 }
 
 }  // namespace
+
+v1::Finding::Cause CauseOf(Dimension dimension) {
+  using F = v1::Finding;
+  constexpr std::array<F::Cause, kDimensionCount> kCauses = {
+      F::PROCESS_ID,    F::TIME,       F::RANDOM,          F::HASH_SEED, F::THREADS,
+      F::BUILD_PATH,    F::FILE_TIME,  F::DIRECTORY_ORDER, F::LOCALE,    F::ENVIRONMENT,
+      F::COMPILE_ORDER, F::HEAP_ORDER, F::BLOCK_ORDER};
+  return kCauses[static_cast<size_t>(dimension)];
+}
+
+v1::Finding::Kind KindOf(Finding::Kind kind) {
+  using F = v1::Finding;
+  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED,
+                                 F::INVALID_IR,     F::KEY_COLLISION,  F::LATENT};
+  return kKinds[static_cast<size_t>(kind)];
+}
 
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message) {
   const auto record = [&](std::string UnitId::* field, auto& list) {
@@ -130,10 +130,11 @@ absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
   message.set_exit_code(run.exit_code);
   message.set_seconds(run.seconds);
   message.set_cpu_seconds(run.cpu_seconds);
-  ASSIGN_OR_RETURN(const v1::Trace trace,
-                   TraceOf(run.trace, evidence_.rules.program_names(), evidence_.job->directory));
-  if (trace.ByteSizeLong() > kLargestTrace) return absl::OkStatus();
-  ASSIGN_OR_RETURN(*message.mutable_trace(), sink_.Keep(trace.SerializeAsString()));
+  ASSIGN_OR_RETURN(
+      const std::string trace,
+      SerializedTraceOf(run.trace, evidence_.rules.program_names(), evidence_.job->directory));
+  if (trace.size() > kLargestTrace) return absl::OkStatus();
+  ASSIGN_OR_RETURN(*message.mutable_trace(), sink_.Keep(trace));
   return absl::OkStatus();
 }
 
@@ -187,6 +188,13 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
 
 // The summary is of the output, which the user knows; the diff is of what the stage itself gave.
 void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
+  const Blame& blame = finding.blame;
+  if (finding.kind == Finding::Kind::kLatent) {
+    DifferenceOptions options = options_;
+    options.first_label = "blocks in their own order";
+    options.second_label = "blocks in another order";
+    message.set_diff(ValidUtf8(DescribeDifference(blame.after[0], blame.after[1], options).diff));
+  }
   if (finding.shown_output.empty()) return;
   const auto describe = [&](const std::string& first, const std::string& second,
                             const std::string& label) {
@@ -206,7 +214,6 @@ void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) co
   } else if (contents[0] && contents[1]) {
     difference = describe(*contents[0], *contents[1], finding.shown_output);
   }
-  const Blame& blame = finding.blame;
   if (blame.after[0] != blame.after[1] && blame.after[0] != contents[0]) {
     Difference own = describe(blame.after[0], blame.after[1], "after " + blame.stage);
     difference.diff = std::move(own.diff);

@@ -36,6 +36,9 @@ class Recorder {
   v1::Check& check_;
 };
 
+v1::Finding::Cause CauseOf(Dimension dimension);
+v1::Finding::Kind KindOf(Finding::Kind kind);
+
 // Replaces the units that a finding lists. There has to be one.
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message);
 

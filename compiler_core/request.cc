@@ -37,15 +37,9 @@ absl::StatusOr<std::string> RealFolder(const std::string& path, std::string_view
 }
 
 absl::StatusOr<std::string> FindTree(const std::string& root, const std::string& directory) {
-  std::string tree = directory;
+  std::string tree = CheckoutAround(directory);
   if (!root.empty()) {
     ASSIGN_OR_RETURN(tree, RealFolder(root, "root"));
-  } else {
-    for (std::string_view at = directory; at != "/"; at = DirectoryName(at)) {
-      if (access(absl::StrCat(at, "/.git").c_str(), F_OK) != 0) continue;
-      tree = at;
-      break;
-    }
   }
   if (tree != "/") return tree;
   return absl::InvalidArgumentError(
@@ -78,14 +72,35 @@ int CountCores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-absl::StatusOr<ConditionSource> ReadConditions(const v1::CheckRequest& request) {
+absl::StatusOr<Conditions> ConditionsOf(const v1::Run& run) {
+  Conditions conditions;
+  for (const Dimension dimension : AllDimensions()) {
+    if (const auto value = run.conditions().find(NameOf(dimension));
+        value != run.conditions().end())
+      conditions[dimension] = value->second;
+  }
+  constexpr uint64_t kLatest = uint64_t{1} << 33;
+  if (conditions[Dimension::kProcessId] > 30'000 || conditions[Dimension::kHashSeed] > UINT32_MAX ||
+      conditions[Dimension::kTime] > kLatest || conditions[Dimension::kFileTime] > kLatest)
+    return absl::InvalidArgumentError("a run to repeat has conditions that no check gives");
+  return conditions;
+}
+
+absl::StatusOr<ConditionSource> ReadConditions(const v1::CheckRequest& request,
+                                               std::string_view target) {
   // 32 bits are easier to type again.
   ConditionSource source{.seed = request.has_seed() ? request.seed() : std::random_device()(),
-                         .now = time(nullptr)};
+                         .now = request.now() != 0 ? request.now() : time(nullptr)};
   ASSIGN_OR_RETURN(const Dimensions usual, ParseDimensions("run", {}));
   ASSIGN_OR_RETURN(source.varied, ParseDimensions(request.vary(), usual));
   ASSIGN_OR_RETURN(source.left, ParseDimensions(request.leave(), {}));
   for (const Dimension dimension : source.left) source.varied.erase(dimension);
+  if (std::cmp_greater(request.repeats_size(), kMostRuns))
+    return absl::InvalidArgumentError(absl::StrCat("at most ", kMostRuns, " runs can be repeated"));
+  for (const v1::Run& run : request.repeats()) {
+    if (run.target() != target) continue;
+    ASSIGN_OR_RETURN(source.repeats.emplace_back(), ConditionsOf(run));
+  }
   return source;
 }
 
@@ -139,7 +154,7 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   if (!target.empty())
     job->set[wire::kTargetVariable] = job->instructions[wire::kTargetFile] = target;
   ASSIGN_OR_RETURN(job->directory, RealFolder(request.directory(), "working directory"));
-  ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request));
+  ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request, target));
   Setup setup{job, OutputRules(job->directory, outputs, ignores, request.sources_only()),
               std::move(source)};
 
@@ -178,6 +193,7 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   KeepUsersChoices(setup);
   ProbeNeeds needs = NeedsOfAllProbes(target);
   runner.tapped_programs = std::move(needs.tapped_programs);
+  runner.deeply_tapped_programs = std::move(needs.deeply_tapped_programs);
   runner.tapped_libraries = std::move(needs.tapped_libraries);
   for (const auto& [name, value] : needs.variables) runner.variables[name] = value;
   runner.variables.merge(needs.defaults);

@@ -73,7 +73,9 @@ class Resumer {
     for (const uint32_t witness : witnesses) {
       const int index = static_cast<int>(witness);
       // Taken from the seed again, since the clock has to lie after today's files.
-      conditions.push_back(setup_.source.Controlled(index));
+      const std::vector<Conditions>& repeats = setup_.source.repeats;
+      const int own = index - static_cast<int>(repeats.size());
+      conditions.push_back(own < 0 ? repeats[index] : setup_.source.Controlled(own));
       for (const Dimension dimension : AllDimensions()) {
         const auto& stored = check_.runs(index).conditions();
         const auto value = stored.find(NameOf(dimension));

@@ -1,6 +1,7 @@
 #include "compiler_core/session.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -39,9 +40,8 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
   setup.runner.run_finished = [&session] { session.Report(/*finished=*/1); };
   ASSIGN_OR_RETURN(session.runner_, LocalRunner::Create(setup.runner));
   setup.source.real_process_ids = !session.runner_->isolation().process_namespace;
-  session.lab_ = std::make_unique<Lab>(session, setup.source, [&session](const std::string& why) {
-    session.Announce(v1::Progress::EXPLAINING, why, 0);
-  });
+  session.lab_ = std::make_unique<Lab>(session, setup.source,
+                                       std::bind_front(&Session::AnnounceBatch, &session));
   return owner;
 }
 
@@ -61,6 +61,15 @@ void Session::Announce(v1::Progress::Phase phase, const std::string& text, int t
     progress_.set_total(total);
   }
   Report(/*finished=*/0);
+}
+
+void Session::AnnounceBatch(const std::string& purpose, int runs) {
+  uint32_t done = 0;
+  {
+    const absl::MutexLock lock(mutex_);
+    if (progress_.phase() == v1::Progress::EXPLAINING) done = progress_.done();
+  }
+  Announce(v1::Progress::EXPLAINING, purpose, static_cast<int>(done) + runs);
 }
 
 void Session::Report(int finished) {

@@ -38,6 +38,8 @@ class Session : public Runner {
  private:
   Session(Setup setup, CheckSink& sink, const std::atomic<bool>& cancelled, absl::Duration budget);
 
+  // Adds experiments to the count.
+  void AnnounceBatch(const std::string& purpose, int runs);
   void Report(int finished);
 
   Setup setup_;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "compiler_core/explain/failure.h"
+#include "compiler_core/explain/invalid_ir.h"
 
 namespace lockstep {
 namespace {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "compiler_core/probes/command/probe.h"
 #include "compiler_core/trace/wire.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 namespace {
@@ -48,6 +49,20 @@ std::set<std::string> ProgramsOf(const Evidence& evidence, std::span<const Outpu
   return programs;
 }
 
+// Temporary products of the first run that the second has neither by name nor by content.
+std::set<std::string> UnpairedProducts(const Evidence& evidence) {
+  if (!evidence.runs[0]->succeeded() || !evidence.runs[1]->succeeded()) return {};
+  const Outputs second = evidence.rules.Select(*evidence.runs[1]);
+  std::set<uint64_t> contents;
+  for (const auto& [name, output] : second) contents.insert(output.file.digest.low);
+  std::set<std::string> names;
+  for (const auto& [name, output] : evidence.rules.Select(*evidence.runs[0])) {
+    if (output.passing && !second.contains(name) && !contents.contains(output.file.digest.low))
+      names.insert(name);
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string SummarizeDisagreement(const Evidence& evidence) {
@@ -85,8 +100,9 @@ std::string WhyNothingCompared(const Evidence& evidence) {
   const RunRecord& run = *evidence.runs[0];
   const std::vector<std::string> unmatched = evidence.rules.Unmatched(evidence.runs);
   const Outputs outputs = evidence.rules.Select(run);
+  const Outputs second = evidence.rules.Select(*evidence.runs[1]);
   const auto is_compared = [&](const auto& entry) {
-    return !entry.second.passing || evidence.rules.Select(*evidence.runs[1]).contains(entry.first);
+    return !entry.second.passing || second.contains(entry.first);
   };
   const bool only_stamps = !outputs.empty() && evidence.rules.by_default() &&
                            std::ranges::any_of(run.trace.processes, IsBuildTool) &&
@@ -138,9 +154,10 @@ std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally
         Some(own_heaps)));
   }
   if (!unseen.empty()) {
-    notes.push_back(absl::StrCat(
-        "no trace, and no control of heap, clock, random numbers or listings, in static programs: ",
-        Some(unseen)));
+    notes.push_back(
+        absl::StrCat("no trace, and no control of heap, clock, random numbers or listings, in "
+                     "static programs and those with a shared sanitizer: ",
+                     Some(unseen)));
   }
   std::set<std::string> narrowed;
   for (const Run& run : evidence.runs) {
@@ -152,6 +169,8 @@ std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally
     notes.push_back(
         absl::StrCat("not compared, since tests did not end alike in all runs: ", Some(excused)));
   }
+  if (const std::set<std::string> unpaired = UnpairedProducts(evidence); !unpaired.empty())
+    notes.push_back(absl::StrCat("not compared, since their names vary: ", Some(unpaired)));
   const RunRecord& first = *evidence.runs[0];
   if (evidence.job->instructions.contains(wire::kShardFile) && !first.is_suite)
     notes.emplace_back("--shard splits pytest's tests; none ran, so the whole command was checked");
@@ -160,8 +179,7 @@ std::vector<std::string> BlindSpots(const Evidence& evidence, const Tally& tally
     notes.emplace_back("history changes only DaCe, GT4Py and pytest, and none of them ran");
   }
   if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
-    notes.emplace_back(
-        "it takes a third run to try the system's own address randomisation, scheduling and clock");
+    notes.emplace_back(kTwoRunsNote);
   }
   if (tally.untraced != 0) {
     notes.push_back(

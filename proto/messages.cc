@@ -1,9 +1,13 @@
 #include "proto/messages.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/text.h"
+#include "re2/re2.h"
 
 namespace lockstep {
 namespace {
@@ -20,6 +24,54 @@ bool IsWellFormed(const v1::Unit& unit) {
 }
 
 }  // namespace
+
+void RemoveNote(std::string_view note, v1::Check& check) {
+  auto& notes = *check.mutable_notes();
+  notes.erase(std::remove(notes.begin(), notes.end(), note), notes.end());
+}
+
+bool IsSource(std::string_view name) {
+  return std::ranges::any_of(std::array{".ll", ".bc", ".cu", ".hip", ".sdfg"},
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
+v1::Check Outline(const v1::CheckRequest& request) {
+  v1::Check check;
+  for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
+  if (!request.source().empty()) check.add_command(ValidUtf8(request.source()));
+  check.set_directory(ValidUtf8(request.directory()));
+  check.set_root(ValidUtf8(request.root()));
+  check.set_suite(request.suite());
+  check.set_seed(request.seed());
+  const absl::Time now = absl::Now();
+  check.set_started_at(TimeText(now));
+  check.set_started_micros(absl::ToUnixMicros(now));
+  *check.mutable_request() = request;
+  check.mutable_request()->clear_environment();
+  return check;
+}
+
+bool IsWarning(v1::Finding::Kind kind) {
+  return kind == v1::Finding::RECONVERGED || kind == v1::Finding::LATENT ||
+         kind == v1::Finding::NUMERICS_DIFFER || kind == v1::Finding::KEY_COLLISION;
+}
+
+std::string ComplaintIn(std::string_view message) {
+  std::string words;
+  RE2::PartialMatch(message, R"(((?:\berror|ERROR|Error|Assertion|UNREACHABLE)\b[^\n]*))", &words);
+  RE2::GlobalReplace(&words, R"(0x[\da-f]+|\d+)", "");
+  return words;
+}
+
+bool IsSound(const v1::Check& check) {
+  return check.verdict() != v1::Check::VERDICT_UNSPECIFIED &&
+         v1::Check::Verdict_IsValid(check.verdict()) &&
+         std::ranges::all_of(check.findings(), [&](const v1::Finding& finding) {
+           return std::ranges::all_of(finding.witnesses(), [&](uint32_t run) {
+             return std::cmp_less(run, check.runs_size());
+           });
+         });
+}
 
 absl::StatusOr<v1::Trace> ParseTrace(std::string_view bytes, std::string_view id) {
   v1::Trace trace;

@@ -1,24 +1,13 @@
 #include "server/blob_tables.h"
 
-#include <openssl/sha.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "absl/log/check.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/compression.h"
 
 namespace lockstep {
-
-std::string BlobId(std::string_view content) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  CHECK(SHA256(reinterpret_cast<const unsigned char*>(content.data()), content.size(),
-               reinterpret_cast<unsigned char*>(digest.data())) != nullptr);
-  return absl::BytesToHexString(digest);
-}
 
 absl::Status WriteBlobs(Database& database, const BlobBatch& batch) {
   for (const BlobBatch::Chunk& chunk : batch.chunks) {
@@ -33,7 +22,8 @@ absl::Status WriteBlobs(Database& database, const BlobBatch& batch) {
       return absl::AbortedError(
           absl::StrCat("part of blob ", id, " was removed from ", database.path()));
     }
-    RETURN_IF_ERROR(database.Execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", {id, size}));
+    RETURN_IF_ERROR(
+        database.Execute("INSERT OR REPLACE INTO blobs VALUES (?, ?, unixepoch())", {id, size}));
   }
   return absl::OkStatus();
 }
@@ -42,6 +32,19 @@ absl::Status DropUnfinishedBlob(Database& database, std::string_view id) {
   return database.Execute(
       "DELETE FROM blob_chunks WHERE blob = ?1 AND NOT EXISTS (SELECT 1 FROM blobs WHERE id = ?1)",
       {id});
+}
+
+absl::StatusOr<std::vector<std::string>> ClaimBlobs(Database& database,
+                                                    std::span<const std::string> ids) {
+  std::vector<std::string> missing;
+  for (const std::string& id : ids) {
+    ASSIGN_OR_RETURN(const std::optional<size_t> size, BlobSize(database, id));
+    if (!size) missing.push_back(id);
+    RETURN_IF_ERROR(database.Execute(
+        "UPDATE blobs SET used_at = unixepoch() WHERE id = ? AND used_at < unixepoch() - ?",
+        {id, kSecondsBetweenUses}));
+  }
+  return missing;
 }
 
 absl::StatusOr<std::optional<size_t>> BlobSize(Database& database, std::string_view id) {

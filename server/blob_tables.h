@@ -4,20 +4,22 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/sqlite.h"
+#include "base/sqlite.h"
+#include "proto/files.h"
 
 namespace lockstep {
 
 // Content is cut into chunks of this size, each compressed by itself. Part of the stored format.
 inline constexpr size_t kBlobChunkSize = size_t{1} << 20;
 
-// Lower-case hex SHA-256.
-std::string BlobId(std::string_view content);
+// A blob's `used_at` is renewed only once it is this old, since each write waits for the disk.
+inline constexpr int64_t kSecondsBetweenUses = 3600;
 
 // What one transaction adds. A large blob's chunks are spread over several batches, so that other
 // processes get their turn; it exists once the batch that lists it in `sizes` is in.
@@ -36,6 +38,11 @@ absl::Status WriteBlobs(Database& database, const BlobBatch& batch);
 
 // Frees the chunks of a blob that was not completed.
 absl::Status DropUnfinishedBlob(Database& database, std::string_view id);
+
+// Call inside a transaction. Says that a running check needs these blobs, which keeps them from
+// being collected. Returns those that are missing.
+absl::StatusOr<std::vector<std::string>> ClaimBlobs(Database& database,
+                                                    std::span<const std::string> ids);
 
 // Nothing if there is no such blob.
 absl::StatusOr<std::optional<size_t>> BlobSize(Database& database, std::string_view id);

@@ -1,6 +1,5 @@
 #include "server/check_tables.h"
 
-#include <limits>
 #include <optional>
 #include <string>
 
@@ -11,8 +10,6 @@
 
 namespace lockstep {
 namespace {
-
-constexpr size_t kLargestMessage = std::numeric_limits<int32_t>::max();
 
 SqlValue TextOrNull(std::string_view text) { return text.empty() ? SqlValue() : SqlValue(text); }
 
@@ -55,6 +52,13 @@ absl::Status WriteFindings(Database& database, const v1::Check& check) {
   return absl::OkStatus();
 }
 
+// Without statistics, SQLite takes one index to be as good as another.
+std::string_view IndexFor(const CheckFilter& filter) {
+  if (!filter.commit.empty() || !filter.commit_prefix.empty())
+    return " INDEXED BY checks_by_commit";
+  return filter.pull_request != 0 ? " INDEXED BY checks_by_pull_request" : "";
+}
+
 absl::Status Unreadable(const Database& database, int64_t id) {
   return database.Damaged(absl::StrCat("check ", id, " cannot be read"));
 }
@@ -79,16 +83,38 @@ absl::Status WriteCheck(Database& database, const v1::Check& check, bool finishe
   body.mutable_forks()->Swap(header.mutable_forks());
 
   const std::vector<std::string> command(check.command().begin(), check.command().end());
+  const v1::Origin& origin = check.request().origin();
   const bool decided = check.verdict() != v1::Check::VERDICT_UNSPECIFIED;
   RETURN_IF_ERROR(database.Execute(
       "UPDATE checks SET finished = ?, verdict = ?, summary = ?, command = ?, directory = ?, "
       "suite = ?, seed = ?, started_at = ?, seconds = ?, units_compared = ?, stages_compared = ?, "
-      "outputs_compared = ?, header = ?, body = ? WHERE id = ?",
-      {finished, decided ? SqlValue(v1::Check::Verdict_Name(check.verdict())) : SqlValue(),
-       check.summary(), ShellQuote(command), check.directory(), TextOrNull(check.suite()),
-       absl::StrCat(check.seed()), check.started_at(), check.seconds(), check.units_compared(),
-       check.stages_compared(), check.outputs_compared(), SqlBytes{header.SerializeAsString()},
-       SqlBytes{Compress(body.SerializeAsString())}, check.id()}));
+      "outputs_compared = ?, repository = ?, commit_hash = ?, branch = ?, pull_request = ?, "
+      "submitter = ?, header = ?, body = ? WHERE id = ?",
+      {finished,
+       decided ? SqlValue(v1::Check::Verdict_Name(check.verdict())) : SqlValue(),
+       check.summary(),
+       ShellQuote(command),
+       check.directory(),
+       TextOrNull(check.suite()),
+       absl::StrCat(check.seed()),
+       check.started_at(),
+       check.seconds(),
+       check.units_compared(),
+       check.stages_compared(),
+       check.outputs_compared(),
+       TextOrNull(origin.repository()),
+       TextOrNull(origin.commit()),
+       TextOrNull(origin.branch()),
+       origin.pull_request() != 0 ? SqlValue(static_cast<int64_t>(origin.pull_request()))
+                                  : SqlValue(),
+       TextOrNull(check.submitter()),
+       SqlBytes{header.SerializeAsString()},
+       SqlBytes{Compress(body.SerializeAsString())},
+       check.id()}));
+  if (finished) {
+    RETURN_IF_ERROR(
+        database.Execute("UPDATE submissions SET request = NULL WHERE check_id = ?", {check.id()}));
+  }
   RETURN_IF_ERROR(database.Execute("DELETE FROM runs WHERE check_id = ?", {check.id()}));
   RETURN_IF_ERROR(database.Execute("DELETE FROM findings WHERE check_id = ?", {check.id()}));
   RETURN_IF_ERROR(WriteRuns(database, check.id(), /*experiment=*/false, check.runs()));
@@ -100,7 +126,10 @@ absl::StatusOr<StoredCheck> ReadCheck(Database& database, int64_t id) {
   StoredCheck stored;
   absl::Status status = absl::NotFoundError(absl::StrCat("there is no check ", id));
   RETURN_IF_ERROR(database.Query(
-      "SELECT finished, header, body FROM checks WHERE id = ?", {id}, [&](const SqlRow& row) {
+      "SELECT finished, header, body, id IN (SELECT check_id FROM submissions) FROM checks WHERE "
+      "id = ?",
+      {id}, [&](const SqlRow& row) {
+        stored.queued = row.Integer(0) == 0 && row.Integer(3) != 0;
         stored.finished = row.Integer(0) != 0;
         const std::optional<std::string> body = Decompress(row.Bytes(2), kLargestMessage);
         const bool whole = body && stored.check.ParseFromString(row.Bytes(1)) &&
@@ -111,19 +140,43 @@ absl::StatusOr<StoredCheck> ReadCheck(Database& database, int64_t id) {
   return stored;
 }
 
-absl::StatusOr<std::vector<StoredCheck>> ReadHeaders(Database& database, int64_t last,
-                                                     int64_t limit) {
+absl::StatusOr<std::vector<StoredCheck>> ReadHeaders(Database& database, const CheckFilter& filter,
+                                                     int64_t first, int64_t limit) {
+  std::string sql =
+      absl::StrCat("SELECT id, finished, header FROM checks", IndexFor(filter), " WHERE 1");
+  std::vector<SqlValue> values;
+  const auto require = [&](std::string_view condition, const SqlValue& value, bool wanted) {
+    if (!wanted) return;
+    absl::StrAppend(&sql, " AND ", condition);
+    values.push_back(value);
+  };
+  for (const auto& [condition, text] : {std::pair("repository = ?", &filter.repository),
+                                        {"commit_hash = ?", &filter.commit},
+                                        {"suite = ?", &filter.suite},
+                                        {"branch = ?", &filter.branch},
+                                        {"commit_hash >= ?", &filter.commit_prefix},
+                                        {"commit_hash < ? || '~'", &filter.commit_prefix},
+                                        {"finished AND verdict = ?", &filter.verdict},
+                                        {"started_at >= ?", &filter.since},
+                                        {"started_at < ?", &filter.until}})
+    require(condition, *text, !text->empty());
+  require("pull_request = ?", filter.pull_request, filter.pull_request != 0);
+  const bool by_id = filter == CheckFilter();
+  require(
+      by_id ? "id <= ?" : "(started_at, id) <= (SELECT started_at, id FROM checks WHERE id = ?)",
+      first, first != 0);
+  absl::StrAppend(&sql, " ORDER BY ", by_id ? "" : "started_at DESC, ", "id DESC LIMIT ?");
+  values.emplace_back(limit);
+
   std::vector<StoredCheck> checks;
   absl::Status status;
-  RETURN_IF_ERROR(database.Query(
-      "SELECT id, finished, header FROM checks WHERE id <= ? ORDER BY id DESC LIMIT ?",
-      {last, limit}, [&](const SqlRow& row) {
-        StoredCheck& stored = checks.emplace_back();
-        stored.finished = row.Integer(1) != 0;
-        if (!stored.check.ParseFromString(row.Bytes(2))) {
-          status.Update(Unreadable(database, row.Integer(0)));
-        }
-      }));
+  RETURN_IF_ERROR(database.Query(sql, values, [&](const SqlRow& row) {
+    StoredCheck& stored = checks.emplace_back();
+    stored.finished = row.Integer(1) != 0;
+    if (!stored.check.ParseFromString(row.Bytes(2))) {
+      status.Update(Unreadable(database, row.Integer(0)));
+    }
+  }));
   RETURN_IF_ERROR(status);
   return checks;
 }

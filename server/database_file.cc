@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/schema.h"
+#include "server/shared_disk.h"
 
 namespace lockstep {
 namespace {
@@ -69,6 +70,8 @@ absl::StatusOr<DatabaseFile> DatabaseFile::Open(const std::string& path, bool cr
   if (missing && !create) return DatabaseFile();
   if (missing) RETURN_IF_ERROR(MakePrivateFolders(std::string(DirectoryName(path))));
   if (!missing && !S_ISREG(info.st_mode)) return Refuse(path, "it is not a regular file");
+
+  if (create || access(path.c_str(), W_OK) == 0) RETURN_IF_ERROR(GuardSharedDisk(path));
 
   DatabaseFile result;
   result.file_ = UniqueFd(

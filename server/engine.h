@@ -5,12 +5,13 @@
 
 #include "absl/status/status.h"
 #include "compiler_core/check.h"
+#include "compiler_core/compile.h"
 #include "proto/check.pb.h"
 
 namespace lockstep {
 
-// What the service runs checks with: ValidateRequest, RunCheck and ExplainCheck, or a test's
-// script. All are called from several threads at once.
+// What the service runs checks with: ValidateRequest, RunCheck, ExplainCheck and Compile, or a
+// test's script. All are called from several threads at once.
 struct Engine {
   std::function<absl::Status(const v1::CheckRequest&)> validate;
   std::function<v1::Check(const v1::CheckRequest&, CheckSink&, const std::atomic<bool>& cancelled)>
@@ -18,6 +19,9 @@ struct Engine {
   std::function<v1::Check(const v1::Check&, const v1::CheckRequest&, CheckSink&,
                           const std::atomic<bool>& cancelled)>
       explain;
+  std::function<absl::StatusOr<Compiled>(const v1::CompileRequest&, CheckSink&,
+                                         const std::atomic<bool>& cancelled)>
+      compile;
 };
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #include "server/import.h"
 
-#include <algorithm>
-#include <utility>
+#include <atomic>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -14,27 +13,24 @@ namespace {
 // What holding one more part costs.
 constexpr uint64_t kOverheadOfPart = 128;
 
-bool IsSound(const v1::Check& check) {
-  return check.verdict() != v1::Check::VERDICT_UNSPECIFIED &&
-         v1::Check::Verdict_IsValid(check.verdict()) &&
-         std::ranges::all_of(check.findings(), [&](const v1::Finding& finding) {
-           return std::ranges::all_of(finding.witnesses(), [&](uint32_t run) {
-             return std::cmp_less(run, check.runs_size());
-           });
-         });
-}
+std::atomic<uint64_t> held_by_all = 0;
 
 }  // namespace
 
+Import::~Import() { held_by_all -= size_; }
+
 absl::Status Import::Add(const std::string& blob, std::string_view data) {
-  size_ += data.size() + (parts_.contains(blob) ? 0 : blob.size() + kOverheadOfPart);
+  const uint64_t more = data.size() + (parts_.contains(blob) ? 0 : blob.size() + kOverheadOfPart);
+  size_ += more;
+  if ((held_by_all += more) > 2 * kLargestExport)
+    return absl::ResourceExhaustedError("busy: the imports under way hold 4 GiB; try again later");
   if (size_ > kLargestExport)
     return absl::ResourceExhaustedError("an imported check may hold at most 2 GiB");
   parts_[blob] += data;
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> Import::StoreIn(Store& store) {
+absl::StatusOr<int64_t> Import::StoreIn(Store& store, const std::string& submitter) {
   v1::Check check;
   if (!check.ParseFromString(parts_[""]) || !IsSound(check))
     return absl::InvalidArgumentError("it holds no finished check");
@@ -44,7 +40,9 @@ absl::StatusOr<int64_t> Import::StoreIn(Store& store) {
       return absl::InvalidArgumentError(absl::StrCat("its blob ", id, " is missing or damaged"));
   }
   check.set_imported(true);
+  check.set_submitter(submitter);
   check.mutable_request()->clear_environment();
+  check.mutable_request()->clear_tree();
   v1::Check outline;
   outline.set_imported(true);
   ASSIGN_OR_RETURN(const std::unique_ptr<Recording> recording, Recording::Begin(store, outline));

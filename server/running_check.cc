@@ -5,26 +5,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "proto/messages.h"
 
 namespace lockstep {
-namespace {
-
-v1::Check Outline(const v1::CheckRequest& request) {
-  v1::Check check;
-  for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
-  if (!request.source().empty()) check.add_command(ValidUtf8(request.source()));
-  check.set_directory(ValidUtf8(request.directory()));
-  check.set_root(ValidUtf8(request.root()));
-  check.set_suite(request.suite());
-  check.set_seed(request.seed());
-  check.set_started_at(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
-  return check;
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(const Engine& engine,
                                                                   Store& store,
@@ -66,7 +51,10 @@ absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(
 RunningCheck::RunningCheck(std::unique_ptr<Recording> recording, v1::Check outline)
     : recording_(std::move(recording)), id_(recording_->id()), outline_(std::move(outline)) {}
 
-RunningCheck::~RunningCheck() { thread_.join(); }
+RunningCheck::~RunningCheck() {
+  // There is none if starting it threw.
+  if (thread_.joinable()) thread_.join();
+}
 
 void RunningCheck::Cancel(std::string_view reason) {
   const absl::MutexLock lock(mutex_);
@@ -118,7 +106,8 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
     check = work();
   } catch (const std::exception& error) {
     // The standard library throws when memory or threads run out. Other checks should go on.
-    check = Failure(absl::StrCat("internal error: ", error.what()));
+    Cancel(absl::StrCat("internal error: ", ValidUtf8(error.what())));
+    check = Failure("");
   }
   check.set_id(id_);
   if (cancelled_) {

@@ -87,6 +87,73 @@ CREATE TABLE blob_chunks (
   PRIMARY KEY (blob, position)
 ) STRICT;
 )sql",
+    R"sql(
+ALTER TABLE checks ADD COLUMN repository TEXT;
+ALTER TABLE checks ADD COLUMN commit_hash TEXT;
+ALTER TABLE checks ADD COLUMN branch TEXT;
+ALTER TABLE checks ADD COLUMN pull_request INTEGER;
+ALTER TABLE checks ADD COLUMN submitter TEXT;
+CREATE INDEX checks_by_time ON checks (started_at);
+CREATE INDEX checks_by_commit ON checks (commit_hash, started_at);
+CREATE INDEX checks_by_pull_request ON checks (pull_request, started_at);
+CREATE INDEX checks_by_repository ON checks (repository, started_at);
+CREATE INDEX checks_by_repository_and_verdict ON checks (repository, verdict, started_at);
+CREATE INDEX checks_by_suite ON checks (suite, started_at);
+CREATE INDEX checks_by_suite_and_verdict ON checks (suite, verdict, started_at);
+CREATE INDEX checks_by_verdict ON checks (verdict, started_at);
+ALTER TABLE blobs ADD COLUMN used_at INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE submissions (
+  check_id INTEGER PRIMARY KEY REFERENCES checks ON DELETE CASCADE,
+  retry_key TEXT UNIQUE,
+  request BLOB
+) STRICT;
+CREATE INDEX open_submissions ON submissions (check_id) WHERE request IS NOT NULL;
+
+CREATE TABLE events (
+  check_id INTEGER NOT NULL REFERENCES checks ON DELETE CASCADE,
+  sequence INTEGER NOT NULL,
+  progress BLOB NOT NULL,
+  PRIMARY KEY (check_id, sequence)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE tokens (
+  name TEXT PRIMARY KEY,
+  role TEXT NOT NULL,
+  hash TEXT UNIQUE,
+  created_at TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE cache_entries (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  action TEXT NOT NULL,
+  check_id INTEGER NOT NULL REFERENCES checks ON DELETE CASCADE,
+  used_at INTEGER NOT NULL,
+  result BLOB NOT NULL
+) STRICT;
+CREATE INDEX cache_entries_by_action ON cache_entries (action);
+CREATE INDEX cache_entries_by_check ON cache_entries (check_id);
+
+CREATE TABLE compiles (
+  submitter TEXT NOT NULL,
+  directory TEXT NOT NULL,
+  output TEXT NOT NULL,
+  verdict TEXT NOT NULL,
+  check_id INTEGER NOT NULL,
+  used_at INTEGER NOT NULL,
+  PRIMARY KEY (submitter, directory, output)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW check_history AS
+SELECT id, started_at, seconds, verdict, summary, suite, command, repository, commit_hash, branch,
+  pull_request, submitter
+FROM checks WHERE finished;
+
+CREATE VIEW finding_history AS
+SELECT check_id, started_at, suite, repository, commit_hash, branch, pull_request, kind, unit, tool,
+  stage, cause, confirmed, site, remedy
+FROM findings JOIN checks ON check_id = id;
+)sql",
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "server/sqlite.h"
+#include "base/sqlite.h"
 
 namespace lockstep {
 

@@ -1,76 +1,141 @@
 #include "server/server.h"
 
-#include <sys/stat.h>
-
-#include <chrono>
-#include <utility>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/security/server_credentials.h"
-#include "grpcpp/server.h"
-#include "grpcpp/server_builder.h"
-#include "server/service.h"
-#include "server/socket_path.h"
+#include "server/listener.h"
+#include "server/shared_disk.h"
+#include "server/slurm.h"
+#include "server/upkeep.h"
+#include "server/worker/worker.h"
 
 namespace lockstep {
-namespace {
 
-constexpr int kLargestRequest = 16 << 20;
-// How long clients get to read their results once the server is stopping.
-constexpr std::chrono::seconds kGracePeriod(2);
+Server::Server() = default;
 
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(grpc::ServerBuilder& builder,
-                                                     const std::string& path) {
-  ASSIGN_OR_RETURN(const UniqueFd turn, ClaimSocketPath(path));
-  // gRPC decodes percent signs in an address, and unlinks the socket when it shuts down.
-  builder.AddListeningPort(absl::StrCat("unix:", absl::StrReplaceAll(path, {{"%", "%25"}})),
-                           grpc::InsecureServerCredentials());
-  // A chmod after binding would leave a moment in which others could connect.
-  const mode_t mask = umask(S_IXUSR | S_IRWXG | S_IRWXO);
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  umask(mask);
-  if (server == nullptr) return absl::UnknownError(absl::StrCat("cannot listen on ", path));
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Engine& engine,
+                                                      std::unique_ptr<Store> store) {
+  std::unique_ptr<Server> server(new Server);
+  // NOLINTNEXTLINE(modernize-make-unique): it cannot name fields.
+  server->hub_.reset(
+      new Hub{.engine = engine,
+              .log = Log(),
+              .store = std::move(store),
+              .cannot_work = "it came to a server, and runs only there: give --server"});
+  server->hub_->submissions.Open();
+  RETURN_IF_ERROR(server->Listen());
   return server;
 }
 
-}  // namespace
-
-Server::Server(Engine engine, std::unique_ptr<Store> store)
-    : store_(std::move(store)),
-      service_(std::make_unique<CheckService>(std::move(engine), *store_)) {}
-
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(Engine engine, std::unique_ptr<Store> store,
-                                                      const std::string& socket_path) {
-  [[maybe_unused]] static const bool health = (grpc::EnableDefaultHealthCheckService(true), true);
-  std::unique_ptr<Server> server(new Server(std::move(engine), std::move(store)));
-  grpc::ServerBuilder builder;
-  builder.RegisterService(server->service_.get());
-  builder.SetMaxReceiveMessageSize(kLargestRequest);
-  if (socket_path.empty()) {
-    server->server_ = builder.BuildAndStart();
-    if (server->server_ == nullptr) return absl::InternalError("cannot start the service");
-  } else {
-    ASSIGN_OR_RETURN(server->server_, Listen(builder, socket_path));
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Engine& engine,
+                                                      std::unique_ptr<Store> store,
+                                                      const Config& config, const Log& log,
+                                                      const std::vector<std::string>& environment,
+                                                      std::vector<std::string> secrets) {
+  RETURN_IF_ERROR(store->BecomeServer());
+  secrets.insert(secrets.end(), {store->path(), config.key});
+  for (const std::string& text : config.listen) {
+    ASSIGN_OR_RETURN(const Address address, Address::Parse(text));
+    secrets.push_back(address.socket);
   }
-  server->server_->GetHealthCheckService()->SetServingStatus(v1::CheckService::service_full_name(),
-                                                             true);
+  std::erase(secrets, "");
+  for (std::string& path : secrets) path = std::filesystem::absolute(path);
+  std::shared_ptr<const Sandbox> sandbox;
+  std::string cannot_work;
+  if (!config.slurm && config.tasks != 0U) {
+    ASSIGN_OR_RETURN(sandbox, Sandbox::Create(environment, config.toolchains, secrets));
+    if (!sandbox->problem().empty() && !config.allow_unsandboxed) {
+      cannot_work = absl::StrCat("this server runs no commands, since it has no sandbox (",
+                                 sandbox->problem(),
+                                 "); its operator can add workers, or set allow-unsandboxed");
+    }
+  }
+  const bool works = sandbox != nullptr && cannot_work.empty();
+  Compiles::ToolchainTest has_toolchain;
+  if (works) has_toolchain = std::bind_front(&Sandbox::HasToolchainOf, sandbox);
+
+  std::unique_ptr<Server> server(new Server);
+  server->hub_ =
+      std::make_unique<Hub>(engine, config, log, std::move(store), cannot_work, has_toolchain);
+  Hub& hub = *server->hub_;
+  RETURN_IF_ERROR(hub.submissions.Resume());
+  RETURN_IF_ERROR(server->Listen());
+  if (const Disk disk = DiskOf(hub.store->path()); disk.locks != Disk::Locks::kLocalDisk)
+    log.Write("database on a shared disk",
+              {{"type", disk.type}, {"advice", "a local disk is faster"}});
+  if (sandbox && !sandbox->problem().empty())
+    log.Write("no sandbox", {{"reason", sandbox->problem()}});
+  if (config.slurm) {
+    ASSIGN_OR_RETURN(server->slurm_, Slurm::Start(hub.config, environment, secrets, *hub.store,
+                                                  hub.queue, hub.log));
+  }
+  if (works) {
+    server->worker_ = std::make_unique<Worker>(
+        server->Connect(), sandbox,
+        Worker::Settings{.slots = config.tasks.value_or(0), .own = true}, Log());
+  }
+  hub.submissions.Open();
+  if (config.keep != absl::InfiniteDuration())
+    server->collector_ = std::thread(&Server::CollectGarbageHourly, server.get());
   return server;
+}
+
+absl::Status Server::Listen() {
+  std::vector<Address> sockets;
+  std::vector<Address> ports;
+  for (const std::string& text : hub_->config.listen) {
+    ASSIGN_OR_RETURN(Address address, Address::Parse(text));
+    (address.socket.empty() ? ports : sockets).push_back(std::move(address));
+  }
+  for (const std::vector<Address>* addresses : {&sockets, &ports}) {
+    if (addresses == &ports && ports.empty()) break;
+    ASSIGN_OR_RETURN(std::unique_ptr<Listener> listener, Listener::Start(*hub_, *addresses));
+    listeners_.push_back(std::move(listener));
+  }
+  for (const auto& listener : listeners_) {
+    for (const std::string& address : listener->addresses())
+      hub_->log.Write("listening on", {{"address", address}, {"database", hub_->store->path()}});
+  }
+  return absl::OkStatus();
+}
+
+void Server::CollectGarbageHourly() {
+  do {
+    const absl::StatusOr<v1::Garbage> garbage = CollectGarbage(*hub_->store, hub_->config.keep);
+    if (!garbage.ok()) {
+      hub_->log.Write("cannot collect garbage", {{"reason", garbage.status().message()}});
+    } else if (garbage->ByteSizeLong() != 0) {
+      hub_->log.Write("garbage collected",
+                      {{"checks", garbage->checks()}, {"bytes", garbage->bytes()}});
+    }
+  } while (!stopping_.WaitForNotificationWithTimeout(absl::Hours(1)));
+}
+
+void Server::Drain(const std::function<bool()>& hurry) {
+  hub_->log.Write("draining");
+  for (const auto& listener : listeners_) listener->ReportUnhealthy();
+  hub_->queue.Drain();
+  const absl::Time deadline = absl::Now() + hub_->config.drain;
+  while ((hub_->queue.HasStartedWork() || !hub_->local_checks.empty()) && absl::Now() < deadline &&
+         !hurry())
+    absl::SleepFor(absl::Milliseconds(20));
 }
 
 Server::~Server() {
-  if (server_ == nullptr) return;
-  server_->GetHealthCheckService()->Shutdown();
-  service_->Stop();
-  server_->Shutdown(std::chrono::system_clock::now() + kGracePeriod);
+  stopping_.Notify();
+  if (collector_.joinable()) collector_.join();
+  hub_->queue.Drain();
+  hub_->compiles.Stop();
+  hub_->local_checks.Stop();
+  hub_->submissions.Stop();
+  hub_->stopping = true;
+  worker_.reset();
+  slurm_.reset();
+  listeners_.clear();
 }
 
-std::shared_ptr<grpc::Channel> Server::Connect() {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  return server_->InProcessChannel(arguments);
-}
+Endpoint Server::Connect() { return {listeners_[0]->Connect(), "the service"}; }
 
 }  // namespace lockstep

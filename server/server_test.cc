@@ -88,7 +88,11 @@ class ServerTest : public testing::Test {
   }
 
   absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& socket) {
-    return Server::Start({Validate, Script}, OpenStore(), socket);
+    // Each server has a database of its own, but for the first.
+    const std::string database = server_ ? database_ + socket : database_;
+    return Server::Start({Validate, Script},
+                         Store::Open(database, Store::IfMissing::kCreate).value(),
+                         {.listen = {"unix:" + socket}, .tasks = 0}, Log(), {}, {});
   }
 
   std::vector<std::vector<int64_t>> Pages(uint32_t size) {
@@ -187,6 +191,8 @@ TEST_F(ServerTest, TakesOverOnlyAStaleSocket) {
   EXPECT_EQ(std::filesystem::status("socket").permissions(),
             perms::owner_read | perms::owner_write);
   EXPECT_THAT(Start("socket").status().message(), HasSubstr("another server is listening"));
+  EXPECT_THAT(Server::Start({}, OpenStore(), {.tasks = 0}, Log(), {}, {}).status().message(),
+              HasSubstr("another server is using"));
   EXPECT_EQ(Call(*stub_, "pass").Result().verdict(), v1::Check::DETERMINISTIC);
 
   ASSERT_TRUE(WriteFile("file", "precious").ok());

@@ -36,10 +36,17 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, IfMi
   const bool stand_in = file.empty() && !create;
   ASSIGN_OR_RETURN(std::unique_ptr<Database> database,
                    stand_in ? Database::OpenInMemory() : Database::Open(path, file.writable()));
+  if (!file.writable() && !stand_in) {
+    ASSIGN_OR_RETURN(const size_t version, SchemaVersion(*database, SchemaMigrations()));
+    // A file that cannot be upgraded is read from an upgraded copy.
+    if (version < SchemaMigrations().size()) {
+      ASSIGN_OR_RETURN(database, database->TemporaryCopy());
+    }
+  }
   RETURN_IF_ERROR(Migrate(*database, SchemaMigrations()));
   absl::Status writable = file.writable() && !stand_in ? absl::OkStatus() : database->ReadOnly();
   return std::unique_ptr<Store>(
-      new Store(std::move(file), std::move(database), std::move(writable)));
+      new Store(path, std::move(file), std::move(database), std::move(writable)));
 }
 
 absl::StatusOr<v1::Check> Store::Get(int64_t id) {
@@ -54,7 +61,7 @@ absl::StatusOr<v1::Check> Store::Get(int64_t id) {
 absl::StatusOr<v1::Check> Store::GetLocked(int64_t id) {
   ASSIGN_OR_RETURN(StoredCheck stored, ReadCheck(*database_, id));
   if (stored.finished) return std::move(stored.check);
-  const bool running = file_.IsRunning(id);
+  const bool running = stored.queued || file_.IsRunning(id);
   if (!running) {
     // It may have finished between the two looks.
     ASSIGN_OR_RETURN(stored, ReadCheck(*database_, id));
@@ -63,11 +70,45 @@ absl::StatusOr<v1::Check> Store::GetLocked(int64_t id) {
   return std::move(stored.check);
 }
 
-absl::StatusOr<std::vector<v1::Check>> Store::List(int64_t last, int64_t limit) {
+absl::StatusOr<bool> Store::HasEnded(int64_t id) {
   const absl::MutexLock lock(mutex_);
-  ASSIGN_OR_RETURN(std::vector<StoredCheck> headers, ReadHeaders(*database_, last, limit));
+  ASSIGN_OR_RETURN(
+      const int64_t queued,
+      database_->Integer("SELECT request IS NOT NULL FROM submissions WHERE check_id = ?", {id}));
+  return queued == 0 && !file_.IsRunning(id);
+}
+
+absl::StatusOr<std::vector<int64_t>> Store::Running() {
+  const absl::MutexLock lock(mutex_);
+  std::vector<int64_t> ids;
+  RETURN_IF_ERROR(database_->Query(
+      "SELECT id, id IN (SELECT check_id FROM submissions WHERE request IS NOT NULL) FROM checks",
+      {}, [&](const SqlRow& row) {
+        mutex_.AssertHeld();
+        if (row.Integer(1) != 0 || file_.IsRunning(row.Integer(0))) ids.push_back(row.Integer(0));
+      }));
+  return ids;
+}
+
+absl::Status Store::BecomeServer() {
+  const absl::MutexLock lock(mutex_);
+  // No check has this id. The transaction keeps two servers from looking at the same time.
+  constexpr int64_t kServerMark = 0;
+  return WriteLocked([&](Database&) {
+    mutex_.AssertHeld();
+    if (file_.IsRunning(kServerMark))
+      return absl::FailedPreconditionError(absl::StrCat("another server is using ", path_));
+    file_.MarkRunning(kServerMark);
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<std::vector<v1::Check>> Store::List(const CheckFilter& filter, int64_t first,
+                                                   int64_t limit) {
+  const absl::MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(std::vector<StoredCheck> headers, ReadHeaders(*database_, filter, first, limit));
   std::vector<v1::Check> checks;
-  for (auto& [check, finished] : headers) {
+  for (auto& [check, finished, queued] : headers) {
     if (!finished) {
       ASSIGN_OR_RETURN(check, GetLocked(check.id()));
       check.clear_runs();
@@ -81,13 +122,30 @@ absl::StatusOr<std::vector<v1::Check>> Store::List(int64_t last, int64_t limit) 
   return checks;
 }
 
-absl::StatusOr<std::optional<size_t>> Store::SizeOfBlob(std::string_view id) {
-  const absl::MutexLock lock(mutex_);
-  return BlobSize(*database_, id);
+absl::StatusOr<std::vector<std::string>> Store::ClaimBlobs(std::span<const std::string> ids) {
+  std::vector<std::string> missing;
+  RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    ASSIGN_OR_RETURN(missing, lockstep::ClaimBlobs(database, ids));
+    return absl::OkStatus();
+  }));
+  return missing;
+}
+
+absl::StatusOr<std::string> Store::ReadWholeBlob(std::string_view id) {
+  std::string content;
+  RETURN_IF_ERROR(ReadBlob(id, [&](const std::string& chunk) {
+    content += chunk;
+    return true;
+  }));
+  return content;
 }
 
 absl::Status Store::ReadBlob(std::string_view id, absl::FunctionRef<bool(std::string)> consume) {
-  ASSIGN_OR_RETURN(const std::optional<size_t> size, SizeOfBlob(id));
+  std::optional<size_t> size;
+  {
+    const absl::MutexLock lock(mutex_);
+    ASSIGN_OR_RETURN(size, BlobSize(*database_, id));
+  }
   if (!size) return absl::NotFoundError(absl::StrCat("there is no blob ", id));
   for (size_t offset = 0; offset < *size; offset += kBlobChunkSize) {
     std::string chunk;
@@ -124,7 +182,7 @@ absl::StatusOr<v1::Check> Store::Reopen(int64_t id) {
   absl::Status status = WriteLocked([&](Database& database) -> absl::Status {
     mutex_.AssertHeld();
     ASSIGN_OR_RETURN(stored, ReadCheck(database, id));
-    if (file_.IsRunning(id))
+    if (stored.queued || file_.IsRunning(id))
       return absl::FailedPreconditionError(absl::StrCat("check ", id, " is still running"));
     // Its command is a stranger's.
     if (stored.check.imported())
@@ -146,12 +204,17 @@ void Store::End(int64_t id) {
   file_.MarkEnded(id);
 }
 
-absl::Status Store::Write(absl::FunctionRef<absl::Status(Database&)> body) {
+absl::Status Store::Read(Body body) {
+  const absl::MutexLock lock(mutex_);
+  return body(*database_);
+}
+
+absl::Status Store::Write(Body body) {
   const absl::MutexLock lock(mutex_);
   return WriteLocked(body);
 }
 
-absl::Status Store::WriteLocked(absl::FunctionRef<absl::Status(Database&)> body) {
+absl::Status Store::WriteLocked(Body body) {
   RETURN_IF_ERROR(writable_);
   Database& database = *database_;
   return database.Transaction([&]() -> absl::Status {

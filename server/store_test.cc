@@ -5,7 +5,6 @@
 
 #include <csignal>
 #include <filesystem>
-#include <limits>
 #include <random>
 #include <thread>
 
@@ -206,7 +205,7 @@ TEST_F(StoreTest, AnUnfinishedCheckNeverPasses) {
   const auto reader = Open().value();
   const auto verdicts = [&] {
     std::vector<v1::Check::Verdict> seen;
-    const auto checks = reader->List(std::numeric_limits<int64_t>::max(), 10).value();
+    const auto checks = reader->List({}, 0, 10).value();
     for (const v1::Check& check : checks) seen.insert(seen.begin(), check.verdict());
     return seen;
   };

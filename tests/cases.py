@@ -32,6 +32,10 @@ class Case:
         (folder / "out").mkdir()
 
 
+def case_named(name: str) -> Case:
+    return next(case for case in load_cases() if case.name == name)
+
+
 def load_cases() -> list[Case]:
     cases = []
     for path in sorted(CORPUS.glob("*/case.json")):

@@ -1,15 +1,25 @@
 """Options and fixtures of the end-to-end tests."""
 
+import signal
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from forges.github import GitHub
+from forges.gitlab import GitLab
 from project import Project
+from servers import Site
 
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="the long versions, with many seeds")
+
+
+def pytest_configure():
+    # A shell's background job ignores it, and so would each program that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -26,3 +36,30 @@ def pytest_generate_tests(metafunc):
 def project():
     with tempfile.TemporaryDirectory(prefix="project-") as top:
         yield Project(Path(top).resolve())
+
+
+@pytest.fixture
+def site(project):
+    with closing(Site(project)) as made:
+        yield made
+
+
+def running(kind, project):
+    with closing(kind(project.top / "forge")) as made:
+        yield made
+    assert made.complaints == []
+
+
+@pytest.fixture(params=[GitHub, GitLab])
+def forge(project, request):
+    yield from running(request.param, project)
+
+
+@pytest.fixture
+def gitlab(project):
+    yield from running(GitLab, project)
+
+
+@pytest.fixture
+def github(project):
+    yield from running(GitHub, project)

@@ -27,12 +27,17 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("case", cases, ids=lambda case: case.name)
 
 
-def test_case(project, case, seed):
+@pytest.fixture
+def replays(request):
+    return 20 if request.config.getoption("soak") else 1
+
+
+def test_case(project, case, seed, replays):
     require(case.command[0])
-    assert_true_answers(project, case, case.command, seed)
+    assert_true_answers(project, case, case.command, seed, replays)
 
 
-def test_python_case(project, case, seed):
+def test_python_case(project, case, seed, replays):
     packages = case.conda_packages
     python = python_with(case.pins) if case.pins else conda_python("+".join(packages), packages)
     if python is None:
@@ -43,10 +48,10 @@ def test_python_case(project, case, seed):
     # Two runs have to be enough for a bug. A control gets more chances to raise an alarm.
     if case.truth["verdict"] != "DETERMINISTIC":
         options += ["--runs", "2"]
-    assert_true_answers(project, case, command, seed, *options)
+    assert_true_answers(project, case, command, seed, replays, *options)
 
 
-def assert_true_answers(project, case, command, seed, *options):
+def assert_true_answers(project, case, command, seed, replays, *options):
     case.copy_to(project.tree)
     project.environment |= case.environment
     truth = case.truth
@@ -59,9 +64,7 @@ def assert_true_answers(project, case, command, seed, *options):
         assert check["stages_compared"] > check["units_compared"] > 0
     elif truth["verdict"] == "COMPILE_FAILED":
         assert findings[0]["message"]
-        # A crash is placed where it happened, which may be long after the IR was broken.
-        if findings[0]["kind"] != "CRASHED":
-            assert re.search(truth["stage"], findings[0]["stage"], re.IGNORECASE)
+        assert re.search(truth["stage"], findings[0]["stage"], re.IGNORECASE)
     else:
         found = {finding["cause"] for finding in findings}
         assert set(truth["cause"]) <= found <= {*truth["cause"], *truth.get("other_causes", [])}
@@ -76,3 +79,6 @@ def assert_true_answers(project, case, command, seed, *options):
         if "flag" in truth:
             assert truth["flag"] in findings[0]["remedy"]
             assert findings[0]["remedy_runs"] >= 4
+        if seed == 1:
+            for _ in range(replays):
+                project.run("replay", "last")

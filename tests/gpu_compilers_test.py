@@ -1,6 +1,7 @@
-"""Triton, numba-cuda, MLIR's tools and the run-time compilers."""
+"""Triton, numba-cuda and the run-time compilers."""
 
 import hashlib
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,11 +9,10 @@ import pytest
 
 from cases import CORPUS
 from project import digests, only_finding, require
-from python_environments import python_with
+from python_environments import NUMBA, conda_prefix, cuda_of_version, python_with
 
 TRITON = ["triton==3.6.0"]
-NUMBA = ["numba-cuda==0.5.0", "numba==0.65.1", "numpy<2.5"]
-CUDA = Path(sys.prefix) / "targets/x86_64-linux"
+ROCM = ["python=3.12", "hip-runtime-amd=6.3.3", "rocm-device-libs"]
 
 KERNEL = """
 import os, triton, triton.language as tl
@@ -37,10 +37,6 @@ def triton_script(project, text):
     return [str(python_with(TRITON)), "kernel.py"]
 
 
-def stages(project):
-    return project.run("show", "last", "--stages").stdout
-
-
 def test_triton_for_both_vendors_gives_the_code_of_a_bare_compile(project):
     script = """
         target = {"sm_90": GPUTarget("cuda", 90, 32), "gfx942": GPUTarget("hip", "gfx942", 64)}
@@ -63,7 +59,90 @@ def test_triton_for_both_vendors_gives_the_code_of_a_bare_compile(project):
     assert check["forks"][0]["last_shared_stage"]
     assert any(path.startswith("cache key") for path in digests(check["runs"][0]))
     for stage in ("front end", "tritongpu-pipeline", "LLVM optimiser", "make_ptx", "make_hsaco"):
-        assert stage in stages(project)
+        assert stage in project.stages()
+
+
+def test_tritons_module_for_calling_the_driver_is_no_output(project):
+    require("gcc")
+    script = """
+        import sys
+        from triton.runtime.build import compile_module_from_src
+        text = "#include <Python.h>\\nPyModuleDef m = {PyModuleDef_HEAD_INIT, __FILE__};"
+        text += "PyMODINIT_FUNC PyInit_NAME(void) { return PyModule_Create(&m); }"
+        compile_module_from_src(text.replace("NAME", sys.argv[1]), sys.argv[1])
+        triton.compile(source, GPUTarget("cuda", 90, 32))
+    """
+    command = triton_script(project, script)
+    project.check("DETERMINISTIC", [*command, "cuda_utils"], "--runs 2")
+    project.check("NONDETERMINISTIC", [*command, "own_kernel"], "--runs 2 --no-explain")
+
+
+def test_a_full_trace_has_tritons_llvm_passes_and_the_same_code(project):
+    script = """
+        import sys
+        for target in (GPUTarget("cuda", 90, 32), GPUTarget("hip", "gfx942", 64)):
+            triton.compile(source, target)
+        print("the script's own words", file=sys.stderr)
+    """
+    command = " ".join(triton_script(project, script)) + " 2> messages"
+    project.environment["TRITON_DISABLE_LINE_INFO"] = "1"
+    coarse = project.check("DETERMINISTIC", command, "--runs 2")
+    assert "InstCombinePass" not in project.stages()
+    full = project.check("DETERMINISTIC", command, "--runs 2 --trace full")
+    assert digests(full["runs"][0]) == digests(coarse["runs"][0])
+    assert full["findings"] == []
+    stages = project.stages()
+    for stage in (
+        "InstCombinePass",
+        "NVPTX DAG->DAG Pattern Instruction Selection",
+        "SI Fold Operands",
+    ):
+        assert f"{stage} on total" in stages
+
+
+@pytest.mark.soak
+def test_the_llvm_pass_in_triton_that_varies_is_named(project):
+    script = """
+        from triton._C.libtriton import llvm
+        # In some processes, an option that only one pass of the code generator reads.
+        flags = ["amdgpu-waitcnt-forcezero"] * (os.getpid() % 2)
+        real = llvm.translate_to_asm
+        llvm.translate_to_asm = lambda *given: real(*given[:4], flags, *given[5:])
+        triton.compile(source, GPUTarget("hip", "gfx942", 64))
+    """
+    check = project.check("NONDETERMINISTIC", triton_script(project, script), "--runs 2 --vary pid")
+    assert (check["findings"][0]["stage"], check["findings"][0]["cause"]) == (
+        "SI insert wait instructions",
+        "PROCESS_ID",
+    )
+    assert "S_WAITCNT" in check["findings"][0]["diff"]
+
+
+@pytest.mark.soak
+def test_triton_from_a_source_tree(project):
+    """The wheel's files, laid out as `pip install -e` leaves them: in the tree, and linked."""
+    python = python_with(TRITON)
+    (package,) = python.parents[1].glob("lib/*/site-packages/triton")
+    source = project.tree / "python/triton"
+    shutil.copytree(package, source, ignore=shutil.ignore_patterns("__pycache__", "*.so", "bin"))
+    (source / "_C/libtriton.so").symlink_to(package / "_C/libtriton.so")
+    (project.tree / "third_party").mkdir()
+    (source / "backends/amd").rename(project.tree / "third_party/amd")
+    (source / "backends/amd").symlink_to("../../../third_party/amd")
+    project.write("python/triton.egg-info/PKG-INFO", "Name: triton\nVersion: 3.6.0+git")
+    project.write(
+        "python/triton.egg-info/entry_points.txt", "[triton.backends]\namd = triton.backends.amd"
+    )
+    project.environment["PYTHONPATH"] = str(source.parent)
+    script = """
+        assert triton.__file__.startswith(os.getcwd())
+        triton.compile(source, GPUTarget("hip", "gfx942", 64))
+    """
+    command = [sys.executable, triton_script(project, script)[1]]
+    check = project.check("DETERMINISTIC", command, "--runs 2 --trace full")
+    assert not [note for note in check["notes"] if "probe" in note or "traced" in note]
+    for stage in ("front end", "tritonamdgpu-", "SI Fold Operands", "make_hsaco"):
+        assert stage in project.stages()
 
 
 def test_a_triton_pass_that_dies_is_named_with_the_ir_that_went_in(project):
@@ -134,21 +213,6 @@ def test_a_numba_pass_that_breaks_the_ir_gets_the_blame(project):
     assert (finding["kind"], finding["stage"]) == ("INVALID_IR", "generic_rewrites")
 
 
-def test_mlir_opt_prints_what_it_would_have(project):
-    require("mlir-opt-22")
-    text = (CORPUS / "mlir22-affine-fusion-private-buffers/input.mlir").read_text()
-    project.write("many.mlir", f"{text}\n// -----\n{text}\n// -----\nfunc.func @broken(\n")
-    script = """mlir-opt-22 --split-input-file many.mlir 2>&1 >ir \
-        --pass-pipeline='builtin.module(func.func(cse,canonicalize),symbol-dce)' | cat > messages"""
-    saved = project.top / "saved"
-    project.check("DETERMINISTIC", script, f"--runs 2 --save {saved}")
-    assert "SymbolDCE" in stages(project)
-    project.shell(script)
-    assert "error" in (saved / "messages").read_text()
-    for name in ("ir", "messages"):
-        assert (saved / name).read_text() == (project.tree / name).read_text()
-
-
 RTC_CLIENT = """
     #include <nvrtc.h>
     #include <stdio.h>
@@ -167,11 +231,14 @@ RTC_CLIENT = """
 """
 
 
+@pytest.mark.parametrize("release", ["13", pytest.param("12.9", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("linkage", ["program", "plugin"])
-def test_nvrtc_in_any_process(project, linkage):
+def test_nvrtc_in_any_process(project, linkage, release):
     require("gcc")
+    prefix = Path(sys.prefix) if release == "13" else cuda_of_version(release)
+    cuda = prefix / "targets/x86_64-linux"
     project.write("client.c", RTC_CLIENT)
-    flags = f"-I{CUDA}/include -L{CUDA}/lib -Wl,-rpath,{CUDA}/lib -lnvrtc"
+    flags = f"-I{cuda}/include -L{cuda}/lib -Wl,-rpath,{cuda}/lib -lnvrtc"
     project.shell(
         f"gcc client.c -o client {flags}; gcc -shared -fPIC client.c -o client.so {flags}"
     )
@@ -187,6 +254,32 @@ def test_nvrtc_in_any_process(project, linkage):
 
     check = project.check("DETERMINISTIC", command(0), "--runs 2")
     assert sorted(path.split(" of ")[0] for path in digests(check["runs"][0])) == ["PTX", "cubin"]
-    assert "nvrtc" in check["toolchain"]
+    assert f"libnvrtc.so.{release[:2]}" in check["toolchain"]["nvrtc"]
     finding = only_finding(project.check("NONDETERMINISTIC", command(1), "--runs 2 --no-explain"))
     assert (finding["unit"], finding["stage"]) == ("fill", "source given to nvrtc")
+
+
+def test_nvrtc_that_is_looked_up_in_the_default_scope(project):
+    program = f"""
+        import ctypes
+        ctypes.CDLL("{sys.prefix}/targets/x86_64-linux/lib/libnvrtc.so", ctypes.RTLD_GLOBAL)
+        rtc = ctypes.CDLL("anything", handle=0)  # RTLD_DEFAULT
+        program = ctypes.c_void_p()
+        rtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void k() {{}}", None, 0, 0, 0)
+        exit(rtc.nvrtcCompileProgram(program, 0, None))
+    """
+    project.write("client.py", program)
+    check = project.check("DETERMINISTIC", [sys.executable, "client.py"], "--runs 2")
+    assert [path.split("@")[0] for path in digests(check["runs"][0])] == ["PTX of k"]
+
+
+def test_a_full_trace_has_hiprtcs_passes_and_the_same_code(project):
+    python = conda_prefix("+".join(ROCM), ROCM) / "bin/python"
+    project.write("compile.py", (CORPUS / "control-hiprtc63/compile.py").read_text())
+    command = f"{python} compile.py . -fuse-cuid=none 2> messages"
+    coarse = project.check("DETERMINISTIC", command, "--runs 2")
+    full = project.check("DETERMINISTIC", command, "--runs 2 --trace full")
+    assert digests(full["runs"][0]) == digests(coarse["runs"][0])
+    assert full["findings"] == []
+    for stage in ("front end", "InstCombinePass", "SI Fold Operands"):
+        assert f"{stage} on reverse_tile" in project.stages()

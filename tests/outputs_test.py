@@ -107,3 +107,11 @@ def test_a_static_program_is_compared_and_said_to_be_beyond_control(project):
 def test_a_bad_request_names_its_cause(project, command, options, words):
     project.write("text", "text")
     assert words in project.check("ERROR", command, options)["summary"]
+
+
+def test_temporary_products_that_cannot_be_paired_are_named(project):
+    require("gcc")
+    project.write("a.c", "const char *when = __TIME__;")
+    script = 'o=x$$.o; gcc -c a.c -o "$o"; rm "$o"; echo a > out'
+    check = project.check("DETERMINISTIC", script, "--runs 2")
+    assert any("their names vary" in note for note in check["notes"])

@@ -150,6 +150,6 @@ def test_the_trace_goes_on_into_the_compiler_that_builds_the_code(project, passe
         assert "b = missing_name" in line
     else:
         project.check("DETERMINISTIC", command, "--runs 2")
-        stages = project.run("show", "last", "--stages").stdout
+        stages = project.run("show", "last", "--all").stdout
         program = stages[stages.index("one@") :]
         assert program.index("generate_code") < program.index("cc1plus") < program.index("one.o")

@@ -87,6 +87,9 @@ class Project:
         assert process.returncode == status, out + errors
         return subprocess.CompletedProcess(arguments, status, out, errors)
 
+    def stages(self) -> str:
+        return self.run("show", "last", "--all").stdout
+
     def snapshot(self) -> dict[Path, tuple[int, int, int]]:
         infos = {path: path.lstat() for path in [self.tree, *self.tree.rglob("*")]}
         return {

@@ -8,8 +8,11 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import pytest
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
 TEST_TOOLS = ("pytest", "pytest-xdist")
+NUMBA = ("numba-cuda==0.5.0", "numba==0.65.1", "numpy<2.5")
 # A request that is part of one of these is served from it, which saves a few hundred megabytes.
 SHARED_PINS = (
     frozenset({"dace==2.0.0a6", "gt4py==1.2.1"}),
@@ -32,6 +35,18 @@ def python_of_version(version: str) -> Path | None:
     if version == f"3.{sys.version_info.minor}":
         return Path(sys.executable)
     return conda_python(f"python-{version}", [f"python={version}", "pytest"])
+
+
+def cuda_of_version(version: str) -> Path:
+    """The prefix of conda-forge's nvcc and NVRTC."""
+    return conda_prefix(f"cuda-{version}", [f"cuda-nvcc={version}", f"cuda-nvrtc-dev={version}"])
+
+
+def conda_prefix(name: str, packages: Sequence[str]) -> Path:
+    python = conda_python(name, packages)
+    if python is None:
+        pytest.skip(f"it takes micromamba, mamba or conda to install {packages[0]}")
+    return python.parent.parent
 
 
 def conda_python(name: str, packages: Sequence[str]) -> Path | None:

@@ -1,4 +1,4 @@
-"""The real program with a real server and a real database: everything above the engine."""
+"""The real program with a real database: everything above the engine, for one user."""
 
 import hashlib
 import json
@@ -9,8 +9,7 @@ import sqlite3
 import stat
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -18,21 +17,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-STEADY = ["--runs", "2", "--", "sh", "-c", "echo a > out"]
-UNSTEADY = ["--runs", "2", "--", "sh", "-c", "echo $$ > out"]
-# Ends by itself, so that a test that fails leaves nothing running for long.
-SLOW = ["--runs", "2", "--", "sh", "-c", "sleep 40; echo a > out"]
-PATIENCE = 30
+from servers import PATIENCE, SLOW, STEADY, UNSTEADY, wait_until
 
 
-def wait_until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
-
-
-class Site:
+class Desk:
     """A tree to check, and a database and temporary folder outside it."""
 
     def __init__(self, top: Path) -> None:
@@ -100,9 +88,9 @@ class Site:
 
 
 @pytest.fixture
-def site() -> Iterator[Site]:
+def desk() -> Iterator[Desk]:
     # pytest's own folders can be too long for a socket's path.
-    with tempfile.TemporaryDirectory() as top, closing(Site(Path(top).resolve())) as made:
+    with tempfile.TemporaryDirectory() as top, closing(Desk(Path(top).resolve())) as made:
         yield made
 
 
@@ -115,55 +103,55 @@ def after_mount(*mount: str) -> list[str]:
 
 
 @pytest.mark.parametrize("remote", [False, True], ids=["in-process", "server"])
-def test_a_check_reads_back(site: Site, remote: bool) -> None:
+def test_a_check_reads_back(desk: Desk, remote: bool) -> None:
     if remote:
-        site.serve()
-        site.environment["LOCKSTEP_SERVER"] = site.address
-    assert site.json("list") == {"checks": []}
-    steady = site.json("check", *STEADY)
-    unsteady = site.json("check", *UNSTEADY, code=1)
+        desk.serve()
+        desk.environment["LOCKSTEP_SERVER"] = desk.address
+    assert desk.json("list") == {"checks": []}
+    steady = desk.json("check", *STEADY)
+    unsteady = desk.json("check", *UNSTEADY, code=1)
     assert (steady["id"], steady["verdict"], steady["findings"]) == ("1", "DETERMINISTIC", [])
     assert [run["exit_code"] for run in steady["runs"]] == [0, 0]
     assert unsteady["findings"][0]["cause"] == "PROCESS_ID"
 
-    assert site.json("show", "1") == steady
-    assert site.json("show", "last") == unsteady
-    assert site.json("list") == {"checks": [unsteady, steady]}
-    assert [line.split()[:2] for line in site.run("list")[0].splitlines()[1:]] == [
+    assert desk.json("show", "1") == steady
+    assert desk.json("show", "last") == unsteady
+    assert desk.json("list") == {"checks": [unsteady, steady]}
+    assert [line.split()[:2] for line in desk.run("list")[0].splitlines()[1:]] == [
         ["2", "NONDETERMINISTIC"],
         ["1", "DETERMINISTIC"],
     ]
-    assert "process id, confirmed" in site.run("show", "2")[0]
-    assert "\n! " in site.run("show", "2", "--stages")[0]
-    assert "\n! " not in site.run("show", "1", "--stages")[0]
-    assert unsteady["findings"][0]["diff"] in site.run("diff", "2")[0]
-    assert list(site.tree.iterdir()) == []
+    assert "process id, confirmed" in desk.run("show", "2")[0]
+    assert "\n! " in desk.run("show", "2", "--stages")[0]
+    assert "\n! " not in desk.run("show", "1", "--stages")[0]
+    assert unsteady["findings"][0]["diff"] in desk.run("diff", "2")[0]
+    assert list(desk.tree.iterdir()) == []
 
 
-def test_the_database_holds_the_evidence_and_no_secret(site: Site) -> None:
-    site.environment["ACCESS_TOKEN"] = "correct-horse"
-    check = site.json("check", *UNSTEADY, code=1)
+def test_the_database_holds_the_evidence_and_no_secret(desk: Desk) -> None:
+    desk.environment["ACCESS_TOKEN"] = "correct-horse"
+    check = desk.json("check", *UNSTEADY, code=1)
     witnesses = [check["runs"][i]["outputs"][0] for i in check["findings"][0]["witnesses"]]
     assert len({output["blob"] for output in witnesses}) == 2
     for output in witnesses:
-        stored = site.sql("SELECT size FROM blobs WHERE id = ?", output["blob"])
+        stored = desk.sql("SELECT size FROM blobs WHERE id = ?", output["blob"])
         assert stored == [(int(output["size"]),)]
-    assert site.sql("SELECT kind, cause FROM findings") == [("OUTPUT_DIFFERS", "PROCESS_ID")]
+    assert desk.sql("SELECT kind, cause FROM findings") == [("OUTPUT_DIFFERS", "PROCESS_ID")]
     traced = "SELECT count(*) FROM runs JOIN blobs ON trace = blobs.id WHERE NOT experiment"
-    assert site.sql(traced) == [(2,)]
-    conditions = site.sql(
+    assert desk.sql(traced) == [(2,)]
+    conditions = desk.sql(
         "SELECT dimension, value FROM conditions JOIN runs ON run_id = id"
         " WHERE NOT experiment AND position = 0"
     )
     assert dict(conditions) == check["runs"][0]["conditions"]
-    assert b"correct-horse" not in site.database.read_bytes()
-    assert stat.S_IMODE(site.database.stat().st_mode) == 0o600
-    assert stat.S_IMODE(site.database.parent.stat().st_mode) == 0o700
+    assert b"correct-horse" not in desk.database.read_bytes()
+    assert stat.S_IMODE(desk.database.stat().st_mode) == 0o600
+    assert stat.S_IMODE(desk.database.parent.stat().st_mode) == 0o700
 
 
-def test_reports_for_ci(site: Site) -> None:
-    junit, sarif = site.top / "report.xml", site.top / "report.sarif"
-    out, err = site.run("check", "--junit", str(junit), "--sarif", str(sarif), *UNSTEADY, code=1)
+def test_reports_for_ci(desk: Desk) -> None:
+    junit, sarif = desk.top / "report.xml", desk.top / "report.sarif"
+    out, err = desk.run("check", "--junit", str(junit), "--sarif", str(sarif), *UNSTEADY, code=1)
     assert out.startswith("NONDETERMINISTIC")
     assert err == ""
     assert ElementTree.parse(junit).find("testsuite/testcase/failure") is not None
@@ -173,74 +161,57 @@ def test_reports_for_ci(site: Site) -> None:
     ]
 
 
-def test_clients_and_a_server_share_a_new_database(site: Site) -> None:
-    clients = [site.start("check", "--json", "-", *STEADY) for _ in range(5)]
-    site.serve()
-    remote = ["check", "--json", "-", "--server", site.address]
-    clients += [site.start(*remote, *STEADY) for _ in range(5)]
+def test_clients_and_a_server_share_a_new_database(desk: Desk) -> None:
+    clients = [desk.start("check", "--json", "-", *STEADY) for _ in range(5)]
+    desk.serve()
+    remote = ["check", "--json", "-", "--server", desk.address]
+    clients += [desk.start(*remote, *STEADY) for _ in range(5)]
     checks = [json.loads(client.communicate(timeout=4 * PATIENCE)[0]) for client in clients]
     assert {check["verdict"] for check in checks} == {"DETERMINISTIC"}
-    assert sorted(checks, key=lambda check: -int(check["id"])) == site.json("list")["checks"]
-    assert site.sql("PRAGMA integrity_check") == [("ok",)]
+    assert sorted(checks, key=lambda check: -int(check["id"])) == desk.json("list")["checks"]
+    assert desk.sql("PRAGMA integrity_check") == [("ok",)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
 @pytest.mark.parametrize("remote", [False, True], ids=["in-process", "server"])
-def test_a_signal_cancels_the_check(site: Site, remote: bool, number: signal.Signals) -> None:
+def test_a_signal_cancels_the_check(desk: Desk, remote: bool, number: signal.Signals) -> None:
     if remote:
-        site.serve()
-    client = site.start_slow_check(*(["--server", site.address] if remote else []))
+        desk.serve()
+    client = desk.start_slow_check(*(["--server", desk.address] if remote else []))
     client.send_signal(number)
     assert client.wait(PATIENCE) == 2
-    check = site.json("show", "last")
+    check = desk.json("show", "last")
     assert (check["verdict"], check["summary"]) == ("ERROR", "the check was interrupted")
-    assert list(site.scratch.iterdir()) == []
+    wait_until(lambda: not list(desk.scratch.iterdir()))
 
 
-@pytest.mark.parametrize("remote", [False, True], ids=["in-process", "server"])
-def test_a_killed_client_leaves_an_error(site: Site, remote: bool) -> None:
-    if remote:
-        site.serve()
-    site.start_slow_check(*(["--server", site.address] if remote else [])).kill()
-    wait_until(lambda: site.json("show", "last")["verdict"] == "ERROR")
+def test_a_killed_check_leaves_an_error(desk: Desk) -> None:
+    desk.start_slow_check().kill()
+    wait_until(lambda: desk.json("show", "last")["verdict"] == "ERROR")
 
 
-def test_a_stopped_server_ends_its_checks(site: Site) -> None:
-    server = site.serve()
-    assert stat.S_IMODE(site.socket.stat().st_mode) == 0o600
-    assert "another server" in site.run("serve", "--listen", site.address, code=2)[1]
-    client = site.start_slow_check("--server", site.address)
+def test_a_socket_is_private_and_goes_with_its_server(desk: Desk) -> None:
+    server = desk.serve()
+    assert stat.S_IMODE(desk.socket.stat().st_mode) == 0o600
+    assert "another server" in desk.run("serve", "--listen", desk.address, code=2)[1]
     server.terminate()
     assert server.wait(PATIENCE) == 0
-    assert "the server was stopped" in client.communicate(timeout=PATIENCE)[0]
-    assert client.returncode == 2
-    assert not site.socket.exists()
+    assert not desk.socket.exists()
 
 
-def test_a_killed_server_fails_its_client_and_can_be_replaced(site: Site) -> None:
-    server = site.serve()
-    client = site.start_slow_check("--server", site.address)
-    server.kill()
-    assert "no answer from the server" in client.communicate(timeout=PATIENCE)[1]
-    assert client.returncode == 2
-    server.wait()
-    site.serve()
-    wait_until(lambda: site.json("show", "1", "--server", site.address)["verdict"] == "ERROR")
-
-
-def test_the_command_inherits_no_signal_settings_or_files(site: Site) -> None:
+def test_the_command_inherits_no_signal_settings_or_files(desk: Desk) -> None:
     script = (
         "! grep -E '^Sig(Blk|Ign):.*[1-9a-f].{0,4}$' /proc/self/status"
         " && ! ls -l /proc/self/fd/ | grep -E 'lockstep[.]db|eventpoll' && echo a > out"
     )
     # `env` undoes what this test may itself have inherited.
-    out, _ = site.run("check", "--", "sh", "-c", script, prefix=["env", "--default-signal"])
+    out, _ = desk.run("check", "--", "sh", "-c", script, prefix=["env", "--default-signal"])
     assert out.startswith("DETERMINISTIC")
 
 
-def test_progress_on_a_terminal_is_one_line(site: Site) -> None:
+def test_progress_on_a_terminal_is_one_line(desk: Desk) -> None:
     terminal, device = pty.openpty()
-    process = site.start("check", *STEADY, stderr=device)
+    process = desk.start("check", *STEADY, stderr=device)
     os.close(device)
     shown = b""
     with suppress(OSError):  # Reading fails once the other end is closed.
@@ -257,53 +228,53 @@ def test_progress_on_a_terminal_is_one_line(site: Site) -> None:
     ("kind", "message"),
     [("text", "not an SQLite file"), ("foreign", "another program"), ("newer", "newer Lockstep")],
 )
-def test_a_wrong_database_is_left_alone(site: Site, kind: str, message: str) -> None:
-    site.database.parent.mkdir(parents=True)
+def test_a_wrong_database_is_left_alone(desk: Desk, kind: str, message: str) -> None:
+    desk.database.parent.mkdir(parents=True)
     if kind == "text":
-        site.database.write_text("notes\n")
+        desk.database.write_text("notes\n")
     elif kind == "foreign":
-        site.sql("PRAGMA journal_mode = WAL")
-        site.sql("CREATE TABLE checks (payee TEXT)")
+        desk.sql("PRAGMA journal_mode = WAL")
+        desk.sql("CREATE TABLE checks (payee TEXT)")
     else:
-        site.run("check", *STEADY)
-        site.sql("PRAGMA user_version = 1000")
-    before = hashlib.sha256(site.database.read_bytes()).digest()
-    for arguments in (["check", *STEADY], ["list"], ["serve", "--listen", site.address]):
-        assert message in site.run(*arguments, code=2)[1]
-    assert hashlib.sha256(site.database.read_bytes()).digest() == before
-    assert list(site.database.parent.iterdir()) == [site.database]
+        desk.run("check", *STEADY)
+        desk.sql("PRAGMA user_version = 1000")
+    before = hashlib.sha256(desk.database.read_bytes()).digest()
+    for arguments in (["check", *STEADY], ["list"], ["serve", "--listen", desk.address]):
+        assert message in desk.run(*arguments, code=2)[1]
+    assert hashlib.sha256(desk.database.read_bytes()).digest() == before
+    assert list(desk.database.parent.iterdir()) == [desk.database]
 
 
 @pytest.mark.parametrize("how", ["mode", "mount"])
-def test_a_read_only_database_can_only_be_read(site: Site, how: str) -> None:
-    site.run("check", *STEADY)
+def test_a_read_only_database_can_only_be_read(desk: Desk, how: str) -> None:
+    desk.run("check", *STEADY)
     prefix = []
     if how == "mode":
-        site.database.chmod(0o400)
+        desk.database.chmod(0o400)
     else:
-        prefix = after_mount("--bind -o ro", str(site.state), str(site.state))
-    assert "is read-only" in site.run("check", *STEADY, code=2, prefix=prefix)[1]
-    assert "DETERMINISTIC" in site.run("list", prefix=prefix)[0]
-    assert "DETERMINISTIC" in site.run("show", "1", prefix=prefix)[0]
+        prefix = after_mount("--bind -o ro", str(desk.state), str(desk.state))
+    assert "is read-only" in desk.run("check", *STEADY, code=2, prefix=prefix)[1]
+    assert "DETERMINISTIC" in desk.run("list", prefix=prefix)[0]
+    assert "DETERMINISTIC" in desk.run("show", "1", prefix=prefix)[0]
 
 
-def test_a_full_disk_is_an_error(site: Site) -> None:
-    site.state.mkdir()
-    tiny = after_mount("-t tmpfs -o size=16k none", str(site.state))
-    assert "the disk is full" in site.run("check", *STEADY, code=2, prefix=tiny)[1]
+def test_a_full_disk_is_an_error(desk: Desk) -> None:
+    desk.state.mkdir()
+    tiny = after_mount("-t tmpfs -o size=16k none", str(desk.state))
+    assert "the disk is full" in desk.run("check", *STEADY, code=2, prefix=tiny)[1]
 
     # There is room for the check, but not for its witnesses.
-    small = after_mount("-t tmpfs -o size=512k none", str(site.state))
+    small = after_mount("-t tmpfs -o size=512k none", str(desk.state))
     noise = ["--runs", "2", "--", "sh", "-c", "head -c 2000000 /dev/urandom > out"]
-    out, _ = site.run("check", *noise, code=2, prefix=small)
+    out, _ = desk.run("check", *noise, code=2, prefix=small)
     assert out.startswith("ERROR")
     assert "the disk is full" in out
 
 
-def test_a_report_that_cannot_be_written_is_an_error(site: Site) -> None:
-    assert "No space left" in site.run("check", "--json", "/dev/full", *STEADY, code=2)[1]
+def test_a_report_that_cannot_be_written_is_an_error(desk: Desk) -> None:
+    assert "No space left" in desk.run("check", "--json", "/dev/full", *STEADY, code=2)[1]
     to_full_disk = ["sh", "-c", 'exec "$@" > /dev/full', "sh"]
-    assert "standard output" in site.run("check", *STEADY, code=2, prefix=to_full_disk)[1]
+    assert "standard output" in desk.run("check", *STEADY, code=2, prefix=to_full_disk)[1]
 
 
 @pytest.mark.parametrize(
@@ -315,26 +286,26 @@ def test_a_report_that_cannot_be_written_is_an_error(site: Site) -> None:
     ],
 )
 def test_a_refused_request_is_reported_and_not_stored(
-    site: Site, arguments: list[str], message: str
+    desk: Desk, arguments: list[str], message: str
 ) -> None:
-    check = site.json("check", *arguments, code=2)
+    check = desk.json("check", *arguments, code=2)
     assert check["verdict"] == "ERROR"
     assert message in check["summary"]
-    assert site.json("list") == {"checks": []}
+    assert desk.json("list") == {"checks": []}
 
 
-def test_a_suite_runs_in_its_own_folder(site: Site) -> None:
-    top = site.tree
+def test_a_suite_runs_in_its_own_folder(desk: Desk) -> None:
+    top = desk.tree
     (top / "input").write_text("a\n")
     (top / "lockstep.toml").write_bytes(
         b"\xef\xbb\xbf[suite.copy]\r\n"
         b'command = ["sh", "-c", "cp input $NAME; echo $$ > noise"]\r\n'
         b'output = ["*.o"]\r\nruns = 3\r\nenv = { NAME = "a.o" }\r\n'
     )
-    site.tree = top / "below"
-    site.tree.mkdir()
-    check = site.json("check", "copy")
+    desk.tree = top / "below"
+    desk.tree.mkdir()
+    check = desk.json("check", "copy")
     assert (check["suite"], check["directory"], len(check["runs"])) == ("copy", str(top), 3)
     assert [output["path"] for output in check["runs"][0]["outputs"]] == ["a.o"]
-    assert len(site.json("check", "--runs", "2", "--output", "noise", "copy", code=1)["runs"]) == 2
-    assert "did you mean 'copy'?" in site.run("check", "cpoy", code=2)[1]
+    assert len(desk.json("check", "--runs", "2", "--output", "noise", "copy", code=1)["runs"]) == 2
+    assert "did you mean 'copy'?" in desk.run("check", "cpoy", code=2)[1]

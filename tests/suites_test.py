@@ -222,6 +222,7 @@ def test_a_signal_after_the_verdict_leaves_it_to_be_explained(project):
     assert "confirmed" in project.run("explain", "1", status=1).stdout
 
 
+@pytest.mark.soak  # Its first two runs have to fit the budget.
 def test_a_spent_budget_keeps_the_verdict_and_never_passes(project):
     # Only the first two runs have a deadline, so every experiment outlasts the budget.
     slow = 'date +%s > out; test -e "$LOCKSTEP_RUN/deadline" -o -n "$QUICK" || sleep 600'
@@ -233,6 +234,8 @@ def test_a_spent_budget_keeps_the_verdict_and_never_passes(project):
     after = json.loads(project.run("explain", "1", "--json", "-", status=1).stdout)
     assert only_finding(after)["cause"] == "TIME"
 
+
+def test_a_budget_that_holds_no_two_runs_never_passes(project):
     assert "before two runs" in project.check("ERROR", "sleep 600", "--budget 1s")["summary"]
 
 

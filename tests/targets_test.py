@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -167,6 +168,52 @@ def test_a_unit_for_one_target_only(project):
     finding = only_finding(project.check("TARGETS_DIFFER", script, f"{BOTH} --runs 2"))
     assert finding["unit"] == "mma.ll"
     project.check("DETERMINISTIC", script, f"{BOTH} --runs 2 --only-for mma.ll=sm_*")
+
+
+def test_the_targets_share_one_budget(project):
+    check = project.check("ERROR", "sleep 600", f"{BOTH} --budget 1s")
+    shares = [re.search(r"budget of (\d+)ms", target["summary"]) for target in check["targets"]]
+    assert [int(share[1]) <= 600 for share in shares] == [True, True]
+
+
+def test_a_test_whose_compile_fails_for_one_target(project):
+    tests = f"""
+        import ctypes, os
+
+        def compile(source):
+            rtc = ctypes.CDLL("{sys.prefix}/targets/x86_64-linux/lib/libnvrtc.so")
+            program = ctypes.c_void_p()
+            rtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, 0, 0)
+            assert rtc.nvrtcCompileProgram(program, 0, None) == 0
+
+        def test_common():
+            compile("__global__ void common() {{}}")
+
+        def test_new():
+            body = "" if os.environ["LOCKSTEP_TARGET"] == "sm_90" else "oops"
+            compile("__global__ void recent() {{ %s }}" % body)
+    """
+    project.write("test_kernels.py", tests)
+    command = [sys.executable, "-m", "pytest"]
+    options = "--target sm_80,sm_90 --runs 2"
+    finding = only_finding(project.check("TARGETS_DIFFER", command, options))
+    assert finding["unit"] == "test_kernels.py::test_new"
+    assert finding["stage_detail"] == "it compiles for sm_90, and fails for sm_80"
+    project.check("DETERMINISTIC", command, f"{options} --only-for *::test_new=sm_90")
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"),
+    [("echo nothing", "TARGETS_DIFFER"), ("printf '\\t.amdgcn_target x'", "DETERMINISTIC")],
+    ids=["absent", "unread"],
+)
+def test_absent_gpu_code_lacks_its_kernels_and_unread_code_does_not(project, other, verdict):
+    project.write("k.ll", NEUTRAL_IR)
+    project.shell("llc-22 -mtriple=nvptx64 -mcpu=sm_90 k.ll -o k.ptx")
+    script = f"if [ {{target}} = sm_90 ]; then cat k.ptx; else {other}; fi > out"
+    check = project.check(verdict, script, f"{BOTH} --runs 2")
+    missing = [finding["unit"] for finding in check["findings"]]
+    assert missing == (["scale"] if verdict == "TARGETS_DIFFER" else [])
 
 
 def test_a_targets_name_in_a_common_file_is_no_difference(project):

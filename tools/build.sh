@@ -8,8 +8,9 @@
 dist_is_current() {
   local stamp=$dev_root/bazel-bin/dist.stamp
   [[ -x $dev_program && -f $stamp && ! $dev_env_stamp -nt $stamp ]] || return 1
+  [[ ! $dev_root/.git/logs/HEAD -nt $stamp ]] || return 1
   [[ -z $(cd "$dev_root" && find . -mindepth 1 \
-    \( -name '.?*' -type d -o -path './bazel-*' -o -path ./docs -o -path ./tests \) -prune \
+    \( -name '.?*' -type d -o -path './bazel-*' -o -path ./packages -o -path ./docs -o -path ./tests \) -prune \
     -o -cnewer "$stamp" -print -quit) ]]
 }
 

@@ -16,10 +16,11 @@ from checkout import ENVIRONMENT, ROOT, say
 
 PASSES = ENVIRONMENT.parent / "clang-tidy-passes"
 GCC_ONLY = {"-fno-canonical-system-headers", "-fno-gnu-unique", "-MD", "-c", "-Werror"}
-TAKES_AN_OUTPUT = {"-o", "-MF"}
+# Each is dropped with the word after it. The precompiled header that -include names is GCC's.
+TAKES_A_FILE = {"-o", "-MF", "-include"}
 # These differ between sources, and a precompiled header fits only one choice.
 OPTIMISATION = re.compile(r"-O\d|-[DU]_FORTIFY_SOURCE")
-PRECOMPILED = Path("tools/precompiled.h")
+PRECOMPILED = Path("bazel/precompiled")
 # The environment's C and C++ libraries, not the machine's.
 TARGET = f"{platform.machine()}-conda-linux-gnu"
 CLANG_FLAGS = [
@@ -27,6 +28,12 @@ CLANG_FLAGS = [
     f"--sysroot={ENVIRONMENT / TARGET / 'sysroot'}",
     f"--gcc-toolchain={ENVIRONMENT}",
     "-Wno-unknown-warning-option",
+    # Checks pass over system headers, and these generated ones would take half of their time.
+    *(
+        f"--system-header-prefix=proto/{source.stem}.{ending}"
+        for source in sorted((ROOT / "proto").glob("*.proto"))
+        for ending in ("pb.h", "grpc.pb.h")
+    ),
 ]
 
 
@@ -48,7 +55,9 @@ def compile_flags(files: list[Path]) -> dict[Path, list[str]]:
         for file in files
     }
     targets = " + ".join(f"//{'/'.join(package.parts)}:all" for package in sorted(packages))
-    query = f'mnemonic("CppCompile", {targets})'
+    # Named one by one, since a wildcard leaves out the targets that are tagged `manual`.
+    manual = bazel("query", f"attr(tags, manual, {targets})").split()
+    query = f'mnemonic("CppCompile", {" + ".join([targets, *manual])})'
     graph = json.loads(bazel("aquery", "--output=jsonproto", "--include_artifacts=false", query))
     flags = {}
     for action in graph.get("actions", []):
@@ -57,8 +66,8 @@ def compile_flags(files: list[Path]) -> dict[Path, list[str]]:
         flags[Path(source)] = [
             word
             for previous, word in itertools.pairwise(words)
-            if word not in GCC_ONLY | TAKES_AN_OUTPUT | {source}
-            and previous not in TAKES_AN_OUTPUT
+            if word not in GCC_ONLY | TAKES_A_FILE | {source}
+            and previous not in TAKES_A_FILE
             and not OPTIMISATION.match(word)
         ]
     return flags
@@ -93,6 +102,12 @@ def record_of_pass(source: Path, flags: list[str]) -> Path:
     return PASSES / digest.hexdigest()
 
 
+def precompiled_for(source: Path) -> str:
+    """The name of the precompiled header that holds the most of what `source` includes."""
+    names = {file.name for file in with_includes(source)}
+    return "services" if names & {"service.pb.h", "service.grpc.pb.h"} else "messages"
+
+
 def sources_for(files: list[Path], built: list[Path]) -> list[Path]:
     """A header is checked through one source that includes it."""
     sources = [file for file in files if file.suffix == ".cc"]
@@ -123,7 +138,8 @@ def check(files: list[Path]) -> bool:
     def flags_of(source: Path) -> list[str]:
         return [*CLANG_FLAGS, *map(locate, flags[source])]
 
-    def tidy(source: Path, header: Path) -> bool:
+    def tidy(source: Path, scratch: str) -> bool:
+        header = Path(scratch, precompiled_for(source))
         record = record_of_pass(source, flags[source])
         is_guest = "-fno-exceptions" in flags[source]
         shortcut = ["-include-pch", str(header)] if header.exists() and not is_guest else []
@@ -147,13 +163,14 @@ def check(files: list[Path]) -> bool:
     say(f"clang-tidy: {len(stale)} of {len(sources)} sources have changed since they passed")
     PASSES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="lockstep-lint-") as scratch:
-        header = Path(scratch, "precompiled.pch")
-        users = [s for s in stale if Path("bazel-bin/proto/check.pb.h") in with_includes(s)]
-        if len(users) > 2:
-            compiler = ["clang++", "--no-default-config", "-fpch-instantiate-templates"]
-            subprocess.call(
-                [*compiler, *flags_of(users[0]), "-xc++-header", PRECOMPILED, "-o", header]
-            )
+        hosts = [source for source in stale if "-fno-exceptions" not in flags[source]]
+        for name in ("messages", "services"):
+            users = [source for source in hosts if precompiled_for(source) == name]
+            if len(users) > 2:
+                compiler = ["clang++", "--no-default-config", "-fpch-instantiate-templates"]
+                paths = ["-isystem", f"{output_base}/external/deps/include"]
+                header = [f"{PRECOMPILED}/{name}.h", "-o", f"{scratch}/{name}"]
+                subprocess.call([*compiler, *flags_of(users[0]), *paths, "-xc++-header", *header])
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            results = list(pool.map(tidy, stale, itertools.repeat(header)))
+            results = list(pool.map(tidy, stale, itertools.repeat(scratch)))
     return all(results) and not unbuilt

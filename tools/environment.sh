@@ -34,6 +34,7 @@ install_with_rattler() {
 install_packages() {
   local specs manager
   mapfile -t specs < <(sed -n 's/^  - \([^ #]*\).*/\1/p' "$dev_root/environment.yml")
+  [[ $(uname -m) != aarch64 ]] || specs=("${specs[@]/linux-64/linux-aarch64}")
   for manager in micromamba mamba "${MAMBA_EXE:-}" conda "${CONDA_EXE:-}"; do
     if type -P -- "$manager" >/dev/null; then
       say "using $manager"
@@ -126,10 +127,12 @@ activate_environment() {
 # The user's own compilers come first. The environment's serve a machine that has none.
 append_environment_to_path() { export PATH=$PATH:$dev_env/bin; }
 
-# Some tests need the compilers of particular releases, and skip without them.
+# Some tests need the compilers of particular releases, and skip without them. The arguments are
+# further packages.
 install_debian_packages() {
   local package missing=() available=()
-  for package in llvm-14 llvm-19 llvm-22 clang-19 clang-22 mlir-22-tools gcc g++ make; do
+  for package in llvm-14 llvm-19 llvm-22 llvm-22-tools clang-19 clang-22 mlir-22-tools gcc g++ \
+    make cmake git gdb tmux iproute2 munge slurmctld slurmd slurm-client "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done

@@ -1,5 +1,6 @@
 """install.py PREFIX: copies the built program, and the libraries it needs, into PREFIX."""
 
+import json
 import os
 import re
 import shutil
@@ -8,13 +9,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from checkout import DIST, ENVIRONMENT, say
+from checkout import DIST, ENVIRONMENT, ROOT, say
 
 PROGRAM = Path("bin/lockstep")
 RUNTIME = Path("lib/lockstep")
 LIBRARIES = RUNTIME / "deps"
 # Every other file is a guest: it is loaded into, or run beside, someone else's compiler.
 HOST_PROGRAMS = [PROGRAM, RUNTIME / "lockstep-describe"]
+CMAKE_MODULE = Path("share/lockstep/cmake/LockstepConfig.cmake")
+DOCUMENTS = Path("share/doc/lockstep")
+GENERATED = {
+    "share/man/man1/lockstep.1": ["manual"],
+    "share/bash-completion/completions/lockstep": ["completion", "bash"],
+    "share/fish/vendor_completions.d/lockstep.fish": ["completion", "fish"],
+}
 PART_OF_LIBC = re.compile(r"(lib(c|dl|m|pthread|rt)|ld-linux[\w-]*)\.so\.\d+")
 
 
@@ -47,10 +55,10 @@ def libraries_from_environment(program: Path) -> dict[str, Path]:
     return {n: path for n, path in paths.items() if path.is_relative_to(ENVIRONMENT.resolve())}
 
 
-def copy(source: Path, target: Path) -> None:
+def copy(source: Path, target: Path, mode: int = 0o755) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
-    target.chmod(0o755)
+    target.chmod(mode)
 
 
 def prepare_guest(file: Path) -> None:
@@ -69,12 +77,21 @@ def lay_out(top: Path) -> None:
         if file in HOST_PROGRAMS:
             libraries |= libraries_from_environment(DIST / file)
             set_search_path(top / file, f"$ORIGIN/{os.path.relpath(LIBRARIES, file.parent)}")
-        elif file.parent == RUNTIME:
+        elif file.parent == RUNTIME and "lockstep" in file.name:
             prepare_guest(top / file)
     for name, source in libraries.items():
         copy(source, top / LIBRARIES / name)
         if dynamic_entries(source, "RPATH|RUNPATH") not in ([], ["$ORIGIN"], ["$ORIGIN/."]):
             set_search_path(top / LIBRARIES / name, "$ORIGIN")
+
+
+def credits(libraries: list[str]) -> str:
+    lines = ["The libraries in lib/lockstep/deps are conda-forge's builds of these packages.\n"]
+    for record in sorted((ENVIRONMENT / "conda-meta").glob("*.json")):
+        package = json.loads(record.read_text())
+        if {f"lib/{name}" for name in libraries}.intersection(package["files"]):
+            lines.append(f"{package['name']} {package['version']}: {package.get('license')}")
+    return "\n".join(lines) + "\n"
 
 
 def install(prefix: Path) -> None:
@@ -90,6 +107,12 @@ def install(prefix: Path) -> None:
         # bin and lib may be on different file systems.
         (prefix / PROGRAM).unlink(missing_ok=True)
         shutil.move(staging / PROGRAM, prefix / PROGRAM)
+    copy(ROOT / "packaging/LockstepConfig.cmake", prefix / CMAKE_MODULE, 0o644)
+    copy(ROOT / "LICENSE", prefix / DOCUMENTS / "LICENSE", 0o644)
+    (prefix / DOCUMENTS / "LIBRARIES").write_text(credits(os.listdir(prefix / LIBRARIES)))
+    for name, words in GENERATED.items():
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_text(run(prefix / PROGRAM, *words))
 
 
 def main() -> int:

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import clang_tidy
+import type_names
 from checkout import ROOT, say
 
 # Inputs for compilers, which stay as the bugs need them.
 CORPUS = Path("tests/corpus")
-TYPED_FOLDERS = ["tools", "tests/bench"]
+TYPED_FOLDERS = ["packaging", "tools", "tests/bench"]
 # Runs in the user's Python, which may be older than ours.
 PYTHON_GUEST = Path("compiler_core/probes/python/guest")
 SCRIPTS = [Path("dev"), Path(".ci/run"), Path("examples/dace-determinism/run")]
@@ -66,6 +67,7 @@ def main() -> int:
             "mypy": run(["mypy", "--no-error-summary"], typed),
             "mypy (guest)": run(["mypy", "--no-error-summary", "--python-version=3.10"], guest),
             "shellcheck": run(["shellcheck", "--external-sources"], shell),
+            "type names": type_names.check(cpp),
             "clang-tidy": not cpp or clang_tidy.check(cpp),
         }
     failed = [tool for tool, passed in results.items() if not passed]

@@ -5,7 +5,8 @@
 namespace lockstep {
 namespace {
 
-constexpr uint64_t kLargestFile = uint64_t{1} << 30;
+constexpr uint64_t kLargestPiece = uint64_t{1} << 30;
+constexpr uint64_t kLargestTotal = uint64_t{4} << 30;
 
 // An LZ4 length of 15 goes on in the following bytes, up to one that is not 255.
 size_t TakeLength(size_t length, std::string_view& bytes) {
@@ -27,8 +28,15 @@ uint64_t NumberAt(std::string_view bytes, size_t offset, size_t width) {
   return number;
 }
 
-std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size) {
-  if (size > kLargestFile) return std::nullopt;
+bool DecompressionRoom::Take(uint64_t size) {
+  if (size > kLargestPiece || taken_ + size > kLargestTotal) return false;
+  taken_ += size;
+  return true;
+}
+
+std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size,
+                                          DecompressionRoom& room) {
+  if (!room.Take(size)) return std::nullopt;
   const size_t frame = ZSTD_findFrameCompressedSize(bytes.data(), bytes.size());
   if (ZSTD_isError(frame) != 0) return std::nullopt;
   std::string out(size, '\0');
@@ -37,9 +45,10 @@ std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size)
 }
 
 // A block is a series of: a byte with two lengths, literals, and the distance back to a match.
-std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t size) {
+std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t size,
+                                              DecompressionRoom& room) {
   constexpr size_t kShortestMatch = 4;
-  if (size > kLargestFile) return std::nullopt;
+  if (!room.Take(size)) return std::nullopt;
   std::string out;
   while (!bytes.empty()) {
     const uint64_t lengths = NumberAt(bytes, 0, 1);

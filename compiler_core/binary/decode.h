@@ -11,8 +11,21 @@ namespace lockstep {
 // The little-endian number of `width` bytes at `offset`. Bytes past the end count as zero.
 uint64_t NumberAt(std::string_view bytes, size_t offset, size_t width);
 
+// A file may claim any size for any number of pieces, so its reader keeps one of these for them
+// all.
+class DecompressionRoom {
+ public:
+  // False for a piece of over 1 GiB, and for one that would bring the total to over 4 GiB.
+  bool Take(uint64_t size);
+
+ private:
+  uint64_t taken_ = 0;
+};
+
 // Each returns exactly `size` bytes or nothing.
-std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size);
-std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t size);
+std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size,
+                                          DecompressionRoom& room);
+std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t size,
+                                              DecompressionRoom& room);
 
 }  // namespace lockstep

@@ -1,7 +1,7 @@
-// lockstep-describe FIRST SECOND
+// lockstep-describe [--all] FIRST SECOND
 //
 // Prints a summary of how two files differ, an empty line, and the hunks of a diff. Prints nothing
-// if they are equal. Looks for nvdisasm on PATH.
+// if they are equal. With --all, the summary has every part. Looks for nvdisasm on PATH.
 //
 // lockstep-describe --kernels FILE
 //
@@ -24,7 +24,7 @@ namespace {
 // The caller's limit is shorter. This one ends a helper whose caller was killed.
 constexpr unsigned kLongestLifeSeconds = 600;
 
-int Describe(const std::string& first_path, const std::string& second_path) {
+int Describe(const std::string& first_path, const std::string& second_path, bool all) {
   const absl::StatusOr<std::string> first = ReadFile(first_path);
   const absl::StatusOr<std::string> second = ReadFile(second_path);
   if (!first.ok() || !second.ok()) {
@@ -34,7 +34,8 @@ int Describe(const std::string& first_path, const std::string& second_path) {
   if (*first == *second) return 0;
 
   const std::vector<Note> notes = CompareFiles(*first, *second);
-  for (const std::string& line : Summarize(notes)) std::cout << line << "\n";
+  for (const std::string& line : all ? ListAreas(notes) : Summarize(notes))
+    std::cout << line << "\n";
   std::cout << "\n";
   size_t printed = 0;
   for (const Note& note : notes) {
@@ -54,8 +55,9 @@ int ListKernels(const std::string& path) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::cerr << "usage: lockstep-describe (FIRST SECOND | --kernels FILE)\n";
+  const bool all = argc == 4 && std::string_view(argv[1]) == "--all";
+  if (argc != 3 && !all) {
+    std::cerr << "usage: lockstep-describe ([--all] FIRST SECOND | --kernels FILE)\n";
     return 2;
   }
   // LLVM may abort on a malformed file, which must leave no core file in the user's folder.
@@ -63,5 +65,5 @@ int main(int argc, char** argv) {
   setrlimit(RLIMIT_CORE, &no_core);
   alarm(lockstep::kLongestLifeSeconds);
   if (std::string_view(argv[1]) == "--kernels") return lockstep::ListKernels(argv[2]);
-  return lockstep::Describe(argv[1], argv[2]);
+  return lockstep::Describe(argv[argc - 2], argv[argc - 1], all);
 }

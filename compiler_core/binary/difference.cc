@@ -39,9 +39,10 @@ Difference FromComparison(const Comparison& comparison, const DifferenceOptions&
 std::optional<Difference> AskHelper(std::string_view first, std::string_view second,
                                     const DifferenceOptions& options) {
   if (options.runtime_folder.empty()) return std::nullopt;
+  std::vector<std::string> command = {options.runtime_folder + "/lockstep-describe"};
+  if (options.every_part) command.emplace_back("--all");
   const std::optional<std::string> output =
-      RunFilter({options.runtime_folder + "/lockstep-describe"}, {first, second},
-                options.search_path, options.time_limit);
+      RunFilter(std::move(command), {first, second}, options.search_path, options.time_limit);
   if (!output) return std::nullopt;
   const std::string_view answer = *output;
   const size_t blank = answer.find("\n\n");

@@ -25,6 +25,8 @@ struct DifferenceOptions {
   std::string search_path;
   // The folder that holds lockstep-describe. Without it, binaries are compared as plain bytes.
   std::string runtime_folder;
+  // The summary has a line for each part that differs, up to 1,000.
+  bool every_part = false;
   // How long lockstep-describe may take before plain bytes are compared instead.
   std::chrono::milliseconds time_limit = std::chrono::seconds(30);
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "compiler_core/binary/contrast.h"
 #include "compiler_core/binary/formats.h"
 #include "compiler_core/binary/line_diff.h"
@@ -62,7 +63,7 @@ class FileComparer {
     }
     std::vector<Note> notes;
     for (const auto split :
-         {SplitElf, SplitArchive, SplitBitcode, SplitFatbin, SplitOffloadBundle}) {
+         {SplitElf, SplitArchive, SplitBitcode, SplitFatbin, SplitOffloadBundle, SplitPackage}) {
       const std::optional<Parts> left = depth < kDeepestNesting ? split(first) : std::nullopt;
       const std::optional<Parts> right = left ? split(second) : std::nullopt;
       if (!left || !right) continue;
@@ -133,6 +134,20 @@ std::vector<Note> CompareFiles(std::string_view first, std::string_view second) 
   std::vector<Note> notes = FileComparer().Compare(first, second, "", 0);
   std::ranges::stable_sort(notes, {}, &Note::rank);
   return notes;
+}
+
+std::vector<std::string> ListAreas(const std::vector<Note>& notes) {
+  constexpr size_t kMostAreas = 1000;
+  const Rank worst_cause = std::max(notes.front().rank, Rank::kData);
+  std::vector<std::string> lines;
+  std::set<std::string_view> areas;
+  for (const auto& [rank, area, comparison] : notes) {
+    if (rank <= worst_cause && areas.insert(area).second && lines.size() < kMostAreas)
+      lines.push_back(
+          Printable(absl::StrCat(Joined(area, " ", comparison.place), "  ", comparison.contrast)));
+  }
+  for (std::string& line : lines) std::ranges::replace(line, '\n', ' ');
+  return lines;
 }
 
 std::vector<std::string> Summarize(const std::vector<Note>& notes) {

@@ -24,4 +24,7 @@ std::vector<Note> CompareFiles(std::string_view first, std::string_view second);
 // At most 4 lines: the likeliest causes, then the names of the other areas that differ.
 std::vector<std::string> Summarize(const std::vector<Note>& notes);
 
+// A line for each area, up to 1,000, but for those that only follow from others.
+std::vector<std::string> ListAreas(const std::vector<Note>& notes);
+
 }  // namespace lockstep

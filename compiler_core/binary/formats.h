@@ -14,6 +14,8 @@ namespace lockstep {
 // Objects, executables, shared libraries, cubins and hsacos.
 std::optional<Parts> SplitElf(std::string_view bytes);
 std::optional<Parts> SplitArchive(std::string_view bytes);
+// Wheels and other zip files, and tar files, compressed or not.
+std::optional<Parts> SplitPackage(std::string_view bytes);
 std::optional<Parts> SplitBitcode(std::string_view bytes);
 // One or more of NVIDIA's fat binaries, end to end.
 std::optional<Parts> SplitFatbin(std::string_view bytes);

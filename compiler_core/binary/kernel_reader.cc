@@ -107,12 +107,15 @@ class KernelFinder {
     const char* variable = std::getenv("PATH");
     const std::string_view path = variable != nullptr ? variable : "";
     const std::string ptxas = FindProgram("ptxas", path);
-    const std::optional<std::string> cubin =
-        ptxas.empty() ? std::nullopt
-                      : RunFilter({ptxas, absl::StrCat("-arch=", target), "-o", "/dev/stdout"},
-                                  {ptx}, path, kPtxasLimit);
-    if (const std::optional<ElfFile> file = cubin ? ReadElf(*cubin) : std::nullopt)
-      return AddCubin(*file);
+    std::vector<std::string> command = {ptxas, absl::StrCat("-arch=", target), "-o", "/dev/stdout"};
+    // Code that calls into other files can only be assembled for a later link.
+    for (const bool relocatable : {false, true}) {
+      if (relocatable) command.emplace_back("--compile-only");
+      const std::optional<std::string> cubin =
+          ptxas.empty() ? std::nullopt : RunFilter(command, {ptx}, path, kPtxasLimit);
+      if (const std::optional<ElfFile> file = cubin ? ReadElf(*cubin) : std::nullopt)
+        return AddCubin(*file);
+    }
     code_.set_summary("it holds PTX, and no ptxas on PATH assembles that");
   }
 

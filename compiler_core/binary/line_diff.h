@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler_core/binary/edit_script.h"
+#include "base/edit_script.h"
 
 namespace lockstep {
 

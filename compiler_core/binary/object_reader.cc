@@ -1,7 +1,9 @@
 #include "compiler_core/binary/object_reader.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "compiler_core/binary/decode.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/DebugInfo/DWARF/DWARFContext.h"
 #include "llvm/Demangle/Demangle.h"
@@ -14,8 +16,6 @@ namespace {
 
 namespace object = llvm::object;
 
-constexpr uint64_t kLargestSection = uint64_t{1} << 30;
-
 template <typename T>
 T OrDefault(llvm::Expected<T> value) {
   if (value) return std::move(*value);
@@ -25,9 +25,64 @@ T OrDefault(llvm::Expected<T> value) {
 
 void Ignore(llvm::Error error) { llvm::consumeError(std::move(error)); }
 
+template <typename T>
+bool IsValue(llvm::Expected<T> value) {
+  return !llvm::errorToBool(value.takeError());
+}
+
+// LLVM ends the process when it comes upon a damaged table of symbols or relocations.
+template <typename Layout>
+bool HasDamagedTable(const object::ObjectFile& file) {
+  const auto* typed = llvm::dyn_cast<object::ELFObjectFile<Layout>>(&file);
+  if (typed == nullptr) return false;
+  const object::ELFFile<Layout>& elf = typed->getELFFile();
+  return !std::ranges::all_of(OrDefault(elf.sections()), [&](const auto& section) {
+    switch (section.sh_type) {
+      case llvm::ELF::SHT_SYMTAB:
+      case llvm::ELF::SHT_DYNSYM:
+        return IsValue(elf.symbols(&section));
+      case llvm::ELF::SHT_REL:
+        return IsValue(elf.rels(section)) && IsValue(elf.getSection(section.sh_link));
+      case llvm::ELF::SHT_RELA:
+        return IsValue(elf.relas(section)) && IsValue(elf.getSection(section.sh_link));
+      default:
+        return true;
+    }
+  });
+}
+
+// LLVM's documents trap on a key that is a container, and on an extension.
+bool HasOnlyTextKeys(llvm::StringRef message_pack) {
+  using llvm::msgpack::Type;
+  struct Container {
+    bool is_map;
+    uint64_t left;
+  };
+  llvm::msgpack::Reader reader(message_pack);
+  for (std::vector<Container> open = {{false, 1}}; !open.empty();) {
+    llvm::msgpack::Object next;
+    if (!OrDefault(reader.read(next)) || next.Kind == Type::Extension) return false;
+    const bool is_key = open.back().left-- % 2 == 0 && open.back().is_map;
+    if (is_key && next.Kind != Type::String) return false;
+    if (next.Kind == Type::Array) open.push_back({false, next.Length});
+    if (next.Kind == Type::Map) open.push_back({true, 2 * next.Length});
+    while (!open.empty() && open.back().left == 0) open.pop_back();
+  }
+  return true;
+}
+
+std::string TextOf(const llvm::msgpack::DocNode& node) {
+  return node.isString() ? node.getString().str() : "";
+}
+
 std::unique_ptr<object::ObjectFile> OpenElf(std::string_view bytes) {
   if (!bytes.starts_with(llvm::ELF::ElfMagic)) return nullptr;
-  return OrDefault(object::ObjectFile::createELFObjectFile({bytes, "file"}));
+  auto file = OrDefault(object::ObjectFile::createELFObjectFile({bytes, "file"}));
+  if (file == nullptr || HasDamagedTable<object::ELF64LE>(*file) ||
+      HasDamagedTable<object::ELF64BE>(*file) || HasDamagedTable<object::ELF32LE>(*file) ||
+      HasDamagedTable<object::ELF32BE>(*file))
+    return nullptr;
+  return file;
 }
 
 std::optional<size_t> IndexOf(const object::ObjectFile& file,
@@ -68,24 +123,25 @@ std::vector<ElfRelocation> ReadRelocations(const object::ObjectFile& file,
   return relocations;
 }
 
-void Decompress(const object::ObjectFile& file, ElfSection& section) {
+void Decompress(const object::ObjectFile& file, DecompressionRoom& room, ElfSection& section) {
   auto decompressor = llvm::expectedToOptional(object::Decompressor::create(
       section.name, section.bytes, file.isLittleEndian(), file.getBytesInAddress() == 8));
-  if (!decompressor || decompressor->getDecompressedSize() > kLargestSection) return;
+  if (!decompressor || !room.Take(decompressor->getDecompressedSize())) return;
   std::string content;
   if (llvm::errorToBool(decompressor->resizeAndDecompress(content))) return;
   section.decompressed = std::make_shared<const std::string>(std::move(content));
   section.bytes = *section.decompressed;
 }
 
-ElfSection ReadSection(const object::ObjectFile& file, const object::ELFSectionRef& source) {
+ElfSection ReadSection(const object::ObjectFile& file, const object::ELFSectionRef& source,
+                       DecompressionRoom& room) {
   ElfSection section = {.name = OrDefault(source.getName()).str(),
                         .type = source.getType(),
                         .flags = source.getFlags(),
                         .address = source.getAddress(),
                         .size = source.getSize(),
                         .bytes = OrDefault(source.getContents())};
-  if (source.isCompressed()) Decompress(file, section);
+  if (source.isCompressed()) Decompress(file, room, section);
   if (!section.bytes.empty() &&
       (section.type == llvm::ELF::SHT_REL || section.type == llvm::ELF::SHT_RELA)) {
     section.relocations = ReadRelocations(file, source);
@@ -111,8 +167,9 @@ std::optional<ElfFile> ReadElf(std::string_view bytes) {
     elf.triple = file.makeTriple().str();
     elf.cpu = file.tryGetCPUName().value_or("");
   }
+  DecompressionRoom room;
   for (const object::ELFSectionRef section : file.sections()) {
-    elf.sections.push_back(ReadSection(file, section));
+    elf.sections.push_back(ReadSection(file, section, room));
   }
   return elf;
 }
@@ -173,7 +230,8 @@ std::optional<std::vector<ArchiveMember>> ReadArchive(std::string_view bytes) {
 std::vector<AmdKernel> ReadAmdKernels(std::string_view message_pack) {
   std::vector<AmdKernel> kernels;
   llvm::msgpack::Document document;
-  if (!document.readFromBlob(message_pack, /*Multi=*/false) || !document.getRoot().isMap())
+  if (!HasOnlyTextKeys(message_pack) || !document.readFromBlob(message_pack, /*Multi=*/false) ||
+      !document.getRoot().isMap())
     return kernels;
   const auto number = [](const llvm::msgpack::DocNode& node) {
     return node.getKind() == llvm::msgpack::Type::UInt ? node.getUInt() : 0;
@@ -181,11 +239,11 @@ std::vector<AmdKernel> ReadAmdKernels(std::string_view message_pack) {
   for (auto& entry : document.getRoot().getMap()["amdhsa.kernels"].getArray(/*Convert=*/true)) {
     llvm::msgpack::MapDocNode& fields = entry.getMap(/*Convert=*/true);
     AmdKernel& kernel = kernels.emplace_back();
-    kernel.name = fields[".name"].toString();
-    for (const auto& [key, value] : fields) kernel.numbers[key.toString()] = number(value);
+    kernel.name = TextOf(fields[".name"]);
+    for (const auto& [key, value] : fields) kernel.numbers[TextOf(key)] = number(value);
     for (auto& argument : fields[".args"].getArray(/*Convert=*/true)) {
       llvm::msgpack::MapDocNode& about = argument.getMap(/*Convert=*/true);
-      if (!about[".value_kind"].toString().starts_with("hidden_"))
+      if (!TextOf(about[".value_kind"]).starts_with("hidden_"))
         kernel.parameter_sizes.push_back(number(about[".size"]));
     }
   }

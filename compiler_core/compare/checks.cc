@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <map>
 #include <set>
 
@@ -9,7 +10,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/binary/arrays.h"
-#include "compiler_core/trace/divergence.h"
+#include "compiler_core/compare/changes.h"
 #include "proto/messages.h"
 
 namespace lockstep {
@@ -18,7 +19,14 @@ namespace {
 using Runs = std::vector<const v1::Run*>;
 using Facts = std::map<std::string, std::string>;
 
+// Of each check. They are all in memory at once.
+constexpr size_t kMostTraces = 8;
+
 // A suite exits with 1 when a test fails, and still has results.
+bool HasResults(const v1::Run& run, const v1::Check& check) {
+  return run.exit_code() == 0 || (run.exit_code() == 1 && check.tests_run() != 0);
+}
+
 std::map<std::string, Runs> RunsWithResults(const v1::Check& check) {
   std::map<std::string, Runs> by_target;
   if (check.verdict() != v1::Check::DETERMINISTIC &&
@@ -27,10 +35,22 @@ std::map<std::string, Runs> RunsWithResults(const v1::Check& check) {
     return by_target;
   for (const v1::Run& run : check.runs()) {
     Runs& runs = by_target[run.target()];
-    if (run.exit_code() == 0 || (run.exit_code() == 1 && check.tests_run() != 0))
-      runs.push_back(&run);
+    if (HasResults(run, check)) runs.push_back(&run);
   }
   return by_target;
+}
+
+// `runs` are those of the target that have results.
+void AddFailedRuns(const v1::Check& check, const std::string& target, const Runs& runs,
+                   v1::Comparison& result) {
+  if (runs.empty() ||
+      std::ranges::count(check.runs(), target, &v1::Run::target) == std::ssize(runs))
+    return;
+  v1::Comparison::Output& output = *result.add_outputs();
+  output.set_target(target);
+  output.set_path("(all)");
+  output.set_difference(absl::StrCat("only some runs of check ", check.id(), " compile"));
+  output.set_nondeterministic(true);
 }
 
 Facts FactsOf(const v1::Check& check) {
@@ -38,6 +58,7 @@ Facts FactsOf(const v1::Check& check) {
   for (const auto& [name, value] : check.host())
     facts[name.starts_with('$') ? name : "host " + name] = value;
   facts["command"] = ShellQuote(std::vector(check.command().begin(), check.command().end()));
+  facts["commit"] = check.request().origin().commit();
   facts["folder"] = check.directory();
   return facts;
 }
@@ -55,15 +76,6 @@ void AddFacts(const Facts& first, const Facts& second, v1::Comparison& result) {
   }
 }
 
-PassTrace AsPassTrace(const v1::Unit& unit) {
-  PassTrace trace{.strings = {unit.strings().begin(), unit.strings().end()}};
-  for (int i = 0; i < unit.stage_digests_size(); ++i) {
-    trace.steps.push_back({unit.stage_names(i), unit.stage_subjects(i), static_cast<uint32_t>(i),
-                           unit.stage_depths(i), unit.stage_digests(i), unit.stage_digests(i)});
-  }
-  return trace;
-}
-
 class Comparer {
  public:
   Comparer(const std::string& target, std::array<int64_t, 2> ids, uint64_t ulp, BlobReader blobs,
@@ -76,12 +88,9 @@ class Comparer {
                 absl::StrCat("it compiles in check ", ids_[runs[0].empty() ? 1 : 0], " alone"));
     }
     if (runs[0].empty() || runs[1].empty()) return absl::OkStatus();
-    const int before = result_.outputs_size();
     RETURN_IF_ERROR(CompareOutputs(runs));
-    if (result_.outputs_size() == before || runs[0][0]->trace().empty() ||
-        runs[1][0]->trace().empty())
-      return absl::OkStatus();
-    return CompareTraces({runs[0][0]->trace(), runs[1][0]->trace()});
+    if (runs[0][0]->trace().empty() || runs[1][0]->trace().empty()) return absl::OkStatus();
+    return CompareTraces(runs);
   }
 
  private:
@@ -128,6 +137,7 @@ class Comparer {
       if (varies(0) || varies(1)) {
         AddOutput(path, absl::StrCat("it differs between the runs of check ",
                                      ids_[varies(0) ? 0 : 1], " itself"));
+        result_.mutable_outputs()->rbegin()->set_nondeterministic(true);
       } else if (sides[0].digests != sides[1].digests) {
         RETURN_IF_ERROR(CompareContents(path, sides));
       }
@@ -152,34 +162,46 @@ class Comparer {
     return absl::OkStatus();
   }
 
-  absl::Status CompareTraces(const std::array<std::string, 2>& ids) {
-    std::array<v1::Trace, 2> traces;
-    std::map<std::string, std::array<std::vector<const v1::Unit*>, 2>> units;
-    for (int side = 0; side < 2; ++side) {
-      ASSIGN_OR_RETURN(const std::string bytes, blobs_(ids[side]));
-      ASSIGN_OR_RETURN(traces[side], ParseTrace(bytes, ids[side]));
-      for (const v1::Unit& unit : traces[side].units()) units[unit.name()][side].push_back(&unit);
+  // By name, and then by their order.
+  using Units = std::map<std::pair<std::string, int>, std::array<std::vector<const v1::Unit*>, 2>>;
+
+  absl::Status ReadUnits(const Runs& runs, int side, std::deque<v1::Trace>& traces,
+                         Units& units) const {
+    std::set<std::string> seen = {""};
+    for (const v1::Run* run : runs) {
+      if (seen.size() > kMostTraces || !seen.insert(run->trace()).second) continue;
+      ASSIGN_OR_RETURN(const std::string bytes, blobs_(run->trace()));
+      ASSIGN_OR_RETURN(traces.emplace_back(), ParseTrace(bytes, run->trace()));
+      std::map<std::string_view, int> counts;
+      for (const v1::Unit& unit : traces.back().units())
+        units[{unit.name(), counts[unit.name()]++}][side].push_back(&unit);
     }
-    // In the order of their depth, so that a compilation comes before what only follows from it.
-    std::multimap<int, v1::Comparison::Unit, std::greater<>> found;
-    for (const auto& [name, sides] : units) {
-      for (size_t i = 0; i < std::max(sides[0].size(), sides[1].size()); ++i) {
-        v1::Comparison::Unit unit;
-        unit.set_target(target_);
-        unit.set_name(name);
-        if (i >= sides[0].size() || i >= sides[1].size()) {
-          unit.set_detail(
-              absl::StrCat("only check ", ids_[i < sides[0].size() ? 0 : 1], " has it"));
-          found.emplace(0, std::move(unit));
-        } else if (const auto divergence =
-                       LastingDivergence(AsPassTrace(*sides[0][i]), AsPassTrace(*sides[1][i]))) {
-          unit.set_stage(divergence->stage);
-          if (!divergence->subject.empty()) unit.set_detail("on " + divergence->subject);
-          found.emplace(sides[0][i]->stage_digests_size(), std::move(unit));
-        }
-      }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompareTraces(const std::array<Runs, 2>& runs) {
+    const bool outputs_agree =
+        std::ranges::count(result_.outputs(), target_, &v1::Comparison::Output::target) == 0;
+    if (outputs_agree && runs[0][0]->trace() == runs[1][0]->trace()) return absl::OkStatus();
+    std::deque<v1::Trace> traces;
+    Units units;
+    for (const int side : {0, 1}) RETURN_IF_ERROR(ReadUnits(runs[side], side, traces, units));
+    // Real changes first, and a compilation before what only follows from it.
+    std::multimap<std::pair<bool, int>, v1::Comparison::Unit, std::greater<>> found;
+    for (const auto& [key, sides] : units) {
+      const bool in_both = !sides[0].empty() && !sides[1].empty();
+      std::optional<v1::Comparison::Unit> unit =
+          in_both ? ChangesOfUnit(sides) : v1::Comparison::Unit();
+      if (!unit || (outputs_agree && unit->passes().empty())) continue;
+      unit->set_target(target_);
+      unit->set_name(key.first);
+      if (!in_both)
+        unit->set_detail(absl::StrCat("only check ", ids_[sides[0].empty() ? 1 : 0], " has it"));
+      found.emplace(
+          std::pair(!unit->nondeterministic(), in_both ? sides[0][0]->stage_digests_size() : 0),
+          *unit);
     }
-    for (auto& [depth, unit] : found) *result_.add_units() = std::move(unit);
+    for (auto& [rank, unit] : found) *result_.add_units() = std::move(unit);
     return absl::OkStatus();
   }
 
@@ -215,6 +237,8 @@ absl::StatusOr<v1::Comparison> CompareChecks(const v1::Check& first, const v1::C
     if (having[target] == 2) {
       RETURN_IF_ERROR(
           Comparer(target, {first.id(), second.id()}, ulp, blobs, result).Compare(runs));
+      AddFailedRuns(first, target, runs[0], result);
+      AddFailedRuns(second, target, runs[1], result);
     } else {
       result.add_notes(
           absl::StrCat("not compared, since only one check has it: the target ", target));
@@ -232,6 +256,13 @@ absl::StatusOr<v1::Comparison> CompareChecks(const v1::Check& first, const v1::C
           : absl::StrCat("they differ in ", result.outputs_size() == 1
                                                 ? result.outputs(0).path()
                                                 : Counted(result.outputs_size(), "output")));
+  const bool only_noise =
+      std::ranges::all_of(result.outputs(), &v1::Comparison::Output::nondeterministic) &&
+      std::ranges::all_of(result.units(), [](const auto& unit) {
+        return unit.nondeterministic() && unit.passes().empty();
+      });
+  if (!result.agree() && only_noise)
+    *result.mutable_summary() += ", but only where a check differs from itself";
   return result;
 }
 

@@ -12,6 +12,8 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "compiler_core/compare/units.h"
+#include "compiler_core/probes/piped_result.h"
+#include "compiler_core/probes/registry.h"
 #include "compiler_core/run/moved_tree.h"
 
 namespace lockstep {
@@ -35,6 +37,7 @@ constexpr auto kLogsAndCaches = std::to_array<const char*>({".git",
                                                             ".ninja_log",
                                                             ".ninja_deps",
                                                             ".ninja_lock",
+                                                            ".lit_test_times.txt",
                                                             "*.log",
                                                             "CMakeConfigureLog.yaml",
                                                             "nohup.out",
@@ -82,6 +85,12 @@ int HowFar(const RunRecord& run, const std::string& test) {
   if (found == run.tests.end()) return 0;
   if (found->second == TestOutcome::kPassed) return 2;
   return found->second == TestOutcome::kFailed ? 1 : 0;
+}
+
+bool IsScaffolding(const FileVersion& file) {
+  return !file.survives && std::ranges::any_of(AllProbes(), [&](const Probe* probe) {
+    return probe->IsScaffolding(BaseName(file.path));
+  });
 }
 
 std::string OutputArgument(const Process& process, const RunTrace& trace) {
@@ -223,11 +232,12 @@ void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
       continue;
     }
     const Step step = StepOf(trace, trace.AuthorOf(index));
-    if (!IsCompilation(step)) continue;
+    if (!IsCompilation(step) || IsScaffolding(file)) continue;
     const std::string name = ShownPath(trace, file.path, directory_);
     if (file.survives && trace.Masked(name) == name) {
       outputs[name] = OutputAt(run, file.path);
-    } else if (file.path == OutputArgument(step.unit(), trace) ||
+    } else if (file.path.ends_with(kPipedResult) ||
+               file.path == OutputArgument(step.unit(), trace) ||
                (file.survives && step.process().output != 0)) {
       passing[absl::StrCat(SteadyPath(trace, file.path, directory_), " (from ",
                            UnitName(step, directory_), ")")]
@@ -261,15 +271,17 @@ std::vector<std::string> OutputRules::Unmatched(std::span<const Run> runs) const
 
 std::vector<std::string> OutputRules::LeftOut(const RunRecord& run) const {
   const Outputs outputs = Select(run);
+  std::set<std::string> passing;
+  for (const auto& [name, output] : outputs) {
+    if (output.passing) passing.insert(output.file.location);
+  }
   std::vector<std::string> names;
   for (const auto& [path, file] : run.files) {
     std::string name = ShownPath(run.trace, path, directory_);
     const bool elsewhere = !IsWithin(path, run.trace.tree) && IsLogOrCache(path);
     // Standard output and a program's code have no absolute path.
     if (path.starts_with('/') && !elsewhere && !outputs.contains(name) &&
-        std::ranges::none_of(outputs, [&](const auto& entry) {
-          return entry.second.passing && entry.second.file.location == file.location;
-        })) {
+        !passing.contains(file.location)) {
       names.push_back(std::move(name));
     }
   }

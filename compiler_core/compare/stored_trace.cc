@@ -1,5 +1,7 @@
 #include "compiler_core/compare/stored_trace.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
@@ -9,6 +11,8 @@
 
 namespace lockstep {
 namespace {
+
+constexpr size_t kTrimInterval = 16 << 20;
 
 class UnitWriter {
  public:
@@ -41,11 +45,9 @@ class UnitWriter {
   absl::flat_hash_map<std::string, uint32_t> indexes_;
 };
 
-}  // namespace
-
-absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const ProgramNames& names,
-                                                const std::string& directory) {
-  std::map<int, v1::Unit> units;
+absl::Status VisitUnits(const RunTrace& trace, const ProgramNames& names,
+                        const std::string& directory,
+                        absl::FunctionRef<void(int, v1::Unit)> visit) {
   std::map<int, std::vector<int>> stages_by_unit = StagesByUnit(trace);
   // A program's trace goes on through the compilers that build its code.
   for (const auto& [unit, program] : ProgramsBehindUnits(trace)) {
@@ -56,7 +58,7 @@ absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const Pro
     const auto& program = trace.processes[top].compiled;
     const std::string name =
         ValidUtf8(program ? names.Of(*program) : UnitName(StepOf(trace, top), directory));
-    v1::Unit& unit = units[top];
+    v1::Unit unit;
     unit.set_name(name);
     unit.set_tool(ValidUtf8(ToolName(StepOf(trace, top))));
     UnitWriter writer(unit);
@@ -74,18 +76,42 @@ absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const Pro
                    file.survives ? file.digest->low : file.digest->masked);
       }
     }
+    visit(top, std::move(unit));
   }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const ProgramNames& names,
+                                                const std::string& directory) {
+  std::map<int, v1::Unit> units;
+  RETURN_IF_ERROR(VisitUnits(trace, names, directory,
+                             [&](int top, v1::Unit unit) { units[top] = std::move(unit); }));
   return units;
 }
 
-absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const ProgramNames& names,
-                                  const std::string& directory) {
-  ASSIGN_OR_RETURN(auto units, UnitsOf(trace, names, directory));
-  v1::Trace message;
-  for (auto& [process, unit] : units) *message.add_units() = std::move(unit);
-  std::stable_sort(message.mutable_units()->pointer_begin(), message.mutable_units()->pointer_end(),
-                   [](const v1::Unit* a, const v1::Unit* b) { return a->name() < b->name(); });
-  return message;
+absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const ProgramNames& names,
+                                              const std::string& directory) {
+  // Serialised messages that follow each other are read as one.
+  std::multimap<std::string, std::string> pieces;
+  size_t size = 0;
+  RETURN_IF_ERROR(VisitUnits(trace, names, directory, [&](int /*top*/, v1::Unit unit) {
+    v1::Trace piece;
+    *piece.add_units() = std::move(unit);
+    size += pieces.emplace(piece.units(0).name(), piece.SerializeAsString())->second.size();
+  }));
+  std::string bytes;
+  bytes.reserve(size);
+  size_t trimmed = 0;
+  while (!pieces.empty()) {
+    bytes += pieces.extract(pieces.begin()).mapped();
+    // Or the allocator would hold on to the pieces, and the trace would be in memory twice.
+    if (bytes.size() - trimmed < kTrimInterval) continue;
+    malloc_trim(0);
+    trimmed = bytes.size();
+  }
+  return bytes;
 }
 
 }  // namespace lockstep

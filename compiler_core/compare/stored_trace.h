@@ -15,8 +15,9 @@ namespace lockstep {
 absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const ProgramNames& names,
                                                 const std::string& directory);
 
-// Sorted by name, so that runs which differ only in the order of their jobs store one trace.
-absl::StatusOr<v1::Trace> TraceOf(const RunTrace& trace, const ProgramNames& names,
-                                  const std::string& directory);
+// A serialised Trace, made a unit at a time. Sorted by name, so that runs which differ only in the
+// order of their jobs store one trace.
+absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const ProgramNames& names,
+                                              const std::string& directory);
 
 }  // namespace lockstep

@@ -7,9 +7,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "compiler_core/probes/piped_result.h"
 #include "compiler_core/probes/registry.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
+#include "re2/re2.h"
 
 namespace lockstep {
 namespace {
@@ -19,6 +21,11 @@ bool IsInterpreter(std::string_view name) {
       std::initializer_list<std::string_view>{"python", "perl", "ruby", "node", "sh", "dash",
                                               "bash", "zsh"},
       [&](std::string_view tool) { return IsTool(name, tool); });
+}
+
+bool IsInCache(const RunTrace& trace, std::string_view path) {
+  return absl::StrContains(path, "/__pycache__/") ||
+         (!IsWithin(path, trace.tree) && absl::StrContains(DirectoryName(path), "/."));
 }
 
 std::vector<int> Lookalikes(const RunRecord& run, const Process& model,
@@ -56,11 +63,16 @@ std::string ShownPath(const RunTrace& trace, const std::string& path,
 
 std::string SteadyPath(const RunTrace& trace, const std::string& path,
                        const std::string& directory) {
+  if (path.ends_with(kPipedResult)) return "standard output";
   const std::string shown = ShownPath(trace, path, directory);
   std::string masked = trace.Masked(shown);
   const size_t star = masked.find("*/");
   if (masked != shown && star != std::string::npos && masked.rfind('/') > star + 1)
     masked.replace(star, masked.rfind('/') - star, "**");
+  // LLVM's temporaries beside their output, cicc's, and the logs of nvcc's threads.
+  static const LazyRE2 kRandomDigits = {
+      R"((\.tmp)[0-9a-f]{7}$|(tmpxft_.*[_-])[0-9a-f]+(\.\.\w+\.bc|_stdout|_stderr)$)"};
+  RE2::Replace(&masked, *kRandomDigits, R"(\1\2*\3)");
   return masked;
 }
 
@@ -75,7 +87,7 @@ std::string UnitName(const Step& step, const std::string& directory) {
     for (const int process :
          IsCompilation(step) ? trace.Family(step.unit_index) : std::vector{step.index}) {
       for (const int file : trace.processes[process].writes) {
-        if (absl::StrContains(trace.files[file].path, "/__pycache__/")) continue;
+        if (IsInCache(trace, trace.files[file].path)) continue;
         if (path.empty() || trace.files[file].survives) path = trace.files[file].path;
       }
     }

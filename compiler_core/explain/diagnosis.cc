@@ -49,7 +49,7 @@ absl::StatusOr<Finding> Diagnose(Lab& lab, const Subject& subject, const Cause& 
                                  const std::string& directory) {
   ASSIGN_OR_RETURN(Blame blame,
                    BlamePassByExperiment(lab, subject.job, origin, cause.dimension, directory));
-  Finding finding = FindingFor(subject, origin, std::move(blame), witnesses);
+  Finding finding = FindingFor(origin, std::move(blame), witnesses);
   finding.cause = cause.dimension;
   finding.evidence = cause.dimension ? cause.evidence : cause.evidence + Hint(origin, lab.source());
   if (cause.dimension) finding.cure.text = AdviceFor(*cause.dimension);

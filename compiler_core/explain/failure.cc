@@ -9,12 +9,12 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
+#include "compiler_core/explain/invalid_ir.h"
+#include "compiler_core/explain/origins.h"
 #include "compiler_core/explain/rejection.h"
 #include "compiler_core/explain/stage_blame.h"
-#include "compiler_core/explain/unit_job.h"
 #include "compiler_core/probes/command/probe.h"
 #include "compiler_core/trace/divergence.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -25,6 +25,12 @@ bool EndedBadly(const Process& process) { return process.wait_status.value_or(1)
 bool HoldsFailedCompiler(const RunTrace& trace, int process) {
   return std::ranges::any_of(trace.Family(process), [&](int member) {
     return trace.processes[member].failed() && IsCompilation(StepOf(trace, member));
+  });
+}
+
+bool HoldsUnfinishedCompiler(const RunTrace& trace, int process) {
+  return std::ranges::any_of(trace.Family(process), [&](int member) {
+    return EndedBadly(trace.processes[member]) && IsCompilation(StepOf(trace, member));
   });
 }
 
@@ -42,12 +48,16 @@ int GuiltyChild(const RunTrace& trace, int index) {
     }
     return last;
   }
-  const int last = process.children.back();
-  return EndedBadly(trace.processes[last]) ? last : kNoIndex;
-}
-
-std::vector<PassTrace> TracesOf(const Process& process) {
-  return ReadPassTraces(process).value_or(std::vector<PassTrace>());
+  // The members of a pipeline start in any order, and the one at its end decides.
+  int last = process.children.back();
+  for (const int child : process.children) {
+    if (trace.processes[child].failed() && std::ranges::count(PipelineTo(trace, child), last) != 0)
+      last = child;
+  }
+  // A helper with no status may as well have been left running, or have ended unseen.
+  const bool guilty = trace.processes[last].failed() ||
+                      (EndedBadly(trace.processes[last]) && HoldsUnfinishedCompiler(trace, last));
+  return guilty ? last : kNoIndex;
 }
 
 // Where the process that failed parted from its twin in a run that succeeded, if before it failed.
@@ -104,24 +114,6 @@ bool HostWentOn(const RunTrace& trace, int program) {
              std::span(trace.processes).subspan(program), [&](const Process& later) {
                return later.parent == died.parent && later.died_in.empty() && !later.writes.empty();
              });
-}
-
-// Takes the IR that went into the blamed stage from a run that captured it.
-void KeepInputOfStage(const RunTrace& trace, Blame& blame) {
-  for (const Process& process : trace.processes) {
-    if (!process.compiled || process.compiled->name != blame.unit.name ||
-        (process.died_in.empty() && !process.writes.empty()))
-      continue;
-    for (const PassTrace& passes : TracesOf(process)) {
-      std::string latest;
-      for (const auto& [step, text] : passes.texts) {
-        if (passes.NameOf(passes.steps[step]) == blame.stage) blame.before[0] = latest;
-        latest = text;
-      }
-      if (passes.running == blame.stage) blame.before[0] = latest;
-    }
-  }
-  blame.is_ir = !blame.before[0].empty();
 }
 
 // The process below `top` whose failure made that fail.
@@ -209,40 +201,23 @@ absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, co
       .witnesses = {0},
       .message = run.Message(),
       .rejected_lines = std::move(failure.rejected_lines)};
-  // DaCe validates an SDFG before it generates code.
-  if (std::ranges::none_of(run.trace.processes, [](const Process& each) {
-        return each.compiled && (each.writes.empty() || !each.died_in.empty());
-      })) {
+  if (BlameBreakingPass(run.trace, failure.process, job->directory, finding.blame)) {
+    finding.kind = Finding::Kind::kInvalidIr;
     return finding;
   }
+  // DaCe validates an SDFG before it generates code.
+  const bool in_python = std::ranges::any_of(run.trace.processes, [](const Process& each) {
+    return each.compiled && (each.writes.empty() || !each.died_in.empty());
+  });
+  if (!in_python && !MayHaveBrokenIr(run.trace, failure.process)) return finding;
   finding.pending = lab == nullptr;
   if (finding.pending) return finding;
 
-  ASSIGN_OR_RETURN(const bool invalid, BlameInvalidIr(job, run.conditions, *lab, finding.blame));
+  ASSIGN_OR_RETURN(const bool invalid,
+                   in_python ? BlameInvalidIr(job, run.conditions, *lab, finding.blame)
+                             : BlameByVerifier(job, run, failure.process, *lab, finding.blame));
   if (invalid) finding.kind = Finding::Kind::kInvalidIr;
   return finding;
-}
-
-absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
-                                    const Conditions& conditions, Lab& lab, Blame& blame) {
-  UnitId& unit = blame.unit;
-  const Trial trial[] = {
-      {{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
-        .conditions = conditions,
-        .instructions = {
-            {wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}}}}};
-  ASSIGN_OR_RETURN(const std::vector<Run> validated,
-                   lab.Try(trial, "validate the IR after each stage"));
-  bool invalid = false;
-  for (const std::vector<std::string>& row : validated[0]->Table(wire::kInvalidFile)) {
-    if (row.size() < 3 || (!unit.variant.empty() && row[0] != unit.name)) continue;
-    invalid = true;
-    unit.name = row[0];
-    blame.stage = row[1];
-    blame.detail = absl::StrCat("it left invalid IR: ", row[2]);
-  }
-  KeepInputOfStage(validated[0]->trace, blame);
-  return invalid;
 }
 
 }  // namespace lockstep

@@ -32,11 +32,6 @@ std::optional<std::array<int, 2>> SplitBySuccess(std::span<const Run> runs);
 Finding FindingForSplit(const std::array<Run, 2>& runs, std::array<int, 2> witnesses,
                         const std::string& directory);
 
-// Reruns the job, or the unit's test, with validation after each stage. If one broke the IR, the
-// blame moves there. Either way it gets the IR that went into its stage.
-absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
-                                    const Conditions& conditions, Lab& lab, Blame& blame);
-
 // For a job that fails in every run, as it did in `run`. Without a lab, there are no experiments.
 absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, const RunRecord& run,
                                        Lab* lab);

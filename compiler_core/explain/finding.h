@@ -21,7 +21,8 @@ struct Finding {
     kCrashed,
     kReconverged,
     kInvalidIr,
-    kKeyCollision
+    kKeyCollision,
+    kLatent
   };
 
   bool Lists(const UnitId& unit) const {

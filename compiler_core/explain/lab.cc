@@ -12,7 +12,7 @@ std::string Subject::OutcomeOf(const RunRecord& run) const {
   std::string outcome;
   for (const auto& [name, output] : outputs(run)) {
     absl::StrAppend(&outcome, name, "\n", output.file.digest.Hex().data(),
-                    output.file.executable ? "x\n" : "\n");
+                    output.file.is_link ? "l" : "", output.file.executable ? "x\n" : "\n");
   }
   return outcome;
 }
@@ -52,7 +52,7 @@ absl::StatusOr<std::vector<Run>> Lab::Try(std::span<const Trial> trials,
     requests.push_back(trial.request);
   }
   if (!requests.empty()) {
-    announce_(purpose);
+    announce_(purpose, static_cast<int>(requests.size()));
     ASSIGN_OR_RETURN(const std::vector<Run> fresh, runner_.RunAll(requests));
     for (size_t i = 0; i < fresh.size(); ++i) {
       runs_[keys[i]] = fresh[i];

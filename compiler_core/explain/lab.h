@@ -43,8 +43,10 @@ class Lab {
     std::string purpose;
   };
 
-  // `announce` hears what each batch is for.
-  Lab(Runner& runner, ConditionSource source, std::function<void(const std::string&)> announce)
+  // Hears what each batch is for, and how many runs it has.
+  using Announce = std::function<void(const std::string&, int)>;
+
+  Lab(Runner& runner, ConditionSource source, Announce announce)
       : runner_(runner), source_(std::move(source)), announce_(std::move(announce)) {}
 
   // Offers a run that was made elsewhere.
@@ -68,7 +70,7 @@ class Lab {
 
   Runner& runner_;
   const ConditionSource source_;
-  const std::function<void(const std::string&)> announce_;
+  const Announce announce_;
   std::map<Key, Run> runs_;
   std::vector<Experiment> experiments_;
 };

@@ -62,32 +62,17 @@ std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
   return conditions;
 }
 
-Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
-                   std::array<int, 2> witnesses) {
-  Finding finding{.blame = std::move(blame),
-                  .witnesses = {witnesses[0], witnesses[1]},
-                  .outputs = origin.outputs};
-  const std::array<Outputs, 2> outputs = {subject.outputs(*origin.runs[0]),
-                                          subject.outputs(*origin.runs[1])};
-  // The output that was written soonest lies nearest to the origin.
-  const auto age = [&](const std::string& name) {
-    const auto found = outputs[origin.side()].find(name);
-    return found != outputs[origin.side()].end() ? static_cast<unsigned>(found->second.version)
-                                                 : ~0U;
-  };
-  finding.shown_output = *std::ranges::min_element(origin.outputs, {}, age);
-  for (int side = 0; side < 2; ++side) {
-    if (outputs[side].contains(finding.shown_output)) {
-      finding.shown_files[side] = outputs[side].at(finding.shown_output).file;
-    }
-  }
-  return finding;
+Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witnesses) {
+  return {.blame = std::move(blame),
+          .witnesses = {witnesses[0], witnesses[1]},
+          .outputs = origin.outputs,
+          .shown_output = origin.shown_output,
+          .shown_files = origin.shown_files};
 }
 
 absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why) {
   ASSIGN_OR_RETURN(Blame blame, BlamePass(lead.origin, evidence.job->directory));
-  Finding finding =
-      FindingFor(WholeSubject(evidence), lead.origin, std::move(blame), lead.witnesses);
+  Finding finding = FindingFor(lead.origin, std::move(blame), lead.witnesses);
   finding.evidence = std::move(why);
   return finding;
 }

@@ -49,9 +49,8 @@ std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
                                                const std::array<Run, 2>& runs,
                                                std::array<int, 2> indexes);
 
-// A finding with the stage `blame`, shown by the origin's runs of `subject`. It has no cause yet.
-Finding FindingFor(const Subject& subject, const Origin& origin, Blame blame,
-                   std::array<int, 2> witnesses);
+// A finding with the stage `blame`, shown by the origin's runs. It has no cause yet.
+Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witnesses);
 
 // A finding for a lead that no experiment explains. `why` says so.
 absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why);

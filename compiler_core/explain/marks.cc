@@ -11,6 +11,9 @@ namespace {
 
 using Marks = absl::flat_hash_set<uint64_t>;
 
+// A larger output is not read, and its digest is its only mark.
+constexpr uint64_t kLargestReadOutput = uint64_t{256} << 20;
+
 uint64_t Hash(std::string_view text) { return std::hash<std::string_view>()(text); }
 
 Marks MarksOf(const Subject& subject, const RunRecord& run) {
@@ -19,6 +22,10 @@ Marks MarksOf(const Subject& subject, const RunRecord& run) {
   for (const auto& [name, output] : subject.outputs(run)) {
     const uint64_t file = Hash(name);
     marks.insert(file);
+    if (output.file.digest.size > kLargestReadOutput) {
+      marks.insert(Mix(file, output.file.digest.low));
+      continue;
+    }
     const std::string content = ReadContent(output.file).value_or("");
     uint64_t previous = 0;
     for (const std::string_view line :

@@ -63,20 +63,40 @@ class Walker {
 
   // The pairs of files in which the difference in `files` began.
   const std::set<Pair>& Sources(Pair files) {
-    const auto [entry, fresh] = sources_.try_emplace(files);
-    if (!fresh) return entry->second;  // Still empty if this is a cycle.
-    std::set<Pair> found;
-    if (files[0] != kNoIndex && files[1] != kNoIndex) {
-      for (const Pair input : DifferingInputs(files)) {
-        const std::set<Pair>& earlier = Sources(input);
+    // No recursion, since a file may have thousands of versions, each made from the one before.
+    std::vector<Visit> path;
+    Enter(files, path);
+    while (!path.empty()) {
+      Visit& visit = path.back();
+      if (visit.entered < visit.inputs.size()) {
+        Enter(visit.inputs[visit.entered++], path);
+        continue;
+      }
+      std::set<Pair> found;
+      for (const Pair input : visit.inputs) {
+        const std::set<Pair>& earlier = sources_.at(input);  // Still empty if this is a cycle.
         found.insert(earlier.begin(), earlier.end());
       }
+      if (found.empty()) found.insert(visit.files);
+      sources_.at(visit.files) = std::move(found);
+      path.pop_back();
     }
-    if (found.empty()) found.insert(files);
-    return entry->second = std::move(found);
+    return sources_.at(files);
   }
 
  private:
+  struct Visit {
+    Pair files;
+    std::vector<Pair> inputs;
+    size_t entered;
+  };
+
+  void Enter(Pair files, std::vector<Visit>& path) {
+    if (!sources_.try_emplace(files).second) return;
+    const bool on_both_sides = files[0] != kNoIndex && files[1] != kNoIndex;
+    path.push_back({files, on_both_sides ? DifferingInputs(files) : std::vector<Pair>(), 0});
+  }
+
   const RunTrace& trace(int side) const { return runs_[side]->trace; }
 
   std::vector<Pair> DifferingInputs(Pair files) const {
@@ -88,6 +108,8 @@ class Walker {
     std::map<std::string, std::array<std::vector<int>, 2>> by_name;
     for (int side = 0; side < 2; ++side) {
       for (const int input : InputsOf(trace(side), files[side], helpers)) {
+        // No experiment questions that cause, so it must not be guessed for a compiler's output.
+        if (IsCompilation(step) && trace(side).files[input].is_autotune_winner()) continue;
         by_name[trace(side).Masked(trace(side).files[input].path)][side].push_back(input);
       }
     }
@@ -117,6 +139,20 @@ class Walker {
   const InputsMatter& inputs_matter_;
   std::map<Pair, std::set<Pair>> sources_;
 };
+
+// The output that was written soonest lies nearest to the origin.
+void ChooseShownOutput(const std::array<Outputs, 2>& outputs, Origin& origin) {
+  const Outputs& own = outputs[origin.side()];
+  const auto age = [&](const std::string& name) {
+    const auto found = own.find(name);
+    return found != own.end() ? static_cast<unsigned>(found->second.version) : ~0U;
+  };
+  origin.shown_output = *std::ranges::min_element(origin.outputs, {}, age);
+  for (int side = 0; side < 2; ++side) {
+    if (outputs[side].contains(origin.shown_output))
+      origin.shown_files[side] = outputs[side].at(origin.shown_output).file;
+  }
+}
 
 }  // namespace
 
@@ -161,7 +197,10 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
   }
   std::vector<Origin> result;
   result.reserve(origins.size());
-  for (auto& [key, origin] : origins) result.push_back(std::move(origin));
+  for (auto& [key, origin] : origins) {
+    ChooseShownOutput(outputs, origin);
+    result.push_back(std::move(origin));
+  }
   return result;
 }
 

@@ -25,6 +25,9 @@ struct Origin {
   std::array<int, 2> files = {kNoIndex, kNoIndex};
   // The outputs that the difference reaches.
   std::set<std::string> outputs;
+  // The one of those that shows it best, in each run. Where one lacks it, that has no location.
+  std::string shown_output;
+  std::array<WrittenFile, 2> shown_files;
 };
 
 // Given a process on each side whose unit read other files in one run than in the other: whether

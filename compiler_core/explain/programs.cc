@@ -194,8 +194,7 @@ absl::StatusOr<std::vector<Finding>> ProgramExplainer::Confirm(const Baseline& b
   const bool layouts = other[Dimension::kHeap] != kSystemValue;
   for (const Lead& lead : LeadsOf(subject, {runs[2], runs[3]}, evidence_.job->directory)) {
     ASSIGN_OR_RETURN(Blame blame, BlamePass(lead.origin, evidence_.job->directory));
-    Finding& finding =
-        findings.emplace_back(FindingFor(subject, lead.origin, std::move(blame), {}));
+    Finding& finding = findings.emplace_back(FindingFor(lead.origin, std::move(blame), {}));
     finding.cause = cause;
     finding.evidence = absl::StrCat("the output followed ", what, " in 3 repeats",
                                     layouts ? ", under 2 heap layouts" : "");

@@ -91,6 +91,9 @@ std::string AdviceFor(Dimension cause) {
       return "set LC_ALL and TZ for this step";
     case Dimension::kHistory:
       return "keep counters and caches with the program, not in a module or a class";
+    case Dimension::kBlockOrder:
+      return "visit blocks in an order that the control flow gives, or repeat until nothing "
+             "changes";
     case Dimension::kEnvironment:
       return "keep the host name, user, umask and environment out of the output";
   }

@@ -269,14 +269,21 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
                                             const std::string& directory) {
   ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory));
   ASSIGN_OR_RETURN(const std::vector<Sample> models, SamplesOf(origin));
-  if (models.empty() || models[0].traces.empty()) return blame;
+  if (models.empty()) return blame;
+  // Time, paths and the like come in through the front end, which takes no trace to know.
+  const Step step = StepOf(models[0].run->trace, models[0].process);
+  const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap &&
+                    std::ranges::any_of(
+                        AllProbes(), [&](const Probe* probe) { return probe->HasDeepTrace(step); });
+  if (models[0].traces.empty() && !deep) return blame;
 
   // Observing moves the heap, so only runs that are observed in the same way are compared.
-  const bool full = !std::ranges::all_of(models, IsWhole) || models[0].traces[0].program;
+  const bool full = deep || !std::ranges::all_of(models, IsWhole) || models[0].traces[0].program;
   std::vector<Sample> samples;
   const auto trial = [&](const Conditions& conditions, int repeat) {
     Trial result{{job, conditions}, repeat};
     if (full) result.request.instructions[wire::kFullTraceFile];
+    if (deep) result.request.instructions[wire::kDeepTraceFile];
     return result;
   };
   if (full) {

@@ -39,7 +39,8 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
   Job job{.program = process.program,
           .directory = process.directory,
           .set = whole.set,
-          .folders = run.folders};
+          .folders = run.folders,
+          .inputs = whole.inputs};
   if (const std::string target = whole.Target(); !target.empty())
     job.instructions[wire::kTargetFile] = target;
   for (const std::string& argument : process.arguments)
@@ -59,6 +60,7 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
     job.set.erase(name);
   }
 
+  std::set<std::string> placed;
   for (const int member : trace.Family(top)) {
     std::vector<int> inputs = trace.processes[member].reads;
     for (const int file : trace.processes[member].writes)
@@ -67,7 +69,8 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
       if (file == kNoIndex || trace.Descends(trace.AuthorOf(file), top)) continue;
       const std::string location = run.LocationOf(trace.files[file]);
       if (access(location.c_str(), R_OK) != 0) return std::nullopt;
-      job.inputs.emplace(trace.files[file].path, location);
+      if (placed.insert(trace.files[file].path).second)
+        job.inputs[trace.files[file].path] = location;
     }
   }
   return job;

@@ -14,6 +14,8 @@ struct ProbeNeeds {
   // Prefixes of the names of the programs and libraries that go through the tap, or "*ENDING".
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
+  // Further programs, in a deep trace.
+  std::vector<std::string> deeply_tapped_programs;
   Variables variables;
   // The user's own values come before both. The second is for runs that vary the heap.
   Variables defaults;
@@ -70,6 +72,13 @@ class Probe {
   virtual std::vector<Remedy> Forbid(const Process& /*compiler*/, Shortcut /*shortcut*/) const {
     return {};
   }
+
+  // Whether a temporary file that was compiled only serves a compiler of its own, and is no
+  // product.
+  virtual bool IsScaffolding(std::string_view /*name*/) const { return false; }
+
+  // Whether the step leaves a trace of its passes only in a deep trace.
+  virtual bool HasDeepTrace(const Step& /*step*/) const { return false; }
 
   // Whether the step runs code whose source lines can be pinned and flipped.
   virtual bool HasSites(const Step& /*step*/) const { return false; }

@@ -6,7 +6,31 @@
 #include <cstdio>
 #include <cstring>
 
+#include "compiler_core/probes/raw_file.h"
+
 namespace lockstep {
+
+namespace {
+
+std::vector<Tap>& Taps() {
+  static std::vector<Tap> taps;
+  return taps;
+}
+
+}  // namespace
+
+bool RegisterTap(Tap tap) noexcept {
+  Taps().push_back(tap);
+  return true;
+}
+
+void TryRegisteredTaps(const TapCall& call) {
+  for (const Tap tap : Taps()) tap(call);
+}
+
+bool TapCall::IsTold(const char* instruction) const {
+  return ReadRaw(run_folder + "/" + instruction).has_value();
+}
 
 void TapCall::Execute(const std::vector<std::string>& with_arguments) const {
   std::vector<char*> pointers;

@@ -21,15 +21,22 @@ struct TapCall {
   // For a compiler that is given none. Empty if the check has no targets.
   std::string target;
 
+  // Whether the run's folder has this file.
+  bool IsTold(const char* instruction) const;
+
   // Replaces this process with `program`, under these arguments and the present environment.
   // A forked child may call it too: what the compiler does still counts as this process's.
   [[noreturn]] void Execute(const std::vector<std::string>& with_arguments) const;
 };
 
-// Each returns if the call is not one of its own, and otherwise does not.
-void TapCache(const TapCall& call);
-void TapNvcc(const TapCall& call);
-void TapMlir(const TapCall& call);
+// Returns only if it leaves the call as it is.
+using Tap = void (*)(const TapCall& call);
+
+// A probe's tap.cc has `const bool kIsRegistered = RegisterTap(...)`. They are tried in any order.
+bool RegisterTap(Tap tap) noexcept;
+void TryRegisteredTaps(const TapCall& call);
+
+// Comes last, since it has to read a program to know it.
 void TapLlvm(TapCall call);
 
 }  // namespace lockstep

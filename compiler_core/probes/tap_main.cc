@@ -40,9 +40,7 @@ void Amend(TapCall& call) {
       .runtime_folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path()};
   if (getenv(kAmendedVariable) == nullptr) Amend(call);
   call.target = ReadRaw(call.run_folder + "/" + wire::kTargetFile).value_or("");
-  TapCache(call);
-  TapNvcc(call);
-  TapMlir(call);
+  TryRegisteredTaps(call);
   TapLlvm(call);
   call.Execute(call.arguments);
 }

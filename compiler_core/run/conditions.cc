@@ -12,9 +12,9 @@ namespace lockstep {
 namespace {
 
 constexpr std::array<std::string_view, kDimensionCount> kNames = {
-    "pid",     "time",        "random",    "hash-seed",
-    "threads", "path",        "file-time", "directory-order",
-    "locale",  "environment", "history",   "heap"};
+    "pid",     "time",      "random",          "hash-seed", "threads",
+    "path",    "file-time", "directory-order", "locale",    "environment",
+    "history", "heap",      "block-order"};
 
 constexpr uint64_t kDay = uint64_t{24} * 60 * 60;
 // Changes the year, month, day, weekday, hour, minute and second, from wherever it starts.
@@ -38,6 +38,7 @@ uint64_t Held(Dimension dimension, int64_t now) {
     case Dimension::kHeap:
     case Dimension::kThreads:
     case Dimension::kDirectoryOrder:
+    case Dimension::kBlockOrder:
       return Ordered(0, Order::kPlain);
     default:
       return kCallersValue;
@@ -47,7 +48,7 @@ uint64_t Held(Dimension dimension, int64_t now) {
 absl::StatusOr<Dimensions> Named(std::string_view name) {
   if (name == "none") return Dimensions();
   Dimensions all = AllDimensions();
-  all.erase(Dimension::kHistory);  // Opt-in.
+  for (const Dimension opt_in : {Dimension::kHistory, Dimension::kBlockOrder}) all.erase(opt_in);
   if (name == "all") return all;
   Dimensions run = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
                     Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
@@ -126,6 +127,8 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
     case Dimension::kHistory:
       if (index == 0) return kCallersValue;
       return Ordered(own, index == 1 ? Order::kDescending : Order::kShuffled);
+    case Dimension::kBlockOrder:
+      return Ordered(own, Order::kShuffled);
     case Dimension::kFileTime:
       return kCallersValue + (index < 2 ? step * kCalendarStep : own % kCalendarStep);
     case Dimension::kLocale:
@@ -142,13 +145,16 @@ Conditions ConditionSource::Controlled(int index) const {
   for (const Dimension dimension : AllDimensions()) {
     if (left.contains(dimension)) continue;
     if (dimension == Dimension::kHashSeed && inherits_hash_seed) continue;
-    conditions[dimension] =
-        varied.contains(dimension) ? Varied(dimension, index) : Held(dimension, now);
+    const bool varies = varied.contains(dimension) && dimension != Dimension::kBlockOrder;
+    conditions[dimension] = varies ? Varied(dimension, index) : Held(dimension, now);
   }
   return conditions;
 }
 
 Conditions ConditionSource::ForRun(int index, int run_count) const {
+  if (index < std::ssize(repeats)) return repeats[index];
+  index -= static_cast<int>(repeats.size());
+  run_count -= static_cast<int>(repeats.size());
   Conditions conditions = Controlled(index);
   const auto release = [&](Dimension dimension) {
     if (varied.contains(dimension)) conditions[dimension] = kSystemValue;

@@ -5,13 +5,15 @@
 #include <cstdint>
 #include <set>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler_core/run/control.h"
 
 namespace lockstep {
 
-// The heap comes last: experiments change dimensions in this order, and most others can move it.
+// The search for a cause changes dimensions in this order. It ends with the heap, which most others
+// can move.
 enum class Dimension : uint8_t {
   kProcessId,
   kTime,
@@ -25,8 +27,10 @@ enum class Dimension : uint8_t {
   kEnvironment,
   kHistory,
   kHeap,
+  // Held in every run of a check, and so no cause of a difference. Only experiments vary it.
+  kBlockOrder,
 };
-inline constexpr size_t kDimensionCount = static_cast<size_t>(Dimension::kHeap) + 1;
+inline constexpr size_t kDimensionCount = static_cast<size_t>(Dimension::kBlockOrder) + 1;
 
 using Dimensions = std::set<Dimension>;
 const Dimensions& AllDimensions();
@@ -60,7 +64,8 @@ struct ConditionSource {
   // The run that keeps the system's own allocator, address randomisation, scheduling and clock.
   static constexpr int kSystemRun = 3;
 
-  // Conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension.
+  // Conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension but
+  // the order of blocks.
   Conditions Controlled(int index) const;
   // What run `index` of a check gets. The system chooses some of it.
   Conditions ForRun(int index, int run_count) const;
@@ -68,6 +73,8 @@ struct ConditionSource {
   uint64_t Varied(Dimension dimension, int index) const;
 
   uint64_t seed = 0;
+  // The first runs take these, and the seed's own come after them.
+  std::vector<Conditions> repeats;
   Dimensions varied;
   // Neither varied nor held still.
   Dimensions left;

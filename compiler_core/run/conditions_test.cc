@@ -20,10 +20,10 @@ TEST(Dimensions, ListsAddAndSubtract) {
   EXPECT_THAT(Parse("pid, heap"), ElementsAre(kProcessId, kHeap));
   EXPECT_THAT(Parse("-time"), ElementsAre(kHeap));
   EXPECT_THAT(Parse("none"), ElementsAre());
-  EXPECT_EQ(Parse("run,host,history"), AllDimensions());
+  EXPECT_EQ(Parse("run,host,history,block-order"), AllDimensions());
   EXPECT_EQ(Parse("run,host"), Parse("all"));
-  EXPECT_EQ(Parse("all,history"), AllDimensions());
-  EXPECT_EQ(Parse("all,-path").size(), kDimensionCount - 2);
+  EXPECT_EQ(Parse("all,history,block-order"), AllDimensions());
+  EXPECT_EQ(Parse("all,-path").size(), kDimensionCount - 3);
   for (const Dimension dimension : AllDimensions()) {
     EXPECT_THAT(Parse(NameOf(dimension)), ElementsAre(dimension));
   }
@@ -40,7 +40,8 @@ TEST(Conditions, TheFirstTwoRunsAreOpposite) {
     const Conditions first = source.ForRun(0, 4);
     const Conditions second = source.ForRun(1, 4);
     for (const Dimension dimension : AllDimensions()) {
-      ASSERT_NE(first[dimension], second[dimension]) << NameOf(dimension) << " " << seed;
+      ASSERT_EQ(first[dimension] == second[dimension], dimension == kBlockOrder)
+          << NameOf(dimension) << " " << seed;
       ASSERT_NE(first[dimension], kSystemValue);
     }
     ASSERT_EQ(SeedOf(first[kHeap]), SeedOf(second[kHeap]));

@@ -57,6 +57,8 @@ struct Control {
   int64_t clock;
   // How many seconds older the tree's files look.
   int64_t file_age;
+  // Non-zero: so do all other files.
+  int32_t ages_all_inputs;
   // Where there is no PID namespace: the first id that getpid gives out.
   int32_t first_process_id;
   // The system's clock at the start, in nanoseconds. Files changed since then are the run's.

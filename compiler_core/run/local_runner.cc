@@ -54,7 +54,7 @@ absl::StatusOr<std::unique_ptr<LocalRunner>> LocalRunner::Create(RunnerSettings 
 absl::Status LocalRunner::Isolate(Isolation::Kind best) {
   ASSIGN_OR_RETURN(isolation_, FindIsolation(runtime_, scratch_->path(), settings_.tree,
                                              settings_.folders, best));
-  return MakeDirectories(scratch_->path() + "/run");
+  return MakeDirectories(ShownRunFolder());
 }
 
 bool LocalRunner::IsPrivate(std::string_view path) const {
@@ -64,11 +64,12 @@ bool LocalRunner::IsPrivate(std::string_view path) const {
 
 int LocalRunner::width() const {
   const absl::MutexLock lock(mutex_);
-  return in_sequence() || !escaped_.empty() ? 1 : settings_.jobs;
+  return in_sequence() || !escaped_.empty() ? 1 : memory_.width();
 }
 
 absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest> requests) {
   for (;;) {
+    memory_.Plan();
     const int width_before = width();
     absl::StatusOr<std::vector<Run>> runs = RunBatch(requests);
     if (settings_.cancelled()) return absl::CancelledError("the check was interrupted");
@@ -82,7 +83,7 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest>
     } else if (width() == width_before || requests.size() == 1) {
       return runs;
     }
-    // Otherwise runs that went at once met in a file that was not private.
+    // Otherwise runs that went at once met in a file that was not private, or filled the memory.
   }
 }
 
@@ -93,7 +94,8 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunReques
   std::atomic<bool> failed = false;
   absl::Status first_error;
   const std::function<bool()> stopped = [&] {
-    return failed || settings_.cancelled() || (threads > 1 && width() == 1);
+    memory_.Watch(threads);
+    return failed || settings_.cancelled() || width() < threads;
   };
   const auto work = [&](int slot) {
     for (size_t i = 0; !stopped() && (i = next++) < requests.size();) {
@@ -117,7 +119,7 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunReques
 
 absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& request) {
   Places places{.folder = absl::StrCat(scratch_->path(), "/runs/", runs_started_++),
-                .shown_folder = scratch_->path() + "/run",
+                .shown_folder = ShownRunFolder(),
                 .shown_tree = settings_.tree,
                 .temporary = TemporaryFolder(settings_.variables)};
   const uint64_t path = request.conditions[Dimension::kPath];
@@ -126,8 +128,9 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
     const std::string top =
         absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
     // The name of a Python package's folder is part of the source.
+    std::error_code error;
     const bool renamed =
-        path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py");
+        path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py", error);
     ASSIGN_OR_RETURN(places.shown_tree,
                      MakeTreePlace(settings_.tree, top,
                                    renamed ? absl::StrFormat("-%04x", path % 0x10000) : ""));
@@ -158,12 +161,19 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
   for (const Variables* fixed : {&job.set, &request.amendment.variables}) {
     for (const auto& [name, value] : *fixed) variables[name] = value;
   }
-  variables["PWD"] = job.directory;
+  std::error_code error;
+  if (!job.set.contains("PWD") || places.shown_tree != settings_.tree ||
+      !(variables["PWD"] == "/proc/self/cwd" ||
+        std::filesystem::equivalent(variables["PWD"], job.directory, error)))
+    variables["PWD"] = job.directory;
   for (auto& [name, value] : variables) value = shown(value);
   if (IsWithin(places.temporary, places.shown_folder)) variables["TMPDIR"] = places.temporary;
 
-  const bool pretend_ids =
-      conditions[Dimension::kProcessId] != kSystemValue && !isolation_.process_namespace;
+  std::vector<std::string> tapped = settings_.tapped_programs;
+  if (request.instructions.contains(wire::kDeepTraceFile))
+    std::ranges::copy(settings_.deeply_tapped_programs, std::back_inserter(tapped));
+  const bool pretend_ids = conditions[Dimension::kProcessId] != kSystemValue &&
+                           (!isolation_.process_namespace || !request.debugger.empty());
   ASSIGN_OR_RETURN(
       const std::string library,
       WriteRunFolder({.folder = places.folder,
@@ -173,8 +183,9 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
                       .guarded_tree = in_sequence() ? settings_.tree : "",
                       .temporary = places.temporary,
                       .pretend_process_ids = pretend_ids,
+                      .as_in_namespace = isolation_.process_namespace,
                       .persona = persona,
-                      .tapped_programs = settings_.tapped_programs,
+                      .tapped_programs = tapped,
                       .tapped_libraries = settings_.tapped_libraries,
                       .search_path = absl::StrCat(settings_.search_path.first, "=", runtime_.folder,
                                                   "/", settings_.search_path.second)},
@@ -200,6 +211,9 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
             .command = {runtime_.tap(), shown(job.program.empty() ? job.command[0] : job.program)},
             .environment = ListVariables(variables)};
   for (const std::string& argument : job.command) plan.command.push_back(shown(argument));
+  if (plan.debugger = request.debugger; !plan.debugger.empty())
+    plan.debugger.insert(plan.debugger.end(),
+                         {runtime_.supervisor(), Plan::kLaunchOption, places.shown_folder});
   for (const std::string& folder : job.folders) {
     if (IsPrivate(folder)) plan.folders.push_back(shown(folder));
   }
@@ -245,6 +259,8 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
   const int status = report->wait_status;
   record->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   record->cpu_seconds = report->cpu_seconds;
+  memory_.Learn(report->peak_bytes);
+  if (!request.debugger.empty()) return record;
   if (!report->addresses_pinned) addresses_pinned_ = false;
   RETURN_IF_ERROR(Collect(places, request.bare, *record));
   AddTests(*request.job, *record);
@@ -285,7 +301,8 @@ absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& re
   RETURN_IF_ERROR(Harvest(places.folder + "/tree", settings_.tree, names, record));
   RETURN_IF_ERROR(Harvest(places.folder + "/tmp", places.shown_folder + "/tmp", names, record));
   RETURN_IF_ERROR(Harvest(absl::StrCat(places.folder, "/", kStdoutFile), "-", names, record));
-  DropUnchanged(names, record);
+  // Without a trace, a file that was written anew cannot be told from one that was only touched.
+  if (!bare) DropUnchanged(names, record);
   RETURN_IF_ERROR(CollectEscapes(places, record));
   if (settings_.trace_standard_output) TraceStandardOutput(record.trace);
   LinkSurvivors(record);
@@ -322,6 +339,9 @@ std::vector<std::string> LocalRunner::Notes() const {
   if (!addresses_pinned_) {
     notes.emplace_back("address randomisation could not be switched off: only the heap was held");
   }
+  if (memory_.width() < settings_.jobs)
+    notes.push_back(
+        absl::StrCat("the memory held only ", Counted(memory_.width(), "run"), " at a time"));
   if (!other_locale_.ok()) {
     notes.push_back(absl::StrCat("only the time zone was varied for locale: ",
                                  other_locale_.status().message()));

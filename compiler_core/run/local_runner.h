@@ -10,6 +10,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "compiler_core/run/isolation.h"
+#include "compiler_core/run/memory.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/run/scratch.h"
 #include "compiler_core/run/tree_copy.h"
@@ -32,6 +33,7 @@ struct RunnerSettings {
   // Prefixes of the names of programs and libraries that go through the tap.
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
+  std::vector<std::string> deeply_tapped_programs;
   // A search path, and the folder of the runtime that has to come first on it.
   std::pair<std::string, std::string> search_path;
   // Both are called from any thread.
@@ -50,6 +52,12 @@ class LocalRunner : public Runner {
 
   const Isolation& isolation() const { return isolation_; }
   const RuntimeFiles& runtime() const { return runtime_; }
+  // Where each run sees its own folder.
+  std::string ShownRunFolder() const { return scratch_->path() + "/run"; }
+  // A folder that lasts as long as the runner, and that every run can read.
+  const std::string& scratch() const { return scratch_->path(); }
+  // Whether what a run writes at `path` stays its own.
+  bool IsPrivate(std::string_view path) const;
   // What could not be kept private or held still so far.
   std::vector<std::string> Notes() const;
 
@@ -73,11 +81,10 @@ class LocalRunner : public Runner {
   absl::Status Collect(const Places& places, bool bare, RunRecord& record);
   absl::Status CollectEscapes(const Places& places, RunRecord& record);
 
-  // Whether what a run writes at `path` stays its own.
-  bool IsPrivate(std::string_view path) const;
   bool in_sequence() const { return isolation_.kind == Isolation::Kind::kSequence; }
 
   const RunnerSettings settings_;
+  MemoryGuard memory_{settings_.jobs};
   RuntimeFiles runtime_;
   std::unique_ptr<Scratch> scratch_;
   Isolation isolation_;

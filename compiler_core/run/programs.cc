@@ -1,6 +1,7 @@
 #include "compiler_core/run/programs.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
@@ -11,8 +12,9 @@
 namespace lockstep {
 namespace {
 
+// `repeats` counts the outputs that have had each name.
 absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace& passes,
-                        RunRecord& record) {
+                        std::map<std::string, size_t>& repeats, RunRecord& record) {
   RunTrace& trace = record.trace;
   const CompiledProgram& compiled = *passes.program;
   const int index = static_cast<int>(trace.processes.size());
@@ -39,6 +41,8 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
   if (!passes.running.empty() && !outputs.empty() && outputs[0].is_key()) outputs.clear();
   for (FileVersion& output : outputs) {
     output.path = absl::StrCat(output.label, " of ", compiled.Identity(), " in ", compiled.test);
+    const size_t earlier = repeats[output.path]++;
+    output.path.append(earlier, '\'');
     while (trace.latest.contains(output.path)) output.path += "'";
     const int file = trace.latest[output.path] = static_cast<int>(trace.files.size());
     const WrittenFile& kept =
@@ -56,6 +60,7 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
 }  // namespace
 
 absl::Status AddPrograms(RunRecord& record) {
+  std::map<std::string, size_t> repeats;
   const int hosts = static_cast<int>(record.trace.processes.size());
   for (int host = 0; host < hosts; ++host) {
     std::vector<std::string> paths = std::exchange(record.trace.processes[host].stage_files, {});
@@ -65,7 +70,7 @@ absl::Status AddPrograms(RunRecord& record) {
       ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
       ASSIGN_OR_RETURN(const PassTrace passes, ParsePassTrace(bytes));
       if (passes.program) {
-        RETURN_IF_ERROR(AddProgram(host, path, passes, record));
+        RETURN_IF_ERROR(AddProgram(host, path, passes, repeats, record));
       } else {
         record.trace.processes[host].stage_files.push_back(path);
       }

@@ -36,9 +36,10 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
   control.clock = static_cast<int64_t>(conditions[Dimension::kTime]);
   control.file_age = static_cast<int64_t>(
       std::max(conditions[Dimension::kFileTime], kCallersValue) - kCallersValue);
+  control.ages_all_inputs = request.instructions.contains(wire::kAllInputsFile) ? 1 : 0;
   if (setting.pretend_process_ids) {
-    control.first_process_id =
-        kFirstPretendedId + static_cast<int32_t>(conditions[Dimension::kProcessId]);
+    control.first_process_id = (setting.as_in_namespace ? 0 : kFirstPretendedId) +
+                               static_cast<int32_t>(conditions[Dimension::kProcessId]);
   }
   // Files are stamped from the coarse clock, which lags.
   timespec now{};
@@ -63,7 +64,8 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
 std::string OrdersOf(const Conditions& conditions) {
   constexpr std::array kOrders = {"plain", "sorted", "reversed", "shuffled"};
   std::string text;
-  for (const Dimension dimension : {Dimension::kHeap, Dimension::kHashSeed, Dimension::kHistory}) {
+  for (const Dimension dimension :
+       {Dimension::kHeap, Dimension::kHashSeed, Dimension::kHistory, Dimension::kBlockOrder}) {
     if (const uint64_t value = conditions[dimension]; value != kSystemValue) {
       absl::StrAppend(&text, NameOf(dimension), " ", kOrders[static_cast<size_t>(OrderOf(value))],
                       " ", value, "\n");

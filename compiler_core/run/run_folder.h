@@ -18,6 +18,8 @@ struct RunSetting {
   std::string guarded_tree;
   std::string temporary;
   bool pretend_process_ids = false;
+  // They are then those that a PID namespace would give.
+  bool as_in_namespace = false;
   Persona persona;
   std::span<const std::string> tapped_programs;
   std::span<const std::string> tapped_libraries;

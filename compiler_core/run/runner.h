@@ -50,6 +50,9 @@ struct RunRequest {
   // Files that tell the probes what to do, by their names in trace/wire.h.
   std::map<std::string, std::string> instructions;
   Amendment amendment;
+  // A command line that is given the job to start, on this process's terminal. Nothing is
+  // collected.
+  std::vector<std::string> debugger;
 };
 
 struct WrittenFile {

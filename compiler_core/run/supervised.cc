@@ -1,13 +1,9 @@
 #include "compiler_core/run/supervised.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <csignal>
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
@@ -23,42 +19,6 @@ namespace {
 
 constexpr int kPollMilliseconds = 20;
 
-struct Pipe {
-  Pipe() {
-    int ends[2] = {-1, -1};
-    if (pipe2(ends, O_CLOEXEC) != 0) return;
-    reader = UniqueFd(ends[0]);
-    writer = UniqueFd(ends[1]);
-  }
-
-  UniqueFd reader;
-  UniqueFd writer;
-};
-
-// In a session of its own, so that Ctrl-C reaches Lockstep alone and is no compiler's failure.
-absl::StatusOr<pid_t> Spawn(std::span<const std::string> command, int input, int output) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, command[0].c_str(), &actions, &attributes,
-                                ArgumentPointers(command).data(), ArgumentPointers({}).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return absl::ErrnoToStatus(error, absl::StrCat("cannot start ", command[0]));
-  return child;
-}
-
 absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
   SupervisorReport result;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
@@ -71,12 +31,24 @@ absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
     if (!absl::SimpleAtoi(rest, &number)) continue;
     if (word == report::kNoLayer) result.failed_layers.insert(number);
     if (word == report::kCpu) result.cpu_seconds = static_cast<double>(number) / 1e6;
+    if (word == report::kMemory) result.peak_bytes = number << 10;
     if (word == report::kStatus) {
       result.wait_status = static_cast<int>(number);
       return result;
     }
   }
   return absl::InternalError("the run's supervisor was killed");
+}
+
+absl::StatusOr<SupervisorReport> SuperviseOnTerminal(const std::string& supervisor,
+                                                     const std::string& run_folder) {
+  const std::string command[] = {supervisor, run_folder};
+  pid_t child = 0;
+  if (const int error = posix_spawn(&child, supervisor.c_str(), nullptr, nullptr,
+                                    ArgumentPointers(command).data(), environ);
+      error != 0)
+    return absl::ErrnoToStatus(error, "cannot start the run's supervisor");
+  return SupervisorReport{.wait_status = Reap(child)};
 }
 
 }  // namespace
@@ -97,11 +69,13 @@ absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Pl
                                            std::chrono::milliseconds timeout,
                                            const std::function<bool()>& stopped) {
   RETURN_IF_ERROR(WriteFile(run_folder + "/" + Plan::kFile, plan.Serialize()));
+  if (!plan.debugger.empty()) return SuperviseOnTerminal(runtime.supervisor(), run_folder);
   Pipe lifeline;
   Pipe output;
   if (!lifeline.writer.valid() || !output.writer.valid()) return FileError("make", "a pipe");
   const std::string command[] = {runtime.supervisor(), run_folder};
-  ASSIGN_OR_RETURN(const pid_t child, Spawn(command, lifeline.reader.get(), output.writer.get()));
+  ASSIGN_OR_RETURN(const pid_t child,
+                   Spawn(command, {}, {lifeline.reader.get(), output.writer.get(), STDERR_FILENO}));
   output.writer = UniqueFd();
 
   const auto start = std::chrono::steady_clock::now();
@@ -123,8 +97,7 @@ absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Pl
     }
     if (!stop.ok()) lifeline.writer = UniqueFd();
   }
-  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  Reap(child);
   RETURN_IF_ERROR(stop);
   return ParseReport(text);
 }

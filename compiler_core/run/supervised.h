@@ -25,6 +25,7 @@ struct RuntimeFiles {
 struct SupervisorReport {
   int wait_status = 0;
   double cpu_seconds = 0;
+  uint64_t peak_bytes = 0;
   bool addresses_pinned = true;
   // Of a trial: the layers that could not be mounted.
   std::set<size_t> failed_layers;

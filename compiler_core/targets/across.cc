@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -59,7 +60,7 @@ std::vector<std::pair<std::string, uint64_t>> StagesNamed(
 }
 
 // Each vendor's headers bring kernels of their own.
-bool IsVendors(std::string_view kernel) {
+bool IsFromVendor(std::string_view kernel) {
   return std::ranges::any_of(std::array{"cub::", "thrust::", "hipcub::", "rocprim::"},
                              [&](const char* space) { return kernel.starts_with(space); });
 }
@@ -97,16 +98,16 @@ class MismatchFinder {
     // That target's verdict already says that it is not whole.
     if (other_.check.tests_unreached() != 0) return;
     FindMissingUnits();
-    for (const auto& [key, array] : own_.product.arrays) {
-      if (TwinIn(other_.product.arrays, key) == nullptr && IsWanted(array.first))
-        Add(array.first, "run time",
+    for (const auto& [name, array] : own_.product.arrays) {
+      if (TwinIn(other_.product.arrays, name) == nullptr && IsWanted(name))
+        Add(name, "run time",
             absl::StrCat("it is written for ", own_.name(), ", and not for ", other_.name()));
     }
-    if (other_.name() == "cpu" || !other_.product.code.summary().empty()) return;
+    if (other_.name() == "cpu" || other_.product.has_unread_code) return;
     const auto theirs = ParametersByKernel(other_.product.code);
     for (const v1::Kernel& kernel : own_.product.code.kernels()) {
-      if (theirs.contains(kernel.name()) || !IsWanted(kernel.name()) || IsVendors(kernel.name()) ||
-          IsFromUnitOfItsOwn(kernel))
+      if (theirs.contains(kernel.name()) || !IsWanted(kernel.name()) ||
+          IsFromVendor(kernel.name()) || IsFromUnitOfItsOwn(kernel))
         continue;
       Add(kernel.name(), "kernels",
           absl::StrCat("the code for ", own_.name(), " has this kernel, and that for ",
@@ -142,14 +143,14 @@ class MismatchFinder {
   }
 
   void FindOtherResults() {
-    for (const auto& [key, array] : own_.product.arrays) {
-      const auto* twin = TwinIn(other_.product.arrays, key);
-      if (twin == nullptr || twin->second == array.second) continue;
+    for (const auto& [name, array] : own_.product.arrays) {
+      const auto* twin = TwinIn(other_.product.arrays, name);
+      if (twin == nullptr || *twin == array) continue;
       const ArrayDifference difference =
-          CompareArrays(array.second, twin->second)
+          CompareArrays(array, *twin)
               .value_or(ArrayDifference{{"it is no array that can be read"}, std::nullopt});
       if (difference.IsWithin(own_.request.ulp())) continue;
-      Add(array.first, "run time",
+      Add(name, "run time",
           absl::StrCat("the results differ by more than --ulp ", own_.request.ulp()),
           absl::StrJoin(difference.lines | std::views::take(kMostDifferences), "\n"));
     }
@@ -194,7 +195,8 @@ class MismatchFinder {
     return IsMeantFor(own_.request, name, other_.name());
   }
 
-  // Nothing in a binary says which source a kernel came from, but an object is named after it.
+  // Nothing in a binary says which source a kernel came from, but an object is named after it,
+  // and a program's code after the program.
   bool IsFromUnitOfItsOwn(const v1::Kernel& kernel) const {
     const auto stem = [](std::string_view path) {
       path.remove_prefix(path.rfind('/') + 1);
@@ -202,7 +204,8 @@ class MismatchFinder {
     };
     return std::ranges::any_of(own_.product.compilations, [&](const auto& entry) {
       return TwinIn(other_.product.compilations, entry.first) == nullptr &&
-             stem(entry.second[0].name) == stem(kernel.output());
+             (stem(entry.second[0].name) == stem(kernel.output()) ||
+              absl::StrContains(kernel.output(), absl::StrCat(" of ", entry.second[0].name, "@")));
     });
   }
 

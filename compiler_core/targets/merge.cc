@@ -51,8 +51,9 @@ void AddResult(const TargetResult& result, Check& whole) {
     *whole.add_failed_tests() = std::move(test);
   }
   whole.mutable_host()->insert(own.host().begin(), own.host().end());
+  whole.mutable_inputs()->insert(own.inputs().begin(), own.inputs().end());
   whole.mutable_toolchain()->insert(own.toolchain().begin(), own.toolchain().end());
-  if (whole.root().empty()) {
+  if (whole.isolation().empty() && !own.isolation().empty()) {
     whole.set_root(own.root());
     whole.set_isolation(own.isolation());
     *whole.mutable_varied() = own.varied();

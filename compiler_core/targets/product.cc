@@ -86,6 +86,7 @@ void AddKernels(v1::Target found, const std::string& output, v1::Target& code) {
     if (std::ranges::count(code.architectures(), architecture) == 0)
       code.add_architectures(architecture);
   }
+  if (found.kernels().empty()) return;
   std::multimap<std::string, int> known;
   for (int i = 0; i < code.kernels_size(); ++i) known.emplace(code.kernels(i).symbol(), i);
   for (v1::Kernel& kernel : *found.mutable_kernels()) {
@@ -148,7 +149,7 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
     if (!content.ok() && output.passing) continue;
     RETURN_IF_ERROR(content.status());
     if (IsArrayName(name)) {
-      product.arrays[name] = {name, *std::move(content)};
+      product.arrays[name] = *std::move(content);
     } else if (auto found = ReadKernels(*content, session.HowToShowDifferences()); found.ok()) {
       AddKernels(*std::move(found), name, product.code);
     } else {
@@ -156,8 +157,7 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
           absl::StrCat("the kernels of ", name, " were not read: ", found.status().message()));
     }
   }
-  // Code that is there but was not read must not look like kernels that are missing.
-  if (!product.notes.empty()) product.code.set_summary(ValidUtf8(product.notes[0]));
+  product.has_unread_code = !product.notes.empty();
   KeepOwnKernels(target, product);
   return product;
 }

@@ -20,11 +20,14 @@ struct Product {
 
   // Its index among the target's runs. Negative if no run succeeded.
   int run = -1;
-  // By a key that is the same for every target, in the order of the run.
+  // By name and test, in the order of the run. A name may hold the target's own; TwinIn, in
+  // across.cc, pairs the keys of two targets.
   std::map<std::string, std::vector<Compilation>> compilations;
-  // The name and content of each array, by such a key.
-  std::map<std::string, std::pair<std::string, std::string>> arrays;
+  // The content of each array, by name.
+  std::map<std::string, std::string> arrays;
   v1::Target code;
+  // Some outputs were not read, so `code` may lack kernels that are there.
+  bool has_unread_code = false;
   // What would keep its compilers from each shortcut.
   std::map<Shortcut, std::vector<Remedy>> remedies;
   std::vector<std::string> notes;

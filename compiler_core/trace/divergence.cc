@@ -139,7 +139,8 @@ std::optional<Divergence> LastingDivergence(const PassTrace& first, const PassTr
       std::erase_if(history.steps,
                     [&](size_t step) { return history.trace->steps[step].stage >= handover; });
     }
-    if (pair[0].FinalShape() != pair[1].FinalShape()) {
+    if (pair[0].FinalExact() != pair[1].FinalExact() &&
+        pair[0].FinalShape() != pair[1].FinalShape()) {
       KeepEarlier(visible, Describe(subject, pair, LastAgreement(pair)));
     }
   }

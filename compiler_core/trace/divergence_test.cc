@@ -62,6 +62,12 @@ TEST(Divergence, AFunctionThatWasInlinedKeepsTheBlame) {
             "bug in f");
 }
 
+TEST(Divergence, ShapesCountOnlyWhereExactDigestsDiffer) {
+  EXPECT_EQ(Blamed({{"front", "f", 1, 7}, {"bug", "g", 2}, {"dce", "f", 0}},
+                   {{"front", "f", 1, 8}, {"bug", "g", 4}, {"dce", "f", 0}}),
+            "bug in g");
+}
+
 TEST(Divergence, APlantedBugIsFoundAmidNoiseThatIsErased) {
   for (int seed = 0; seed < 500; ++seed) {
     std::mt19937_64 random(seed);

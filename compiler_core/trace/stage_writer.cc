@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 // Defined by the preloaded library.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void LockstepPauseHeap(int change);
@@ -47,6 +48,18 @@ StageWriter::StageWriter() {
     if (file < 0 && errno != EEXIST) return;
   }
   close(file);
+  Start(folder);
+}
+
+StageWriter::StageWriter(std::string path) : path_(std::move(path)) {
+  const char* run = getenv(wire::kRunVariable);
+  const int file = run != nullptr ? Open(path_, O_RDWR | O_CREAT | O_TRUNC) : -1;
+  if (file < 0) return;
+  close(file);
+  Start(std::string(run) + "/");
+}
+
+void StageWriter::Start(const std::string& folder) {
   if (!Reserve(kFirstCapacity)) return;
   header_->size = sizeof *header_;
 
@@ -66,7 +79,7 @@ StageWriter::~StageWriter() {
 
 void StageWriter::Running(std::string_view name) {
   if (!active()) return;
-  const uint32_t index = Intern(name);  // May move the header.
+  const uint32_t index = Intern(name, name_);  // May move the header.
   header_->running = index;
 }
 
@@ -74,36 +87,36 @@ void StageWriter::Stage(std::string_view name, std::string_view subject, Subject
                         int depth) {
   Append({.type = wire::StageRecord::kStage,
           .depth = static_cast<uint16_t>(depth),
-          .name = Intern(name),
-          .subject = Intern(subject),
+          .name = Intern(name, name_),
+          .subject = Intern(subject, subject_),
           .exact = digests.exact,
           .shape = digests.shape});
 }
 
 void StageWriter::Part(std::string_view subject, SubjectDigests digests) {
   Append({.type = wire::StageRecord::kPart,
-          .subject = Intern(subject),
+          .subject = Intern(subject, subject_),
           .exact = digests.exact,
           .shape = digests.shape});
 }
 
 void StageWriter::Emitter(std::string_view name) {
-  Append({.type = wire::StageRecord::kEmitter, .name = Intern(name)});
+  Append({.type = wire::StageRecord::kEmitter, .name = Intern(name, name_)});
 }
 
 void StageWriter::Unit(std::string_view name, uint64_t variant, std::string_view words,
                        std::string_view tool) {
   const char* test = getenv(wire::kTestVariable);
   Append({.type = wire::StageRecord::kUnit,
-          .name = Intern(name),
-          .subject = Intern(test != nullptr ? test : ""),
+          .name = Intern(name, name_),
+          .subject = Intern(test != nullptr ? test : "", subject_),
           .exact = variant},
          words);
-  Append({.type = wire::StageRecord::kTool, .name = Intern(tool)});
+  Append({.type = wire::StageRecord::kTool, .name = Intern(tool, name_)});
 }
 
 void StageWriter::Output(std::string_view name, std::string_view content) {
-  Append({.type = wire::StageRecord::kOutput, .name = Intern(name)}, content);
+  Append({.type = wire::StageRecord::kOutput, .name = Intern(name, name_)}, content);
 }
 
 void StageWriter::Text(std::string_view ir) { Append({.type = wire::StageRecord::kText}, ir); }
@@ -112,19 +125,25 @@ void StageWriter::Discard() {
   if (!active()) return;
   *header_ = {.size = sizeof *header_};
   strings_.clear();
+  name_ = subject_ = {};
 }
 
-uint32_t StageWriter::Intern(std::string_view text) {
+uint32_t StageWriter::Intern(std::string_view text, Recent& recent) {
   if (text.empty()) return 0;
-  if (const auto found = strings_.find(text); found != strings_.end()) return found->second;
-  Append({.type = wire::StageRecord::kString}, text);
-  return strings_.emplace(text, strings_.size() + 1).first->second;
+  if (text == recent.text) return recent.index;
+  auto found = strings_.find(text);
+  if (found == strings_.end()) {
+    Append({.type = wire::StageRecord::kString}, text);
+    found = strings_.emplace(text, strings_.size() + 1).first;
+  }
+  recent = {.text = found->first, .index = found->second};
+  return recent.index;
 }
 
 void StageWriter::Append(wire::StageRecord record, std::string_view bytes) {
   if (!active() || header_->lost != 0) return;
   const size_t end = header_->size + sizeof record + ((bytes.size() + 7) & ~size_t{7});
-  if (end > capacity_ && !Reserve(std::max(end, capacity_ * 2))) {
+  if (bytes.size() > UINT32_MAX || (end > capacity_ && !Reserve(std::max(end, capacity_ * 2)))) {
     header_->lost = 1;
     return;
   }

@@ -35,6 +35,8 @@ class UnseededHeap {
 class StageWriter {
  public:
   StageWriter();
+  // Into a new file of the caller's choice, which is no part of the run's trace.
+  explicit StageWriter(std::string path);
   StageWriter(const StageWriter&) = delete;
   StageWriter& operator=(const StageWriter&) = delete;
   ~StageWriter();
@@ -69,7 +71,14 @@ class StageWriter {
     size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
   };
 
-  uint32_t Intern(std::string_view text);
+  // The string that was last used in some role. Most stages repeat it, and names can be long.
+  struct Recent {
+    std::string_view text;
+    uint32_t index = 0;
+  };
+
+  void Start(const std::string& folder);
+  uint32_t Intern(std::string_view text, Recent& recent);
   void Append(wire::StageRecord record, std::string_view bytes = {});
   bool Reserve(size_t size);
 
@@ -77,6 +86,8 @@ class StageWriter {
   wire::StageHeader* header_ = nullptr;
   size_t capacity_ = 0;
   std::unordered_map<std::string, uint32_t, StringHash, std::equal_to<>> strings_;
+  Recent name_;
+  Recent subject_;
   bool capturing_ = false;
   std::string captured_;
 };

@@ -29,6 +29,17 @@ inline constexpr char kCaptureFile[] = "capture";      // If present: the subjec
 inline constexpr char kFullTraceFile[] = "full";       // If present: trace whatever it costs.
 inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy to try.
 inline constexpr char kValidateFile[] = "validate";    // If present: check the IR after each stage.
+// The same, in LLVM's tools: in the optimiser, or for the function it names in the code generator.
+inline constexpr char kVerifyFile[] = "verify";
+inline constexpr char kVerifyMachineFile[] = "verify-machine";  // If present: machine code too.
+// If present: a debugger follows the command, so no compiler is to run as a child of its tap.
+inline constexpr char kDebuggedFile[] = "debugged";
+// If present: a stage, a unit, and perhaps which call of that stage to save with a script.
+inline constexpr char kReproduceFile[] = "reproduce";
+// If present: also trace compilers for which even a full trace is too slow, as a rule.
+inline constexpr char kDeepTraceFile[] = "deep";
+// If present: file-time ages every input, and not only those in the tree.
+inline constexpr char kAllInputsFile[] = "all-inputs";
 inline constexpr char kTargetFile[] = "target";  // If present: the target for compilers with none.
 // If present: Python's sites are pinned, but for those that it lists, one to a line.
 inline constexpr char kSitesFile[] = "sites";
@@ -46,6 +57,22 @@ inline constexpr char kTestsFile[] = "tests";  // A test, and how it ended.
 inline constexpr char kLogsFile[] = "logs";    // A file that is a test runner's report.
 inline constexpr char kToolsFile[] = "tools";  // A part of the toolchain, and its version or path.
 inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.
+// A call that kReproduceFile names: its number, Python's path, and the IR's digest before and
+// after. One of invalid IR ends in "!", and so does the second after an exception.
+inline constexpr char kCallsFile[] = "calls";
+// A pass that was handed its blocks in other orders: the unit, its variant, its test, the tool, the
+// pass, the function and the pass's source line. If the answer changed, there follow the names of
+// three files in the run's folder: the IR that went in, the usual answer and the other.
+inline constexpr char kReorderedFile[] = "reordered";
+
+// Before a pass's name, it makes that of a kOutput record which holds the IR that the pass took
+// and left invalid. For compilers that are processes of their own.
+inline constexpr char kBrokenBy[] = "broken by ";
+// Beside it there may be records of what the verifier said, and of a function to capture it by.
+inline constexpr char kComplaint[] = "complaint";
+inline constexpr char kBrokenNear[] = "broken near";
+// In its place: the function at which a verified compile died in the code generator.
+inline constexpr char kDiedInCodegen[] = "died in codegen";
 
 // The event file is a sequence of these, each followed by NUL-terminated strings.
 struct Event {

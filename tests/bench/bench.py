@@ -2,113 +2,38 @@
 
 import argparse
 import functools
-import json
-import os
-import resource
+import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from cases import Case, load_cases
+import deliveries
+import scale
+import scoreboard
+import serving
+from cases import CORPUS, Case, case_named, load_cases
+from checks import LARGE_SOURCE, check, large_module, side_by_side, tool
 from python_environments import python_with
-
-LARGE_SOURCE = Path(__file__).parent.resolve() / "large.cpp"
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall: float
-    # Of the whole process tree, Lockstep's own work included.
-    cpu: float
-
-
-@dataclass(frozen=True)
-class Row:
-    measure: str
-    baseline: str
-    lockstep: str
-    result: str
-    target: str
-    met: bool
-
-
-def tool(name: str) -> str:
-    """Debian's LLVM 22, or else the environment's."""
-    return shutil.which(f"{name}-22") or name
-
-
-def cost_of(work: Callable[[], object]) -> Cost:
-    def cpu() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = Cost(time.monotonic(), cpu())
-    work()
-    return Cost(time.monotonic() - start.wall, cpu() - start.cpu)
-
-
-def check(folder: Path, options: Sequence[str], command: Sequence[str]) -> dict[str, Any]:
-    database = ["--db", str(folder.parent / "bench.db")]
-    result = subprocess.run(
-        [os.environ["LOCKSTEP_BIN"], "check", *database, "--json", "-", *options, "--", *command],
-        cwd=folder,
-        capture_output=True,
-        check=False,
-    )
-    report: dict[str, Any] = json.loads(result.stdout)
-    if report["verdict"] not in ("DETERMINISTIC", "NONDETERMINISTIC"):
-        sys.exit(f"bench: {' '.join(command)}: {report['summary']}")
-    return report
-
-
-def side_by_side(
-    folder: Path, options: Sequence[str], command: Sequence[str], rounds: int
-) -> tuple[list[Cost], list[Cost], int]:
-    """The costs of two bare runs and of a check with two, in turn; and the stages compared."""
-    bare, checked, reports = [], [], []
-    for _ in range(rounds):
-        bare.append(
-            cost_of(lambda: [subprocess.run(command, cwd=folder, check=True) for _ in range(2)])
-        )
-        checked.append(
-            cost_of(lambda: reports.append(check(folder, ["--runs", "2", *options], command)))
-        )
-    return bare, checked, reports[0]["stages_compared"]
-
-
-def ratio_row(
-    measure: str, bare: list[float], checked: list[float], limit: float | None, unit: str = "s"
-) -> Row:
-    ratio = statistics.median(b / a for a, b in zip(bare, checked, strict=True))
-    digits = 2 if unit == "s" else 0
-    medians = [f"{statistics.median(values):.{digits}f} {unit}" for values in (bare, checked)]
-    target = "" if limit is None else f"at most {limit}"
-    return Row(measure, medians[0], medians[1], f"{ratio:.2f}", target, ratio <= (limit or ratio))
+from rows import Row, cost_of, ratio_row
 
 
 def tracing(folder: Path, rounds: int) -> list[Row]:
-    front_end = [tool("clang++"), "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]
-    subprocess.run([*front_end, LARGE_SOURCE, "-o", "large.bc"], cwd=folder, check=True)
+    large_module(folder)
     command = [tool("opt"), "-O2", "large.bc", "-o", "out.bc"]
     bare, checked, stages = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
     measure = f"CPU of opt -O2, {stages:,} stages hashed"
-    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.3)]
+    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.15)]
 
 
 def parallel(folder: Path, rounds: int) -> list[Row]:
     command = [tool("clang++"), "-O1", "-c", str(LARGE_SOURCE), "-o", "out.o"]
     bare, checked, _ = side_by_side(folder, ["--jobs", "2"], command, rounds)
     measure = "Wall time of 2 runs of clang++, on 2 cores"
-    return [ratio_row(measure, [c.wall for c in bare], [c.wall for c in checked], 0.75)]
+    return [ratio_row(measure, [c.wall for c in bare], [c.wall for c in checked], 0.65)]
 
 
 # Runs a script, and leaves a file as long as its peak memory in KiB: a check reports sizes.
@@ -121,7 +46,7 @@ open("peak.log", "w").truncate(resource.getrusage(resource.RUSAGE_SELF).ru_maxrs
 
 def python(folder: Path, rounds: int) -> list[Row]:
     """Two runs at a time on both sides, so that they share the machine in the same way."""
-    case = next(case for case in load_cases() if case.name == "bench-gt-big")
+    case = case_named("bench-gt-big")
     case.copy_to(folder)
     command = [str(python_with(case.pins)), "-W", "ignore", "-c", PEAK_MEMORY, *case.command[1:]]
     cpu: dict[str, list[float]] = {"bare": [], "none": [], "run": []}
@@ -143,7 +68,7 @@ def python(folder: Path, rounds: int) -> list[Row]:
         for vary, seconds in cpu.items():
             seconds.append(cost_of(functools.partial(measure, vary)).cpu / 2)
     return [
-        ratio_row("CPU of a GT4Py compile under the probe", cpu["bare"], cpu["none"], 1.25),
+        ratio_row("CPU of a GT4Py compile under the probe", cpu["bare"], cpu["none"], 1.1),
         ratio_row("Its peak memory", memory["bare"], memory["none"], 1.2, "MB"),
         ratio_row("The same CPU, with --vary run", cpu["bare"], cpu["run"], None),
         ratio_row("Its peak memory", memory["bare"], memory["run"], None, "MB"),
@@ -151,7 +76,7 @@ def python(folder: Path, rounds: int) -> list[Row]:
 
 
 def triton(folder: Path, rounds: int) -> list[Row]:
-    case = next(case for case in load_cases() if case.name == "control-triton36-matmul-sm90")
+    case = case_named("control-triton36-matmul-sm90")
     case.copy_to(folder)
     settings = [f"{name}={value}" for name, value in case.environment.items()]
     cache = f"TRITON_CACHE_DIR={folder / '.triton'}"
@@ -159,6 +84,59 @@ def triton(folder: Path, rounds: int) -> list[Row]:
     bare, checked, stages = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
     measure = f"CPU of a Triton compile, {stages:,} stages hashed"
     return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.3)]
+
+
+def dace(folder: Path, rounds: int) -> list[Row]:
+    case = case_named("control-dace-cpu")
+    case.copy_to(folder)
+    command = [str(python_with(case.pins)), "-W", "ignore", *case.command[1:]]
+    bare, checked, _ = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
+    return [
+        ratio_row("CPU of a DaCe compile", [c.cpu for c in bare], [c.cpu for c in checked], 1.1)
+    ]
+
+
+def make(folder: Path, rounds: int) -> list[Row]:
+    for number in range(200):
+        functions = "".join(
+            f"int f{number}_{i}(char *s, int n) {{ int t = {i}; "
+            'while (n--) t += snprintf(s, 9, "%d", t) * strlen(s); return t; }\n'
+            for i in range(5)
+        )
+        (folder / f"{number}.c").write_text(f"#include <stdio.h>\n#include <string.h>\n{functions}")
+    (folder / "Makefile").write_text("CFLAGS = -O2\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n")
+    options = ["--vary", "none", "--jobs", "1"]
+    bare, checked, _ = side_by_side(folder, options, ["make", "-sB"], rounds)
+    measure = "CPU of a make of 200 files"
+    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.05)]
+
+
+def short(folder: Path, rounds: int) -> list[Row]:
+    (folder / "a.cc").write_text("#include <vector>\nint f(int n) { return std::vector(n, n)[1]; }")
+    bare, checked, _ = side_by_side(folder, [], ["g++", "-O2", "-c", "a.cc"], 3 * rounds, runs=4)
+    measure = "Wall time of 4 runs of a short compile"
+    return [ratio_row(measure, [c.wall for c in bare], [c.wall for c in checked], 1.0)]
+
+
+def blame(folder: Path, rounds: int) -> list[Row]:
+    """The dumps take very long, so they are stopped at six times Lockstep's time."""
+    large_module(folder)
+    bug = CORPUS / "llvm22-newgvn-dead-switch/input.ll"
+    link = [tool("llvm-link"), "--suppress-warnings", "large.bc", str(bug), "-o", "both.bc"]
+    subprocess.run(link, cwd=folder, check=True)
+    command = [tool("opt"), "-passes=function(newgvn),default<O2>", "both.bc", "-o", "out.bc"]
+
+    def find() -> None:
+        assert check(folder, ["--runs", "2"], command)["findings"][0]["stage"] == "NewGVNPass"
+
+    checked = [cost_of(find).wall for _ in range(rounds)]
+    dump = shlex.join([*command, "-print-after-all"])
+    script = ["timeout", str(6 * max(checked)), "sh", "-c", f"{dump} 2>a; {dump} 2>b; diff a b >d"]
+    by_hand = cost_of(lambda: subprocess.run(script, cwd=folder, check=False)).wall
+    done = "" if (folder / "d").exists() else " (stopped)"
+    return [
+        ratio_row(f"The guilty pass, against two dumps{done}", [by_hand] * rounds, checked, 0.2)
+    ]
 
 
 def plain_outputs(case: Case, folder: Path) -> dict[Path, bytes]:
@@ -202,9 +180,21 @@ def detection(folder: Path, rounds: int) -> list[Row]:
 MEASURES = {
     "tracing": tracing,
     "parallel": parallel,
+    "dace": dace,
+    "make": make,
+    "short": short,
+    "blame": blame,
+    "stages": scale.stages,
+    "files": scale.files,
+    "scoreboard": scoreboard.play,
     "python": python,
     "triton": triton,
     "detection": detection,
+    "cache": serving.cache,
+    "clients": serving.clients,
+    "queries": serving.queries,
+    "upload": serving.upload,
+    "webhooks": deliveries.burst,
 }
 
 
@@ -219,7 +209,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="bench-") as top:
             (Path(top) / "tree").mkdir()
             rows += MEASURES[name](Path(top) / "tree", max(arguments.rounds, 1))
-    line = "{:<48}{:>10}{:>10}{:>8}  {}"
+    line = "{:<52}{:>12}{:>12}{:>8}  {}"
     print(line.format("Measure", "Bare", "Lockstep", "Result", "Target"))
     for row in rows:
         target = row.target and f"{row.target}: {'met' if row.met else 'MISSED'}"

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 namespace lockstep {
+namespace {
 
 void TapCache(const TapCall& call) {
   if (call.resolved.ends_with("/ccache")) {
@@ -36,4 +37,7 @@ void TapCache(const TapCall& call) {
   }
 }
 
+[[maybe_unused]] const bool kIsRegistered = RegisterTap(TapCache);
+
+}  // namespace
 }  // namespace lockstep

@@ -5,6 +5,14 @@
 
 namespace lockstep {
 
+void GccProbe::AddNeeds(ProbeNeeds& needs) const {
+  needs.deeply_tapped_programs.insert(needs.deeply_tapped_programs.end(), {"cc1", "f951"});
+}
+
+bool GccProbe::HasDeepTrace(const Step& step) const {
+  return step.process().name().starts_with("cc1") || step.process().name() == "f951";
+}
+
 bool GccProbe::IsCompiler(const Process& process) const {
   for (const std::string_view tool : {"gcc", "g++", "cc", "c++", "gfortran", "cpp"}) {
     if (IsTool(process.name(), tool)) return true;

@@ -19,6 +19,11 @@ std::string_view TakeLine(std::string_view& text) {
 
 // "f" for a line such as "func.func private @f(%a: i32) {". Empty if it defines no symbol.
 std::string SymbolOf(std::string_view line) {
+  constexpr std::string_view kGenericName = "sym_name = \"";
+  if (const size_t name = line.find(kGenericName); name != std::string_view::npos) {
+    line.remove_prefix(name + kGenericName.size());
+    return std::string(line.substr(0, line.find('"')));
+  }
   const size_t at = line.find(" @");
   if (at == std::string_view::npos || line.find_first_of("(%={") < at) return "";
   line.remove_prefix(at + 2);
@@ -40,9 +45,28 @@ std::map<std::string, std::string> SplitModule(std::string_view text) {
   return parts;
 }
 
-bool IsModule(std::string_view text) {
+// The first line of a dump's operation, which comes after the aliases.
+std::string_view HeadOf(std::string_view text) {
   while (text.starts_with('#') || text.starts_with('!')) TakeLine(text);
-  return text.starts_with("module") || text.starts_with("\"builtin.module\"");
+  return TakeLine(text);
+}
+
+bool IsModule(std::string_view text) {
+  return HeadOf(text).starts_with("module") || HeadOf(text).starts_with("\"builtin.module\"");
+}
+
+// The printer verifies an operation first, and falls back on this form if it is invalid.
+bool IsGeneric(std::string_view text) { return HeadOf(text).starts_with('"'); }
+
+// `title` is "CSE (cse) //----- //" or "CSE: cse{options} //----- //". "Failed" may follow the
+// name, which for a pass with none of its own is that of its class.
+std::string_view PassOf(std::string_view title) {
+  for (const std::string_view space : {"(anonymous namespace)::", "{anonymous}::"}) {
+    if (const size_t at = title.find(space); at != std::string_view::npos)
+      title.remove_prefix(at + space.size());
+  }
+  title = title.substr(0, title.find_first_of(" \n"));
+  return title.substr(0, title.size() - (title.ends_with(':') ? 1 : 0));
 }
 
 }  // namespace
@@ -74,10 +98,11 @@ bool MlirDumpReader::ReadLine(std::string_view line) {
     line.remove_prefix(kBanner.size());
     is_before_ = line.starts_with("Before ");
     line.remove_prefix(line.find(' ') + 1);
-    // "CSE (cse) //----- //", or "CSE: cse{options} //----- //"; "Failed" may follow the name.
-    pass_ = line.substr(0, line.find_first_of(" :\n"));
+    pass_ = PassOf(line);
+    failed_ = !is_before_ && line.find(" Failed") != std::string_view::npos;
     if (first_pass_.empty()) first_pass_ = pass_;
-    if (is_before_) writer_.Running(pass_);
+    if ((is_before_ || failed_) && !stopped_) writer_.Running(pass_);
+    stopped_ = stopped_ || (failed_ && !many_modules_);
     return true;
   }
   if (pass_.empty()) return false;
@@ -95,7 +120,7 @@ bool MlirDumpReader::ReadLine(std::string_view line) {
 void MlirDumpReader::EndDump() {
   if (pass_.empty()) return;
   const bool is_module = IsModule(text_);
-  std::map<std::string, std::string> parts = {{SymbolOf(text_), text_}};
+  std::map<std::string, std::string> parts = {{SymbolOf(HeadOf(text_)), text_}};
   if (is_module) parts = SplitModule(text_);
   if (is_module && !is_before_ && !many_modules_) {
     for (const auto& [name, subject] : subjects_) {
@@ -113,9 +138,29 @@ void MlirDumpReader::EndDump() {
     }
     Record(is_before_ ? kParser : pass_, name, text, std::exchange(first, false));
   }
+  WatchValidity();
   pass_.clear();
   text_.clear();
   empty_lines_ = 0;
+}
+
+void MlirDumpReader::WatchValidity() {
+  const std::string symbol = SymbolOf(HeadOf(text_));
+  std::string& last = last_dumps_[symbol];
+  const bool was_valid = !last.empty() && !IsGeneric(last);
+  if (!is_before_ && was_valid && IsGeneric(text_)) breakages_.push_back({symbol, pass_, last});
+  if (!is_before_ && IsGeneric(last) && !IsGeneric(text_)) {
+    // A module is invalid while one of its functions is, so repairing either may repair the other.
+    std::erase_if(breakages_, [&](const Breakage& each) {
+      return each.symbol == symbol || each.symbol.empty() || IsModule(text_);
+    });
+  }
+  last = text_;
+}
+
+void MlirDumpReader::BlameInvalidIr() {
+  if (!breakages_.empty())
+    writer_.Output(wire::kBrokenBy + breakages_[0].pass, breakages_[0].input);
 }
 
 void MlirDumpReader::Record(std::string_view stage, const std::string& name, std::string_view text,

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "compiler_core/trace/stage_writer.h"
 
@@ -19,6 +20,8 @@ class MlirDumpReader {
   // Takes the stream in pieces of any size. Both return what the tool had to say itself.
   std::string Read(std::string_view bytes);
   std::string Finish();
+  // Comes after Finish. Records the first pass that left invalid IR for good, if one did.
+  void BlameInvalidIr();
 
  private:
   struct Subject {
@@ -27,9 +30,17 @@ class MlirDumpReader {
     int generation = 0;
   };
 
+  struct Breakage {
+    // The symbol of the operation that the pass ran on.
+    std::string symbol;
+    std::string pass;
+    std::string input;
+  };
+
   // False for a line that is no part of a dump.
   bool ReadLine(std::string_view line);
   void EndDump();
+  void WatchValidity();
   void Record(std::string_view stage, const std::string& name, std::string_view text, bool first);
 
   StageWriter& writer_;
@@ -39,12 +50,20 @@ class MlirDumpReader {
   // The dump in progress. `pass_` is empty between dumps.
   std::string pass_;
   bool is_before_ = false;
+  bool failed_ = false;
   std::string text_;
   // The empty lines since its text, which ends with one or two.
   int empty_lines_ = 0;
 
   std::string first_pass_;
   std::map<std::string, Subject> subjects_;
+
+  // The last dump of each operation that passes run on, by symbol.
+  std::map<std::string, std::string> last_dumps_;
+  // The passes that left invalid IR which no later one repaired, in order.
+  std::vector<Breakage> breakages_;
+  // A pass has failed, so the pipeline has ended, though other threads may still print.
+  bool stopped_ = false;
 };
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 #include "compiler_core/probes/child.h"
 #include "compiler_core/probes/llvm/guest/elf_file.h"
 #include "compiler_core/probes/mlir/dump_reader.h"
+#include "compiler_core/probes/piped_output.h"
 
 namespace lockstep {
 namespace {
@@ -25,10 +26,8 @@ bool HasOption(const TapCall& call, std::string_view prefix) {
   });
 }
 
-}  // namespace
-
 void TapMlir(const TapCall& call) {
-  if (!IsMlirOpt(call.resolved)) return;
+  if (!IsMlirOpt(call.resolved) || call.IsTold(wire::kDebuggedFile)) return;
   for (const std::string_view option : {"help", "version", "show-dialects", "list-passes"}) {
     if (HasOption(call, option)) return;
   }
@@ -41,14 +40,21 @@ void TapMlir(const TapCall& call) {
   std::vector<std::string> arguments = call.arguments;
   arguments.insert(std::ranges::find(arguments, "--"), options.begin(), options.end());
   MlirDumpReader reader(writer, /*many_modules=*/HasOption(call, "split-input-file"));
+  PipedOutput output;
   const std::optional<int> status = RunReadingErrors(call, arguments, [&](std::string_view bytes) {
     PassOn(reader.Read(bytes), options);
     return true;
   });
-  if (!status) return;
   PassOn(reader.Finish(), options);
+  output.Release();
+  if (!status) return;
+  // Such a test expects the verifier to complain.
+  if (!HasOption(call, "verify-diagnostics")) reader.BlameInvalidIr();
   if (status == 0) writer.Running("");
   EndAs(*status, /*signal_as_code=*/false);
 }
 
+[[maybe_unused]] const bool kIsRegistered = RegisterTap(TapMlir);
+
+}  // namespace
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include "compiler_core/probes/raw_file.h"
 
 namespace lockstep {
+namespace {
 
 void TapNvcc(const TapCall& call) {
   if (!call.resolved.ends_with("/nvcc") || call.target.empty() || call.target == "cpu") return;
@@ -18,6 +19,7 @@ void TapNvcc(const TapCall& call) {
     const bool is_file = before == "--options-file" || before == "-optf";
     options += " " + (is_file ? ReadRaw(call.arguments[i]).value_or("") : call.arguments[i]);
   }
+  std::ranges::replace_if(options, [](char c) { return c == '\n' || c == '\t'; }, ' ');
   for (const char* flag :
        {" -arch", " --gpu-architecture", " -gencode", " --generate-code", " --version"}) {
     if (options.find(flag) != std::string::npos) return;
@@ -27,4 +29,7 @@ void TapNvcc(const TapCall& call) {
   call.Execute(arguments);
 }
 
+[[maybe_unused]] const bool kIsRegistered = RegisterTap(TapNvcc);
+
+}  // namespace
 }  // namespace lockstep

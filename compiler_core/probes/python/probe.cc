@@ -1,6 +1,7 @@
 #include "compiler_core/probes/python/probe.h"
 
 #include <algorithm>
+#include <array>
 
 namespace lockstep {
 namespace {
@@ -32,6 +33,13 @@ std::vector<Remedy> PythonProbe::Remedies(const Step& step, Dimension cause) con
 std::vector<Remedy> PythonProbe::Forbid(const Process& compiler, Shortcut shortcut) const {
   if (!IsTritons(compiler) || shortcut != Shortcut::kContraction) return {};
   return {SetVariables({{"TRITON_DEFAULT_FP_FUSION", "0"}})};
+}
+
+// Triton's extension modules for calling the driver. Each holds the name of its temporary folder.
+bool PythonProbe::IsScaffolding(std::string_view name) const {
+  return std::ranges::any_of(
+      std::array{"cuda_utils.cpython-", "hip_utils.cpython-", "__triton_launcher.cpython-"},
+      [&](const char* start) { return name.starts_with(start); });
 }
 
 bool PythonProbe::HasSites(const Step& step) const {

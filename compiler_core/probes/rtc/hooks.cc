@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +17,7 @@
 
 #include "compiler_core/probes/llvm/guest/digest.h"
 #include "compiler_core/probes/raw_file.h"
+#include "compiler_core/probes/rtc/dump_capture.h"
 #include "compiler_core/trace/stage_writer.h"
 #include "compiler_core/trace/wire.h"
 
@@ -137,6 +139,16 @@ std::vector<std::string> Begin(const Library& library, void* program,
   return amendment;
 }
 
+// NVRTC has no way to show its passes. The user's own dumps could not be told from ours.
+bool TracesPasses(const Library& library, std::span<const char* const> options) {
+  return library.prefix == "hiprtc" && ReadRaw(InRun(wire::kFullTraceFile)) &&
+         std::ranges::none_of(options, [](std::string_view option) {
+           return option.find("-print-") != std::string_view::npos ||
+                  option.find("debug-pass") != std::string_view::npos ||
+                  option.starts_with("-fembed-bitcode");
+         });
+}
+
 int Compile(const Library& library, void* program, int count, Strings options) {
   if (count < 0 || (count > 0 && options == nullptr))
     return library.compile(program, count, options);
@@ -145,9 +157,21 @@ int Compile(const Library& library, void* program, int count, Strings options) {
   std::vector<const char*> all(options, options + count);
   const std::vector<std::string> added = Begin(library, program, all, writer);
   for (const std::string& option : added) all.push_back(option.c_str());
+  std::optional<DumpCapture> dumps;
+  if (TracesPasses(library, all) && dumps.emplace().active()) {
+    all.insert(all.end(), {"-Xclang", "-fdebug-pass-manager"});
+    // With a filter that no pass matches, -print-changed prints the IR at the start and no more.
+    for (const char* option :
+         {"-print-after-all", "-debug-pass=Executions", "-print-changed", "-filter-passes=none"})
+      all.insert(all.end(), {"-mllvm", option});
+  }
   unseeded.reset();
   const int result = library.compile(program, static_cast<int>(all.size()), all.data());
   unseeded.emplace();
+  if (dumps) {
+    dumps->Finish(writer);
+    writer.Running(library.prefix);
+  }
   if (result != 0) return result;
   RecordCode(library, program, writer);
   writer.Running("");

@@ -94,6 +94,8 @@ Listing* ReadWhole(DIR* stream) {
   const Guard guard;
   listing->stream = stream;
   listing->next = listings;
+  // A fork may copy the list at any moment.
+  std::atomic_thread_fence(std::memory_order_release);
   listings = listing;
   return listing;
 }
@@ -113,6 +115,8 @@ void Forget(DIR* stream) {
 }
 
 }  // namespace
+
+void UnlockListings() { locked.clear(std::memory_order_release); }
 
 bool ListingsArranged() { return Shared().directory_order != kSystemValue; }
 

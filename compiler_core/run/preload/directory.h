@@ -6,4 +6,7 @@ namespace lockstep::preload {
 bool ListingsArranged();
 bool ListedBefore(const char* first, const char* second);
 
+// For the child of a fork, which lacks the thread that may have held the lock.
+void UnlockListings();
+
 }  // namespace lockstep::preload

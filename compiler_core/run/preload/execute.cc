@@ -18,6 +18,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
+#include "compiler_core/run/preload/sanitizers.h"
 
 namespace lockstep::preload {
 namespace {
@@ -56,18 +57,42 @@ bool SearchPath(const char* file, PathBuffer& found) {
 }
 
 // Logs the program, and says whether it is a binary that the tap knows by its real name.
-bool NoteProgram(const char* path) {
+bool NoteProgram(const char* path, bool& is_sanitized) {
   const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return false;
   PathBuffer resolved;
   resolved.ReadPathOf(static_cast<int>(file));
   char magic[SELFMAG] = {};
   Raw(SYS_read, file, magic, sizeof magic);
+  const bool is_binary = memcmp(magic, ELFMAG, SELFMAG) == 0;
+  is_sanitized = is_sanitized || (is_binary && NeedsSanitizer(file));
   Raw(SYS_close, file);
-  if (memcmp(magic, ELFMAG, SELFMAG) != 0) return false;
+  if (!is_binary) return false;
   Log(wire::Event::kExecute, {}, {resolved.view()});
-  return IsListed(BaseName(resolved.view()), Shared().tapped_programs, /*prefix=*/true) &&
+  return !is_sanitized &&
+         IsListed(BaseName(resolved.view()), Shared().tapped_programs, /*prefix=*/true) &&
          Raw(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
+}
+
+// Those of a list of libraries that are not this one.
+void AddOthers(std::string_view libraries, PathBuffer& list) {
+  while (!libraries.empty()) {
+    const std::string_view name(libraries.data(),
+                                std::min(libraries.find_first_of(": "), libraries.size()));
+    if (name != Shared().library) list << name << ":";
+    libraries.remove_prefix(std::min(name.size() + 1, libraries.size()));
+  }
+}
+
+// A longer one is left as it is: the copy lies on the stack, and the kernel takes only 128 KiB.
+constexpr size_t kLongestSearchPath = 120 << 10;
+
+// `buffer` has room for both and two more characters.
+const char* JoinSearchPaths(std::string_view first, std::string_view second, char* buffer) {
+  char* end = std::ranges::copy(first, buffer).out;
+  if (!second.empty()) *end++ = ':';
+  *std::ranges::copy(second, end).out = '\0';
+  return buffer;
 }
 
 enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
@@ -82,10 +107,16 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
   const GuardedPath guarded(searched && SearchPath(file, found) ? found.c_str() : file);
   const char* path = guarded.c_str();
 
+  const std::span given(environment, Count(environment));
+  const auto preloads =
+      std::ranges::find_if(given, [](const char* entry) { return Defines(entry, "LD_PRELOAD"); });
+  const std::string_view libraries = preloads != given.end() ? *preloads + sizeof "LD_PRELOAD" : "";
+  bool is_sanitized = NamesSanitizer(libraries);
   PathBuffer mark;
   if (tap_target != nullptr && strcmp(file, tap_target) == 0) {
     mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
-  } else if (lookup == Lookup::kThroughTap || (strchr(path, '/') != nullptr && NoteProgram(path))) {
+  } else if (lookup == Lookup::kThroughTap ||
+             (strchr(path, '/') != nullptr && NoteProgram(path, is_sanitized))) {
     mark << wire::kTapVariable << "=" << path;
     path = Shared().tap;
   }
@@ -93,19 +124,20 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
   PathBuffer run;
   PathBuffer preload;
   run << wire::kRunVariable << "=" << RunFolder();
-  preload << "LD_PRELOAD=" << Shared().library;
-  PathBuffer search;
-  search << Shared().search_path;
-  const std::string_view search_name(search.c_str(), strcspn(search.c_str(), "="));
+  preload << "LD_PRELOAD=" << (is_sanitized ? "" : Shared().library);
+  if (is_sanitized) AddOthers(libraries, preload);
+  const std::string_view search = Shared().search_path;
+  const std::string_view search_name(search.data(), std::min(search.find('='), search.size()));
+  std::string_view searched_later;
   bool has_search = search_name.empty();
-  const size_t count = Count(environment);
-  const char** entries = static_cast<const char**>(alloca((count + 5) * sizeof(char*)));
+  const char** entries = static_cast<const char**>(alloca((given.size() + 5) * sizeof(char*)));
   const char** end = entries;
   bool has_run = false;
   bool has_library = false;
-  for (const char* entry : std::span(environment, count)) {
+  for (const char* entry : given) {
     if (Defines(entry, wire::kTapVariable) || Defines(entry, wire::kTappedVariable)) continue;
     if (Defines(entry, "LD_PRELOAD")) {
+      if (is_sanitized) continue;
       // A check inside a check brings its own copy.
       if (strstr(entry, BaseName(Shared().library).data()) == nullptr) {
         preload << ":" << entry + sizeof "LD_PRELOAD";
@@ -115,16 +147,17 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
     }
     if (!has_search && Defines(entry, search_name)) {
       has_search =
-          std::string_view(entry).starts_with(search.view()) || strlen(entry) > PATH_MAX / 2;
+          std::string_view(entry).starts_with(search) || strlen(entry) > kLongestSearchPath;
       if (!has_search) {
-        if (entry[search_name.size() + 1] != '\0') search << ":" << entry + search_name.size() + 1;
+        searched_later = entry + search_name.size() + 1;
         continue;
       }
     }
     has_run = has_run || Defines(entry, wire::kRunVariable);
     *end++ = entry;
   }
-  if (!has_search) *end++ = search.c_str();
+  char* joined = static_cast<char*>(alloca(search.size() + searched_later.size() + 2));
+  if (!has_search) *end++ = JoinSearchPaths(search, searched_later, joined);
   if (!has_run) *end++ = run.c_str();
   if (!has_library) *end++ = preload.c_str();
   if (!mark.view().empty()) *end++ = mark.c_str();

@@ -53,12 +53,13 @@ bool Locate(int at, const char* path, PathBuffer& located) {
 
 void KeepContent(long file, const ContentDigest& digest) {
   const auto size = static_cast<off_t>(digest.size);
-  if (Shared().retire_budget.fetch_sub(size) < size) return;
+  if (Shared().retire_budget < size) return;
   PathBuffer path;
   path << RunFolder() << "/" << wire::kRetiredFolder << "/" << digest.Hex().data();
   const long copy =
       Raw(SYS_openat, AT_FDCWD, path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (copy < 0) return;
+  Shared().retire_budget -= size;
   if (CopyContent(file, copy, size) != 0) Raw(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
   Raw(SYS_close, copy);
 }

@@ -51,7 +51,8 @@ void ShowModified(int at, const char* path, timespec& modified) {
     modified = {control.clock - 1,
                 ComparesTimes() ? std::min(since / kCompression, kSecond - 1) : 0};
   } else if (control.file_age != 0 && modified.tv_sec > control.file_age &&
-             !control.chosen_times.Has(modified.tv_sec) && !IsBuildTool() && LiesInTree(at, path)) {
+             !control.chosen_times.Has(modified.tv_sec) && !IsBuildTool() &&
+             (control.ages_all_inputs != 0 || LiesInTree(at, path))) {
     modified.tv_sec -= control.file_age;
   }
 }

@@ -16,6 +16,7 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 
 // glibc 2.32 and later.
@@ -80,6 +81,8 @@ uint16_t slab_offsets[kSlabs];
 uint64_t* slab_serials[kSlabs];
 std::atomic<uint64_t> last_serial;
 [[gnu::tls_model("initial-exec")]] thread_local int paused;
+// Other libraries' fork handlers may allocate while this thread holds every lock.
+[[gnu::tls_model("initial-exec")]] thread_local bool holds_all;
 
 void Lock(SizeClass& size_class) {
   while (size_class.locked.exchange(true, std::memory_order_acquire)) {
@@ -90,11 +93,11 @@ void Lock(SizeClass& size_class) {
 class Guard {
  public:
   explicit Guard(SizeClass& size_class) : size_class_(size_class) {
-    if (&single_threaded == nullptr || single_threaded == 0) Lock(size_class_);
+    if ((&single_threaded == nullptr || single_threaded == 0) && !holds_all) Lock(size_class_);
   }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
-  ~Guard() { size_class_.locked.store(false, std::memory_order_release); }
+  ~Guard() { size_class_.locked.store(holds_all, std::memory_order_release); }
 
  private:
   SizeClass& size_class_;
@@ -137,6 +140,9 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
       Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped != static_cast<long>(start)) {
     if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
+    // As where the kernel has under 47 bits of address space. The report has to say so.
+    static std::atomic<bool> told;
+    if (mapped > 0 && !told.exchange(true)) Log(wire::Event::kOwnAllocator, {});
     return false;
   }
   slab_classes[slab] = index;
@@ -204,9 +210,13 @@ void Release(void* block) {
 
 }  // namespace
 
-void LockHeap() { std::ranges::for_each(classes, Lock); }
+void LockHeap() {
+  std::ranges::for_each(classes, Lock);
+  holds_all = true;
+}
 
 void UnlockHeap() {
+  holds_all = false;
   for (SizeClass& size_class : classes) size_class.locked.store(false, std::memory_order_release);
 }
 

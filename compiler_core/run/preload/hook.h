@@ -76,7 +76,7 @@ class ErrnoKeeper {
   int saved_ = errno;
 };
 
-// A path built without allocating. Too long a one is cut short, and `ok` is false.
+// A path built without allocating. Too long a one is cut short.
 class PathBuffer {
  public:
   PathBuffer() { data_[0] = '\0'; }
@@ -89,7 +89,6 @@ class PathBuffer {
   bool ReadPathOf(int fd);
   void Clear() { data_[size_ = 0] = '\0'; }
 
-  bool ok() const { return size_ < sizeof data_ - 1; }
   const char* c_str() const { return data_; }
   std::string_view view() const { return {data_, size_}; }
 

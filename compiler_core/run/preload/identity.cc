@@ -39,8 +39,12 @@ bool IsShownUser(const char* name) {
 void ClaimProcessId() {
   Control& control = Shared();
   if (control.first_process_id == 0) return;
-  const uint32_t index = control.process_count++;
   real_id = RealProcessId();
+  // A process that has just started another program in its own place keeps its id.
+  const uint32_t count = control.process_count;
+  const bool is_last =
+      count != 0 && control.real_process_ids[(count - 1) % Control::kCounters] == real_id;
+  const uint32_t index = is_last ? count - 1 : control.process_count++;
   control.real_process_ids[index % Control::kCounters] = real_id;
   seeded_id = control.first_process_id + static_cast<int>(index);
 }

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "compiler_core/run/preload/clock.h"
+#include "compiler_core/run/preload/directory.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/execute.h"
 #include "compiler_core/run/preload/file_events.h"
@@ -90,6 +91,7 @@ void BeforeFork() {
 
 void InForkedChild() {
   UnlockHeap();
+  UnlockListings();
   key.hash = Mix(key.hash, std::exchange(forks, 0));
   Log(wire::Event::kFork, {static_cast<uint64_t>(Raw(SYS_getppid))});
   AwaitTurn();

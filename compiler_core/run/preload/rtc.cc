@@ -108,6 +108,24 @@ dlsym:
   .size dlsym, . - dlsym
   .popsection
 )");
+#elif defined(__aarch64__)
+// The hint is "bti c", and x16 is the register that such a landing pad accepts a jump from.
+asm(R"(
+  .pushsection .text
+  .globl dlsym
+  .type dlsym, %function
+dlsym:
+  hint 34
+  stp x0, x1, [sp, -32]!
+  str x30, [sp, 16]
+  bl LockstepChooseLookUp
+  mov x16, x0
+  ldr x30, [sp, 16]
+  ldp x0, x1, [sp], 32
+  br x16
+  .size dlsym, . - dlsym
+  .popsection
+)");
 #endif
 
 #define HOOK_RTC(prefix)                                                                           \

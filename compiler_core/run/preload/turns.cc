@@ -28,6 +28,11 @@ std::atomic<int32_t>* TakeSlot(std::span<std::atomic<int32_t>> slots) {
   return nullptr;
 }
 
+void Ring() {
+  ++Shared().doorbell;
+  Raw(SYS_futex, &Shared().doorbell, FUTEX_WAKE, 1);
+}
+
 void Pause(long nanoseconds) {
   const SleepNotice notice;
   const timespec length{0, nanoseconds};
@@ -54,14 +59,13 @@ void AwaitTurn() {
   std::atomic<int32_t>* slot = TakeSlot(Shared().waiting);
   if (slot == nullptr) return;
   const int self = RealProcessId();
-  RingSupervisor();
+  // Even if turns have ended meanwhile, since only the supervisor frees the slot.
+  Ring();
   while (slot->load() == self) Raw(SYS_futex, slot, FUTEX_WAIT, self, nullptr);
 }
 
 void RingSupervisor() {
-  if (Shared().threads == kSystemValue) return;
-  ++Shared().doorbell;
-  Raw(SYS_futex, &Shared().doorbell, FUTEX_WAKE, 1);
+  if (Shared().threads != kSystemValue) Ring();
 }
 
 // Ends the forced order for the rest of the run.

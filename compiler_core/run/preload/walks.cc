@@ -17,9 +17,23 @@
 namespace lockstep::preload {
 namespace {
 
+// A folder that the walk is inside.
+struct Ancestor {
+  dev_t device;
+  ino_t inode;
+  const Ancestor* parent;
+};
+
+bool IsAmong(const struct stat& info, const Ancestor* ancestor) {
+  for (; ancestor != nullptr; ancestor = ancestor->parent) {
+    if (ancestor->device == info.st_dev && ancestor->inode == info.st_ino) return true;
+  }
+  return false;
+}
+
 // Calls `visit(path, info, type, place)` as nftw would. Its calls into libc are the hooked ones.
 template <typename Visit>
-int Walk(char* path, FTW place, int flags, dev_t device, Visit visit) {
+int Walk(char* path, FTW place, int flags, dev_t device, const Ancestor* parent, Visit visit) {
   struct stat info{};
   int type = FTW_F;
   if (StatPath(path, &info, (flags & FTW_PHYS) == 0) != 0) {
@@ -32,6 +46,9 @@ int Walk(char* path, FTW place, int flags, dev_t device, Visit visit) {
   if (place.level == 0) device = info.st_dev;
   if ((flags & FTW_MOUNT) != 0 && type != FTW_NS && info.st_dev != device) return 0;
   if (type != FTW_F || !S_ISDIR(info.st_mode)) return visit(path, &info, type, &place);
+  // A link leads back up.
+  if ((flags & FTW_PHYS) == 0 && IsAmong(info, parent)) return 0;
+  const Ancestor here{info.st_dev, info.st_ino, parent};
   DIR* stream = opendir(path);
   if (stream == nullptr) return visit(path, &info, FTW_DNR, &place);
 
@@ -43,7 +60,7 @@ int Walk(char* path, FTW place, int flags, dev_t device, Visit visit) {
     if (IsListed(entry->d_name, ". ..") || base + size > PATH_MAX) continue;
     path[base - 1] = '/';
     memcpy(path + base, entry->d_name, size);
-    result = Walk(path, {static_cast<int>(base), place.level + 1}, flags, device, visit);
+    result = Walk(path, {static_cast<int>(base), place.level + 1}, flags, device, &here, visit);
     path[length] = '\0';
   }
   closedir(stream);
@@ -55,7 +72,7 @@ int WalkFrom(const char* top, int flags, Visit visit) {
   char path[PATH_MAX] = {};
   strncpy(path, top, sizeof path - 1);
   for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';) path[--end] = '\0';
-  return Walk(path, {static_cast<int>(BaseName(path).data() - path), 0}, flags, 0, visit);
+  return Walk(path, {static_cast<int>(BaseName(path).data() - path), 0}, flags, 0, nullptr, visit);
 }
 
 int CompareEntries(const FTSENT** first, const FTSENT** second) {

@@ -179,7 +179,47 @@ void Supervise(const Plan& plan, const std::string& run_folder) {
   getrusage(RUSAGE_CHILDREN, &usage);
   Report(report::kCpu, std::to_string((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1'000'000 +
                                       usage.ru_utime.tv_usec + usage.ru_stime.tv_usec));
+  Report(report::kMemory, std::to_string(usage.ru_maxrss));
   Report(report::kStatus, std::to_string(status));
+}
+
+[[noreturn]] void Debug(const Plan& plan) {
+  Control& control = MapControl(plan.shown_folder);
+  PlaceInputs(plan, control);
+  if (chdir(plan.directory.c_str()) != 0) Fail("enter " + plan.directory);
+  const pid_t debugger = fork();
+  if (debugger == 0) {
+    signal(SIGPIPE, SIG_DFL);
+    execv(plan.debugger[0].c_str(), Pointers(plan.debugger).data());
+  }
+  if (debugger <= 0) Fail("start " + plan.debugger[0]);
+  for (const int key : {SIGINT, SIGQUIT}) signal(key, SIG_IGN);
+  std::thread([&control] { Scheduler(control).Run(); }).detach();
+  const int status = [&] {
+    int ending = 0;
+    while (wait(&ending) != debugger && errno != ECHILD) {
+    }
+    return ending;
+  }();
+  KillDescendants();
+  _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+// A debugger may start the command again and again, and each time is to be as the first.
+[[noreturn]] void Launch(const std::string& run_folder) {
+  const std::optional<Plan> plan = Plan::Parse(ReadWhole(run_folder + "/" + Plan::kFile));
+  if (!plan) Fail("read the run's plan");
+  Control& control = MapControl(run_folder);
+  for (std::atomic<uint32_t>& count : control.occurrences) count = 0;
+  control.process_count = 0;
+  control.slept = 0;
+  // A debugger may have switched it off by itself.
+  const int usual = personality(~0U) & ~ADDR_NO_RANDOMIZE;
+  personality(plan->pin_addresses != 0 ? usual | ADDR_NO_RANDOMIZE : usual);
+  umask(plan->umask);
+  execve(plan->command[0].c_str(), Pointers(plan->command).data(),
+         Pointers(plan->environment).data());
+  Fail("start the command");
 }
 
 [[noreturn]] void Main(const std::string& run_folder) {
@@ -193,6 +233,7 @@ void Supervise(const Plan& plan, const std::string& run_folder) {
   if (plan->private_mounts != 0) EnterPrivateView(*plan, run_folder);
   if (plan->first_process_id != 0) EnterProcessNamespace();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (!plan->debugger.empty()) Debug(*plan);
   if (plan->command.empty()) {
     Report(report::kStatus, "0");
   } else {
@@ -205,5 +246,7 @@ void Supervise(const Plan& plan, const std::string& run_folder) {
 }  // namespace lockstep::supervisor
 
 int main(int count, char** arguments) {
+  if (count == 3 && std::string_view(arguments[1]) == lockstep::Plan::kLaunchOption)
+    lockstep::supervisor::Launch(arguments[2]);
   lockstep::supervisor::Main(count == 2 ? arguments[1] : "");
 }

@@ -11,6 +11,8 @@ namespace lockstep {
 // What the supervisor is to set up and start. It reads this from the run's folder.
 struct Plan {
   static constexpr char kFile[] = "plan";
+  // Before the run's folder, makes the supervisor become the command.
+  static constexpr char kLaunchOption[] = "--launch";
 
   // Whether to make a mount namespace. Without one, nothing below up to `moved_tree` applies.
   uint64_t private_mounts = 0;
@@ -36,6 +38,9 @@ struct Plan {
   // Empty: only try the set-up.
   std::vector<std::string> command;
   std::vector<std::string> environment;
+  // If not empty, this starts instead, with the supervisor's own streams and environment. Its last
+  // words are those that start the command.
+  std::vector<std::string> debugger;
 
   std::string Serialize() const;
   static std::optional<Plan> Parse(std::string_view bytes);
@@ -48,6 +53,7 @@ inline constexpr char kNoLayer[] = "nolayer";  // This layer's index could not b
 inline constexpr char kNoPin[] = "nopin";      // Address randomisation stayed on.
 inline constexpr char kStatus[] = "status";    // The command's wait status.
 inline constexpr char kCpu[] = "cpu";          // Microseconds, of the command and all it started.
+inline constexpr char kMemory[] = "memory";    // KiB, of the largest of those.
 }  // namespace report
 
 // In the run's folder.

@@ -26,6 +26,11 @@ constexpr int kMostPassedOver = 2000;
 constexpr long kShortestPoll = 40'000;  // Nanoseconds.
 constexpr long kLongestPoll = 4'000'000;
 
+void Release(std::atomic<int32_t>& slot) {
+  slot = 0;
+  syscall(SYS_futex, &slot, FUTEX_WAKE, INT_MAX);
+}
+
 bool IsPrefix(const std::vector<uint64_t>& prefix, const std::vector<uint64_t>& whole) {
   return std::ranges::mismatch(prefix, whole).in1 == prefix.end();
 }
@@ -75,7 +80,8 @@ bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration wa
                                    : ProcessTable::Read(process, state)) {
       continue;
     }
-    control_.waiting[slot] = 0;  // Killed while it waited.
+    // Killed while it waited, or in a PID namespace of its own, where its id means nothing here.
+    Release(control_.waiting[slot]);
     return false;
   }
   std::erase_if(known_, [&](const auto& entry) { return !snapshot.contains(entry.first); });
@@ -106,9 +112,7 @@ bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration wa
   if (known_.contains(chosen_)) known_[chosen_].passed_over = 0;
   stalled_ = {};
   cpu_at_first_sight_.clear();
-  std::atomic<int32_t>& slot = control_.waiting[waiting.at(chosen_)];
-  slot = 0;
-  syscall(SYS_futex, &slot, FUTEX_WAKE, INT_MAX);
+  Release(control_.waiting[waiting.at(chosen_)]);
   return true;
 }
 

@@ -13,7 +13,7 @@
 namespace lockstep::llvm_probe {
 namespace {
 
-constexpr int kDeepestResponseFile = 8;
+constexpr size_t kDeepestResponseFile = 8;
 // Up to this size of input, opt dumps the whole module each time: that alone shows metadata,
 // globals, and all of a function after a loop pass.
 constexpr off_t kSmallInput = 8 << 10;
@@ -57,15 +57,20 @@ std::vector<std::string> SplitResponseFile(std::string_view text) {
   return words;
 }
 
-void Expand(const std::string& word, int depth, std::vector<std::string>& words) {
+// `outer` holds the response files that `word` lies inside.
+void Expand(const std::string& word, std::vector<std::string>& outer,
+            std::vector<std::string>& words) {
   // Reading a pipe would take its content from the compiler.
-  if (!word.starts_with('@') || depth == kDeepestResponseFile || !IsPlainFile(word.substr(1))) {
+  if (!word.starts_with('@') || outer.size() == kDeepestResponseFile ||
+      std::ranges::find(outer, word) != outer.end() || !IsPlainFile(word.substr(1))) {
     words.push_back(word);
     return;
   }
+  outer.push_back(word);
   for (const std::string& inner : SplitResponseFile(ReadRaw(word.substr(1)).value_or(""))) {
-    Expand(inner, depth + 1, words);
+    Expand(inner, outer, words);
   }
+  outer.pop_back();
 }
 
 // "-name" and "--name" are one option. Empty if the word is no option.
@@ -83,7 +88,8 @@ bool HasExtension(std::string_view path, Names extensions) {
 
 CommandLine::CommandLine(const Compiler& compiler, std::vector<std::string> arguments)
     : compiler_(compiler), arguments_(std::move(arguments)) {
-  for (size_t index = 1; index < arguments_.size(); ++index) Expand(arguments_[index], 0, words_);
+  std::vector<std::string> outer;
+  for (size_t i = 1; i < arguments_.size(); ++i) Expand(arguments_[i], outer, words_);
 }
 
 bool CommandLine::IsDriver() const {

@@ -29,13 +29,7 @@ void AddInteger(const llvm::APInt& value, Digest& digest) {
   for (unsigned word = 0; word < value.getNumWords(); ++word) digest.Add(value.getRawData()[word]);
 }
 
-uint64_t ConstantHasher::Hash(const llvm::Type* type) {
-  // Most instructions have one of these.
-  if (type->isVoidTy()) return 0;
-  if (const auto* integer = dyn_cast<llvm::IntegerType>(type)) return integer->getBitWidth() << 2;
-  if (const auto* pointer = dyn_cast<llvm::PointerType>(type)) {
-    return pointer->getAddressSpace() << 2 | 2;
-  }
+uint64_t ConstantHasher::HashCached(const llvm::Type* type) {
   return Cached(lasting_, type, [&] { return Compute(type); });
 }
 

@@ -10,6 +10,7 @@
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/IR/Attributes.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/DerivedTypes.h"
 #include "llvm/IR/GlobalValue.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Type.h"
@@ -21,7 +22,15 @@ void AddInteger(const llvm::APInt& value, Digest& digest);
 // Hashes by content what functions share: types, attributes, constants and references to globals.
 class ConstantHasher {
  public:
-  uint64_t Hash(const llvm::Type* type);
+  uint64_t Hash(const llvm::Type* type) {
+    // Most instructions have one of these.
+    if (type->isVoidTy()) return 0;
+    if (type->isIntegerTy()) return type->getIntegerBitWidth() << 2;
+    if (const auto* pointer = llvm::dyn_cast<llvm::PointerType>(type)) {
+      return pointer->getAddressSpace() << 2 | 2;
+    }
+    return HashCached(type);
+  }
   uint64_t Hash(llvm::AttributeList attributes);
   uint64_t Hash(llvm::AttributeSet attributes);
   uint64_t Hash(const llvm::Constant& constant);
@@ -39,6 +48,7 @@ class ConstantHasher {
   void ForgetAll();
 
  private:
+  uint64_t HashCached(const llvm::Type* type);
   uint64_t Compute(const llvm::Type* type);
   uint64_t Compute(const llvm::Constant& constant);
 

@@ -200,6 +200,8 @@ void DumpReader::EndDump() {
 void DumpReader::RecordDump(std::string_view title, const Dump& dump) {
   const size_t on = title.find(" on ");
   const bool legacy = on == kNowhere || !new_passes_.contains(title.substr(0, on));
+  // LLVM 15 has no filter for -print-changed, which then repeats the dumps of machine passes.
+  if (legacy && title.find(") on ") != kNowhere) return;
   std::string_view pass = title.substr(0, legacy ? kNowhere : on);
   if (legacy && pass.ends_with(')')) pass = pass.substr(0, pass.rfind(" ("));
   if (IsContainer(pass) || !IrEmitterName(pass).empty() || pass == legacy_emitter_) return;

@@ -94,7 +94,7 @@ std::optional<int> Trace(const TapCall& call, const CommandLine& command, Budget
 }  // namespace
 
 void RunWithDumps(const TapCall& call, const Compiler& compiler, const CommandLine& command) {
-  const bool full = ReadRaw(call.run_folder + "/" + wire::kFullTraceFile).has_value();
+  const bool full = call.IsTold(wire::kFullTraceFile);
   if (command.IsDriver()) RunDriver(call, command, full);
 
   StageWriter writer;

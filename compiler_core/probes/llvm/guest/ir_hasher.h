@@ -8,6 +8,7 @@
 #include "compiler_core/probes/llvm/guest/digest.h"
 #include "compiler_core/probes/llvm/guest/metadata_hasher.h"
 #include "compiler_core/probes/llvm/guest/numbering.h"
+#include "compiler_core/probes/llvm/guest/use_order.h"
 #include "compiler_core/trace/stage_writer.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/Function.h"
@@ -43,6 +44,7 @@ class IrHasher {
 
   // The arguments, blocks and instructions of the function that is being hashed.
   Numbering locals_;
+  UseOrder global_uses_;
   ConstantHasher constants_;
   MetadataHasher metadata_{constants_, locals_};
 };

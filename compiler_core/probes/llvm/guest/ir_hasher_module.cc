@@ -1,7 +1,6 @@
 // The half of IrHasher that walks what lies outside the bodies of functions.
 
 #include "compiler_core/probes/llvm/guest/ir_hasher.h"
-#include "compiler_core/probes/llvm/guest/use_order.h"
 #include "llvm/IR/Comdat.h"
 
 namespace lockstep::llvm_probe {
@@ -9,8 +8,7 @@ namespace {
 
 using llvm::dyn_cast;
 
-uint64_t HashGlobalUses(const llvm::Module& module) {
-  const UseOrder uses(module);
+uint64_t HashUses(const UseOrder& uses) {
   Digest digest;
   for (const llvm::Value* value : uses.values()) {
     const llvm::SmallVector<unsigned> order = uses.Of(*value);
@@ -27,10 +25,12 @@ SubjectDigests IrHasher::HashModule(
     llvm::function_ref<void(const llvm::Function&, SubjectDigests)> visit) {
   constants_.ForgetAll();
   metadata_.ForgetAll();
+  global_uses_.Restart(module);
   Digest shape;
   std::vector<const llvm::MDNode*> frontier;
   for (const llvm::Function& function : module) {
     const SubjectDigests digests = HashFunction(function);
+    global_uses_.AddBody(function);
     llvm::append_range(frontier, metadata_.frontier());
     shape.AddText(function.getName());
     visit(function, digests);
@@ -53,7 +53,7 @@ SubjectDigests IrHasher::HashModule(
   metadata_.Finish(shape);
   // The identifier reaches only a comment in printed IR.
   return Combine(shape.Finish(),
-                 HashWords(HashBytes(module.getModuleIdentifier()), HashGlobalUses(module)));
+                 HashWords(HashBytes(module.getModuleIdentifier()), HashUses(global_uses_)));
 }
 
 uint64_t IrHasher::HashGlobal(const llvm::GlobalValue& global) {

@@ -97,6 +97,16 @@ class Variants {
   std::vector<std::vector<std::string>> pieces_;
 };
 
+TEST(IrHasherTest, FollowsALongChainOfMetadataToItsEnd) {
+  constexpr int kLength = 20'000;
+  std::string chain;
+  for (int link = 1; link <= kLength; ++link) {
+    chain += "!" + std::to_string(link) + " = !{!" + std::to_string(link - 1) + "}\n";
+  }
+  chain += "!chain = !{!" + std::to_string(kLength) + "}\n";
+  EXPECT_NE(Parsed("!0 = !{i32 1}\n" + chain).Exact(), Parsed("!0 = !{i32 2}\n" + chain).Exact());
+}
+
 TEST(IrHasherTest, ChangesWheneverThePrintedIrDoes) {
   const Variants variants;
   int changes = 0;

@@ -17,6 +17,8 @@ using llvm::isa;
 
 // Enough to see through "pointer to const" to a name.
 constexpr int kSummaryDepth = 2;
+// Each level takes a kilobyte of the compiler's stack. Deeper nodes are numbered like any other.
+constexpr int kTreeDepth = 128;
 
 bool IsOutsideOf(const llvm::MDNode& node, const llvm::MDNode* subprogram) {
   if (isa<llvm::DISubprogram>(node)) return &node != subprogram;
@@ -55,7 +57,7 @@ uint64_t MetadataHasher::Reference(const llvm::Metadata* metadata) {
     if (summary == 0) summary = Summarise(*node, kSummaryDepth);
     return summary;
   }
-  const uint64_t tree = HashTree(*node);
+  const uint64_t tree = HashTree(*node, kTreeDepth);
   return tree != 0 ? tree : nodes_.Add(node);
 }
 
@@ -104,8 +106,8 @@ uint64_t MetadataHasher::HashLeaf(const llvm::Metadata* metadata) {
 }
 
 // The hash of a node that can never change, such as a TBAA tag. Zero for any other.
-uint64_t MetadataHasher::HashTree(const llvm::MDNode& node) {
-  if (!node.isUniqued() || !isa<llvm::MDTuple, llvm::DIExpression>(node)) return 0;
+uint64_t MetadataHasher::HashTree(const llvm::MDNode& node, int depth) {
+  if (depth == 0 || !node.isUniqued() || !isa<llvm::MDTuple, llvm::DIExpression>(node)) return 0;
   // The zero that this leaves also ends a cycle.
   if (const auto [entry, added] = hashes_.try_emplace(&node, 0); !added) return entry->second;
   Digest digest;
@@ -114,7 +116,7 @@ uint64_t MetadataHasher::HashTree(const llvm::MDNode& node) {
     const auto* value = dyn_cast_if_present<llvm::ValueAsMetadata>(operand.get());
     if (value != nullptr && !isa<llvm::ConstantData>(value->getValue())) return 0;
     const auto* child = dyn_cast_if_present<llvm::MDNode>(operand.get());
-    const uint64_t hash = child != nullptr ? HashTree(*child) : HashLeaf(operand.get());
+    const uint64_t hash = child != nullptr ? HashTree(*child, depth - 1) : HashLeaf(operand.get());
     if (child != nullptr && hash == 0) return 0;
     digest.Add(hash);
   }

@@ -49,7 +49,7 @@ class MetadataHasher {
   void Begin(Reach reach);
   bool StopsAt(const llvm::MDNode& node) const;
   uint64_t HashLeaf(const llvm::Metadata* metadata);
-  uint64_t HashTree(const llvm::MDNode& node);
+  uint64_t HashTree(const llvm::MDNode& node, int depth);
   uint64_t Summarise(const llvm::MDNode& node, int depth);
 
   ConstantHasher& constants_;

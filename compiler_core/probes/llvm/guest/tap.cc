@@ -8,6 +8,7 @@
 #include "compiler_core/probes/llvm/guest/compiler.h"
 #include "compiler_core/probes/llvm/guest/dump_run.h"
 #include "compiler_core/probes/llvm/guest/target_flags.h"
+#include "compiler_core/probes/llvm/guest/verified_run.h"
 #include "compiler_core/probes/raw_file.h"
 #include "compiler_core/trace/wire.h"
 
@@ -25,7 +26,12 @@ void TapLlvm(TapCall call) {
   }
 
   const std::string plugin = call.runtime_folder + "/liblockstep_llvm22.so";
-  if (!CanLoadPlugin(*compiler, plugin)) RunWithDumps(call, *compiler, command);
+  if (call.IsTold(wire::kVerifyFile) && CanVerifyEach(*compiler, command))
+    RunVerifyingEach(call, *compiler, command);
+  if (!CanLoadPlugin(*compiler, plugin)) {
+    if (call.IsTold(wire::kDebuggedFile)) call.Execute(call.arguments);
+    RunWithDumps(call, *compiler, command);
+  }
   // The plugin takes itself off the end of the list again.
   const char* others = getenv("LD_PRELOAD");
   setenv("LD_PRELOAD", (others != nullptr ? others + (":" + plugin) : plugin).c_str(), 1);

@@ -20,11 +20,20 @@ UseOrder::UseOrder(const llvm::Function& function) {
 }
 
 UseOrder::UseOrder(const llvm::Module& module) {
+  Restart(module);
+  for (const llvm::Function& function : module) AddBody(function);
+}
+
+void UseOrder::Restart(const llvm::Module& module) {
+  positions_.Clear();
+  seen_.Clear();
+  values_.clear();
   for (const llvm::GlobalValue& global : module.global_values()) NoteConstants(global);
-  for (const llvm::Function& function : module) {
-    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      NoteConstants(instruction);
-    }
+}
+
+void UseOrder::AddBody(const llvm::Function& function) {
+  for (const llvm::BasicBlock& block : function) {
+    for (const llvm::Instruction& instruction : block) NoteConstants(instruction);
   }
 }
 

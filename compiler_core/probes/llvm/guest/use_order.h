@@ -17,6 +17,11 @@ class UseOrder {
   // Of globals and the constants made of them, whose use-lists span functions.
   explicit UseOrder(const llvm::Module& module);
 
+  // The same for a module in steps, so that each body can be read while it is in the cache.
+  UseOrder() = default;
+  void Restart(const llvm::Module& module);
+  void AddBody(const llvm::Function& function);
+
   // The values that have several uses, by first use.
   const std::vector<const llvm::Value*>& values() const { return values_; }
 

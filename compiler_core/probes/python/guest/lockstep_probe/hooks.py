@@ -19,6 +19,8 @@ Wrap = Callable[[Function], Function]
 # Takes a call's arguments. None: this call is no stage.
 Describe = Callable[..., Stage | None]
 
+_REPRODUCING = probe.requested("reproduce")
+
 
 def replace(owner: Any, name: str, wrap: Wrap) -> None:
     """Wraps a module's function, or a class's own or inherited method of any kind."""
@@ -46,6 +48,10 @@ def hook(module_name: str, path: str, wrap: Wrap, *, optional: bool = False) -> 
 
 def as_stage(describe: Describe) -> Wrap:
     def wrap(function: Function) -> Function:
+        if _REPRODUCING:
+            from . import reproducer
+
+            function = reproducer.watched(function)
         what = f"trace {function.__qualname__}"
 
         def run_stage(*arguments: Any, **keywords: Any) -> Any:

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from . import stages, units
+from . import block_order, stages, units
 from .hooks import Function, as_stage, hook, report_version
+from .numba_answers import ADDRESS
 from .stages import Kind, Stage
 from .value_text import show
 
 _TOOL = "numba-cuda"
-_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
 def _identity(function: Any, signature: Any, options: dict[str, Any]) -> units.Identity:
@@ -44,7 +44,7 @@ def _state_text(state: Any) -> str:
         lines += [f"label {label}:", *(f"    {statement}" for statement in block.body)]
     lines += sorted(f"{name}: {kind}" for name, kind in (state.get("typemap") or {}).items())
     # Numba prints functions and other constants with their addresses. LLVM's IR stays as it is.
-    text = _ADDRESS.sub("0x", "\n".join(lines))
+    text = ADDRESS.sub("0x", "\n".join(lines))
     description = getattr(state.get("cr"), "fndesc", None)
     if description is not None:
         module = getattr(state.get("library"), "_module", "")
@@ -124,6 +124,8 @@ def install() -> None:
     # Newer versions have a pass manager of their own.
     for machinery in ("numba.core.compiler_machinery", "numba.cuda.core.compiler_machinery"):
         hook(machinery, "PassManager._runPass", as_stage(_describe_pass))
+        if block_order.VARIED:
+            hook(machinery, "PassManager._runPass", block_order.trying_other_orders)
     hook("numba.cuda.compiler", "compile", as_stage(_describe_compile))
     hook("numba.cuda.compiler", "compile_all", as_stage(_describe_compile), optional=True)
     hook("numba.cuda.dispatcher", "CUDADispatcher.compile", as_stage(_describe_jit))

@@ -4,18 +4,33 @@ import itertools
 import os
 import struct
 import threading
+from collections.abc import Iterator
 
 import lockstep_probe as probe
 
 _HEADER = struct.Struct("=QII")
 _RECORD = struct.Struct("=HHIIIQQ")
-_STRING, _STAGE, _TEXT, _UNIT, _OUTPUT, _TOOL = 0, 1, 3, 5, 6, 7
+_STRING, _STAGE, _PART, _TEXT, _UNIT, _OUTPUT, _TOOL = 0, 1, 2, 3, 5, 6, 7
 
 _numbers = itertools.count()
 
 
 def encode(text: str | bytes) -> bytes:
     return text if isinstance(text, bytes) else text.encode(errors="backslashreplace")
+
+
+def _records(file: bytes) -> Iterator[tuple[int, int, str, str, int, bytes]]:
+    """The kind, depth, name, subject, digest and content of each."""
+    strings = [""]
+    at, end = _HEADER.size, _HEADER.unpack_from(file)[0]
+    while at < end:
+        kind, depth, length, name, subject, digest, _ = _RECORD.unpack_from(file, at)
+        content = file[at + _RECORD.size : at + _RECORD.size + length]
+        at += _RECORD.size + length + -length % 8
+        if kind == _STRING:
+            strings.append(content.decode(errors="replace"))
+        else:
+            yield kind, depth, strings[name], strings[subject], digest, content
 
 
 class StageFile:
@@ -50,6 +65,22 @@ class StageFile:
             self._append(_STAGE, name=name, subject=subject, depth=depth, digest=digest)
             if text is not None:
                 self._append(_TEXT, content=encode(text))
+
+    def take_over(self, inner: bytes, depth: int, own_digest: int) -> None:
+        """Adds the stages in another file. The subject "" keeps the digest that it has here."""
+        of_function = False
+        for kind, inner_depth, name, subject, digest, content in _records(inner):
+            if kind in (_STAGE, _PART):
+                of_function = bool(subject)
+            if kind == _STAGE or (kind in (_PART, _TEXT) and of_function):
+                self._append(
+                    kind,
+                    name=name,
+                    subject=subject,
+                    depth=depth + inner_depth,
+                    digest=digest if of_function else own_digest,
+                    content=content,
+                )
 
     def output(self, name: str, content: str | bytes) -> None:
         self._append(_OUTPUT, name=name, content=encode(content))

@@ -8,7 +8,7 @@ from typing import Any
 
 import lockstep_probe as probe
 
-from . import stages, triton_passes, units
+from . import stages, triton_llvm, triton_passes, units
 from .hooks import Function, add_key, afterwards, as_stage, hook, report_version
 from .imports import after_import
 from .stages import Kind, Stage, observing
@@ -122,6 +122,7 @@ def _make_cache_cold(_: ModuleType) -> None:
 def install() -> None:
     report_version("triton")
     after_import(_COMPILER, _make_cache_cold)
+    after_import("triton._C.libtriton", triton_llvm.install)
     after_import(_COMPILER, triton_passes.install)
     hook(_COMPILER, "compile", lambda real: _with_target(as_stage(_describe_compile)(real)))
     hook(_COMPILER, "make_backend", afterwards(_watch_backend))

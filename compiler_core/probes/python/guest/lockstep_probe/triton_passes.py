@@ -1,4 +1,4 @@
-"""Runs Triton's MLIR passes one at a time, so that each is a stage. LLVM's steps are stages too.
+"""Runs Triton's MLIR passes one at a time, so that each is a stage.
 
 Triton fills a pass manager through functions named `add_*`. Each call is repeated on a manager of
 its own, and those run in place of the full one.
@@ -15,13 +15,6 @@ import lockstep_probe as probe
 from . import stages
 from .hooks import Function, as_stage
 from .stages import Kind, Stage, observing
-
-# What reports name these functions of `libtriton.llvm`. All but the first change a module in place.
-_LLVM_STEPS = {
-    "to_module": "MLIR to LLVM IR",
-    "link_extern_libs": "LLVM linker",
-    "optimize_module": "LLVM optimiser",
-}
 
 
 def _modules(top: ModuleType) -> Iterator[ModuleType]:
@@ -104,13 +97,6 @@ def _adding_twice(add: Function, manager_class: Any) -> Function:
     return add_twice
 
 
-def _llvm_step(name: str, function: Function) -> Function:
-    def describe(module: Any, *_: Any, **__: Any) -> Stage:
-        return Stage(name, Kind.OPAQUE, text=lambda result: str(result or module))
-
-    return as_stage(describe)(function)
-
-
 def install(_: ModuleType) -> None:
     native: Any = sys.modules["triton._C.libtriton"]
     manager_class = _splitting(native.ir.pass_manager)
@@ -119,5 +105,3 @@ def install(_: ModuleType) -> None:
             if name.startswith("add_") and callable(value) and "passes" in module.__name__:
                 setattr(module, name, _adding_twice(value, manager_class))
     native.ir.pass_manager = manager_class
-    for function, name in _LLVM_STEPS.items():
-        setattr(native.llvm, function, _llvm_step(name, getattr(native.llvm, function)))

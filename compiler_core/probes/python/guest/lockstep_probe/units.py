@@ -112,6 +112,9 @@ class Unit:
     def record_text(self, stage: str, depth: int, subject: str, text: str) -> None:
         self._record(stage, depth, text, only_if_changed=False, subject=subject)
 
+    def record_inner_stages(self, stage_file: bytes, depth: int) -> None:
+        self.file.take_over(stage_file, depth, self._digests.get("", 0))
+
     def record_code(self, stage: str, depth: int, sources: Sources) -> None:
         for name, source in sources:
             self._sources[name] += 1

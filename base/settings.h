@@ -1,0 +1,44 @@
+#pragma once
+
+// Reading a program's own TOML file into its fields.
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace lockstep::settings {
+
+struct Value {
+  // Set for a whole number too.
+  std::optional<std::string> text;
+  std::optional<int64_t> number;
+  std::optional<bool> flag;
+  std::optional<std::vector<std::string>> texts;
+};
+
+// Stores a value. If it refuses, it returns what it would have taken instead.
+using Setter = std::function<std::string(const Value&)>;
+
+// With a folder, each text is a path from there.
+Setter Text(std::string& field, const std::string& folder = "");
+Setter Texts(std::vector<std::string>& field, const std::string& folder = "");
+Setter Number(std::function<void(uint64_t)> store, int64_t least, int64_t most);
+Setter Number(uint64_t& field, int64_t least, int64_t most);
+Setter Size(uint64_t& field);
+Setter Duration(absl::Duration& field, absl::Duration least);
+Setter Switch(bool& field);
+
+// A key in a table is "table.key". Returns the tables that the file has. An error starts with
+// "PATH:LINE: ".
+absl::StatusOr<std::set<std::string>> Read(const std::string& path,
+                                           const std::map<std::string, Setter>& keys);
+
+}  // namespace lockstep::settings

@@ -1,0 +1,41 @@
+#include "base/small_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
+  constexpr size_t kLargest = 4 << 20;
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return FileError("read", path);
+  std::string content;
+  char buffer[1 << 16];
+  while (content.size() <= kLargest) {
+    const ssize_t count = read(file.get(), buffer, sizeof buffer);
+    if (count == 0) return content;
+    if (count < 0 && errno != EINTR) return FileError("read", path);
+    if (count > 0) content.append(buffer, count);
+  }
+  return absl::InvalidArgumentError(absl::StrCat("cannot read ", path, ": it is over 4 MiB"));
+}
+
+absl::Status ScreenToml(std::string_view text, std::string_view path) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    return absl::InvalidArgumentError(absl::StrCat(path, ":1: this is UTF-16; save it as UTF-8"));
+  static const LazyRE2 kDeepKey = {
+      R"re(((?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){32}))re"};
+  std::string_view key;
+  if (!RE2::PartialMatch(text, *kDeepKey, &key)) return absl::OkStatus();
+  const auto line = 1 + std::ranges::count(text.substr(0, key.data() - text.data()), '\n');
+  return absl::InvalidArgumentError(absl::StrCat(path, ":", line, ": a key has over 32 parts"));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "bazel/precompiled/libraries.h"
+#include "proto/check.pb.h"

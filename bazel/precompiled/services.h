@@ -1,0 +1,4 @@
+#pragma once
+
+#include "bazel/precompiled/messages.h"
+#include "proto/service.grpc.pb.h"

@@ -1,0 +1,146 @@
+#include "ci/build.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "client/remote/git.h"
+#include "client/remote/tree.h"
+#include "client/remote/upload.h"
+#include "client/remote/variables.h"
+#include "proto/files.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+namespace {
+
+absl::StatusOr<CheckOptions> OptionsOf(const BuildRun& run) {
+  const std::string root = run.folder.empty() ? kFetchedRoot : run.folder;
+  ASSIGN_OR_RETURN(CheckOptions options,
+                   ParseSuite(run.variant.suite, run.pin.project, root + "/lockstep.toml"));
+  v1::CheckRequest& request = options.request;
+  request.set_root(root);
+  if (!run.variant.targets.empty())
+    request.mutable_targets()->Assign(run.variant.targets.begin(), run.variant.targets.end());
+  for (const std::string& variable : run.variant.variables) request.add_fixed_environment(variable);
+  for (std::string& variable : TravellingVariables(run.environment, options.variables))
+    request.add_environment(std::move(variable));
+  // Every change on one base meets the conditions that the base met.
+  if (!request.has_seed())
+    request.set_seed(std::stoul(BlobId(run.pin.merge_base).substr(0, 7), nullptr, 16));
+  request.mutable_origin()->set_repository(RepositoryName(run.git.url));
+  return options;
+}
+
+absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const CheckOptions& options,
+                                     bool is_base) {
+  v1::CheckRequest request = options.request;
+  v1::Origin& origin = *request.mutable_origin();
+  origin.set_commit(is_base ? run.pin.merge_base : run.pin.commit);
+  if (!is_base) {
+    origin.set_branch(run.pin.branch);
+    origin.set_pull_request(run.pin.thread.number);
+  }
+  std::error_code error;
+  std::string scratch =
+      std::filesystem::canonical(std::filesystem::temp_directory_path(error), error) /
+      "lockstep-commit-XXXXXX";
+  if (mkdtemp(scratch.data()) == nullptr) return FileError("make", scratch);
+  const absl::Cleanup remove = [&] { RemoveTree(scratch); };
+  const bool is_fetched = is_base || run.folder.empty();
+  const std::string folder = is_fetched ? scratch + "/tree" : run.folder;
+  if (is_fetched)
+    RETURN_IF_ERROR(FetchCommit({run.git, run.pin.modules}, origin.commit(), folder,
+                                run.environment, run.stopped));
+  ASSIGN_OR_RETURN(Tree tree, ReadTree(folder, folder, options.inputs, run.environment));
+  // A job's checkout keeps its token there, and a wide input would take that along.
+  tree.files.erase(std::remove_if(tree.files.begin(), tree.files.end(),
+                                  [](const v1::File& file) {
+                                    return absl::StrContains(file.path() + "/", "/.git/");
+                                  }),
+                   tree.files.end());
+  ASSIGN_OR_RETURN(const int64_t id,
+                   Submit(run.client.server(), std::move(request), tree.files, run.stopped,
+                          {absl::StrCat(run.key, is_base ? " base" : ""), folder}));
+  run.on_check(id);
+  return id;
+}
+
+std::string Work(v1::CheckRequest request) {
+  request.clear_tree();
+  request.clear_origin();
+  request.clear_now();
+  return request.SerializeAsString();
+}
+
+// Anyone could claim a commit for a check, so only this client's own count.
+absl::StatusOr<std::optional<v1::Check>> StoredBase(const BuildRun& run, const v1::Check& head) {
+  v1::ListChecksRequest query;
+  query.set_repository(head.request().origin().repository());
+  query.set_commit(run.pin.merge_base);
+  query.set_suite(run.variant.suite);
+  std::optional<v1::Check> base;
+  RETURN_IF_ERROR(run.client.ListChecks(query, [&](const v1::Check& outline) -> absl::Status {
+    if (base || outline.imported() || outline.submitter() != head.submitter() ||
+        outline.verdict() == v1::Check::VERDICT_UNSPECIFIED ||
+        Work(outline.request()) != Work(head.request()))
+      return absl::OkStatus();
+    ASSIGN_OR_RETURN(v1::Check check, run.client.GetCheck(outline.id()));
+    if (CanBeBaseline(check) && check.toolchain().size() == head.toolchain().size() &&
+        std::ranges::all_of(check.toolchain(), [&](const auto& tool) {
+          return head.toolchain().contains(tool.first) &&
+                 head.toolchain().at(tool.first) == tool.second;
+        }))
+      base = std::move(check);
+    return absl::OkStatus();
+  }));
+  return base;
+}
+
+absl::StatusOr<v1::Check> CheckBase(const BuildRun& run, const CheckOptions& options,
+                                    const v1::Check& head) {
+  ASSIGN_OR_RETURN(std::optional<v1::Check> stored, StoredBase(run, head));
+  if (stored) return *std::move(stored);
+  ASSIGN_OR_RETURN(const int64_t id, SubmitCommit(run, options, /*is_base=*/true));
+  return run.client.ObserveCheck(id, run.on_progress, run.stopped);
+}
+
+}  // namespace
+
+absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
+  ASSIGN_OR_RETURN(const CheckOptions options, OptionsOf(run));
+  // Nothing is fetched for a server that is away.
+  RETURN_IF_ERROR(
+      run.client.server().Call(&v1::CheckService::Stub::FindMissingBlobs, v1::BlobIds()).status());
+  ASSIGN_OR_RETURN(const int64_t id, SubmitCommit(run, options, /*is_base=*/false));
+  CheckPair pair;
+  ASSIGN_OR_RETURN(pair.head, run.client.ObserveCheck(id, run.on_progress, run.stopped));
+  if (!run.wants_base || pair.head.verdict() == v1::Check::ERROR) return pair;
+  const absl::StatusOr<v1::Check> base = CheckBase(run, options, pair.head);
+  if (IsPassing(base.status()) || absl::IsCancelled(base.status())) return base.status();
+  if (base.ok()) {
+    pair.base = *base;
+  } else {
+    pair.head.add_notes(
+        ValidUtf8(absl::StrCat("the base was not checked: ", base.status().message())));
+  }
+  return pair;
+}
+
+std::vector<std::string> WithoutSecrets(std::vector<std::string> environment,
+                                        const std::vector<std::string>& secrets) {
+  std::erase_if(environment, [&](const std::string& variable) {
+    return RE2::PartialMatch(variable, "(?i)^([^=]*_)?(TOKEN|SECRET|PASSWORD)(_[^=]*)?=") ||
+           std::ranges::any_of(secrets, [&](const std::string& secret) {
+             return !secret.empty() && absl::StrContains(variable, secret);
+           });
+  });
+  return environment;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,164 @@
+#include "ci/checkout.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/subprocess.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMostSubmodules = 200;
+const LazyRE2 kOutage = {
+    R"((error:|HTTP) (5\d\d|429)|Could not resolve|Failed to connect|reset by peer|timed out|)"
+    "early EOF|Empty reply"};
+
+// Such as "https://host/".
+std::string SiteOf(const std::string& url) {
+  std::string site;
+  RE2::PartialMatch(url, "^(https?://[^/]+/)", &site);
+  return site;
+}
+
+std::string Resolved(const std::string& url, const std::string& parent) {
+  const std::string site = SiteOf(parent);
+  if (url.starts_with("./") || url.starts_with("../"))
+    return site + AbsolutePath(url, "/" + parent.substr(site.size())).substr(1);
+  std::string host;
+  std::string path;
+  // There is no key for SSH.
+  if (RE2::FullMatch(url, "(?:ssh://)?git@([^:/]+)[:/](.*)", &host, &path))
+    return absl::StrCat("https://", host, "/", path);
+  return url;
+}
+
+absl::Status TooManySubmodules() {
+  return absl::InvalidArgumentError("a commit takes at most 200 submodules");
+}
+
+class Fetcher {
+ public:
+  Fetcher(const GitSource& source, const std::vector<std::string>& environment,
+          const std::atomic<bool>& stopped)
+      : source_(source), stopped_(stopped) {
+    for (const std::string& variable : environment) {
+      if (variable.starts_with("PATH=")) git_ = FindProgram("git", variable.substr(5));
+      // Some builds of git do not read the usual one.
+      if (variable.starts_with("SSL_CERT_FILE="))
+        environment_.push_back("GIT_SSL_CAINFO" + variable.substr(variable.find('=')));
+      if (RE2::PartialMatch(variable,
+                            "(?i)^(PATH|HTTPS_PROXY|NO_PROXY|SSL_CERT_\\w+|GIT_SSL_CAINFO)="))
+        environment_.push_back(variable);
+    }
+  }
+
+  absl::Status FetchAll(const std::string& commit, const std::string& folder) {
+    if (git_.empty()) return absl::NotFoundError("there is no git on PATH");
+    trusted_ = {source_.access.url};
+    const std::string listing = Git("/", {"config", "-z", "--no-includes", "--file", "-", "--list"},
+                                    source_.trusted_modules)
+                                    .value_or("");
+    for (const auto& [path, url] : Modules(listing))
+      trusted_.push_back(Resolved(url, source_.access.url));
+    return Fetch(source_.access.url, commit, folder);
+  }
+
+ private:
+  absl::StatusOr<std::string> Git(const std::string& folder, std::vector<std::string> words,
+                                  std::string_view input = "", bool with_token = false) const {
+    std::vector<std::string> variables = environment_;
+    variables.insert(variables.end(), {"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
+                                       "GIT_ALLOW_PROTOCOL=http:https"});
+    // Anyone may read a command line. A redirect would take the header along.
+    if (with_token && !source_.access.authorization.empty())
+      variables.push_back(
+          absl::StrCat("GIT_CONFIG_PARAMETERS='http.followRedirects=false' 'http.extraHeader=",
+                       source_.access.authorization, "'"));
+    words.insert(words.begin(), {git_, "-C", folder});
+    return RunHelper(words, variables, input, [&] { return stopped_.load(); });
+  }
+
+  // The URL for each path.
+  static std::map<std::string, std::string> Modules(std::string_view listing) {
+    std::map<std::string, std::string> settings;
+    for (const std::string_view entry : absl::StrSplit(listing, '\0', absl::SkipEmpty()))
+      settings.insert(
+          std::pair<std::string, std::string>(absl::StrSplit(entry, absl::MaxSplits('\n', 1))));
+    std::map<std::string, std::string> modules;
+    for (const auto& [key, path] : settings) {
+      const auto url = settings.find(absl::StrCat(absl::StripSuffix(key, ".path"), ".url"));
+      if (key.ends_with(".path") && url != settings.end()) modules[path] = url->second;
+    }
+    return modules;
+  }
+
+  absl::Status Fetch(const std::string& url, const std::string& commit, const std::string& folder) {
+    const bool is_on_forge = !SiteOf(url).empty() && SiteOf(url) == SiteOf(source_.access.url);
+    const bool is_trusted = std::ranges::count(trusted_, url) != 0;
+    if (!RE2::FullMatch(commit, "[0-9a-f]{40}"))
+      return absl::InvalidArgumentError(absl::StrCat("'", commit, "' is no commit's hash"));
+    // A change must not choose which hosts this machine calls.
+    const bool is_known_site =
+        url.starts_with("https://") && std::ranges::count(trusted_, SiteOf(url), SiteOf) != 0;
+    if (!is_on_forge && !is_known_site)
+      return absl::PermissionDeniedError(absl::StrCat(
+          "the submodule ", url,
+          " is neither on the forge nor on an HTTPS host in the base branch's .gitmodules"));
+    if (++fetched_ > 1 + kMostSubmodules) return TooManySubmodules();
+    RETURN_IF_ERROR(Git("/", {"init", "--quiet", "--template=", folder}).status());
+    const absl::Status status = Git(folder,
+                                    {"fetch", "--quiet", "--depth=1", "--no-tags",
+                                     "--no-recurse-submodules", "--", url, commit},
+                                    "", is_on_forge && is_trusted)
+                                    .status();
+    if (!status.ok()) {
+      // An App's token runs out while a long check runs.
+      const bool may_pass = RE2::PartialMatch(status.message(), *kOutage) ||
+                            (url == source_.access.url &&
+                             absl::StrContains(status.message(), "could not read Username"));
+      return {may_pass ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
+              absl::StrCat("cannot fetch ", commit, " from ", url, ": ", status.message())};
+    }
+    RETURN_IF_ERROR(Git(folder, {"checkout", "--quiet", "--detach", commit}).status());
+    const std::string listing =
+        Git(folder, {"config", "-z", "--no-includes", "--blob", "HEAD:.gitmodules", "--list"})
+            .value_or("");
+    // Or a listing that was cut short would pass for a commit without submodules.
+    if (stopped_) return absl::CancelledError("it was stopped");
+    const std::map<std::string, std::string> modules = Modules(listing);
+    if (modules.size() > static_cast<size_t>(kMostSubmodules)) return TooManySubmodules();
+    for (const auto& [path, module] : modules) {
+      ASSIGN_OR_RETURN(const std::string entry,
+                       Git(folder, {"--literal-pathspecs", "ls-tree", "-z", "HEAD", "--", path}));
+      std::string pinned;
+      std::string place;
+      if (RE2::PartialMatch(entry, R"(^160000 commit (\w+)\t([^\x00]+))", &pinned, &place))
+        RETURN_IF_ERROR(Fetch(Resolved(module, url), pinned, absl::StrCat(folder, "/", place)));
+    }
+    return absl::OkStatus();
+  }
+
+  const GitSource& source_;
+  const std::atomic<bool>& stopped_;
+  std::string git_;
+  std::vector<std::string> environment_;
+  std::vector<std::string> trusted_;
+  int fetched_ = 0;
+};
+
+}  // namespace
+
+absl::Status FetchCommit(const GitSource& source, const std::string& commit,
+                         const std::string& folder, const std::vector<std::string>& environment,
+                         const std::atomic<bool>& stopped) {
+  return Fetcher(source, environment, stopped).FetchAll(commit, folder);
+}
+
+}  // namespace lockstep

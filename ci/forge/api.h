@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "ci/forge/http.h"
+#include "ci/forge/json.h"
+
+namespace lockstep {
+
+// A forge's REST API. For one thread at a time.
+//
+// It repeats no call, since a failed one may have had its effect. UNAVAILABLE means to look again
+// later. While a rate limit lasts, it says so without asking.
+class Api {
+ public:
+  Api(std::string url, absl::Duration write_gap) : url_(std::move(url)), write_gap_(write_gap) {}
+
+  // The message of an error begins with the HTTP status.
+  absl::StatusOr<Json> Call(const std::string& method, const std::string& path, Headers headers,
+                            const Json& body = {});
+
+  // The items of all pages. `member` names the list, where a page is an object.
+  absl::StatusOr<std::vector<Json>> List(const std::string& path, const Headers& headers,
+                                         std::string_view member = "");
+
+ private:
+  absl::StatusOr<HttpMessage> Send(const std::string& method, const std::string& path,
+                                   HttpMessage request);
+  bool NoteRateLimit(const HttpMessage& response);
+
+  const std::string url_;
+  const absl::Duration write_gap_;
+  absl::Time last_write_ = absl::InfinitePast();
+  absl::Time limited_until_ = absl::InfinitePast();
+  absl::Duration blind_pause_;
+  // By path. An answer that has not changed costs no quota.
+  std::map<std::string, HttpMessage> remembered_;
+  size_t remembered_bytes_ = 0;
+};
+
+}  // namespace lockstep

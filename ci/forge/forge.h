@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "ci/forge/http.h"
+#include "ci/forge/json.h"
+#include "ci/judgement.h"
+
+namespace lockstep {
+
+// A pull or merge request.
+struct Thread {
+  auto operator<=>(const Thread&) const = default;
+
+  // Such as "owner/name".
+  std::string repository;
+  int64_t number = 0;
+};
+
+struct Comment {
+  Thread thread;
+  int64_t id = 0;
+  std::string author;
+  int64_t author_id = 0;
+  absl::Time created;
+  std::string body;
+};
+
+// What a webhook says, or a CI job's event.
+struct ForgeEvent {
+  enum class Kind : uint8_t { kNothing, kComment, kOpened, kChanged };
+
+  Kind kind = Kind::kNothing;
+  // For kOpened only the thread and the author are set, and for kChanged only the thread.
+  Comment comment;
+};
+
+struct PullRequest {
+  bool is_open = false;
+  // Whoever pushes to a branch of the repository itself may write to it.
+  bool is_from_fork = true;
+  std::string commit;
+  std::string branch;
+  std::string base_branch;
+  // The forge's own description.
+  Json details;
+};
+
+struct GitAccess {
+  std::string url;
+  // An HTTP header. Empty if there is no token.
+  std::string authorization;
+};
+
+struct CommitStatus {
+  struct Annotation {
+    std::string path;
+    int line = 1;
+    bool fails = false;
+    std::string message;
+  };
+
+  std::string name;
+  // Tells this build's status from others of that name. Later builds have greater ones.
+  std::string order;
+  // None while it runs.
+  std::optional<Outcome> outcome;
+  std::string summary;
+  std::string markdown;
+  std::vector<Annotation> annotations;
+};
+
+struct ForgeSettings {
+  // Of the API.
+  std::string url;
+  std::string token;
+  // For a GitHub App, in place of a token.
+  std::string app_id;
+  std::string app_key;
+  // The token is a job's of GitHub Actions, which counts as an App's.
+  bool is_actions_token = false;
+  std::string webhook_secret;
+  absl::Duration write_gap = absl::Seconds(1);
+};
+
+// GitHub or GitLab. For one thread at a time, but for ReadDelivery. Errors are as Api's.
+class Forge {
+ public:
+  enum class Reaction : uint8_t { kSeen, kPuzzled };
+
+  virtual ~Forge() = default;
+
+  // UNAUTHENTICATED unless the forge sent it. Edits, bots' comments and all else are kNothing.
+  virtual absl::StatusOr<ForgeEvent> ReadDelivery(const HttpMessage& delivery) const = 0;
+  // Those of people, on pull requests, that were not edited.
+  virtual absl::StatusOr<std::vector<Comment>> CommentsSince(const std::string& repository,
+                                                             absl::Time since) = 0;
+
+  virtual absl::StatusOr<PullRequest> Pull(const Thread& thread) = 0;
+  virtual absl::StatusOr<std::string> MergeBase(const Thread& thread, const PullRequest& pull) = 0;
+  // By the forge's own clock, since a commit's dates are its author's to choose. False if it cannot
+  // tell.
+  virtual absl::StatusOr<bool> WasPushedBefore(const Thread& thread, const PullRequest& pull,
+                                               absl::Time time) = 0;
+  virtual absl::StatusOr<bool> MayWrite(const Comment& comment) = 0;
+  virtual absl::StatusOr<bool> IsBot(const Comment& comment) = 0;
+  virtual absl::StatusOr<std::string> ReadFile(const std::string& repository,
+                                               const std::string& branch,
+                                               const std::string& path) = 0;
+  virtual absl::StatusOr<GitAccess> Git(const Thread& thread, const PullRequest& pull) = 0;
+
+  // The most bytes in a comment.
+  virtual size_t comment_limit() const = 0;
+  // Oldest first.
+  virtual absl::StatusOr<std::vector<Comment>> OwnComments(const Thread& thread) = 0;
+  // With an id of zero, it is a new one.
+  virtual absl::Status WriteComment(const Thread& thread, int64_t id, const std::string& body) = 0;
+  // These two are safe to repeat.
+  virtual absl::Status React(const Comment& comment, Reaction reaction) = 0;
+  virtual absl::Status SetStatus(const Thread& thread, const std::string& commit,
+                                 const CommitStatus& status) = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Forge>> NewGitHub(ForgeSettings settings);
+absl::StatusOr<std::unique_ptr<Forge>> NewGitLab(ForgeSettings settings);
+
+// `name` is the event's, as in the header X-GitHub-Event.
+ForgeEvent ReadGitHubEvent(std::string_view name, const Json& payload);
+
+}  // namespace lockstep

@@ -1,0 +1,58 @@
+#include "ci/forge/github_auth.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "ci/forge/signatures.h"
+
+namespace lockstep {
+namespace {
+
+// A token lasts an hour, and a checkout that starts with it needs some of that.
+constexpr absl::Duration kUseOfToken = absl::Minutes(30);
+
+}  // namespace
+
+Headers GitHubAuth::HeadersWith(const std::string& token) {
+  Headers headers = {{"accept", "application/vnd.github+json"},
+                     {"x-github-api-version", "2022-11-28"}};
+  if (!token.empty()) headers["authorization"] = "Bearer " + token;
+  return headers;
+}
+
+absl::StatusOr<Json> GitHubAuth::CallAsApp(const std::string& method, const std::string& path,
+                                           const Json& body) {
+  const int64_t now = absl::ToUnixSeconds(absl::Now());
+  ASSIGN_OR_RETURN(const std::string token,
+                   SignedToken(absl::StrCat(R"({"iss":)", Json(settings_.app_id).Serialize(),
+                                            R"(,"iat":)", now - 60, R"(,"exp":)", now + 480, "}"),
+                               settings_.app_key));
+  return api_.Call(method, path, HeadersWith(token), body);
+}
+
+absl::StatusOr<std::string> GitHubAuth::TokenFor(const std::string& repository) {
+  if (settings_.app_id.empty()) return settings_.token;
+  if (const auto known = installations_.find(repository);
+      known != installations_.end() && absl::Now() < known->second.second)
+    return known->second.first;
+  ASSIGN_OR_RETURN(const Json installation,
+                   CallAsApp("GET", absl::StrCat("/repos/", repository, "/installation")));
+  ASSIGN_OR_RETURN(
+      const Json access,
+      CallAsApp("POST",
+                absl::StrCat("/app/installations/", installation["id"].Integer(), "/access_tokens"),
+                Json::Object({})));
+  installations_[repository] = {access["token"].Text(), absl::Now() + kUseOfToken};
+  return access["token"].Text();
+}
+
+absl::StatusOr<std::string> GitHubAuth::Login() {
+  if (settings_.is_actions_token) return "github-actions[bot]";
+  if (!login_.empty()) return login_;
+  ASSIGN_OR_RETURN(const Json self, is_app()
+                                        ? CallAsApp("GET", "/app")
+                                        : api_.Call("GET", "/user", HeadersWith(settings_.token)));
+  return login_ = is_app() ? self["slug"].Text() + "[bot]" : self["login"].Text();
+}
+
+}  // namespace lockstep

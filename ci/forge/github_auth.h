@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "ci/forge/api.h"
+#include "ci/forge/forge.h"
+
+namespace lockstep {
+
+// Who Lockstep is on GitHub: a token's user, or an App. For one thread at a time.
+class GitHubAuth {
+ public:
+  GitHubAuth(Api& api, const ForgeSettings& settings) : api_(api), settings_(settings) {}
+
+  bool is_app() const { return !settings_.app_id.empty() || settings_.is_actions_token; }
+
+  absl::StatusOr<std::string> TokenFor(const std::string& repository);
+  // Returns whether there may be a better token than the one that was refused.
+  bool Forget(const std::string& repository) { return installations_.erase(repository) != 0; }
+  absl::StatusOr<std::string> Login();
+
+  static Headers HeadersWith(const std::string& token);
+
+ private:
+  absl::StatusOr<Json> CallAsApp(const std::string& method, const std::string& path,
+                                 const Json& body = {});
+
+  Api& api_;
+  const ForgeSettings& settings_;
+  std::string login_;
+  // A token, and when to renew it.
+  std::map<std::string, std::pair<std::string, absl::Time>> installations_;
+};
+
+}  // namespace lockstep

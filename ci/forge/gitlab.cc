@@ -1,0 +1,235 @@
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "ci/forge/api.h"
+#include "ci/forge/forge.h"
+#include "ci/forge/signatures.h"
+#include "client/wording.h"
+
+namespace lockstep {
+namespace {
+
+// GitLab takes a million characters, but nobody reads them.
+constexpr size_t kLongestComment = 65'535;
+constexpr size_t kLongestField = 255;
+constexpr int kDeveloper = 30;
+
+Comment CommentOf(const Thread& thread, const Json& note) {
+  return {thread,
+          note["id"].Integer(),
+          note["author"]["username"].Text(),
+          note["author"]["id"].Integer(),
+          note["created_at"].Time().value_or(absl::UnixEpoch()),
+          note["body"].Text()};
+}
+
+std::string PathOf(const std::string& project) { return "/projects/" + PercentEncoded(project); }
+std::string PathOf(const Thread& thread) {
+  return absl::StrCat(PathOf(thread.repository), "/merge_requests/", thread.number);
+}
+
+class GitLab final : public Forge {
+ public:
+  explicit GitLab(ForgeSettings settings) : settings_(std::move(settings)) {
+    if (!settings_.token.empty()) headers_["private-token"] = settings_.token;
+  }
+
+  absl::StatusOr<ForgeEvent> ReadDelivery(const HttpMessage& delivery) const override {
+    using Kind = ForgeEvent::Kind;
+    if (!SecretsAreEqual(delivery.Header("x-gitlab-token"), settings_.webhook_secret))
+      return absl::UnauthenticatedError("the secret token is wrong");
+    const std::string name = delivery.Header("x-gitlab-event");
+    if (name != "Note Hook" && name != "Merge Request Hook") return ForgeEvent();
+    ASSIGN_OR_RETURN(const Json payload, Json::Parse(delivery.body));
+    const Json object = payload["object_attributes"];
+    Comment comment{{payload["project"]["path_with_namespace"].Text(), object["iid"].Integer()},
+                    0,
+                    payload["user"]["username"].Text(),
+                    object["author_id"].Integer()};
+    if (name == "Merge Request Hook")
+      return ForgeEvent{object["action"].Text() == "open" ? Kind::kOpened : Kind::kChanged,
+                        comment};
+    // Older versions name no action.
+    const bool is_edit = object["action"].exists()
+                             ? object["action"].Text() != "create"
+                             : object["created_at"].Text() != object["updated_at"].Text();
+    if (object["noteable_type"].Text() != "MergeRequest" || object["system"].IsTrue() || is_edit)
+      return ForgeEvent();
+    comment.thread.number = payload["merge_request"]["iid"].Integer();
+    comment.id = object["id"].Integer();
+    comment.created = object["created_at"].Time().value_or(absl::UnixEpoch());
+    comment.body = object["note"].Text();
+    return ForgeEvent{Kind::kComment, comment};
+  }
+
+  absl::StatusOr<std::vector<Comment>> CommentsSince(const std::string& repository,
+                                                     absl::Time since) override {
+    ASSIGN_OR_RETURN(
+        const std::vector<Json> requests,
+        api_.List(absl::StrCat(PathOf(repository), "/merge_requests?state=opened&updated_after=",
+                               PercentEncoded(TimeText(since))),
+                  headers_));
+    std::vector<Comment> comments;
+    for (const Json& request : requests) {
+      const Thread thread{repository, request["iid"].Integer()};
+      ASSIGN_OR_RETURN(const std::vector<Json> notes, Notes(thread));
+      for (const Json& note : notes) {
+        Comment comment = CommentOf(thread, note);
+        // Saving a new note may touch it again at once.
+        const bool is_edited =
+            note["updated_at"].Time().value_or(comment.created) - comment.created >
+            absl::Seconds(1);
+        if (!note["system"].IsTrue() && !is_edited && comment.created >= since)
+          comments.push_back(std::move(comment));
+      }
+    }
+    return comments;
+  }
+
+  absl::StatusOr<PullRequest> Pull(const Thread& thread) override {
+    ASSIGN_OR_RETURN(const Json request, Get(PathOf(thread)));
+    return PullRequest{
+        request["state"].Text() == "opened",
+        request["source_project_id"].Integer() != request["target_project_id"].Integer(),
+        request["sha"].Text(),
+        request["source_branch"].Text(),
+        request["target_branch"].Text(),
+        request};
+  }
+
+  absl::StatusOr<std::string> MergeBase(const Thread& /*thread*/,
+                                        const PullRequest& pull) override {
+    if (pull.details["diff_refs"]["head_sha"].Text() != pull.commit)
+      return absl::UnavailableError("GitLab has not compared the new commit yet");
+    return pull.details["diff_refs"]["base_sha"].Text();
+  }
+
+  absl::StatusOr<bool> WasPushedBefore(const Thread& thread, const PullRequest& pull,
+                                       absl::Time time) override {
+    ASSIGN_OR_RETURN(const std::vector<Json> versions,
+                     api_.List(PathOf(thread) + "/versions", headers_));
+    // The commit must be the one that the commenter saw. A new base makes a new version of the
+    // same.
+    std::pair<absl::Time, std::string> seen = {absl::InfinitePast(), ""};
+    for (const Json& version : versions) {
+      const absl::Time made = version["created_at"].Time().value_or(absl::InfiniteFuture());
+      if (made < time) seen = std::max(seen, {made, version["head_commit_sha"].Text()});
+    }
+    return seen.second == pull.commit;
+  }
+
+  absl::StatusOr<bool> MayWrite(const Comment& comment) override {
+    const absl::StatusOr<Json> member =
+        Get(absl::StrCat(PathOf(comment.thread.repository), "/members/all/", comment.author_id));
+    if (absl::IsNotFound(member.status())) return false;
+    RETURN_IF_ERROR(member.status());
+    return (*member)["access_level"].Integer() >= kDeveloper;
+  }
+
+  absl::StatusOr<bool> IsBot(const Comment& comment) override {
+    const absl::StatusOr<Json> user = Get(absl::StrCat("/users/", comment.author_id));
+    if (absl::IsUnavailable(user.status())) return user.status();
+    return user.value_or(Json())["bot"].IsTrue();
+  }
+
+  absl::StatusOr<std::string> ReadFile(const std::string& repository, const std::string& branch,
+                                       const std::string& path) override {
+    ASSIGN_OR_RETURN(const Json file,
+                     Get(absl::StrCat(PathOf(repository), "/repository/files/",
+                                      PercentEncoded(path), "?ref=", PercentEncoded(branch))));
+    std::string content;
+    if (absl::Base64Unescape(file["content"].Text(), &content) && content.size() <= 1 << 20)
+      return content;
+    return absl::InvalidArgumentError(absl::StrCat(path, " is not a file of at most 1 MiB"));
+  }
+
+  absl::StatusOr<GitAccess> Git(const Thread& thread, const PullRequest& /*pull*/) override {
+    ASSIGN_OR_RETURN(const Json project, Get(PathOf(thread.repository)));
+    return GitAccess{project["http_url_to_repo"].Text(),
+                     settings_.token.empty() ? ""
+                                             : "Authorization: Basic " +
+                                                   absl::Base64Escape("oauth2:" + settings_.token)};
+  }
+
+  size_t comment_limit() const override { return kLongestComment; }
+
+  absl::StatusOr<std::vector<Comment>> OwnComments(const Thread& thread) override {
+    if (own_id_ == 0) {
+      ASSIGN_OR_RETURN(const Json self, Get("/user"));
+      own_id_ = self["id"].Integer();
+    }
+    ASSIGN_OR_RETURN(const std::vector<Json> notes, Notes(thread));
+    std::vector<Comment> own;
+    for (const Json& note : notes) {
+      if (note["author"]["id"].Integer() == own_id_ && !note["system"].IsTrue())
+        own.push_back(CommentOf(thread, note));
+    }
+    return own;
+  }
+
+  absl::Status WriteComment(const Thread& thread, int64_t id, const std::string& body) override {
+    return api_
+        .Call(id == 0 ? "POST" : "PUT",
+              absl::StrCat(PathOf(thread), "/notes", id == 0 ? "" : absl::StrCat("/", id)),
+              headers_, Json::Object({{"body", body}}))
+        .status();
+  }
+
+  absl::Status React(const Comment& comment, Reaction reaction) override {
+    absl::Status status =
+        api_.Call("POST",
+                  absl::StrCat(PathOf(comment.thread), "/notes/", comment.id, "/award_emoji"),
+                  headers_,
+                  Json::Object({{"name", reaction == Reaction::kSeen ? "eyes" : "confused"}}))
+            .status();
+    // That is its answer to one that is there already.
+    return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  }
+
+  absl::Status SetStatus(const Thread& thread, const std::string& commit,
+                         const CommitStatus& status) override {
+    constexpr const char* kStates[] = {"success", "canceled", "failed", "failed"};
+    const auto post = [&](const Json& ref) {
+      return api_
+          .Call(
+              "POST", absl::StrCat(PathOf(thread.repository), "/statuses/", commit), headers_,
+              Json::Object({{"state", status.outcome ? kStates[static_cast<size_t>(*status.outcome)]
+                                                     : "running"},
+                            {"name", status.name},
+                            {"ref", ref},
+                            {"description", OneLine(status.summary, kLongestField)}}))
+          .status();
+    };
+    absl::Status set = post(Json());
+    // A fork's commit is on no branch here, and the name of its branch may be that of one of ours.
+    if (absl::IsNotFound(set))
+      set = post(absl::StrCat("refs/merge-requests/", thread.number, "/head"));
+    return absl::StrContains(set.message(), "Cannot transition status") ? absl::OkStatus() : set;
+  }
+
+ private:
+  absl::StatusOr<Json> Get(const std::string& path) { return api_.Call("GET", path, headers_); }
+  absl::StatusOr<std::vector<Json>> Notes(const Thread& thread) {
+    return api_.List(PathOf(thread) + "/notes?sort=asc&order_by=created_at", headers_);
+  }
+
+  const ForgeSettings settings_;
+  Api api_{settings_.url, settings_.write_gap};
+  Headers headers_;
+  int64_t own_id_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Forge>> NewGitLab(ForgeSettings settings) {
+  if (settings.url.empty()) settings.url = "https://gitlab.com/api/v4";
+  if (!settings.app_id.empty())
+    return absl::InvalidArgumentError("GitLab takes a token, and no App");
+  return std::make_unique<GitLab>(std::move(settings));
+}
+
+}  // namespace lockstep

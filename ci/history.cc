@@ -1,0 +1,63 @@
+#include "ci/history.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "ci/judgement.h"
+#include "client/text_report.h"
+#include "client/wording.h"
+
+namespace lockstep {
+namespace {
+
+struct OpenFinding {
+  const v1::Check* check;
+  int index;
+};
+
+std::string Describe(const OpenFinding& open) {
+  const v1::Finding& finding = open.check->findings(open.index);
+  return absl::StrCat(
+      Headline(finding), finding.site().empty() ? "" : " at " + OneLine(finding.site()),
+      finding.confirmed() ? absl::StrCat(" (", CauseInWords(finding.cause()), ")") : "");
+}
+
+}  // namespace
+
+std::string HistoryReport(std::span<const v1::Check> checks) {
+  std::string report = ListHeading();
+  std::vector<OpenFinding> open;
+  for (const v1::Check& check : checks) {
+    report += ListRow(check);
+    std::erase_if(open, [&](const OpenFinding& each) {
+      const Presence presence = LookFor(*each.check, each.index, check);
+      const bool is_gone = presence == Presence::kGone || presence == Presence::kNotBuilt;
+      if (is_gone)
+        AddRow(report, "went",
+               absl::StrCat(Describe(each),
+                            presence == Presence::kNotBuilt ? ", which was not built" : "",
+                            "; seen since check ", each.check->id()));
+      return is_gone;
+    });
+    const std::vector<OpenFinding> before = open;
+    for (int index = 0; index < check.findings_size(); ++index) {
+      if (IsWarning(check.findings(index).kind()) && !check.request().strict()) continue;
+      v1::Check alone;
+      alone.set_root(check.root());
+      alone.set_directory(check.directory());
+      *alone.add_findings() = check.findings(index);
+      if (std::ranges::any_of(before, [&](const OpenFinding& each) {
+            return LookFor(*each.check, each.index, alone) == Presence::kThere;
+          }))
+        continue;
+      open.push_back({&check, index});
+      AddRow(report, &check == checks.data() ? "there" : "came", Describe(open.back()));
+    }
+  }
+  if (!open.empty()) report += "\nStill open\n";
+  for (const OpenFinding& each : open)
+    AddRow(report, "since", absl::StrCat("check ", each.check->id(), ": ", Describe(each)));
+  return report;
+}
+
+}  // namespace lockstep

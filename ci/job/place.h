@@ -1,0 +1,31 @@
+#pragma once
+
+// Which pull request a CI job is for, and on which forge.
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "ci/forge/forge.h"
+
+namespace lockstep {
+
+inline constexpr char kNoPipeline[] = "p";
+
+struct JobPlace {
+  // "github" or "gitlab".
+  std::string forge;
+  ForgeSettings access;
+  Thread thread;
+  // Empty: the head.
+  std::string commit;
+  // The pipeline or workflow run, in letters and digits, after kNoPipeline.
+  std::string pipeline;
+  // The job is for a comment. Its id is zero if that is to be ignored.
+  std::optional<Comment> comment;
+};
+
+// From the variables of GitHub Actions, GitLab CI or CSCS. What they do not say stays empty.
+absl::StatusOr<JobPlace> FindJobPlace(const std::function<std::string(std::string_view)>& variable);
+
+}  // namespace lockstep

@@ -1,0 +1,26 @@
+#pragma once
+
+// Markdown for GitHub and GitLab. Text from outside is only ever code in it, and never starts a
+// line, so it can be no markup, mention, quick action or workflow command.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ci/judgement.h"
+
+namespace lockstep {
+
+// One line, of at most `most` characters.
+std::string CodeSpan(std::string_view text, size_t most = 300);
+std::string CodeBlock(std::string_view text);
+
+// The findings, most important first, in at most `most` bytes; then what was compared; and last the
+// command that repeats the runs.
+std::string MarkdownBody(const std::vector<CheckPair>& pairs, const Judgement& judgement,
+                         size_t most);
+
+// One check, with its verdict as the heading.
+std::string MarkdownReport(const v1::Check& check, size_t most = size_t{900} << 10);
+
+}  // namespace lockstep

@@ -1,0 +1,80 @@
+#include "ci/bot/bot.h"
+
+#include "base/status_macros.h"
+#include "cli/command.h"
+#include "cli/connection.h"
+#include "cli/interrupts.h"
+
+namespace lockstep {
+namespace {
+
+constexpr Flag kBotConfigFlag = {"config", "FILE", "The bot's settings"};
+constexpr absl::Duration kStepInterval = absl::Milliseconds(100);
+
+// The two may be started together.
+absl::StatusOr<Endpoint> AwaitServer(const std::string& address, const Context& context,
+                                     const Log& log) {
+  absl::StatusOr<Endpoint> server = DialServer(address, context);
+  if (absl::IsUnavailable(server.status()))
+    log.Write("waiting for the server", {{"reason", server.status().message()}});
+  while (absl::IsUnavailable(server.status()) && Interrupts::Await(kStepInterval) == 0)
+    server = DialServer(address, context);
+  return server;
+}
+
+absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
+  const std::string path = arguments.Value(kBotConfigFlag.name);
+  if (path.empty()) return absl::InvalidArgumentError("bot needs --config FILE");
+  ASSIGN_OR_RETURN(const BotConfig config, LoadBotConfig(AbsolutePath(path, context.directory)));
+  std::string address = arguments.Value(kServerFlag.name);
+  if (address.empty())
+    address = config.server.empty() ? context.Variable("LOCKSTEP_SERVER") : config.server;
+  if (address.empty())
+    return absl::InvalidArgumentError(
+        "bot needs --server ADDRESS, or server in the file of --config");
+  ASSIGN_OR_RETURN(const std::unique_ptr<Forge> forge,
+                   (config.forge == "gitlab" ? NewGitLab : NewGitHub)(config.access));
+  ASSIGN_OR_RETURN(const std::unique_ptr<BotState> state, BotState::Open(config.state));
+  // Comments count from here on.
+  for (const std::string& repository : config.repositories)
+    RETURN_IF_ERROR(state->Polled(repository).status());
+
+  const Interrupts interrupts;
+  const Log log(&context.err);
+  ASSIGN_OR_RETURN(Endpoint server, AwaitServer(address, context, log));
+  const Client client(std::move(server));
+  Builder builder(
+      config, *state, client,
+      WithoutSecrets(context.environment, {config.access.token, config.access.webhook_secret}),
+      log);
+  Bot bot(config, *forge, *state, builder, log);
+  std::unique_ptr<HttpListener> listener;
+  if (!config.listen.empty()) {
+    ASSIGN_OR_RETURN(const Address port, Address::Parse(config.listen));
+    ASSIGN_OR_RETURN(listener, HttpListener::Start(port, config.certificate, config.key,
+                                                   std::bind_front(&Bot::Receive, &bot)));
+  }
+  log.Write("bot started",
+            {{"port", listener ? absl::StrCat(listener->port()) : ""}, {"state", config.state}});
+  for (absl::Status last; !interrupts.raised(); Interrupts::Await(kStepInterval)) {
+    const absl::Status status = bot.Step(interrupts.raised());
+    if (std::exchange(last, status) != status && !status.ok())
+      log.Write("cannot read the state", {{"reason", status.message()}});
+  }
+  log.Write("stopped");
+  return 0;
+}
+
+}  // namespace
+
+Command BotCommand() {
+  return {
+      .name = "bot",
+      .summary = "Answer commands in the comments of pull requests, with a server's checks",
+      .flags = {kBotConfigFlag, kServerFlag},
+      .examples = "  lockstep bot --config /etc/lockstep/bot.toml\n",
+      .run = Run,
+  };
+}
+
+}  // namespace lockstep

@@ -1,0 +1,198 @@
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "ci/build.h"
+#include "ci/job/exports.h"
+#include "ci/job/job.h"
+#include "cli/checking.h"
+#include "cli/interrupts.h"
+#include "client/wording.h"
+
+namespace lockstep {
+namespace {
+
+constexpr Flag kTargetFlag = {"target", "ARCH", "Check this target; with --from, insist on it",
+                              true};
+constexpr Flag kBaselineFlag = {"baseline", "FILE",
+                                "An export to compare with, in place of checking the base", true};
+constexpr Flag kExportFlag = {"export", "FOLDER",
+                              "Leave the checks there, and the answer to a later job"};
+constexpr Flag kFromFlag = {"from", "PATH",
+                            "Run nothing: answer with these exports, or folders of them", true};
+constexpr Flag kForgeFlag = {"forge", "NAME",
+                             "github or gitlab, if the job's variables do not say"};
+constexpr Flag kApiFlag = {"api", "URL", "The same for the forge's API"};
+constexpr Flag kRepositoryFlag = {"repository", "OWNER/NAME", "The same for the repository"};
+constexpr Flag kPullFlag = {"pull", "NUMBER", "The same for the pull or merge request"};
+constexpr Flag kTimeoutFlag = {"timeout", "DURATION", "Then answer with an error (default: 12h)"};
+constexpr Flag kPollFlag = {"poll", "DURATION",
+                            "Between looks for a push or a 'cancel' (default: 30s)"};
+
+absl::Status TakeDuration(const Arguments& arguments, const Flag& flag, absl::Duration& field) {
+  if (!arguments.flags.contains(flag.name)) return absl::OkStatus();
+  field = ParseDuration(arguments.Value(flag.name)).value_or(absl::ZeroDuration());
+  return field > absl::ZeroDuration() ? absl::OkStatus()
+                                      : absl::InvalidArgumentError(absl::StrCat(
+                                            "--", flag.name, " takes such as 30s or 2h"));
+}
+
+auto Warner(const Context& context) {
+  return [&](std::string_view text) { context.err << "lockstep: " + OneLine(text, 1000) + "\n"; };
+}
+
+absl::StatusOr<JobPlace> PlaceOf(const Arguments& arguments, const Context& context) {
+  ASSIGN_OR_RETURN(JobPlace place,
+                   FindJobPlace([&](std::string_view name) { return context.Variable(name); }));
+  for (const auto& [flag, field] : {std::pair(&kForgeFlag, &place.forge),
+                                    {&kApiFlag, &place.access.url},
+                                    {&kRepositoryFlag, &place.thread.repository}}) {
+    if (arguments.flags.contains(flag->name))
+      *field = absl::StripSuffix(arguments.Value(flag->name), "/");
+  }
+  if (!place.forge.empty() && place.forge != "github" && place.forge != "gitlab")
+    return absl::InvalidArgumentError("--forge takes github or gitlab");
+  if (arguments.flags.contains(kPullFlag.name) &&
+      !absl::SimpleAtoi(arguments.Value(kPullFlag.name), &place.thread.number))
+    return absl::InvalidArgumentError("--pull takes a number");
+  if (place.forge == "github" && place.access.token.empty())
+    place.access.token = context.Variable("GITHUB_TOKEN");
+  return place;
+}
+
+// The job's own server keeps the code under test in a sandbox, away from the job's tokens.
+absl::StatusOr<Connection> Connect(const Arguments& arguments, const Context& context,
+                                   bool has_token) {
+  ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
+  if (!address.empty()) return Connection::Open(arguments, context, Store::IfMissing::kCreate);
+  ASSIGN_OR_RETURN(const Config config, ConfigOf(arguments, context));
+  if (config.allow_unsandboxed && has_token)
+    return absl::InvalidArgumentError(
+        "without a sandbox, the code under test could read the token: run with none and --export, "
+        "and answer from another job with --from");
+  ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
+  ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(database, Store::IfMissing::kCreate));
+  Connection connection;
+  ASSIGN_OR_RETURN(connection.own_server, Server::Start(context.engine, std::move(store), config,
+                                                        Log(), context.environment, {}));
+  connection.client = std::make_unique<Client>(connection.own_server->Connect());
+  return connection;
+}
+
+absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
+  if (arguments.flags.contains(kFromFlag.name) && arguments.flags.contains(kExportFlag.name))
+    return absl::InvalidArgumentError("give --from or --export, not both");
+  CiJob job{.suites = arguments.operand.value_or(""),
+            .export_folder = arguments.Value(kExportFlag.name),
+            .directory = context.directory,
+            .on_progress = ProgressShower(context)};
+  for (const std::string& target : arguments.Values(kTargetFlag.name)) job.targets.insert(target);
+  ASSIGN_OR_RETURN(job.place, PlaceOf(arguments, context));
+  ASSIGN_OR_RETURN(job.baselines, LoadChecks(arguments.Values(kBaselineFlag.name)));
+  if (arguments.flags.contains(kFromFlag.name)) {
+    ASSIGN_OR_RETURN(job.exports, LoadChecks(arguments.Values(kFromFlag.name)));
+  }
+  job.environment = WithoutSecrets(context.environment,
+                                   {job.place.access.token, context.Variable("CI_JOB_TOKEN")});
+  job.warn = Warner(context);
+  RETURN_IF_ERROR(TakeDuration(arguments, kTimeoutFlag, job.timeout));
+  RETURN_IF_ERROR(TakeDuration(arguments, kPollFlag, job.poll));
+  const Interrupts interrupts;
+  Connection connection;
+  job.connect = [&]() -> absl::StatusOr<const Client*> {
+    if (connection.client == nullptr) {
+      ASSIGN_OR_RETURN(connection, Connect(arguments, context,
+                                           !job.place.access.token.empty() ||
+                                               !context.Variable("GITHUB_TOKEN").empty()));
+    }
+    return connection.client.get();
+  };
+  ASSIGN_OR_RETURN(const JobResult result, RunJob(job, interrupts.raised()));
+  context.out << (result.markdown.empty() ? "nothing to run\n" : result.markdown);
+  AddToJobSummary(result.markdown, context);
+  constexpr int kExitCodes[] = {0, 2, 2, 1};
+  return kExitCodes[static_cast<size_t>(result.outcome)];
+}
+
+absl::StatusOr<int> Close(const Arguments& arguments, const Context& context) {
+  CiJob job{.warn = Warner(context)};
+  ASSIGN_OR_RETURN(job.place, PlaceOf(arguments, context));
+  const Interrupts interrupts;
+  RETURN_IF_ERROR(CloseJobs(job, interrupts.raised()));
+  return 0;
+}
+
+absl::StatusOr<int> Parse(const Arguments& arguments, const Context& context) {
+  if (!arguments.operand)
+    return absl::InvalidArgumentError(
+        "give the text of a comment, as in: lockstep ci parse 'run kernels'");
+  Project project;
+  ASSIGN_OR_RETURN(const std::string path, FindProjectFile(context.directory));
+  if (path.empty()) {
+    context.err << "lockstep: there is no lockstep.toml here, and so no suite\n";
+  } else {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+    ASSIGN_OR_RETURN(project, ParseProject(text, path));
+  }
+  const CommentCommand command = ParseComment(*arguments.operand, project);
+  constexpr const char* kWords[] = {"nothing", "run",  "rerun", "cancel",
+                                    "status",  "help", "refuse"};
+  std::string text = kWords[static_cast<size_t>(command.kind)];
+  for (const Variant& variant : command.variants)
+    absl::StrAppend(&text, &variant == command.variants.data() ? " " : ", ", variant.Label());
+  if (!command.commit.empty()) absl::StrAppend(&text, ", if the head is ", command.commit);
+  if (command.is_bare) text += ", in a thread where Lockstep has results";
+  if (command.kind == CommentCommand::Kind::kMistake) {
+    absl::StrAppend(&text, ": ", command.mistake, "\nsuites:");
+    for (const auto& [name, suite] : project.suites) absl::StrAppend(&text, " ", name);
+  }
+  context.out << Inert(Printable(text)) << "\n";
+  return command.kind == CommentCommand::Kind::kRun || command.kind == CommentCommand::Kind::kRerun
+             ? 0
+             : 1;
+}
+
+}  // namespace
+
+Command CiCommand() {
+  return {
+      .name = "ci",
+      .summary = "Inside a CI job, check a pull request against its base, and answer on the forge",
+      .operand = "[SUITE[,SUITE]]",
+      .flags = {kTargetFlag, kBaselineFlag, kExportFlag, kFromFlag, kTimeoutFlag, kPollFlag,
+                kForgeFlag, kApiFlag, kRepositoryFlag, kPullFlag, kConfigFlag, kDatabaseFlag,
+                kServerFlag},
+      .examples =
+          "  lockstep ci kernels\n"
+          "  lockstep ci kernels --target sm_90 --export checks\n"
+          "  lockstep ci kernels --target sm_90 --target gfx942 --from checks\n\n"
+          "The forge's token is in LOCKSTEP_FORGE_TOKEN, or in GITHUB_TOKEN.\n"
+          "Exit code: 0 passed or nothing asked for, 1 failed, 2 error.\n",
+      .run = Run,
+  };
+}
+
+Command CiCloseCommand() {
+  return {
+      .name = "ci close",
+      .summary = "As a pipeline's last job, answer for those of its jobs that died",
+      .flags = {kForgeFlag, kApiFlag, kRepositoryFlag, kPullFlag},
+      .examples = "  lockstep ci close\n",
+      .run = Close,
+  };
+}
+
+Command CiParseCommand() {
+  return {
+      .name = "ci parse",
+      .summary = "Print what a comment on a pull request would do, by the nearest lockstep.toml",
+      .operand = "TEXT",
+      .examples =
+          "  lockstep ci parse '/lockstep run kernels target=sm_90'\n\nExit code: 0 if a check "
+          "would start, else 1.\n",
+      .run = Parse,
+  };
+}
+
+}  // namespace lockstep

@@ -1,0 +1,34 @@
+#include "absl/strings/str_format.h"
+#include "cli/command.h"
+#include "client/styled_text.h"
+#include "client/wording.h"
+#include "compiler_core/survey.h"
+
+namespace lockstep {
+namespace {
+
+absl::StatusOr<int> Run(const Arguments& /*arguments*/, const Context& context) {
+  const std::vector<Ability> abilities = SurveyMachine(context.directory, context.environment);
+  std::string report;
+  std::string topic;
+  for (const Ability& ability : abilities) {
+    if (std::exchange(topic, ability.topic) != ability.topic)
+      report += (report.empty() ? "" : "\n") + topic + "\n";
+    AddRow(report, ability.present ? "ok" : "missing",
+           absl::StrFormat("%-15s %s", ability.name, ability.words));
+  }
+  context.out << Painted(report, context.color);
+  return abilities[0].name == kAnyRun ? 1 : 0;
+}
+
+}  // namespace
+
+Command DoctorCommand() {
+  return {
+      .name = "doctor",
+      .summary = "Say what this machine can vary, trace and target, and how to get the rest",
+      .examples = "  lockstep doctor\n\nExit code: 0 if a check can run in this folder, else 1.\n",
+      .run = Run};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,74 @@
+#include <filesystem>
+
+#include "base/status_macros.h"
+#include "cli/connection.h"
+#include "cli/destinations.h"
+#include "client/json_report.h"
+#include "client/server_report.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status Print(const google::protobuf::Message& message, const std::string& text,
+                   const Arguments& arguments, const Context& context) {
+  const std::string path = arguments.Value(kJsonFlag.name);
+  Destinations destinations(arguments, context);
+  RETURN_IF_ERROR(destinations.Add(path));
+  if (!destinations.takes_standard_output()) context.out << text;
+  if (path.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string json, JsonReport(message));
+  return destinations.Write(path, json);
+}
+
+absl::StatusOr<int> ShowStatus(const Arguments& arguments, const Context& context) {
+  ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
+  if (address.empty()) return absl::InvalidArgumentError("status needs --server ADDRESS");
+  ASSIGN_OR_RETURN(const Endpoint server, DialServer(address, context));
+  ASSIGN_OR_RETURN(const v1::ServerStatus status,
+                   server.Call(&v1::AdminService::Stub::GetStatus, v1::Empty()));
+  RETURN_IF_ERROR(Print(status, StatusReport(status), arguments, context));
+  return 0;
+}
+
+absl::StatusOr<int> ShowCoverage(const Arguments& arguments, const Context& context) {
+  std::error_code error;
+  v1::GetCoverageRequest request;
+  request.set_directory(std::filesystem::weakly_canonical(
+                            AbsolutePath(arguments.operand.value_or("."), context.directory), error)
+                            .string());
+  ASSIGN_OR_RETURN(const Connection connection,
+                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+  ASSIGN_OR_RETURN(const v1::Coverage coverage,
+                   connection.server().Call(&v1::CheckService::Stub::GetCoverage, request));
+  RETURN_IF_ERROR(
+      Print(coverage, CoverageReport(coverage, request.directory()), arguments, context));
+  if (coverage.nondeterministic() != 0) return 1;
+  return coverage.deterministic() != 0 ? 0 : 3;
+}
+
+}  // namespace
+
+Command StatusCommand() {
+  return {
+      .name = "status",
+      .summary = "Show a server's queue and workers",
+      .flags = {kJsonFlag, kServerFlag},
+      .examples = "  lockstep status --server build.example.org:7443\n",
+      .run = ShowStatus,
+  };
+}
+
+Command CoverageCommand() {
+  return {
+      .name = "coverage",
+      .summary = "Say how many of a build's compiles were checked, and which of them vary",
+      .operand = "[DIR]",
+      .flags = {kJsonFlag, kDatabaseFlag, kServerFlag},
+      .examples =
+          "  lockstep coverage build\n\nExit code: 0 none varies, 1 some do, 2 error, 3 none was "
+          "checked.\n",
+      .run = ShowCoverage,
+  };
+}
+
+}  // namespace lockstep

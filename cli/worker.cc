@@ -1,0 +1,68 @@
+#include "server/worker/worker.h"
+
+#include "absl/strings/numbers.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "cli/connection.h"
+#include "cli/interrupts.h"
+#include "server/worker/task.h"
+
+namespace lockstep {
+namespace {
+
+constexpr uint64_t kMostSlots = 1000;
+constexpr absl::Duration kTick = absl::Milliseconds(100);
+
+absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context) {
+  ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
+  if (address.empty()) return absl::InvalidArgumentError("worker needs --server ADDRESS");
+  Worker::Settings settings{.name = arguments.Value("name")};
+  if (arguments.flags.contains("tasks") &&
+      (!absl::SimpleAtoi(arguments.Value("tasks"), &settings.slots) || settings.slots == 0 ||
+       settings.slots > kMostSlots))
+    return absl::InvalidArgumentError("--tasks takes a whole number from 1 to 1000");
+  const std::optional<absl::Duration> idle = arguments.flags.contains("idle")
+                                                 ? ParseDuration(arguments.Value("idle"))
+                                                 : absl::InfiniteDuration();
+  if (!idle) return absl::InvalidArgumentError("--idle takes a duration, such as 90s or 10m");
+  std::vector<std::string> toolchains = arguments.Values("toolchain");
+  for (std::string& folder : toolchains) folder = AbsolutePath(folder, context.directory);
+
+  const Interrupts interrupts;  // Outlasts the worker, whose end waits for the clean-up.
+  ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
+  std::vector<std::string> secrets = arguments.Values("hide");
+  if (address.starts_with("unix:")) secrets.push_back(address.substr(5));
+  ASSIGN_OR_RETURN(const auto sandbox, Sandbox::Create(context.environment, toolchains, secrets));
+  const Worker worker(std::move(server), sandbox, settings, Log(&context.err));
+  while (Interrupts::Await(kTick) == 0 && worker.IdleTime() <= *idle)
+    RETURN_IF_ERROR(worker.status());
+  return 0;
+}
+
+absl::StatusOr<int> RunOneTask(const Arguments& /*arguments*/, const Context& context) {
+  const Interrupts interrupts;  // A closed pipe must not keep it from cleaning up.
+  RETURN_IF_ERROR(RunTask(context.engine, context.environment));
+  return 0;
+}
+
+}  // namespace
+
+Command WorkerCommand() {
+  return {
+      .name = "worker",
+      .summary = "Do a server's checks and compiles on this machine",
+      .flags = {kServerFlag,
+                {"tasks", "N", "Tasks at a time (default: half the cores, and at least 2)"},
+                {"toolchain", "DIR", "Let tasks read this folder too", true},
+                {"hide", "PATH", "Keep this from tasks, though it lies in such a folder", true},
+                {"idle", "DURATION", "End after this long without a task"},
+                {"name", "NAME", "What reports call it (default: the host's name)"}},
+      .examples =
+          "  LOCKSTEP_TOKEN_FILE=worker.token lockstep worker --server build.example.org:7443\n",
+      .run = RunWorker,
+  };
+}
+
+Command TaskCommand() { return {.name = "task", .run = RunOneTask}; }
+
+}  // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+// What a server says of itself, as text.
+
+#include <string>
+
+#include "proto/service.pb.h"
+
+namespace lockstep {
+
+std::string StatusReport(const v1::ServerStatus& status);
+std::string TokenReport(const v1::Tokens& tokens);
+std::string CoverageReport(const v1::Coverage& coverage, const std::string& directory);
+
+}  // namespace lockstep

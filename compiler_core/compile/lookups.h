@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "absl/time/time.h"
+#include "proto/compile.pb.h"
+
+namespace lockstep {
+
+// Turns the log of a run that began at `start` into `result.assumed`. The run had a private view,
+// so this machine's files are still as it found them. Sets `incomplete` if the list is not whole.
+void AddAssumptions(std::string_view log, std::string_view temporary_folder, absl::Time start,
+                    v1::CompileResult& result);
+
+}  // namespace lockstep

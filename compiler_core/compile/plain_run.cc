@@ -1,0 +1,118 @@
+#include "compiler_core/compile/plain_run.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/compare/units.h"
+#include "compiler_core/compile/lookups.h"
+#include "compiler_core/session.h"
+#include "proto/compile_command.h"
+#include "proto/files.h"
+
+namespace lockstep {
+namespace {
+
+constexpr char kLogName[] = "/lookups";
+
+absl::Status KeepContent(const std::string& location, CheckSink& sink, v1::File& file) {
+  file.set_kind(v1::File::REGULAR);
+  file.set_has_content(true);
+  return ReadChunks(location, [&](std::string_view chunk) -> absl::Status {
+    ASSIGN_OR_RETURN(*file.add_chunks(), sink.Keep(chunk));
+    file.set_size(file.size() + chunk.size());
+    return absl::OkStatus();
+  });
+}
+
+void AddOutput(const std::string& name, const WrittenFile& file, v1::Run& run) {
+  v1::Output& output = *run.add_outputs();
+  output.set_path(ValidUtf8(name));
+  output.set_digest(file.digest.Hex().data());
+  output.set_size(file.digest.size);
+}
+
+// Caches and temporary files, which nobody misses.
+bool IsLitter(const RunRecord& run, const std::string& path) {
+  const auto home = run.variables.find("HOME");
+  return DirectoryName(path) == run.trace.temporary_folder ||
+         (home != run.variables.end() && path.starts_with(home->second + "/."));
+}
+
+absl::Status Unnamed(const std::string& path) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("it writes ", path, ", which its command does not name"));
+}
+
+absl::Status AddArtifacts(const v1::CompileRequest& compile, const v1::CheckRequest& check,
+                          const RunRecord& run, CheckSink& sink, PlainRun& plain) {
+  const CompileCommand command(compile);
+  std::string litter;
+  for (const auto& [path, file] : run.files) {
+    if (path == "-" || absl::StrContains(path, "/__pycache__/")) continue;
+    if (!compile.source().empty() &&
+        !MatchesGlob(AbsoluteGlob(check.outputs(0), check.directory()), path))
+      continue;
+    if (!command.MayWrite(path) && IsLitter(run, path)) {
+      litter = path;
+      continue;
+    }
+    if (!command.MayWrite(path) && !compile.in_place()) return Unnamed(path);
+    if (file.is_link)
+      return absl::FailedPreconditionError(absl::StrCat("it writes ", path, ", a link"));
+    v1::File& artifact = *plain.result.add_artifacts();
+    artifact.set_path(path);
+    artifact.set_executable(file.executable);
+    RETURN_IF_ERROR(KeepContent(file.location, sink, artifact));
+    AddOutput(ShownPath(run.trace, path, check.directory()), file, plain.run);
+  }
+  // With nothing else to show, that was its purpose.
+  if (!litter.empty() && plain.run.outputs().empty() && run.succeeded()) return Unnamed(litter);
+  if (run.files.at("-").digest.size != 0) AddOutput("-", run.files.at("-"), plain.run);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
+                                    const v1::CheckRequest& check, CheckSink& sink,
+                                    const std::atomic<bool>& cancelled) {
+  v1::CheckRequest request = check;
+  // Nothing is set up for a dimension that is not varied.
+  request.set_vary("none");
+  request.add_fixed_environment("CCACHE_DISABLE=1");
+  ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
+                   Session::Start(request, sink, cancelled));
+  const LocalRunner& runner = session->runner();
+  if (runner.isolation().kind == Isolation::Kind::kSequence) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("it can have no private view at its own paths: ", runner.isolation().reason));
+  }
+  const auto job = std::make_shared<Job>(*session->setup().job);
+  job->command.insert(job->command.begin(), {runner.runtime().folder + "/lockstep-lookups",
+                                             runner.ShownRunFolder() + kLogName});
+  const absl::Time start = absl::Now();
+  const RunRequest bare{.job = job, .bare = true};
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, session->RunAll({&bare, 1}));
+  const RunRecord& run = *runs[0];
+
+  PlainRun plain;
+  plain.result.set_exit_code(run.exit_code);
+  plain.run.set_seconds(run.seconds);
+  plain.run.set_cpu_seconds(run.cpu_seconds);
+  plain.run.set_purpose("make the artifacts");
+  AddAssumptions(ReadFile(run.folder + kLogName).value_or(""), run.trace.temporary_folder, start,
+                 plain.result);
+  RETURN_IF_ERROR(KeepContent(absl::StrCat(run.folder, "/", kStdoutFile), sink,
+                              *plain.result.mutable_standard_output()));
+  RETURN_IF_ERROR(KeepContent(absl::StrCat(run.folder, "/", kStderrFile), sink,
+                              *plain.result.mutable_standard_error()));
+  RETURN_IF_ERROR(AddArtifacts(compile, check, run, sink, plain));
+  return plain;
+}
+
+}  // namespace lockstep

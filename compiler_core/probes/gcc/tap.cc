@@ -1,0 +1,126 @@
+// Has GCC's compilers proper dump every pass into a folder of the run, and hashes the dumps.
+
+#include "compiler_core/probes/tap.h"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/llvm/guest/digest.h"
+#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/stage_writer.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFunctionMark = "\n;; Function ";
+
+// With the first few there are no passes. The rest name files of their own after the dumps.
+bool MustBeLeftAlone(const std::string& word) {
+  return word == "-E" || word == "-fsyntax-only" ||
+         std::ranges::any_of(
+             std::array{"--help", "--version", "--output-pch", "-fdump-", "-ftest-coverage",
+                        "-fprofile-", "-gsplit-dwarf", "-fstack-usage", "-fcallgraph-info",
+                        "-fcompare-debug", "-fsave-optimization-record"},
+             [&](const char* option) { return word.starts_with(option); });
+}
+
+// By subject. Each function begins with ";; Function name (symbol, ...)", or "(null)" for a symbol.
+std::map<std::string, std::string> SplitDump(std::string_view text) {
+  std::map<std::string, std::string> parts;
+  for (size_t at = text.find(kFunctionMark); at != std::string::npos;) {
+    const size_t next = text.find(kFunctionMark, at + 1);
+    const std::string_view part =
+        text.substr(at + kFunctionMark.size(), next - at - kFunctionMark.size());
+    const std::string_view head = part.substr(0, part.find('\n'));
+    const size_t symbol = head.rfind(" (", head.find(", funcdef_no"));
+    const bool has_symbol =
+        head.find(", funcdef_no") != std::string::npos && symbol != std::string::npos;
+    const std::string_view name = has_symbol
+                                      ? head.substr(symbol + 2, head.find(',', symbol) - symbol - 2)
+                                      : head.substr(0, symbol);
+    parts[std::string(name)] += part;
+    at = next;
+  }
+  return parts;
+}
+
+// A dump's name is such as "d.034t.ccp1", and its number is the pass's place in the pipeline. But a
+// plugin's passes are numbered after GCC's last dump, so each goes after the one that was made
+// before it.
+std::vector<std::string> InOrder(int creations) {
+  std::map<std::string, std::string> by_place;
+  std::vector<std::string> made;
+  alignas(inotify_event) char buffer[4096];
+  for (ssize_t size = 0; (size = read(creations, buffer, sizeof buffer)) > 0;) {
+    for (ssize_t at = 0; at < size;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(buffer + at);
+      if (event->len != 0) made.emplace_back(event->name);
+      at += static_cast<ssize_t>(sizeof *event + event->len);
+    }
+  }
+  const auto last = std::ranges::find_if(
+      made, [](const std::string& name) { return name.ends_with("t.statistics"); });
+  std::string place;
+  for (const std::string& name : made) {
+    // These are no passes.
+    if (last != made.end() &&
+        (name == *last || name.ends_with("t.earlydebug") || name.ends_with("t.debug")))
+      continue;
+    place = last != made.end() && name > *last ? place + "+" : name;
+    by_place[place] = name;
+  }
+  made.clear();
+  for (const auto& [key, name] : by_place) made.push_back(name);
+  return made;
+}
+
+void Record(const fs::path& folder, int creations) {
+  StageWriter writer;
+  // Dumps leave out the values of globals.
+  writer.Emitter("globals or emitter");
+  for (const std::string& name : InOrder(creations)) {
+    const std::string pass = name.substr(name.rfind('.') + 1);
+    // The first is before functions have symbols, and so could not be followed through.
+    if (pass == "original") continue;
+    for (const auto& [function, text] : SplitDump(ReadRaw(folder / name).value_or(""))) {
+      const uint64_t digest = llvm_probe::HashBytes(text) | 1;
+      writer.Stage(pass == "omplower" ? "front end" : pass, function, {digest, digest}, 0);
+      if (writer.Captures(function)) writer.Text(text);
+    }
+  }
+}
+
+void TapGcc(const TapCall& call) {
+  const std::string name = fs::path(call.resolved).filename();
+  if ((!name.starts_with("cc1") && name != "f951") || !call.IsTold(wire::kDeepTraceFile) ||
+      std::ranges::any_of(call.arguments, MustBeLeftAlone))
+    return;
+  std::error_code error;
+  const std::string folder =
+      call.run_folder + "/gcc-" + fs::read_symlink("/proc/self", error).string();
+  const int creations = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+  if (!fs::create_directory(folder, error) ||
+      inotify_add_watch(creations, folder.c_str(), IN_CREATE) < 0)
+    return;
+  std::vector<std::string> arguments = call.arguments;
+  arguments.insert(arguments.end(), {"-dumpdir", folder + "/", "-dumpbase", "d", "-fdump-tree-all",
+                                     "-fdump-rtl-all", "-fdump-noaddr", "-fdump-unnumbered"});
+  const pid_t child = StartCompiler(call, arguments, STDERR_FILENO);
+  if (child < 0) return;
+  const int status = WaitFor(child);
+  if (status == 0) Record(folder, creations);
+  fs::remove_all(folder, error);
+  EndAs(status, /*signal_as_code=*/false);
+}
+
+[[maybe_unused]] const bool kIsRegistered = RegisterTap(TapGcc);
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,74 @@
+#include "compiler_core/probes/rtc/dump_capture.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cctype>
+#include <span>
+#include <utility>
+
+#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/llvm/guest/dump_reader.h"
+#include "compiler_core/probes/raw_file.h"
+
+namespace lockstep {
+namespace {
+
+std::mutex standard_error;
+
+// hipRTC compiles in a folder with a random name, and every module has that for its own.
+void MaskTemporaryFolders(std::span<char> text) {
+  constexpr std::string_view kPrefix = "/comgr-";
+  const std::string_view view(text.data(), text.size());
+  for (size_t at = 0; (at = view.find(kPrefix, at)) != std::string_view::npos;) {
+    for (at += kPrefix.size(); at < text.size(); ++at) {
+      if (text[at] != '-' && std::isxdigit(static_cast<unsigned char>(text[at])) == 0) break;
+      text[at] = '0';
+    }
+  }
+}
+
+}  // namespace
+
+DumpCapture::DumpCapture()
+    : turn_(standard_error), dumps_(memfd_create("lockstep-dumps", MFD_CLOEXEC)) {
+  if (dumps_ < 0) return;
+  error_ = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  // Raw, so that the run does not see a file change hands.
+  if (active()) syscall(SYS_dup3, dumps_, STDERR_FILENO, 0);
+}
+
+void DumpCapture::Finish(StageWriter& writer) {
+  if (active()) {
+    syscall(SYS_dup3, error_, STDERR_FILENO, 0);
+    close(std::exchange(error_, -1));
+  }
+  if (dumps_ < 0) return;
+  const off_t end = lseek(dumps_, 0, SEEK_END);
+  const size_t size = std::max<off_t>(end, 0);
+  void* mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, dumps_, 0);
+  close(std::exchange(dumps_, -1));
+  if (mapping == MAP_FAILED) return;
+  MaskTemporaryFolders({static_cast<char*>(mapping), size});
+  llvm_probe::DumpReader reader(writer);
+  reader.Read({static_cast<char*>(mapping), size});
+  reader.Finish();
+  munmap(mapping, size);
+  PassOn(reader.TakeMessages(), {});
+}
+
+// For the Python probe, which takes the records over into the unit's own file.
+extern "C" [[gnu::visibility("default")]] DumpCapture* LockstepBeginDumps() {
+  const UnseededHeap unseeded;
+  return new DumpCapture;
+}
+
+extern "C" [[gnu::visibility("default")]] void LockstepEndDumps(DumpCapture* capture,
+                                                                const char* stage_file) {
+  const UnseededHeap unseeded;
+  StageWriter writer(stage_file);
+  capture->Finish(writer);
+  delete capture;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,22 @@
+#pragma once
+
+// Delta debugging, of lines and of passes. `holds` says whether a smaller text will still do.
+
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+
+namespace lockstep {
+
+using Holds = absl::FunctionRef<bool(const std::string&)>;
+using Stopped = absl::FunctionRef<bool()>;
+
+// Drops whole blocks first, by their braces or indentation. No single line of the result can go,
+// unless `stopped` ended the search.
+std::string MinimizeLines(std::string_view text, Holds holds, Stopped stopped);
+
+// For a pipeline of LLVM or MLIR, such as "function(sroa,gvn<pre>),globaldce".
+std::string MinimizePipeline(std::string_view pipeline, Holds holds);
+
+}  // namespace lockstep

@@ -1,0 +1,70 @@
+#pragma once
+
+// What a `File` means, for both sides of the service.
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "proto/compile.pb.h"
+
+namespace lockstep {
+
+inline constexpr size_t kChunkBytes = size_t{1} << 20;
+
+using FileList = google::protobuf::RepeatedPtrField<v1::File>;
+
+// Lower-case hex SHA-256.
+std::string BlobId(std::string_view content);
+
+// What lies at `path`, without its content. A link is not followed.
+v1::File Examine(const std::string& path);
+
+absl::Status ReadChunks(const std::string& path,
+                        absl::FunctionRef<absl::Status(std::string_view)> visit);
+
+// Reads a regular file or lists a folder, and states that content in `file`.
+absl::Status AddContent(v1::File& file);
+
+// Whether this machine has what `file` states.
+bool Holds(const v1::File& file);
+
+// Whether two statements about one path can both be true.
+bool Agree(const v1::File& first, const v1::File& second);
+
+// Follows an absolute path as the kernel does, and visits each folder and link on the way. Returns
+// what lies at its end, which it does not visit. If that is absent, the rest of the path is kept.
+v1::File Resolve(std::string_view path, bool follow_last,
+                 absl::FunctionRef<void(const v1::File&)> visit);
+
+// See `CompileRequest.compiler`. Empty if the file cannot be read.
+std::string Fingerprint(const std::string& program);
+
+// Whether the link's target lies in `root`, however the tree's other links lead.
+bool StaysWithin(const v1::File& link, std::string_view root);
+
+// Refuses a list that could not be written below a folder without leaving it.
+class TreeChecker {
+ public:
+  // Files must lie in `root`, or be the folders above it.
+  explicit TreeChecker(std::string root) : root_(std::move(root)) {}
+
+  absl::Status Add(const v1::File& file);
+  bool HasFolder(std::string_view path) const;
+
+ private:
+  const std::string root_;
+  std::map<std::string, v1::File::Kind, std::less<>> kinds_ = {{"/", v1::File::FOLDER}};
+};
+
+// The list as the blobs of a `CheckRequest.tree`.
+std::vector<std::string> TreePieces(const FileList& files);
+
+// Whether the path is absolute, and has no ".", ".." or doubled slash.
+bool IsPlainPath(std::string_view path);
+
+}  // namespace lockstep

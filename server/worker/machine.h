@@ -1,0 +1,11 @@
+#pragma once
+
+#include "proto/work.pb.h"
+#include "server/worker/sandbox.h"
+
+namespace lockstep {
+
+// What a worker advertises of its machine.
+v1::Worker DescribeMachine(const Sandbox& sandbox);
+
+}  // namespace lockstep

@@ -1,0 +1,284 @@
+"""`lockstep ci`, inside one job, and the reports that CI systems read."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from bots import BASE, SLOW, STEADY, SUITES, UNSTEADY
+from forges.forge import REPOSITORY, TOKEN
+from python_environments import conda_prefix
+from servers import wait_until
+
+CI = ["ci", "--poll", "50ms"]
+
+
+def clone(project, forge, number):
+    source = f"file://{forge.work}"
+    subprocess.run(
+        ["git", "clone", "-q", "--depth=1", "-b", f"change-{number}", source, project.tree],
+        check=True,
+    )
+    project.environment |= {
+        "CI_COMMIT_SHA": forge.pulls[number].head,
+        "LOCKSTEP_FORGE_TOKEN": TOKEN,
+    }
+
+
+def as_cscs(project, github, number):
+    clone(project, github, number)
+    project.environment |= {
+        "CI_COMMIT_REF_NAME": f"__CSCSCI__pr{number}",
+        "CSCS_CI_ORIG_CLONE_URL": f"https://github.com/{REPOSITORY}.git",
+    }
+    return [*CI, "--api", github.api]
+
+
+def as_actions(project, github, name, payload):
+    github.login = "github-actions[bot]"
+    event = project.top / f"event-{len(github.comments)}.json"
+    event.write_bytes(payload)
+    project.environment |= {
+        "GITHUB_EVENT_NAME": name,
+        "GITHUB_EVENT_PATH": str(event),
+        "GITHUB_API_URL": github.api,
+        "GITHUB_TOKEN": TOKEN,
+        "GITHUB_RUN_ID": str(len(github.comments)),
+    }
+
+
+def comment_for_actions(project, github, *comment):
+    payload = github.comment_hook(github.say(*comment), "create")[1]
+    as_actions(project, github, "issue_comment", payload)
+
+
+def test_github_actions_answers_a_comment(project, github):
+    github.commit("main", BASE)
+    number = github.open(UNSTEADY, author="outsider")
+    summary = project.top / "summary.md"
+    project.environment["GITHUB_STEP_SUMMARY"] = str(summary)
+    comment_for_actions(project, github, number, "run kernels", "outsider")
+    assert project.run(*CI).stdout == "nothing to run\n"
+    comment_for_actions(project, github, number, "run kernels")
+    project.run(*CI, status=1)
+    assert [run["conclusion"] for run in github.check_runs] == ["failure"]
+    assert "**New:**" in github.results(number)
+    assert "**New:**" in summary.read_text()
+
+
+@pytest.mark.parametrize("kind", ["pull_request", "external"])
+def test_a_job_that_a_push_started(project, github, kind):
+    github.commit("main", BASE)
+    number = github.open(UNSTEADY)
+    if kind == "external":
+        clone(project, github, number)
+        project.environment |= {
+            "CI_EXTERNAL_PULL_REQUEST_IID": str(number),
+            "CI_EXTERNAL_PULL_REQUEST_TARGET_REPOSITORY": REPOSITORY,
+        }
+    else:
+        as_actions(project, github, kind, github.pull_hook(number, None)[1])
+    project.run(*CI, "--api", github.api, "kernels", status=1)
+    assert list(github.states().values()) == ["failure"]
+
+
+@pytest.mark.parametrize("ending", ["by a comment", "superseded by a push", "timed out after 1s"])
+def test_a_running_job_is_stopped(project, github, ending):
+    github.commit("main", BASE)
+    number = github.open(SLOW)
+    ci = as_cscs(project, github, number)
+    job = project.start(*ci, *(["--timeout", "1s"] if "timed" in ending else []))
+    wait_until(lambda: github.statuses)
+    ignored = github.say(number, "/lockstep cancel", "outsider")
+    if "comment" in ending:
+        github.say(number, "/lockstep cancel")
+    elif "push" in ending:
+        github.push(number, STEADY, force=True)
+    assert (ending in job.communicate()[0], job.returncode) == (True, 2)
+    assert ending in github.results(number)
+    assert (list(github.states().values()), ignored.reactions) == (["error"], [])
+
+
+@pytest.mark.parametrize("heir", ["its pipeline", "cancel", "any later job"])
+def test_a_killed_job_does_not_stay_pending(project, github, heir):
+    github.commit("main", BASE)
+    number = github.open(SLOW)
+    comment_for_actions(project, github, number, "run kernels")
+    own = dict(project.environment)
+    job = project.start(*CI)
+    wait_until(lambda: "Running" in github.results(number))
+    job.kill()
+    job.communicate()
+    comment_for_actions(project, github, number, "Thanks!")
+    project.run("ci", "close")
+    project.run(*CI)
+    assert list(github.states().values()) == ["pending"]
+    if heir == "its pipeline":
+        project.environment = own
+        project.run("ci", "close")
+    elif heir == "cancel":
+        comment_for_actions(project, github, number, "cancel")
+        project.run(*CI)
+    else:
+        results = github.comments[1]
+        results.body = re.sub(r"\d+ -->\n### Running", "1 -->\n### Running", results.body)
+        project.run(*CI)
+    assert list(github.states().values()) == ["error" if heir == "cancel" else "failure"]
+    assert "Running" not in github.results(number)
+
+
+@pytest.mark.parametrize("clash", ["POST", "PATCH"])
+def test_a_section_that_another_job_wrote_over_comes_back(project, github, clash):
+    github.commit("main", BASE)
+    number = github.open(UNSTEADY)
+    theirs = "<!-- lockstep results -->\n\n<!-- lockstep section 6f 1 0 -->\n### Theirs\n"
+
+    def write_too(call):
+        if call.method != clash or not call.body.get("body"):
+            return
+        github.after = lambda _: None
+        if clash == "POST":
+            github.add_comment(number, call.body["body"], "lockstep")
+        github.comments[0].body = theirs
+
+    github.after = write_too
+    project.run(*as_cscs(project, github, number), status=1)
+    assert re.findall(r"### (\w+)", github.results(number)) in (
+        ["Theirs", "Failed"],
+        ["Failed", "Theirs"],
+    )
+
+
+def test_a_merge_requests_pipeline_with_a_baseline(project, gitlab):
+    gitlab.commit("main", BASE | UNSTEADY)
+    number = gitlab.open({"other": ""})
+    clone(project, gitlab, number)
+    project.environment |= {
+        "CI_MERGE_REQUEST_IID": str(number),
+        "CI_MERGE_REQUEST_PROJECT_PATH": REPOSITORY,
+        "CI_API_V4_URL": gitlab.api,
+    }
+    baseline = str(project.top / "baseline")
+    project.run("ci", "--export", baseline)
+    assert (gitlab.answers(number), gitlab.statuses) == ([], [])
+    [base] = (project.top / "baseline").glob("base-*")
+    project.run(*CI, "--baseline", str(base))
+    assert ": 1 known\n" in gitlab.results(number)
+    assert len(json.loads(project.run("list", "--json", "-").stdout)["checks"]) == 3
+
+    gitlab.commit("main", {"lockstep.toml": SUITES + '[ci]\nfail-on = "any"\n'})
+    project.run(*CI, "--from", baseline, status=1)
+    gitlab.push(number, STEADY)
+    assert "has superseded it" in project.run("ci", status=2).stderr
+
+
+def test_a_mirror_merges_a_cuda_job_and_a_rocm_job_into_one_answer_on_github(project, github):
+    github.commit("main", BASE)
+    number = github.open({"build.sh": "case $LOCKSTEP_TARGET in gfx*) echo $$;; esac > out"})
+    ci = as_cscs(project, github, number)
+    checks = str(project.top / "checks")
+    both = [*ci, "kernels", "--target", "sm_90", "--target", "gfx942", "--from", checks]
+    project.run(*ci, "kernels", "--target", "sm_90", "--export", checks)
+    assert "all of kernels for gfx942" in project.run(*both, status=2).stdout
+    assert "name their targets" in project.run(*ci, "--from", checks, status=2).stdout
+    project.run(*ci, "kernels", "--target", "gfx942", "--export", checks, status=1)
+    project.run(*both, status=1)
+    assert github.statuses[-1][1:] == ("lockstep/kernels (gfx942, sm_90)", "failure")
+    assert ": 1 new\n" in github.results(number)
+
+
+def test_a_base_with_too_few_runs_is_reported_as_that(project, github):
+    github.commit("main", BASE | {"lockstep.toml": SUITES.replace("runs = 2", "runs = 8")})
+    number = github.open({"build.sh": "od -An -N1 -tu1 /dev/urandom | awk '{print $1 % 2}' > out"})
+    ci = as_cscs(project, github, number)
+    project.write("build.sh", STEADY["build.sh"])
+    project.run("check", "--runs", "2", "kernels")
+    baseline = str(project.top / "base.lockstep")
+    project.run("export", "last", baseline)
+    project.shell("git checkout -q build.sh")
+    github.commit("main", {"lockstep.toml": SUITES.replace("runs = 2", "runs = 16\nseed = 1")})
+    project.run(*ci, "--baseline", baseline, status=1)
+    assert "the base had too few runs to tell" in github.results(number)
+
+
+def test_no_token_goes_where_there_is_no_sandbox(project, github):
+    github.commit("main", BASE)
+    ci = as_cscs(project, github, github.open(STEADY))
+    config = project.top / "server.toml"
+    config.write_text("allow-unsandboxed = true")
+    assert "could read the token" in project.run(*ci, "--config", str(config), status=2).stdout
+
+
+def test_a_wide_input_does_not_take_the_checkouts_token_along(project, github):
+    github.commit("main", BASE | {"lockstep.toml": SUITES + 'input = ["**"]\n'})
+    ci = as_cscs(project, github, github.open({"build.sh": "test ! -e .git/config && touch out"}))
+    project.run(*ci)
+
+
+def test_a_job_for_no_pull_request(project):
+    assert "for no pull request" in project.run("ci", status=2).stderr
+
+
+DIALECTS = '[ci]\ndialects = ["cscs", "ok-to-test", "build"]\nvariables = ["DEBUG"]\n'
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "meaning"),
+    [
+        ("", "run kernels", "run kernels"),
+        ("", "Thanks!\r\n\r\n  RUN \t Kernels \r\n", "run kernels"),
+        ("", "/lockstep run kernels , other target=sm_90", "run kernels (sm_90), other (sm_90)"),
+        ("", "/lockstep rerun", "rerun"),
+        ("", "/lockstep cancel", "cancel"),
+        ("", "/lockstep run typo", "refuse: there is no suite 'typo'\nsuites: kernels other"),
+        ("", "run typo", "nothing"),
+        ("", "run kernels before you merge", "nothing"),
+        ("", "> run kernels", "nothing"),
+        ("", "- run kernels", "nothing"),
+        ("", "```\nrun kernels\n```", "nothing"),
+        ("", "    run kernels", "nothing"),
+        ("", "`run kernels`", "nothing"),
+        ("", "<!--\nrun kernels\n-->", "nothing"),
+        ("", "", "nothing"),
+        ("", "cscs-ci run kernels", "nothing"),
+        ("", "/ok to test 1234567", "nothing"),
+        ("", "!build", "nothing"),
+        (DIALECTS, "cscs-ci run kernels;DEBUG=1", "run kernels (DEBUG=1)"),
+        (DIALECTS, "cscs-ci run default", "nothing"),
+        (DIALECTS, "cscs-ci run kernels;LD_PRELOAD=x", "refuse: 'LD_PRELOAD' is not among"),
+        (DIALECTS, "/ok to test 1234567", "run kernels, other, if the head is 1234567"),
+        (DIALECTS, "!build", "run kernels, other"),
+    ],
+)
+def test_parse(project, settings, text, meaning):
+    project.write("lockstep.toml", SUITES + SUITES.replace("kernels", "other") + settings)
+    starts = meaning.startswith(("run", "rerun"))
+    assert project.run("ci", "parse", text, status=0 if starts else 1).stdout.startswith(meaning)
+
+
+def test_reports_of_check_and_show_agree(project):
+    summary = project.top / "summary.md"
+    project.environment["GITHUB_STEP_SUMMARY"] = str(summary)
+    command = ["--runs", "2", "--", "sh", "-c", "echo $$ > out"]
+    markdown = project.run("check", "--markdown", "-", *command, status=1).stdout
+    assert "NONDETERMINISTIC" in markdown.split("\n")[0]
+    assert "sh -c 'echo $$ > out'\n```" in markdown
+    assert project.run("show", "last", "--markdown", "-").stdout == markdown
+    assert summary.read_text() == markdown + "\n"
+    junit = ElementTree.fromstring(project.run("show", "last", "--junit", "-").stdout)
+    assert junit.findall(".//failure")
+    assert (
+        len(json.loads(project.run("show", "last", "--sarif", "-").stdout)["runs"][0]["results"])
+        == 1
+    )
+
+
+def test_the_templates_pass_their_linters():
+    tools = conda_prefix("ci-linters", ["actionlint", "check-jsonschema"]) / "bin"
+    templates = Path(__file__).parent.parent / "ci/templates"
+    subprocess.run([tools / "actionlint", templates / "github-actions.yml"], check=True)
+    schema = [tools / "check-jsonschema", "--builtin-schema", "vendor.gitlab-ci"]
+    subprocess.run([*schema, templates / "gitlab-ci.yml", templates / "cscs.yml"], check=True)

@@ -1,0 +1,1 @@
+"""GitHub and GitLab as their documents describe them, over real git repositories."""

@@ -1,0 +1,215 @@
+"""GitHub Enterprise Server's REST API and webhooks, for a token or an App."""
+
+import base64
+import hmac
+import json
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from forges.forge import (
+    REPOSITORY,
+    SECRET,
+    USERS,
+    WRITERS,
+    Call,
+    Comment,
+    Forge,
+    RefusalError,
+    Route,
+    seconds_of,
+    stamp,
+)
+
+LONGEST_TEXT = 65_535
+MOST_ANNOTATIONS = 50
+LONGEST_APP_TOKEN = 600
+
+
+def limit(value: Any, most: int) -> None:
+    if len(value) > most:
+        raise RefusalError(422, f"over {most}")
+
+
+class GitHub(Forge):
+    name = "github"
+
+    def __init__(self, top: Path) -> None:
+        super().__init__(top)
+        self.api = f"{self.url}/api/v3"
+        self.login = "lockstep"
+        self.app_key: Path | None = None
+        self.check_runs: list[dict[str, Any]] = []
+
+    def become_app(self) -> Path:
+        self.login, self.app_key, self.tokens = "lockstep[bot]", self.top / "app.pem", set()
+        subprocess.run(["openssl", "genrsa", "-out", self.app_key], check=True, capture_output=True)
+        return self.app_key
+
+    def authenticate(self, call: Call) -> None:
+        token = (call.headers["authorization"] or "").removeprefix("Bearer ")
+        if self.app_key and (
+            call.path.startswith("/api/v3/app") or call.path.endswith("/installation")
+        ):
+            signed, _, signature = token.rpartition(".")
+            right = subprocess.check_output(
+                ["openssl", "dgst", "-sha256", "-sign", self.app_key], input=signed.encode()
+            )
+            claims = json.loads(base64.urlsafe_b64decode(signed.split(".")[1] + "=="))
+            if (
+                base64.urlsafe_b64decode(signature + "==") == right
+                and 0 < claims["exp"] - time.time() <= LONGEST_APP_TOKEN
+            ):
+                return
+        elif token in self.tokens:
+            return
+        raise RefusalError(401, "Bad credentials")
+
+    def routes(self) -> Sequence[Route]:
+        here = f"/api/v3/repos/{REPOSITORY}"
+        return [
+            ("GET /api/v3/user", lambda _: {"login": self.login}),
+            ("GET /api/v3/app", lambda _: {"slug": "lockstep"}),
+            (f"GET {here}/installation", lambda _: {"id": 7}),
+            ("POST /api/v3/app/installations/7/access_tokens", self.issue_token),
+            (rf"GET {here}/pulls/(\d+)", lambda _, number: self.show_pull(int(number))),
+            (
+                rf"GET {here}/compare/(.+)\.\.\.(.+)",
+                lambda _, *ends: {"merge_base_commit": {"sha": self.git("merge-base", *ends)}},
+            ),
+            (f"GET {here}/activity", self.activity),
+            (f"GET {here}/contents/(.+)", lambda call, path: self.file(call.query["ref"], path)),
+            (
+                f"GET {here}/collaborators/(.+)/permission",
+                lambda _, user: {"permission": "write" if user in WRITERS else "read"},
+            ),
+            (
+                f"GET {here}/issues/comments",
+                lambda call: [
+                    self.show(each)
+                    for each in self.comments
+                    if each.updated >= seconds_of(call.query["since"])
+                ],
+            ),
+            (
+                rf"GET {here}/issues/(\d+)/comments",
+                lambda _, number: [
+                    self.show(each) for each in self.comments if each.number == int(number)
+                ],
+            ),
+            (rf"POST {here}/issues/(\d+)/comments", self.write),
+            (rf"PATCH {here}/issues/comments/(\d+)", self.write),
+            (rf"POST {here}/issues/comments/(\d+)/reactions", self.react),
+            (rf"POST {here}/statuses/(\w+)", self.set_status),
+            (rf"GET {here}/commits/(\w+)/check-runs", self.list_runs),
+            (f"POST {here}/check-runs", self.write_run),
+            (rf"PATCH {here}/check-runs/(\d+)", self.write_run),
+        ]
+
+    def issue_token(self, _: Call) -> Any:
+        token = f"installation-{time.time_ns()}"
+        self.tokens.add(token)
+        return {"token": token}
+
+    def user(self, name: str) -> Any:
+        login = self.login if name == "lockstep" else name
+        return {
+            "login": login,
+            "id": USERS.index(name) + 1,
+            "type": "Bot" if "bot" in login else "User",
+        }
+
+    def show(self, comment: Comment) -> Any:
+        return {
+            "id": comment.id,
+            "body": comment.body,
+            "user": self.user(comment.author),
+            "created_at": stamp(comment.created),
+            "updated_at": stamp(comment.updated),
+            "issue_url": f"{self.api}/repos/{REPOSITORY}/issues/{comment.number}",
+            "html_url": f"{self.url}/{REPOSITORY}/pull/{comment.number}#issuecomment-{comment.id}",
+        }
+
+    def show_pull(self, number: int) -> Any:
+        pull = self.pull(str(number))
+        base = {"id": 1, "full_name": REPOSITORY, "clone_url": f"{self.url}/{REPOSITORY}.git"}
+        pushed = max(each.pushes[-1][0] for each in self.pulls.values())
+        source = base | {"id": 2 if pull.is_fork else 1, "pushed_at": stamp(pushed)}
+        return {
+            "number": number,
+            "state": "open" if pull.is_open else "closed",
+            "head": {"sha": pull.head, "ref": f"change-{number}", "repo": source},
+            "base": {"ref": pull.base, "repo": base},
+        }
+
+    def activity(self, call: Call) -> Any:
+        pushes = self.pull(call.query["ref"].rpartition("-")[2]).pushes
+        return [{"after": head, "timestamp": stamp(when)} for when, head in reversed(pushes)]
+
+    def write(self, call: Call, place: str) -> Any:
+        limit(call.body["body"], LONGEST_TEXT + 1)
+        comment = (
+            self.add_comment(int(place), "", "lockstep")
+            if call.method == "POST"
+            else self.own_comment(place)
+        )
+        comment.body = call.body["body"]
+        return self.show(comment)
+
+    def react(self, call: Call, identity: str) -> Any:
+        [comment] = [each for each in self.comments if each.id == int(identity)]
+        comment.reactions = sorted({*comment.reactions, call.body["content"]})
+        return {}
+
+    def set_status(self, call: Call, commit: str) -> Any:
+        limit(call.body["description"], 140)
+        if call.body["state"] not in {"pending", "success", "failure", "error"}:
+            raise RefusalError(422, "no such state")
+        self.statuses.append((commit, call.body["context"], call.body["state"]))
+        return {}
+
+    def list_runs(self, call: Call, commit: str) -> Any:
+        wanted = (commit, call.query["check_name"])
+        return {
+            "check_runs": [
+                run for run in self.check_runs if (run["head_sha"], run["name"]) == wanted
+            ]
+        }
+
+    def write_run(self, call: Call, identity: str = "") -> Any:
+        if not self.login.endswith("[bot]"):
+            raise RefusalError(403, "You must authenticate via a GitHub App.")
+        output = call.body["output"]
+        limit(output["summary"], LONGEST_TEXT)
+        limit(output["annotations"], MOST_ANNOTATIONS)
+        if None in call.body.values() or (call.body["status"] == "completed") != (
+            "conclusion" in call.body
+        ):
+            raise RefusalError(422, "Invalid request")
+        if not identity:
+            self.check_runs.append({"id": len(self.check_runs) + 1, "annotations": []})
+        run = self.check_runs[int(identity or 0) - 1]
+        run |= call.body | {"annotations": run["annotations"] + output["annotations"]}
+        state = run.get("conclusion", "pending").replace("cancelled", "error")
+        self.statuses.append((run["head_sha"], run["name"], state))
+        return run
+
+    def hook(self, event: str, payload: Any) -> tuple[dict[str, str], bytes]:
+        body = json.dumps(payload | {"repository": {"full_name": REPOSITORY}}).encode()
+        signature = hmac.new(SECRET.encode(), body, "sha256").hexdigest()
+        return {"X-GitHub-Event": event, "X-Hub-Signature-256": f"sha256={signature}"}, body
+
+    def comment_hook(self, comment: Comment, action: str) -> tuple[dict[str, str], bytes]:
+        issue = {"number": comment.number, "pull_request": {}}
+        action = "created" if action == "create" else "edited"
+        return self.hook(
+            "issue_comment", {"action": action, "issue": issue, "comment": self.show(comment)}
+        )
+
+    def pull_hook(self, number: int, author: str | None) -> tuple[dict[str, str], bytes]:
+        pull = self.show_pull(number) | {"user": self.user(author or "maintainer")}
+        return self.hook(
+            "pull_request", {"action": "opened" if author else "synchronize", "pull_request": pull}
+        )

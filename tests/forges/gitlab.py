@@ -1,0 +1,155 @@
+"""A self-managed GitLab's REST API and webhooks."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from forges.forge import (
+    REPOSITORY,
+    SECRET,
+    USERS,
+    WRITERS,
+    Call,
+    Comment,
+    Forge,
+    RefusalError,
+    Route,
+    stamp,
+)
+
+STATES = {"running": "pending", "success": "success", "failed": "failure", "canceled": "error"}
+LONGEST_FIELD = 255
+
+
+class GitLab(Forge):
+    name = "gitlab"
+
+    def __init__(self, top: Path) -> None:
+        super().__init__(top)
+        self.api = f"{self.url}/api/v4"
+
+    def authenticate(self, call: Call) -> None:
+        if call.headers["private-token"] not in self.tokens:
+            raise RefusalError(401, "401 Unauthorized")
+
+    def routes(self) -> Sequence[Route]:
+        here = "/api/v4/projects/" + REPOSITORY.replace("/", "%2F")
+        request = rf"{here}/merge_requests/(\d+)"
+        return [
+            ("GET /api/v4/user", lambda _: {"id": 1}),
+            (r"GET /api/v4/users/(\d+)", lambda _, user: {"bot": "bot" in USERS[int(user) - 1]}),
+            (f"GET {here}", lambda _: {"http_url_to_repo": f"{self.url}/{REPOSITORY}.git"}),
+            (rf"GET {here}/members/all/(\d+)", self.member),
+            (
+                f"GET {here}/repository/files/([^/]+)",
+                lambda call, path: self.file(call.query["ref"], path),
+            ),
+            (
+                f"GET {here}/merge_requests",
+                lambda _: [{"iid": number} for number, pull in self.pulls.items() if pull.is_open],
+            ),
+            (f"GET {request}", self.show_request),
+            (
+                f"GET {request}/versions",
+                lambda _, number: [
+                    {"head_commit_sha": head, "created_at": stamp(when, "milliseconds")}
+                    for when, head in reversed(self.pull(number).pushes)
+                ],
+            ),
+            (
+                f"GET {request}/notes",
+                lambda _, number: [
+                    self.show(each) for each in self.comments if each.number == int(number)
+                ],
+            ),
+            (f"POST {request}/notes", self.write),
+            (rf"PUT {request}/notes/(\d+)", self.write),
+            (rf"POST {request}/notes/(\d+)/award_emoji", self.react),
+            (rf"POST {here}/statuses/(\w+)", self.set_status),
+        ]
+
+    def member(self, _: Call, user: str) -> Any:
+        if USERS[int(user) - 1] not in WRITERS:
+            raise RefusalError(404, "404 Not found")
+        return {"access_level": 30}
+
+    def show_request(self, _: Call, number: str) -> Any:
+        pull = self.pull(number)
+        return {
+            "state": "opened" if pull.is_open else "closed",
+            "sha": pull.head,
+            "source_project_id": 2 if pull.is_fork else 1,
+            "target_project_id": 1,
+            "source_branch": f"change-{number}",
+            "target_branch": pull.base,
+            "diff_refs": {
+                "head_sha": pull.head,
+                "base_sha": self.git("merge-base", pull.base, pull.head),
+            },
+        }
+
+    def show(self, comment: Comment) -> Any:
+        return {
+            "id": comment.id,
+            "body": comment.body,
+            "author": {"username": comment.author, "id": USERS.index(comment.author) + 1},
+            "system": False,
+            "created_at": stamp(comment.created, "milliseconds"),
+            "updated_at": stamp(comment.updated, "milliseconds"),
+        }
+
+    def write(self, call: Call, number: str, identity: str = "") -> Any:
+        text = call.body["body"]
+        if any(line.startswith("/") for line in text.replace("\r", "").split("\n")):
+            self.complaints.append(f"a quick action in {text}")
+        comment = (
+            self.own_comment(identity)
+            if identity
+            else self.add_comment(int(number), "", "lockstep")
+        )
+        comment.body = text.rstrip()
+        return self.show(comment)
+
+    def react(self, call: Call, _: str, identity: str) -> Any:
+        [comment] = [each for each in self.comments if each.id == int(identity)]
+        if call.body["name"] in comment.reactions:
+            raise RefusalError(404, "404 Award Emoji Name has already been taken")
+        comment.reactions.append(call.body["name"])
+        return {}
+
+    def set_status(self, call: Call, commit: str) -> Any:
+        name, state = call.body["name"], STATES[call.body["state"]]
+        if max(len(name), len(call.body["description"])) > LONGEST_FIELD:
+            raise RefusalError(422, "too long")
+        is_on_branch = any(pull.head == commit and not pull.is_fork for pull in self.pulls.values())
+        if not is_on_branch and "ref" not in call.body:
+            raise RefusalError(404, "404 References for commit Not Found")
+        if state == "pending" == self.states().get((commit, name)):
+            raise RefusalError(400, "Cannot transition status via :run from :running")
+        self.statuses.append((commit, name, state))
+        return {}
+
+    def hook(
+        self, event: str, author: str, attributes: Any, **more: Any
+    ) -> tuple[dict[str, str], bytes]:
+        payload = {
+            "project": {"path_with_namespace": REPOSITORY},
+            "user": {"username": author},
+            "object_attributes": attributes | {"author_id": USERS.index(author) + 1},
+        }
+        return {"X-Gitlab-Event": event, "X-Gitlab-Token": SECRET}, json.dumps(
+            payload | more
+        ).encode()
+
+    def comment_hook(self, comment: Comment, action: str) -> tuple[dict[str, str], bytes]:
+        note = self.show(comment) | {
+            "note": comment.body,
+            "noteable_type": "MergeRequest",
+            "action": action,
+        }
+        return self.hook("Note Hook", comment.author, note, merge_request={"iid": comment.number})
+
+    def pull_hook(self, number: int, author: str | None) -> tuple[dict[str, str], bytes]:
+        attributes = {"iid": number, "action": "open" if author else "update"}
+        return self.hook("Merge Request Hook", author or "maintainer", attributes)

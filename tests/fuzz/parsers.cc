@@ -1,0 +1,147 @@
+#include "tests/fuzz/parsers.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "ci/comment_command.h"
+#include "ci/history.h"
+#include "ci/junit.h"
+#include "ci/markdown.h"
+#include "ci/sarif.h"
+#include "client/diff_report.h"
+#include "client/export_file.h"
+#include "client/stage_report.h"
+#include "client/text_report.h"
+#include "compiler_core/binary/arrays.h"
+#include "compiler_core/binary/file_comparison.h"
+#include "compiler_core/binary/kernel_reader.h"
+#include "compiler_core/probes/llvm/guest/dump_reader.h"
+#include "compiler_core/probes/mlir/dump_reader.h"
+#include "compiler_core/trace/divergence.h"
+#include "compiler_core/trace/run_trace.h"
+#include "proto/messages.h"
+
+namespace lockstep {
+namespace {
+
+const std::string& Scratch() {
+  static const struct Folder {
+    ~Folder() { RemoveTree(path); }
+    std::string path = std::filesystem::temp_directory_path() / absl::StrCat("fuzz-", RandomHex(8));
+  } kFolder;
+  CHECK_OK(MakeDirectories(kFolder.path + "/" + wire::kStageFolder));
+  return kFolder.path;
+}
+
+// For what takes two versions: the same, with every 97th byte of the second half changed.
+std::string Twin(std::string_view bytes) {
+  std::string twin(bytes);
+  for (size_t at = twin.size() / 2; at < twin.size(); at += 97) twin[at] ^= 1;
+  return twin;
+}
+
+void Stages(std::string_view bytes) {
+  const absl::StatusOr<PassTrace> first = ParsePassTrace(bytes);
+  const absl::StatusOr<PassTrace> second = ParsePassTrace(Twin(bytes));
+  if (!first.ok()) return;
+  CHECK(!LastingDivergence(*first, *first) && !FirstDivergence(*first, *first));
+  if (second.ok() && LastingDivergence(*first, *second)) FirstDivergence(*first, *second);
+}
+
+void Events(std::string_view bytes) {
+  CHECK_OK(WriteFile(Scratch() + "/" + wire::kEventFile, bytes));
+  const absl::StatusOr<RunTrace> trace = ReadRunTrace(Scratch(), "/tree", "/tree");
+  for (int file = 0; trace.ok() && file < std::ssize(trace->files); ++file)
+    CHECK_LT(trace->AuthorOf(file), std::ssize(trace->processes));
+}
+
+// Whatever the dumps were, the trace that they give has to be readable.
+void WriteAndRead(absl::FunctionRef<void(StageWriter&)> write) {
+  const std::string path = Scratch() + "/trace";
+  setenv(wire::kRunVariable, Scratch().c_str(), 1);
+  unlink(path.c_str());
+  {
+    StageWriter writer(path);
+    write(writer);
+  }
+  CHECK_OK(ParsePassTrace(ReadFile(path).value()));
+}
+
+void LlvmDumps(std::string_view bytes) {
+  WriteAndRead([&](StageWriter& writer) {
+    llvm_probe::DumpReader reader(writer);
+    reader.Read(bytes);
+    reader.Finish();
+  });
+}
+
+void MlirDumps(std::string_view bytes) {
+  WriteAndRead([&](StageWriter& writer) {
+    MlirDumpReader reader(writer, bytes.size() % 2 == 0);
+    reader.Read(bytes);
+    reader.Finish();
+    reader.BlameInvalidIr();
+  });
+}
+
+void Binaries(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const std::string twin = Twin(bytes);
+  CHECK(!Summarize(CompareFiles(bytes, twin)).empty());
+  FindKernels(bytes);
+  CompareArrays(bytes, twin);
+}
+
+void Comments(std::string_view bytes) {
+  static const auto* const kProject =
+      new Project(ParseProject("[suite.kernels]\ncommand = ['make']\n[ci]\nvariables = "
+                               "['DEBUG']\ndialects = ['cscs', 'ok-to-test', 'build']\n",
+                               "/lockstep.toml")
+                      .value());
+  const CommentCommand command = ParseComment(bytes, *kProject);
+  CHECK(command.kind == CommentCommand::Kind::kNone || MayBeCommand(bytes));
+  if (command.kind != CommentCommand::Kind::kRun) return;
+  for (const Variant& variant : command.variants) {
+    CHECK_EQ(WhyNotAllowed(variant, *kProject), "");
+    CHECK_EQ(Variant::Decode(variant.Encode()).Label(), variant.Label());
+  }
+}
+
+void Suites(std::string_view bytes) { ParseProject(bytes, "/lockstep.toml").IgnoreError(); }
+
+// An archive's checksums stop a fuzzer, so the check inside one is also taken bare. Each blob is
+// its own id.
+void Checks(std::string_view bytes) {
+  ReadExport(bytes).IgnoreError();
+  v1::Check check;
+  if (!check.ParseFromString(bytes) || !IsSound(check)) return;
+  const auto blobs = [](std::string_view id) { return std::string(id); };
+  std::ostringstream out;
+  out << TextReport(check, Occasion::kFromHistory) << HistoryReport(std::vector{check, check});
+  for (const StyledLine& line : DiffReport(check, blobs, {.side_by_side = bytes.size() % 2 == 0})
+                                    .value_or(std::vector<StyledLine>()))
+    out << Rendered(line, /*color=*/false);
+  if (const auto tables = ReadStageTables(check, blobs); tables.ok())
+    WriteStageReport(*tables, /*folds=*/true, /*color=*/false, out);
+  CHECK_EQ(Printable(out.str()), out.str());
+  out << JunitReport(check) << SarifReport(check) << MarkdownReport(check, 10'000);
+}
+
+}  // namespace
+
+const std::map<std::string, void (*)(std::string_view)>& FuzzedParsers() {
+  static const auto* const kParsers = new std::map<std::string, void (*)(std::string_view)>{
+      {"stages", Stages},        {"events", Events},     {"llvm-dumps", LlvmDumps},
+      {"mlir-dumps", MlirDumps}, {"binaries", Binaries}, {"comments", Comments},
+      {"suites", Suites},        {"checks", Checks}};
+  return *kParsers;
+}
+
+}  // namespace lockstep

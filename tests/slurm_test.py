@@ -1,0 +1,166 @@
+"""Workers as jobs of a real Slurm: one node, in a network of its own."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from project import require
+from servers import SLOW, STEADY, sleeping, wait_until
+
+PORT = "127.0.0.1:7443"
+
+
+class Cluster:
+    def __init__(self, folder: Path) -> None:
+        script = Path(__file__).with_name("slurm_node.sh")
+        self.holder = subprocess.Popen(
+            [
+                "unshare",
+                "--net",
+                "--uts",
+                "--pid",
+                "--fork",
+                "--kill-child",
+                "--mount-proc",
+                "bash",
+                script,
+                folder,
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        assert self.holder.stdout.readline() == "ready\n"
+        self.prefix = ["nsenter", f"--target={self.holder.pid}", "--net", "--uts"]
+        self.environment = {"SLURM_CONF": str(folder / "slurm.conf")}
+
+    def run(self, *command: str) -> str:
+        return subprocess.check_output(
+            [*self.prefix, *command], env=os.environ | self.environment, text=True
+        )
+
+    def jobs(self) -> dict[str, str]:
+        return dict(
+            line.split()
+            for line in self.run("squeue", "-h", "-p", "low", "-o", "%i %T").splitlines()
+        )
+
+    def close(self) -> None:
+        self.holder.stdin.close()
+        self.holder.wait()
+
+
+@pytest.fixture
+def cluster(site):
+    require("slurmctld", "slurmd", "munged", "ip")
+    if os.geteuid() != 0:
+        pytest.skip("starting Slurm takes root")
+    (site.top / "slurm").mkdir()
+    made = Cluster(site.top / "slurm")
+    site.prefix = made.prefix
+    site.environment |= made.environment | {"SERVERS_SECRET": "hunter2"}
+    yield made
+    site.close()
+    made.close()
+
+
+def serve(site, more='partition = "low"', idle="2s"):
+    slurm = f'[slurm]\naddress = "{PORT}"\npoll = "300ms"\nidle = "{idle}"\n{more}'
+    return site.serve(f'lease = "3s"\n{slurm}', ports=[PORT])
+
+
+def test_jobs_come_with_the_work_and_go_when_idle(project, site, cluster):
+    seen = site.top / "seen"
+    prefix = f"""prefix = ["sh", "-c", 'env >> {seen}; exec "$@"', "sh"]"""
+    serve(site, f'partition = "low"\naccount = "lab"\ntime = "5"\n{prefix}')
+    check = site.submit("--workers", "2", "--runs", "4", *sleeping(2)[2:])
+    site.await_running(2)
+    described = cluster.run("scontrol", "show", "job")
+    assert described.count("Account=lab") == described.count("TimeLimit=00:05:00") == 2
+    assert sorted(site.wait(check)["workers"]) == ["localhost/job-1", "localhost/job-2"]
+    assert "hunter2" not in seen.read_text()
+    wait_until(lambda: not cluster.jobs())
+    wait_until(lambda: not site.sql("SELECT name FROM tokens"))
+
+
+def test_tasks_in_jobs_do_not_see_the_servers_files(project, site, cluster):
+    site.top.chmod(0o755)
+    slurm = f'[slurm]\naddress = "{PORT}"\npoll = "300ms"'
+    site.serve(f'toolchains = ["{site.top}"]\n{slurm}', ports=[PORT])
+    script = f"(cd {site.top} && test -e 0.log -a ! -e server.db -a ! -e server.toml) > out"
+    project.check("DETERMINISTIC", script, "--runs 2")
+
+    # No job is started on a node that has a part already, and there is no other.
+    site.submit("--hosts", "2", *STEADY)
+    wait_until(lambda: "node configuration is not available" in project.run("status").stdout)
+
+
+def test_a_node_without_a_sandbox_is_told_of(project, site, cluster):
+    script = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'
+    serve(site, f"prefix = {json.dumps(['unshare', '-Ur', 'sh', '-c', script, 'sh'])}")
+    site.submit(*STEADY)
+    wait_until(lambda: "the worker has no sandbox" in project.run("status").stdout)
+
+
+def test_a_cancelled_check_takes_its_jobs_along(project, site, cluster):
+    serve(site, idle="1h")
+    check = site.submit("--workers", "3", "--runs", "6", *SLOW[2:])
+    site.await_running(2)
+    wait_until(lambda: sorted(cluster.jobs().values()) == ["PENDING", "RUNNING", "RUNNING"])
+    wait_until(lambda: "is PENDING" in project.run("status").stdout)
+    project.run("cancel", check)
+    wait_until(lambda: not cluster.jobs())
+
+
+def test_a_refused_sbatch_is_told_and_tried_again(project, site, cluster):
+    cluster.run("scontrol", "update", "partition=low", "state=drain")
+    serve(site)
+    check = site.submit(*STEADY)
+    wait_until(lambda: "Batch job submission failed" in project.run("status").stdout)
+    project.write("a.c", "int a;")
+    assert "compiling here" in project.run("compile", "--", "gcc", "-c", "a.c").stderr
+    cluster.run("scontrol", "update", "partition=low", "state=up")
+    assert site.wait(check)["verdict"] == "DETERMINISTIC"
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "requeue",
+        "server",
+        pytest.param("preemption", marks=pytest.mark.soak),
+        pytest.param("time limit", marks=pytest.mark.soak),
+    ],
+)
+def test_a_check_survives(project, site, cluster, mishap):
+    # With no second job to step in, the first has to come back.
+    server = serve(site, "jobs = 1")
+    check = site.submit(*sleeping({"time limit": 70, "preemption": 8}.get(mishap, 2)))
+    site.await_running()
+    if mishap == "requeue":
+        cluster.run("scontrol", "requeue", "1")
+        server.await_event("task requeued")
+        # Slurm would hold it back for two minutes. A node refuses it in the second that it left.
+        wait_until(lambda: cluster.jobs() == {"1": "PENDING"})
+        cluster.run("scontrol", "update", "job=1", "starttime=now+2")
+    elif mishap == "preemption":
+        cluster.run(
+            "sbatch", "--wait", "-p", "high", "-c", "2", "-o", "/dev/null", "--wrap", "true"
+        )
+        server.await_event("task requeued")
+        cluster.run("scontrol", "update", "job=1", "starttime=now+2")
+    elif mishap == "time limit":
+        cluster.run("scontrol", "update", "job=1", "endtime=now+1")
+        server.await_event("task requeued")
+    else:
+        server.stop(signal.SIGKILL)
+        serve(site)
+    result = site.wait(check)
+    job = 2 if mishap == "time limit" else 1
+    assert (result["workers"], len(result["runs"])) == ([f"localhost/job-{job}"], 2), (
+        server.log.read_text()
+    )

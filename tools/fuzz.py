@@ -1,0 +1,57 @@
+"""Fuzzes each parser with libFuzzer, under ASan and UBSan, starting from tests/fuzz/inputs."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from checkout import ENVIRONMENT, ROOT, build_with, say
+
+INPUTS = ROOT / "tests/fuzz/inputs"
+
+
+def build() -> Path:
+    [library] = ENVIRONMENT.glob(f"lib/clang/*/lib/linux/libclang_rt.fuzzer-{platform.machine()}.a")
+    options = ["--config=fuzz", f"--linkopt={library}"]
+    return build_with(options, "//tests/fuzz:fuzzer") / "tests/fuzz/fuzzer"
+
+
+def fuzz(fuzzer: Path, parser: str, seconds: int) -> bool:
+    """What breaks the parser is left among its inputs, and so becomes a test."""
+    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2500", "-max_len=16384"]
+    with tempfile.TemporaryDirectory() as found:
+        result = subprocess.run(
+            [fuzzer, *limits, f"-artifact_prefix={INPUTS / parser}/", found, INPUTS / parser],
+            env=os.environ | {"FUZZED_PARSER": parser},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    lines = [line for line in result.stderr.splitlines() if not line.startswith("#")]
+    say(
+        f"{parser}: " + "\n".join(lines[-1:] if result.returncode == 0 else lines[:60] + lines[-3:])
+    )
+    return result.returncode == 0
+
+
+def main() -> int:
+    names = sorted(folder.name for folder in INPUTS.iterdir())
+    parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
+    parser.add_argument("parsers", nargs="*", choices=names, help="default: all")
+    parser.add_argument("--seconds", type=int, default=60, help="for each parser")
+    arguments = parser.parse_args()
+    fuzzer = build()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        work = pool.map(
+            lambda name: fuzz(fuzzer, name, arguments.seconds), arguments.parsers or names
+        )
+        return 0 if all(list(work)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
