@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
+#include <utility>
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
@@ -33,6 +35,69 @@ size_t Search(std::string_view text, std::string_view word, size_t from, size_t 
 
 bool StartsAt(std::string_view text, size_t at, std::string_view word) {
   return at + word.size() <= text.size() && memcmp(&text[at], word.data(), word.size()) == 0;
+}
+
+// Takes content in pieces, which must not cut a temporary name in two.
+class Digester {
+ public:
+  explicit Digester(const TemporaryNames& names) : names_(names) {
+    XXH3_INITSTATE(&whole_);
+    XXH3_128bits_reset(&whole_);
+  }
+
+  void Add(std::string_view piece) {
+    size_t from = 0;
+    for (auto match = names_.Find(piece, 0); match.start != kNone;
+         match = names_.Find(piece, from)) {
+      // Most files have no such name, and so are hashed once.
+      if (!std::exchange(has_names_, true)) XXH3_copyState(&masked_, &whole_);
+      XXH3_64bits_update(&masked_, piece.data() + from, match.start - from);
+      from = match.start + match.length;
+    }
+    if (has_names_) XXH3_64bits_update(&masked_, piece.data() + from, piece.size() - from);
+    XXH3_128bits_update(&whole_, piece.data(), piece.size());
+    size_ += piece.size();
+  }
+
+  ContentDigest Finish() const {
+    const XXH128_hash_t whole = XXH3_128bits_digest(&whole_);
+    return {whole.low64, whole.high64, has_names_ ? XXH3_64bits_digest(&masked_) : whole.low64,
+            size_};
+  }
+
+ private:
+  XXH3_state_t whole_;
+  XXH3_state_t masked_{};
+  const TemporaryNames& names_;
+  uint64_t size_ = 0;
+  bool has_names_ = false;
+};
+
+constexpr size_t kPieceSize = 256 << 10;
+
+// Up to the end of the last line or string, since no temporary name reaches across that.
+size_t LengthToCutAt(std::string_view text) {
+  const size_t last = text.find_last_of(std::string_view("\n\0", 2));
+  return last == kNone ? text.size() : last + 1;
+}
+
+bool AddFile(int fd, char* buffer, Digester& digester) {
+  size_t held = 0;
+  for (off_t offset = 0;;) {
+    const ssize_t count = pread(fd, buffer + held, kPieceSize - held, offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return false;
+    if (count == 0) break;
+    offset += count;
+    held += count;
+    if (held < kPieceSize) continue;
+    const size_t length = LengthToCutAt({buffer, held});
+    digester.Add({buffer, length});
+    held -= length;
+    memmove(buffer, buffer + length, held);
+  }
+  digester.Add({buffer, held});
+  return true;
 }
 
 }  // namespace
@@ -74,36 +139,21 @@ std::array<char, 33> ContentDigest::Hex() const {
 }
 
 ContentDigest DigestContent(std::string_view content, const TemporaryNames& names) {
-  const XXH128_hash_t whole = XXH3_128bits(content.data(), content.size());
-  ContentDigest digest{whole.low64, whole.high64, whole.low64, content.size()};
-  TemporaryNames::Match match = names.Find(content, 0);
-  if (match.start == kNone) return digest;
-
-  XXH3_state_t state;
-  XXH3_INITSTATE(&state);
-  XXH3_64bits_reset(&state);
-  size_t from = 0;
-  for (; match.start != kNone; match = names.Find(content, from)) {
-    XXH3_64bits_update(&state, content.data() + from, match.start - from);
-    from = match.start + match.length;
-  }
-  XXH3_64bits_update(&state, content.data() + from, content.size() - from);
-  digest.masked = XXH3_64bits_digest(&state);
-  return digest;
+  Digester digester(names);
+  digester.Add(content);
+  return digester.Finish();
 }
 
+// Read, not mapped: another process may shorten the file meanwhile, and SIGBUS would end ours.
 bool DigestFile(int fd, const TemporaryNames& names, ContentDigest* digest) {
-  const off_t size = lseek(fd, 0, SEEK_END);
-  if (size < 0) return false;
-  if (size == 0) {
-    *digest = DigestContent("");
-    return true;
-  }
-  void* content = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
-  if (content == MAP_FAILED) return false;
-  *digest = DigestContent({static_cast<const char*>(content), static_cast<size_t>(size)}, names);
-  munmap(content, size);
-  return true;
+  void* memory =
+      mmap(nullptr, kPieceSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  Digester digester(names);
+  const bool is_whole = AddFile(fd, static_cast<char*>(memory), digester);
+  munmap(memory, kPieceSize);
+  if (is_whole) *digest = digester.Finish();
+  return is_whole;
 }
 
 }  // namespace lockstep
