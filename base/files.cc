@@ -44,9 +44,13 @@ absl::Status FileError(std::string_view action, std::string_view path) {
 }
 
 absl::StatusOr<std::string> ReadAll(int fd, std::string_view name) {
+  constexpr size_t kLargest = size_t{8} << 30;
+  struct stat info{};
+  const size_t expected = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
   std::string content;
+  if (expected <= kLargest) content.reserve(expected);
   char buffer[1 << 16];
-  for (;;) {
+  while (std::max(expected, content.size()) <= kLargest) {
     const ssize_t count = read(fd, buffer, sizeof buffer);
     if (count == 0) return content;
     if (count > 0) {
@@ -55,6 +59,7 @@ absl::StatusOr<std::string> ReadAll(int fd, std::string_view name) {
       return FileError("read", name);
     }
   }
+  return absl::OutOfRangeError(absl::StrCat("cannot read ", name, ": it is over 8 GiB"));
 }
 
 absl::StatusOr<std::string> ReadFile(const std::string& path) {

@@ -52,6 +52,12 @@ def test_arguments(project, reason, arguments):
     assert_refused(project, reason, *arguments)
 
 
+@pytest.mark.parametrize("name", ["events", "stages/$$.0"])
+def test_a_runs_log_of_terabytes(project, name):
+    script = f"echo a > out; truncate -s 1T $LOCKSTEP_RUN/{name}"
+    assert_refused(project, "8 GiB", "check", "--", "sh", "-c", script)
+
+
 def test_an_endless_token_file(project):
     server = f"unix:{project.top}/socket"
     assert_refused(project, "4 MiB", "list", "--server", server, LOCKSTEP_TOKEN_FILE="/dev/zero")
