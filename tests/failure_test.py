@@ -31,6 +31,16 @@ def test_a_refused_input_shows_the_compilers_words(project, command, stage):
     assert "oops" in finding["message"]
 
 
+def test_an_error_that_the_back_end_goes_on_from_is_blamed_where_it_was_reported(project):
+    require("llc-22")
+    stack = "define void @f(i32 %n) {\n%p = alloca i8, i32 %n\nstore i8 0, ptr %p\nret void\n}\n"
+    project.write("in.ll", stack + "define void @g() { ret void }\n")
+    command = ["llc-22", "-O0", "-mtriple=nvptx64", "-mcpu=sm_50", "in.ll"]
+    finding = only_finding(project.check("COMPILE_FAILED", command, "--runs 2"))
+    assert finding["kind"] == "INPUT_REJECTED"
+    assert finding["stage"] == "NVPTX DAG->DAG Pattern Instruction Selection"
+
+
 def test_a_failed_link_is_not_the_compilers_fault(project):
     require("gcc")
     project.write("a.c", "int missing(void);\nint main(void) { return missing(); }")

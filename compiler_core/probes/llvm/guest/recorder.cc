@@ -6,6 +6,7 @@
 
 #include "compiler_core/probes/llvm/guest/ir_text.h"
 #include "compiler_core/probes/llvm/guest/stage_names.h"
+#include "llvm/IR/DiagnosticHandler.h"
 
 namespace lockstep::llvm_probe {
 namespace {
@@ -46,6 +47,12 @@ bool Recorder::Follows(const llvm::Module& module) {
     writer_.Running("");
   }
   return module_ == &module;
+}
+
+void Recorder::Running(std::string_view name) {
+  // A back end reports what it cannot do and goes on, to fail at the very end.
+  const llvm::DiagnosticHandler* handler = module_->getContext().getDiagHandlerPtr();
+  if (handler == nullptr || !handler->HasErrors) writer_.Running(name);
 }
 
 void Recorder::Emitter(std::string_view name) {

@@ -37,7 +37,8 @@ class Recorder {
   // Where to find machine functions while code is generated. Null at other times.
   void set_machine_code(const llvm::MachineModuleInfo* code) { machine_code_ = code; }
 
-  void Running(std::string_view name) { writer_.Running(name); }
+  // Names the stage to blame for a failure. Once one has reported an error, that one stays.
+  void Running(std::string_view name);
   void Emitter(std::string_view name);
 
   void ModulePassEnded(const Pass& pass);
