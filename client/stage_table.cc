@@ -86,7 +86,7 @@ void AddTrace(const v1::Trace& other, const std::vector<int>& runs, StageTable& 
   }
 }
 
-void SetMarks(UnitStages& stages) {
+void SetMarks(UnitStages& stages, bool outputs_agree) {
   struct SubjectState {
     uint64_t digest = UnitStages::kAbsent;
     int parted_at = -1;
@@ -107,6 +107,7 @@ void SetMarks(UnitStages& stages) {
       stages.marks[std::exchange(subject.parted_at, -1)] = Mark::kStrays;
     }
   }
+  if (outputs_agree) std::ranges::replace(stages.marks, Mark::kParts, Mark::kStrays);
   // A file that a tool writes after that only carries the difference on.
   for (int i = 0; i < unit.stage_digests_size(); ++i) {
     if (stages.marks[i] != Mark::kParts) continue;
@@ -131,7 +132,9 @@ absl::Status Fill(const v1::Check& check, BlobSource blobs, StageTable& table) {
     ASSIGN_OR_RETURN(const v1::Trace other, LoadTrace(id, blobs));
     AddTrace(other, runs, table);
   }
-  std::ranges::for_each(table.units, SetMarks);
+  const auto target = std::ranges::find(check.targets(), table.target, &v1::Target::name);
+  const auto verdict = target != check.targets().end() ? target->verdict() : check.verdict();
+  for (UnitStages& stages : table.units) SetMarks(stages, verdict == v1::Check::DETERMINISTIC);
   table.parts = std::ranges::any_of(table.units, &UnitStages::parts);
   return absl::OkStatus();
 }

@@ -61,6 +61,12 @@ std::string_view LineAt(const std::vector<std::string_view>& lines, size_t index
   return index < end ? lines[index] : "";
 }
 
+// A blank line says little where more has changed.
+std::string_view TellingLine(const std::vector<std::string_view>& lines, size_t index, size_t end) {
+  while (index + 1 < end && lines[index] == "\n") ++index;
+  return LineAt(lines, index, end);
+}
+
 }  // namespace
 
 bool IsText(std::string_view content) {
@@ -80,10 +86,12 @@ Comparison CompareText(std::string_view first, std::string_view second, std::str
   const size_t index = diff.skipped() + edit.first_begin;
   const bool reordered = HaveSameLines(first, second);
   // A line that has moved is best shown beside the one that took its place.
-  const std::string_view left =
-      LineAt(diff.first(), edit.first_begin, reordered ? diff.first().size() : edit.first_end);
+  const std::string_view left = reordered
+                                    ? LineAt(diff.first(), edit.first_begin, diff.first().size())
+                                    : TellingLine(diff.first(), edit.first_begin, edit.first_end);
   const std::string_view right =
-      LineAt(diff.second(), edit.second_begin, reordered ? diff.second().size() : edit.second_end);
+      reordered ? LineAt(diff.second(), edit.second_begin, diff.second().size())
+                : TellingLine(diff.second(), edit.second_begin, edit.second_end);
 
   const std::string enclosing = Enclosing(left.empty() ? second : first, index);
   return {

@@ -90,6 +90,7 @@ TEST(TextDifference, CutsLongWordsAroundTheDifference) {
 
 TEST(TextDifference, ShowsAddedLinesAndInvisibleDifferences) {
   EXPECT_EQ(Summary("a\nc\n", "a\nb\nc\n"), "line 2  (nothing) | b");
+  EXPECT_EQ(Summary("a\nc\n", "a\n\nb\nc\n"), "line 2  (nothing) | b");
   EXPECT_EQ(Summary("", "a\n"), "line 1  (nothing) | a");
   EXPECT_EQ(Summary("a\n", "a\r\n"), R"(line 1  "a\n" | "a\r\n")");
   EXPECT_EQ(Summary("a\n", "a"), R"(line 1  "a\n" | "a")");
