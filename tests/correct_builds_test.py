@@ -135,3 +135,17 @@ def test_a_fork_handler_that_allocates_in_a_threaded_program(project):
     )
     project.shell("gcc -shared -fPIC handler.c -o h.so; gcc main.c -Wl,--no-as-needed ./h.so")
     project.check("DETERMINISTIC", "./a.out && echo a > out", "--runs 2 --timeout 1m")
+
+
+@pytest.mark.parametrize("scratch", [None, "/dev/shm"])
+def test_kernels_that_are_named_by_their_sources_device_and_inode(project, scratch):
+    require("clang-22")
+    project.write("a.c", "void f(int *p) {\n#pragma omp target map(p[:1])\n*p = 1; }")
+    if scratch:
+        project.environment["TMPDIR"] = scratch
+    front_end = "clang-22 -cc1 -fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -emit-llvm a.c -o out"
+    script = f"{front_end} && grep __omp_offloading out && stat -c '%d %i' a.c >> out; sleep 0.2"
+    project.check("DETERMINISTIC", script, "--runs 4 --jobs 4")
+    inside = f"test $(stat -c %d:%i a.c) = {project.shell('stat -c %d:%i a.c').strip()} && : > out"
+    if not scratch:
+        project.check("DETERMINISTIC", inside, "--runs 2")

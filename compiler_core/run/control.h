@@ -44,10 +44,18 @@ class TimeFilter {
   std::atomic<uint64_t> words_[kWords];
 };
 
+// An overlay gets whichever device number is free, and compilers put that into names: clang does,
+// for OpenMP's kernels. So a run is shown one that is the same each time.
+struct DeviceAlias {
+  uint64_t actual;
+  uint64_t shown;
+};
+
 // All but the atomics is written before the run starts. Strings end in NUL.
 struct Control {
   static constexpr int kSlots = 1024;
   static constexpr int kCounters = 4096;
+  static constexpr int kDevices = 256;
 
   uint64_t heap;
   uint64_t random;
@@ -63,6 +71,8 @@ struct Control {
   int32_t first_process_id;
   // The system's clock at the start, in nanoseconds. Files changed since then are the run's.
   int64_t started;
+  // Up to the first that is all zero.
+  DeviceAlias devices[kDevices];
 
   char host_name[64];
   char user_name[32];

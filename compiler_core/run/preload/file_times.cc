@@ -1,8 +1,9 @@
-// The times of files. Those written in the run follow the run's clock; the tree's own can be aged.
+// What `stat` shows. Files written in the run follow the run's clock; the tree's own can be aged.
 
 #include "compiler_core/run/preload/file_times.h"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 #include <sys/time.h>
 #include <utime.h>
 
@@ -65,10 +66,19 @@ timespec ShownChange(timespec changed, const timespec& modified) {
   return changed;
 }
 
+dev_t ShownDevice(dev_t device) {
+  for (const DeviceAlias& alias : Shared().devices) {
+    if (alias.actual == 0) break;
+    if (alias.actual == device) return alias.shown;
+  }
+  return device;
+}
+
 int Stat(int at, const char* path, struct stat* info, int flags) {
   const GuardedPath guarded(path);
   const long result = Raw(SYS_newfstatat, at, guarded.c_str(), info, flags);
   if (result == 0 && InRun()) {
+    info->st_dev = ShownDevice(info->st_dev);
     ShowModified(at, guarded.c_str(), info->st_mtim);
     if (Shared().clock != 0)
       info->st_atim = info->st_ctim = ShownChange(info->st_ctim, info->st_mtim);
@@ -101,6 +111,9 @@ int StatExtended(int at, const char* path, int flags, unsigned mask, struct stat
   const GuardedPath guarded(path);
   const long result = Raw(SYS_statx, at, guarded.c_str(), flags, mask | STATX_MTIME, info);
   if (result == 0 && InRun()) {
+    const dev_t device = ShownDevice(makedev(info->stx_dev_major, info->stx_dev_minor));
+    info->stx_dev_major = major(device);
+    info->stx_dev_minor = minor(device);
     timespec modified{info->stx_mtime.tv_sec, info->stx_mtime.tv_nsec};
     ShowModified(at, guarded.c_str(), modified);
     info->stx_mtime.tv_sec = modified.tv_sec;

@@ -149,9 +149,7 @@ void KillDescendants() {
   }
 }
 
-void Supervise(const Plan& plan, const std::string& run_folder) {
-  Control& control = MapControl(run_folder);
-  PlaceInputs(plan, control);
+void Supervise(const Plan& plan, Control& control) {
   // Threads take process ids too, so they start first.
   std::thread([&control] { Scheduler(control).Run(); }).detach();
   static std::atomic<bool> started;
@@ -164,7 +162,7 @@ void Supervise(const Plan& plan, const std::string& run_folder) {
     _exit(0);
   }).detach();
 
-  const pid_t command = StartCommand(plan, run_folder);
+  const pid_t command = StartCommand(plan, plan.shown_folder);
   started = true;
   started.notify_one();
   int status = 0;
@@ -183,9 +181,7 @@ void Supervise(const Plan& plan, const std::string& run_folder) {
   Report(report::kStatus, std::to_string(status));
 }
 
-[[noreturn]] void Debug(const Plan& plan) {
-  Control& control = MapControl(plan.shown_folder);
-  PlaceInputs(plan, control);
+[[noreturn]] void Debug(const Plan& plan, Control& control) {
   if (chdir(plan.directory.c_str()) != 0) Fail("enter " + plan.directory);
   const pid_t debugger = fork();
   if (debugger == 0) {
@@ -230,15 +226,20 @@ void Supervise(const Plan& plan, const std::string& run_folder) {
   const std::optional<Plan> plan = Plan::Parse(ReadWhole(run_folder + "/" + Plan::kFile));
   if (!plan) Fail("read the run's plan");
 
-  if (plan->private_mounts != 0) EnterPrivateView(*plan, run_folder);
+  std::vector<DeviceAlias> devices;
+  if (plan->private_mounts != 0) devices = EnterPrivateView(*plan, run_folder);
   if (plan->first_process_id != 0) EnterProcessNamespace();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (!plan->debugger.empty()) Debug(*plan);
   if (plan->command.empty()) {
     Report(report::kStatus, "0");
-  } else {
-    Supervise(*plan, plan->shown_folder);
+    _exit(0);
   }
+  Control& control = MapControl(plan->shown_folder);
+  std::copy_n(devices.begin(), std::min<size_t>(devices.size(), Control::kDevices),
+              control.devices);
+  PlaceInputs(*plan, control);
+  if (!plan->debugger.empty()) Debug(*plan, control);
+  Supervise(*plan, control);
   _exit(0);
 }
 

@@ -4,8 +4,10 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <vector>
 
 #include "compiler_core/run/supervisor/system.h"
@@ -60,24 +62,61 @@ bool Overlay(const std::string& target, const std::string& options) {
          mount("overlay", target.c_str(), "overlay", 0, options.c_str()) == 0;
 }
 
+dev_t DeviceOf(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 ? info.st_dev : 0;
+}
+
+// Zero if there is no file near the top.
+dev_t DeviceOfFilesIn(const std::string& folder) {
+  constexpr int kMostEntries = 1000;
+  std::error_code error;
+  std::filesystem::recursive_directory_iterator entry(
+      folder, std::filesystem::directory_options::skip_permission_denied, error);
+  for (int seen = 0; !error && entry != end(entry) && seen < kMostEntries; ++seen) {
+    struct stat info{};
+    if (lstat(entry->path().c_str(), &info) == 0 && !S_ISDIR(info.st_mode)) return info.st_dev;
+    entry.increment(error);
+  }
+  return 0;
+}
+
+// The true device is shown only with the true inode numbers, or two files could pass for one.
+void AddAliases(const std::string& overlay, dev_t lower, dev_t upper,
+                std::vector<DeviceAlias>& aliases) {
+  const dev_t own = DeviceOf(overlay);
+  if (lower == upper) return aliases.push_back({own, lower});
+  constexpr unsigned kUnusedMinor = 0xff000;
+  aliases.push_back({own, makedev(0, kUnusedMinor + aliases.size())});
+  // Across two file systems, the lower one's files may get a number of their own.
+  if (const dev_t files = DeviceOfFilesIn(overlay); files != 0 && files != own)
+    aliases.push_back({files, lower});
+}
+
 }  // namespace
 
-void EnterPrivateView(const Plan& plan, const std::string& run_folder) {
+std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& run_folder) {
   const bool unprivileged = Unshare();
   if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) Fail("make mounts private");
 
   const std::string scratch = Hold(plan.scratch);
   const std::string run = Hold(run_folder);
   std::vector<std::string> options;
+  std::vector<dev_t> lower_devices;
   for (size_t i = 0; i < plan.layers.size(); ++i) {
     const std::string upper = LayerFolder(run, i);
     MakeUpper(upper, plan.layers[i]);
+    lower_devices.push_back(DeviceOf(plan.layers[i]));
     options.push_back("lowerdir=" + Hold(plan.layers[i]) + ",upperdir=" + upper +
                       ",workdir=" + upper + ".work,index=off,metacopy=off" +
                       (unprivileged ? ",userxattr" : ",redirect_dir=off"));
   }
+  std::vector<DeviceAlias> aliases;
   for (size_t i = 0; i < plan.layers.size(); ++i) {
-    if (Overlay(plan.layers[i], options[i])) continue;
+    if (Overlay(plan.layers[i], options[i])) {
+      AddAliases(plan.layers[i], lower_devices[i], DeviceOf(run), aliases);
+      continue;
+    }
     if (!plan.command.empty()) Fail("overlay " + plan.layers[i]);
     Report(report::kNoLayer, std::to_string(i));
   }
@@ -85,6 +124,7 @@ void EnterPrivateView(const Plan& plan, const std::string& run_folder) {
   Bind(run_folder, plan.shown_folder);
   if (!plan.tree_copy.empty()) Bind(plan.tree_copy, plan.tree);
   if (!plan.moved_tree.empty()) Bind(plan.tree, plan.moved_tree);
+  return aliases;
 }
 
 }  // namespace lockstep::supervisor

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "compiler_core/run/control.h"
 #include "compiler_core/run/supervisor/plan.h"
 
 namespace lockstep::supervisor {
 
 // Enters a mount namespace, by way of a user namespace if need be, and builds the plan's view.
-void EnterPrivateView(const Plan& plan, const std::string& run_folder);
+// Returns what its overlays' devices are to be shown as.
+std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& run_folder);
 
 }  // namespace lockstep::supervisor
