@@ -9,10 +9,7 @@
 #include "base/small_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include "toml++/toml.h"
+#include "base/toml.h"
 
 namespace lockstep::settings {
 namespace {

@@ -15,11 +15,8 @@
 #include "base/files.h"
 #include "base/small_file.h"
 #include "base/status_macros.h"
+#include "base/toml.h"
 #include "client/suggestion.h"
-
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include "toml++/toml.h"
 
 namespace lockstep {
 namespace {

@@ -95,6 +95,8 @@ TEST(SuiteTest, PointsAtMistakes) {
             "FILE:1: unexpected 'suites': settings go under [suite.NAME] or [ci]");
   EXPECT_EQ(Mistake("[suite]\ncommand = ['make']"),
             "FILE:2: a suite is a table with a name, such as [suite.kernels]");
+  for (const char* text : {"é = 1", "a = é", "a = [1 é]", "[[", "[=]"})
+    EXPECT_THAT(Mistake(text), StartsWith("FILE:1:")) << text;
   EXPECT_EQ(Mistake("\xff\xfe["), "FILE:1: this is UTF-16; save it as UTF-8");
   EXPECT_EQ(Mistake("[suite.kernel]\ncommand = ['make']"),
             "there is no suite 'kernels' in FILE; did you mean 'kernel'?");

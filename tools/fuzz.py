@@ -33,9 +33,9 @@ def fuzz(fuzzer: Path, parser: str, seconds: int) -> bool:
             check=False,
         )
     lines = [line for line in result.stderr.splitlines() if not line.startswith("#")]
-    say(
-        f"{parser}: " + "\n".join(lines[-1:] if result.returncode == 0 else lines[:60] + lines[-3:])
-    )
+    if result.returncode != 0:
+        lines = [f"exit status {result.returncode}", *lines[:60], *lines[60:][-3:]]
+    say(f"{parser}: " + "\n".join(lines if result.returncode else lines[-1:]))
     return result.returncode == 0
 
 

@@ -9,6 +9,7 @@ namespace {
 }  // namespace
 
 void CountBlock() asm("__wrap___sanitizer_cov_trace_pc");
-void CountBlock() {
+// It is called before the sanitizer has set up its shadow memory.
+[[gnu::no_sanitize("address", "undefined")]] void CountBlock() {
   ++counters[reinterpret_cast<uintptr_t>(__builtin_return_address(0)) / 4 % sizeof counters];
 }
