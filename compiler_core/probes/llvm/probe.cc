@@ -43,7 +43,7 @@ std::vector<Remedy> LlvmProbe::Remedies(const Step& step, Dimension cause) const
   const Process& unit = step.unit();
   if (IsTool(unit.name(), "opt") && cause == Dimension::kHeap && !HasArgument(unit, "-S")) {
     Remedy remedy = AddArguments(unit, {"-preserve-bc-uselistorder=false"});
-    remedy.text += ", which hides the difference in this file but leaves the pass as it is";
+    remedy.text += " to hide it (the pass stays as it is)";
     return {remedy};
   }
   if (!IsClang(unit)) return {};
