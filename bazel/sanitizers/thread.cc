@@ -1,21 +1,28 @@
-// Tells ThreadSanitizer what the prebuilt libraries do not: Abseil's locks use futexes, which it
-// cannot see. Each function here stands in front of Abseil's own.
+// Tells ThreadSanitizer what the prebuilt libraries do not: they hand work between threads through
+// futexes and atomics that it cannot see. Each function here stands in front of a library's own.
 
 #include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
 
+#include <utility>
+
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
+#include "grpc/grpc.h"
 
 const char* Options() asm("__tsan_default_options");
 const char* Options() { return "halt_on_error=1:report_thread_leaks=0:die_after_fork=0"; }
 
-// gRPC hands work between its threads through atomics that were compiled without the sanitizer.
 const char* Suppressions() asm("__tsan_default_suppressions");
 const char* Suppressions() {
   return "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgrpc++.so\n"
-         "called_from_lib:libgpr.so\n";
+         "called_from_lib:libgpr.so\n"
+         "called_from_lib:libprotobuf.so\n"
+         "called_from_lib:libabsl_cord.so\n"
+         "called_from_lib:libabsl_cord_internal.so\n"
+         "called_from_lib:libabsl_status.so\n"
+         "called_from_lib:libcrypto.so\n";
 }
 
 void IgnoreReads(const char* file, int line) asm("AnnotateIgnoreReadsBegin");
@@ -25,7 +32,7 @@ namespace {
 
 using absl::synchronization_internal::KernelTimeout;
 
-// Abseil's version of the caller.
+// The library's version of the caller.
 template <typename Function>
 [[gnu::noinline]] Function* Original() {
   Dl_info caller{};
@@ -47,6 +54,14 @@ struct Waiting {
   Unwatched unwatched;
 };
 
+// What was done before any batch of a call started comes before any later completion.
+char all_calls = 0;
+
+grpc_event Completed(grpc_event event) {
+  if (event.type == GRPC_OP_COMPLETE) __tsan_acquire(&all_calls);
+  return event;
+}
+
 }  // namespace
 
 #ifdef ABSL_HAVE_THREAD_SANITIZER
@@ -64,6 +79,16 @@ void absl::Mutex::unlock() {
   __tsan_release(this);
   const Unwatched unwatched;
   kOriginal(this);
+}
+
+void absl::ReleasableMutexLock::Release() { std::exchange(mu_, nullptr)->unlock(); }
+
+bool absl::Mutex::LockWhenCommon(const Condition& cond, KernelTimeout t, bool write) {
+  static auto* const kOriginal = Original<bool(Mutex*, const Condition&, KernelTimeout, bool)>();
+  const Unwatched unwatched;
+  const bool holds = kOriginal(this, cond, t, write);
+  __tsan_acquire(this);
+  return holds;
 }
 
 bool absl::Mutex::AwaitCommon(const Condition& cond, KernelTimeout t) {
@@ -87,4 +112,23 @@ void absl::Notification::Notify() {
 bool absl::Notification::WaitForNotificationWithTimeout(Duration timeout) const {
   static auto* const kOriginal = Original<bool(const Notification*, Duration)>();
   return kOriginal(this, timeout) && HasBeenNotified();
+}
+
+grpc_call_error grpc_call_start_batch(grpc_call* call, const grpc_op* ops, size_t nops, void* tag,
+                                      void* reserved) {
+  static auto* const kOriginal = Original<decltype(grpc_call_start_batch)>();
+  __tsan_release(&all_calls);
+  return kOriginal(call, ops, nops, tag, reserved);
+}
+
+grpc_event grpc_completion_queue_next(grpc_completion_queue* cq, gpr_timespec deadline,
+                                      void* reserved) {
+  static auto* const kOriginal = Original<decltype(grpc_completion_queue_next)>();
+  return Completed(kOriginal(cq, deadline, reserved));
+}
+
+grpc_event grpc_completion_queue_pluck(grpc_completion_queue* cq, void* tag, gpr_timespec deadline,
+                                       void* reserved) {
+  static auto* const kOriginal = Original<decltype(grpc_completion_queue_pluck)>();
+  return Completed(kOriginal(cq, tag, deadline, reserved));
 }
