@@ -180,6 +180,17 @@ def test_outputs_that_a_file_of_options_names_are_written(project, place):
     assert (project.home / ".cache/a.o").exists()
 
 
+def test_outputs_beside_a_toolchain_are_written(project, site):
+    """The toolchain is mounted there, so no overlay can cover the folder that holds both."""
+    (project.top / "toolchain").mkdir()
+    (project.top / "out").mkdir()
+    site.serve(f'toolchains = ["{project.top}/toolchain"]')
+    project.write("a.c", "int a;\n")
+    for _ in range(2):
+        assert "warning" not in launch(project, "gcc -MD -c a.c -o ../out/a.o", "--strict")
+        project.shell("rm ../out/a.o ../out/a.d")
+
+
 def test_what_depends_on_this_machine_stays_here(project, site):
     site.serve()
     project.write("a.c", "int a;\n")

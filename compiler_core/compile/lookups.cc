@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -91,6 +92,23 @@ void AddAssumptions(std::string_view log, std::string_view temporary_folder, abs
     result.set_uncacheable("it asked another process, or some of its reads were not seen");
   if (!whole) result.set_uncacheable("its reads could not be traced, since ptrace is not allowed");
   result.set_incomplete(!result.uncacheable().empty());
+}
+
+std::set<std::string> EscapedFiles(std::string_view log, absl::Time start,
+                                   absl::FunctionRef<bool(std::string_view)> is_private) {
+  // The log has attempts that failed too. Some file systems count in whole seconds.
+  const absl::Time earliest = start - absl::Seconds(1);
+  std::set<std::string> paths;
+  for (const std::string_view record : absl::StrSplit(log, '\0', absl::SkipEmpty())) {
+    if (static_cast<Kind>(record[0]) != Kind::kWrite || IsPseudoFile(record.substr(1))) continue;
+    std::error_code error;
+    const std::string path = std::filesystem::canonical(record.substr(1), error);
+    struct stat info{};
+    if (!error && !is_private(path) && stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) &&
+        absl::TimeFromTimespec(info.st_ctim) >= earliest)
+      paths.insert(path);
+  }
+  return paths;
 }
 
 }  // namespace lockstep

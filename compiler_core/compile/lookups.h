@@ -1,7 +1,10 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "proto/compile.pb.h"
 
@@ -11,5 +14,9 @@ namespace lockstep {
 // so this machine's files are still as it found them. Sets `incomplete` if the list is not whole.
 void AddAssumptions(std::string_view log, std::string_view temporary_folder, absl::Time start,
                     v1::CompileResult& result);
+
+// The files of this machine that the run wrote itself, where its view had no private layer.
+std::set<std::string> EscapedFiles(std::string_view log, absl::Time start,
+                                   absl::FunctionRef<bool(std::string_view)> is_private);
 
 }  // namespace lockstep

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/compile/lookups.h"
+#include "compiler_core/run/harvest.h"
 #include "compiler_core/session.h"
 #include "proto/compile_command.h"
 #include "proto/files.h"
@@ -49,10 +50,14 @@ absl::Status Unnamed(const std::string& path) {
 }
 
 absl::Status AddArtifacts(const v1::CompileRequest& compile, const v1::CheckRequest& check,
-                          const RunRecord& run, CheckSink& sink, PlainRun& plain) {
+                          const RunRecord& run, const std::set<std::string>& escaped,
+                          CheckSink& sink, PlainRun& plain) {
+  RunRecord written;
+  written.files = run.files;
+  for (const std::string& path : escaped) RETURN_IF_ERROR(Harvest(path, path, {}, written));
   const CompileCommand command(compile);
   std::string litter;
-  for (const auto& [path, file] : run.files) {
+  for (const auto& [path, file] : written.files) {
     if (path == "-" || absl::StrContains(path, "/__pycache__/")) continue;
     if (!compile.source().empty() &&
         !MatchesGlob(AbsoluteGlob(check.outputs(0), check.directory()), path))
@@ -105,13 +110,15 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
   plain.run.set_seconds(run.seconds);
   plain.run.set_cpu_seconds(run.cpu_seconds);
   plain.run.set_purpose("make the artifacts");
-  AddAssumptions(ReadFile(run.folder + kLogName).value_or(""), run.trace.temporary_folder, start,
-                 plain.result);
+  const std::string log = ReadFile(run.folder + kLogName).value_or("");
+  AddAssumptions(log, run.trace.temporary_folder, start, plain.result);
   RETURN_IF_ERROR(KeepContent(absl::StrCat(run.folder, "/", kStdoutFile), sink,
                               *plain.result.mutable_standard_output()));
   RETURN_IF_ERROR(KeepContent(absl::StrCat(run.folder, "/", kStderrFile), sink,
                               *plain.result.mutable_standard_error()));
-  RETURN_IF_ERROR(AddArtifacts(compile, check, run, sink, plain));
+  const std::set<std::string> escaped =
+      EscapedFiles(log, start, [&](std::string_view path) { return runner.IsPrivate(path); });
+  RETURN_IF_ERROR(AddArtifacts(compile, check, run, escaped, sink, plain));
   return plain;
 }
 
