@@ -97,6 +97,8 @@ absl::StatusOr<HttpMessage> Fetch(const std::string& method, const std::string& 
   sent.method = method;
   sent.headers = {request.headers.begin(), request.headers.end()};
   sent.body = request.body;
+  // The limit on the whole call counts from this, and `send` does not set it.
+  sent.start_time_ = std::chrono::steady_clock::now();
   httplib::Result result = client.send(sent);
   if (!result)
     return absl::UnavailableError(
