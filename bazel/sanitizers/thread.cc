@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "absl/base/internal/spinlock_wait.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "grpc/grpc.h"
@@ -64,9 +65,15 @@ grpc_event Completed(grpc_event event) {
 
 }  // namespace
 
-#ifdef ABSL_HAVE_THREAD_SANITIZER
-void absl::Mutex::Dtor() {}
-#endif
+// Where call_once waits for another thread.
+uint32_t absl::base_internal::SpinLockWait(std::atomic<uint32_t>* w, int n,
+                                           const SpinLockWaitTransition* trans,
+                                           SchedulingMode scheduling_mode) {
+  static auto* const kOriginal = Original<decltype(SpinLockWait)>();
+  const uint32_t state = kOriginal(w, n, trans, scheduling_mode);
+  __tsan_acquire(w);
+  return state;
+}
 
 void absl::Mutex::lock() {
   static auto* const kOriginal = Original<void(Mutex*)>();
