@@ -17,6 +17,7 @@ from cases import Case, load_cases
 from python_environments import conda_python, python_with
 from rows import Row
 
+LONGEST_SECONDS = 600
 # The most that each of reprotest's variations can be taken to say.
 REPROTEST_CAUSES = {
     "aslr": "HEAP_ORDER",
@@ -60,8 +61,10 @@ def rerun(case: Case, command: list[str], tree: Path) -> Answer:
 
 def reprotest(case: Case, command: list[str], tree: Path) -> Answer:
     """Its search for the cause is a second command, whose time is not counted."""
-    # Those two take sudo.
-    words = ["reprotest", "--vary=-user_group,-domain_host", "-c", shlex.join(command)]
+    # The first two take sudo, and nvcc hangs under its fake clock.
+    left_out = "-user_group,-domain_host" + (",-time" if command[0] == "nvcc" else "")
+    limit = ["timeout", "--signal=INT", "--kill-after=10", str(LONGEST_SECONDS)]
+    words = [*limit, "reprotest", f"--vary={left_out}", "-c", shlex.join(command)]
     operands = [".", " ".join(case.outputs)]
     result, seconds = run([*words, *operands], case, tree)
     if result.returncode not in (0, 1):
