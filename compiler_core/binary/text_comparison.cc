@@ -86,12 +86,11 @@ Comparison CompareText(std::string_view first, std::string_view second, std::str
   const size_t index = diff.skipped() + edit.first_begin;
   const bool reordered = HaveSameLines(first, second);
   // A line that has moved is best shown beside the one that took its place.
-  const std::string_view left = reordered
-                                    ? LineAt(diff.first(), edit.first_begin, diff.first().size())
-                                    : TellingLine(diff.first(), edit.first_begin, edit.first_end);
-  const std::string_view right =
-      reordered ? LineAt(diff.second(), edit.second_begin, diff.second().size())
-                : TellingLine(diff.second(), edit.second_begin, edit.second_end);
+  const auto shown = [&](const std::vector<std::string_view>& lines, size_t begin, size_t end) {
+    return reordered ? LineAt(lines, begin, lines.size()) : TellingLine(lines, begin, end);
+  };
+  const std::string_view left = shown(diff.first(), edit.first_begin, edit.first_end);
+  const std::string_view right = shown(diff.second(), edit.second_begin, edit.second_end);
 
   const std::string enclosing = Enclosing(left.empty() ? second : first, index);
   return {

@@ -111,10 +111,11 @@ std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& r
                       ",workdir=" + upper + ".work,index=off,metacopy=off" +
                       (unprivileged ? ",userxattr" : ",redirect_dir=off"));
   }
+  const dev_t upper_device = DeviceOf(run);
   std::vector<DeviceAlias> aliases;
   for (size_t i = 0; i < plan.layers.size(); ++i) {
     if (Overlay(plan.layers[i], options[i])) {
-      AddAliases(plan.layers[i], lower_devices[i], DeviceOf(run), aliases);
+      AddAliases(plan.layers[i], lower_devices[i], upper_device, aliases);
       continue;
     }
     if (!plan.command.empty()) Fail("overlay " + plan.layers[i]);

@@ -88,7 +88,7 @@ class TapTest : public testing::TestWithParam<std::string> {
 
   // `arguments` may hold the shell's redirections.
   Outcome Run(const std::string& arguments, bool tapped = true) {
-    const std::string work = root_ + "/work/";
+    const std::string work = root_ + "/tree/";
     const std::string run = root_ + "/run/";
     RemoveTree(root_);
     fs::create_directories(work);
