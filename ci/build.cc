@@ -1,12 +1,10 @@
 #include "ci/build.h"
 
 #include <algorithm>
-#include <filesystem>
+#include <memory>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/remote/git.h"
@@ -46,17 +44,14 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const CheckOptions& op
     origin.set_branch(run.pin.branch);
     origin.set_pull_request(run.pin.thread.number);
   }
-  std::error_code error;
-  std::string scratch =
-      std::filesystem::canonical(std::filesystem::temp_directory_path(error), error) /
-      "lockstep-commit-XXXXXX";
-  if (mkdtemp(scratch.data()) == nullptr) return FileError("make", scratch);
-  const absl::Cleanup remove = [&] { RemoveTree(scratch); };
-  const bool is_fetched = is_base || run.folder.empty();
-  const std::string folder = is_fetched ? scratch + "/tree" : run.folder;
-  if (is_fetched)
+  std::string folder = run.folder;
+  std::unique_ptr<CheckoutFolder> fetched;
+  if (is_base || folder.empty()) {
+    ASSIGN_OR_RETURN(fetched, CheckoutFolder::Create());
+    folder = fetched->path();
     RETURN_IF_ERROR(FetchCommit({run.git, run.pin.modules}, origin.commit(), folder,
                                 run.environment, run.stopped));
+  }
   ASSIGN_OR_RETURN(Tree tree, ReadTree(folder, folder, options.inputs, run.environment));
   // A job's checkout keeps its token there, and a wide input would take that along.
   tree.files.erase(std::remove_if(tree.files.begin(), tree.files.end(),

@@ -1,12 +1,21 @@
 #include "ci/checkout.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
@@ -16,6 +25,11 @@ namespace lockstep {
 namespace {
 
 constexpr int kMostSubmodules = 200;
+constexpr uint64_t kMostBytes = uint64_t{32} << 30;
+// Measuring a large tree takes time, and gets this share of it.
+constexpr int kRestAfterMeasuring = 20;
+constexpr char kFolderPrefix[] = "lockstep-commit-";
+constexpr char kTree[] = "/tree";
 const LazyRE2 kOutage = {
     R"((error:|HTTP) (5\d\d|429)|Could not resolve|Failed to connect|reset by peer|timed out|)"
     "early EOF|Empty reply"};
@@ -43,6 +57,36 @@ absl::Status TooManySubmodules() {
   return absl::InvalidArgumentError("a commit takes at most 200 submodules");
 }
 
+uint64_t BytesOfFiles(const std::string& folder) {
+  uint64_t bytes = 0;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error), end;
+       !error && entry != end; entry.increment(error)) {
+    struct stat info{};
+    if (lstat(entry->path().c_str(), &info) == 0) bytes += info.st_size;
+  }
+  return bytes;
+}
+
+// Not valid if another has it. The kernel drops the lock however its process ends.
+UniqueFd LockFolder(const std::string& path) {
+  UniqueFd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder.valid() || flock(folder.get(), LOCK_EX | LOCK_NB) != 0) return UniqueFd();
+  return folder;
+}
+
+void RemoveAbandonedFolders(const std::string& parent) {
+  for (const std::string& name : ListDirectory(parent).value_or(std::vector<std::string>())) {
+    const std::string path = absl::StrCat(parent, "/", name);
+    struct stat info{};
+    // One without a tree may be so new that its owner has yet to lock it.
+    if (name.starts_with(kFolderPrefix) && lstat(path.c_str(), &info) == 0 &&
+        info.st_uid == geteuid() && access((path + kTree).c_str(), F_OK) == 0 &&
+        LockFolder(path).valid())
+      RemoveTree(path);
+  }
+}
+
 class Fetcher {
  public:
   Fetcher(const GitSource& source, const std::vector<std::string>& environment,
@@ -61,18 +105,30 @@ class Fetcher {
 
   absl::Status FetchAll(const std::string& commit, const std::string& folder) {
     if (git_.empty()) return absl::NotFoundError("there is no git on PATH");
+    top_ = folder;
     trusted_ = {source_.access.url};
     const std::string listing = Git("/", {"config", "-z", "--no-includes", "--file", "-", "--list"},
                                     source_.trusted_modules)
                                     .value_or("");
     for (const auto& [path, url] : Modules(listing))
       trusted_.push_back(Resolved(url, source_.access.url));
-    return Fetch(source_.access.url, commit, folder);
+    absl::Status status = Fetch(source_.access.url, commit, folder);
+    if (!is_too_large_) return status;
+    return absl::InvalidArgumentError("a commit with its submodules takes at most 32 GiB");
   }
 
  private:
+  // A small commit can unpack to any size, so this is asked while git works.
+  bool IsTooLarge() {
+    const absl::Time now = absl::Now();
+    if (is_too_large_ || now < next_measure_) return is_too_large_;
+    is_too_large_ = BytesOfFiles(top_) > kMostBytes;
+    next_measure_ = now + kRestAfterMeasuring * (absl::Now() - now);
+    return is_too_large_;
+  }
+
   absl::StatusOr<std::string> Git(const std::string& folder, std::vector<std::string> words,
-                                  std::string_view input = "", bool with_token = false) const {
+                                  std::string_view input = "", bool with_token = false) {
     std::vector<std::string> variables = environment_;
     variables.insert(variables.end(), {"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
                                        "GIT_ALLOW_PROTOCOL=http:https"});
@@ -82,7 +138,7 @@ class Fetcher {
           absl::StrCat("GIT_CONFIG_PARAMETERS='http.followRedirects=false' 'http.extraHeader=",
                        source_.access.authorization, "'"));
     words.insert(words.begin(), {git_, "-C", folder});
-    return RunHelper(words, variables, input, [&] { return stopped_.load(); });
+    return RunHelper(words, variables, input, [&] { return stopped_.load() || IsTooLarge(); });
   }
 
   // The URL for each path.
@@ -151,9 +207,27 @@ class Fetcher {
   std::vector<std::string> environment_;
   std::vector<std::string> trusted_;
   int fetched_ = 0;
+  std::string top_;
+  absl::Time next_measure_ = absl::InfinitePast();
+  bool is_too_large_ = false;
 };
 
 }  // namespace
+
+CheckoutFolder::CheckoutFolder(std::string top) : top_(std::move(top)), lock_(LockFolder(top_)) {}
+
+absl::StatusOr<std::unique_ptr<CheckoutFolder>> CheckoutFolder::Create() {
+  std::error_code error;
+  std::string parent = std::filesystem::temp_directory_path(error);
+  if (!error) parent = std::filesystem::canonical(parent, error);
+  if (error) return absl::FailedPreconditionError("there is no folder for checkouts: set TMPDIR");
+  RemoveAbandonedFolders(parent);
+  std::string top = absl::StrCat(parent, "/", kFolderPrefix, "XXXXXX");
+  if (mkdtemp(top.data()) == nullptr) return FileError("make", top);
+  return std::unique_ptr<CheckoutFolder>(new CheckoutFolder(std::move(top)));
+}
+
+std::string CheckoutFolder::path() const { return top_ + kTree; }
 
 absl::Status FetchCommit(const GitSource& source, const std::string& commit,
                          const std::string& folder, const std::vector<std::string>& environment,

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/files.h"
 #include "ci/forge/forge.h"
 
 namespace lockstep {
@@ -13,6 +15,23 @@ struct GitSource {
   GitAccess access;
   // The base branch's .gitmodules. Only the submodules that it names are fetched with the token.
   std::string trusted_modules;
+};
+
+// A place for one checkout under TMPDIR, for as long as this exists.
+class CheckoutFolder {
+ public:
+  // Also removes those that killed processes left.
+  static absl::StatusOr<std::unique_ptr<CheckoutFolder>> Create();
+  ~CheckoutFolder() { RemoveTree(top_); }
+
+  // For FetchCommit to make.
+  std::string path() const;
+
+ private:
+  explicit CheckoutFolder(std::string top);
+
+  const std::string top_;
+  const UniqueFd lock_;
 };
 
 // Puts a commit's files, with its submodules', into the new `folder`. Nothing of the commit is run,

@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -185,6 +186,27 @@ def test_killing_the_server_and_the_bot_loses_and_doubles_nothing(site, forge):
     assert (verdict(forge, number), verdict(forge, missed)) == ("failure", "success")
     assert [len(forge.answers(each)) for each in (number, missed)] == [1, 1]
     assert site.sql("SELECT count(*) FROM checks WHERE pull_request > 0") == [(2,)]
+
+
+def test_a_checkout_is_bounded_and_a_killed_bots_is_removed(site, github):
+    github.commit("main", BASE)
+    site.serve()
+    # Its checkout never ends, and has a large file that takes no room.
+    git = site.top / "tools/git"
+    git.parent.mkdir()
+    git.write_text(
+        '#!/bin/sh\n[ "$3" = checkout ] && truncate -s 33G "$2/large" && exec sleep 100\n'
+        f'exec {shutil.which("git")} "$@"\n'
+    )
+    git.chmod(0o755)
+    site.environment["PATH"] = f"{git.parent}:{site.environment['PATH']}"
+    (site.scratch / "lockstep-commit-killed/tree").mkdir(parents=True)
+    start_bot(site, github)
+    number = github.open(STEADY)
+    github.say(number, "run kernels")
+    assert verdict(github, number) == "error"
+    assert "at most 32 GiB" in github.results(number)
+    assert not list(site.scratch.glob("lockstep-commit-*"))
 
 
 def test_a_stuck_check_times_out_and_says_why(site, github):
