@@ -73,6 +73,15 @@ std::string Work(v1::CheckRequest request) {
   return request.SerializeAsString();
 }
 
+// Such a base, being still at work or cancelled, would pass any new cause in its units as known.
+bool IsLessExplained(const v1::Check& base, const v1::Check& head) {
+  return std::ranges::any_of(base.findings(), [&](const v1::Finding& old) {
+    return old.pending() && std::ranges::any_of(head.findings(), [&](const v1::Finding& finding) {
+             return finding.kind() == old.kind() && !finding.pending();
+           });
+  });
+}
+
 // Anyone could claim a commit for a check, so only this client's own count.
 absl::StatusOr<std::optional<v1::Check>> StoredBase(const BuildRun& run, const v1::Check& head) {
   v1::ListChecksRequest query;
@@ -86,7 +95,8 @@ absl::StatusOr<std::optional<v1::Check>> StoredBase(const BuildRun& run, const v
         Work(outline.request()) != Work(head.request()))
       return absl::OkStatus();
     ASSIGN_OR_RETURN(v1::Check check, run.client.GetCheck(outline.id()));
-    if (CanBeBaseline(check) && check.toolchain().size() == head.toolchain().size() &&
+    if (CanBeBaseline(check) && !IsLessExplained(check, head) &&
+        check.toolchain().size() == head.toolchain().size() &&
         std::ranges::all_of(check.toolchain(), [&](const auto& tool) {
           return head.toolchain().contains(tool.first) &&
                  head.toolchain().at(tool.first) == tool.second;

@@ -91,6 +91,21 @@ def test_a_finding_keeps_its_id_and_can_be_accepted(site, github):
     assert "**Accepted:**" in github.results(number)
 
 
+def test_a_base_that_was_cancelled_unexplained_excuses_no_new_cause(site, github):
+    explained = SUITES.replace("no-explain = true", "")
+    github.commit("main", {"lockstep.toml": explained, "build.sh": "sleep 1; echo $$ > out"})
+    site.serve()
+    bot = start_bot(site, github)
+    number = github.open({"build.sh": "echo $(date +%Y) > out"})
+    github.say(number, "run kernels")
+    wait_until(lambda: site.sql("SELECT 1 FROM checks WHERE id = 2 AND verdict IS NOT NULL"))
+    github.say(number, "cancel")
+    bot.await_event("build published")
+    github.say(number, "rerun")
+    bot.await_event("build published", 2)
+    assert verdict(github, number) == "failure"
+
+
 def test_only_a_writers_own_fresh_words_start_anything(site, forge):
     forge.commit("main", BASE)
     site.serve()
