@@ -66,6 +66,7 @@ absl::StatusOr<int> Judge(const std::optional<absl::StatusOr<CheckOptions>>& giv
   ASSIGN_OR_RETURN(
       CheckOptions options,
       OptionsFor(sought, given ? std::optional(**given) : std::nullopt, arguments, context));
+  RETURN_IF_ERROR(KeepPlacement(sought, connection, options.request));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
   std::error_code error;

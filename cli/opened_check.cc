@@ -1,5 +1,6 @@
 #include "cli/opened_check.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/match.h"
@@ -31,6 +32,15 @@ std::string RootHere(const v1::Check& check, const Context& context) {
       !here.repository().empty() && here.repository() == check.request().origin().repository();
   return is_another_clone || !std::filesystem::is_directory(check.root(), error) ? checkout
                                                                                  : check.root();
+}
+
+bool HostsDiffer(const v1::Check& check) {
+  const auto spans_workers = [&](const v1::Finding& finding) {
+    return finding.witnesses_size() == 2 &&
+           check.runs(static_cast<int>(finding.witnesses(0))).worker() !=
+               check.runs(static_cast<int>(finding.witnesses(1))).worker();
+  };
+  return check.request().hosts() != 0 && std::ranges::any_of(check.findings(), spans_workers);
 }
 
 }  // namespace
@@ -106,6 +116,20 @@ absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Argum
                        OneLine(request.directory() + ", running " + ShellQuote(command)) + "\n";
   }
   return request;
+}
+
+absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,
+                           v1::CheckRequest& request) {
+  const bool is_its_server = connection.is_remote() && !check.imported();
+  const bool hosts_differ = HostsDiffer(check);
+  if (hosts_differ && !connection.is_remote())
+    return absl::FailedPreconditionError(
+        absl::StrCat("check ", check.id(),
+                     " found that hosts differ, and only a server can compare them again"));
+  if (is_its_server && request.needs().empty()) *request.mutable_needs() = check.request().needs();
+  if ((is_its_server || hosts_differ) && check.request().hosts() != 0)
+    request.set_hosts(check.request().hosts());
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep

@@ -45,5 +45,9 @@ absl::StatusOr<int> ChosenFinding(const Arguments& arguments, const v1::Check& c
 // The check's request, to run here and now. Says what it will run, if someone else chose that.
 absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Arguments& arguments,
                                              const Context& context);
+// Has the check's own server use such workers, and as many hosts, as it did then. A difference
+// between hosts is refused without a server, since one host alone would seem to be rid of it.
+absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,
+                           v1::CheckRequest& request);
 
 }  // namespace lockstep

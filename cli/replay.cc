@@ -138,12 +138,13 @@ absl::StatusOr<CheckOptions> OptionsToVerify(const v1::Check& check, const Argum
 absl::StatusOr<int> VerifyFix(const v1::Check& check, const Arguments& arguments,
                               const Context& context) {
   ASSIGN_OR_RETURN(const int chosen, ChosenFinding(arguments, check));
-  ASSIGN_OR_RETURN(const CheckOptions options, OptionsToVerify(check, arguments, context));
+  ASSIGN_OR_RETURN(CheckOptions options, OptionsToVerify(check, arguments, context));
   const Interrupts interrupts;
   const auto open =
       arguments.flags.contains(kHereFlag.name) ? Connection::OpenOwn : Connection::Open;
   ASSIGN_OR_RETURN(const Connection connection,
                    open(arguments, context, Store::IfMissing::kCreate));
+  RETURN_IF_ERROR(KeepPlacement(check, connection, options.request));
   ASSIGN_OR_RETURN(const v1::Check again,
                    PerformCheck(connection, options, context, interrupts.raised()));
   if (again.verdict() == v1::Check::ERROR && interrupts.raised())
