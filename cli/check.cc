@@ -128,9 +128,10 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   if (arguments.flags.contains(kBisectFlag.name)) {
     for (const std::string_view flag : {kDetachFlag.name, kRecordFlag.name, {"save"}}) {
       if (arguments.flags.contains(flag))
-        return Bisect(absl::InvalidArgumentError(absl::StrCat("--bisect takes no --", flag)),
-                      arguments, context);
+        return absl::InvalidArgumentError(absl::StrCat("--bisect takes no --", flag));
     }
+    // A suite may be missing from one commit, but a wrong command line is wrong in all.
+    if (arguments.command) RETURN_IF_ERROR(usage);
     if (!arguments.operand && !arguments.command) return Bisect(std::nullopt, arguments, context);
     return Bisect(usage.ok() ? absl::StatusOr<CheckOptions>(options) : usage, arguments, context);
   }

@@ -16,3 +16,10 @@ def test_a_difference_between_hosts_is_looked_for_between_hosts(project, site):
     assert "hosts differ" in refusal
     project.write("build.sh", "echo a > out")
     assert project.run("replay", number, "--verify-fix").stdout.startswith("FIXED")
+
+
+def test_a_wrong_command_line_stops_a_bisection(project):
+    project.check("NONDETERMINISTIC", "echo $$ > out", "--runs 2 --no-explain")
+    for words in (["--detach"], ["--save", "kept"], ["kernels", "--", "true"], ["--"]):
+        project.run("check", "--bisect", "1", *words, status=128)
+    project.run("check", "--bisect", "1", "absent-suite", status=125)
