@@ -73,7 +73,7 @@ void AddRemedy(const TargetResult& loose, const TargetResult& exact, const Mode&
                        LooserKernels(*code, exact.product.code, mode).empty() &&
                        LooserKernels(exact.product.code, *code, mode).size() <=
                            LooserKernels(exact.product.code, loose.product.code, mode).size();
-    if (cured || !recompile) {
+    if (cured || !code) {
       finding.set_remedy(text);
       finding.set_remedy_runs(cured ? 1 : 0);
       return;

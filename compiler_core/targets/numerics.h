@@ -9,7 +9,8 @@
 
 namespace lockstep {
 
-// Compiles for a target again, with a change, and reads its kernels. Empty if that fails.
+// Compiles for a target again, with a change, and reads its kernels. Empty if it was not tried to
+// its end, as when the budget is spent.
 using Recompile = std::function<std::optional<v1::Target>(const TargetResult&, const Remedy&)>;
 
 // Findings of the kind NUMERICS_DIFFER. Without `recompile`, no remedy is verified.
