@@ -33,11 +33,22 @@ def _program() -> str:
     return program
 
 
+def _run(command: list[str], report: Path) -> tuple[int, bytes]:
+    """The exit code, and the JSON report if it can be read back."""
+    if str(report) != "-":
+        return subprocess.call(command), report.read_bytes() if report.is_file() else b""
+    result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    sys.stdout.buffer.write(result.stdout)
+    return result.returncode, result.stdout
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.getoption("lockstep") or config.getoption("help"):
         return None
-    options = shlex.split(config.getoption("lockstep_options"))
+    options: list[str] = []
+    for word in shlex.split(config.getoption("lockstep_options")):
+        options += word.split("=", 1) if word.startswith("--json=") else [word]
     # It may also be among the options of a file, so it is overridden and not removed.
     words = list(config.invocation_params.args)
     words.insert(words.index("--") if "--" in words else len(words), "--no-lockstep")
@@ -48,7 +59,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         else:
             options += ["--json", str(report)]
         command = [_program(), "check", *options, "--", sys.executable, "-m", "pytest", *words]
-        status = subprocess.call(command)
-        if status == 0 and report.is_file() and json.loads(report.read_text())["failed_tests"]:
-            return pytest.ExitCode.TESTS_FAILED
+        status, text = _run(command, report)
+    if status == 0 and text and json.loads(text)["failed_tests"]:
+        return pytest.ExitCode.TESTS_FAILED
     return status
