@@ -17,6 +17,7 @@ namespace {
 constexpr absl::Duration kPollOverlap = absl::Minutes(10);
 constexpr absl::Duration kLongestPause = absl::Minutes(2);
 
+// Whether a later call of the forge may succeed.
 bool MayPass(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsUnauthenticated(status);
 }

@@ -52,7 +52,7 @@ class Bot {
   absl::Time polled_ = absl::InfinitePast();
   std::map<std::pair<Work, Thread>, Pause> pauses_;
   absl::Mutex mutex_;
-  std::set<Thread> changed_;
+  std::set<Thread> changed_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace lockstep

@@ -42,7 +42,7 @@ class Builder {
     std::atomic<bool> is_running = false;
     absl::Time started = absl::InfinitePast();
     absl::Mutex mutex;
-    std::string last_word = "it waited for other builds";
+    std::string last_word ABSL_GUARDED_BY(mutex) = "it waited for other builds";
   };
 
   void Run(const Build& build, const GitAccess& git, Attempt& attempt);
