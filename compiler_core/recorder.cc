@@ -23,12 +23,6 @@ std::optional<std::string> ContentToShow(const WrittenFile& file) {
   return content.ok() ? std::optional(*std::move(content)) : std::nullopt;
 }
 
-void Describe(const std::string& name, const WrittenFile& file, v1::Output& message) {
-  message.set_path(ValidUtf8(name));
-  message.set_digest(file.digest.Hex().data());
-  message.set_size(file.digest.size);
-}
-
 }  // namespace
 
 v1::Finding::Cause CauseOf(Dimension dimension) {
@@ -45,6 +39,18 @@ v1::Finding::Kind KindOf(Finding::Kind kind) {
   constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED,
                                  F::INVALID_IR,     F::KEY_COLLISION,  F::LATENT};
   return kKinds[static_cast<size_t>(kind)];
+}
+
+void RecordOutput(const std::string& name, const WrittenFile& file, v1::Output& message) {
+  message.set_path(ValidUtf8(name));
+  message.set_digest(file.digest.Hex().data());
+  message.set_size(file.digest.size);
+}
+
+std::map<std::string, std::string> DigestsOf(const v1::Run& run) {
+  std::map<std::string, std::string> digests;
+  for (const v1::Output& output : run.outputs()) digests[output.path()] = output.digest();
+  return digests;
 }
 
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message) {
@@ -64,7 +70,7 @@ absl::Status Recorder::RecordRuns() {
     v1::Run& message = *check_.add_runs();
     RETURN_IF_ERROR(Record(*run, message));
     for (const auto& [name, output] : evidence_.rules.Select(*run))
-      Describe(name, output.file, *message.add_outputs());
+      RecordOutput(name, output.file, *message.add_outputs());
   }
   return absl::OkStatus();
 }
@@ -104,7 +110,7 @@ absl::Status Recorder::RecordAttachments(std::span<const std::string> globs) {
       };
       if (std::ranges::none_of(globs, keeps)) continue;
       v1::Output& entry = *message.add_attachments();
-      Describe(path, file, entry);
+      RecordOutput(path, file, entry);
       if (const std::optional<std::string> content = ContentToShow(file)) {
         ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
       }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 
@@ -38,6 +39,11 @@ class Recorder {
 
 v1::Finding::Cause CauseOf(Dimension dimension);
 v1::Finding::Kind KindOf(Finding::Kind kind);
+
+// Fills in all but the blob.
+void RecordOutput(const std::string& name, const WrittenFile& file, v1::Output& message);
+// Those of a recorded run's outputs, by path.
+std::map<std::string, std::string> DigestsOf(const v1::Run& run);
 
 // Replaces the units that a finding lists. There has to be one.
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message);

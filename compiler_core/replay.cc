@@ -12,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler_core/recorder.h"
 #include "compiler_core/run/conditions.h"
 #include "compiler_core/run/moved_tree.h"
 #include "proto/messages.h"
@@ -28,12 +29,6 @@ std::string Some(std::vector<std::string> names) {
   names.resize(names.size() - more);
   return absl::StrCat(absl::StrJoin(names, ", "),
                       more == 0 ? "" : absl::StrCat(" and ", more, " more"));
-}
-
-std::map<std::string, std::string> DigestsOf(const v1::Run& run) {
-  std::map<std::string, std::string> digests;
-  for (const v1::Output& output : run.outputs()) digests[output.path()] = output.digest();
-  return digests;
 }
 
 template <typename Map>

@@ -14,6 +14,7 @@
 #include "compiler_core/compile/plain_run.h"
 #include "compiler_core/detection.h"
 #include "compiler_core/probes/registry.h"
+#include "compiler_core/recorder.h"
 #include "compiler_core/targets/requests.h"
 #include "compiler_core/trace/wire.h"
 
@@ -59,12 +60,6 @@ absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
     parts[0].add_fixed_environment(absl::StrCat(wire::kTargetVariable, "=", compile.target()));
   if (compile.source().empty()) parts[0].clear_targets();
   return std::move(parts[0]);
-}
-
-std::map<std::string, std::string> DigestsOf(const v1::Run& run) {
-  std::map<std::string, std::string> digests;
-  for (const v1::Output& output : run.outputs()) digests[output.path()] = output.digest();
-  return digests;
 }
 
 // The checked runs vouch for the artifacts only if they gave the same.

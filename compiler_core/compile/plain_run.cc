@@ -7,9 +7,9 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status_macros.h"
-#include "base/text.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/compile/lookups.h"
+#include "compiler_core/recorder.h"
 #include "compiler_core/run/harvest.h"
 #include "compiler_core/session.h"
 #include "proto/compile_command.h"
@@ -28,13 +28,6 @@ absl::Status KeepContent(const std::string& location, CheckSink& sink, v1::File&
     file.set_size(file.size() + chunk.size());
     return absl::OkStatus();
   });
-}
-
-void AddOutput(const std::string& name, const WrittenFile& file, v1::Run& run) {
-  v1::Output& output = *run.add_outputs();
-  output.set_path(ValidUtf8(name));
-  output.set_digest(file.digest.Hex().data());
-  output.set_size(file.digest.size);
 }
 
 // Caches and temporary files, which nobody misses.
@@ -73,11 +66,12 @@ absl::Status AddArtifacts(const v1::CompileRequest& compile, const v1::CheckRequ
     artifact.set_path(path);
     artifact.set_executable(file.executable);
     RETURN_IF_ERROR(KeepContent(file.location, sink, artifact));
-    AddOutput(ShownPath(run.trace, path, check.directory()), file, plain.run);
+    RecordOutput(ShownPath(run.trace, path, check.directory()), file, *plain.run.add_outputs());
   }
   // With nothing else to show, that was its purpose.
   if (!litter.empty() && plain.run.outputs().empty() && run.succeeded()) return Unnamed(litter);
-  if (run.files.at("-").digest.size != 0) AddOutput("-", run.files.at("-"), plain.run);
+  if (run.files.at("-").digest.size != 0)
+    RecordOutput("-", run.files.at("-"), *plain.run.add_outputs());
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/explain/invalid_ir.h"
 #include "compiler_core/explain/processes.h"
 #include "compiler_core/explain/programs.h"
 #include "compiler_core/explain/unit_job.h"
@@ -29,7 +30,7 @@ std::string LookOf(const Lead& lead) {
   if (lead.IsProgram()) {
     const int side = lead.origin.side();
     const Process& program = lead.origin.runs[side]->trace.processes[lead.origin.author(side)];
-    for (const PassTrace& passes : ReadPassTraces(program).value_or(std::vector<PassTrace>())) {
+    for (const PassTrace& passes : TracesOf(program)) {
       for (const PassTrace::Step& step : passes.steps) stages.insert(passes.NameOf(step));
     }
   }
