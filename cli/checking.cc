@@ -140,8 +140,10 @@ absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const Check
   return connection.client->RunCheck(request, ProgressShower(context), interrupted);
 }
 
-std::function<void(const v1::Progress&)> ProgressShower(const Context& context) {
-  return [display = std::make_shared<ProgressDisplay>(context.err, context.terminal_columns),
+std::function<void(const v1::Progress&)> ProgressShower(const Context& context,
+                                                        std::string activity) {
+  return [display = std::make_shared<ProgressDisplay>(context.err, context.terminal_columns,
+                                                      std::move(activity)),
           start = absl::Now()](const v1::Progress& progress) {
     display->Show(progress, absl::Now() - start);
   };

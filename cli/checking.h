@@ -39,7 +39,8 @@ absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const Check
 absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOptions& options,
                                     const Context& context, const std::atomic<bool>& interrupted);
 
-// Shows a check's progress.
-std::function<void(const v1::Progress&)> ProgressShower(const Context& context);
+// Shows a check's progress, or that of another `activity`.
+std::function<void(const v1::Progress&)> ProgressShower(const Context& context,
+                                                        std::string activity = "");
 
 }  // namespace lockstep

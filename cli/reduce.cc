@@ -51,9 +51,6 @@ absl::StatusOr<ReduceRequest> RequestOf(const v1::Check& check, const Arguments&
   ReduceRequest request;
   ASSIGN_OR_RETURN(const int index, ChosenFinding(arguments, check));
   request.finding = check.findings(index);
-  if (IsWarning(request.finding.kind()) || request.finding.kind() == v1::Finding::TARGETS_DIFFER)
-    return absl::InvalidArgumentError(
-        "only a difference between runs or a failure can be reduced: see --finding");
   ASSIGN_OR_RETURN(request.check, RequestHere(check, arguments, context));
   const std::vector<int> witnesses = WitnessesOf(check, &request.finding);
   RepeatOnly(check, witnesses, request.check);
@@ -76,6 +73,7 @@ BugReport ReportOf(const v1::Check& check, const ReduceRequest& request,
   BugReport report{check, reduction.finding ? *reduction.finding : request.finding,
                    reduction.command, reduction.files, reduction.notes};
   if (report.files.contains(kSavedScript)) report.command = {"python3", kSavedScript};
+  if (report.command.empty()) report.source = request.check.source();
   if (request.input.empty()) return report;
   const auto is_below = [](const fs::path& path) {
     return !path.empty() && path.is_relative() && *path.lexically_normal().begin() != "..";
@@ -83,6 +81,7 @@ BugReport ReportOf(const v1::Check& check, const ReduceRequest& request,
   const fs::path place = fs::path(request.input).lexically_relative(request.check.directory());
   const std::string name = is_below(place) ? place : place.filename();
   report.files[name] = reduction.input;
+  if (AbsolutePath(report.source, request.check.directory()) == request.input) report.source = name;
   for (std::string& word : report.command) {
     if (AbsolutePath(word, request.check.directory()) == request.input) word = name;
     std::error_code error;
@@ -122,7 +121,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 
   const Interrupts interrupts;
   ASSIGN_OR_RETURN(const Reduction reduction, [&] {
-    ProgressSink sink(ProgressShower(context));
+    ProgressSink sink(ProgressShower(context, "reducing"));
     return Reduce(request, sink, interrupts.raised());
   }());
   if (request.input.empty() && !reduction.files.contains(kSavedSdfg))
@@ -142,7 +141,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   AddRow(text, "stage",
          absl::StrCat(request.finding.stage(),
                       reduction.finding ? ", found again in the result" : ""));
-  AddRow(text, "command", ShellQuote(report.command));
+  if (!report.command.empty()) AddRow(text, "command", ShellQuote(report.command));
   for (const std::string& note : reduction.notes) AddRow(text, "note", note);
   AddRow(text, "result", to);
   AddRow(text, "report", folder + "/README.md");

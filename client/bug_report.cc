@@ -1,6 +1,7 @@
 #include "client/bug_report.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -26,6 +27,27 @@ std::string Block(std::string_view text) {
       "\n\n");
 }
 
+std::vector<std::string> CheckThatShows(const BugReport& report) {
+  const v1::CheckRequest& request = report.check.request();
+  std::vector<std::string> words = {"lockstep", "check", "--seed",
+                                    absl::StrCat(report.check.seed())};
+  const auto add = [&](const char* flag, const auto& values) {
+    for (const std::string& value : values) words.insert(words.end(), {flag, value});
+  };
+  if (!request.vary().empty()) add("--vary", std::array{request.vary()});
+  if (std::ranges::count(request.outputs(), "-") != 0) words.insert(words.end(), {"--output", "-"});
+  if (request.full_trace()) words.insert(words.end(), {"--trace", "full"});
+  add("--target", report.finding.targets());
+  if (report.finding.targets_size() > 1) {
+    add("--target-independent", request.target_independent());
+    add("--only-for", request.only_for());
+    if (request.ulp() != 0) add("--ulp", std::array{absl::StrCat(request.ulp())});
+  }
+  words.push_back(report.command.empty() ? report.source : "--");
+  words.insert(words.end(), report.command.begin(), report.command.end());
+  return words;
+}
+
 std::string IndexOf(const BugReport& report) {
   const v1::Check& check = report.check;
   std::string setting;
@@ -39,21 +61,13 @@ std::string IndexOf(const BugReport& report) {
   for (const auto& [name, content] : report.files) AddRow(setting, "file", name);
   for (const std::string& note : report.notes) AddRow(setting, "note", note);
 
-  std::vector<std::string> again = {"lockstep", "check", "--seed", absl::StrCat(check.seed())};
-  if (!check.request().vary().empty())
-    again.insert(again.end(), {"--vary", check.request().vary()});
-  if (std::ranges::count(check.request().outputs(), "-") != 0)
-    again.insert(again.end(), {"--output", "-"});
-  if (!report.finding.targets().empty())
-    again.insert(again.end(), {"--target", report.finding.targets(0)});
-  again.emplace_back("--");
-  again.insert(again.end(), report.command.begin(), report.command.end());
-  return absl::StrCat(kTitle, Block(Headline(report.finding) + "\n" + FindingRows(report.finding)),
-                      "The command:\n", Block(ShellQuote(report.command)),
-                      report.finding.kind() == v1::Finding::OUTPUT_DIFFERS
-                          ? "Plain reruns may agree by chance. This forces the difference:\n"
-                          : "This names the stage:\n",
-                      Block(ShellQuote(again)), "The setting:\n", Block(setting));
+  return absl::StrCat(
+      kTitle, Block(Headline(report.finding) + "\n" + FindingRows(report.finding)),
+      report.command.empty() ? "" : "The command:\n" + Block(ShellQuote(report.command)),
+      report.finding.kind() == v1::Finding::OUTPUT_DIFFERS
+          ? "Plain reruns may agree by chance. This forces the difference:\n"
+          : "This names the stage:\n",
+      Block(ShellQuote(CheckThatShows(report))), "The setting:\n", Block(setting));
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ struct BugReport {
   // added.
   std::map<std::string, std::string> files;
   std::vector<std::string> notes;
+  // In place of a command: the file for the built-in pipelines.
+  std::string source;
 };
 
 // Refuses a folder that holds anything but an earlier report.

@@ -11,9 +11,11 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-std::string Describe(const v1::Progress& progress, absl::Duration left) {
+std::string Describe(const v1::Progress& progress, absl::Duration left,
+                     const std::string& activity) {
   std::string text = progress.phase() == v1::Progress::EXPLAINING ? "explaining" : "running";
   if (progress.phase() == v1::Progress::WAITING) text = "waiting";
+  if (!activity.empty()) text = activity;
   if (progress.total() > 0) {
     absl::StrAppend(&text, " [", progress.done(), "/", progress.total(), "]");
   } else if (progress.done() > 0) {
@@ -46,11 +48,12 @@ void ProgressDisplay::Show(const v1::Progress& progress, absl::Duration elapsed)
   const absl::Duration left = Estimate(progress, elapsed);
   if (columns_ > 0) {
     // A line that reaches the last column wraps, and then cannot be erased.
-    out_ << absl::StrCat(kEraseLine, OneLine(Describe(progress, left), columns_ - 1)) << std::flush;
+    out_ << absl::StrCat(kEraseLine, OneLine(Describe(progress, left, activity_), columns_ - 1))
+         << std::flush;
     drawn_ = true;
   } else if (elapsed - last_line_ >= kQuietPeriod || progress.phase() == v1::Progress::WAITING) {
     out_ << absl::StrCat("lockstep: ", absl::ToInt64Seconds(elapsed),
-                         " s: ", OneLine(Describe(progress, left)), "\n")
+                         " s: ", OneLine(Describe(progress, left, activity_)), "\n")
          << std::flush;
     last_line_ = elapsed;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ostream>
+#include <string>
 
 #include "absl/time/time.h"
 #include "proto/check.pb.h"
@@ -11,8 +12,10 @@ namespace lockstep {
 // line now and then, so that a quick check adds nothing to a log.
 class ProgressDisplay {
  public:
-  // `columns` is the terminal's width, or zero if `out` is not a terminal.
-  ProgressDisplay(std::ostream& out, int columns) : out_(out), columns_(columns) {}
+  // `columns` is the terminal's width, or zero if `out` is not a terminal. `activity`, if
+  // given, takes the place of each phase's name.
+  ProgressDisplay(std::ostream& out, int columns, std::string activity = "")
+      : out_(out), columns_(columns), activity_(std::move(activity)) {}
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   // Erases the line on a terminal.
@@ -28,6 +31,7 @@ class ProgressDisplay {
 
   std::ostream& out_;
   const int columns_;
+  const std::string activity_;
   bool drawn_ = false;
   absl::Duration last_line_;
   absl::Duration count_began_;

@@ -191,11 +191,13 @@ class Checker {
 }  // namespace
 
 v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
-                    const std::atomic<bool>& cancelled, const RunObserver& observe) {
+                    const std::atomic<bool>& cancelled, const StandIns& stand_ins,
+                    const RunObserver& observe) {
   const absl::Time start = absl::Now();
   v1::Check check = Outline(request);
 
-  const absl::StatusOr<std::unique_ptr<Session>> session = Session::Start(request, sink, cancelled);
+  const absl::StatusOr<std::unique_ptr<Session>> session =
+      Session::Start(request, sink, cancelled, stand_ins);
   const absl::Status status =
       session.ok() ? Checker(request, **session, sink, check).Perform(observe) : session.status();
   if (!status.ok()) {

@@ -15,7 +15,8 @@ using RunObserver = std::function<absl::Status(const Evidence&, Session&)>;
 
 // As RunCheck and ExplainCheck.
 v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
-                    const std::atomic<bool>& cancelled, const RunObserver& observe = nullptr);
+                    const std::atomic<bool>& cancelled, const StandIns& stand_ins = {},
+                    const RunObserver& observe = nullptr);
 v1::Check ExplainOnce(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
                       const std::atomic<bool>& cancelled);
 

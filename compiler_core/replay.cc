@@ -162,6 +162,8 @@ std::vector<int> WitnessesOf(const v1::Check& check, const v1::Finding* finding)
   if (runs.empty()) {
     for (int run = 0; run < std::min(check.runs_size(), 2); ++run) runs.push_back(run);
   }
+  // Those gave the same outputs, so any run would pass for a twin.
+  if (finding != nullptr && finding->kind() == v1::Finding::RECONVERGED) return runs;
   for (int& index : runs) {
     const v1::Run& witness = check.runs(index);
     if (LeftToSystem(check, witness).empty()) continue;

@@ -26,8 +26,12 @@ Session::Session(Setup setup, CheckSink& sink, const std::atomic<bool>& cancelle
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& request,
                                                         CheckSink& sink,
-                                                        const std::atomic<bool>& cancelled) {
+                                                        const std::atomic<bool>& cancelled,
+                                                        const StandIns& stand_ins) {
   ASSIGN_OR_RETURN(Setup read, ReadRequest(request));
+  auto job = std::make_shared<Job>(*read.job);
+  job->inputs = stand_ins;
+  read.job = std::move(job);
   std::unique_ptr<Session> owner(new Session(std::move(read), sink, cancelled,
                                              request.budget_ms() != 0
                                                  ? absl::Milliseconds(request.budget_ms())

@@ -13,19 +13,25 @@
 
 namespace lockstep {
 
+// Files of the tree, each with where another lies that every run sees in its place.
+using StandIns = std::map<std::string, std::string>;
+
 // The runs of one request: it reports their progress, and ends them when the budget is spent.
 class Session : public Runner {
  public:
   // The budget counts from now.
   static absl::StatusOr<std::unique_ptr<Session>> Start(const v1::CheckRequest& request,
                                                         CheckSink& sink,
-                                                        const std::atomic<bool>& cancelled);
+                                                        const std::atomic<bool>& cancelled,
+                                                        const StandIns& stand_ins = {});
 
   absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) override;
   int width() const override { return runner_->width(); }
 
   // Starts a count of `total` runs. Zero if that is not known.
   void Announce(v1::Progress::Phase phase, const std::string& text, int total);
+  // Adds experiments to the count.
+  void AnnounceBatch(const std::string& purpose, int runs);
 
   // Infinite without a budget.
   absl::Duration TimeLeft() const { return deadline_ - absl::Now(); }
@@ -38,8 +44,6 @@ class Session : public Runner {
  private:
   Session(Setup setup, CheckSink& sink, const std::atomic<bool>& cancelled, absl::Duration budget);
 
-  // Adds experiments to the count.
-  void AnnounceBatch(const std::string& purpose, int runs);
   void Report(int finished);
 
   Setup setup_;

@@ -9,6 +9,8 @@ from cases import case_named
 from project import only_finding, require
 from python_environments import python_with
 
+BOTH = "--target sm_90 --target gfx942"
+
 
 def bury(project, name, fillers):
     case = case_named(name)
@@ -107,6 +109,46 @@ def test_a_rejection_keeps_its_complaint(project):
     assert reduce(project, "a.txt")[0] == "int f() {\n  return missing;\n"
 
 
+def test_a_file_time_is_kept_as_the_cause(project):
+    project.write("build.sh", "echo a > a\nstat -c %Y build.sh > out\necho b > b\n")
+    project.check("NONDETERMINISTIC", ["sh", "build.sh"], "--runs 2 --vary file-time")
+    assert reduce(project, "build.sh")[0] == "stat -c %Y build.sh > out\n"
+
+
+@pytest.mark.soak
+def test_a_warning_stays_a_warning(project):
+    bury(project, "llvm22-newgvn-dead-switch", functions(6))
+    passes = "-passes=sroa,newgvn,simplifycfg,sink"
+    project.check("DETERMINISTIC", ["opt-22", passes, "-S", "input.ll", "-o", "out.ll"], "--runs 2")
+    small, report = reduce(project, "input.ll")
+    assert small.count("define") == 1
+    assert "sink" not in report
+    finding = check_as_reported(project, "DETERMINISTIC")
+    assert (finding["kind"], finding["stage"]) == ("RECONVERGED", "NewGVNPass")
+
+
+def test_a_failure_for_one_target_keeps_its_complaint(project):
+    lines = ["echo a > out", 'test "$1" = sm_90 || { echo error: no >&2; exit 1; }', "echo b > out"]
+    project.write("build.sh", "\n".join([*lines, ""]))
+    project.check("TARGETS_DIFFER", ["sh", "build.sh", "{target}"], f"{BOTH} --runs 2")
+    assert reduce(project, "build.sh")[0].splitlines() == lines[:2]
+    assert check_as_reported(project, "TARGETS_DIFFER")["targets"] == ["gfx942", "sm_90"]
+
+
+@pytest.mark.soak
+def test_a_pipeline_that_fails_for_one_target(project):
+    lane = """define i32 @lane() {
+      %id = call i32 asm "mov.u32 $0, %laneid;", "=r"()
+      ret i32 %id
+    }
+    """
+    project.write("k.ll", "".join([*functions(6), lane]))
+    project.check_with("TARGETS_DIFFER", "--runs", "2", "k.ll")
+    small, _ = reduce(project, "k.ll")
+    assert (small.count("define"), "laneid" in small) == (1, True)
+    assert check_as_reported(project, "TARGETS_DIFFER")["unit"] == "k.ll"
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -127,3 +169,37 @@ def test_dace_gets_the_sdfg_and_a_script(project, name):
     report = project.tree / "reduced.sdfg.report"
     assert (report / "before.sdfg").read_text() == (project.tree / "reduced.sdfg").read_text()
     assert len((report / "reproduce.py").read_text().splitlines()) < 80
+
+
+@pytest.mark.soak
+def test_the_saved_sdfg_keeps_the_order_of_its_edges(project):
+    python = str(python_with(case_named("dace-invalid-after-pass").pins))
+    program = """
+        import dace
+        from dace.transformation import pass_pipeline
+
+        class Ruin(pass_pipeline.Pass):
+            def modifies(self):
+                return pass_pipeline.Modifies.Everything
+
+            def should_reapply(self, _):
+                return False
+
+            def apply_pass(self, sdfg, _):
+                if [edge.dst_conn for edge in sdfg.start_state.edges()][:2] == ["z", "a"]:
+                    del sdfg.arrays["x"]
+                return 1
+
+        sdfg = dace.SDFG("ordered")
+        sdfg.add_array("x", [3], dace.float64)
+        state = sdfg.add_state()
+        tasklet = state.add_tasklet("add", {"z": None, "a": None}, {"out"}, "out = z + a")
+        for place, name in enumerate("za"):
+            state.add_edge(state.add_read("x"), None, tasklet, name, dace.Memlet(f"x[{place}]"))
+        state.add_edge(tasklet, "out", state.add_write("x"), None, dace.Memlet("x[2]"))
+        pass_pipeline.Pipeline([Ruin()]).apply_pass(sdfg, {})
+        sdfg.generate_code()
+    """
+    project.write("program.py", program)
+    project.check("COMPILE_FAILED", [python, "program.py"], "--runs 2")
+    assert "alone shows the finding" in project.run("reduce", "last").stdout

@@ -128,7 +128,7 @@ class Compiler {
     if (plain.result.standard_output().size() != 0) request.add_outputs("-");
     Checked checked;
     checked.check =
-        CheckOnce(request, sink_, cancelled_, [&](const Evidence& evidence, Session& session) {
+        CheckOnce(request, sink_, cancelled_, {}, [&](const Evidence& evidence, Session& session) {
           const RunTrace& trace = evidence.runs[0]->trace;
           checked.remedies = RemediesFor(trace);
           if (!trace.unseen_programs.empty()) checked.unvaried = *trace.unseen_programs.begin();

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <optional>
-#include <set>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "compiler_core/explain/explainer.h"
 #include "compiler_core/reduce/reduce.h"
 #include "compiler_core/session.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 
@@ -22,36 +21,43 @@ struct Candidate {
 // Says whether a candidate still has the finding. For one thread at a time.
 class Oracle {
  public:
-  Oracle(Session& session, const ReduceRequest& request)
-      : session_(session), wanted_(request.finding), input_(request.input) {}
+  virtual ~Oracle() = default;
+
+  // What a candidate's command begins as. Empty if each target has a pipeline of its own.
+  virtual std::vector<std::string> WholeCommand() const = 0;
 
   // Comes first. Finds conditions that show the finding, and what they show.
-  absl::Status Calibrate(const Candidate& original);
-  // One for a failure. Otherwise two, which differ only in the cause, where that is known.
-  const std::vector<Conditions>& conditions() const { return conditions_; }
+  virtual absl::Status Calibrate(const Candidate& original) = 0;
+  // One for a failure, two for runs that differ, and none if no run of its own can show it.
+  virtual std::vector<Conditions> conditions() const = 0;
   // Further ones that differ from the first in the same way.
-  std::vector<Conditions> Alternatives() const;
+  virtual std::vector<Conditions> Alternatives() const { return {}; }
 
-  // By those runs' own traces.
-  absl::StatusOr<bool> Shows(const Candidate& candidate);
+  // Without experiments.
+  virtual absl::StatusOr<bool> Shows(const Candidate& candidate) = 0;
   // By a whole explanation. If so, fills in the finding and what the runs gave.
-  absl::StatusOr<bool> Confirm(const Candidate& candidate, Reduction& reduction);
-
-  absl::StatusOr<std::shared_ptr<const Job>> JobFor(const Candidate& candidate);
-
- private:
-  bool is_failure() const { return wanted_.kind() != v1::Finding::OUTPUT_DIFFERS; }
-  std::vector<std::vector<Conditions>> ConditionsToTry() const;
-  Lab NewLab() const;
-  // What the runs show, in words that stay the same while the input shrinks.
-  absl::StatusOr<std::set<std::string>> Symptoms(const Candidate& candidate);
-
-  Session& session_;
-  const v1::Finding wanted_;
-  const std::string input_;
-  std::vector<Conditions> conditions_;
-  // Any one will do.
-  std::set<std::string> symptoms_;
+  virtual absl::StatusOr<bool> Confirm(const Candidate& candidate, Reduction& reduction) = 0;
 };
+
+// For a failure, or a difference between runs. It makes just the runs that show it.
+std::unique_ptr<Oracle> NewRunOracle(Session& session, const ReduceRequest& request);
+
+// For a warning, or a difference between targets. It makes a short check of each candidate.
+std::unique_ptr<Oracle> NewCheckOracle(Session& session, const ReduceRequest& request,
+                                       CheckSink& sink, const std::atomic<bool>& cancelled);
+
+inline bool TakesWholeChecks(v1::Finding::Kind kind) {
+  return IsWarning(kind) || kind == v1::Finding::TARGETS_DIFFER;
+}
+
+absl::Status FindingDoesNotShow();
+
+// Writes the candidate where the next takes its place.
+absl::StatusOr<StandIns> StandInsFor(const Candidate& candidate, Session& session,
+                                     const ReduceRequest& request);
+
+// The session's job for a candidate, with only the test that has the finding.
+absl::StatusOr<std::shared_ptr<const Job>> JobFor(const Candidate& candidate, Session& session,
+                                                  const ReduceRequest& request);
 
 }  // namespace lockstep

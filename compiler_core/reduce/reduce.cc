@@ -8,11 +8,12 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
-#include "base/text.h"
+#include "compiler_core/progress_sink.h"
 #include "compiler_core/reduce/oracle.h"
 #include "compiler_core/reduce/passes.h"
 #include "compiler_core/reduce/reducers.h"
 #include "compiler_core/reduce/saved_sdfg.h"
+#include "compiler_core/reduce/trial_meter.h"
 #include "compiler_core/targets/requests.h"
 
 namespace lockstep {
@@ -22,14 +23,15 @@ constexpr uintmax_t kLargestInput = 256 << 20;
 
 class Shrinker {
  public:
-  Shrinker(const ReduceRequest& request, Session& session)
+  Shrinker(const ReduceRequest& request, Session& session, Oracle& oracle, TrialMeter& meter)
       : request_(request),
         session_(session),
-        oracle_(session, request),
+        oracle_(oracle),
+        meter_(meter),
         deadline_(absl::Now() + request.budget) {}
 
   absl::StatusOr<Reduction> Shrink() && {
-    Candidate original{.command = session_.setup().job->command};
+    Candidate original{.command = oracle_.WholeCommand()};
     if (!request_.input.empty()) {
       ASSIGN_OR_RETURN(original.content, ReadInput());
     }
@@ -37,11 +39,14 @@ class Shrinker {
     RETURN_IF_ERROR(oracle_.Calibrate(original));
     accepted_ = {original};
     if (!request_.input.empty()) {
+      meter_.Begin(original.content, deadline_);
       ShrinkInput();
+      meter_.End();
       if (!absl::IsCancelled(failure_)) RETURN_IF_ERROR(failure_);
       if (failure_.ok()) failure_ = Settle();
     }
-    if (failure_.ok() && !request_.finding.variants().empty()) failure_ = AddSdfg();
+    if (failure_.ok() && !request_.finding.variants().empty() && !oracle_.conditions().empty())
+      failure_ = AddSdfg();
     if (!absl::IsCancelled(failure_) || request_.input.empty()) RETURN_IF_ERROR(failure_);
     if (!failure_.ok())
       reduction_.notes.emplace_back("it was interrupted; this is the smallest so far");
@@ -76,6 +81,7 @@ class Shrinker {
     answer->second = shows.value_or(false);
     if (answer->second && candidate.content.size() <= accepted_.back().content.size())
       Accept(candidate);
+    meter_.Count(accepted_.back().content);
     return answer->second;
   }
 
@@ -85,8 +91,6 @@ class Shrinker {
     if (count > 1 && 2 * accepted_.back().content.size() > accepted_[count - 2].content.size())
       accepted_.pop_back();
     accepted_.push_back(candidate);
-    session_.Announce(v1::Progress::EXPLAINING,
-                      "down to " + Counted(candidate.content.size(), "byte"), 0);
   }
 
   std::string Program() const {
@@ -137,6 +141,7 @@ class Shrinker {
             "a smaller input had another stage or cause, and was dropped");
     }
     const Candidate whole = accepted_.back();
+    if (whole.command.empty()) return absl::OkStatus();
     const Candidate cut{whole.content, CutPasses(whole.command, Program(),
                                                  [&](const std::vector<std::string>& command) {
                                                    return Try({whole.content, command});
@@ -151,13 +156,15 @@ class Shrinker {
 
   absl::Status AddSdfg() {
     session_.Announce(v1::Progress::EXPLAINING, "saving the SDFG", 0);
-    ASSIGN_OR_RETURN(const std::shared_ptr<const Job> job, oracle_.JobFor(accepted_.back()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Job> job,
+                     JobFor(accepted_.back(), session_, request_));
     return SaveSdfg(session_, *job, oracle_, request_.finding, reduction_);
   }
 
   const ReduceRequest& request_;
   Session& session_;
-  Oracle oracle_;
+  Oracle& oracle_;
+  TrialMeter& meter_;
   const absl::Time deadline_;
   // The smallest last.
   std::vector<Candidate> accepted_;
@@ -171,9 +178,14 @@ class Shrinker {
 absl::StatusOr<Reduction> Reduce(const ReduceRequest& request, CheckSink& sink,
                                  const std::atomic<bool>& cancelled) {
   ASSIGN_OR_RETURN(const std::vector<v1::CheckRequest> parts, SplitByTarget(request.check));
+  TrialMeter meter(std::bind_front(&CheckSink::Report, &sink));
+  ProgressSink runs(std::bind_front(&TrialMeter::Pass, &meter));
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
-                   Session::Start(parts[0], sink, cancelled));
-  return Shrinker(request, *session).Shrink();
+                   Session::Start(parts[0], runs, cancelled));
+  const std::unique_ptr<Oracle> oracle = TakesWholeChecks(request.finding.kind())
+                                             ? NewCheckOracle(*session, request, runs, cancelled)
+                                             : NewRunOracle(*session, request);
+  return Shrinker(request, *session, *oracle, meter).Shrink();
 }
 
 }  // namespace lockstep

@@ -12,7 +12,7 @@
 namespace lockstep {
 
 struct ReduceRequest {
-  // For one target, with the finding's witnesses as its `repeats`.
+  // With the finding's witnesses as its `repeats`, and only their targets.
   v1::CheckRequest check;
   v1::Finding finding;
   // The real path of the file to shrink. Empty: only save the SDFG that went into the stage.
@@ -23,7 +23,7 @@ struct ReduceRequest {
 struct Reduction {
   // It shows the finding under the check's own command.
   std::string input;
-  // That command, with only the passes that it takes.
+  // That command, with only the passes that it takes. Empty if each target has its own pipeline.
   std::vector<std::string> command;
   // As a whole explanation of that input found it. None if there was no time for one.
   std::optional<v1::Finding> finding;

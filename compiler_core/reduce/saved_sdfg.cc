@@ -74,7 +74,7 @@ absl::StatusOr<bool> Varies(const std::string& result, Session& session, const J
 
 absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
                       const v1::Finding& finding, Reduction& reduction) {
-  const std::span<const Conditions> conditions = oracle.conditions();
+  const std::vector<Conditions> conditions = oracle.conditions();
   Job watched = job;
   std::string& instruction = watched.instructions[wire::kReproduceFile] =
       absl::StrCat(finding.stage(), "\n", finding.unit(), "\n");
@@ -82,7 +82,8 @@ absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
   const std::optional<int> guilty = GuiltyCall(runs);
   if (!guilty) return absl::OkStatus();
   absl::StrAppend(&instruction, *guilty);
-  ASSIGN_OR_RETURN(const std::vector<Run> saving, RunUnder(session, watched, conditions.first(1)));
+  ASSIGN_OR_RETURN(const std::vector<Run> saving,
+                   RunUnder(session, watched, {conditions.data(), 1}));
 
   const std::string folder = session.setup().runner.tree + "/lockstep-reproducer";
   Job alone{.command = {CallsOf(*runs[0])[*guilty].python, folder + "/" + kSavedScript},

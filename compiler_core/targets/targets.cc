@@ -67,10 +67,11 @@ v1::Check AsError(v1::Check check, const absl::Status& status) {
 class TargetChecker {
  public:
   TargetChecker(const v1::CheckRequest& request, CheckSink& sink,
-                const std::atomic<bool>& cancelled)
+                const std::atomic<bool>& cancelled, const StandIns& stand_ins)
       : request_(request),
         sink_(sink),
         cancelled_(cancelled),
+        stand_ins_(stand_ins),
         outline_(Outline(request)),
         budget_(request) {
     outline_.set_seed(request.has_seed() ? request.seed() : std::random_device()());
@@ -111,7 +112,7 @@ class TargetChecker {
     };
     TargetSink sink(sink_, result.name(), store_verdict);
     v1::Check own = CheckOnce(
-        result.request, sink, cancelled_,
+        result.request, sink, cancelled_, stand_ins_,
         [&](const Evidence& evidence, const Session& session) -> absl::Status {
           ASSIGN_OR_RETURN(result.product, TakeProduct(evidence, session, request_.source()));
           return absl::OkStatus();
@@ -126,7 +127,7 @@ class TargetChecker {
     budget_.Give(1, request);
     TargetSink sink(sink_, result.name());
     const absl::StatusOr<std::unique_ptr<Session>> started =
-        Session::Start(request, sink, cancelled_);
+        Session::Start(request, sink, cancelled_, stand_ins_);
     if (!started.ok()) return std::nullopt;
     Session& session = **started;
     Setup& setup = session.setup();
@@ -143,6 +144,7 @@ class TargetChecker {
   const v1::CheckRequest& request_;
   CheckSink& sink_;
   const std::atomic<bool>& cancelled_;
+  const StandIns& stand_ins_;
   v1::Check outline_;
   const Budget budget_;
   std::vector<TargetResult> results_;
@@ -168,8 +170,8 @@ v1::Check PartOf(const v1::Check& whole, const v1::Target& target, int& first_ru
 }  // namespace
 
 v1::Check CheckTargets(const v1::CheckRequest& request, CheckSink& sink,
-                       const std::atomic<bool>& cancelled) {
-  return TargetChecker(request, sink, cancelled).Perform();
+                       const std::atomic<bool>& cancelled, const StandIns& stand_ins) {
+  return TargetChecker(request, sink, cancelled, stand_ins).Perform();
 }
 
 v1::Check ExplainTargets(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,

@@ -63,18 +63,22 @@ void PlaceInputs(const Plan& plan, Control& control) {
   for (size_t i = 0; i + 1 < plan.copies.size(); i += 2) {
     const std::string& to = plan.copies[i + 1];
     std::filesystem::create_directories(std::filesystem::path(to).parent_path(), error);
+    struct stat replaced{};
+    stat(to.c_str(), &replaced);
     std::filesystem::copy_file(plan.copies[i], to,
                                std::filesystem::copy_options::overwrite_existing, error);
     errno = error.value();
     if (error) Fail("write " + to);
-    // A time that an earlier step chose stays. Otherwise the file is new, as it was then.
+    // A time that an earlier step chose stays, and so does one that the file has in the tree.
+    // Otherwise the file is new, as it was then.
     struct stat info{};
-    if (stat(plan.copies[i].c_str(), &info) == 0 &&
-        std::abs(info.st_mtime - info.st_ctime) > kChosenTimeGap) {
-      const timespec times[] = {info.st_atim, info.st_mtim};
-      utimensat(AT_FDCWD, to.c_str(), times, 0);
-      control.chosen_times.Add(info.st_mtime);
-    }
+    if (stat(plan.copies[i].c_str(), &info) != 0) continue;
+    const bool is_from_tree =
+        info.st_mtime == replaced.st_mtime && info.st_mtim.tv_nsec == replaced.st_mtim.tv_nsec;
+    if (!is_from_tree && std::abs(info.st_mtime - info.st_ctime) <= kChosenTimeGap) continue;
+    const timespec times[] = {info.st_atim, info.st_mtim};
+    utimensat(AT_FDCWD, to.c_str(), times, 0);
+    if (!is_from_tree) control.chosen_times.Add(info.st_mtime);
   }
 }
 

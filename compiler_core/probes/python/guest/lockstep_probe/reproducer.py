@@ -1,5 +1,6 @@
 """Saves the SDFG that goes into one call of a stage, with a script that makes that call again."""
 
+import collections
 import copy
 import functools
 import itertools
@@ -29,10 +30,42 @@ def _state(sdfg: Any, result: Any = None) -> str:
     return f"{digest(text)}{'' if is_code or fault_in_sdfg(sdfg) is None else '!'}"
 
 
+def _as_json(sdfg: Any) -> str:
+    """DaCe sorts the edges that it saves, but passes follow their order, which it loads as given."""
+    graph = json.loads(json.dumps(sdfg.to_json()))
+    _restore_edge_order(sdfg, graph)
+    return json.dumps(graph, indent=1)
+
+
+def _restore_edge_order(graph: Any, saved: dict[str, Any]) -> None:
+    if is_a(graph, "NestedSDFG"):
+        _restore_edge_order(graph.sdfg, saved["attributes"]["sdfg"])
+    elif is_a(graph, "ConditionalBlock"):
+        for (_, branch), (_, saved_branch) in zip(graph.branches, saved["branches"], strict=True):
+            _restore_edge_order(branch, saved_branch)
+    elif is_a(graph, "Graph") and "edges" in saved:
+        for node, saved_node in zip(graph.nodes(), saved["nodes"], strict=True):
+            _restore_edge_order(node, saved_node)
+        if is_a(graph, "SDFGState"):
+            saved["edges"] = _in_order_of(graph, saved["edges"])
+
+
+def _in_order_of(state: Any, saved_edges: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    by_ends = collections.defaultdict(list)
+    for edge in saved_edges:
+        ends = int(edge["src"]), edge["src_connector"], int(edge["dst"]), edge["dst_connector"]
+        by_ends[ends].append(edge)
+    ids = {id(node): number for number, node in enumerate(state.nodes())}
+    return [
+        by_ends[ids[id(edge.src)], edge.src_conn, ids[id(edge.dst)], edge.dst_conn].pop(0)
+        for edge in state.edges()
+    ]
+
+
 def _save(sdfg: Any, function: Callable[..., Any], arguments: Any, keywords: Any) -> None:
     script = ScriptWriter(sdfg).script(_STAGE, function, arguments, keywords)
     with stages.unobserved():
-        graph = json.dumps(copy.deepcopy(sdfg).to_json(), indent=1)
+        graph = _as_json(copy.deepcopy(sdfg))
     for name, text in (("before.sdfg", graph), ("reproduce.py", script)):
         with open(os.path.join(probe.run_folder, name), "w") as file:
             file.write(text)
