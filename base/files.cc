@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/bounded_read.h"
 
 namespace lockstep {
 namespace {
@@ -47,17 +48,11 @@ absl::StatusOr<std::string> ReadAll(int fd, std::string_view name) {
   constexpr size_t kLargest = size_t{8} << 30;
   struct stat info{};
   const size_t expected = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
-  std::string content;
-  if (expected <= kLargest) content.reserve(expected);
-  char buffer[1 << 16];
-  while (std::max(expected, content.size()) <= kLargest) {
-    const ssize_t count = read(fd, buffer, sizeof buffer);
-    if (count == 0) return content;
-    if (count > 0) {
-      content.append(buffer, count);
-    } else if (errno != EINTR) {
-      return FileError("read", name);
-    }
+  if (expected <= kLargest) {
+    std::string content;
+    content.reserve(expected);
+    if (ReadAtMost(fd, kLargest, content)) return content;
+    if (errno != EFBIG) return FileError("read", name);
   }
   return absl::OutOfRangeError(absl::StrCat("cannot read ", name, ": it is over 8 GiB"));
 }

@@ -1,12 +1,12 @@
 #include "base/small_file.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
+#include "base/bounded_read.h"
 #include "base/files.h"
 #include "re2/re2.h"
 
@@ -17,13 +17,8 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return FileError("read", path);
   std::string content;
-  char buffer[1 << 16];
-  while (content.size() <= kLargest) {
-    const ssize_t count = read(file.get(), buffer, sizeof buffer);
-    if (count == 0) return content;
-    if (count < 0 && errno != EINTR) return FileError("read", path);
-    if (count > 0) content.append(buffer, count);
-  }
+  if (ReadAtMost(file.get(), kLargest, content)) return content;
+  if (errno != EFBIG) return FileError("read", path);
   return absl::InvalidArgumentError(absl::StrCat("cannot read ", path, ": it is over 4 MiB"));
 }
 

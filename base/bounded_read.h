@@ -1,0 +1,24 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <string>
+
+namespace lockstep {
+
+// Appends the rest of `fd`. False, with errno set, if it cannot: EFBIG once there are over `most`
+// bytes.
+inline bool ReadAtMost(int fd, size_t most, std::string& content) {
+  char buffer[1 << 16];
+  while (content.size() <= most) {
+    const ssize_t count = read(fd, buffer, sizeof buffer);
+    if (count == 0) return true;
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) content.append(buffer, count);
+  }
+  errno = EFBIG;
+  return false;
+}
+
+}  // namespace lockstep
