@@ -3,7 +3,7 @@
 #include <linux/futex.h>
 
 #include "compiler_core/run/preload/clock.h"
-#include "compiler_core/run/preload/file_times.h"
+#include "compiler_core/run/preload/file_status.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/random.h"
 

@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "compiler_core/run/preload/directory.h"
-#include "compiler_core/run/preload/file_times.h"
+#include "compiler_core/run/preload/file_status.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
 

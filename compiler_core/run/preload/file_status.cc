@@ -1,6 +1,7 @@
 // What `stat` shows. Files written in the run follow the run's clock; the tree's own can be aged.
+// An overlay's device number is the same in every run.
 
-#include "compiler_core/run/preload/file_times.h"
+#include "compiler_core/run/preload/file_status.h"
 
 #include <fcntl.h>
 #include <sys/sysmacros.h>

@@ -4,7 +4,7 @@
 
 namespace lockstep::preload {
 
-// stat and statx, with the times that the run is to see.
+// stat and statx, with the times and devices that the run is to see.
 int StatPath(const char* path, struct stat* info, bool follow);
 int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info);
 
