@@ -26,10 +26,6 @@ namespace {
 const char* tap_target;
 int tap_process;
 
-bool Defines(std::string_view entry, std::string_view name) {
-  return entry.starts_with(name) && entry.size() > name.size() && entry[name.size()] == '=';
-}
-
 size_t Count(char* const* list) {
   size_t count = 0;
   while (list != nullptr && list[count] != nullptr) ++count;

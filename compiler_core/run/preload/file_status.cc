@@ -135,7 +135,6 @@ HOOK(int, statx, int at, const char* path, int flags, unsigned mask, struct stat
 }
 
 // Programs built against glibc before 2.33 call the second form of each.
-#define LOCKSTEP_UNWRAP(...) __VA_ARGS__
 #define HOOK_STAT(name, old_name, parameters, arguments)                                      \
   HOOK(int, name, LOCKSTEP_UNWRAP parameters) { return Stat arguments; }                      \
   HOOK_ALIAS(name##64, name);                                                                 \

@@ -20,6 +20,13 @@ Control no_run;
 std::atomic<Control*> shared;
 char run_folder[PATH_MAX];
 
+void TakeRunFolderFrom(const char* entry) {
+  constexpr size_t kLength = sizeof wire::kRunVariable - 1;
+  if (strncmp(entry, wire::kRunVariable, kLength) == 0 && entry[kLength] == '=') {
+    strncpy(run_folder, entry + kLength + 1, sizeof run_folder - 1);
+  }
+}
+
 // For calls that come before libc has set `environ`.
 void ReadRunFolderFromKernel() {
   const long file = Raw(SYS_openat, AT_FDCWD, "/proc/self/environ", O_RDONLY | O_CLOEXEC);
@@ -33,11 +40,8 @@ void ReadRunFolderFromKernel() {
     for (long count = 0; (count = Raw(SYS_read, file, text + size, kLimit - size)) > 0;) {
       size += count;
     }
-    constexpr size_t kLength = sizeof wire::kRunVariable - 1;
     for (const char* entry = text; entry < text + size; entry += strlen(entry) + 1) {
-      if (strncmp(entry, wire::kRunVariable, kLength) == 0 && entry[kLength] == '=') {
-        strncpy(run_folder, entry + kLength + 1, sizeof run_folder - 1);
-      }
+      TakeRunFolderFrom(entry);
     }
     Raw(SYS_munmap, text, kLimit + 1);
   }
@@ -50,12 +54,7 @@ void ReadRunFolderFromKernel() {
     ReadRunFolderFromKernel();
   } else {
     // Not getenv: bash has its own, which knows nothing yet.
-    constexpr size_t kLength = sizeof wire::kRunVariable - 1;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-      if (strncmp(*entry, wire::kRunVariable, kLength) == 0 && (*entry)[kLength] == '=') {
-        strncpy(run_folder, *entry + kLength + 1, sizeof run_folder - 1);
-      }
-    }
+    for (char** entry = environ; *entry != nullptr; ++entry) TakeRunFolderFrom(*entry);
   }
   Control* control = &no_run;
   PathBuffer path;
@@ -156,6 +155,10 @@ bool IsWithin(std::string_view path, std::string_view folder) {
 std::string_view BaseName(std::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   return path;
+}
+
+bool Defines(std::string_view entry, std::string_view name) {
+  return entry.starts_with(name) && entry.size() > name.size() && entry[name.size()] == '=';
 }
 
 bool IsListed(std::string_view name, std::string_view words, bool prefix) {

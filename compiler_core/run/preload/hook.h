@@ -23,6 +23,9 @@
 // Exports the hook `target` under a second name.
 #define HOOK_ALIAS(name, target) asm(".globl " #name "\n.set " #name ", " #target)
 
+// Takes the brackets off a list that a macro was given as one argument.
+#define LOCKSTEP_UNWRAP(...) __VA_ARGS__
+
 // The function that the hook `name` hides.
 #define NEXT(name, ...) ::lockstep::preload::Next<hook_##name>(#name __VA_OPT__(, ) __VA_ARGS__)
 
@@ -108,6 +111,8 @@ int RealProcessId();
 int64_t RealTime(int clock);
 bool IsWithin(std::string_view path, std::string_view folder);
 std::string_view BaseName(std::string_view path);
+// Whether an entry of the environment is that of the variable `name`.
+bool Defines(std::string_view entry, std::string_view name);
 // Whether `name` is one of the space-separated `words`, or with `prefix`, starts with one.
 // A word with a star before it is an ending.
 bool IsListed(std::string_view name, std::string_view words, bool prefix = false);

@@ -48,7 +48,6 @@ GuardedPath::GuardedPath(const char* path) : path_(path) {
 }
 
 // `parameters` names the guarded one `path`; `arguments` passes it on as `guarded`.
-#define LOCKSTEP_UNWRAP(...) __VA_ARGS__
 #define HOOK_PATH(result, name, parameters, arguments) \
   HOOK(result, name, LOCKSTEP_UNWRAP parameters) {     \
     const GuardedPath holder(path);                    \

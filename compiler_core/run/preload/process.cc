@@ -99,9 +99,7 @@ void InForkedChild() {
 
 const char* FindVariable(char** environment, std::string_view name) {
   for (; *environment != nullptr; ++environment) {
-    if (std::string_view(*environment).starts_with(name) && (*environment)[name.size()] == '=') {
-      return *environment + name.size() + 1;
-    }
+    if (Defines(*environment, name)) return *environment + name.size() + 1;
   }
   return nullptr;
 }
