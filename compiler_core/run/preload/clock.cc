@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sys/select.h>
 #include <sys/time.h>
+#include <sys/types.h>
 
 #include <algorithm>
 
@@ -23,6 +24,8 @@ constexpr int64_t kSteadyReadings = 20'000;
 // No monotonic clock gets this far, and no deadline that is meant lies beyond the other.
 constexpr time_t kEarliestDate = 1'000'000'000;
 constexpr time_t kLatestDate = 8'000'000'000;
+// C11's thrd_timedout. An older libc has no <threads.h>.
+constexpr int kThreadTimedOut = 4;
 
 int (*system_clock)(clockid_t, timespec*);
 std::atomic<int64_t> readings;
@@ -64,13 +67,13 @@ int64_t LengthOf(const timespec* time) {
   return time != nullptr && time->tv_sec < kEarliestDate ? ToNanoseconds(*time) : 0;
 }
 
-// Calls `wait` with the system's deadline. It returns ETIMEDOUT, or -1 with that errno.
+// Calls `wait` with the system's deadline. It returns `timed_out`, or -1 with ETIMEDOUT.
 template <typename Wait>
-int WaitUntil(const timespec* deadline, Wait wait) {
+int WaitUntil(const timespec* deadline, Wait wait, int timed_out = ETIMEDOUT) {
   if (deadline == nullptr) return wait(deadline);
   const timespec real = RealDeadline(*deadline);
   const int result = wait(&real);
-  if (result == ETIMEDOUT || (result == -1 && errno == ETIMEDOUT)) DeadlinePassed(*deadline);
+  if (result == timed_out || (result == -1 && errno == ETIMEDOUT)) DeadlinePassed(*deadline);
   return result;
 }
 
@@ -198,6 +201,25 @@ HOOK(int, pthread_cond_clockwait, void* condition, void* mutex, clockid_t clock,
 HOOK(int, sem_clockwait, void* semaphore, clockid_t clock, const timespec* deadline) {
   return WaitUntil(
       deadline, [&](const timespec* real) { return NEXT(sem_clockwait)(semaphore, clock, real); });
+}
+
+HOOK(int, pthread_timedjoin_np, pthread_t thread, void** result, const timespec* deadline) {
+  return WaitUntil(deadline, [&](const timespec* real) {
+    return NEXT(pthread_timedjoin_np)(thread, result, real);
+  });
+}
+
+// libc builds these two on pthread's own, behind the back of the hooks.
+HOOK(int, cnd_timedwait, void* condition, void* mutex, const timespec* deadline) {
+  const auto wait = [&](const timespec* real) {
+    return NEXT(cnd_timedwait)(condition, mutex, real);
+  };
+  return WaitUntil(deadline, wait, kThreadTimedOut);
+}
+
+HOOK(int, mtx_timedlock, void* mutex, const timespec* deadline) {
+  const auto wait = [&](const timespec* real) { return NEXT(mtx_timedlock)(mutex, real); };
+  return WaitUntil(deadline, wait, kThreadTimedOut);
 }
 
 #define HOOK_TIMED_WAIT(name)                                                                   \
