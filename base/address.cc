@@ -17,7 +17,8 @@ namespace lockstep {
 namespace {
 
 bool IsHost(std::string_view host) {
-  const bool bracketed = absl::ConsumePrefix(&host, "[") && absl::ConsumeSuffix(&host, "]");
+  const bool bracketed = absl::ConsumePrefix(&host, "[");
+  if (bracketed && !absl::ConsumeSuffix(&host, "]")) return false;
   return !host.empty() && std::ranges::all_of(host, [&](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains(bracketed ? ":." : ".-_", c);
   });
