@@ -115,7 +115,7 @@ def _tune_afresh(_: Function) -> Function:
 
 
 def _make_cache_cold(_: ModuleType) -> None:
-    # The run's own setting does not outlive a command that clears its environment.
+    # Set here and not for the run, since a command may clear its environment.
     os.environ["TRITON_ALWAYS_COMPILE"] = "1"
 
 
