@@ -240,9 +240,11 @@ def test_contraction_that_differs_gets_a_verified_flag(project):
     project.check("TARGETS_DIFFER", script, f"{BOTH} --runs 2 --strict --no-explain")
 
 
-def test_the_commands_own_target_wins(project):
+@pytest.mark.parametrize("choice", ["-arch=sm_80", "--options-file=flags"])
+def test_the_commands_own_target_wins(project, choice):
     project.write("k.cu", AXPY)
-    check = project.check("DETERMINISTIC", "nvcc -arch=sm_80 -ptx k.cu", "--target sm_90 --runs 2")
+    project.write("flags", "-arch=sm_80")
+    check = project.check("DETERMINISTIC", f"nvcc {choice} -ptx k.cu", "--target sm_90 --runs 2")
     assert "the command chose its own target: the code is for sm_80" in check["notes"]
 
 

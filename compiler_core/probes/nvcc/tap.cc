@@ -8,6 +8,10 @@
 namespace lockstep {
 namespace {
 
+bool TakesOptionsFile(const std::string& flag) {
+  return flag == "--options-file" || flag == "-optf";
+}
+
 void TapNvcc(const TapCall& call) {
   if (!call.resolved.ends_with("/nvcc") || call.target.empty() || call.target == "cpu") return;
   std::string options;
@@ -15,9 +19,15 @@ void TapNvcc(const TapCall& call) {
     if (const char* flags = getenv(name)) options += std::string(" ") + flags;
   }
   for (size_t i = 1; i < call.arguments.size(); ++i) {
-    const std::string& before = call.arguments[i - 1];
-    const bool is_file = before == "--options-file" || before == "-optf";
-    options += " " + (is_file ? ReadRaw(call.arguments[i]).value_or("") : call.arguments[i]);
+    const std::string& word = call.arguments[i];
+    const size_t equals = word.find('=');
+    if (TakesOptionsFile(call.arguments[i - 1])) {
+      options += " " + ReadRaw(word).value_or("");
+    } else if (equals != std::string::npos && TakesOptionsFile(word.substr(0, equals))) {
+      options += " " + ReadRaw(word.substr(equals + 1)).value_or("");
+    } else {
+      options += " " + word;
+    }
   }
   std::ranges::replace_if(options, [](char c) { return c == '\n' || c == '\t'; }, ' ');
   for (const char* flag :
