@@ -302,8 +302,9 @@ def test_modules_have_sites(program, arguments):
     assert program.run(arguments=arguments) == "w x y z\n"
 
 
-def test_a_command_line_has_sites(program):
-    arguments = ["-c", "print(*list(set('abc')))", "ignored"]
+@pytest.mark.parametrize("flag", [["-c", ""], ["-c"], ["-Bc"], ["-W", "ignore", "-c"]])
+def test_a_command_line_has_sites(program, flag):
+    arguments = [*flag[:-1], flag[-1] + "print(*list(set('abc')))", "ignored"]
     assert program.run(arguments=arguments) == "a b c\n"
     assert program.seen() == {("<string>:1", "hash-seed")}
     assert program.run(["<string>:1"], arguments=arguments) == "c b a\n"

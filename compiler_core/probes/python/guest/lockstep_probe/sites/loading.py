@@ -104,6 +104,10 @@ def _hook_main(cache: _Cache) -> None:
         path = frame.f_code.co_filename
         if sys.argv[0] == "-c":
             source = sys.orig_argv[-len(sys.argv)]
+            # The code may follow its flag without a space, and other flags may lead.
+            before = sys.orig_argv[-len(sys.argv) - 1]
+            if not (before.startswith("-") and before.endswith("c")):
+                source = source.partition("c")[2]
             code: CodeType | None = rewriting.link(rewriting.compile_rewritten(source, path))
         else:
             code = cache.load(path) if frame.f_back is None and os.path.isfile(path) else None
