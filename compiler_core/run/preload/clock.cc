@@ -185,6 +185,35 @@ HOOK(int, epoll_wait, int fd, void* events, int count, int milliseconds) {
                   [&] { return NEXT(epoll_wait)(fd, events, count, milliseconds); });
 }
 
+HOOK(int, ppoll, pollfd* files, nfds_t count, const timespec* limit, const void* signals) {
+  return Sleeping(LengthOf(limit), [&] { return NEXT(ppoll)(files, count, limit, signals); });
+}
+
+HOOK(int, pselect, int count, fd_set* reads, fd_set* writes, fd_set* errors, const timespec* limit,
+     const void* signals) {
+  return Sleeping(LengthOf(limit),
+                  [&] { return NEXT(pselect)(count, reads, writes, errors, limit, signals); });
+}
+
+HOOK(int, epoll_pwait, int fd, void* events, int count, int milliseconds, const void* signals) {
+  return Sleeping(milliseconds * kMillisecond,
+                  [&] { return NEXT(epoll_pwait)(fd, events, count, milliseconds, signals); });
+}
+
+HOOK(int, thrd_sleep, const timespec* length, timespec* left) {
+  const int error = hook_clock_nanosleep(CLOCK_MONOTONIC, 0, length, left);
+  if (error == 0) return 0;
+  return error == EINTR ? -1 : -2;
+}
+
+// Only a date is changed, so the timer's own clock need not be known.
+HOOK(int, timerfd_settime, int fd, int flags, const itimerspec* times, itimerspec* old) {
+  if (times == nullptr || (flags & TIMER_ABSTIME) == 0)
+    return NEXT(timerfd_settime)(fd, flags, times, old);
+  const itimerspec real{times->it_interval, RealDeadline(times->it_value)};
+  return NEXT(timerfd_settime)(fd, flags, &real, old);
+}
+
 HOOK(int, pthread_cond_timedwait, void* condition, void* mutex, const timespec* deadline) {
   return WaitUntil(deadline, [&](const timespec* real) {
     return NEXT(pthread_cond_timedwait, "GLIBC_2.3.2")(condition, mutex, real);
