@@ -186,6 +186,14 @@ def test_stopping_lockstep_ends_every_process(project, stop):
     project.check("DETERMINISTIC", "echo a > out", "--runs 2")
 
 
+def test_scratch_files_of_another_host_are_left(project):
+    for name, host in {"ours": os.uname().nodename, "theirs": "another node"}.items():
+        (project.scratch / f"lockstep-{name}").mkdir()
+        (project.scratch / f"lockstep-{name}/lockstep.lock").write_text(host)
+    project.run("check", "--runs", "2", "--", "sh", "-c", "echo a > out")
+    assert [path.name for path in project.scratch.iterdir()] == ["lockstep-theirs"]
+
+
 @pytest.mark.usefixtures("machine")
 def test_a_daemon_does_not_outlive_its_run(project):
     mark, _ = sleepers()

@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/status_macros.h"
 #include "compiler_core/run/control.h"
 
 namespace lockstep {
@@ -36,6 +37,21 @@ std::string ChooseParent(const std::string& tree) {
   return "";
 }
 
+std::string ThisHost() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
+}
+
+// A shared file system may keep each node's locks to itself. No check takes a month.
+bool IsOfThisHost(int lock) {
+  constexpr time_t kMonth = time_t{30} * 24 * 60 * 60;
+  struct stat info{};
+  const std::string host = ReadAll(lock, "a lock").value_or("");
+  return host.empty() || host == ThisHost() ||
+         (fstat(lock, &info) == 0 && time(nullptr) - info.st_mtime > kMonth);
+}
+
 void RemoveAbandoned(const std::string& parent) {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(parent, error), end; !error && entry != end;
@@ -47,9 +63,10 @@ void RemoveAbandoned(const std::string& parent) {
       continue;
     }
     const UniqueFd lock(open((path + kLockName).c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+    if (!lock.valid() || !IsOfThisHost(lock.get())) continue;
     // An unlinked lock means that its owner has just finished, and the name may be in use anew.
-    if (lock.valid() && flock(lock.get(), LOCK_EX | LOCK_NB) == 0 &&
-        fstat(lock.get(), &info) == 0 && info.st_nlink > 0) {
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0 && fstat(lock.get(), &info) == 0 &&
+        info.st_nlink > 0) {
       RemoveTree(path);
     }
   }
@@ -74,7 +91,8 @@ absl::StatusOr<std::unique_ptr<Scratch>> Scratch::Create(const std::string& tree
   std::unique_ptr<Scratch> scratch(new Scratch(path));
   // Locked before it gets its name, or another check could take the folder for abandoned.
   const std::string unnamed = path + "/new-lock";
-  scratch->lock_ = UniqueFd(open(unnamed.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  RETURN_IF_ERROR(WriteFile(unnamed, ThisHost()));
+  scratch->lock_ = UniqueFd(open(unnamed.c_str(), O_RDWR | O_CLOEXEC));
   if (!scratch->lock_.valid()) return FileError("create", unnamed);
   if (flock(scratch->lock_.get(), LOCK_EX) == 0 &&
       rename(unnamed.c_str(), (path + kLockName).c_str()) != 0) {
