@@ -32,6 +32,7 @@ using std::chrono_literals::operator""ms;
 
 // Seconds between a file's modification and its last change, beyond which someone set the former.
 constexpr time_t kChosenTimeGap = 600;
+constexpr int kMostRefusals = 1000;
 
 // Returns in process 1 of the new namespace.
 void EnterProcessNamespace() {
@@ -143,10 +144,15 @@ void AwaitStragglers(const Control& control) {
   }
 }
 
-// Orphans come to this process, so having no children means having no descendants.
+// Orphans come to this process, so having no children means having no descendants. One that has
+// become another user's cannot be killed, and is left.
 void KillDescendants() {
-  for (ProcessTable table; waitpid(-1, nullptr, WNOHANG) >= 0;) {
-    for (const auto& [process, state] : table.Scan()) kill(process, SIGKILL);
+  int refusals = 0;
+  for (ProcessTable table; refusals < kMostRefusals && waitpid(-1, nullptr, WNOHANG) >= 0;) {
+    bool refused = false;
+    for (const auto& [process, state] : table.Scan())
+      refused = (kill(process, SIGKILL) != 0 && errno == EPERM) || refused;
+    refusals += refused ? 1 : 0;
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
     }
     std::this_thread::sleep_for(1ms);
