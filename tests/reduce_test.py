@@ -155,7 +155,12 @@ def test_a_pipeline_that_fails_for_one_target(project):
         "dace-invalid-after-pass",
         *(
             pytest.param(name, marks=pytest.mark.soak)
-            for name in ("dace-planted-node-set", "dace-gpu-clone-order", "gt-loop-blocking")
+            for name in (
+                "dace-planted-node-set",
+                "dace-gpu-clone-order",
+                "dace-nest-state-transients",
+                "gt-loop-blocking",
+            )
         ),
     ],
 )

@@ -23,6 +23,13 @@ _FUNCTIONS = {
     "dace.transformation.auto.auto_optimize": ["auto_optimize", "greedy_fuse"],
     "dace.codegen.targets.cuda": ["CUDACodeGen.preprocess"],
 }
+# Parts of transformations, which scripts also call by themselves.
+_HELPERS = [
+    "nest_sdfg_subgraph",
+    "nest_state_subgraph",
+    "replicate_scope",
+    "make_map_internal_write_external",
+]
 _DEEPEST_NESTING = 1000
 
 
@@ -52,6 +59,17 @@ def sdfg_function(name: str, kind: Kind = Kind.GROUP) -> Wrap:
         sdfg = _root_among((*arguments, *keywords.values()))
         # Some call themselves for each nested SDFG.
         return None if sdfg is None else Stage(name, kind, sdfg, owner=describe)
+
+    return as_stage(describe)
+
+
+def _helper(name: str) -> Wrap:
+    def describe(*arguments: Any, **keywords: Any) -> Stage | None:
+        # A pass answers for the helpers that it calls.
+        if stages.innermost() is not None:
+            return None
+        sdfg = _root_among((*arguments, *keywords.values()))
+        return None if sdfg is None else Stage(name, Kind.PASS, sdfg)
 
     return as_stage(describe)
 
@@ -197,6 +215,8 @@ def install() -> None:
     for module, paths in _FUNCTIONS.items():
         for path in paths:
             hook(module, path, sdfg_function(path.removeprefix("SDFG.")))
+    for name in _HELPERS:
+        hook("dace.transformation.helpers", name, _helper(name), optional=True)
     hook("dace.frontend.python.newast", "parse_dace_program", as_stage(_describe_parse))
     hook("dace.codegen.codegen", "generate_code", as_stage(_describe_code_generation))
     hook("dace.sdfg.sdfg", "SDFG.from_json", as_stage(_describe_load))

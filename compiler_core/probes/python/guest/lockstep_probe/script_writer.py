@@ -143,6 +143,10 @@ class ScriptWriter:
             source = f"dace.symbolic.pystr_to_symbolic({str(value)!r})"
         elif (part := self._part_of_sdfg(value)) is not None:
             source = part
+        elif is_a(value, "SubgraphView"):
+            entry = [value.entry] if is_a(value, "ScopeSubgraphView") else []
+            parts = ", ".join(map(inner, [value.graph, value.nodes(), *entry]))
+            source = f"{self._name(type(value))}({parts})"
         elif hasattr(value, "__dict__") and not is_a(value, "Graph"):
             source = self._object(value, depth)
         return source
