@@ -193,6 +193,23 @@ def test_digest_covers_what_reaches_the_code_and_nothing_else(run, script):
     assert len(set(digests[2:])) == len(digests[2:]) == 9
 
 
+def test_an_argument_of_any_type_is_described(run, script):
+    program = """
+    import dace
+    sdfg = dace.SDFG("typed")
+    sdfg.add_state()
+    sdfg.add_datadesc("record", dace.data.Structure({"b": dace.float64[2]}, "Record"))
+    sdfg.add_scalar("address", dace.pointer(dace.int32))
+    sdfg.add_scalar("handle", dace.opaque("void*"))
+    sdfg.add_array("pairs", [2], dace.vector(dace.float32, 2))
+    sdfg.add_array("points", [2], dace.struct("Point", x=dace.int32))
+    sdfg.generate_code()
+    """
+    (unit,) = run(DACE, script(program)).units
+    assert "record: Record*[1], address: int*" in unit.variant
+    assert unit.names[-1] == "generate_code"
+
+
 def test_names_the_pass_that_broke_the_sdfg(run, tmp_path):
     result = run(DACE, case("dace-invalid-after-pass"), requests={"validate": ""}, status=1)
     (line,) = result.lines("invalid")

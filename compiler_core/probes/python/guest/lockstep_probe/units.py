@@ -58,7 +58,12 @@ def describe_data(name: str, data: Any) -> str:
     if not is_a(data, "Data"):
         return name
     shape = "" if is_a(data, "Scalar") else f"[{', '.join(map(str, data.shape))}]"
-    return f"{name}: {data.dtype.to_string()}{shape}"
+    try:
+        element = data.dtype.to_string()
+    except AttributeError:
+        # DaCe has no NumPy name for a pointer, a structure or a callback.
+        element = data.dtype.ctype
+    return f"{name}: {element}{shape}"
 
 
 class Unit:
