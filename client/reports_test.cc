@@ -54,6 +54,13 @@ TEST(ReportsTest, NoTextFromACompilerCanControlTheTerminalOrStartALine) {
   }
 }
 
+TEST(ReportsTest, UnitsOfOneNameAreCounted) {
+  v1::Check check;
+  v1::Finding& finding = *check.add_findings();
+  for (const char* unit : {"kernel", "other", "kernel"}) finding.add_units(unit);
+  EXPECT_THAT(TextReport(check, Occasion::kFromHistory), HasSubstr(" kernel (2 of them), other\n"));
+}
+
 TEST(ReportsTest, OneLineCutsBetweenCharacters) {
   EXPECT_EQ(OneLine("ééééé", 5), "ééééé");
   EXPECT_EQ(OneLine("éééééé", 5), "éé...");

@@ -1,6 +1,7 @@
 #include "client/text_report.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -36,7 +37,15 @@ std::string Some(std::span<const std::string> names) {
 
 std::string UnitText(const Finding& finding) {
   if (finding.units_size() <= 1) return finding.unit();
-  return Some(std::vector(finding.units().begin(), finding.units().end()));
+  std::vector<std::string> names;
+  std::map<std::string, int> counts;
+  for (const std::string& unit : finding.units()) {
+    if (++counts[unit] == 1) names.push_back(unit);
+  }
+  for (std::string& name : names) {
+    if (const int count = counts[name]; count > 1) absl::StrAppend(&name, " (", count, " of them)");
+  }
+  return Some(names);
 }
 
 // The first unit's is the one that the diff is of. A collision takes two to make sense.

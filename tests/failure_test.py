@@ -195,3 +195,10 @@ def test_a_crash_of_the_code_generator_on_valid_ir_stays_where_it_is(project, co
     finding = only_finding(project.check("COMPILE_FAILED", f"{command} in.ll -o out", "--runs 2"))
     assert finding["kind"] != "INVALID_IR"
     assert "Instruction Selection" in finding["stage"]
+
+
+def test_a_temporary_file_does_not_name_a_failure(project):
+    program = "import tempfile; tempfile.NamedTemporaryFile(buffering=0).write(b'a'); 1 / 0"
+    project.write("fails.py", program)
+    check = project.check("COMPILE_FAILED", [sys.executable, "fails.py"], "--runs 2")
+    assert only_finding(check)["unit"].endswith(" fails.py")

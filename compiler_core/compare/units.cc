@@ -28,6 +28,10 @@ bool IsInCache(const RunTrace& trace, std::string_view path) {
          (!IsWithin(path, trace.tree) && absl::StrContains(DirectoryName(path), "/."));
 }
 
+bool IsNamelessTemporary(const RunTrace& trace, const FileVersion& file) {
+  return !file.survives && trace.Masked(file.path).ends_with("/*");
+}
+
 std::vector<int> Lookalikes(const RunRecord& run, const Process& model,
                             const std::vector<std::string>& arguments) {
   std::vector<int> found;
@@ -87,8 +91,9 @@ std::string UnitName(const Step& step, const std::string& directory) {
     for (const int process :
          IsCompilation(step) ? trace.Family(step.unit_index) : std::vector{step.index}) {
       for (const int file : trace.processes[process].writes) {
-        if (IsInCache(trace, trace.files[file].path)) continue;
-        if (path.empty() || trace.files[file].survives) path = trace.files[file].path;
+        const FileVersion& written = trace.files[file];
+        if (IsInCache(trace, written.path) || IsNamelessTemporary(trace, written)) continue;
+        if (path.empty() || written.survives) path = written.path;
       }
     }
   }
