@@ -60,6 +60,17 @@ How reports are shown on a terminal.
   return 0;
 }
 
+constexpr std::string_view kColors = "auto always never";
+constexpr std::string_view kDimensions =
+    "run host all none heap hash-seed pid time random threads path file-time directory-order "
+    "locale environment history block-order";
+constexpr std::string_view kListSuites =
+    R"sh(sed -n 's/^\[suite\.\([A-Za-z0-9_-]*\)\].*/\1/p' lockstep.toml 2>/dev/null)sh";
+
+bool TakesId(const Command& command) {
+  return command.operand.starts_with("ID") || command.operand.starts_with("[ID");
+}
+
 // By the words so far, what may come next.
 std::map<std::string, std::vector<std::string>> Choices() {
   std::map<std::string, std::vector<std::string>> choices;
@@ -70,8 +81,7 @@ std::map<std::string, std::vector<std::string>> Choices() {
     if (name != first) choices[first].push_back(name.substr(first.size() + 1));
     for (const Flag& flag : command.flags) choices[name].push_back(absl::StrCat("--", flag.name));
     choices[name].emplace_back("--help");
-    if (command.operand.starts_with("ID") || command.operand.starts_with("[ID"))
-      choices[name].emplace_back("last");
+    if (TakesId(command)) choices[name].emplace_back("last");
   }
   return choices;
 }
@@ -87,13 +97,16 @@ std::string BashCompletion() {
   local words= word=${COMP_WORDS[COMP_CWORD]} before="${COMP_WORDS[*]:1:$((COMP_CWORD - 1))} "
   case $before in
     *' -- '*) return ;;
-    *' --color ') words='auto always never' ;;
-    *' --vary ' | *' --leave ') words='run host all none heap hash-seed pid time random threads path file-time directory-order locale environment history block-order' ;;
+    *' --color ') words=')sh",
+                      kColors, R"sh(' ;;
+    *' --vary ' | *' --leave ') words=')sh",
+                      kDimensions, R"sh(' ;;
     'completion ') words='bash zsh fish' ;;
 )sh",
                       cases, R"sh(  esac
   case $before in
-    check\ * | history\ *) words="$words $(sed -n 's/^\[suite\.\([A-Za-z0-9_-]*\)\].*/\1/p' lockstep.toml 2>/dev/null)" ;;
+    check\ * | history\ *) words="$words $()sh",
+                      kListSuites, R"sh()" ;;
   esac
   COMPREPLY=($(compgen -W "$words" -- "$word"))
 }
@@ -115,10 +128,19 @@ std::string FishCompletion() {
     if (first != last)
       absl::StrAppend(&text, "complete -c lockstep -n '__fish_seen_subcommand_from ", first,
                       "' -a ", last, "\n");
-    for (const Flag& flag : command.flags)
-      absl::StrAppend(&text, "complete -c lockstep -n '__fish_seen_subcommand_from ", last, "' -l ",
-                      flag.name, flag.placeholder.empty() ? "" : " -r", " -d ", quoted(flag.help),
-                      "\n");
+    const std::string after =
+        absl::StrCat("complete -c lockstep -n '__fish_seen_subcommand_from ", last, "'");
+    if (TakesId(command)) absl::StrAppend(&text, after, " -a last\n");
+    if (command.name == "check" || command.name == "history")
+      absl::StrAppend(&text, after, " -a ", quoted(absl::StrCat("(", kListSuites, ")")), "\n");
+    for (const Flag& flag : command.flags) {
+      absl::StrAppend(&text, after, " -l ", flag.name, " -d ", quoted(flag.help));
+      if (!flag.placeholder.empty()) text += " -r";
+      if (flag.name == "color") absl::StrAppend(&text, " -f -a ", quoted(kColors));
+      if (flag.name == "vary" || flag.name == "leave")
+        absl::StrAppend(&text, " -f -a ", quoted(kDimensions));
+      text += "\n";
+    }
   }
   return text;
 }

@@ -82,6 +82,17 @@ def test_gdb_stops_in_the_compiler(project):
         terminal.expect("kill", "Enter", "y", "Enter", "quit", "Enter", text="ended with 0")
 
 
+@pytest.mark.soak
+def test_lldb_stops_in_the_compiler(project):
+    require("lldb-22", "tmux", "opt-19")
+    case = case_named("llvm19-fix-irreducible-later-crash")
+    case.copy_to(project.tree)
+    project.check("COMPILE_FAILED", case.command, "--runs 2")
+    with closing(Terminal(project, "replay", "1", "--exec", "lldb-22")) as terminal:
+        terminal.expect(text="Current executable set")
+        terminal.expect("run", "Enter", text="SIGSEGV")
+
+
 def test_a_fix_is_verified_only_once_it_holds(project):
     project.write("lockstep.toml", SUITE)
     project.write("build.sh", "echo $$ > a; date > b")

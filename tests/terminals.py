@@ -8,9 +8,10 @@ from servers import wait_until
 
 
 class Terminal:
-    def __init__(self, project: Project, *arguments: str) -> None:
+    def __init__(self, project: Project, *arguments: str, program: str = "") -> None:
         self.project = project
-        command = f"{shlex.join([project.program, *arguments])}; echo ended with $?; sleep 600"
+        words = [program or project.program, *arguments]
+        command = f"{shlex.join(words)}; echo ended with $?; sleep 600"
         self.tmux("new-session", "-d", "-x", "80", "-y", "24", command)
 
     def tmux(self, *words: str) -> str:

@@ -4,6 +4,7 @@ import shlex
 import signal
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -111,6 +112,34 @@ def test_the_manual_and_the_completion_know_every_command(project):
         command = ["bash", "-c", f'{script}{ask}; echo "${{COMPREPLY[*]}}"']
         assert subprocess.check_output(command, cwd=project.tree, text=True) == choices + "\n"
     assert project.run("help", "replay").stdout == project.run("replay", "--help").stdout
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("shell", "load"),
+    [
+        ("bash --norc", 'eval "$(lockstep completion bash)"'),
+        ("zsh -f", 'eval "$(lockstep completion zsh)"'),
+        ("fish --no-config", "lockstep completion fish | source"),
+    ],
+)
+def test_tab_completes_in_a_real_shell(project, shell, load):
+    program, option = shell.split()
+    require("tmux", program)
+    project.write("lockstep.toml", "[suite.kernels]")
+    project.environment["PATH"] += f":{Path(project.program).parent}"
+    with closing(Terminal(project, option, program=program)) as terminal:
+        terminal.expect(f"{load}; expr 700 + 77", "Enter", text="777")
+        for typed, whole in {
+            "doc": "doctor",
+            "replay --veri": "replay --verify-fix",
+            "ci pa": "ci parse",
+            "check kern": "check kernels",
+            "show la": "show last",
+            "show --color nev": "show --color never",
+            "check --vary hash": "check --vary hash-seed",
+        }.items():
+            terminal.expect("C-u", f"lockstep {typed}", "Tab", text=f"lockstep {whole}")
 
 
 def test_the_doctor_says_how_to_get_what_is_missing(project):
