@@ -39,6 +39,7 @@ class Unit:
     name: str = ""
     test: str = ""
     variant: int = 0
+    words: str = ""
     running: str = ""
     stages: list[tuple[str, int]] = field(default_factory=list)
     texts: dict[int, str] = field(default_factory=dict)
@@ -66,6 +67,7 @@ def read_unit(path):
             unit.texts[len(unit.stages) - 1] = content.decode()
         elif kind == 5:
             unit.name, unit.test, unit.variant = strings[name], strings[subject], digest
+            unit.words = content.decode()
         else:
             assert kind == 6
             unit.outputs[strings[name]] = content
@@ -206,7 +208,7 @@ def test_an_argument_of_any_type_is_described(run, script):
     sdfg.generate_code()
     """
     (unit,) = run(DACE, script(program)).units
-    assert "record: Record*[1], address: int*" in unit.variant
+    assert {"record: Record*[1]", "address: int*"} <= set(unit.words.split(", "))
     assert unit.names[-1] == "generate_code"
 
 

@@ -31,7 +31,7 @@ def _state(sdfg: Any, result: Any = None) -> str:
 
 
 def _as_json(sdfg: Any) -> str:
-    """DaCe sorts the edges that it saves, but passes follow their order, which it loads as given."""
+    """DaCe sorts the edges that it saves. Passes follow their order, which it loads as given."""
     graph = json.loads(json.dumps(sdfg.to_json()))
     _restore_edge_order(sdfg, graph)
     return json.dumps(graph, indent=1)
