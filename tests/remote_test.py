@@ -138,7 +138,7 @@ def test_a_client_outlasts_its_server_and_misses_nothing(project, site):
 
 def test_sigterm_lets_running_work_end_and_keeps_the_rest(project, site):
     server = site.serve("tasks = 1")
-    running = project.start("check", *sleeping(1.5))
+    running = project.start("check", *sleeping(2.5))
     site.await_running()
     queued = site.submit(*STEADY)
     assert server.stop(signal.SIGTERM) == 0

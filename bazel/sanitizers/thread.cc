@@ -4,15 +4,19 @@
 #include <dlfcn.h>
 #include <sanitizer/tsan_interface.h>
 
+#include <string>
 #include <utility>
 
 #include "absl/base/internal/spinlock_wait.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
+#include "google/protobuf/generated_message_reflection.h"
 #include "grpc/grpc.h"
 
 const char* Options() asm("__tsan_default_options");
-const char* Options() { return "halt_on_error=1:report_thread_leaks=0:die_after_fork=0"; }
+const char* Options() {
+  return "halt_on_error=1:report_thread_leaks=0:die_after_fork=0:atexit_sleep_ms=0";
+}
 
 const char* Suppressions() asm("__tsan_default_suppressions");
 const char* Suppressions() {
@@ -119,6 +123,17 @@ void absl::Notification::Notify() {
 bool absl::Notification::WaitForNotificationWithTimeout(Duration timeout) const {
   static auto* const kOriginal = Original<bool(const Notification*, Duration)>();
   return kOriginal(this, timeout) && HasBeenNotified();
+}
+
+// The library fills a cache of its own here, so that the real one is published in plain sight.
+const std::string& google::protobuf::internal::NameOfDenseEnumSlow(int v,
+                                                                   DenseEnumCacheInfo* info) {
+  static auto* const kOriginal = Original<decltype(NameOfDenseEnumSlow)>();
+  DenseEnumCacheInfo own{{}, info->min_val, info->max_val, info->descriptor_fn};
+  const std::string& name = kOriginal(v, &own);
+  const std::string** none = nullptr;
+  info->cache.compare_exchange_strong(none, own.cache.load());
+  return name;
 }
 
 grpc_call_error grpc_call_start_batch(grpc_call* call, const grpc_op* ops, size_t nops, void* tag,
