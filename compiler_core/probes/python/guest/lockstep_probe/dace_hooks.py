@@ -54,22 +54,13 @@ def _root_among(values: tuple[Any, ...]) -> Any:
     return sdfg
 
 
-def sdfg_function(name: str, kind: Kind = Kind.GROUP) -> Wrap:
+def sdfg_function(name: str, kind: Kind = Kind.GROUP, *, outermost_only: bool = False) -> Wrap:
     def describe(*arguments: Any, **keywords: Any) -> Stage | None:
+        if outermost_only and stages.innermost() is not None:
+            return None
         sdfg = _root_among((*arguments, *keywords.values()))
         # Some call themselves for each nested SDFG.
         return None if sdfg is None else Stage(name, kind, sdfg, owner=describe)
-
-    return as_stage(describe)
-
-
-def _helper(name: str) -> Wrap:
-    def describe(*arguments: Any, **keywords: Any) -> Stage | None:
-        # A pass answers for the helpers that it calls.
-        if stages.innermost() is not None:
-            return None
-        sdfg = _root_among((*arguments, *keywords.values()))
-        return None if sdfg is None else Stage(name, Kind.PASS, sdfg)
 
     return as_stage(describe)
 
@@ -216,7 +207,9 @@ def install() -> None:
         for path in paths:
             hook(module, path, sdfg_function(path.removeprefix("SDFG.")))
     for name in _HELPERS:
-        hook("dace.transformation.helpers", name, _helper(name), optional=True)
+        # A pass answers for the helpers that it calls.
+        wrap = sdfg_function(name, Kind.PASS, outermost_only=True)
+        hook("dace.transformation.helpers", name, wrap, optional=True)
     hook("dace.frontend.python.newast", "parse_dace_program", as_stage(_describe_parse))
     hook("dace.codegen.codegen", "generate_code", as_stage(_describe_code_generation))
     hook("dace.sdfg.sdfg", "SDFG.from_json", as_stage(_describe_load))
