@@ -71,12 +71,16 @@ def test_a_debugged_run_has_its_conditions(project):
     assert not (project.tree / "out").exists()
 
 
-def test_gdb_stops_in_the_compiler(project):
-    require("gdb", "tmux", "opt-19")
+def debugging_a_crash(project, debugger):
+    require(debugger.split()[0], "tmux", "opt-19")
     case = case_named("llvm19-fix-irreducible-later-crash")
     case.copy_to(project.tree)
     project.check("COMPILE_FAILED", case.command, "--runs 2")
-    with closing(Terminal(project, "replay", "1", "--exec", "gdb -q")) as terminal:
+    return closing(Terminal(project, "replay", "1", "--exec", debugger))
+
+
+def test_gdb_stops_in_the_compiler(project):
+    with debugging_a_crash(project, "gdb -q") as terminal:
         terminal.expect(text="(gdb)")
         terminal.expect("run", "Enter", text="received signal SIGSEGV")
         terminal.expect("kill", "Enter", "y", "Enter", "quit", "Enter", text="ended with 0")
@@ -84,11 +88,7 @@ def test_gdb_stops_in_the_compiler(project):
 
 @pytest.mark.soak
 def test_lldb_stops_in_the_compiler(project):
-    require("lldb-22", "tmux", "opt-19")
-    case = case_named("llvm19-fix-irreducible-later-crash")
-    case.copy_to(project.tree)
-    project.check("COMPILE_FAILED", case.command, "--runs 2")
-    with closing(Terminal(project, "replay", "1", "--exec", "lldb-22")) as terminal:
+    with debugging_a_crash(project, "lldb-22") as terminal:
         terminal.expect(text="Current executable set")
         terminal.expect("run", "Enter", text="SIGSEGV")
 
