@@ -14,9 +14,7 @@
 #include "grpc/grpc.h"
 
 const char* Options() asm("__tsan_default_options");
-const char* Options() {
-  return "halt_on_error=1:report_thread_leaks=0:die_after_fork=0:atexit_sleep_ms=0";
-}
+const char* Options() { return "halt_on_error=1:report_thread_leaks=0:die_after_fork=0"; }
 
 const char* Suppressions() asm("__tsan_default_suppressions");
 const char* Suppressions() {
