@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
 #include "client/version.h"
+#include "compiler_core/run/conditions.h"
 
 namespace lockstep {
 namespace {
@@ -61,9 +62,6 @@ How reports are shown on a terminal.
 }
 
 constexpr std::string_view kColors = "auto always never";
-constexpr std::string_view kDimensions =
-    "run host all none heap hash-seed pid time random threads path file-time directory-order "
-    "locale environment history block-order";
 constexpr std::string_view kListSuites =
     R"sh(sed -n 's/^\[suite\.\([A-Za-z0-9_-]*\)\].*/\1/p' lockstep.toml 2>/dev/null)sh";
 
@@ -100,7 +98,7 @@ std::string BashCompletion() {
     *' --color ') words=')sh",
                       kColors, R"sh(' ;;
     *' --vary ' | *' --leave ') words=')sh",
-                      kDimensions, R"sh(' ;;
+                      absl::StrJoin(DimensionWords(), " "), R"sh(' ;;
     'completion ') words='bash zsh fish' ;;
 )sh",
                       cases, R"sh(  esac
@@ -138,7 +136,7 @@ std::string FishCompletion() {
       if (!flag.placeholder.empty()) text += " -r";
       if (flag.name == "color") absl::StrAppend(&text, " -f -a ", quoted(kColors));
       if (flag.name == "vary" || flag.name == "leave")
-        absl::StrAppend(&text, " -f -a ", quoted(kDimensions));
+        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(DimensionWords(), " ")));
       text += "\n";
     }
   }

@@ -107,6 +107,7 @@ def test_the_manual_and_the_completion_know_every_command(project):
         "ci close --pu": "--pull",
         "check k": "kernels",
         "show --color a": "auto always",
+        "check --vary h": "host hash-seed history heap",
     }.items():
         ask = f"COMP_WORDS=(lockstep {line}); COMP_CWORD={len(line.split())}; _lockstep"
         command = ["bash", "-c", f'{script}{ask}; echo "${{COMPREPLY[*]}}"']

@@ -61,9 +61,8 @@ absl::StatusOr<Dimensions> Named(std::string_view name) {
     }
   }
   if (!found.empty()) return found;
-  return absl::InvalidArgumentError(absl::StrCat("unknown dimension '", name,
-                                                 "': choose from run, host, all, none, ",
-                                                 absl::StrJoin(kNames, ", ")));
+  return absl::InvalidArgumentError(absl::StrCat("unknown dimension '", name, "': choose from ",
+                                                 absl::StrJoin(DimensionWords(), ", ")));
 }
 
 }  // namespace
@@ -78,6 +77,12 @@ const Dimensions& AllDimensions() {
 }
 
 std::string_view NameOf(Dimension dimension) { return kNames[static_cast<size_t>(dimension)]; }
+
+std::vector<std::string_view> DimensionWords() {
+  std::vector<std::string_view> words = {"run", "host", "all", "none"};
+  words.insert(words.end(), kNames.begin(), kNames.end());
+  return words;
+}
 
 absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensions& initial) {
   list = absl::StripAsciiWhitespace(list);

@@ -38,6 +38,9 @@ const Dimensions& AllDimensions();
 // As `--vary` names it.
 std::string_view NameOf(Dimension dimension);
 
+// The classes of dimensions, and then their own names.
+std::vector<std::string_view> DimensionWords();
+
 // Parses a list such as "all,-path". One that starts with a subtraction starts from `initial`.
 absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensions& initial);
 
