@@ -68,6 +68,12 @@ def test_installation_works_when_moved(tmp_path):
     assert result.returncode == 1, result.stdout + result.stderr
     assert re.search(r"\.symtab NOTYPE symbol +id_\d+ \| id_\d+", result.stdout)
 
+    # The probe's bytecode outlives the move, and the loss of its times.
+    probe = prefix / "lib/lockstep/python"
+    os.utime(probe / "lockstep_probe/__init__.py", (0, 0))
+    imports = run(sys.executable, "-Bvc", "import lockstep_probe", cwd=probe).stderr
+    assert re.search(r"code object from .*lockstep_probe/__pycache__/__init__", imports)
+
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="takes root to become another user")
 def test_installation_works_for_a_user_who_is_not_root():

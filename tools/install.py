@@ -1,5 +1,6 @@
 """install.py PREFIX: copies the built program, and the libraries it needs, into PREFIX."""
 
+import compileall
 import json
 import os
 import re
@@ -8,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from py_compile import PycInvalidationMode
 
 from checkout import DIST, ENVIRONMENT, ROOT, say
 
 PROGRAM = Path("bin/lockstep")
 RUNTIME = Path("lib/lockstep")
 LIBRARIES = RUNTIME / "deps"
+PROBE = RUNTIME / "python"
 # Every other file is a guest: it is loaded into, or run beside, someone else's compiler.
 HOST_PROGRAMS = [PROGRAM, RUNTIME / "lockstep-describe"]
 CMAKE_MODULE = Path("share/lockstep/cmake/LockstepConfig.cmake")
@@ -69,9 +72,18 @@ def prepare_guest(file: Path) -> None:
         run(ENVIRONMENT / "bin/patchelf", "--remove-rpath", file)
 
 
+def compile_probe(top: Path) -> None:
+    """What a run caches is thrown away, so without this each one compiles the probe again."""
+    # Packages do not keep the times of files.
+    mode = PycInvalidationMode.CHECKED_HASH
+    if not compileall.compile_dir(top / PROBE, quiet=1, stripdir=top, invalidation_mode=mode):
+        raise InstallError("the Python probe does not compile")
+
+
 def lay_out(top: Path) -> None:
     libraries: dict[str, Path] = {}
-    runtime = [path.relative_to(DIST) for path in (DIST / RUNTIME).rglob("*") if path.is_file()]
+    built = [path for path in (DIST / RUNTIME).rglob("*") if path.parent.name != "__pycache__"]
+    runtime = [path.relative_to(DIST) for path in built if path.is_file()]
     for file in [PROGRAM, *runtime]:
         copy(DIST / file, top / file)
         if file in HOST_PROGRAMS:
@@ -83,6 +95,7 @@ def lay_out(top: Path) -> None:
         copy(source, top / LIBRARIES / name)
         if dynamic_entries(source, "RPATH|RUNPATH") not in ([], ["$ORIGIN"], ["$ORIGIN/."]):
             set_search_path(top / LIBRARIES / name, "$ORIGIN")
+    compile_probe(top)
 
 
 def credits(libraries: list[str]) -> str:
