@@ -194,3 +194,23 @@ def test_a_cause_that_acts_through_the_inputs_is_found_too(project):
     script = "echo 1 > a; tar --owner=0 --group=0 --numeric-owner -cf a.tar a; true"
     check = project.check("NONDETERMINISTIC", script, "--vary all --output a.tar")
     assert causes(check) == ["ENVIRONMENT", "TIME"]
+
+
+@pytest.mark.parametrize(
+    ("command", "stage"),
+    [
+        ("python3 -X utf8 -uW ignore fails", "python3 fails"),
+        ("python3 -Werror::ResourceWarning -Xpycache_prefix=cache fails", "python3 fails"),
+        ("python3 -Bc exit(1)", "python3"),
+        ("bash -euo pipefail fails", "bash fails"),
+        ("bash -ec [[", "bash"),
+        ("perl -I lib -Mstrict fails", "perl fails"),
+        ("perl -we die", "perl"),
+    ],
+)
+def test_an_interpreter_is_named_by_its_script_and_not_by_the_value_of_an_option(
+    project, command, stage
+):
+    project.write("fails", "exit(1)\n")
+    check = project.check("COMPILE_FAILED", command.split(), "--runs 2 --no-explain")
+    assert only_finding(check)["stage"] == stage

@@ -1,6 +1,7 @@
 #include "compiler_core/compare/units.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 
@@ -16,11 +17,38 @@
 namespace lockstep {
 namespace {
 
-bool IsInterpreter(std::string_view name) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"python", "perl", "ruby", "node", "sh", "dash",
-                                              "bash", "zsh"},
-      [&](std::string_view tool) { return IsTool(name, tool); });
+struct Interpreter {
+  std::string_view name;
+  // The letters of its options that take the program's text, and of those that take another value.
+  std::string_view takes_program;
+  std::string_view takes_value;
+};
+
+constexpr auto kInterpreters = std::to_array<Interpreter>({
+    {"python", "c", "WX"},
+    {"perl", "eE", "IMm"},
+    {"ruby", "e", "CEIr"},
+    {"node", "ep", "Cr"},
+    {"sh", "c", "o"},
+    {"dash", "c", "o"},
+    {"bash", "c", "oO"},
+    {"zsh", "c", "o"},
+});
+
+// The script or module that an interpreter was given, if any.
+std::string_view ScriptOf(const Process& process) {
+  const auto* interpreter = std::ranges::find_if(
+      kInterpreters, [&](const Interpreter& known) { return IsTool(process.name(), known.name); });
+  if (interpreter == kInterpreters.end()) return {};
+  for (size_t i = 1; i < process.arguments.size(); ++i) {
+    const std::string_view argument = process.arguments[i];
+    if (!argument.starts_with('-')) return argument;
+    if (argument.starts_with("--")) continue;
+    const size_t value = argument.find_first_of(interpreter->takes_value);
+    if (argument.find_first_of(interpreter->takes_program) < value) break;
+    if (value == argument.size() - 1) ++i;
+  }
+  return {};
 }
 
 bool IsInCache(const RunTrace& trace, std::string_view path) {
@@ -102,14 +130,9 @@ std::string UnitName(const Step& step, const std::string& directory) {
 
 std::string ToolName(const Step& step) {
   const Process& unit = step.unit();
-  std::string name(unit.called());
-  if (unit.compiled || !IsInterpreter(unit.name())) return name;
-  for (size_t i = 1; i < unit.arguments.size() && unit.arguments[i] != "-c"; ++i) {
-    if (unit.arguments[i] == "-e" && unit.name().starts_with("perl")) break;
-    if (!unit.arguments[i].starts_with('-'))
-      return absl::StrCat(name, " ", BaseName(unit.arguments[i]));
-  }
-  return name;
+  const std::string_view script = unit.compiled ? "" : ScriptOf(unit);
+  if (script.empty()) return std::string(unit.called());
+  return absl::StrCat(unit.called(), " ", BaseName(script));
 }
 
 std::string StageName(const Step& step) {
