@@ -4,7 +4,9 @@
 #include <array>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "re2/re2.h"
@@ -48,12 +50,23 @@ v1::Check Outline(const v1::CheckRequest& request) {
   check.set_started_micros(absl::ToUnixMicros(now));
   *check.mutable_request() = request;
   check.mutable_request()->clear_environment();
+  check.mutable_request()->clear_standard_input();
   return check;
 }
 
 bool IsWarning(v1::Finding::Kind kind) {
   return kind == v1::Finding::RECONVERGED || kind == v1::Finding::LATENT ||
          kind == v1::Finding::NUMERICS_DIFFER || kind == v1::Finding::KEY_COLLISION;
+}
+
+bool BlocksPass(const v1::Gap& gap) { return gap.hides_output() && !gap.allowed(); }
+
+bool RunsAgreed(v1::Check::Verdict verdict) {
+  return verdict == v1::Check::DETERMINISTIC || verdict == v1::Check::INCOMPLETE;
+}
+
+std::string GapName(v1::Gap::Kind kind) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(v1::Gap::Kind_Name(kind)), {{"_", "-"}});
 }
 
 std::string ComplaintIn(std::string_view message) {

@@ -30,6 +30,15 @@ v1::Check Outline(const v1::CheckRequest& request);
 // Such findings fail a check only with `strict`.
 bool IsWarning(v1::Finding::Kind kind);
 
+// Whether the gap could hide a difference in an output, and the user has not allowed its kind.
+bool BlocksPass(const v1::Gap& gap);
+
+// Whether the runs succeeded and gave the same outputs. That alone is no pass.
+bool RunsAgreed(v1::Check::Verdict verdict);
+
+// The kind as `--allow-gap` takes it, such as "warm-cache".
+std::string GapName(v1::Gap::Kind kind);
+
 // A failed compiler's first complaint, without the numbers that move with its input. May be empty.
 std::string ComplaintIn(std::string_view message);
 
