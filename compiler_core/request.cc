@@ -188,7 +188,10 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   runner.timeout = std::chrono::milliseconds(request.timeout_ms());
   runner.needs_other_locale = setup.source.varied.contains(Dimension::kLocale);
 
-  runner.trace_standard_output = std::ranges::count(outputs, "-") != 0;
+  runner.standard_input = request.standard_input();
+  runner.standard_input_withheld = request.standard_input_withheld();
+  runner.traces_standard_output = [wanted = std::ranges::count(outputs, "-") !=
+                                            0](const RunRecord&) { return wanted; };
 
   KeepUsersChoices(setup);
   ProbeNeeds needs = NeedsOfAllProbes(target);
@@ -199,7 +202,7 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   runner.variables.merge(needs.defaults);
   runner.search_path = std::move(needs.search_path);
   if (setup.source.varied.contains(Dimension::kHeap))
-    runner.variables.merge(needs.variables_for_heap);
+    runner.variables_for_heap = std::move(needs.variables_for_heap);
   return setup;
 }
 

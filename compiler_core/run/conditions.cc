@@ -16,6 +16,10 @@ constexpr std::array<std::string_view, kDimensionCount> kNames = {
     "path",    "file-time", "directory-order", "locale",    "environment",
     "history", "heap",      "block-order"};
 
+// What differs between two runs on one machine.
+constexpr std::array kRunClass = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
+                                  Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
+
 constexpr uint64_t kDay = uint64_t{24} * 60 * 60;
 // Changes the year, month, day, weekday, hour, minute and second, from wherever it starts.
 constexpr uint64_t kCalendarStep = 400 * kDay + uint64_t{13} * 60 * 60 + uint64_t{31} * 60 + 17;
@@ -50,8 +54,7 @@ absl::StatusOr<Dimensions> Named(std::string_view name) {
   Dimensions all = AllDimensions();
   for (const Dimension opt_in : {Dimension::kHistory, Dimension::kBlockOrder}) all.erase(opt_in);
   if (name == "all") return all;
-  Dimensions run = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
-                    Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
+  Dimensions run(kRunClass.begin(), kRunClass.end());
   if (name == "run") return run;
   Dimensions found;
   for (const Dimension dimension : AllDimensions()) {
@@ -156,20 +159,22 @@ Conditions ConditionSource::Controlled(int index) const {
   return conditions;
 }
 
+Conditions ConditionSource::Unheld(int index) const {
+  Conditions conditions = Controlled(index);
+  for (const Dimension dimension : kRunClass) {
+    if (varied.contains(dimension)) conditions[dimension] = kSystemValue;
+  }
+  return conditions;
+}
+
 Conditions ConditionSource::ForRun(int index, int run_count) const {
   if (index < std::ssize(repeats)) return repeats[index];
   index -= static_cast<int>(repeats.size());
   run_count -= static_cast<int>(repeats.size());
+  if (index >= 2 && index == std::min(kSystemRun, run_count - 1)) return Unheld(index);
   Conditions conditions = Controlled(index);
-  const auto release = [&](Dimension dimension) {
-    if (varied.contains(dimension)) conditions[dimension] = kSystemValue;
-  };
-  if (real_process_ids) release(Dimension::kProcessId);
-  if (index >= 2 && index == std::min(kSystemRun, run_count - 1)) {
-    release(Dimension::kHeap);
-    release(Dimension::kThreads);
-    release(Dimension::kTime);
-  }
+  if (real_process_ids && varied.contains(Dimension::kProcessId))
+    conditions[Dimension::kProcessId] = kSystemValue;
   return conditions;
 }
 

@@ -64,12 +64,15 @@ class Conditions {
 
 // Derives every run's conditions from the check's seed.
 struct ConditionSource {
-  // The run that keeps the system's own allocator, address randomisation, scheduling and clock.
+  // The index of a check's run that holds nothing still: see Unheld.
   static constexpr int kSystemRun = 3;
 
   // Conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension but
   // the order of blocks.
   Conditions Controlled(int index) const;
+  // The same, but each varied dimension of the class `run` is left to the system. Such a run is
+  // what running the command again by hand would give, and cannot be repeated.
+  Conditions Unheld(int index) const;
   // What run `index` of a check gets. The system chooses some of it.
   Conditions ForRun(int index, int run_count) const;
   // The value that `dimension` takes at `index` when it is varied.

@@ -79,6 +79,15 @@ TEST(Conditions, OneOfThreeOrMoreRunsKeepsTheSystemsHeap) {
   }
 }
 
+TEST(Conditions, TheFourthRunLeavesToTheSystemAllThatDiffersOnOneMachine) {
+  const ConditionSource source{.seed = 1, .varied = AllDimensions(), .now = kNow};
+  const Dimensions run_class = ParseDimensions("run", {}).value();
+  for (const Dimension dimension : AllDimensions()) {
+    EXPECT_EQ(source.ForRun(3, 4)[dimension] == kSystemValue, run_class.contains(dimension))
+        << NameOf(dimension);
+  }
+}
+
 TEST(ReplacePath, ReplacesWholePathsOnly) {
   const auto moved = [](std::string_view text) { return ReplacePath(text, "/src/app", "/new"); };
   EXPECT_EQ(moved("-I/src/app/include --root=/src/app"), "-I/new/include --root=/new");

@@ -56,6 +56,9 @@ struct Control {
   static constexpr int kSlots = 1024;
   static constexpr int kCounters = 4096;
   static constexpr int kDevices = 256;
+  static constexpr int kInputs = 4096;
+  static constexpr char kListsByName = 'n';
+  static constexpr char kListsByCreation = 'c';
 
   uint64_t heap;
   uint64_t random;
@@ -71,6 +74,10 @@ struct Control {
   int32_t first_process_id;
   // The system's clock at the start, in nanoseconds. Files changed since then are the run's.
   int64_t started;
+  // Non-zero: calls to other machines fail.
+  int32_t offline;
+  // The inode of the pipe that stands for a standard input which the run was not given, or zero.
+  uint64_t withheld_input;
   // Up to the first that is all zero.
   DeviceAlias devices[kDevices];
 
@@ -88,6 +95,10 @@ struct Control {
   // What goes through the tap: prefixes of program names and of library names, space-separated.
   char tapped_programs[512];
   char tapped_libraries[512];
+  // How the user's file systems list folders: strings of kListsByName or kListsByCreation and a
+  // folder, such as "c/dev/shm". The first whose folder holds a path applies, and the last has no
+  // folder. Empty unless the order of listings is held still.
+  char listing_rules[PATH_MAX];
 
   // Bytes of deleted files that may still be kept.
   std::atomic<int64_t> retire_budget;
@@ -96,6 +107,9 @@ struct Control {
   std::atomic<int64_t> slept;
   // The times that the run gave to files on purpose. Those are not aged.
   TimeFilter chosen_times;
+  // Hashes of the uses of inputs that have been logged.
+  std::atomic<uint64_t> inputs_logged[kInputs];
+  std::atomic<uint32_t> makes_listed;
   // How often a command has started, by its hash.
   std::atomic<uint32_t> occurrences[kCounters];
   // The real id behind each one that getpid gave out.

@@ -42,7 +42,8 @@ absl::Status Harvest(const std::string& location, const std::string& path,
   return absl::OkStatus();
 }
 
-void DropUnchanged(const TemporaryNames& names, RunRecord& record) {
+void DropUnchanged(const TemporaryNames& names, const std::set<std::string>& hidden,
+                   RunRecord& record) {
   RunTrace& trace = record.trace;
   std::erase_if(record.files, [&](const auto& entry) {
     const auto& [path, file] = entry;
@@ -50,7 +51,7 @@ void DropUnchanged(const TemporaryNames& names, RunRecord& record) {
     const bool maybe_rewritten = version != trace.latest.end()
                                      ? !trace.files[version->second].continues_input
                                      : !trace.unseen_programs.empty();
-    if (maybe_rewritten || file.is_link || path == "-") return false;
+    if (maybe_rewritten || file.is_link || path == "-" || LiesInAny(path, hidden)) return false;
     const UniqueFd original(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     ContentDigest digest;
     return original.valid() && DigestFile(original.get(), names, &digest) &&
@@ -64,7 +65,7 @@ void TraceStandardOutput(RunTrace& trace) {
   std::vector<FileVersion::Writer> compilers;
   for (int index = 0; index < std::ssize(trace.processes); ++index) {
     const Process& process = trace.processes[index];
-    if (process.forked || process.output != 0) continue;
+    if (process.forked || process.output != 0 || process.silenced) continue;
     version.writers.push_back({index, /*inherited=*/true});
     if (!process.stage_files.empty() && process.writes.empty())
       compilers.push_back({index, /*inherited=*/true});

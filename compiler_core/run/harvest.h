@@ -12,8 +12,9 @@ absl::Status Harvest(const std::string& location, const std::string& path,
                      const TemporaryNames& names, RunRecord& record);
 
 // Drops the files that the run opened or touched but left as they were. They compare equal whatever
-// the compiler does.
-void DropUnchanged(const TemporaryNames& names, RunRecord& record);
+// the compiler does. What was `hidden` from the run has been made anew, and so stays.
+void DropUnchanged(const TemporaryNames& names, const std::set<std::string>& hidden,
+                   RunRecord& record);
 
 // Enters standard output into the trace, as a file named "-".
 void TraceStandardOutput(RunTrace& trace);

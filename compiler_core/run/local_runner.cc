@@ -1,6 +1,7 @@
 #include "compiler_core/run/local_runner.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -44,6 +45,8 @@ absl::StatusOr<std::unique_ptr<LocalRunner>> LocalRunner::Create(RunnerSettings 
   const std::string& scratch = runner->scratch_->path();
   RETURN_IF_ERROR(runner->scratch_->CheckSpace());
   RETURN_IF_ERROR(runner->Isolate(chosen.best_isolation));
+  if (!chosen.standard_input.empty())
+    RETURN_IF_ERROR(WriteFile(absl::StrCat(scratch, "/", kStdinFile), chosen.standard_input));
   if (chosen.needs_other_locale) runner->other_locale_ = PrepareOtherLocale(scratch + "/locale");
   for (int slot = 0; slot < chosen.jobs; ++slot) {
     runner->copies_.emplace_back(chosen.tree, absl::StrCat(scratch, "/copy", slot));
@@ -60,6 +63,12 @@ absl::Status LocalRunner::Isolate(Isolation::Kind best) {
 bool LocalRunner::IsPrivate(std::string_view path) const {
   return IsWithin(path, settings_.tree) || IsWithin(path, scratch_->path()) ||
          isolation_.IsLayered(path);
+}
+
+bool LocalRunner::CanHide(std::string_view path) const {
+  const auto lies_in_path = [&](const std::string& folder) { return IsWithin(folder, path); };
+  return IsPrivate(path) && !lies_in_path(settings_.tree) && !lies_in_path(scratch_->path()) &&
+         !IsWithin(path, scratch_->path()) && std::ranges::none_of(isolation_.layers, lies_in_path);
 }
 
 int LocalRunner::width() const {
@@ -139,9 +148,16 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
   if (!isolation_.IsLayered(places.temporary) || IsWithin(places.temporary, settings_.tree)) {
     places.temporary = places.shown_folder + "/tmp";
   }
-  for (const char* name :
-       {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder, wire::kSiteFolder}) {
+  for (const char* name : {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder,
+                           wire::kSiteFolder, wire::kCreatedFolder}) {
     RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", name)));
+  }
+  if (request.list_make_targets)
+    RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", wire::kMakeFolder)));
+  const std::string input = absl::StrCat(places.folder, "/", kStdinFile);
+  if (!settings_.standard_input.empty() &&
+      link(absl::StrCat(scratch_->path(), "/", kStdinFile).c_str(), input.c_str()) != 0) {
+    return FileError("create", input);
   }
   return places;
 }
@@ -155,6 +171,8 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
   };
 
   Variables& variables = record.variables = settings_.variables;
+  if (conditions[Dimension::kHeap] != kSystemValue)
+    variables.insert(settings_.variables_for_heap.begin(), settings_.variables_for_heap.end());
   const Persona persona = ApplyConditions(conditions, other_locale_.value_or(OtherLocale()),
                                           settings_.umask, variables);
   for (const std::string& name : job.unset) variables.erase(name);
@@ -204,6 +222,7 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
             .tree = settings_.tree,
             .moved_tree = places.shown_tree != settings_.tree ? places.shown_tree : "",
             .first_process_id = pretend_ids ? 0 : conditions[Dimension::kProcessId],
+            .withhold_input = settings_.standard_input_withheld ? 1U : 0U,
             .pin_addresses = conditions[Dimension::kHeap] != kSystemValue ? 1U : 0U,
             .umask = persona.umask,
             .directory = shown(job.directory),
@@ -214,6 +233,8 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
   if (plan.debugger = request.debugger; !plan.debugger.empty())
     plan.debugger.insert(plan.debugger.end(),
                          {runtime_.supervisor(), Plan::kLaunchOption, places.shown_folder});
+  std::ranges::copy_if(request.hidden, std::back_inserter(plan.hidden),
+                       [&](const std::string& path) { return CanHide(path); });
   for (const std::string& folder : job.folders) {
     if (IsPrivate(folder)) plan.folders.push_back(shown(folder));
   }
@@ -236,7 +257,10 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   ASSIGN_OR_RETURN(Plan plan, Prepare(request, places, *record));
-  if (copied) plan.tree_copy = copy.place();
+  if (copied) {
+    plan.tree_copy = copy.place();
+    for (const std::string& path : plan.hidden) copy.Hide(path);
+  }
 
   // Without mounts, the folders themselves go to where the run is to see them.
   if (in_sequence()) {
@@ -259,16 +283,20 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
   const int status = report->wait_status;
   record->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   record->cpu_seconds = report->cpu_seconds;
+  record->killed = report->killed;
+  record->read_withheld_input = report->read_withheld_input;
   memory_.Learn(report->peak_bytes);
   if (!request.debugger.empty()) return record;
   if (!report->addresses_pinned) addresses_pinned_ = false;
-  RETURN_IF_ERROR(Collect(places, request.bare, *record));
+  RETURN_IF_ERROR(Collect(places, request, *record));
   AddTests(*request.job, *record);
   if (!record->trace.processes.empty()) record->trace.SetRootStatus(status);
   return record;
 }
 
-absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& record) {
+absl::Status LocalRunner::Collect(const Places& places, const RunRequest& request,
+                                  RunRecord& record) {
+  const bool bare = request.bare;
   if (EventsWereLost(places.folder)) {
     return absl::ResourceExhaustedError(
         "the disk that holds the scratch files is full, or a process could not write its trace "
@@ -302,9 +330,9 @@ absl::Status LocalRunner::Collect(const Places& places, bool bare, RunRecord& re
   RETURN_IF_ERROR(Harvest(places.folder + "/tmp", places.shown_folder + "/tmp", names, record));
   RETURN_IF_ERROR(Harvest(absl::StrCat(places.folder, "/", kStdoutFile), "-", names, record));
   // Without a trace, a file that was written anew cannot be told from one that was only touched.
-  if (!bare) DropUnchanged(names, record);
+  if (!bare) DropUnchanged(names, request.hidden, record);
   RETURN_IF_ERROR(CollectEscapes(places, record));
-  if (settings_.trace_standard_output) TraceStandardOutput(record.trace);
+  if (settings_.traces_standard_output(record)) TraceStandardOutput(record.trace);
   LinkSurvivors(record);
   return AddPrograms(record);
 }

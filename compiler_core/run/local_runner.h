@@ -22,6 +22,11 @@ struct RunnerSettings {
   // Folders outside the tree that the command is likely to write to.
   std::vector<std::string> folders;
   Variables variables;
+  // Further ones for runs whose heap is chosen, unless `variables` has them.
+  Variables variables_for_heap;
+  // See the fields of these names in CheckRequest.
+  std::string standard_input;
+  bool standard_input_withheld = false;
   unsigned umask = 022;
   uint64_t seed = 0;
   int jobs = 1;
@@ -29,14 +34,16 @@ struct RunnerSettings {
   std::chrono::milliseconds timeout{};
   Isolation::Kind best_isolation = Isolation::Kind::kOverlay;
   bool needs_other_locale = false;
-  bool trace_standard_output = false;
   // Prefixes of the names of programs and libraries that go through the tap.
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
   std::vector<std::string> deeply_tapped_programs;
   // A search path, and the folder of the runtime that has to come first on it.
   std::pair<std::string, std::string> search_path;
-  // Both are called from any thread.
+  // These are called from any thread. The first tells whether a run's standard output is compared.
+  std::function<bool(const RunRecord&)> traces_standard_output = [](const RunRecord&) {
+    return false;
+  };
   std::function<bool()> cancelled;
   std::function<void()> run_finished;
 };
@@ -58,6 +65,8 @@ class LocalRunner : public Runner {
   const std::string& scratch() const { return scratch_->path(); }
   // Whether what a run writes at `path` stays its own.
   bool IsPrivate(std::string_view path) const;
+  // Whether `path` can be among RunRequest::hidden.
+  bool CanHide(std::string_view path) const;
   // What could not be kept private or held still so far.
   std::vector<std::string> Notes() const;
 
@@ -78,7 +87,7 @@ class LocalRunner : public Runner {
                              const std::function<bool()>& stopped);
   absl::StatusOr<Places> MakePlaces(const RunRequest& request);
   absl::StatusOr<Plan> Prepare(const RunRequest& request, const Places& places, RunRecord& record);
-  absl::Status Collect(const Places& places, bool bare, RunRecord& record);
+  absl::Status Collect(const Places& places, const RunRequest& request, RunRecord& record);
   absl::Status CollectEscapes(const Places& places, RunRecord& record);
 
   bool in_sequence() const { return isolation_.kind == Isolation::Kind::kSequence; }

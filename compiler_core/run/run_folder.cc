@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/run/listing_rules.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
@@ -46,6 +47,12 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   control.started = now.tv_sec * kSecond + now.tv_nsec;
   control.retire_budget = kRetiredBytes;
+  control.offline = request.offline ? 1 : 0;
+  if (control.directory_order != kSystemValue &&
+      OrderOf(control.directory_order) == Order::kPlain) {
+    RETURN_IF_ERROR(Set(control.listing_rules, ListingRules(setting.tree, setting.shown_tree,
+                                                            sizeof control.listing_rules)));
+  }
 
   RETURN_IF_ERROR(Set(control.host_name, setting.persona.host_name));
   RETURN_IF_ERROR(Set(control.user_name, setting.persona.user_name));

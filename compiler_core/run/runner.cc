@@ -70,6 +70,13 @@ std::string RunRecord::Message() const {
   return text;
 }
 
+bool LiesInAny(std::string_view path, const std::set<std::string>& places) {
+  for (; !places.empty() && path.size() > 1 && path.starts_with('/'); path = DirectoryName(path)) {
+    if (places.contains(std::string(path))) return true;
+  }
+  return false;
+}
+
 absl::StatusOr<std::string> ReadContent(const WrittenFile& file) {
   if (!file.is_link) return ReadFile(file.location);
   std::error_code error;

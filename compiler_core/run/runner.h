@@ -50,6 +50,12 @@ struct RunRequest {
   // Files that tell the probes what to do, by their names in trace/wire.h.
   std::map<std::string, std::string> instructions;
   Amendment amendment;
+  // Files and folders that the run does not see, so that the command has to make them again.
+  std::set<std::string> hidden;
+  // Calls to other machines fail, so that what is hidden cannot be downloaded again.
+  bool offline = false;
+  // Each GNU make leaves a list of its targets: see wire::kMakeFolder.
+  bool list_make_targets = false;
   // A command line that is given the job to start, on this process's terminal. Nothing is
   // collected.
   std::vector<std::string> debugger;
@@ -93,6 +99,10 @@ struct RunRecord {
   int exit_code = 0;
   double seconds = 0;
   double cpu_seconds = 0;
+  // The names of processes that outlived the command, and were killed before they had finished.
+  std::set<std::string> killed;
+  // It read its standard input, which the check had not been given.
+  bool read_withheld_input = false;
   // Whether pytest ran, and how each of its tests ended.
   bool is_suite = false;
   std::map<std::string, TestOutcome> tests;
@@ -112,6 +122,9 @@ struct RunRecord {
 using Run = std::shared_ptr<const RunRecord>;
 
 absl::StatusOr<std::string> ReadContent(const WrittenFile& file);
+
+// Whether the absolute `path` is one of `places`, or lies in one.
+bool LiesInAny(std::string_view path, const std::set<std::string>& places);
 
 // The one way in which explanations reach the world.
 class Runner {

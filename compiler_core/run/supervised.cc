@@ -27,6 +27,8 @@ absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
     const auto& [word, rest] = parts;
     if (word == report::kError) return absl::FailedPreconditionError(rest);
     if (word == report::kNoPin) result.addresses_pinned = false;
+    if (word == report::kKilled) result.killed.emplace(rest);
+    if (word == report::kReadInput) result.read_withheld_input = true;
     int64_t number = 0;
     if (!absl::SimpleAtoi(rest, &number)) continue;
     if (word == report::kNoLayer) result.failed_layers.insert(number);

@@ -27,6 +27,9 @@ struct SupervisorReport {
   double cpu_seconds = 0;
   uint64_t peak_bytes = 0;
   bool addresses_pinned = true;
+  // See RunRecord.
+  std::set<std::string> killed;
+  bool read_withheld_input = false;
   // Of a trial: the layers that could not be mounted.
   std::set<size_t> failed_layers;
 };

@@ -69,6 +69,14 @@ absl::Status TreeCopy::CopyEntry(const std::string& relative, const struct stat&
   return lstat(to.c_str(), &copied_[relative]) == 0 ? absl::OkStatus() : FileError("examine", to);
 }
 
+void TreeCopy::Hide(const std::string& path) {
+  if (!IsWithin(path, source_) || path == source_) return;
+  const std::string copy = place_ + path.substr(source_.size());
+  // A link on the way could lead to the user's real files.
+  const fs::path folder = DirectoryName(copy);
+  if (std::error_code error; fs::canonical(folder, error) == folder) RemoveTree(copy);
+}
+
 absl::Status TreeCopy::Harvest(const std::string& relative, const std::string& layer) {
   const std::string path = place_ + relative;
   struct stat info{};

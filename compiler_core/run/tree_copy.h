@@ -20,6 +20,10 @@ class TreeCopy {
   // Copies whatever the copy lacks: everything at first, then what the last run took from it.
   absl::Status Fill() { return Fill(""); }
 
+  // Takes a file or folder out of the copy until the next Fill. `path` is as the user has it, and
+  // one outside the tree is ignored.
+  void Hide(const std::string& path);
+
   // Moves what a run wrote into `layer`, which then looks like an overlay's upper folder.
   absl::Status Harvest(const std::string& layer) { return Harvest("", layer); }
 

@@ -34,9 +34,7 @@ class Builder {
 
   // False if the event lacks what its type needs.
   bool Add(const Event& event, Strings strings) {
-    const size_t needed = event.type == Event::kStart    ? 2 + event.values[1]
-                          : event.type == Event::kRename ? 2
-                                                         : size_t{NamesFile(event.type)};
+    const size_t needed = StringsNeeded(event);
     if (strings.size() < needed || (event.type == Event::kStart && needed < 2)) return false;
     if (trace_.processes.empty() && event.type != Event::kStart) return true;
     switch (event.type) {
@@ -69,6 +67,7 @@ class Builder {
             found != trace_.latest.end()) {
           const auto& [low, high, masked, size] = event.values;
           trace_.files[found->second].digest = {low, high, masked, size};
+          trace_.files[found->second].retired_by = Current(event.process);
         }
         break;
       case Event::kThread:
@@ -79,6 +78,32 @@ class Builder {
         break;
       case Event::kFault:
         trace_.faults.emplace_back(event.values[0], strings[0]);
+        break;
+      case Event::kInput:
+        trace_.inputs.push_back(
+            {UsersPath(strings[0]), Current(event.process), event.values[0] != 0});
+        break;
+      case Event::kSilenced:
+        trace_.processes[Current(event.process)].silenced = true;
+        break;
+      case Event::kUncontrolled:
+        trace_.uncontrolled_calls.push_back({.program = UsersPath(strings[0]),
+                                             .caller = Current(event.process),
+                                             .output = event.values[0],
+                                             .output_file = Latest(UsersPath(strings[1]))});
+        last_call_[event.process] = trace_.uncontrolled_calls.size() - 1;
+        break;
+      case Event::kHandedOver:
+        HandOver(event, Latest(UsersPath(strings[0])));
+        break;
+      case Event::kBind:
+        trace_.bound.insert(AddressIn(event, strings));
+        break;
+      case Event::kListen:
+        trace_.served.insert(AddressIn(event, strings));
+        break;
+      case Event::kConnect:
+        trace_.called.insert(AddressIn(event, strings));
         break;
       default:
         return false;
@@ -96,13 +121,38 @@ class Builder {
   RunTrace Finish() && {
     for (const Process& process : trace_.processes) asked_for_.erase(process.program);
     trace_.unseen_programs = std::move(asked_for_);
+    for (const UncontrolledCall& call : trace_.uncontrolled_calls)
+      trace_.unseen_programs.insert(call.program);
     return std::move(trace_);
   }
 
  private:
-  static bool NamesFile(Event::Type type) {
-    return type == Event::kExecute || type == Event::kRead || type == Event::kWrite ||
-           type == Event::kRetire || type == Event::kFault;
+  static size_t StringsNeeded(const Event& event) {
+    switch (event.type) {
+      case Event::kStart:
+        return 2 + event.values[1];
+      case Event::kRename:
+      case Event::kUncontrolled:
+        return 2;
+      case Event::kFork:
+      case Event::kAlias:
+      case Event::kExit:
+      case Event::kThread:
+      case Event::kOwnAllocator:
+      case Event::kSilenced:
+        return 0;
+      default:
+        return 1;
+    }
+  }
+
+  SocketAddress AddressIn(const Event& event, Strings strings) const {
+    return {UsersPath(strings[0]), static_cast<uint16_t>(event.values[0])};
+  }
+
+  int Latest(const std::string& path) const {
+    const auto found = trace_.latest.find(path);
+    return found != trace_.latest.end() ? found->second : kNoIndex;
   }
 
   std::string UsersPath(std::string_view path) const {
@@ -168,7 +218,7 @@ class Builder {
     process.input = event.values[2];
     process.output = event.values[3];
     // A generator that the build made is an input of what it generates.
-    Read(index, process.program);
+    if (Latest(process.program) != kNoIndex) Read(index, process.program);
   }
 
   void Exit(uint64_t id, int wait_status) {
@@ -183,8 +233,19 @@ class Builder {
   }
 
   void Read(int process, const std::string& path) {
-    const auto found = trace_.latest.find(path);
-    if (found != trace_.latest.end()) AddOnce(trace_.processes[process].reads, found->second);
+    if (const int file = Latest(path); file != kNoIndex) {
+      AddOnce(trace_.processes[process].reads, file);
+    } else {
+      trace_.untraced_files.insert(path);
+    }
+  }
+
+  void HandOver(const Event& event, int file) {
+    const auto call = last_call_.find(event.process);
+    if (call == last_call_.end() || file == kNoIndex) return;
+    const auto& [low, high, masked, size] = event.values;
+    trace_.uncontrolled_calls[call->second].named_files.emplace_back(
+        file, ContentDigest{low, high, masked, size});
   }
 
   void Write(const Event& event, const std::string& path) {
@@ -225,6 +286,8 @@ class Builder {
   // Processes whose parent is not known until they start a program.
   std::set<int> unannounced_;
   std::set<std::string> asked_for_;
+  // By process id: the index of its latest call of an uncontrolled program.
+  std::unordered_map<uint64_t, size_t> last_call_;
   std::shared_ptr<const std::vector<std::string>> last_environment_;
   // The first program only starts the command, which then takes its place in the trace.
   int launcher_ = kNoIndex;

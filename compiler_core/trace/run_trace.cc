@@ -13,6 +13,12 @@ std::string_view Process::called() const {
   return arguments.empty() ? name() : BaseName(arguments[0]);
 }
 
+std::string SocketAddress::Text() const {
+  if (port == 0) return name;
+  return (name.find(':') == std::string::npos ? name : "[" + name + "]") + ":" +
+         std::to_string(port);
+}
+
 bool RunTrace::Descends(int process, int ancestor) const {
   while (process > ancestor) process = processes[process].parent;
   return process == ancestor;

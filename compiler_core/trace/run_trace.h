@@ -33,6 +33,8 @@ struct Process {
   bool forked = false;
   bool threaded = false;
   bool own_allocator = false;
+  // Its standard output is a device, such as /dev/null.
+  bool silenced = false;
 
   std::string program;
   std::string directory;
@@ -72,6 +74,8 @@ struct FileVersion {
   int previous = kNoIndex;
   // It began as what lay there before the run, if anything did.
   bool continues_input = false;
+  // The process that deleted or overwrote it, or kNoIndex.
+  int retired_by = kNoIndex;
   // It was still there at the end of the run.
   bool survives = false;
   // For a program's code or cache key, which is no real file: what its compiler calls it.
@@ -79,6 +83,37 @@ struct FileVersion {
 
   bool is_key() const { return label.ends_with("cache key"); }
   bool is_autotune_winner() const { return label == "autotune winner"; }
+};
+
+// The use of a file or folder that was there before the run.
+struct InputUse {
+  std::string path;
+  int process = kNoIndex;
+  // It was read. Otherwise the process only asked for its existence or age, or updated it in place.
+  bool opened = false;
+};
+
+// One start of a program that the preloaded library cannot control. Its own writes are not traced.
+struct UncontrolledCall {
+  std::string program;
+  // The process that started it.
+  int caller = kNoIndex;
+  // Its standard output, as in wire::Event::kUncontrolled; and the file that this is, if any.
+  uint64_t output = 0;
+  int output_file = kNoIndex;
+  // The run's files that its arguments name, each with its digest before the call.
+  std::vector<std::pair<int, ContentDigest>> named_files;
+};
+
+struct SocketAddress {
+  auto operator<=>(const SocketAddress&) const = default;
+  // Such as "127.0.0.1:80".
+  std::string Text() const;
+
+  // An IP address, the path of a Unix socket, or "@" and an abstract name.
+  std::string name;
+  // Zero for a Unix socket.
+  uint16_t port = 0;
 };
 
 // The processes of a run and the files that passed between them. Paths are as the user has them.
@@ -98,8 +133,17 @@ struct RunTrace {
   std::vector<Process> processes;
   std::vector<FileVersion> files;
   std::map<std::string, int> latest;
-  // Binaries that were started but never seen, such as static ones.
+  // Binaries whose work is not traced, such as static ones.
   std::set<std::string> unseen_programs;
+  std::vector<UncontrolledCall> uncontrolled_calls;
+  // Files that changed during the run and were then read, though no process was seen writing them.
+  std::set<std::string> untraced_files;
+  // Those outside the system's folders and installed packages, in order. A use may be repeated.
+  std::vector<InputUse> inputs;
+  // The fixed ports and abstract names that it bound or tried to; all that it served; and called.
+  std::set<SocketAddress> bound;
+  std::set<SocketAddress> served;
+  std::set<SocketAddress> called;
   // The errno and path of writes that failed.
   std::vector<std::pair<int, std::string>> faults;
   // Where the user has the tree, and where the run saw it.

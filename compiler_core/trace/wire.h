@@ -23,8 +23,13 @@ inline constexpr char kTargetVariable[] = "LOCKSTEP_TARGET";
 // Names inside the run's folder.
 inline constexpr char kControlFile[] = "control";
 inline constexpr char kEventFile[] = "events";
-inline constexpr char kStageFolder[] = "stages";       // Stage files, named PID.N.
-inline constexpr char kRetiredFolder[] = "retired";    // Contents of deleted files, by digest.
+inline constexpr char kStageFolder[] = "stages";     // Stage files, named PID.N.
+inline constexpr char kRetiredFolder[] = "retired";  // Contents of deleted files, by digest.
+// For each folder, by a hash of its path: the names that the run created there, each ending in NUL.
+inline constexpr char kCreatedFolder[] = "created";
+// If present: each GNU make leaves a file here. Its first line is make's working directory, the
+// second its first makefile, and the rest the files as `make --print-data-base` lists them.
+inline constexpr char kMakeFolder[] = "make";
 inline constexpr char kCaptureFile[] = "capture";      // If present: the subject whose IR to keep.
 inline constexpr char kFullTraceFile[] = "full";       // If present: trace whatever it costs.
 inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy to try.
@@ -54,6 +59,8 @@ inline constexpr char kDeadlineFile[] = "deadline";
 // Tables that probes write, with tabs between the fields.
 inline constexpr char kNotesFile[] = "notes";  // What could not be traced.
 inline constexpr char kTestsFile[] = "tests";  // A test, and how it ended.
+// A unit whose final code a probe could not read, and why.
+inline constexpr char kUnreadFile[] = "unread";
 inline constexpr char kLogsFile[] = "logs";    // A file that is a test runner's report.
 inline constexpr char kToolsFile[] = "tools";  // A part of the toolchain, and its version or path.
 inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.
@@ -91,8 +98,24 @@ struct Event {
     kThread,   // The process started its first thread.
     kOwnAllocator,  // The program brings a malloc of its own.
     kFault,         // A write failed in a way that may be ours. Values: errno. Strings: the file.
+    // A file from before the run was used. Values: whether it was opened, and not only examined.
+    // Strings: the file.
+    kInput,
+    kSilenced,  // Follows kStart: stdout is a device, such as /dev/null.
+    // A program that the library cannot control is about to start. Values: what its stdout is, as
+    // for kStart or kCaptured. Strings: the program, and the file that its stdout is, if any.
+    kUncontrolled,
+    // Follows kUncontrolled: an argument names a file that this run wrote. Values and strings as
+    // for kRetire.
+    kHandedOver,
+    // Values: a port, or zero for a Unix socket. Strings: an IP address, a path or "@NAME".
+    kBind,  // Only for a port or an abstract name that the process chose, even if it was taken.
+    kListen,
+    kConnect,
   };
   static constexpr uint64_t kRedirected = 1;
+  // The parent chose the stream while it spawned the process, so the library did not see it.
+  static constexpr uint64_t kCaptured = 2;
 
   uint32_t size;  // With the strings.
   Type type;

@@ -4,11 +4,13 @@
 #include "compiler_core/run/preload/directory.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <cstring>
 #include <span>
 
+#include "compiler_core/run/preload/creation_order.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
 
@@ -39,8 +41,9 @@ class Guard {
   ~Guard() { locked.clear(std::memory_order_release); }
 };
 
-void Arrange(std::span<dirent*> entries) {
+void Arrange(int folder, std::span<dirent*> entries) {
   std::ranges::sort(entries, ListedBefore, &dirent::d_name);
+  ArrangeByCreation(folder, entries);
 }
 
 // The link that points to the stream's listing, or the null one at the end.
@@ -90,7 +93,7 @@ Listing* ReadWhole(DIR* stream) {
     }
   }
   errno = earlier;
-  Arrange({listing->entries, listing->count});
+  Arrange(dirfd(stream), {listing->entries, listing->count});
   const Guard guard;
   listing->stream = stream;
   listing->next = listings;
@@ -177,8 +180,13 @@ HOOK(int, closedir, DIR* stream) {
 }
 
 HOOK(int, scandir, const char* path, dirent*** entries, void* filter, void* compare) {
-  const int count = NEXT(scandir)(GuardedPath(path).c_str(), entries, filter, compare);
-  if (count > 0 && compare == nullptr && ListingsArranged()) Arrange(std::span(*entries, count));
+  const GuardedPath guarded(path);
+  const int count = NEXT(scandir)(guarded.c_str(), entries, filter, compare);
+  if (count > 0 && compare == nullptr && ListingsArranged()) {
+    const long folder = Raw(SYS_openat, AT_FDCWD, guarded.c_str(), O_PATH | O_CLOEXEC);
+    Arrange(static_cast<int>(folder), std::span(*entries, count));
+    Raw(SYS_close, folder);
+  }
   return count;
 }
 HOOK_ALIAS(scandir64, scandir);

@@ -15,10 +15,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "compiler_core/run/preload/elf_program.h"
 #include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
-#include "compiler_core/run/preload/sanitizers.h"
 
 namespace lockstep::preload {
 namespace {
@@ -52,23 +53,49 @@ bool SearchPath(const char* file, PathBuffer& found) {
   }
 }
 
-// Logs the program, and says whether it is a binary that the tap knows by its real name.
-bool NoteProgram(const char* path, bool& is_sanitized) {
-  const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return false;
+// The binary that is really loaded for a path: the program itself, or a script's interpreter.
+struct Binary {
+  explicit Binary(const char* path) {
+    char start[128] = {};
+    long file = OpenStart(path, start);
+    is_script = start[0] == '#' && start[1] == '!';
+    if (is_script) {
+      Raw(SYS_close, file);
+      const char* interpreter = start + 2 + strspn(start + 2, " \t");
+      resolved << std::string_view(interpreter, strcspn(interpreter, " \t\n"));
+      file = OpenStart(resolved.c_str(), start);
+    }
+    exists = memcmp(start, ELFMAG, SELFMAG) == 0 && Raw(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
+    if (exists) {
+      resolved.ReadPathOf(static_cast<int>(file));
+      kind = KindOfProgram(file);
+    }
+    Raw(SYS_close, file);
+  }
+
+  static long OpenStart(const char* path, std::span<char> start) {
+    const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    std::ranges::fill(start, '\0');
+    Raw(SYS_read, file, start.data(), start.size() - 1);
+    return file;
+  }
+
+  bool exists = false;
+  bool is_script = false;
+  ProgramKind kind = ProgramKind::kControlled;
   PathBuffer resolved;
-  resolved.ReadPathOf(static_cast<int>(file));
-  char magic[SELFMAG] = {};
-  Raw(SYS_read, file, magic, sizeof magic);
-  const bool is_binary = memcmp(magic, ELFMAG, SELFMAG) == 0;
-  is_sanitized = is_sanitized || (is_binary && NeedsSanitizer(file));
-  Raw(SYS_close, file);
-  if (!is_binary) return false;
-  Log(wire::Event::kExecute, {}, {resolved.view()});
-  return !is_sanitized &&
-         IsListed(BaseName(resolved.view()), Shared().tapped_programs, /*prefix=*/true) &&
-         Raw(SYS_faccessat, AT_FDCWD, path, X_OK) == 0;
-}
+};
+
+// What a program is started with.
+struct Call {
+  char* const* arguments;
+  char* const* environment;
+  // posix_spawn is about to give it another standard output than this process has.
+  bool captured = false;
+};
+
+// The last list of posix_spawn's actions in this thread that replaces standard output.
+[[gnu::tls_model("initial-exec")]] thread_local const void* capturing_actions;
 
 // Those of a list of libraries that are not this one.
 void AddOthers(std::string_view libraries, PathBuffer& list) {
@@ -96,7 +123,8 @@ enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
 // Calls `launch(path, environment)` with what is really to be started. Works on the stack alone,
 // as the child of a vfork must.
 template <typename Launch>
-int Prepare(const char* file, Lookup lookup, char* const* environment, Launch launch) {
+int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
+  char* const* environment = call.environment;
   if (!InRun() || file == nullptr) return launch(file, environment);
   PathBuffer found;
   const bool searched = lookup == Lookup::kSearch && strchr(file, '/') == nullptr;
@@ -107,14 +135,21 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
   const auto preloads =
       std::ranges::find_if(given, [](const char* entry) { return Defines(entry, "LD_PRELOAD"); });
   const std::string_view libraries = preloads != given.end() ? *preloads + sizeof "LD_PRELOAD" : "";
-  bool is_sanitized = NamesSanitizer(libraries);
+  const Binary binary(strchr(path, '/') != nullptr ? path : "");
+  const bool is_sanitized = NamesSanitizer(libraries) || binary.kind == ProgramKind::kSanitized;
+  const bool is_tapped = tap_target != nullptr && strcmp(file, tap_target) == 0;
+  const bool is_new = binary.exists && !binary.is_script && !is_tapped;
+  if (is_new) Log(wire::Event::kExecute, {}, {binary.resolved.view()});
   PathBuffer mark;
-  if (tap_target != nullptr && strcmp(file, tap_target) == 0) {
-    mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
-  } else if (lookup == Lookup::kThroughTap ||
-             (strchr(path, '/') != nullptr && NoteProgram(path, is_sanitized))) {
+  if (lookup == Lookup::kThroughTap ||
+      (is_new && !is_sanitized &&
+       IsListed(BaseName(binary.resolved.view()), Shared().tapped_programs, /*prefix=*/true))) {
     mark << wire::kTapVariable << "=" << path;
     path = Shared().tap;
+  } else {
+    if (is_tapped) mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
+    if (binary.exists && (is_sanitized || binary.kind != ProgramKind::kControlled))
+      NoteUncontrolledCall(binary.resolved.view(), call.arguments, call.captured);
   }
 
   PathBuffer run;
@@ -162,9 +197,10 @@ int Prepare(const char* file, Lookup lookup, char* const* environment, Launch la
 }
 
 int Execute(const char* file, Lookup lookup, char* const* arguments, char* const* environment) {
-  return Prepare(file, lookup, environment, [&](const char* path, char* const* prepared) {
-    return static_cast<int>(WithErrno(Raw(SYS_execve, path, arguments, prepared)));
-  });
+  return Prepare(file, lookup, {arguments, environment},
+                 [&](const char* path, char* const* prepared) {
+                   return static_cast<int>(WithErrno(Raw(SYS_execve, path, arguments, prepared)));
+                 });
 }
 
 // Calls `launch` with the arguments of an execl as an array, and with what follows them.
@@ -206,9 +242,10 @@ HOOK(int, execve, const char* path, char* const* arguments, char* const* environ
 }
 
 HOOK(int, execvpe, const char* file, char* const* arguments, char* const* environment) {
-  return Prepare(file, Lookup::kSearch, environment, [&](const char* path, char* const* prepared) {
-    return NEXT(execvpe)(path, arguments, prepared);
-  });
+  return Prepare(file, Lookup::kSearch, {arguments, environment},
+                 [&](const char* path, char* const* prepared) {
+                   return NEXT(execvpe)(path, arguments, prepared);
+                 });
 }
 
 HOOK(int, execv, const char* path, char* const* arguments) {
@@ -232,12 +269,25 @@ HOOK_EXECL(execl, hook_execv(file, arguments))
 HOOK_EXECL(execlp, hook_execvp(file, arguments))
 HOOK_EXECL(execle, hook_execve(file, arguments, va_arg(rest, char* const*)))
 
-#define HOOK_SPAWN(name, lookup)                                                                \
-  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,    \
-       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) { \
-    return Prepare(file, lookup, environment, [&](const char* path, char* const* prepared) {    \
-      return NEXT(name, "GLIBC_2.15")(child, path, actions, attributes, arguments, prepared);   \
-    });                                                                                         \
+HOOK(int, posix_spawn_file_actions_init, posix_spawn_file_actions_t* actions) {
+  if (actions == capturing_actions) capturing_actions = nullptr;
+  return NEXT(posix_spawn_file_actions_init)(actions);
+}
+
+HOOK(int, posix_spawn_file_actions_adddup2, posix_spawn_file_actions_t* actions, int from, int to) {
+  if (to == STDOUT_FILENO && from != to) capturing_actions = actions;
+  return NEXT(posix_spawn_file_actions_adddup2)(actions, from, to);
+}
+
+#define HOOK_SPAWN(name, lookup)                                                                  \
+  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,      \
+       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {   \
+    return Prepare(file, lookup,                                                                  \
+                   {arguments, environment, actions != nullptr && actions == capturing_actions},  \
+                   [&](const char* path, char* const* prepared) {                                 \
+                     return NEXT(name, "GLIBC_2.15")(child, path, actions, attributes, arguments, \
+                                                     prepared);                                   \
+                   });                                                                            \
   }
 HOOK_SPAWN(posix_spawn, Lookup::kPath)
 HOOK_SPAWN(posix_spawnp, Lookup::kSearch)

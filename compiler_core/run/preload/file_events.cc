@@ -10,11 +10,13 @@
 #include <cstring>
 
 #include "compiler_core/run/preload/clock.h"
+#include "compiler_core/run/preload/creation_order.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/layers.h"
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/random.h"
+#include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/trace/content_digest.h"
 
 namespace lockstep::preload {
@@ -64,7 +66,8 @@ void KeepContent(long file, const ContentDigest& digest) {
   Raw(SYS_close, copy);
 }
 
-void Retire(int at, const char* path, bool follow) {
+// Logs the digest of a file that this run wrote, as a kRetire or kHandedOver event.
+void LogContent(Event::Type type, int at, const char* path, bool follow) {
   struct stat info{};
   if (!InRun() || Raw(SYS_newfstatat, at, path, &info, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
       !ChangedInRun(info)) {
@@ -77,11 +80,13 @@ void Retire(int at, const char* path, bool follow) {
   ContentDigest digest;
   if (ReadFilePath(file, located) &&
       DigestFile(file, {Shared().temporary_folder, Shared().tree}, &digest)) {
-    KeepContent(file, digest);
-    Log(Event::kRetire, {digest.low, digest.high, digest.masked, digest.size}, {located.view()});
+    if (type == Event::kRetire) KeepContent(file, digest);
+    Log(type, {digest.low, digest.high, digest.masked, digest.size}, {located.view()});
   }
   Raw(SYS_close, file);
 }
+
+void Retire(int at, const char* path, bool follow) { LogContent(Event::kRetire, at, path, follow); }
 
 void NoteFailure(int error, const char* path) {
   if (error == EOVERFLOW || error == ENOSPC || error == EDQUOT) {
@@ -89,21 +94,40 @@ void NoteFailure(int error, const char* path) {
   }
 }
 
-void BeforeOpen(int at, const char* path, int flags) {
-  if (Writes(flags) && (flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
+// Returns whether the call will create a file whose place in listings has to be noted.
+bool BeforeOpen(int at, const char* path, int flags) {
+  if (!Writes(flags)) return false;
+  if ((flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
+  // A cache in a database is opened in this way. Once it is open, it counts as changed.
+  if ((flags & (O_ACCMODE | O_TRUNC | O_EXCL)) == O_RDWR) NoteExaminedInput(at, path);
+  return KeepsCreationOrder() && Raw(SYS_faccessat, at, path, F_OK) != 0;
 }
 
-void AfterOpen(int fd, int flags, bool inherited = false) {
+void AfterOpen(int fd, const char* given_path, int flags, bool is_new, bool inherited = false) {
   struct stat info{};
   if (!InRun() || Raw(SYS_fstat, fd, &info) != 0) return;
-  if (Writes(flags) ? !S_ISREG(info.st_mode) : !ChangedInRun(info)) return;
   PathBuffer path;
-  if (!ReadFilePath(fd, path)) return;
-  if (Writes(flags)) {
+  if (!Writes(flags)) {
+    if (!ChangedInRun(info)) {
+      NoteOpenedInput(fd, given_path, info);
+    } else if (ReadFilePath(fd, path)) {
+      Log(Event::kRead, {}, {path.view()});
+    }
+  } else if (S_ISREG(info.st_mode) && ReadFilePath(fd, path)) {
     Log(Event::kWrite, {(flags & (O_TRUNC | O_EXCL)) == 0, inherited}, {path.view()});
-  } else {
-    Log(Event::kRead, {}, {path.view()});
+    if (is_new) NoteCreated(path.view());
+  } else if (S_ISFIFO(info.st_mode) && given_path[0] != '\0' &&
+             ToNanoseconds(info.st_ctim) < Shared().started && ReadFilePath(fd, path)) {
+    // A named pipe from before the run leads to a process outside it, as a socket does.
+    Log(Event::kConnect, {}, {path.view()});
   }
+}
+
+// Whether `fd` is a regular file, and not one of the run's own logs.
+bool IsRedirected(int fd, const struct stat& info) {
+  PathBuffer path;
+  return S_ISREG(info.st_mode) && path.ReadPathOf(fd) &&
+         (ReadFilePath(fd, path) || path.view().ends_with(kDeleted));
 }
 
 int FlagsOf(const char* mode) {
@@ -117,10 +141,10 @@ template <typename Open>
 FILE* OpenStream(const char* path, const char* mode, Open open) {
   const GuardedPath guarded(path);
   const int flags = FlagsOf(mode);
-  if (path != nullptr) BeforeOpen(AT_FDCWD, guarded.c_str(), flags);
+  const bool is_new = path != nullptr && BeforeOpen(AT_FDCWD, guarded.c_str(), flags);
   FILE* stream = open(guarded.c_str());
   if (stream != nullptr) {
-    AfterOpen(fileno(stream), flags);
+    AfterOpen(fileno(stream), path != nullptr ? path : "", flags, is_new);
   } else if (path != nullptr) {
     NoteFailure(errno, path);
   }
@@ -136,26 +160,48 @@ int OpenFile(int at, const char* path, int flags, mode_t mode) {
   }
   if ((flags & O_EXCL) != 0 && PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
   const GuardedPath guarded(path);
-  BeforeOpen(at, guarded.c_str(), flags);
+  const bool is_new = BeforeOpen(at, guarded.c_str(), flags);
   const int fd = static_cast<int>(Raw(SYS_openat, at, guarded.c_str(), flags, mode));
   if (fd >= 0) {
-    AfterOpen(fd, flags);
+    AfterOpen(fd, path, flags, is_new);
   } else {
     NoteFailure(-fd, path);
   }
   return static_cast<int>(WithErrno(fd));
 }
 
-bool IsRedirected(int fd) {
+uint64_t DescribeStream(int fd) {
   struct stat info{};
-  PathBuffer path;
-  return Raw(SYS_fstat, fd, &info) == 0 && S_ISREG(info.st_mode) && path.ReadPathOf(fd) &&
-         (ReadFilePath(fd, path) || path.view().ends_with(kDeleted));
+  if (Raw(SYS_fstat, fd, &info) != 0) return 0;
+  if (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))
+    return info.st_ino == Shared().withheld_input ? 0 : info.st_ino;
+  return IsRedirected(fd, info) ? Event::kRedirected : 0;
+}
+
+void NoteNewEntry(int at, const char* path) {
+  if (PathBuffer located; KeepsCreationOrder() && Locate(at, path, located))
+    NoteCreated(located.view());
+}
+
+void NoteUncontrolledCall(std::string_view program, char* const* arguments, bool captured) {
+  const uint64_t output = captured ? Event::kCaptured : DescribeStream(STDOUT_FILENO);
+  PathBuffer file;
+  if (output == Event::kRedirected) file.ReadPathOf(STDOUT_FILENO);
+  Log(Event::kUncontrolled, {output}, {program, file.view()});
+  for (size_t i = 0; arguments != nullptr && arguments[i] != nullptr; ++i) {
+    const char* value = strchr(arguments[i], '=');
+    LogContent(Event::kHandedOver, AT_FDCWD, value != nullptr ? value + 1 : arguments[i],
+               /*follow=*/true);
+  }
 }
 
 void NoteInheritedFiles() {
-  AfterOpen(STDIN_FILENO, O_RDONLY);
-  AfterOpen(STDOUT_FILENO, O_WRONLY | O_APPEND, /*inherited=*/true);
+  AfterOpen(STDIN_FILENO, "", O_RDONLY, /*is_new=*/false);
+  if (struct stat info{}; Raw(SYS_fstat, STDOUT_FILENO, &info) == 0 && S_ISCHR(info.st_mode)) {
+    Log(Event::kSilenced, {});
+  } else {
+    AfterOpen(STDOUT_FILENO, "", O_WRONLY | O_APPEND, /*is_new=*/false, /*inherited=*/true);
+  }
 }
 
 // On both supported ABIs, a variadic mode arrives just as a named one does.
@@ -218,6 +264,7 @@ HOOK(int, renameat2, int from_at, const char* from, int to_at, const char* to, u
   }
   if (PathBuffer after; result == 0 && observed && Locate(to_at, target.c_str(), after)) {
     Log(Event::kRename, {}, {before.view(), after.view()});
+    NoteCreated(after.view());
   }
   return static_cast<int>(WithErrno(result));
 }
@@ -238,7 +285,10 @@ HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int 
     result = CopyAcrossLayers(from_at, source.c_str(), to_at, target.c_str());
   if (PathBuffer path; result == 0 && InRun()) {
     if (Locate(from_at, source.c_str(), path)) Log(Event::kRead, {}, {path.view()});
-    if (Locate(to_at, target.c_str(), path)) Log(Event::kWrite, {}, {path.view()});
+    if (Locate(to_at, target.c_str(), path)) {
+      Log(Event::kWrite, {}, {path.view()});
+      NoteCreated(path.view());
+    }
   }
   return static_cast<int>(WithErrno(result));
 }

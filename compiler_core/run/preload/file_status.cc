@@ -13,6 +13,7 @@
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
+#include "compiler_core/run/preload/reuse.h"
 
 namespace lockstep::preload {
 namespace {
@@ -79,6 +80,7 @@ int Stat(int at, const char* path, struct stat* info, int flags) {
   const GuardedPath guarded(path);
   const long result = Raw(SYS_newfstatat, at, guarded.c_str(), info, flags);
   if (result == 0 && InRun()) {
+    NoteExaminedInput(at, guarded.c_str(), *info);
     info->st_dev = ShownDevice(info->st_dev);
     ShowModified(at, guarded.c_str(), info->st_mtim);
     if (Shared().clock != 0)
@@ -112,6 +114,7 @@ int StatExtended(int at, const char* path, int flags, unsigned mask, struct stat
   const GuardedPath guarded(path);
   const long result = Raw(SYS_statx, at, guarded.c_str(), flags, mask | STATX_MTIME, info);
   if (result == 0 && InRun()) {
+    NoteExaminedInput(at, guarded.c_str());
     const dev_t device = ShownDevice(makedev(info->stx_dev_major, info->stx_dev_minor));
     info->stx_dev_major = major(device);
     info->stx_dev_minor = minor(device);

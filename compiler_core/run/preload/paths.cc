@@ -8,8 +8,10 @@
 #include <charconv>
 #include <cstring>
 
+#include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/identity.h"
 #include "compiler_core/run/preload/random.h"
+#include "compiler_core/run/preload/reuse.h"
 
 namespace lockstep::preload {
 
@@ -55,11 +57,26 @@ GuardedPath::GuardedPath(const char* path) : path_(path) {
     return NEXT(name)(LOCKSTEP_UNWRAP arguments);      \
   }
 
+// The same for a call that returns zero on success, after which `note` is given the path.
+#define HOOK_NOTED_PATH(name, parameters, arguments, note, at) \
+  HOOK(int, name, LOCKSTEP_UNWRAP parameters) {                \
+    const GuardedPath holder(path);                            \
+    const char* guarded = holder.c_str();                      \
+    const int result = NEXT(name)(LOCKSTEP_UNWRAP arguments);  \
+    if (result == 0) note(at, guarded);                        \
+    return result;                                             \
+  }
+
 using Path = const char*;
-HOOK_PATH(int, access, (Path path, int mode), (guarded, mode))
-HOOK_PATH(int, eaccess, (Path path, int mode), (guarded, mode))
-HOOK_PATH(int, euidaccess, (Path path, int mode), (guarded, mode))
-HOOK_PATH(int, faccessat, (int at, Path path, int mode, int flags), (at, guarded, mode, flags))
+HOOK_NOTED_PATH(access, (Path path, int mode), (guarded, mode), NoteExaminedInput, AT_FDCWD)
+HOOK_NOTED_PATH(eaccess, (Path path, int mode), (guarded, mode), NoteExaminedInput, AT_FDCWD)
+HOOK_NOTED_PATH(euidaccess, (Path path, int mode), (guarded, mode), NoteExaminedInput, AT_FDCWD)
+HOOK_NOTED_PATH(faccessat, (int at, Path path, int mode, int flags), (at, guarded, mode, flags),
+                NoteExaminedInput, at)
+HOOK_NOTED_PATH(mkdirat, (int at, Path path, mode_t mode), (at, guarded, mode), NoteNewEntry, at)
+HOOK_NOTED_PATH(symlink, (Path target, Path path), (target, guarded), NoteNewEntry, AT_FDCWD)
+HOOK_NOTED_PATH(symlinkat, (Path target, int at, Path path), (target, at, guarded), NoteNewEntry,
+                at)
 
 HOOK_PATH(int, chmod, (Path path, mode_t mode), (guarded, mode))
 HOOK_PATH(int, fchmodat, (int at, Path path, mode_t mode, int flags), (at, guarded, mode, flags))
@@ -68,11 +85,8 @@ HOOK_PATH(int, lchown, (Path path, uid_t user, gid_t group), (guarded, user, gro
 HOOK_PATH(int, fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
           (at, guarded, user, group, flags))
 
-HOOK_PATH(int, mkdirat, (int at, Path path, mode_t mode), (at, guarded, mode))
 HOOK_PATH(int, mkfifo, (Path path, mode_t mode), (guarded, mode))
 HOOK_PATH(int, rmdir, (Path path), (guarded))
-HOOK_PATH(int, symlink, (Path target, Path path), (target, guarded))
-HOOK_PATH(int, symlinkat, (Path target, int at, Path path), (target, at, guarded))
 HOOK_PATH(int, truncate, (Path path, off_t size), (guarded, size))
 HOOK_PATH(int, truncate64, (Path path, off_t size), (guarded, size))
 HOOK_PATH(void*, opendir, (Path path), (guarded))
@@ -84,7 +98,7 @@ HOOK_PATH(int, posix_spawn_file_actions_addopen,
 
 HOOK(int, mkdir, Path path, mode_t mode) {
   if (PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
-  return NEXT(mkdir)(GuardedPath(path).c_str(), mode);
+  return hook_mkdirat(AT_FDCWD, path, mode);
 }
 
 // With "/." after it, a link to the tree is seen for what it is.

@@ -22,6 +22,7 @@
 #include "compiler_core/run/preload/heap.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/identity.h"
+#include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/turns.h"
 
 namespace lockstep::preload {
@@ -45,13 +46,6 @@ uint64_t HashCommand(char** arguments) {
     }
   }
   return hash;
-}
-
-uint64_t DescribeStream(int fd) {
-  struct stat info{};
-  if (Raw(SYS_fstat, fd, &info) != 0) return 0;
-  if (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode)) return info.st_ino;
-  return IsRedirected(fd) ? wire::Event::kRedirected : 0;
 }
 
 void LogStart(int count, char** arguments, char** environment, const char* program) {
@@ -136,6 +130,7 @@ const char* FindVariable(char** environment, std::string_view name) {
   ShiftMappings();
   pthread_atfork(BeforeFork, UnlockHeap, InForkedChild);
   on_exit(OnExit, nullptr);
+  on_exit([](int /*code*/, void* /*unused*/) { ListMakeTargets(); }, nullptr);
 }
 
 }  // namespace

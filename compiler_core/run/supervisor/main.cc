@@ -22,6 +22,7 @@
 
 #include "compiler_core/run/supervisor/mounts.h"
 #include "compiler_core/run/supervisor/scheduler.h"
+#include "compiler_core/run/supervisor/stragglers.h"
 #include "compiler_core/run/supervisor/system.h"
 #include "compiler_core/trace/wire.h"
 
@@ -97,12 +98,25 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-pid_t StartCommand(const Plan& plan, const std::string& run_folder) {
+int OpenInput(const Plan& plan, Control& control) {
+  if (plan.withhold_input == 0) {
+    const int file = open((plan.shown_folder + "/" + kStdinFile).c_str(), O_RDONLY | O_CLOEXEC);
+    return file >= 0 ? file : open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+  int ends[2] = {};
+  struct stat info{};
+  if (pipe2(ends, O_CLOEXEC) != 0 || write(ends[1], "\n", 1) != 1 || fstat(ends[0], &info) != 0)
+    Fail("make a pipe");
+  close(ends[1]);
+  control.withheld_input = info.st_ino;
+  return ends[0];
+}
+
+pid_t StartCommand(const Plan& plan, const std::string& run_folder, int input) {
   const auto create = [&](const char* name) {
     return open((run_folder + "/" + name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   };
-  const int streams[] = {open("/dev/null", O_RDONLY | O_CLOEXEC), create(kStdoutFile),
-                         create(kStderrFile)};
+  const int streams[] = {input, create(kStdoutFile), create(kStderrFile)};
   if (std::ranges::min(streams) < 0) Fail("create the run's logs");
   if (chdir(plan.directory.c_str()) != 0) Fail("enter " + plan.directory);
   if (plan.pin_addresses != 0 && personality(personality(~0U) | ADDR_NO_RANDOMIZE) < 0) {
@@ -122,26 +136,6 @@ pid_t StartCommand(const Plan& plan, const std::string& run_folder) {
   for (int fd = 0; fd < 3; ++fd) dup2(streams[fd], fd);
   execve(arguments[0], arguments.data(), environment.data());
   _exit(127);
-}
-
-// Lets what the command left at work finish, such as the far end of a pipe. A daemon is not.
-void AwaitStragglers(const Control& control) {
-  ProcessTable table;
-  const auto deadline = std::chrono::steady_clock::now() + 2000ms;
-  for (int quiet = 0; quiet < 3 && std::chrono::steady_clock::now() < deadline;) {
-    while (waitpid(-1, nullptr, WNOHANG) > 0) {
-    }
-    if (waitpid(-1, nullptr, WNOHANG) < 0) return;
-    const bool at_work =
-        std::ranges::any_of(control.waiting, [](const auto& slot) { return slot != 0; }) ||
-        std::ranges::any_of(table.Scan(), [&](const auto& entry) {
-          return entry.second.busy || std::ranges::any_of(control.sleeping, [&](const auto& slot) {
-                   return slot == entry.first;
-                 });
-        });
-    quiet = at_work ? 0 : quiet + 1;
-    std::this_thread::sleep_for(2ms);
-  }
 }
 
 // Orphans come to this process, so having no children means having no descendants. One that has
@@ -172,7 +166,8 @@ void Supervise(const Plan& plan, Control& control) {
     _exit(0);
   }).detach();
 
-  const pid_t command = StartCommand(plan, plan.shown_folder);
+  const int input = OpenInput(plan, control);
+  const pid_t command = StartCommand(plan, plan.shown_folder, input);
   started = true;
   started.notify_one();
   int status = 0;
@@ -182,6 +177,8 @@ void Supervise(const Plan& plan, Control& control) {
   }
   AwaitStragglers(control);
   KillDescendants();
+  if (char byte = 0; plan.withhold_input != 0 && read(input, &byte, 1) == 0)
+    Report(report::kReadInput);
 
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "compiler_core/run/supervisor/hiding.h"
 #include "compiler_core/run/supervisor/system.h"
 
 namespace lockstep::supervisor {
@@ -44,16 +45,8 @@ void Bind(const std::string& source, const std::string& target) {
 
 // The upper folder lends the overlay's root its owner, mode and times.
 void MakeUpper(const std::string& upper, const std::string& lower) {
-  struct stat info{};
-  if (mkdir(upper.c_str(), 0700) != 0 || mkdir((upper + ".work").c_str(), 0700) != 0 ||
-      stat(lower.c_str(), &info) != 0) {
+  if (!MirrorFolder(upper, lower) || mkdir((upper + ".work").c_str(), 0700) != 0)
     Fail("create " + upper);
-  }
-  const timespec times[] = {info.st_atim, info.st_mtim};
-  // Only root can give a folder away, and only root needs to.
-  [[maybe_unused]] const int given = chown(upper.c_str(), info.st_uid, info.st_gid);
-  chmod(upper.c_str(), info.st_mode & 07777);
-  utimensat(AT_FDCWD, upper.c_str(), times, 0);
 }
 
 bool Overlay(const std::string& target, const std::string& options) {
@@ -106,6 +99,7 @@ std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& r
   for (size_t i = 0; i < plan.layers.size(); ++i) {
     const std::string upper = LayerFolder(run, i);
     MakeUpper(upper, plan.layers[i]);
+    HideInLayer(plan, i, upper);
     lower_devices.push_back(DeviceOf(plan.layers[i]));
     options.push_back("lowerdir=" + Hold(plan.layers[i]) + ",upperdir=" + upper +
                       ",workdir=" + upper + ".work,index=off,metacopy=off" +

@@ -8,9 +8,10 @@ namespace {
 template <typename Self, typename Visitor>
 void VisitFields(Self& plan, Visitor& visit) {
   [&](auto&... fields) { (visit(fields), ...); }(
-      plan.private_mounts, plan.layers, plan.scratch, plan.shown_folder, plan.tree, plan.tree_copy,
-      plan.moved_tree, plan.first_process_id, plan.folders, plan.copies, plan.pin_addresses,
-      plan.umask, plan.directory, plan.command, plan.environment, plan.debugger);
+      plan.private_mounts, plan.layers, plan.hidden, plan.scratch, plan.shown_folder, plan.tree,
+      plan.tree_copy, plan.moved_tree, plan.first_process_id, plan.folders, plan.copies,
+      plan.withhold_input, plan.pin_addresses, plan.umask, plan.directory, plan.command,
+      plan.environment, plan.debugger);
 }
 
 // Every value is a string that ends in NUL. A list begins with its length.

@@ -18,6 +18,8 @@ struct Plan {
   uint64_t private_mounts = 0;
   // Folders to overlay, outer ones first. Layer N writes to layers/N in the run's folder.
   std::vector<std::string> layers;
+  // Files and folders in the layers that the run is not to see, sorted.
+  std::vector<std::string> hidden;
   std::string scratch;
   // Where the run's folder appears.
   std::string shown_folder;
@@ -32,6 +34,8 @@ struct Plan {
   // Folders to make, and pairs of files to copy (from, to), before the command starts.
   std::vector<std::string> folders;
   std::vector<std::string> copies;
+  // Non-zero: standard input is a pipe with one line break in it, which shows whether it is read.
+  uint64_t withhold_input = 0;
   uint64_t pin_addresses = 0;
   uint64_t umask = 022;
   std::string directory;
@@ -51,12 +55,15 @@ namespace report {
 inline constexpr char kError[] = "error";      // The set-up failed.
 inline constexpr char kNoLayer[] = "nolayer";  // This layer's index could not be mounted.
 inline constexpr char kNoPin[] = "nopin";      // Address randomisation stayed on.
+inline constexpr char kKilled[] = "killed";    // The name of a process that had not finished.
+inline constexpr char kReadInput[] = "input";  // The withheld standard input was read.
 inline constexpr char kStatus[] = "status";    // The command's wait status.
 inline constexpr char kCpu[] = "cpu";          // Microseconds, of the command and all it started.
 inline constexpr char kMemory[] = "memory";    // KiB, of the largest of those.
 }  // namespace report
 
-// In the run's folder.
+// In the run's folder. Without the first, standard input is empty.
+inline constexpr char kStdinFile[] = "stdin";
 inline constexpr char kStdoutFile[] = "stdout";
 inline constexpr char kStderrFile[] = "stderr";
 

@@ -1,0 +1,73 @@
+#include "compiler_core/run/preload/elf_program.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "compiler_core/run/preload/hook.h"
+
+namespace lockstep::preload {
+namespace {
+
+template <typename T, size_t kCount>
+std::span<T> ReadAt(long file, uint64_t offset, size_t count, std::array<T, kCount>& buffer) {
+  const long size =
+      Raw(SYS_pread64, file, buffer.data(), std::min(count, kCount) * sizeof(T), offset);
+  return {buffer.data(), std::max(size, 0L) / sizeof(T)};
+}
+
+bool IsGo(long elf_file, const Elf64_Ehdr& header) {
+  std::array<Elf64_Shdr, 1> table{};
+  std::array<char, 1024> buffer{};
+  if (ReadAt(elf_file, header.e_shoff + header.e_shstrndx * sizeof(Elf64_Shdr), 1, table).empty())
+    return false;
+  const std::span<char> names = ReadAt(elf_file, table[0].sh_offset, table[0].sh_size, buffer);
+  return std::string_view(names.data(), names.size()).find(".go.buildinfo") !=
+         std::string_view::npos;
+}
+
+bool NeedsSanitizer(long elf_file, std::span<const Elf64_Phdr> segments) {
+  std::array<Elf64_Dyn, 128> entry_buffer{};
+  const auto dynamic = std::ranges::find(segments, Elf64_Word{PT_DYNAMIC}, &Elf64_Phdr::p_type);
+  if (dynamic == segments.end()) return false;
+  const auto entries =
+      ReadAt(elf_file, dynamic->p_offset, dynamic->p_filesz / sizeof(Elf64_Dyn), entry_buffer);
+  // Compilers name it first.
+  const auto first = std::ranges::find(entries, DT_NEEDED, &Elf64_Dyn::d_tag);
+  const auto strings = std::ranges::find(entries, DT_STRTAB, &Elf64_Dyn::d_tag);
+  if (first == entries.end() || strings == entries.end()) return false;
+  const uint64_t address = strings->d_un.d_ptr + first->d_un.d_val;
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_filesz) continue;
+    std::array<char, 32> name{};
+    ReadAt(elf_file, address - segment.p_vaddr + segment.p_offset, name.size() - 1, name);
+    return NamesSanitizer(name.data());
+  }
+  return false;
+}
+
+}  // namespace
+
+bool NamesSanitizer(std::string_view libraries) {
+  return std::ranges::any_of(
+      std::array{"libasan.so", "libtsan.so", "liblsan.so", "libhwasan.so", "libclang_rt.asan",
+                 "libclang_rt.tsan"},
+      [&](std::string_view name) { return libraries.find(name) != std::string_view::npos; });
+}
+
+ProgramKind KindOfProgram(long elf_file) {
+  std::array<Elf64_Ehdr, 1> header{};
+  std::array<Elf64_Phdr, 24> segment_buffer{};
+  if (ReadAt(elf_file, 0, 1, header).empty() || header[0].e_ident[EI_CLASS] != ELFCLASS64)
+    return ProgramKind::kUncontrolled;
+  const auto segments = ReadAt(elf_file, header[0].e_phoff, header[0].e_phnum, segment_buffer);
+  if (NeedsSanitizer(elf_file, segments)) return ProgramKind::kSanitized;
+  const bool is_static =
+      std::ranges::count(segments, Elf64_Word{PT_INTERP}, &Elf64_Phdr::p_type) == 0;
+  return is_static || IsGo(elf_file, header[0]) ? ProgramKind::kUncontrolled
+                                                : ProgramKind::kControlled;
+}
+
+}  // namespace lockstep::preload

@@ -1,0 +1,104 @@
+// Logs the addresses that a run's processes serve and call.
+//
+// A call to an address that no process of the run serves goes to a daemon or another machine, which
+// may do the command's work unseen. A fixed port that a run serves keeps other runs from going at
+// the same time.
+
+#include <arpa/inet.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/hook.h"
+
+namespace lockstep::preload {
+namespace {
+
+using wire::Event;
+
+struct Address {
+  Address(const sockaddr* address, socklen_t size) {
+    if (address == nullptr || size <= sizeof address->sa_family) return;
+    char text[INET6_ADDRSTRLEN] = "";
+    if (address->sa_family == AF_INET) {
+      const auto* inet = reinterpret_cast<const sockaddr_in*>(address);
+      name << inet_ntop(AF_INET, &inet->sin_addr, text, sizeof text);
+      port = ntohs(inet->sin_port);
+    } else if (address->sa_family == AF_INET6) {
+      const auto* inet = reinterpret_cast<const sockaddr_in6*>(address);
+      name << inet_ntop(AF_INET6, &inet->sin6_addr, text, sizeof text);
+      port = ntohs(inet->sin6_port);
+    } else if (address->sa_family == AF_UNIX) {
+      const char* path = reinterpret_cast<const sockaddr_un*>(address)->sun_path;
+      size_t room = std::min<size_t>(size, sizeof(sockaddr_un)) - offsetof(sockaddr_un, sun_path);
+      if (path[0] == '\0') {
+        name << "@";
+        ++path;
+        --room;
+      }
+      name << std::string_view(path, strnlen(path, room));
+    }
+  }
+
+  bool known() const { return !name.view().empty(); }
+  bool is_local_machine() const {
+    return port == 0 || name.view().starts_with("127.") ||
+           IsListed(name.view(), "::1 :: 0.0.0.0 ::ffff:127.0.0.1");
+  }
+
+  // An IP address, a socket's path, or "@" and an abstract name. Empty for other families.
+  PathBuffer name;
+  uint16_t port = 0;
+};
+
+bool IsDatagram(int socket) {
+  int type = 0;
+  socklen_t size = sizeof type;
+  return Raw(SYS_getsockopt, socket, SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_DGRAM;
+}
+
+}  // namespace
+
+HOOK(int, bind, int socket, const sockaddr* address, socklen_t size) {
+  const long result = Raw(SYS_bind, socket, address, size);
+  if (result == 0 || result == -EADDRINUSE) {
+    const Address wanted(address, size);
+    if (wanted.port != 0 || wanted.name.view().starts_with('@'))
+      Log(Event::kBind, {wanted.port}, {wanted.name.view()});
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+HOOK(int, listen, int socket, int backlog) {
+  const long result = Raw(SYS_listen, socket, backlog);
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  if (result == 0 && Raw(SYS_getsockname, socket, &storage, &size) == 0) {
+    const Address own(reinterpret_cast<sockaddr*>(&storage), size);
+    if (own.known()) Log(Event::kListen, {own.port}, {own.name.view()});
+  }
+  return static_cast<int>(WithErrno(result));
+}
+
+HOOK(int, connect, int socket, const sockaddr* address, socklen_t size) {
+  if (Shared().offline != 0 && !IsDatagram(socket) && !Address(address, size).is_local_machine())
+    return static_cast<int>(WithErrno(-ENETUNREACH));
+  const int result = NEXT(connect)(socket, address, size);
+  const ErrnoKeeper keeper;
+  // A call that does not wait has, on this machine, its answer by the time it returns.
+  const bool pending = result != 0 && errno == EINPROGRESS;
+  if ((result != 0 && !pending) || IsDatagram(socket)) return result;
+  const Address peer(address, size);
+  sockaddr_storage storage{};
+  socklen_t length = sizeof storage;
+  const bool refused =
+      pending && peer.is_local_machine() && Raw(SYS_getpeername, socket, &storage, &length) != 0;
+  if (peer.known() && !refused) Log(Event::kConnect, {peer.port}, {peer.name.view()});
+  return result;
+}
+
+}  // namespace lockstep::preload

@@ -1,0 +1,65 @@
+#include "compiler_core/run/supervisor/stragglers.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <thread>
+
+#include "compiler_core/run/supervisor/plan.h"
+#include "compiler_core/run/supervisor/process_table.h"
+#include "compiler_core/run/supervisor/system.h"
+
+namespace lockstep::supervisor {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+bool Lists(const auto& slots, int process) {
+  return std::ranges::any_of(slots, [&](const auto& slot) { return slot == process; });
+}
+
+bool HoldsSocket(const std::string& folder) {
+  return std::ranges::any_of(NumberedEntries(folder + "/fd"), [&](int fd) {
+    std::error_code error;
+    return std::filesystem::is_socket(folder + "/fd/" + std::to_string(fd), error);
+  });
+}
+
+std::string NameOf(const std::string& folder) {
+  const std::string name = ReadWhole(folder + "/comm");
+  return name.substr(0, name.find('\n'));
+}
+
+// A server that waits for calls has finished its work. `sleep` writes nothing, and a script that
+// waits for it is reported in its own right.
+bool MayYetWrite(int process, const ProcessState& state, const Control& control) {
+  const std::string folder = "/proc/" + std::to_string(process);
+  if (state.ended || NameOf(folder) == "sleep") return false;
+  return state.busy || Lists(control.waiting, process) || !HoldsSocket(folder);
+}
+
+}  // namespace
+
+void AwaitStragglers(const Control& control) {
+  ProcessTable table;
+  const auto deadline = std::chrono::steady_clock::now() + 2000ms;
+  const auto is_unfinished = [&](const auto& entry) {
+    return Lists(control.sleeping, entry.first) || MayYetWrite(entry.first, entry.second, control);
+  };
+  for (int quiet = 0; quiet < 3 && std::chrono::steady_clock::now() < deadline;) {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+    if (waitpid(-1, nullptr, WNOHANG) < 0) return;
+    quiet = std::ranges::any_of(table.Scan(), is_unfinished) ? 0 : quiet + 1;
+    std::this_thread::sleep_for(2ms);
+  }
+  for (const auto& [process, state] : table.Scan()) {
+    if (MayYetWrite(process, state, control))
+      Report(report::kKilled, NameOf("/proc/" + std::to_string(process)));
+  }
+}
+
+}  // namespace lockstep::supervisor

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler_core/run/control.h"
+
+namespace lockstep::supervisor {
+
+// Comes after the command has ended. Gives the processes that it left behind, such as the far end
+// of a pipe, two seconds to finish. Reports each that is then still there and may yet write a file.
+void AwaitStragglers(const Control& control);
+
+}  // namespace lockstep::supervisor
