@@ -13,9 +13,10 @@
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/own_fault.h"
 #include "compiler_core/host.h"
+#include "compiler_core/judge/judge.h"
+#include "compiler_core/notes.h"
 #include "compiler_core/recorder.h"
 #include "compiler_core/test_results.h"
-#include "compiler_core/verdict.h"
 
 namespace lockstep {
 namespace {
@@ -35,10 +36,12 @@ class Checker {
     check_.set_root(ValidUtf8(setup_.runner.tree));
     check_.set_seed(setup_.source.seed);
     for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
-    absl::StatusOr<std::vector<Run>> runs = Detect(request_, session_);
+    absl::StatusOr<Detection> detection = Detect(request_, session_);
+    check_.mutable_request()->mutable_hidden()->Assign(setup_.hidden.begin(), setup_.hidden.end());
     check_.set_isolation(session_.runner().isolation().name());
-    absl::Status status = runs.ok() ? Judge(*runs) : runs.status();
-    if (status.ok() && observe) status = observe({setup_.job, setup_.rules, *runs}, session_);
+    absl::Status status = detection.ok() ? Conclude(*detection) : detection.status();
+    if (status.ok() && observe)
+      status = observe({setup_.job, setup_.rules, detection->runs}, session_);
     AddNotes(session_.runner().Notes());
     return status;
   }
@@ -48,13 +51,24 @@ class Checker {
     for (const std::string& note : notes) check_.add_notes(ValidUtf8(note));
   }
 
-  void Decide(v1::Check::Verdict verdict, const std::string& summary) {
-    check_.set_verdict(verdict);
-    check_.set_summary(ValidUtf8(summary));
+  Facts FactsOf(const Detection& detection) const {
+    Facts facts = GatherFacts(setup_.rules, detection.runs);
+    facts.gaps.insert(facts.gaps.begin(), detection.gaps.begin(), detection.gaps.end());
+    facts.allowed_gaps = setup_.allowed_gaps;
+    if (const uint32_t unreached = check_.tests_unreached(); unreached != 0) {
+      facts.why_unfinished = absl::StrCat(
+          unreached, " of ", Counted(unreached + check_.tests_run(), "test"),
+          " were not reached, and the rest agree: ",
+          request_.budget_ms() != 0 ? "raise --budget, or use --shard" : "pytest stopped early");
+    }
+    return facts;
   }
 
-  absl::Status Judge(std::vector<Run>& runs) {
-    const absl::StatusOr<Run> success = RuleOutOwnFault(session_.lab(), setup_.job, runs);
+  absl::Status Conclude(Detection& detection) {
+    std::vector<Run>& runs = detection.runs;
+    const bool lacks_input = std::ranges::any_of(runs, &RunRecord::read_withheld_input);
+    const absl::StatusOr<Run> success =
+        lacks_input ? nullptr : RuleOutOwnFault(session_.lab(), setup_.job, runs);
     if (success.ok() && *success != nullptr) runs.push_back(*success);
     const Evidence evidence{setup_.job, setup_.rules, runs};
     Recorder recorder(sink_, evidence, session_.HowToShowDifferences(), check_);
@@ -71,10 +85,13 @@ class Checker {
     check_.set_stages_compared(tally.stages);
     AddNotes(setup_.notes);
 
+    const Facts facts = FactsOf(detection);
+    Judge(facts).WriteTo(check_);
+    if (lacks_input) return absl::OkStatus();
     ASSIGN_OR_RETURN(const std::vector<Finding> findings,
-                     std::ranges::none_of(runs, &RunRecord::succeeded)
-                         ? JudgeFailure(evidence, recorder)
-                         : JudgeOutputs(evidence, tally, recorder));
+                     check_.verdict() == v1::Check::COMPILE_FAILED
+                         ? FindFailure(evidence, recorder)
+                         : FindDefects(evidence, tally, facts, recorder));
     if (!request_.no_explain() && check_.verdict() != v1::Check::COMPILE_FAILED)
       ExplainFailedTests(evidence, session_.lab(), check_);
     if (!findings.empty() || !request_.repeats().empty()) RecordInputs(runs[0]->trace, check_);
@@ -88,9 +105,7 @@ class Checker {
     return sink_.Decided(check_);
   }
 
-  absl::StatusOr<std::vector<Finding>> JudgeFailure(const Evidence& evidence, Recorder& recorder) {
-    Decide(v1::Check::COMPILE_FAILED,
-           absl::StrCat("the command failed in all ", evidence.runs.size(), " runs"));
+  absl::StatusOr<std::vector<Finding>> FindFailure(const Evidence& evidence, Recorder& recorder) {
     const RunRecord& run = *evidence.runs[0];
     ASSIGN_OR_RETURN(Finding finding, ExplainFailure(setup_.job, run, nullptr));
     if (!finding.pending || request_.no_explain()) return std::vector{finding};
@@ -101,9 +116,9 @@ class Checker {
     return std::vector{explained.value_or(finding)};
   }
 
-  absl::StatusOr<std::vector<Finding>> JudgeOutputs(const Evidence& evidence, const Tally& tally,
-                                                    Recorder& recorder) {
-    AddNotes(BlindSpots(evidence, tally));
+  absl::StatusOr<std::vector<Finding>> FindDefects(const Evidence& evidence, const Tally& tally,
+                                                   const Facts& facts, Recorder& recorder) {
+    AddNotes(NotesOnRuns(evidence, tally));
     check_.set_outputs_compared(
         setup_.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded)).size());
     // Where no process could be seen at work, the command as a whole is the unit.
@@ -111,11 +126,11 @@ class Checker {
       check_.set_units_compared(1);
       check_.set_stages_compared(1);
     }
-    if (AllAgree(setup_.rules, evidence.runs)) return JudgeAgreement(evidence, tally);
+    if (RunsAgreed(check_.verdict())) return FindWarnings(evidence, tally, facts);
+    if (check_.verdict() != v1::Check::NONDETERMINISTIC) return std::vector<Finding>();
 
     if (VariesBlockOrder())
       check_.add_notes("block-order was not tried, as the runs differ without it");
-    Decide(v1::Check::NONDETERMINISTIC, SummarizeDisagreement(evidence));
     ASSIGN_OR_RETURN(std::vector<Finding> findings, LocateDifferences(evidence));
     if (!request_.no_explain()) {
       RETURN_IF_ERROR(StoreVerdict(recorder, findings));
@@ -145,22 +160,8 @@ class Checker {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<Finding>> JudgeAgreement(const Evidence& evidence,
-                                                      const Tally& tally) {
-    if (check_.tests_unreached() != 0) {
-      Decide(v1::Check::ERROR,
-             absl::StrCat(check_.tests_unreached(), " of ",
-                          Counted(check_.tests_unreached() + check_.tests_run(), "test"),
-                          " were not reached, and the rest agree: ",
-                          request_.budget_ms() != 0 ? "raise --budget, or use --shard"
-                                                    : "pytest stopped early"));
-      return std::vector<Finding>();
-    }
-    if (const std::string reason = WhyNothingCompared(evidence); !reason.empty()) {
-      Decide(v1::Check::NOTHING_COMPARED, reason);
-      return std::vector<Finding>();
-    }
-    Decide(v1::Check::DETERMINISTIC, SummarizeAgreement(evidence));
+  absl::StatusOr<std::vector<Finding>> FindWarnings(const Evidence& evidence, const Tally& tally,
+                                                    Facts facts) {
     std::vector<Finding> warnings = FindKeyCollisions(evidence);
     if (VariesBlockOrder()) RETURN_IF_ERROR(AddLatentPasses(warnings));
     for (const Tally::Noise& noise : tally.noise) {
@@ -174,9 +175,8 @@ class Checker {
             warnings);
     }
     if (request_.strict() && !warnings.empty()) {
-      Decide(v1::Check::NONDETERMINISTIC,
-             absl::StrCat(SummarizeAgreement(evidence), ", but ", WarningInWords(warnings[0].kind),
-                          " and --strict is set"));
+      facts.failing_warning = WarningInWords(warnings[0].kind);
+      Judge(facts).WriteTo(check_);
     }
     return warnings;
   }

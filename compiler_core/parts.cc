@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/judge/judge.h"
 #include "proto/messages.h"
 
 namespace lockstep {
@@ -44,13 +45,17 @@ class Merger {
       AddNew(part.notes(), *whole_.mutable_notes(), std::identity());
       AddNew(part.workers(), *whole_.mutable_workers(), std::identity());
       AddNew(part.failed_tests(), *whole_.mutable_failed_tests(), std::mem_fn(&v1::FailedTest::id));
+      AddNew(part.request().hidden(), *whole_.mutable_request()->mutable_hidden(), std::identity());
       whole_.mutable_experiments()->MergeFrom(part.experiments());
     }
     if (request_.workers() != 0) RemoveNote(kTwoRunsNote, whole_);
     std::ranges::stable_partition(*whole_.mutable_findings(),
                                   [](const v1::Finding& each) { return !IsWarning(each.kind()); });
-    if (!Follow(Check::NONDETERMINISTIC) && !Follow(Check::TARGETS_DIFFER) && !Follow(Check::ERROR))
-      RETURN_IF_ERROR(by_tests() ? DecideForTests() : CompareParts());
+    Decide();
+    const bool each_has_result = whole_.verdict() != Check::NONDETERMINISTIC &&
+                                 whole_.verdict() != Check::TARGETS_DIFFER &&
+                                 whole_.verdict() != Check::ERROR;
+    if (!by_tests() && each_has_result) RETURN_IF_ERROR(CompareParts());
     return std::move(whole_);
   }
 
@@ -101,25 +106,22 @@ class Merger {
     whole_.set_stages_compared(whole_.stages_compared() + part.stages_compared());
     whole_.set_outputs_compared(whole_.outputs_compared() + part.outputs_compared());
     whole_.set_tests_run(whole_.tests_run() + part.tests_run());
+    whole_.set_tests_skipped(whole_.tests_skipped() + part.tests_skipped());
     whole_.set_tests_unreached(whole_.tests_unreached() + part.tests_unreached());
     return absl::OkStatus();
   }
 
-  bool Follow(Check::Verdict verdict) {
-    const auto part = std::ranges::find(parts_, verdict, &Check::verdict);
-    if (part == parts_.end()) return false;
-    whole_.set_verdict(verdict);
-    whole_.set_summary(absl::StrCat("on ", part->workers(0), ": ", part->summary()));
-    return true;
-  }
-
-  // A part may have no test that compiles anything.
-  absl::Status DecideForTests() {
-    if (!Follow(Check::COMPILE_FAILED) && Follow(Check::DETERMINISTIC)) {
-      whole_.set_summary(absl::StrCat("the runs of ", parts_.size(), " shards gave the same ",
-                                      Counted(whole_.outputs_compared(), "output")));
-    }
-    return absl::OkStatus();
+  void Decide() {
+    std::vector<PartRuling> rulings;
+    for (const Check& part : parts_) rulings.push_back(RulingOf("on " + part.workers(0), part));
+    const std::string runs =
+        by_tests() ? absl::StrCat("the runs of ", parts_.size(), " shards")
+                   : absl::StrCat(
+                         whole_.runs_size(), " runs on ",
+                         Counted(whole_.workers_size(), request_.hosts() != 0 ? "host" : "worker"));
+    Combine(rulings, by_tests() ? Split::kSharedTests : Split::kSameWork,
+            absl::StrCat(runs, " gave the same ", Counted(whole_.outputs_compared(), "output")))
+        .WriteTo(whole_);
   }
 
   // Each part agrees with itself.
@@ -138,12 +140,6 @@ class Merger {
       }
       first_run += part.runs_size();
     }
-    if (whole_.verdict() == Check::DETERMINISTIC) {
-      whole_.set_summary(
-          absl::StrCat(whole_.runs_size(), " runs on ",
-                       Counted(whole_.workers_size(), request_.hosts() != 0 ? "host" : "worker"),
-                       " gave the same ", Counted(whole_.outputs_compared(), "output")));
-    }
     return absl::OkStatus();
   }
 
@@ -161,11 +157,12 @@ class Merger {
     v1::Finding finding;
     finding.set_kind(v1::Finding::OUTPUT_DIFFERS);
     finding.set_pending(request_.workers() != 0);
-    if (part.verdict() != parts_[0].verdict()) {
+    const bool both_agree = RunsAgreed(part.verdict()) && RunsAgreed(parts_[0].verdict());
+    if (part.verdict() != parts_[0].verdict() && !both_agree) {
       finding.set_unit("the command's result");
       for (const Check* each : {parts_.data(), &part})
         finding.add_differences(absl::StrCat("on ", each->workers(0), ": ", each->summary()));
-    } else if (part.verdict() == Check::DETERMINISTIC) {
+    } else if (both_agree && part.outputs_compared() != 0) {
       Check first = parts_[0];
       Check second = part;
       if (!whole_.failed_tests().empty()) KeepCommonOutputs(first, second);

@@ -188,10 +188,17 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   runner.timeout = std::chrono::milliseconds(request.timeout_ms());
   runner.needs_other_locale = setup.source.varied.contains(Dimension::kLocale);
 
+  for (const int kind : request.allow_gaps())
+    setup.allowed_gaps.insert(static_cast<v1::Gap::Kind>(kind));
+  for (const std::string& path : request.hidden())
+    setup.hidden.insert(AbsolutePath(path, job->directory));
   runner.standard_input = request.standard_input();
-  runner.standard_input_withheld = request.standard_input_withheld();
-  runner.traces_standard_output = [wanted = std::ranges::count(outputs, "-") !=
-                                            0](const RunRecord&) { return wanted; };
+  runner.standard_input_withheld =
+      request.standard_input_withheld() && !setup.allowed_gaps.contains(v1::Gap::STANDARD_INPUT);
+  runner.traces_standard_output = [is_named = std::ranges::count(outputs, "-") != 0,
+                                   by_default = setup.rules.by_default()](const RunRecord& run) {
+    return is_named || (by_default && PrintsProduct(run));
+  };
 
   KeepUsersChoices(setup);
   ProbeNeeds needs = NeedsOfAllProbes(target);

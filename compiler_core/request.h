@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "absl/status/statusor.h"
 #include "compiler_core/compare/outputs.h"
@@ -18,6 +19,10 @@ struct Setup {
   // Absolute globs. One that ends in a slash lists folders.
   std::vector<std::string> attachments;
   std::vector<std::string> notes;
+  std::set<v1::Gap::Kind> allowed_gaps;
+  // What no run of the check sees. Detect adds the up-to-date targets and warm caches that it
+  // finds.
+  std::set<std::string> hidden;
 };
 
 // The request has a command, and at most one target.

@@ -50,7 +50,10 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
 }
 
 absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> requests) {
-  absl::StatusOr<std::vector<Run>> runs = runner_->RunAll(requests);
+  std::vector<RunRequest> cold(requests.begin(), requests.end());
+  for (RunRequest& request : cold)
+    request.hidden.insert(setup_.hidden.begin(), setup_.hidden.end());
+  absl::StatusOr<std::vector<Run>> runs = runner_->RunAll(cold);
   if (!absl::IsCancelled(runs.status()) || cancelled_) return runs;
   return absl::DeadlineExceededError(
       absl::StrCat("the budget of ", absl::FormatDuration(budget_), " ran out"));
@@ -59,7 +62,8 @@ absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> req
 void Session::Announce(v1::Progress::Phase phase, const std::string& text, int total) {
   {
     const absl::MutexLock lock(mutex_);
-    if (progress_.phase() != phase) progress_.set_done(0);
+    if (progress_.phase() != phase || (phase == v1::Progress::RUNNING && progress_.text() != text))
+      progress_.set_done(0);
     progress_.set_phase(phase);
     progress_.set_text(ValidUtf8(text));
     progress_.set_total(total);

@@ -42,6 +42,7 @@ void RecordTests(const Evidence& evidence, v1::Check& check) {
     } else if (!seen.contains(TestOutcome::kSkipped)) {
       check.set_tests_run(check.tests_run() + 1);
     }
+    if (seen.contains(TestOutcome::kSkipped)) check.set_tests_skipped(check.tests_skipped() + 1);
     if (!seen.contains(TestOutcome::kFailed)) continue;
     v1::FailedTest& failed = *check.add_failed_tests();
     failed.set_id(ValidUtf8(test));

@@ -1,22 +1,11 @@
 """What is compared, and that nothing compared is never a pass."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from project import causes, digests, only_finding, require
-
-
-def test_a_build_with_nothing_to_do_does_not_pass(project):
-    project.write("Makefile", "out: in\n\tcp in out\n")
-    project.write("in", "text")
-    project.shell("make")
-    assert "up to date" in project.check("NOTHING_COMPARED", ["make"], "--vary all")["summary"]
-
-
-def test_an_up_to_date_ninja_build_does_not_pass(project):
-    project.write("build.ninja", "rule cp\n  command = cp $in $out\nbuild out: cp build.ninja\n")
-    project.check("DETERMINISTIC", ["ninja"], "--runs 2")
-    project.shell("ninja")
-    project.check("NOTHING_COMPARED", ["ninja"], "--runs 2 --vary all")
 
 
 @pytest.mark.parametrize("script", ["touch old", "chmod +x old", ": >> old", "echo a > make.log"])
@@ -85,15 +74,6 @@ def test_names_and_links_are_part_of_the_output(project, script):
     assert set(causes(project.check("NONDETERMINISTIC", script))) == {"PROCESS_ID"}
 
 
-def test_a_static_program_is_compared_and_said_to_be_beyond_control(project):
-    require("gcc")
-    project.write("a.c", '#include <stdio.h>\nint main() { fputs("a", fopen("out", "w")); }')
-    project.shell("gcc -static a.c -o static")
-    check = project.check("DETERMINISTIC", ["./static"], "--runs 2")
-    assert check["units_compared"] == 1
-    assert any(note.endswith("/static") for note in check["notes"])
-
-
 @pytest.mark.parametrize(
     ("command", "options", "words"),
     [
@@ -109,9 +89,69 @@ def test_a_bad_request_names_its_cause(project, command, options, words):
     assert words in project.check("ERROR", command, options)["summary"]
 
 
-def test_temporary_products_that_cannot_be_paired_are_named(project):
+@pytest.mark.parametrize(
+    "script",
+    [
+        'o=x$$.o; gcc -c a.c -o "$o"; rm "$o"',
+        "gcc -c a.c; rm a.o",
+        "gcc -c a.c -o new.o; o=$(md5sum < new.o | cut -c -9).o; mv new.o $o; rm $o",
+        "mkdir d$$; cp a.c d$$; (cd d$$; gcc -c a.c); rm -r d$$",
+        'cd "$(mktemp -d)"; gcc -c "$OLDPWD/a.c"; cd -',
+    ],
+)
+def test_temporary_products_are_paired_whatever_their_names(project, script):
     require("gcc")
     project.write("a.c", "const char *when = __TIME__;")
-    script = 'o=x$$.o; gcc -c a.c -o "$o"; rm "$o"; echo a > out'
-    check = project.check("DETERMINISTIC", script, "--runs 2")
-    assert any("their names vary" in note for note in check["notes"])
+    script += "; echo a > out"
+    assert causes(project.check("NONDETERMINISTIC", script, "--runs 2")) == ["TIME"]
+    project.write("a.c", "const char *when;")
+    assert project.check("DETERMINISTIC", script, "--runs 3")["outputs_compared"] == 2
+
+
+@pytest.mark.parametrize(
+    "script", ["gcc -E -MD a.c", "gcc -S a.c -o - | cat; echo a > out", "date; echo a: > a.d"]
+)
+def test_a_product_on_standard_output_is_compared(project, script):
+    require("gcc")
+    project.write("a.c", "const char *when = __TIME__;")
+    finding = only_finding(project.check("NONDETERMINISTIC", script, "--runs 2"))
+    assert (finding["outputs"], finding["cause"]) == (["-"], "TIME")
+    project.check("DETERMINISTIC", script, "--runs 2 --ignore -")
+
+
+def test_a_log_on_standard_output_is_not_compared_but_named(project):
+    require("gcc")
+    project.write("a.c", "int a;")
+    check = project.check("DETERMINISTIC", "date; gcc -E a.c > /dev/null; gcc -c a.c", "--runs 2")
+    assert [(gap["kind"], gap["hides_output"]) for gap in check["gaps"]] == [("NOT_COMPARED", False)]
+
+
+@pytest.mark.parametrize("folder", ["../build", "$HOME/build", "$TMPDIR/build", "link"])
+def test_a_build_folder_outside_the_tree_holds_outputs(project, folder):
+    (project.home / ".cache/out").mkdir(parents=True)
+    (project.tree / "link").symlink_to(project.home / ".cache/out")
+    script = f"echo a > out; mkdir -p {folder}; date > {folder}/app.tar"
+    assert causes(project.check("NONDETERMINISTIC", script, "--runs 2")) == ["TIME"]
+
+
+@pytest.mark.parametrize(
+    "place", ["$HOME/.history", "$HOME/.cache/a", "$(mktemp)", "$TMPDIR/a.$$", "$TMPDIR/a.pid"]
+)
+def test_state_and_scratch_files_outside_the_tree_are_no_outputs(project, place):
+    script = f"echo a > out; mkdir $HOME/.cache; date > {place}"
+    assert project.check("DETERMINISTIC", script, "--runs 2")["outputs_compared"] == 1
+
+
+def test_a_listing_follows_parallel_jobs_where_the_file_system_lists_by_creation(project):
+    jobs = "mkdir o; for n in b c a; do echo $n > o/$n {} done; wait; find o -type f > list"
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as tree:
+        project.tree = Path(tree)
+        assert causes(project.check("NONDETERMINISTIC", jobs.format("&"))) == ["THREADS"]
+        project.check("DETERMINISTIC", jobs.format(";"))
+
+
+def test_one_default_run_holds_nothing_still(project):
+    script = 'echo "$PYTHONHASHSEED$PYTHONMALLOC" | wc -c > out'
+    check = project.check("NONDETERMINISTIC", script, "--no-explain")
+    assert [run["outputs"][0]["size"] for run in check["runs"]] == ["3", "3", "3", "2"]
+    assert {check["runs"][3]["conditions"][name] for name in check["varied"]} == {"0"}

@@ -39,6 +39,10 @@ def only_finding(check: Check) -> dict[str, Any]:
     return finding
 
 
+def hiding_gaps(check: Check) -> list[dict[str, Any]]:
+    return [gap for gap in check["gaps"] if gap["hides_output"]]
+
+
 class Project:
     """Every check through it also shows that the tree is unchanged and no scratch file is left."""
 

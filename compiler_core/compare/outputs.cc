@@ -11,43 +11,11 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "compiler_core/compare/bookkeeping.h"
 #include "compiler_core/compare/units.h"
-#include "compiler_core/probes/piped_result.h"
-#include "compiler_core/probes/registry.h"
-#include "compiler_core/run/moved_tree.h"
 
 namespace lockstep {
 namespace {
-
-// Names of files and folders that are no outputs unless they are asked for.
-constexpr auto kLogsAndCaches = std::to_array<const char*>({".git",
-                                                            "__pycache__",
-                                                            ".pytest_cache",
-                                                            ".mypy_cache",
-                                                            ".ruff_cache",
-                                                            ".hypothesis",
-                                                            ".cache",
-                                                            ".ccache",
-                                                            ".dacecache",
-                                                            "_dacegraphs",
-                                                            ".gt4py_cache",
-                                                            ".gt_cache*",
-                                                            ".triton",
-                                                            ".coverage",
-                                                            ".ninja_log",
-                                                            ".ninja_deps",
-                                                            ".ninja_lock",
-                                                            ".lit_test_times.txt",
-                                                            "*.log",
-                                                            "CMakeConfigureLog.yaml",
-                                                            "nohup.out",
-                                                            "cmake.check_cache",
-                                                            "cmake.verify_globs",
-                                                            "compiler_depend.*",
-                                                            "depend.make",
-                                                            "depend.internal",
-                                                            "*.includecache",
-                                                            "progress.marks"});
 
 using Parts = std::span<const std::string>;
 
@@ -72,11 +40,15 @@ bool MatchesParts(Parts pattern, Parts path) {
   return std::ranges::find(matched, true) != matched.end();
 }
 
-bool IsLogOrCache(std::string_view relative) {
-  return std::ranges::any_of(Split(relative), [](const std::string& part) {
-    return std::ranges::any_of(
-        kLogsAndCaches, [&](const char* name) { return fnmatch(name, part.c_str(), 0) == 0; });
-  });
+// Outputs that share a name, by their digests. Their order says nothing, as jobs may end in any.
+using Versions = std::map<std::string, std::map<uint64_t, Output>>;
+
+void AddVersions(const Versions& versions, Outputs& outputs) {
+  for (const auto& [name, distinct] : versions) {
+    int count = 0;
+    for (const auto& [digest, output] : distinct)
+      outputs[++count == 1 ? name : absl::StrCat(name, " #", count)] = output;
+  }
 }
 
 // How far a run got in a test: to its end, into it, or not at all.
@@ -85,18 +57,6 @@ int HowFar(const RunRecord& run, const std::string& test) {
   if (found == run.tests.end()) return 0;
   if (found->second == TestOutcome::kPassed) return 2;
   return found->second == TestOutcome::kFailed ? 1 : 0;
-}
-
-bool IsScaffolding(const FileVersion& file) {
-  return !file.survives && std::ranges::any_of(AllProbes(), [&](const Probe* probe) {
-    return probe->IsScaffolding(BaseName(file.path));
-  });
-}
-
-std::string OutputArgument(const Process& process, const RunTrace& trace) {
-  const auto flag = std::ranges::find(process.arguments, "-o");
-  if (process.arguments.end() - flag < 2) return "";
-  return ReplacePath(AbsolutePath(flag[1], process.directory), trace.shown_tree, trace.tree);
 }
 
 }  // namespace
@@ -141,9 +101,32 @@ bool OutputRules::IsIgnored(const std::string& path, const RunTrace& trace) cons
   // The folders above the tree are not the command's doing.
   const std::string own =
       IsWithin(path, trace.tree) ? path.substr(trace.tree.size()) : std::string(BaseName(path));
-  return path != "-" && std::ranges::any_of(ignored_, [&](const std::string& glob) {
-           return glob.starts_with('/') ? MatchesGlob(glob, path) : MatchesGlob("**/" + glob, own);
-         });
+  return std::ranges::any_of(ignored_, [&](const std::string& glob) {
+    if (path == "-") return glob == "-";
+    return glob.starts_with('/') ? MatchesGlob(glob, path) : MatchesGlob("**/" + glob, own);
+  });
+}
+
+bool OutputRules::IsOutputByDefault(const std::string& path, const RunRecord& run) const {
+  const RunTrace& trace = run.trace;
+  // The trace has standard output only if that holds a product. A program's code comes later.
+  if (!path.starts_with('/')) return path == "-" && trace.latest.contains(path);
+  const auto was_written = [&](const std::string& other) {
+    return run.files.contains(other) || std::ranges::count(run.folders, other) != 0;
+  };
+  if (run.logs.contains(path) || IsGeneratedBuildFile(path, was_written)) return false;
+  const auto is_compilers = [&] {
+    const int version = OutputAt(run, path).version;
+    return version != kNoIndex && IsCompilersFile(trace, version);
+  };
+  if (!IsWithin(path, trace.tree)) {
+    return outside_files_.IsOutput(path, trace) ||
+           (trace.Masked(path) == path && !(IsDepfile(path) && IsBookkeeping(path)) &&
+            is_compilers());
+  }
+  const std::string_view own = std::string_view(path).substr(trace.tree.size());
+  if (IsBookkeeping(own) || IsInProbedCache(own)) return false;
+  return !IsInKnownCache(own) || is_compilers();
 }
 
 Output OutputAt(const RunRecord& run, const std::string& path) {
@@ -156,15 +139,14 @@ Outputs OutputRules::Select(const RunRecord& run) const {
   const RunTrace& trace = run.trace;
   Outputs outputs;
   for (const auto& [path, file] : run.files) {
-    const bool wanted =
-        by_default() ? IsWithin(path, trace.tree) &&
-                           !IsLogOrCache(path.substr(trace.tree.size())) && !run.logs.contains(path)
-                     : std::ranges::any_of(
-                           wanted_, [&](const Glob& glob) { return glob.Matches(path, file); });
+    const bool wanted = by_default() ? IsOutputByDefault(path, run)
+                                     : std::ranges::any_of(wanted_, [&](const Glob& glob) {
+                                         return glob.Matches(path, file);
+                                       });
     if (wanted && !IsIgnored(path, trace))
       outputs[ShownPath(trace, path, directory_)] = OutputAt(run, path);
   }
-  if (by_default()) AddFinalCode(run, outputs);
+  if (by_default()) AddTemporaryProducts(run, outputs);
   if (by_default() || sources_only_) AddPrograms(run, outputs);
   for (const std::string& name : excused_) outputs.erase(name);
   return outputs;
@@ -172,7 +154,12 @@ Outputs OutputRules::Select(const RunRecord& run) const {
 
 void OutputRules::Reconcile(std::span<const Run> runs) {
   program_names_ = ProgramNames(runs);
+  if (by_default()) {
+    product_names_ = ProductNames(runs, directory_);
+    outside_files_.Learn(runs);
+  }
   excused_.clear();
+  lone_outputs_.clear();
   const std::set<std::string> irregular = IrregularTests(runs);
   if (irregular.empty()) return;
   std::vector<Run> successes;
@@ -200,13 +187,14 @@ void OutputRules::Reconcile(std::span<const Run> runs) {
                       *run->trace.processes[run->trace.AuthorOf(output.version)].compiled)
                 : std::ranges::any_of(irregular, accounts_for_it)) {
       excused_.insert(name);
+      if (having.size() == 1) lone_outputs_.insert(name);
     }
   }
 }
 
 void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
   // Compiles that nothing tells apart may come in any order, and any number of times.
-  std::map<std::string, std::map<uint64_t, Output>> versions;
+  Versions versions;
   for (const Process& process : run.trace.processes) {
     for (const int index : process.compiled ? process.writes : std::vector<int>()) {
       const FileVersion& file = run.trace.files[index];
@@ -215,74 +203,52 @@ void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
           file.digest->low, OutputAt(run, file.path));
     }
   }
-  for (const auto& [name, distinct] : versions) {
-    int count = 0;
-    for (const auto& [digest, output] : distinct)
-      outputs[++count == 1 ? name : absl::StrCat(name, " #", count)] = output;
-  }
+  AddVersions(versions, outputs);
 }
 
-void OutputRules::AddFinalCode(const RunRecord& run, Outputs& outputs) const {
-  const RunTrace& trace = run.trace;
-  std::map<std::string, std::vector<Output>> passing;
-  for (int index = 0; index < std::ssize(trace.files); ++index) {
-    const FileVersion& file = trace.files[index];
-    if (!file.digest || file.digest->size == 0 || file.path == "-" || !file.label.empty() ||
-        (file.survives && IsWithin(file.path, trace.tree)) || IsIgnored(file.path, trace)) {
+void OutputRules::AddTemporaryProducts(const RunRecord& run, Outputs& outputs) const {
+  Versions versions;
+  for (const TemporaryProduct& product : TemporaryProducts(run, directory_)) {
+    const FileVersion& file = run.trace.files[product.file];
+    if (IsIgnored(file.path, run.trace) || (file.survives && IsOutputByDefault(file.path, run)))
       continue;
-    }
-    const Step step = StepOf(trace, trace.AuthorOf(index));
-    if (!IsCompilation(step) || IsScaffolding(file)) continue;
-    const std::string name = ShownPath(trace, file.path, directory_);
-    if (file.survives && trace.Masked(name) == name) {
-      outputs[name] = OutputAt(run, file.path);
-    } else if (file.path.ends_with(kPipedResult) ||
-               file.path == OutputArgument(step.unit(), trace) ||
-               (file.survives && step.process().output != 0)) {
-      passing[absl::StrCat(SteadyPath(trace, file.path, directory_), " (from ",
-                           UnitName(step, directory_), ")")]
-          .push_back({{.location = run.LocationOf(file), .digest = *file.digest},
-                      index,
-                      /*passing=*/true});
-    }
+    versions[product_names_.Of(product)].emplace(
+        file.digest->low, Output{{.location = run.LocationOf(file), .digest = *file.digest},
+                                 product.file,
+                                 /*passing=*/true});
   }
-  for (auto& [name, versions] : passing) {
-    // Their order says nothing: jobs may end in any.
-    std::ranges::sort(versions, {}, [](const Output& output) { return output.file.digest.low; });
-    for (size_t i = 0; i < versions.size(); ++i) {
-      outputs[i == 0 ? name : absl::StrCat(name, " #", i + 1)] = versions[i];
-    }
-  }
+  AddVersions(versions, outputs);
 }
 
-std::vector<std::string> OutputRules::Unmatched(std::span<const Run> runs) const {
-  std::vector<std::string> unmatched;
+std::set<std::string> OutputRules::Unmatched(std::span<const Run> runs) const {
+  std::set<std::string> unmatched;
   for (const Glob& glob : wanted_) {
     const auto matches = [&](const auto& entry) {
       return glob.Matches(entry.first, entry.second) && !IsIgnored(entry.first, runs[0]->trace);
     };
     if (std::ranges::none_of(
             runs, [&](const Run& run) { return std::ranges::any_of(run->files, matches); })) {
-      unmatched.push_back(glob.written);
+      unmatched.insert(glob.written);
     }
   }
   return unmatched;
 }
 
-std::vector<std::string> OutputRules::LeftOut(const RunRecord& run) const {
+std::set<std::string> OutputRules::LeftOut(const RunRecord& run) const {
   const Outputs outputs = Select(run);
   std::set<std::string> passing;
   for (const auto& [name, output] : outputs) {
     if (output.passing) passing.insert(output.file.location);
   }
-  std::vector<std::string> names;
+  std::set<std::string> names;
   for (const auto& [path, file] : run.files) {
     std::string name = ShownPath(run.trace, path, directory_);
-    const bool elsewhere = !IsWithin(path, run.trace.tree) && IsLogOrCache(path);
+    const bool elsewhere =
+        !IsWithin(path, run.trace.tree) && (IsBookkeeping(path) || IsInKnownCache(path));
     // Standard output and a program's code have no absolute path.
     if (path.starts_with('/') && !elsewhere && !outputs.contains(name) &&
         !passing.contains(file.location)) {
-      names.push_back(std::move(name));
+      names.insert(std::move(name));
     }
   }
   return names;
@@ -301,21 +267,13 @@ std::vector<std::string> OutputRules::Folders() const {
 }
 
 std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& second) {
-  const auto count_passing = [](const Outputs& outputs) {
-    return std::ranges::count_if(outputs, [](const auto& entry) { return entry.second.passing; });
-  };
-  // With as many on each side, a passing product without a partner only had a random name.
-  const bool excuse_passing = count_passing(first) == count_passing(second);
   std::vector<std::string> names;
   for (const auto& [name, output] : first) {
     const auto other = second.find(name);
-    if (other == second.end() ? !(output.passing && excuse_passing)
-                              : !output.file.SameAs(other->second.file)) {
-      names.push_back(name);
-    }
+    if (other == second.end() || !output.file.SameAs(other->second.file)) names.push_back(name);
   }
   for (const auto& [name, output] : second) {
-    if (!first.contains(name) && !(output.passing && excuse_passing)) names.push_back(name);
+    if (!first.contains(name)) names.push_back(name);
   }
   std::ranges::sort(names);
   return names;

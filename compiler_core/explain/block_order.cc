@@ -78,6 +78,7 @@ absl::StatusOr<LatentPasses> FindLatentPasses(const std::shared_ptr<const Job>& 
                              : absl::StrCat("block-order was tried on ",
                                             Counted(rows.size(), "call"), " of Numba's passes")}};
   for (const Row& note : run->Table(wire::kNotesFile)) latent.notes.push_back(note[0]);
+  for (const Row& failure : run->Table(wire::kFailuresFile)) latent.notes.push_back(failure.back());
   if (std::ranges::none_of(rows, ShowsChange)) return latent;
 
   ASSIGN_OR_RETURN(const Run again, Reorder(job, lab, 1, "confirm block-order"));

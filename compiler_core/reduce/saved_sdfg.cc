@@ -93,9 +93,9 @@ absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
     const std::string& saved = alone.inputs[folder + "/" + name] = saving[0]->folder + "/" + name;
     absl::StatusOr<std::string> content = ReadFile(saved);
     if (!content.ok()) {
-      const auto notes = saving[0]->Table(wire::kNotesFile);
+      const auto notes = saving[0]->Table(wire::kFailuresFile);
       reduction.notes.push_back("no SDFG and script were saved" +
-                                (notes.empty() ? "" : ": " + notes.back()[0]));
+                                (notes.empty() ? "" : ": " + notes.back().back()));
       return absl::OkStatus();
     }
     reduction.files[name] = *std::move(content);

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "compiler_core/judge/judge.h"
 #include "compiler_core/targets/requests.h"
 
 namespace lockstep {
@@ -45,6 +46,8 @@ void AddResult(const TargetResult& result, Check& whole) {
   whole.set_outputs_compared(whole.outputs_compared() + own.outputs_compared());
   whole.set_tests_run(whole.tests_run() + own.tests_run());
   whole.set_tests_unreached(whole.tests_unreached() + own.tests_unreached());
+  whole.set_tests_skipped(whole.tests_skipped() + own.tests_skipped());
+  whole.mutable_request()->mutable_hidden()->MergeFrom(own.request().hidden());
   for (v1::FailedTest test : own.failed_tests()) {
     test.set_reason(
         absl::StrCat("for ", result.name(), test.reason().empty() ? "" : ": ", test.reason()));
@@ -69,8 +72,6 @@ void AddNotes(std::span<const TargetResult> results, Check& whole) {
     std::vector<std::string> own(result.check.notes().begin(), result.check.notes().end());
     std::ranges::transform(result.product.notes, std::back_inserter(own), ValidUtf8);
     for (const std::string& note : own) {
-      // A pipeline's files on the way are no outputs.
-      if (!whole.request().source().empty() && note.starts_with("written but not")) continue;
       if (targets[note].empty()) notes.push_back(note);
       targets[note].push_back(result.name());
     }
@@ -116,36 +117,33 @@ void AddFailuresOfSome(std::span<const TargetResult> results, Check& whole,
 }
 
 void Decide(std::span<const TargetResult> results, Check& whole) {
-  const auto decide = [&](Check::Verdict verdict, const std::string& summary) {
-    whole.set_verdict(verdict);
-    whole.set_summary(summary);
-  };
-  const auto follow = [&](Check::Verdict verdict) {
-    const auto found = std::ranges::find(whole.targets(), verdict, &v1::Target::verdict);
-    if (found != whole.targets().end())
-      decide(verdict, absl::StrCat(found->name(), ": ", found->summary()));
-    return found != whole.targets().end();
-  };
-  if (follow(Check::NONDETERMINISTIC)) return;
+  std::vector<PartRuling> parts;
+  for (const TargetResult& result : results) {
+    PartRuling& part = parts.emplace_back(RulingOf(result.name(), result.check, result.name()));
+    // A built-in pipeline's intermediate files are no outputs, and not worth a mention.
+    std::erase_if(part.ruling.gaps, [&](const Gap& gap) {
+      return !whole.request().source().empty() && gap.kind() == Gap::NOT_COMPARED &&
+             !gap.hides_output();
+    });
+  }
+  const std::string agreement =
+      results.size() == 1 && parts[0].ruling.verdict == Check::DETERMINISTIC
+          ? absl::StrCat(parts[0].label, ": ", parts[0].ruling.summary)
+          : absl::StrCat(results.size() == 1 ? parts[0].label
+                                             : absl::StrCat("each of ", results.size(), " targets"),
+                         " gave the same in all its runs");
   const auto mismatch = std::ranges::find_if(whole.findings(), [&](const v1::Finding& each) {
     return each.kind() == v1::Finding::TARGETS_DIFFER ||
            (each.kind() == v1::Finding::NUMERICS_DIFFER && whole.request().strict());
   });
   if (mismatch != whole.findings().end()) {
-    return decide(Check::TARGETS_DIFFER,
-                  absl::StrCat(mismatch->unit(), ": ",
-                               mismatch->kind() == v1::Finding::TARGETS_DIFFER
-                                   ? mismatch->stage_detail()
-                                   : "the floating-point modes differ, and --strict is set"));
+    parts.push_back(
+        {mismatch->unit(),
+         {Check::TARGETS_DIFFER, mismatch->kind() == v1::Finding::TARGETS_DIFFER
+                                     ? mismatch->stage_detail()
+                                     : "the floating-point modes differ, and --strict is set"}});
   }
-  if (follow(Check::ERROR) || follow(Check::COMPILE_FAILED) || follow(Check::NOTHING_COMPARED))
-    return;
-  if (results.size() == 1) {
-    follow(Check::DETERMINISTIC);
-  } else {
-    decide(Check::DETERMINISTIC,
-           absl::StrCat("each of ", results.size(), " targets gave the same in all its runs"));
-  }
+  Combine(parts, Split::kSameWork, agreement).WriteTo(whole);
 }
 
 }  // namespace

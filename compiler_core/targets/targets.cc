@@ -93,9 +93,8 @@ class TargetChecker {
                       std::back_inserter(across));
     v1::Check check = MergeTargets(outline_, results_, std::move(across));
     check.set_seconds(absl::ToDoubleSeconds(budget_.spent()));
-    return mismatches.ok() || check.verdict() != v1::Check::DETERMINISTIC
-               ? check
-               : AsError(check, mismatches.status());
+    return mismatches.ok() || !RunsAgreed(check.verdict()) ? check
+                                                           : AsError(check, mismatches.status());
   }
 
  private:

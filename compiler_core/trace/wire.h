@@ -59,8 +59,10 @@ inline constexpr char kDeadlineFile[] = "deadline";
 // Tables that probes write, with tabs between the fields.
 inline constexpr char kNotesFile[] = "notes";  // What could not be traced.
 inline constexpr char kTestsFile[] = "tests";  // A test, and how it ended.
-// A unit whose final code a probe could not read, and why.
-inline constexpr char kUnreadFile[] = "unread";
+// A fault in a probe: kEssential or nothing, and a clause that says what could not be done.
+inline constexpr char kFailuresFile[] = "failures";
+// The probe may have missed a compiler's final code, or failed to make its cache cold.
+inline constexpr char kEssential[] = "essential";
 inline constexpr char kLogsFile[] = "logs";    // A file that is a test runner's report.
 inline constexpr char kToolsFile[] = "tools";  // A part of the toolchain, and its version or path.
 inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.

@@ -85,14 +85,17 @@ HOOK(int, listen, int socket, int backlog) {
 }
 
 HOOK(int, connect, int socket, const sockaddr* address, socklen_t size) {
-  if (Shared().offline != 0 && !IsDatagram(socket) && !Address(address, size).is_local_machine())
+  if (IsDatagram(socket)) return NEXT(connect)(socket, address, size);
+  const Address peer(address, size);
+  if (Shared().offline != 0 && !peer.is_local_machine()) {
+    Log(Event::kConnect, {peer.port}, {peer.name.view()});
     return static_cast<int>(WithErrno(-ENETUNREACH));
+  }
   const int result = NEXT(connect)(socket, address, size);
   const ErrnoKeeper keeper;
   // A call that does not wait has, on this machine, its answer by the time it returns.
   const bool pending = result != 0 && errno == EINPROGRESS;
-  if ((result != 0 && !pending) || IsDatagram(socket)) return result;
-  const Address peer(address, size);
+  if (result != 0 && !pending) return result;
   sockaddr_storage storage{};
   socklen_t length = sizeof storage;
   const bool refused =

@@ -60,8 +60,21 @@ def note(sentence: str) -> None:
         append_line("notes", sentence)
 
 
-def note_failure(what: str, error: BaseException) -> None:
-    note(f"The Python probe could not {what} ({type(error).__name__}: {str(error)[:200]}).")
+def report_gap(clause: str, *, essential: bool) -> None:
+    """Reports a fault of the probe.
+
+    An essential one may have cost a compiler's final code or left its cache warm, so the check
+    cannot pass. Any other only narrows the trace.
+    """
+    row = f"{'essential' if essential else ''}\t{clause.expandtabs(1)}"
+    if row not in _noted:
+        _noted.add(row)
+        append_line("failures", row)
+
+
+def note_failure(what: str, error: BaseException, *, essential: bool = False) -> None:
+    reason = f"{type(error).__name__}: {str(error)[:200]}"
+    report_gap(f"the Python probe could not {what} ({reason})", essential=essential)
 
 
 def _start_sites(function: str) -> None:
@@ -83,7 +96,7 @@ class _Tripwire:
             __import__(f"{__name__}.{_WATCHERS.pop(name)}", fromlist=["install"]).install()
             imports = sys.modules[f"{__name__}.imports"]
         except Exception as error:
-            note_failure(f"watch {name}", error)
+            note_failure(f"watch {name}", error, essential=True)
             return None
         return imports.FINDER.find_spec(name, path, target)
 

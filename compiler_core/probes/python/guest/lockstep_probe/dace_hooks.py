@@ -10,7 +10,7 @@ from typing import Any
 import lockstep_probe as probe
 
 from . import caches, stages, units, validation
-from .hooks import Function, Wrap, add_key, as_stage, hook, replace, report_version
+from .hooks import Function, Wrap, add_key, as_stage, hook, hook_essential, replace, report_version
 from .imports import after_import
 from .ir_text import is_a
 from .stages import Kind, Stage, observing
@@ -211,10 +211,10 @@ def install() -> None:
         wrap = sdfg_function(name, Kind.PASS, outermost_only=True)
         hook("dace.transformation.helpers", name, wrap, optional=True)
     hook("dace.frontend.python.newast", "parse_dace_program", as_stage(_describe_parse))
-    hook("dace.codegen.codegen", "generate_code", as_stage(_describe_code_generation))
+    hook_essential("dace.codegen.codegen", "generate_code", _describe_code_generation)
     hook("dace.sdfg.sdfg", "SDFG.from_json", as_stage(_describe_load))
     hook("dace.sdfg.sdfg", "SDFG.__deepcopy__", _copy_unobserved)
-    hook("dace.sdfg.sdfg", "SDFG.compile", _compile_cold)
-    hook("dace.config", "Config.get_bool", _deny_use_cache)
+    hook("dace.sdfg.sdfg", "SDFG.compile", _compile_cold, essential=True)
+    hook("dace.config", "Config.get_bool", _deny_use_cache, essential=True)
     if units.VALIDATE:
         hook("dace.sdfg.sdfg", "SDFG.save", _save_unless_validating)

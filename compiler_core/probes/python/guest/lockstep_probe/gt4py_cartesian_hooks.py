@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-import lockstep_probe as probe
-
 from . import caches
 from .hooks import (
     Function,
@@ -16,6 +14,7 @@ from .hooks import (
     as_stage,
     defined_in,
     hook,
+    report_missing,
     report_version,
     tree_pass,
     watch_visitor,
@@ -88,7 +87,7 @@ def _watch_lowering(module_name: str, name: str, root_class: str) -> None:
         if hasattr(module, name):
             watch_visitor(getattr(module, name), root_class, once=True)
         else:
-            probe.note(f"This version of {module.__name__} has no {name}, so it is not traced.")
+            report_missing(module.__name__, name)
 
     after_import(_PACKAGE + module_name, watch)
 
@@ -145,13 +144,17 @@ def install() -> None:
         _watch_lowering(*lowering)
 
     backend = _PACKAGE + "backend."
-    generation = as_stage(_describe_code_generation)
-    hook(backend + "gtc_common", "BaseGTBackend._make_extension_sources", generation)
-    hook(backend + "numpy_backend", "NumpyBackend.generate_computation", generation)
-    hook(backend + "debug_backend", "DebugBackend._generate_computation", generation)
+    generation = as_stage(_describe_code_generation, essential=True)
+    hook(
+        backend + "gtc_common", "BaseGTBackend._make_extension_sources", generation, essential=True
+    )
+    hook(backend + "numpy_backend", "NumpyBackend.generate_computation", generation, essential=True)
+    hook(
+        backend + "debug_backend", "DebugBackend._generate_computation", generation, essential=True
+    )
     for wrap in (_lower_cold, _driver("SDFGManager")):
         hook(backend + "dace_backend", "SDFGManager.sdfg_via_schedule_tree", wrap)
     to_sdfg = "dace.sdfg.analysis.schedule_tree.tree_to_sdfg"
     hook(to_sdfg, "from_schedule_tree", as_stage(_describe_schedule_tree))
-    hook(backend + "base", "BaseBackend.load", _load_cold)
+    hook(backend + "base", "BaseBackend.load", _load_cold, essential=True)
     hook(backend + "base", "BaseBackend.make_module", afterwards(_mark_module))

@@ -16,6 +16,7 @@ from .hooks import (
     as_stage,
     defined_in,
     hook,
+    hook_essential,
     replace,
     report_version,
     tree_pass,
@@ -201,20 +202,20 @@ def install() -> None:
     report_version("gt4py", "gt4py.next")
     after_import(_PASSES, _watch_gtir_passes)
     after_import(_DACE + "transformations.", _watch_dace_functions)
-    hook(_OTF + "recipes", "OTFCompileWorkflow.__call__", as_stage(_describe_workflow))
+    hook_essential(_OTF + "recipes", "OTFCompileWorkflow.__call__", _describe_workflow)
 
     translation = _DACE + "workflow.translation"
-    hook(translation, "DaCeTranslator.__call__", as_stage(_describe_dace_step))
+    hook_essential(translation, "DaCeTranslator.__call__", _describe_dace_step)
     hook(translation, "DaCeTranslator.generate_sdfg", as_stage(_describe_sdfg))
     for module in ("lowering.gtir_to_sdfg", "gtir_to_sdfg"):
         hook(_DACE + module, "build_sdfg_from_gtir", as_stage(_describe_lowering))
 
     step = _GTFN + "gtfn_module"
-    hook(step, "GTFNTranslationStep.__call__", as_stage(_describe_gtfn_step))
-    hook(step, "GTFNTranslationStep.generate_stencil_source", as_stage(_describe_gtfn_source))
+    hook_essential(step, "GTFNTranslationStep.__call__", _describe_gtfn_step)
+    hook_essential(step, "GTFNTranslationStep.generate_stencil_source", _describe_gtfn_source)
     hook(_GTFN + "itir_to_gtfn_ir", "GTFN_lowering.apply", tree_pass("GTFN_lowering", "Program"))
 
-    hook("gt4py._core.filecache", "FileCache.__getitem__", _miss_older_entries)
+    hook("gt4py._core.filecache", "FileCache.__getitem__", _miss_older_entries, essential=True)
     hook("gt4py._core.filecache", "FileCache.__setitem__", afterwards(_mark_entry))
     hook(_OTF + "compilation.cache", "get_cache_folder", afterwards(_add_build_key))
     hook(_OTF + "runners", "_config_snapshot", afterwards(_send_test))

@@ -32,8 +32,19 @@ def replace(owner: Any, name: str, wrap: Wrap) -> None:
         setattr(owner, name, functools.wraps(member)(wrap(member)))
 
 
-def hook(module_name: str, path: str, wrap: Wrap, *, optional: bool = False) -> None:
-    """Wraps `function` or `Class.method` on import. An optional one is in some versions only."""
+def report_missing(module_name: str, name: str, *, essential: bool = False) -> None:
+    clause = f"this version of {module_name} has no {name}, so it is not traced"
+    probe.report_gap(clause, essential=essential)
+
+
+def hook(
+    module_name: str, path: str, wrap: Wrap, *, optional: bool = False, essential: bool = False
+) -> None:
+    """Wraps `function` or `Class.method` on import.
+
+    An optional one is in some versions only. Without an essential one, the probe would miss final
+    code or leave a cache warm.
+    """
 
     def install(module: ModuleType) -> None:
         *owners, name = path.split(".")
@@ -41,12 +52,14 @@ def hook(module_name: str, path: str, wrap: Wrap, *, optional: bool = False) -> 
             replace(functools.reduce(getattr, owners, module), name, wrap)
         except AttributeError:
             if not optional:
-                probe.note(f"This version of {module_name} has no {path}, so it is not traced.")
+                report_missing(module_name, path, essential=essential)
 
-    after_import(module_name, install)
+    after_import(module_name, install, essential=essential)
 
 
-def as_stage(describe: Describe) -> Wrap:
+def as_stage(describe: Describe, *, essential: bool = False) -> Wrap:
+    """An essential stage begins a unit or ends in code."""
+
     def wrap(function: Function) -> Function:
         if _REPRODUCING:
             from . import reproducer
@@ -56,7 +69,7 @@ def as_stage(describe: Describe) -> Wrap:
 
         def run_stage(*arguments: Any, **keywords: Any) -> Any:
             frame = None
-            with observing(what):
+            with observing(what, essential=essential):
                 stage = describe(*arguments, **keywords)
                 frame = None if stage is None else stages.enter(stage)
             if frame is None:
@@ -78,6 +91,11 @@ def as_stage(describe: Describe) -> Wrap:
         return run_stage
 
     return wrap
+
+
+def hook_essential(module_name: str, path: str, describe: Describe) -> None:
+    """Hooks a stage that begins a unit or ends in code."""
+    hook(module_name, path, as_stage(describe, essential=True), essential=True)
 
 
 def afterwards(observe: Callable[..., None]) -> Wrap:

@@ -16,11 +16,14 @@ def _matches(name: str, key: str) -> bool:
     return name == key or (key[-1] == "." and name.startswith(key))
 
 
-def _call(callback: Callback, module: ModuleType) -> None:
-    try:
-        callback(module)
-    except Exception as error:
-        note_failure(f"watch {module.__name__}", error)
+def _guarded(callback: Callback, *, essential: bool) -> Callback:
+    def call(module: ModuleType) -> None:
+        try:
+            callback(module)
+        except Exception as error:
+            note_failure(f"watch {module.__name__}", error, essential=essential)
+
+    return call
 
 
 class _Loader:
@@ -38,7 +41,7 @@ class _Loader:
             module.__spec__.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
         for callback in self._callbacks:
-            _call(callback, module)
+            callback(module)
 
 
 class _Finder:
@@ -73,9 +76,13 @@ FINDER = _Finder()
 sys.meta_path.insert(0, FINDER)
 
 
-def after_import(name: str, callback: Callback) -> None:
-    """A name that ends in a dot stands for every module below that package."""
+def after_import(name: str, callback: Callback, *, essential: bool = False) -> None:
+    """A name that ends in a dot stands for every module below that package.
+
+    A fault in an essential callback may cost a compiler's final code.
+    """
+    callback = _guarded(callback, essential=essential)
     known = FINDER.callbacks
     FINDER.callbacks = {**known, name: [*known.get(name, []), callback]}
     for loaded in [loaded for loaded in list(sys.modules) if _matches(loaded, name)]:
-        _call(callback, sys.modules[loaded])
+        callback(sys.modules[loaded])

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from . import block_order, stages, units
-from .hooks import Function, as_stage, hook, report_version
+from .hooks import Function, as_stage, hook, hook_essential, report_version
 from .numba_answers import ADDRESS
 from .stages import Kind, Stage
 from .value_text import show
@@ -102,7 +102,7 @@ def _record_nvvm_input(compile_ir: Function) -> Function:
 
     def compile_traced(modules: Any, **options: Any) -> Any:
         hand_over(modules)
-        return as_stage(_describe_nvvm)(compile_ir)(modules, **options)
+        return as_stage(_describe_nvvm, essential=True)(compile_ir)(modules, **options)
 
     return compile_traced
 
@@ -126,9 +126,9 @@ def install() -> None:
         hook(machinery, "PassManager._runPass", as_stage(_describe_pass))
         if block_order.VARIED:
             hook(machinery, "PassManager._runPass", block_order.trying_other_orders)
-    hook("numba.cuda.compiler", "compile", as_stage(_describe_compile))
+    hook_essential("numba.cuda.compiler", "compile", _describe_compile)
     hook("numba.cuda.compiler", "compile_all", as_stage(_describe_compile), optional=True)
-    hook("numba.cuda.dispatcher", "CUDADispatcher.compile", as_stage(_describe_jit))
-    hook("numba.cuda.dispatcher", "CUDACache.load_overload", _never_load)
-    hook("numba.cuda.cudadrv.nvvm", "compile_ir", _record_nvvm_input)
-    hook("numba.cuda.codegen", "CUDACodeLibrary.get_cubin", as_stage(_describe_link))
+    hook_essential("numba.cuda.dispatcher", "CUDADispatcher.compile", _describe_jit)
+    hook("numba.cuda.dispatcher", "CUDACache.load_overload", _never_load, essential=True)
+    hook("numba.cuda.cudadrv.nvvm", "compile_ir", _record_nvvm_input, essential=True)
+    hook_essential("numba.cuda.codegen", "CUDACodeLibrary.get_cubin", _describe_link)

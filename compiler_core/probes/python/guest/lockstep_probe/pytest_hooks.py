@@ -126,7 +126,7 @@ def _watch_config(module: ModuleType) -> None:
             try:
                 _register(config.pluginmanager)
             except Exception as error:
-                probe.note_failure("follow pytest", error)
+                probe.note_failure("follow pytest", error, essential=True)
         return config
 
     vars(module)["get_config"] = get_config_with_plugins
@@ -146,5 +146,5 @@ def _watch_thread_pools(module: ModuleType) -> None:
 
 
 def install() -> None:
-    after_import("_pytest.config", _watch_config)
+    after_import("_pytest.config", _watch_config, essential=True)
     after_import("concurrent.futures.thread", _watch_thread_pools)

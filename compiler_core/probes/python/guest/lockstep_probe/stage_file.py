@@ -132,5 +132,5 @@ class StageFile:
                 self._descriptor = os.open(self._path, os.O_WRONLY)
             return os.pwrite(self._descriptor, data, offset) == len(data)
         except OSError as error:
-            probe.note_failure("write a trace", error)
+            probe.note_failure("write a trace", error, essential=True)
             return False

@@ -75,13 +75,16 @@ _pause_heap = getattr(ctypes.PyDLL(None), "LockstepPauseHeap", lambda change: No
 
 
 @contextlib.contextmanager
-def observing(what: str) -> Iterator[None]:
-    """Keeps the probe's faults away from the compiler, and its memory out of the seeded heap."""
+def observing(what: str, *, essential: bool = False) -> Iterator[None]:
+    """Keeps the probe's faults away from the compiler, and its memory out of the seeded heap.
+
+    With `essential`, a fault may cost the compiler's final code.
+    """
     _pause_heap(1)
     try:
         yield
     except Exception as error:
-        probe.note_failure(what, error)
+        probe.note_failure(what, error, essential=essential)
     finally:
         _pause_heap(-1)
 
@@ -163,7 +166,9 @@ def _record_input(frame: Frame, unit: Unit, outer: Frame | None) -> None:
 def leave(frame: Frame, result: Any = None, error: BaseException | None = None) -> None:
     unit = frame.unit
     if unit is not None and frame.recorded:
-        with observing(f"read the IR after {frame.stage.name}"):
+        is_code = frame.stage.sources is not None
+        what = f"read the {'code' if is_code else 'IR'} after {frame.stage.name}"
+        with observing(what, essential=is_code):
             _record_result(frame, unit, result, error)
     _thread.frames.pop()
     if unit is None or not unit.begun:

@@ -82,7 +82,7 @@ def _watch_backend(backend: Any, *_: Any) -> None:
 
     def add_traced_stages(table: dict[str, Function], *arguments: Any, **keywords: Any) -> Any:
         result = add_stages(table, *arguments, **keywords)
-        with observing("trace Triton's stages"):
+        with observing("trace Triton's stages", essential=True):
             for index, (name, function) in enumerate(table.items()):
                 is_code = index >= len(table) - _CODE_STAGES
                 table[name] = as_stage(functools.partial(_describe_stage, name, is_code))(function)
@@ -124,8 +124,9 @@ def install() -> None:
     after_import(_COMPILER, _make_cache_cold)
     after_import("triton._C.libtriton", triton_llvm.install)
     after_import(_COMPILER, triton_passes.install)
-    hook(_COMPILER, "compile", lambda real: _with_target(as_stage(_describe_compile)(real)))
-    hook(_COMPILER, "make_backend", afterwards(_watch_backend))
+    traced = as_stage(_describe_compile, essential=True)
+    hook(_COMPILER, "compile", lambda real: _with_target(traced(real)), essential=True)
+    hook(_COMPILER, "make_backend", afterwards(_watch_backend), essential=True)
     hook(_COMPILER, "get_cache_manager", afterwards(lambda _, key: add_key("cache key", key)))
     for source in ("ASTSource", "IRSource"):
         hook(_COMPILER, f"{source}.make_ir", as_stage(_describe_front_end))

@@ -1,0 +1,73 @@
+#pragma once
+
+// The rules of evidence.
+//
+// A check is NONDETERMINISTIC if two of its runs differ in an output or in whether they succeeded.
+// That needs no more than those two runs, so gaps do not weaken it. A pass needs much more: at
+// least two runs that succeeded and agree, something in them that was worth comparing, and no gap
+// that could hide a difference. Judge decides this for the runs of one command, and Combine for a
+// check that is made of several: targets, shards or hosts.
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler_core/model/gap.h"
+#include "compiler_core/model/observation.h"
+#include "proto/check.pb.h"
+
+namespace lockstep {
+
+// All that is known once the runs of one command have ended.
+struct Facts {
+  std::vector<Observation> runs;
+  std::vector<Gap> gaps;
+  std::set<Gap::Kind> allowed_gaps;
+  // The user named the outputs, so even empty ones are meant to be compared.
+  bool outputs_are_named = false;
+  // Some of the outputs that the user named were never written.
+  bool lacks_named_output = false;
+  // The summary to give if there is nothing to compare, or a named output is missing.
+  std::string why_no_output;
+  // Not empty if a suite stopped before it had reached all its tests: the summary to give then.
+  std::string why_unfinished;
+  // Not empty under --strict if there is a warning: what it warns of.
+  std::string failing_warning;
+};
+
+struct Ruling {
+  // Replaces the check's verdict, summary and gaps.
+  void WriteTo(v1::Check& check) const;
+
+  v1::Check::Verdict verdict = v1::Check::ERROR;
+  std::string summary;
+  // Each once, and those that keep the check from passing first.
+  std::vector<Gap> gaps;
+};
+
+// Whether all runs failed, or all succeeded with the same artifacts.
+bool Agree(std::span<const Observation> runs);
+
+Ruling Judge(const Facts& facts);
+
+// The verdict of one part of a check.
+struct PartRuling {
+  // Goes before the part's summary if the part decides the whole, such as "sm_90" or "on node7".
+  std::string label;
+  Ruling ruling;
+};
+
+// Reads a finished check. With a `target`, its gaps are marked as that target's.
+PartRuling RulingOf(std::string label, const v1::Check& part, const std::string& target = "");
+
+enum class Split : uint8_t {
+  kSameWork,     // Each part does all the work, so each has to have compared something.
+  kSharedTests,  // Each part has some of a suite's tests, and those may compile nothing.
+};
+
+// The worst of the parts' verdicts, with all their gaps. If none is worse than INCOMPLETE, the
+// summary begins with `agreement`.
+Ruling Combine(std::span<const PartRuling> parts, Split split, const std::string& agreement);
+
+}  // namespace lockstep

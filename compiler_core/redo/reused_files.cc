@@ -1,0 +1,262 @@
+#include "compiler_core/redo/reused_files.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "compiler_core/compare/bookkeeping.h"
+#include "compiler_core/compare/outside_files.h"
+#include "compiler_core/compare/units.h"
+#include "compiler_core/probes/command/probe.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = Suspect::Kind;
+
+bool Matches(std::string_view text, const LazyRE2& pattern) {
+  return RE2::PartialMatch(text, *pattern);
+}
+
+bool Exists(std::string_view folder, std::string_view name) {
+  return access(absl::StrCat(folder, "/", name).c_str(), F_OK) == 0;
+}
+
+bool IsShell(const Process& process) {
+  static const LazyRE2 kNames = {R"(^(?:(?:ba|da|z|k)?sh|test|\[)$)"};
+  return Matches(process.name(), kNames);
+}
+
+// The system's programs do what their arguments say, unless they run a script or a build.
+bool MayKeepResults(const Process& process) {
+  static const LazyRE2 kRunsScripts = {
+      R"(^(?:python|pypy|perl|ruby|node|java|lua|php|tclsh|julia|R$|bmake|cargo|stat$))"};
+  const bool is_systems = process.program.starts_with("/usr/bin/") ||
+                          process.program.starts_with("/usr/lib") ||
+                          process.program.starts_with("/bin/");
+  return !is_systems || IsShell(process) || Matches(process.name(), kRunsScripts);
+}
+
+// Their state is either handled in another way, or is the user's configuration.
+bool IsKnownTool(const Process& process) {
+  static const LazyRE2 kNames = {R"(^(?:cmake|ctest|git|git-.*|s?ccache|ssh|lockstep.*)$)"};
+  return IsBuildTool(process) || Matches(process.name(), kNames);
+}
+
+bool IsKnownState(std::string_view path) {
+  static const LazyRE2 kNames = {
+      R"(/(?:\.git|\.hg|\.ssh|\.config|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|CMakeFiles)"
+      R"(|CMakeCache\.txt|meson-[a-z]+|build\.ninja|\.ninja_\w+|[^/]*\.(?:log|lock))(?:/|$))",
+      RE2::Latin1};
+  return Matches(path, kNames) || IsInProbedCache(path);
+}
+
+// What an interpreter imports, and the settings that Python's tools look for.
+bool IsScriptOrSettings(std::string_view path) {
+  static const LazyRE2 kEndings = {R"(\.(?:py[iw]?|p[lm]|rb|[cm]?js|sh|ini|toml|cfg|pth|rs|java)$)",
+                                   RE2::Latin1};
+  return Matches(path, kEndings);
+}
+
+// A compiler keeps neither in a cache of its own, as it does with modules and optimised objects.
+bool IsSourceOrLibrary(std::string_view path) {
+  static const LazyRE2 kNames = {
+      R"(/include/|\.(?:[ch](?:c|pp|xx)?|hh|cuh?|hip|in[cl]|[it]pp|def|a|so[.\d]*)$)", RE2::Latin1};
+  return Matches(path, kNames);
+}
+
+bool IsCompiled(const std::string& path) {
+  std::string start(4, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == "\177ELF" || start == "!<ar" || start == "BC\xc0\xde";
+}
+
+bool IsScriptOf(const Process& process, std::string_view path) {
+  return IsScriptOrSettings(path) && process.arguments.size() > 1 &&
+         BaseName(process.arguments[1]) == BaseName(path);
+}
+
+// Those of `paths` that git tracks, or that hold a file which it tracks.
+std::set<std::string> TrackedByGit(const RunRecord& run, const std::set<std::string>& paths) {
+  const std::string& tree = run.trace.tree;
+  const auto in_tree = [&](const std::string& path) { return IsWithin(path, tree); };
+  if (std::ranges::none_of(paths, in_tree) || !Exists(CheckoutAround(tree), ".git")) return {};
+  const auto search_path = run.variables.find("PATH");
+  const std::string git =
+      FindProgram("git", search_path != run.variables.end() ? search_path->second : "/usr/bin");
+  const std::string command[] = {
+      git, "-C", tree, "-c", "core.fsmonitor=", "ls-files", "-z", "--recurse-submodules"};
+  const std::string listing = CaptureOutput(command).value_or("");
+  std::set<std::string> tracked;
+  for (const std::string_view name : absl::StrSplit(listing, '\0', absl::SkipEmpty())) {
+    const std::string file = absl::StrCat(tree, "/", name);
+    for (std::string_view at = file; at.size() > tree.size(); at = DirectoryName(at)) {
+      if (paths.contains(std::string(at))) tracked.emplace(at);
+    }
+  }
+  return tracked;
+}
+
+class Finder {
+ public:
+  explicit Finder(const RunRecord& run) : run_(run), trace_(run.trace) {
+    for (const Process& process : trace_.processes) {
+      directories_.insert(process.directory);
+      if (!IsWithin(process.program, trace_.tree)) AddInstallation(process.program);
+    }
+  }
+
+  std::vector<Suspect> Find() && {
+    for (const InputUse& use : trace_.inputs) Consider(use);
+    std::set<std::string> paths;
+    for (const auto& [path, place] : candidates_) paths.insert(path);
+    for (const std::string& path : TrackedByGit(run_, paths)) {
+      if (!IsCompiled(path)) candidates_.erase(path);
+    }
+
+    std::vector<Suspect> suspects;
+    std::map<std::pair<Kind, std::string>, std::set<std::string>> groups;
+    for (const auto& [path, place] : candidates_) {
+      if (place.kind == Kind::kFolder) {
+        suspects.push_back({.kind = Kind::kFolder, .folder = path});
+      } else {
+        groups[{place.kind, place.root == path ? "" : place.root}].insert(path);
+      }
+    }
+    for (const auto& [group, files] : groups) {
+      if (group.second.empty()) {
+        std::ranges::move(GroupAlike(group.first, files), std::back_inserter(suspects));
+      } else {
+        suspects.push_back({group.first, files, group.second});
+      }
+    }
+    // The trials of uncertain suspects are limited, so the likeliest go first.
+    std::ranges::stable_partition(suspects, [&](const Suspect& suspect) {
+      return !suspect.folder.empty() || examined_.contains(*suspect.files.begin());
+    });
+    return suspects;
+  }
+
+ private:
+  struct Place {
+    Kind kind = Kind::kReused;
+    // The top of the cache, hidden folder or temporary folder that holds the file, if any.
+    std::string root;
+  };
+
+  // For PREFIX/bin/tool, the folders in which an installation keeps its parts.
+  void AddInstallation(std::string_view program) {
+    const std::string_view folder = DirectoryName(program);
+    if (BaseName(folder) != "bin") return;
+    for (const char* part : {"bin", "lib", "lib64", "libexec", "include", "share", "etc", "conf"})
+      installed_.insert(absl::StrCat(DirectoryName(folder), "/", part));
+  }
+
+  bool IsEnvironment(std::string_view folder) {
+    const auto [entry, is_new] = environments_.emplace(folder, false);
+    if (is_new) entry->second = Exists(folder, "pyvenv.cfg") || Exists(folder, "conda-meta");
+    return entry->second || installed_.contains(entry->first);
+  }
+
+  bool HasCacheTag(std::string_view folder) {
+    const auto [entry, is_new] = tagged_.emplace(folder, false);
+    if (is_new) entry->second = Exists(folder, "CACHEDIR.TAG");
+    return entry->second;
+  }
+
+  // `~/.cache` holds the caches of many programs, and each of those is a suspect of its own.
+  bool HoldsManyCaches(std::string_view folder) const {
+    const auto chosen = run_.variables.find("XDG_CACHE_HOME");
+    return BaseName(folder) == ".cache" || folder == "/var/cache" ||
+           (chosen != run_.variables.end() && folder == chosen->second);
+  }
+
+  // Reads the path from where it parts from the tree's. Null for a file of an installation.
+  std::optional<Place> Locate(const std::string& path) {
+    std::optional<Place> place = Place{.root = std::string(TopOfTemporary(path, trace_))};
+    bool is_hidden = false;
+    for (size_t end = CommonFolder(path, trace_.tree).size(); end < path.size();) {
+      end = std::min(path.find('/', end + 1), path.size());
+      const std::string_view part = std::string_view(path).substr(0, end);
+      const bool in_cache = place && place->kind == Kind::kCache;
+      if (end < path.size() && IsEnvironment(part)) {
+        place.reset();
+      } else if (!in_cache && (HoldsManyCaches(part) || IsNamedLikeCache(BaseName(part)) ||
+                               (place && HasCacheTag(part)))) {
+        place = {Kind::kCache,
+                 path.substr(0, HoldsManyCaches(part) ? path.find('/', end + 1) : end)};
+      } else if (place && !in_cache && !is_hidden && BaseName(part).starts_with('.')) {
+        is_hidden = true;
+        place->root = part;
+      }
+    }
+    if (place && place->kind == Kind::kReused && !is_hidden && IsWithin(path, trace_.tree))
+      place->root.clear();
+    return place;
+  }
+
+  bool IsSurelyInput(const InputUse& use, const Place& place) const {
+    const Process& process = trace_.processes[use.process];
+    const bool in_tree = IsWithin(use.path, trace_.tree);
+    const bool by_compiler = IsCompilation(StepOf(trace_, use.process));
+    if (place.kind == Kind::kCache) {
+      // A project may have sources in a folder such as src/cache, or a file such as cache.c.
+      const bool among_sources =
+          in_tree && !absl::StrContains(place.root.substr(trace_.tree.size()), "/.");
+      return by_compiler ? among_sources || IsSourceOrLibrary(use.path)
+                         : among_sources && IsScriptOrSettings(use.path);
+    }
+    if (by_compiler || IsScriptOf(process, use.path)) return true;
+    if (!place.root.empty()) return !use.opened && !MayKeepResults(process);
+    if (!IsShell(process)) return !MayKeepResults(process) || IsScriptOrSettings(use.path);
+    // A shell opens a file to redirect from it. It examines one for `[ -f FILE ]`, and to run it.
+    return use.opened || use.path.ends_with(".sh") ||
+           (access(use.path.c_str(), X_OK) == 0 && !IsCompiled(use.path));
+  }
+
+  void Consider(const InputUse& use) {
+    const std::string& path = use.path;
+    const auto version = trace_.latest.find(path);
+    const bool rewritten = version != trace_.latest.end() && !use.opened &&
+                           !trace_.files[version->second].continues_input;
+    if (rewritten || candidates_.contains(path) || IsWithin(trace_.tree, path) ||
+        IsKnownTool(trace_.processes[use.process]) ||
+        IsKnownState(path.substr(CommonFolder(path, trace_.tree).size()))) {
+      return;
+    }
+    const std::optional<Place> place = Locate(path);
+    if (!place) return;
+    if (std::error_code error; std::filesystem::is_directory(path, error)) {
+      const auto works_there = directories_.lower_bound(path);
+      if (works_there == directories_.end() || !IsWithin(*works_there, path))
+        candidates_[path] = {Kind::kFolder};
+    } else if (!IsSurelyInput(use, *place)) {
+      candidates_[path] = *place;
+      if (!use.opened) examined_.insert(path);
+    }
+  }
+
+  const RunRecord& run_;
+  const RunTrace& trace_;
+  std::set<std::string> directories_;
+  std::set<std::string> installed_;
+  std::map<std::string, bool> environments_;
+  std::map<std::string, bool> tagged_;
+  std::map<std::string, Place> candidates_;
+  std::set<std::string> examined_;
+};
+
+}  // namespace
+
+std::vector<Suspect> FindReusedFiles(const RunRecord& run) { return Finder(run).Find(); }
+
+}  // namespace lockstep

@@ -1,0 +1,210 @@
+"""Up-to-date builds and warm caches cannot hide a difference, and real inputs stay in place."""
+
+import sys
+
+import pytest
+
+from project import causes, digests, hiding_gaps, require
+
+STAMPED = "const char *built = __TIME__;\n"
+STEADY = 'const char *built = "never";\n'
+BUILDS = {
+    "make": ("make", {"Makefile": "app: main.o a.o\n\t$(CC) $^ -o $@\n"}),
+    "recursive make": (
+        "make -j2",
+        {
+            "Makefile": "all:\n\t$(MAKE) -C out -f ../sub.mk\n\techo done > stamp\n",
+            "sub.mk": "VPATH = ..\napp: main.o a.o\n\t$(CC) $^ -o $@\n",
+            "out/README": "kept",
+        },
+    ),
+    "ninja": (
+        "ninja",
+        {
+            "build.ninja": "rule cc\n  command = cc -c $in -o $out\n"
+            "build a.o: cc a.c\nbuild main.o: cc main.c\n"
+        },
+    ),
+    "cmake": (
+        "cmake -B ../build . && cmake --build ../build",
+        {
+            "CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(p C)\n"
+            "add_executable(app main.c a.c)\n"
+        },
+    ),
+    "meson": (
+        "test -d b || meson setup b; ninja -C b",
+        {"meson.build": "project('p', 'c')\nexecutable('app', 'main.c', 'a.c')\n"},
+    ),
+    "script": ("for n in a main; do [ $n.o -nt $n.c ] || cc -c $n.c; done; echo ok > stamp", {}),
+}
+
+
+def build_once(project, tool, source):
+    script, files = BUILDS[tool]
+    require("cc", *{"cmake", "meson"} & {tool})
+    for name, text in {"main.c": "int main(void) {}\n", "a.c": source, **files}.items():
+        project.write(name, text)
+    project.shell(script)
+    return script
+
+
+@pytest.mark.parametrize("tool", BUILDS)
+def test_a_partly_built_tree_is_built_again(project, tool):
+    script = build_once(project, tool, STAMPED)
+    project.shell("touch main.c")
+    check = project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
+    assert any(name.endswith(("a.o", "a.c.o")) for name in digests(check["runs"][0]))
+
+
+@pytest.mark.parametrize("tool", BUILDS)
+def test_a_correct_build_that_is_up_to_date_passes_with_all_its_objects(project, tool):
+    check = project.check("DETERMINISTIC", build_once(project, tool, STEADY), "--runs 2")
+    assert sum(name.endswith(".o") for name in digests(check["runs"][1])) == 2
+
+
+@pytest.mark.parametrize("isolation", ["copy", "sequence"])
+def test_targets_are_hidden_in_a_copy_of_the_tree_too(project, isolation):
+    project.environment["LOCKSTEP_ISOLATION"] = isolation
+    script = build_once(project, "make", STAMPED)
+    project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
+
+
+def test_a_later_explanation_hides_the_same_targets(project):
+    project.check("NONDETERMINISTIC", build_once(project, "make", STAMPED), "--no-explain")
+    assert "the clock, confirmed" in project.run("explain", "last", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("makefile", "script"),
+    [
+        ("out: version.h\n\tcp $< $@\nversion.h:\n\tdate +%N > $@\n", "make"),
+        ("out:\n\tmkdir out\n\tdate +%N > out/version\n", "make; echo ok > stamp"),
+        ("out: a.mid\n\techo 1 > $@\n%.mid: Makefile\n\tdate +%N > $@\n", "make"),
+        ("", "[ -d out ] || { mkdir out; date +%N > out/version; }; echo ok > stamp"),
+        ("", "[ -f gen.h ] || date +%N > gen.h; cp gen.h out"),
+    ],
+)
+def test_generated_text_and_folders_are_made_again(project, makefile, script):
+    project.write("Makefile", makefile)
+    project.shell(script)
+    assert causes(project.check("NONDETERMINISTIC", script, "--runs 2")) == ["TIME"]
+
+
+def test_a_build_with_nothing_to_build_compares_nothing(project):
+    project.write("Makefile", "all: README\n\t@echo nothing to do\n")
+    project.write("README", "text")
+    project.check("NOTHING_COMPARED", ["make"], "--runs 2")
+
+
+def test_a_target_that_cannot_be_built_again_is_a_gap(project):
+    project.write("Makefile", "out: parser.c\n\tcp $< $@\nparser.c:\n\tno-such-yacc\n")
+    project.write("parser.c", "text")
+    [gap] = hiding_gaps(project.check("INCOMPLETE", ["make"], "--runs 2"))
+    assert gap["kind"] == "NOT_REBUILT"
+    assert "parser.c" in gap["what"]
+
+
+def test_a_deliberately_incremental_build_can_be_allowed(project):
+    script = build_once(project, "make", STAMPED)
+    project.shell("touch main.c")
+    check = project.check("DETERMINISTIC", script, "--runs 2 --allow-gap not-rebuilt")
+    assert list(digests(check["runs"][0])) == ["app", "main.o"]
+    assert [(gap["kind"], gap["allowed"]) for gap in hiding_gaps(check)] == [("NOT_REBUILT", True)]
+
+
+GENERATOR = """
+    import os, pathlib, sqlite3, sys
+    place = pathlib.Path(os.path.expandvars(sys.argv[1]))
+    def generate():
+        return " ".join({{"alpha", "beta", "gamma", "delta", "epsilon", "zeta"}})
+    {}
+    pathlib.Path("out").write_text(code)
+"""
+LOOKUPS = {
+    "exists": """
+    if not place.exists():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_text(generate())
+    code = place.read_text()
+    """,
+    "open": """
+    try:
+        code = place.read_text()
+    except OSError:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_text(code := generate())
+    """,
+    "folder": """
+    if not place.is_dir():
+        place.mkdir(parents=True)
+        (place / "code").write_text(generate())
+    code = (place / "code").read_text()
+    """,
+    "database": """
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with sqlite3.connect(place) as db:
+        db.execute("create table if not exists c (key primary key, code)")
+        db.execute("insert or ignore into c values (1, ?)", [generate()])
+        [code] = db.execute("select code from c").fetchone()
+    """,
+    "two levels": """
+    second = pathlib.Path.home() / ".cache/second/entry"
+    for level, make in (second, generate), (place, second.read_text):
+        if not place.exists() and not level.exists():
+            level.parent.mkdir(parents=True, exist_ok=True)
+            level.write_text(make())
+    code = place.read_text()
+    """,
+}
+
+
+def warm(project, lookup, place):
+    project.write("gen.py", GENERATOR.format(lookup))
+    project.shell(f"{sys.executable} gen.py '{place}'; rm out")
+    return [sys.executable, "gen.py", place]
+
+
+@pytest.mark.parametrize(
+    ("lookup", "place"),
+    [
+        *((lookup, "$HOME/.cache/toy/ab/3f9a") for lookup in LOOKUPS),
+        ("exists", "$HOME/.toy/3f9a"),
+        ("open", "$HOME/.local/share/toy/3f9a"),
+        ("open", "$TMPDIR/toy-3f9a"),
+        ("folder", "$TMPDIR/toy/3f9a"),
+        ("exists", ".cache/3f9a"),
+        ("open", "table.bin"),
+    ],
+)
+def test_a_warm_cache_hides_nothing(project, lookup, place):
+    command = warm(project, LOOKUPS[lookup], place)
+    before = {path: path.read_bytes() for path in project.home.rglob("*") if path.is_file()}
+    check = project.check("NONDETERMINISTIC", command, "--runs 2 --no-explain")
+    assert "out" in check["summary"]
+    assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize("model", ["toy/model.bin", "toy/jit/model.bin", "models/a/b/weights"])
+def test_a_model_beside_a_cache_stays(project, model):
+    path = project.home / ".cache" / model
+    path.parent.mkdir(parents=True)
+    path.write_text("weights")
+    lookup = f"weights = open({str(path)!r}).read()" + LOOKUPS["exists"]
+    command = warm(project, lookup, "$HOME/.cache/toy/jit/3f9a")
+    project.check("NONDETERMINISTIC", command, "--runs 2 --no-explain")
+    project.environment["PYTHONHASHSEED"] = "0"
+    assert hiding_gaps(project.check("DETERMINISTIC", command, "--runs 2")) == []
+
+
+def test_an_optional_input_in_a_cache_stays(project):
+    (project.home / ".cache").mkdir()
+    (project.home / ".cache/seed").write_text("7")
+    script = "cat $HOME/.cache/seed > out || date +%N > out"
+    project.check("DETERMINISTIC", script, "--runs 2")
+
+
+def test_a_warm_cache_can_be_allowed(project):
+    command = warm(project, LOOKUPS["exists"], "$HOME/.cache/toy/3f9a")
+    check = project.check("DETERMINISTIC", command, "--runs 2 --allow-gap WARM_CACHE")
+    assert [gap["kind"] for gap in hiding_gaps(check)] == ["WARM_CACHE"]
