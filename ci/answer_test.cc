@@ -54,8 +54,9 @@ TEST(JudgementTest, AnUnexplainedFindingVouchesOnlyForItsOwnTarget) {
 }
 
 TEST(JudgementTest, NoBaseExcusesACheckThatDidNotPassByItself) {
-  for (const auto verdict : {v1::Check::COMPILE_FAILED, v1::Check::ERROR,
-                             v1::Check::NOTHING_COMPARED, v1::Check::NONDETERMINISTIC}) {
+  for (const auto verdict :
+       {v1::Check::COMPILE_FAILED, v1::Check::ERROR, v1::Check::NOTHING_COMPARED,
+        v1::Check::INCOMPLETE, v1::Check::NONDETERMINISTIC}) {
     v1::Check check = CheckWith({"a.py:1"});
     check.mutable_findings(0)->set_kind(v1::Finding::RECONVERGED);
     check.set_verdict(verdict);
@@ -74,6 +75,26 @@ TEST(JudgementTest, AKnownFindingDoesNotHideATargetThatFailedToCompile) {
   difference.set_kind(v1::Finding::TARGETS_DIFFER);
   difference.add_targets("gfx942");
   EXPECT_EQ(Summary(check, check), "2 known");
+}
+
+TEST(JudgementTest, AGapBlocksThePassEvenIfAllFindingsAreKnownOrAccepted) {
+  const v1::Check whole = CheckWith({"a.py:1"});
+  v1::Check check = whole;
+  v1::Gap& gap = *check.add_gaps();
+  gap.set_hides_output(true);
+  EXPECT_EQ(Summary(check, check), "not all was checked, 1 known");
+  EXPECT_EQ(Judge({{check, check}}, {}).outcome, Outcome::kError);
+  const CiSettings accepting = {.accepted = {{Judge({{whole}}, {}).items[0].ids[0], "old"}}};
+  EXPECT_EQ(Judge({{whole}}, accepting).outcome, Outcome::kPassed);
+  EXPECT_EQ(Judge({{check}}, accepting).outcome, Outcome::kError);
+
+  // A change that closes the gap passes, and the gap does not make a finding new or fixed.
+  EXPECT_EQ(Judge({{whole, check}}, {}).outcome, Outcome::kPassed);
+  EXPECT_EQ(Summary(CheckWith({"a.py:1", "b.py:1"}), check), "1 perhaps new, 1 known");
+  EXPECT_EQ(Summary(check, CheckWith({"a.py:1", "b.py:1"})), "not all was checked, 1 known");
+
+  gap.set_allowed(true);
+  EXPECT_EQ(Judge({{check, check}}, {}).outcome, Outcome::kPassed);
 }
 
 TEST(MarkdownTest, FitsAndStaysTextWhateverACompilerSays) {

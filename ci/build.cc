@@ -70,6 +70,7 @@ std::string Work(v1::CheckRequest request) {
   request.clear_tree();
   request.clear_origin();
   request.clear_now();
+  request.clear_hidden();
   return request.SerializeAsString();
 }
 

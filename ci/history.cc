@@ -17,9 +17,9 @@ struct OpenFinding {
 
 std::string Describe(const OpenFinding& open) {
   const v1::Finding& finding = open.check->findings(open.index);
-  return absl::StrCat(
-      Headline(finding), finding.site().empty() ? "" : " at " + OneLine(finding.site()),
-      finding.confirmed() ? absl::StrCat(" (", CauseInWords(finding.cause()), ")") : "");
+  return absl::StrCat(Headline(finding),
+                      finding.site().empty() ? "" : " at " + OneLine(finding.site()),
+                      finding.confirmed() ? absl::StrCat(" (", CausesInWords(finding), ")") : "");
 }
 
 }  // namespace

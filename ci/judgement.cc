@@ -114,6 +114,14 @@ auto RunsThatWrote(const v1::Check& check, const std::string& output) {
   });
 }
 
+// One defect can have several causes, and two checks need not name the same one first.
+bool ShareACause(const v1::Finding& first, const v1::Finding& second) {
+  const auto has = [](const v1::Finding& finding, int cause) {
+    return finding.cause() == cause || std::ranges::count(finding.other_causes(), cause) != 0;
+  };
+  return has(first, second.cause()) || has(second, first.cause());
+}
+
 bool IsSame(const Item& first, const Item& second) {
   const v1::Finding& one = *first.finding;
   const v1::Finding& other = *second.finding;
@@ -124,18 +132,21 @@ bool IsSame(const Item& first, const Item& second) {
   const auto stem = [](const std::string& id) { return id.substr(0, kIdDigits); };
   return std::ranges::find_first_of(first.ids, second.ids, {}, stem, stem) != first.ids.end() ||
          (one.kind() == other.kind() && one.stage() == other.stage() && ShareAUnit(one, other) &&
-          (one.pending() || other.pending() || one.cause() == other.cause()));
+          (one.pending() || other.pending() || ShareACause(one, other)));
 }
 
 // A failed compile is a result only where it is a difference from another target.
 bool WasJudged(const v1::Target& target, const v1::Check& check) {
-  if (target.verdict() != v1::Check::COMPILE_FAILED)
-    return target.verdict() != v1::Check::ERROR && target.verdict() != v1::Check::NOTHING_COMPARED;
+  if (target.verdict() != v1::Check::COMPILE_FAILED) return ExitCode(target.verdict()) <= 1;
   return std::ranges::any_of(check.findings(), [&](const v1::Finding& finding) {
     return finding.kind() == v1::Finding::TARGETS_DIFFER &&
            std::ranges::count(finding.targets(), target.name()) != 0;
   });
 }
+
+// Whether the check would have shown any difference. Only such a check passes, or shows that a
+// finding is gone. A check with a gap can still be a baseline, since what it did find is real.
+bool IsWhole(const v1::Check& check) { return CanBeBaseline(check) && !HasBlockingGap(check); }
 
 class PairJudge {
  public:
@@ -167,12 +178,6 @@ class PairJudge {
     judgement.items.insert(judgement.items.end(), items.begin(), items.end());
   }
 
-  static bool IsWhole(const v1::Check& check) {
-    return ExitCode(check.verdict()) <= 1 && check.tests_unreached() == 0 &&
-           std::ranges::all_of(check.targets(),
-                               [&](const v1::Target& target) { return WasJudged(target, check); });
-  }
-
  private:
   static bool Has(const std::vector<Item>& items, const std::string& id) {
     return std::ranges::any_of(
@@ -202,6 +207,8 @@ class PairJudge {
     } else if (HasTooFewRuns(*base_, head_, finding)) {
       item.reason = absl::StrCat("the base had too few runs to tell: ", base_->runs_size(),
                                  ", against ", head_.runs_size());
+    } else if (HasBlockingGap(*base_)) {
+      item.reason = "a gap in the check of the base could hide it there";
     } else {
       item.standing = Standing::kNew;
     }
@@ -223,7 +230,7 @@ class PairJudge {
 std::string Summarize(const std::vector<CheckPair>& pairs, const Judgement& judgement) {
   std::vector<std::string> parts;
   for (const CheckPair& pair : pairs) {
-    if (PairJudge::IsWhole(pair.head)) continue;
+    if (IsWhole(pair.head)) continue;
     parts = {ExitCode(pair.head.verdict()) <= 1 ? "not all was checked"
                                                 : VerdictName(pair.head.verdict())};
   }
@@ -237,15 +244,20 @@ std::string Summarize(const std::vector<CheckPair>& pairs, const Judgement& judg
     });
     if (count != 0) parts.push_back(absl::StrCat(count, " ", words));
   }
-  const bool is_clean = std::ranges::all_of(
-      pairs, [](const CheckPair& pair) { return pair.head.verdict() == v1::Check::DETERMINISTIC; });
+  const bool is_clean = std::ranges::all_of(pairs, [](const CheckPair& pair) {
+    return pair.head.verdict() == v1::Check::DETERMINISTIC && IsWhole(pair.head);
+  });
   if (is_clean) parts.insert(parts.begin(), "deterministic");
   return parts.empty() ? VerdictName(pairs[0].head.verdict()) : absl::StrJoin(parts, ", ");
 }
 
 }  // namespace
 
-bool CanBeBaseline(const v1::Check& check) { return PairJudge::IsWhole(check); }
+bool CanBeBaseline(const v1::Check& check) {
+  return ExitCode(check.verdict()) <= 1 && check.tests_unreached() == 0 &&
+         std::ranges::all_of(check.targets(),
+                             [&](const v1::Target& target) { return WasJudged(target, check); });
+}
 
 Presence LookFor(const v1::Check& earlier, int finding, const v1::Check& later) {
   const Item sought = ItemOf(earlier, earlier.findings(finding));
@@ -256,14 +268,14 @@ Presence LookFor(const v1::Check& earlier, int finding, const v1::Check& later) 
   const auto may_hide = [&](const v1::Finding& other) {
     const bool covers = !old.outputs().empty() && Includes(other.outputs(), old.outputs());
     return other.kind() == old.kind() && (covers || ShareAUnit(old, other)) &&
-           (!old.confirmed() || !other.confirmed() || old.cause() == other.cause());
+           (!old.confirmed() || !other.confirmed() || ShareACause(old, other));
   };
   std::vector<std::string> targets;
   for (const v1::Target& target : later.targets()) targets.push_back(target.name());
   const bool looked = Includes(targets, old.targets()) &&
                       Includes(later.varied(), earlier.varied()) &&
                       later.request().shard() == earlier.request().shard();
-  if (!looked || std::ranges::any_of(later.findings(), may_hide) || !CanBeBaseline(later) ||
+  if (!looked || std::ranges::any_of(later.findings(), may_hide) || !IsWhole(later) ||
       HasTooFewRuns(later, earlier, old))
     return Presence::kCannotTell;
   // A name that varies from run to run would never come again.

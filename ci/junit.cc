@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "ci/severity.h"
+#include "client/gap_report.h"
 #include "client/text_report.h"
 #include "client/wording.h"
 
@@ -73,7 +74,8 @@ std::string JunitReport(const v1::Check& check) {
   const std::string subject = Subject(check);
   TestSuite suite(subject.empty() ? "lockstep" : subject);
   suite.Add("deterministic", check.seconds(), ExitCode(check.verdict()),
-            VerdictName(check.verdict()), check.summary(), TextReport(check, Occasion::kJustRan));
+            VerdictName(check.verdict()), SummaryWithAdvice(check),
+            TextReport(check, Occasion::kJustRan));
   const bool warnings_fail = WarningsFail(check);
   for (int i = 0; i < std::min(check.findings_size(), kMostFindings); ++i) {
     const v1::Finding& finding = check.findings(i);
@@ -82,6 +84,13 @@ std::string JunitReport(const v1::Check& check) {
                                           i + 1, ": ", Headline(finding));
     suite.Add(name, 0, warnings_fail || !IsWarning(finding.kind()) ? 1 : 0,
               v1::Finding::Kind_Name(finding.kind()), Headline(finding), FindingRows(finding));
+  }
+  for (int i = 0; i < std::min(check.gaps_size(), kMostFindings); ++i) {
+    const v1::Gap& gap = check.gaps(i);
+    if (!BlocksPass(gap)) continue;
+    suite.Add(absl::StrCat("gap ", i + 1, ": ", GapName(gap.kind())), 0,
+              ExitCode(v1::Check::INCOMPLETE), v1::Gap::Kind_Name(gap.kind()), gap.what(),
+              GapText(gap));
   }
   return suite.Document();
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "client/gap_report.h"
 #include "client/text_report.h"
 #include "client/wording.h"
 
@@ -17,7 +18,9 @@ using Standing = Judgement::Standing;
 
 constexpr size_t kLongestLine = 400;
 constexpr size_t kMostLinesOfBlock = 80;
+constexpr size_t kLongestGap = 1000;
 constexpr size_t kMostIds = 20;
+constexpr int kMostGaps = 5;
 constexpr int kMostNotes = 5;
 constexpr size_t kMostChecks = 8;
 
@@ -68,6 +71,8 @@ std::string ReplayCommand(const v1::Check& check) {
     if (!request.vary().empty()) words.insert(words.end(), {"--vary", request.vary()});
     add("--output", request.outputs());
     add("--ignore", request.ignores());
+    for (const int kind : request.allow_gaps())
+      words.insert(words.end(), {"--allow-gap", GapName(static_cast<v1::Gap::Kind>(kind))});
     if (request.sources_only()) words.emplace_back("--sources-only");
     if (request.source().empty()) words.emplace_back("--");
     words.insert(words.end(), check.command().begin(), check.command().end());
@@ -81,13 +86,15 @@ std::string Facts(const CheckPair& pair) {
       absl::StrCat("- ", VerdictName(check.verdict()), ": ", CodeSpan(check.summary()));
   if (!check.request().targets().empty())
     absl::StrAppend(&text, ", for ", CodeSpan(absl::StrJoin(check.request().targets(), ", ")));
-  if (ExitCode(check.verdict()) <= 1) {
+  if (HasCompared(check)) {
     absl::StrAppend(&text, ". Compared ", Counted(check.outputs_compared(), "output"), " and ",
                     Counted(check.stages_compared(), "stage"), " in ",
                     Counted(check.runs_size(), "run"));
   }
   if (!check.failed_tests().empty())
     absl::StrAppend(&text, "; ", Counted(check.failed_tests_size(), "test"), " failed");
+  if (check.tests_skipped() != 0)
+    absl::StrAppend(&text, "; ", Counted(check.tests_skipped(), "test"), " skipped");
   if (check.id() != 0) absl::StrAppend(&text, " (check ", check.id(), ")");
   if (pair.base) {
     absl::StrAppend(
@@ -95,6 +102,11 @@ std::string Facts(const CheckPair& pair) {
         ", is ", VerdictName(pair.base->verdict()), " in ", Counted(pair.base->runs_size(), "run"));
   }
   text += ".\n";
+  for (int i = 0; i < std::min(check.gaps_size(), kMostGaps); ++i) {
+    const v1::Gap& gap = check.gaps(i);
+    absl::StrAppend(&text, BlocksPass(gap) ? "  - **Gap:** " : "  - Gap: ",
+                    CodeSpan(GapText(gap), kLongestGap), "\n");
+  }
   for (int i = 0; i < std::min(check.notes_size(), kMostNotes); ++i)
     absl::StrAppend(&text, "  - ", CodeSpan(check.notes(i)), "\n");
   return text;

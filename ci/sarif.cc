@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "ci/location.h"
 #include "ci/severity.h"
+#include "client/gap_report.h"
 #include "client/text_report.h"
 #include "client/version.h"
 #include "client/wording.h"
@@ -114,6 +115,8 @@ std::string SarifReport(const v1::Check& check) {
   std::vector<std::string> notifications = {
       Notification(exit_code <= 1 ? "note" : "error",
                    absl::StrCat(VerdictName(check.verdict()), ": ", check.summary()))};
+  for (const v1::Gap& gap : check.gaps())
+    notifications.push_back(Notification(BlocksPass(gap) ? "error" : "note", GapText(gap)));
   for (const std::string& note : check.notes()) notifications.push_back(Notification("note", note));
   return absl::StrFormat(kDocument, kVersion, absl::StrJoin(rules, ", "), exit_code <= 1, exit_code,
                          absl::StrJoin(notifications, ", "), absl::StrJoin(results, ", "));

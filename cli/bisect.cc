@@ -34,6 +34,7 @@ absl::StatusOr<CheckOptions> OptionsFor(const v1::Check& sought, std::optional<C
     request.clear_root();
     request.clear_suite();
   }
+  AlsoAllowGaps(sought.request(), request);
   request.set_seed(sought.seed());
   request.set_vary(sought.request().vary());
   *request.mutable_targets() = sought.request().targets();

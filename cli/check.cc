@@ -21,7 +21,8 @@ constexpr std::string_view kExamples = R"(  lockstep check -- nvcc -c saxpy.cu -
   lockstep check --junit report.xml kernels      (a suite in lockstep.toml)
   git bisect run lockstep check --bisect 12
 
-Exit code: 0 deterministic, 1 runs or targets differ, 2 compile failed or error, 3 nothing compared.
+Exit code: 0 deterministic, 1 runs or targets differ, 2 compile failed or error,
+3 nothing or not everything compared.
 )";
 
 constexpr Flag kDetachFlag = {"detach", "", "Print the id once a server has it; see 'wait'"};

@@ -115,7 +115,7 @@ TEST_F(CliTest, FlagsOverrideASuite) {
 }
 
 TEST_F(CliTest, TheExitCodeFollowsTheVerdict) {
-  const int codes[] = {2, 0, 1, 1, 2, 2, 3};
+  const int codes[] = {2, 0, 1, 1, 2, 2, 3, 3};
   for (int verdict = 0; verdict <= v1::Check::Verdict_MAX; ++verdict) {
     result_.set_verdict(static_cast<v1::Check::Verdict>(verdict));
     EXPECT_EQ(Run("check -- cc"), codes[verdict]) << out_;
@@ -123,6 +123,53 @@ TEST_F(CliTest, TheExitCodeFollowsTheVerdict) {
   }
   result_.set_verdict(static_cast<v1::Check::Verdict>(99));
   EXPECT_EQ(Run("check -- cc"), 2);
+}
+
+TEST_F(CliTest, AllowedGapsComeFromFlagsOrASuite) {
+  ASSERT_EQ(Run("check --allow-gap Warm_Cache --allow-gap daemon,warm-cache -- cc"), 0) << err_;
+  EXPECT_THAT(request_->allow_gaps(), ElementsAre(v1::Gap::WARM_CACHE, v1::Gap::DAEMON));
+  ASSERT_TRUE(
+      WriteFile("lockstep.toml", "[suite.a]\ncommand = ['make']\nallow-gap = 'NOT_REBUILT'").ok());
+  ASSERT_EQ(Run("check a"), 0) << err_;
+  EXPECT_THAT(request_->allow_gaps(), ElementsAre(v1::Gap::NOT_REBUILT));
+  ExpectRefusal("check --allow-gap all -- cc", "--allow-gap takes one of not-rebuilt, warm-cache");
+  ExpectRefusal("check --allow-gap kind-unspecified -- cc", "not 'kind-unspecified'");
+}
+
+TEST_F(CliTest, AnIncompleteCheckIsNoPassForAnyCommand) {
+  result_.set_root(folder_);
+  result_.mutable_request()->add_command("cc");
+  result_.mutable_request()->set_directory(folder_);
+  result_.mutable_request()->add_allow_gaps(v1::Gap::WARM_CACHE);
+  for (int run = 0; run < 2; ++run) result_.add_runs()->add_outputs()->set_path("a.o");
+  result_.set_verdict(v1::Check::NONDETERMINISTIC);
+  result_.add_findings()->set_kind(v1::Finding::OUTPUT_DIFFERS);
+  ASSERT_EQ(Run("check -- cc"), 1);
+
+  result_.clear_findings();
+  result_.set_verdict(v1::Check::INCOMPLETE);
+  v1::Gap& gap = *result_.add_gaps();
+  gap.set_kind(v1::Gap::DAEMON);
+  gap.set_what("it talked to buildd");
+  gap.set_hides_output(true);
+  EXPECT_EQ(Run("replay 1 --verify-fix"), 1);
+  EXPECT_THAT(out_, AllOf(StartsWith("NOT_FIXED"), HasSubstr("--allow-gap daemon")));
+  EXPECT_EQ(Run("replay 1 --verify-fix --finding 1 --allow-gap failed-step"), 1);
+  EXPECT_THAT(request_->allow_gaps(), ElementsAre(v1::Gap::WARM_CACHE, v1::Gap::FAILED_STEP));
+  EXPECT_EQ(Run("check --bisect 1 -- cc"), 125);
+  EXPECT_THAT(request_->allow_gaps(), ElementsAre(v1::Gap::WARM_CACHE));
+  EXPECT_EQ(Run("compare 2 3"), 3);
+  EXPECT_THAT(out_, AllOf(StartsWith("INCOMPLETE"), HasSubstr("it talked to buildd")));
+
+  ASSERT_EQ(Run("export 2 a.zip"), 0) << err_;
+  ASSERT_EQ(Run("import a.zip --db other.db"), 0) << err_;
+  ASSERT_EQ(Run("list --verdict incomplete --json - --db other.db"), 0) << err_;
+  EXPECT_THAT(out_, AllOf(HasSubstr(R"("kind": "DAEMON")"), HasSubstr(R"("hides_output": true)")));
+  EXPECT_EQ(Database::Open("other.db", /*writable=*/false)
+                .value()
+                ->Integer("SELECT count(*) FROM gap_history WHERE kind = 'DAEMON' AND hides_output")
+                .value(),
+            1);
 }
 
 TEST_F(CliTest, BadUsageIsExplained) {

@@ -7,18 +7,25 @@
 #include "client/comparison_report.h"
 #include "client/json_report.h"
 #include "client/styled_text.h"
+#include "client/wording.h"
 #include "compiler_core/compare/checks.h"
 #include "compiler_core/compare/files.h"
 
 namespace lockstep {
 namespace {
 
+struct Compared {
+  v1::Comparison comparison;
+  // One of the checks has a gap that could hide a difference.
+  bool is_incomplete = false;
+};
+
 bool IsId(const std::string& word) {
   return word == "last" || std::ranges::all_of(word, absl::ascii_isdigit);
 }
 
-absl::StatusOr<v1::Comparison> CompareOnService(const Arguments& arguments, const Context& context,
-                                                uint64_t ulp) {
+absl::StatusOr<Compared> CompareOnService(const Arguments& arguments, const Context& context,
+                                          uint64_t ulp) {
   v1::CompareChecksRequest request;
   ASSIGN_OR_RETURN(const int64_t first, ParseCheckId(arguments.operand));
   ASSIGN_OR_RETURN(const int64_t second, ParseCheckId(arguments.second_operand));
@@ -27,7 +34,14 @@ absl::StatusOr<v1::Comparison> CompareOnService(const Arguments& arguments, cons
   request.set_ulp(ulp);
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
-  return connection.server().Call(&v1::CheckService::Stub::CompareChecks, request);
+  Compared compared;
+  ASSIGN_OR_RETURN(compared.comparison,
+                   connection.server().Call(&v1::CheckService::Stub::CompareChecks, request));
+  for (const int64_t id : {compared.comparison.first(), compared.comparison.second()}) {
+    ASSIGN_OR_RETURN(const v1::Check check, connection.client->GetCheck(id));
+    compared.is_incomplete |= HasBlockingGap(check);
+  }
+  return compared;
 }
 
 absl::StatusOr<OpenedCheck> OpenOperand(const std::string& word, Arguments arguments,
@@ -37,22 +51,28 @@ absl::StatusOr<OpenedCheck> OpenOperand(const std::string& word, Arguments argum
   return OpenedCheck::Open(arguments, context);
 }
 
-absl::StatusOr<v1::Comparison> Compare(const Arguments& arguments, const Context& context,
-                                       uint64_t ulp) {
+absl::StatusOr<Compared> Compare(const Arguments& arguments, const Context& context, uint64_t ulp) {
   const std::string first = arguments.operand.value_or("");
   const std::string second = arguments.second_operand.value_or("");
   if (second.empty() || (IsId(first) && IsId(second)))
     return CompareOnService(arguments, context, ulp);
   const absl::StatusOr<OpenedCheck> one = OpenOperand(first, arguments, context);
-  if (!one.ok() && !IsId(first) && !IsId(second))
-    return ComparePaths(AbsolutePath(first, context.directory),
-                        AbsolutePath(second, context.directory), ulp, context.Variable("PATH"));
+  Compared compared;
+  if (!one.ok() && !IsId(first) && !IsId(second)) {
+    ASSIGN_OR_RETURN(compared.comparison, ComparePaths(AbsolutePath(first, context.directory),
+                                                       AbsolutePath(second, context.directory), ulp,
+                                                       context.Variable("PATH")));
+    return compared;
+  }
   RETURN_IF_ERROR(one.status());
   ASSIGN_OR_RETURN(const OpenedCheck other, OpenOperand(second, arguments, context));
-  return CompareChecks(one->check(), other.check(), ulp, [&](const std::string& blob) {
+  const auto read_blob = [&](const std::string& blob) {
     absl::StatusOr<std::string> content = (*one)(blob);
     return content.ok() ? content : other(blob);
-  });
+  };
+  ASSIGN_OR_RETURN(compared.comparison, CompareChecks(one->check(), other.check(), ulp, read_blob));
+  compared.is_incomplete = HasBlockingGap(one->check()) || HasBlockingGap(other.check());
+  return compared;
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
@@ -60,16 +80,17 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
-  ASSIGN_OR_RETURN(const v1::Comparison comparison,
-                   Compare(arguments, context, options.request.ulp()));
+  ASSIGN_OR_RETURN(const Compared compared, Compare(arguments, context, options.request.ulp()));
+  const auto& [comparison, is_incomplete] = compared;
   if (!options.json.empty()) {
     ASSIGN_OR_RETURN(const std::string json, JsonReport(comparison));
     RETURN_IF_ERROR(destinations.Write(options.json, json));
   }
   const bool is_aside = destinations.takes_standard_output();
   (is_aside ? context.err : context.out)
-      << Painted(ComparisonReport(comparison), context.color && !is_aside);
-  return comparison.agree() ? 0 : 1;
+      << Painted(ComparisonReport(comparison, is_incomplete), context.color && !is_aside);
+  if (!comparison.agree()) return 1;
+  return is_incomplete ? ExitCode(v1::Check::INCOMPLETE) : 0;
 }
 
 }  // namespace
@@ -85,7 +106,8 @@ Command CompareCommand() {
       .examples =
           "  lockstep compare 12 last\n  lockstep compare 12 exported.zip --ulp 4\n"
           "  lockstep compare old/kernels.whl new/kernels.whl\n\n"
-          "Exit code: 0 if they agree, 1 if they differ, 2 for an error.\n",
+          "Exit code: 0 if they agree, 1 if they differ, 2 for an error, 3 if a gap could hide a "
+          "difference.\n",
       .run = Run,
   };
 }

@@ -174,11 +174,12 @@ Command DaceCiCheckCommand() {
                 {"no-self-check", "", "Do not"}},
       .examples =
           "  lockstep dace-determinism ci-check --budget 55m -- -n auto tests/next_tests\n\n"
-          "Exit code: 0 deterministic, 1 differs, 2 error or nothing comparable, 3 no programs.\n",
+          "Exit code: 0 deterministic, 1 differs, 2 error or nothing comparable, 3 no programs, or "
+          "a gap.\n",
       .run = RunCiCheck,
   };
-  std::ranges::copy(CheckFlags({"vary", "seed", "jobs", "budget", "shard", "no-explain", "json",
-                                "junit", "sarif"}),
+  std::ranges::copy(CheckFlags({"vary", "seed", "jobs", "budget", "shard", "no-explain",
+                                "allow-gap", "json", "junit", "sarif"}),
                     std::back_inserter(command.flags));
   return command;
 }

@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "ci/junit.h"
+#include "ci/markdown.h"
 #include "ci/sarif.h"
 #include "client/diff_report.h"
 #include "client/stage_report.h"
@@ -68,6 +69,7 @@ std::string AllReports(const v1::Check& check) {
                              {{"\x1b", "^"}});
   out << "\n$ lockstep check --junit -\n" << JunitReport(check);
   out << "\n$ lockstep check --sarif -\n" << SarifReport(check);
+  out << "\n$ lockstep check --markdown -\n" << MarkdownReport(check);
   return out.str();
 }
 

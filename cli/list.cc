@@ -44,7 +44,7 @@ absl::StatusOr<v1::ListChecksRequest> FilterOf(const Arguments& arguments) {
       !v1::Check::Verdict_Parse(absl::AsciiStrToUpper(arguments.Value("verdict")), &verdict)) {
     return absl::InvalidArgumentError(
         "--verdict takes DETERMINISTIC, NONDETERMINISTIC, TARGETS_DIFFER, COMPILE_FAILED, "
-        "NOTHING_COMPARED or ERROR");
+        "INCOMPLETE, NOTHING_COMPARED or ERROR");
   }
   filter.set_verdict(verdict);
   ASSIGN_OR_RETURN(*filter.mutable_since(), TimeOf(arguments, "since"));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
+#include "client/check_options.h"
 #include "client/version.h"
 #include "compiler_core/run/conditions.h"
 
@@ -56,7 +57,8 @@ Where checks are kept, and the token for a server.
 .BR NO_COLOR ", " PAGER
 How reports are shown on a terminal.
 .SH EXIT STATUS
-0 deterministic, 1 runs or targets differ, 2 a failed compile or an error, 3 nothing compared.
+0 deterministic, 1 runs or targets differ, 2 a failed compile or an error,
+3 nothing or not everything compared.
 )";
   return 0;
 }
@@ -99,6 +101,8 @@ std::string BashCompletion() {
                       kColors, R"sh(' ;;
     *' --vary ' | *' --leave ') words=')sh",
                       absl::StrJoin(DimensionWords(), " "), R"sh(' ;;
+    *' --allow-gap ') words=')sh",
+                      absl::StrJoin(GapNames(), " "), R"sh(' ;;
     'completion ') words='bash zsh fish' ;;
 )sh",
                       cases, R"sh(  esac
@@ -137,6 +141,8 @@ std::string FishCompletion() {
       if (flag.name == "color") absl::StrAppend(&text, " -f -a ", quoted(kColors));
       if (flag.name == "vary" || flag.name == "leave")
         absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(DimensionWords(), " ")));
+      if (flag.name == "allow-gap")
+        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(GapNames(), " ")));
       text += "\n";
     }
   }

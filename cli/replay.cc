@@ -25,6 +25,8 @@ constexpr Flag kExecFlag = {"exec", "COMMAND",
                             "Start it, or the first witness, under this: gdb, lldb, 'strace -f'"};
 constexpr Flag kVerifyFlag = {"verify-fix", "",
                               "Check the present tree with the witnesses and fresh seeds"};
+constexpr Flag kAllowGapFlag = {"allow-gap", "KIND",
+                                "With --verify-fix, accept this kind of gap too", true};
 constexpr Flag kHereFlag = {"here", "", "Run on this machine, even what a server's worker ran"};
 
 absl::StatusOr<std::vector<int>> ChosenRuns(const Arguments& arguments, const v1::Check& check) {
@@ -120,7 +122,11 @@ absl::StatusOr<CheckOptions> OptionsToVerify(const v1::Check& check, const Argum
     options.variables = suite->variables;
     *request.mutable_command() = suite->request.command();
     request.mutable_fixed_environment()->MergeFrom(suite->request.fixed_environment());
+    AlsoAllowGaps(suite->request, request);
   }
+  CheckOptions flags;
+  RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, flags));
+  AlsoAllowGaps(flags.request, request);
   if (arguments.command) {
     request.mutable_command()->Assign(arguments.command->begin(), arguments.command->end());
     request.clear_source();
@@ -172,6 +178,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     return absl::InvalidArgumentError("--verify-fix takes neither --run nor --exec");
   if (!verifies && arguments.command)
     return absl::InvalidArgumentError("only --verify-fix takes another command");
+  if (!verifies && arguments.flags.contains(kAllowGapFlag.name))
+    return absl::InvalidArgumentError("--allow-gap goes with --verify-fix");
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
   const v1::Check& check = opened.check();
   if (check.runs().empty())
@@ -193,8 +201,8 @@ Command ReplayCommand() {
           .summary = "Repeat a finding's two witness runs, debug one, or verify a fix",
           .operand = "ID [-- COMMAND...]",
           .takes_command = true,
-          .flags = {kFindingFlag, kRunFlag, kExecFlag, kVerifyFlag, kTreeFlag, kHereFlag,
-                    kFromFileFlag, kDatabaseFlag, kServerFlag},
+          .flags = {kFindingFlag, kRunFlag, kExecFlag, kVerifyFlag, kAllowGapFlag, kTreeFlag,
+                    kHereFlag, kFromFileFlag, kDatabaseFlag, kServerFlag},
           .examples =
               "  lockstep replay last\n  lockstep replay 12 --run 1 --exec gdb\n  lockstep replay "
               "12 --verify-fix\n"

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 namespace {
@@ -91,6 +95,24 @@ absl::Status StoreTargets(Values values, CheckOptions& options) {
   for (const std::string& value : values) {
     for (const std::string_view target : absl::StrSplit(value, ','))
       options.request.add_targets(ValidUtf8(target));
+  }
+  return absl::OkStatus();
+}
+
+void AllowGap(v1::Gap::Kind kind, v1::CheckRequest& request) {
+  if (std::ranges::count(request.allow_gaps(), kind) == 0) request.add_allow_gaps(kind);
+}
+
+// The flag adds to a suite's list, so that the advice in a report can be typed as it stands.
+absl::Status StoreAllowedGaps(Values values, CheckOptions& options) {
+  for (const std::string& value : values) {
+    for (const std::string_view name : absl::StrSplit(value, ',')) {
+      v1::Gap::Kind kind = v1::Gap::KIND_UNSPECIFIED;
+      v1::Gap::Kind_Parse(absl::StrReplaceAll(absl::AsciiStrToUpper(name), {{"-", "_"}}), &kind);
+      if (kind == v1::Gap::KIND_UNSPECIFIED)
+        return Expected("one of " + absl::StrJoin(GapNames(), ", "), name);
+      AllowGap(kind, options.request);
+    }
   }
   return absl::OkStatus();
 }
@@ -206,6 +228,8 @@ constexpr CheckOption kOptions[] = {
      StoreTrace},
     {"no-explain", Kind::kSwitch, "", "Stop at the verdict", StoreSwitch<&Request::set_no_explain>},
     {"strict", Kind::kSwitch, "", "Fail on warnings too", StoreSwitch<&Request::set_strict>},
+    {"allow-gap", Kind::kList, "KIND", "Pass in spite of this kind of gap, such as warm-cache",
+     StoreAllowedGaps},
     {"input", Kind::kList, "GLOB", "Send these to a server too, though git ignores them",
      StoreOwnList<&CheckOptions::inputs>},
     {"send-env", Kind::kList, "NAME", "Send this variable to a server too",
@@ -250,5 +274,16 @@ absl::Status CheckOption::Set(Values values, std::string_view directory,
 }
 
 std::span<const CheckOption> AllCheckOptions() { return kOptions; }
+
+std::vector<std::string> GapNames() {
+  std::vector<std::string> names;
+  for (int kind = v1::Gap::KIND_UNSPECIFIED + 1; kind <= v1::Gap::Kind_MAX; ++kind)
+    names.push_back(GapName(static_cast<v1::Gap::Kind>(kind)));
+  return names;
+}
+
+void AlsoAllowGaps(const v1::CheckRequest& from, v1::CheckRequest& to) {
+  for (const int kind : from.allow_gaps()) AllowGap(static_cast<v1::Gap::Kind>(kind), to);
+}
 
 }  // namespace lockstep

@@ -52,4 +52,10 @@ struct CheckOption {
 
 std::span<const CheckOption> AllCheckOptions();
 
+// The values that `--allow-gap` takes.
+std::vector<std::string> GapNames();
+
+// Adds the kinds of gap that `from` allows to those that `to` does.
+void AlsoAllowGaps(const v1::CheckRequest& from, v1::CheckRequest& to);
+
 }  // namespace lockstep

@@ -42,10 +42,11 @@ std::vector<std::string> PassChanges(const v1::Comparison& comparison) {
 
 }  // namespace
 
-std::string ComparisonReport(const v1::Comparison& comparison) {
+std::string ComparisonReport(const v1::Comparison& comparison, bool is_incomplete) {
+  const char* agreement = is_incomplete ? "INCOMPLETE" : "AGREE";
   const bool of_checks = comparison.first() != 0;
   std::string report = absl::StrCat(
-      comparison.agree() ? "AGREE" : "DIFFER", "   ", OneLine(comparison.summary()),
+      comparison.agree() ? agreement : "DIFFER", "   ", OneLine(comparison.summary()),
       of_checks
           ? absl::StrCat("   (checks ", comparison.first(), " and ", comparison.second(), ")\n")
           : "\n");

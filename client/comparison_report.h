@@ -7,6 +7,7 @@
 namespace lockstep {
 
 // What `lockstep compare` prints. Safe for a terminal.
-std::string ComparisonReport(const v1::Comparison& comparison);
+// With `is_incomplete`, a gap in one of the checks could hide a difference.
+std::string ComparisonReport(const v1::Comparison& comparison, bool is_incomplete = false);
 
 }  // namespace lockstep

@@ -134,7 +134,7 @@ absl::Status Fill(const v1::Check& check, BlobSource blobs, StageTable& table) {
   }
   const auto target = std::ranges::find(check.targets(), table.target, &v1::Target::name);
   const auto verdict = target != check.targets().end() ? target->verdict() : check.verdict();
-  for (UnitStages& stages : table.units) SetMarks(stages, verdict == v1::Check::DETERMINISTIC);
+  for (UnitStages& stages : table.units) SetMarks(stages, RunsAgreed(verdict));
   table.parts = std::ranges::any_of(table.units, &UnitStages::parts);
   return absl::OkStatus();
 }

@@ -15,7 +15,7 @@ bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
 
 Tone ToneOfVerdict(std::string_view word) {
   if (RE2::FullMatch(word, "DETERMINISTIC|AGREE|REPRODUCED|REDUCED|FIXED")) return Tone::kGood;
-  return word == "RUNNING" || word == "NOTHING_COMPARED" ? Tone::kWarning : Tone::kBad;
+  return RE2::FullMatch(word, "RUNNING|NOTHING_COMPARED|INCOMPLETE") ? Tone::kWarning : Tone::kBad;
 }
 
 Tone ToneOfRow(std::string_view label, std::string_view text) {

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "client/excerpt.h"
+#include "client/gap_report.h"
 #include "client/target_report.h"
 #include "client/wording.h"
 
@@ -65,7 +66,7 @@ std::string StageText(const Finding& finding) {
 }
 
 std::string CauseText(const Finding& finding) {
-  std::string text(CauseInWords(finding.cause()));
+  std::string text = CausesInWords(finding);
   if (finding.pending()) {
     text = "not examined yet";
   } else if (finding.cause() != Finding::UNKNOWN) {
@@ -113,12 +114,13 @@ bool HasMoreToShow(const Finding& finding) {
 }
 
 std::string TestRows(const Check& check) {
-  if (check.tests_run() + check.tests_unreached() == 0) return "";
+  if (check.tests_run() + check.tests_unreached() + check.tests_skipped() == 0) return "";
   std::string text = absl::StrCat(check.tests_run(), " ran");
   if (check.request().shards() != 0)
     absl::StrAppend(&text, " in shard ", check.request().shard(), "/", check.request().shards());
   if (!check.failed_tests().empty())
     absl::StrAppend(&text, "; ", check.failed_tests_size(), " failed");
+  if (check.tests_skipped() != 0) absl::StrAppend(&text, "; ", check.tests_skipped(), " skipped");
   if (check.tests_unreached() != 0)
     absl::StrAppend(&text, "; ", check.tests_unreached(), " not reached");
   std::string rows;
@@ -195,7 +197,7 @@ std::string CheckRows(const Check& check, Occasion occasion) {
            absl::StrJoin(check.workers(), ", "));
     AddRow(rows, "tools", ToolsText(check));
   }
-  const bool compared = ExitCode(check.verdict()) <= 1;
+  const bool compared = HasCompared(check);
   if (compared) {
     AddRow(rows, "compared",
            absl::StrCat(Counted(check.outputs_compared(), "output"), ", ",
@@ -206,6 +208,7 @@ std::string CheckRows(const Check& check, Occasion occasion) {
            check.varied().empty() ? "nothing" : absl::StrJoin(check.varied(), ", "));
   }
   rows += TestRows(check);
+  rows += GapRows(check);
   for (const std::string& note : check.notes()) AddRow(rows, "note", note);
   if (compared && !check.findings().empty()) {
     AddRow(rows, "seed", absl::StrCat("--seed ", check.seed(), " repeats these runs"));
@@ -217,7 +220,7 @@ std::string CheckRows(const Check& check, Occasion occasion) {
 
 std::string VerdictLine(const Check& check) {
   std::string line = VerdictName(check.verdict());
-  if (!check.summary().empty()) absl::StrAppend(&line, "   ", OneLine(check.summary()));
+  if (!check.summary().empty()) absl::StrAppend(&line, "   ", OneLine(SummaryWithAdvice(check)));
   if (check.id() != 0) absl::StrAppend(&line, "   (check ", check.id(), ")");
   return line + "\n";
 }

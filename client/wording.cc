@@ -1,5 +1,6 @@
 #include "client/wording.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -28,10 +29,19 @@ int ExitCode(Check::Verdict verdict) {
     case Check::TARGETS_DIFFER:
       return 1;
     case Check::NOTHING_COMPARED:
+    case Check::INCOMPLETE:
       return 3;
     default:
       return 2;
   }
+}
+
+bool HasCompared(const Check& check) {
+  return ExitCode(check.verdict()) <= 1 || check.verdict() == Check::INCOMPLETE;
+}
+
+bool HasBlockingGap(const Check& check) {
+  return check.verdict() == Check::INCOMPLETE || std::ranges::any_of(check.gaps(), BlocksPass);
 }
 
 std::string_view KindInWords(Finding::Kind kind) {
@@ -94,6 +104,13 @@ std::string_view CauseInWords(Finding::Cause cause) {
     default:
       return "a cause that this version does not know";
   }
+}
+
+std::string CausesInWords(const Finding& finding) {
+  std::string text(CauseInWords(finding.cause()));
+  for (const int cause : finding.other_causes())
+    absl::StrAppend(&text, " and ", CauseInWords(static_cast<Finding::Cause>(cause)));
+  return text;
 }
 
 std::string Headline(const Finding& finding) {

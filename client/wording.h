@@ -13,14 +13,24 @@ namespace lockstep {
 // The verdict's name, or RUNNING.
 std::string VerdictName(v1::Check::Verdict verdict);
 
-// 0 for DETERMINISTIC alone, 1 for a difference, 3 for NOTHING_COMPARED, and 2 for all else.
+// 0 for DETERMINISTIC alone, 1 for a difference, 3 for NOTHING_COMPARED and INCOMPLETE, and 2 for
+// all else.
 int ExitCode(v1::Check::Verdict verdict);
+
+// Whether the check compared the outputs of its runs, even if a gap may hide more.
+bool HasCompared(const v1::Check& check);
+
+// Whether any gap of the check keeps it from passing. One with findings can have such a gap too.
+bool HasBlockingGap(const v1::Check& check);
 
 // "the result differs between runs".
 std::string_view KindInWords(v1::Finding::Kind kind);
 
 // "process id".
 std::string_view CauseInWords(v1::Finding::Cause cause);
+
+// All of a finding's causes: "order of heap addresses and Python's hash seed".
+std::string CausesInWords(const v1::Finding& finding);
 
 // The kind, stage and unit in one printable line.
 std::string Headline(const v1::Finding& finding);

@@ -60,6 +60,8 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
             options += ["--json", str(report)]
         command = [_program(), "check", *options, "--", sys.executable, "-m", "pytest", *words]
         status, text = _run(command, report)
-    if status == 0 and text and json.loads(text)["failed_tests"]:
+    check = json.loads(text) if text else {}
+    runs_agreed = status == 0 or (status == 3 and check.get("verdict") == "INCOMPLETE")
+    if runs_agreed and check.get("failed_tests"):
         return pytest.ExitCode.TESTS_FAILED
     return status

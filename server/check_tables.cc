@@ -52,6 +52,18 @@ absl::Status WriteFindings(Database& database, const v1::Check& check) {
   return absl::OkStatus();
 }
 
+absl::Status WriteGaps(Database& database, const v1::Check& check) {
+  RETURN_IF_ERROR(database.Execute("DELETE FROM gaps WHERE check_id = ?", {check.id()}));
+  int64_t position = 0;
+  for (const v1::Gap& gap : check.gaps()) {
+    RETURN_IF_ERROR(
+        database.Execute("INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)",
+                         {check.id(), position++, v1::Gap::Kind_Name(gap.kind()), gap.what(),
+                          gap.hides_output(), gap.allowed(), gap.remedy()}));
+  }
+  return absl::OkStatus();
+}
+
 // Without statistics, SQLite takes one index to be as good as another.
 std::string_view IndexFor(const CheckFilter& filter) {
   if (!filter.commit.empty() || !filter.commit_prefix.empty())
@@ -119,6 +131,7 @@ absl::Status WriteCheck(Database& database, const v1::Check& check, bool finishe
   RETURN_IF_ERROR(database.Execute("DELETE FROM findings WHERE check_id = ?", {check.id()}));
   RETURN_IF_ERROR(WriteRuns(database, check.id(), /*experiment=*/false, check.runs()));
   RETURN_IF_ERROR(WriteRuns(database, check.id(), /*experiment=*/true, check.experiments()));
+  RETURN_IF_ERROR(WriteGaps(database, check));
   return WriteFindings(database, check);
 }
 

@@ -42,6 +42,7 @@ absl::StatusOr<int64_t> Import::StoreIn(Store& store, const std::string& submitt
   check.set_imported(true);
   check.set_submitter(submitter);
   check.mutable_request()->clear_environment();
+  check.mutable_request()->clear_standard_input();
   check.mutable_request()->clear_tree();
   v1::Check outline;
   outline.set_imported(true);

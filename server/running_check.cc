@@ -113,7 +113,7 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
   if (cancelled_) {
     const absl::MutexLock lock(mutex_);
     // A failing verdict stands on its witnesses, and can be explained later.
-    if (decided_ && decided_->verdict() != v1::Check::DETERMINISTIC) {
+    if (decided_ && !RunsAgreed(decided_->verdict())) {
       decided_->set_seconds(check.seconds());
       check = *std::move(decided_);
       check.add_notes(absl::StrCat(cancel_reason_, " after the verdict"));

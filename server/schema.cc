@@ -154,6 +154,23 @@ SELECT check_id, started_at, suite, repository, commit_hash, branch, pull_reques
   stage, cause, confirmed, site, remedy
 FROM findings JOIN checks ON check_id = id;
 )sql",
+    R"sql(
+CREATE TABLE gaps (
+  check_id INTEGER NOT NULL REFERENCES checks ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  kind TEXT NOT NULL,
+  what TEXT NOT NULL,
+  hides_output INTEGER NOT NULL,
+  allowed INTEGER NOT NULL,
+  remedy TEXT NOT NULL,
+  PRIMARY KEY (check_id, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW gap_history AS
+SELECT check_id, started_at, suite, repository, commit_hash, branch, pull_request, kind, what,
+  hides_output, allowed, remedy
+FROM gaps JOIN checks ON check_id = id;
+)sql",
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "proto/messages.h"
 #include "server/blob_tables.h"
 #include "server/check_tables.h"
 #include "server/schema.h"
@@ -10,8 +11,7 @@ namespace lockstep {
 namespace {
 
 bool HasFailed(const v1::Check& check) {
-  return check.verdict() != v1::Check::VERDICT_UNSPECIFIED &&
-         check.verdict() != v1::Check::DETERMINISTIC;
+  return check.verdict() != v1::Check::VERDICT_UNSPECIFIED && !RunsAgreed(check.verdict());
 }
 
 // A failing verdict stands on its witnesses, but only a check that finished can pass.

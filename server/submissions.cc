@@ -41,7 +41,7 @@ class Submissions::Carrier final : public CheckSink {
     }
     if (absl::IsCancelled(check.status()) && !wanted_cancelled_) return;
     // After a lost worker or a restart, new runs may agree by chance. The witnesses still differ.
-    if (check.ok() && check->verdict() == v1::Check::DETERMINISTIC && decided_ &&
+    if (check.ok() && RunsAgreed(check->verdict()) && decided_ &&
         decided_->verdict() == v1::Check::NONDETERMINISTIC)
       check = absl::AbortedError("the check had to start again, and those runs agreed");
     if (check.ok() && check->ByteSizeLong() > kLargestMessage)
@@ -105,7 +105,7 @@ class Submissions::Carrier final : public CheckSink {
   }
 
   absl::Status Decided(const v1::Check& check) override {
-    if (check.verdict() != v1::Check::DETERMINISTIC) decided_ = check;
+    if (!RunsAgreed(check.verdict())) decided_ = check;
     return Save(check, /*finished=*/false);
   }
 

@@ -18,6 +18,7 @@ EXIT_CODES = {
     "COMPILE_FAILED": 2,
     "ERROR": 2,
     "NOTHING_COMPARED": 3,
+    "INCOMPLETE": 3,
 }
 
 Check = dict[str, Any]

@@ -54,6 +54,7 @@ std::string Result(const Comparison& comparison) {
   if (comparison.entries.empty()) return "no programs observed.";
   if (comparison.exit_code == 1)
     return absl::StrCat("NON-DETERMINISTIC CODEGEN — ", comparison.problem, ".");
+  if (comparison.exit_code == 3) return absl::StrCat("INCOMPLETE — ", comparison.problem, ".");
   if (comparison.exit_code != 0)
     return absl::StrCat("NOTHING COMPARABLE — ", comparison.problem, ".");
   const size_t skipped = comparison.Count(Tag::kSkip);

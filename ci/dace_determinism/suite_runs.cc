@@ -7,6 +7,8 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "client/gap_report.h"
+#include "proto/messages.h"
 #include "re2/re2.h"
 
 namespace lockstep::dace_determinism {
@@ -84,6 +86,8 @@ void RequestSuiteRuns(const std::string& python, std::span<const std::string> py
   request.add_fixed_environment("DACE_compiler_build_folder_mode=development");
   request.set_runs(2);
   request.set_sources_only(true);
+  // The script compares what the passing tests compiled, and leaves failures to the test job.
+  request.add_allow_gaps(v1::Gap::FAILED_TESTS);
   // Taking turns would leave most of a cluster node's cores idle.
   request.set_leave("threads");
   for (const char* glob : {"*/", "*/src/*/", "*/src"})
@@ -122,6 +126,11 @@ absl::StatusOr<Comparison> CompareSuiteRuns(
   // Such as a budget that left tests out.
   if (comparison.exit_code != 1 && check.verdict() == v1::Check::ERROR)
     return absl::InternalError(check.summary());
+  const auto gap = std::ranges::find_if(check.gaps(), BlocksPass);
+  if (comparison.exit_code == 0 && gap != check.gaps().end()) {
+    comparison.exit_code = 3;
+    comparison.problem = Printable(GapText(*gap));
+  }
   return comparison;
 }
 

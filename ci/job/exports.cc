@@ -10,6 +10,7 @@
 #include "base/status_macros.h"
 #include "client/export_file.h"
 #include "proto/files.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 namespace {
@@ -29,6 +30,17 @@ bool Covers(const std::vector<CheckPair>& pairs, const std::string& target,
       return true;
   }
   return false;
+}
+
+// Only the base branch's suite can allow a gap, whatever the job that made the export was told.
+absl::Status RefuseFurtherAllowedGaps(const v1::Check& check, const v1::CheckRequest& suite) {
+  for (const int kind : check.request().allow_gaps()) {
+    if (std::ranges::count(suite.allow_gaps(), kind) != 0) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "an export was made with --allow-gap ", GapName(static_cast<v1::Gap::Kind>(kind)),
+        ", which the base branch's suite does not allow"));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -95,6 +107,7 @@ absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& chec
       return absl::InvalidArgumentError(absl::StrCat("an export is of the commit '", own,
                                                      "', which is neither ", commit,
                                                      " nor its merge base"));
+    if (own == commit) RETURN_IF_ERROR(RefuseFurtherAllowedGaps(check, suite));
     if (own == merge_base) baselines.push_back(check);
     if (own == commit &&
         std::ranges::is_permutation(check.request().fixed_environment(), variables))

@@ -29,8 +29,7 @@ bool HasResults(const v1::Run& run, const v1::Check& check) {
 
 std::map<std::string, Runs> RunsWithResults(const v1::Check& check) {
   std::map<std::string, Runs> by_target;
-  if (check.verdict() != v1::Check::DETERMINISTIC &&
-      check.verdict() != v1::Check::NONDETERMINISTIC &&
+  if (!RunsAgreed(check.verdict()) && check.verdict() != v1::Check::NONDETERMINISTIC &&
       check.verdict() != v1::Check::TARGETS_DIFFER)
     return by_target;
   for (const v1::Run& run : check.runs()) {
@@ -263,6 +262,12 @@ absl::StatusOr<v1::Comparison> CompareChecks(const v1::Check& first, const v1::C
       });
   if (!result.agree() && only_noise)
     *result.mutable_summary() += ", but only where a check differs from itself";
+  for (const v1::Check* check : {&first, &second}) {
+    const auto gap = std::ranges::find_if(check->gaps(), BlocksPass);
+    if (!result.agree() || gap == check->gaps().end()) continue;
+    absl::StrAppend(result.mutable_summary(), ", but in check ", check->id(), " ", gap->what());
+    break;
+  }
   return result;
 }
 
