@@ -29,8 +29,8 @@ constexpr std::string_view kForPrograms =
 # budget = "55m"     # Fit the check into a CI job. `lockstep explain ID` goes on later.
 )";
 constexpr std::string_view kForFiles =
-    R"(# output = ["build/*.o"]  # Compare only these. The default is all that the command writes.
-# vary = "all"            # Also what differs between machines and checkouts.
+    R"(# ignore = ["**/*.log"]  # Every object, library and program is compared, but for these.
+# vary = "all"           # Also what differs between machines and checkouts.
 )";
 
 bool Has(const std::string& directory, std::string_view name) {
@@ -56,8 +56,12 @@ Plan Guess(const std::string& directory) {
   if (Has(directory, "CMakeLists.txt")) {
     return Plan{"build",
                 {"sh", "-c", "cmake -S . -B lockstep-build && cmake --build lockstep-build"},
-                R"(output = ["lockstep-build/**/*.o"])"
-                "\n"};
+                kForFiles};
+  }
+  if (Has(directory, "meson.build")) {
+    return Plan{"build",
+                {"sh", "-c", "meson setup lockstep-build && meson compile -C lockstep-build"},
+                kForFiles};
   }
   if (Has(directory, "Makefile") || Has(directory, "makefile") || Has(directory, "GNUmakefile"))
     return Plan{"build", {"make", "--always-make"}, kForFiles};

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dace_projects import site, suite
-from project import digests, only_finding
+from project import digests, only_finding, require
 from python_environments import python_with
 
 EXAMPLE = Path(__file__).parent.parent / "examples/dace-determinism"
@@ -276,6 +276,32 @@ def test_init_writes_a_suite_that_runs_and_keeps_what_was_there(project):
     path.write_text("[suite.a]\ncomand = 1\n")
     assert "lockstep.toml:2" in project.run("init", status=2).stderr
     assert path.read_text() == "[suite.a]\ncomand = 1\n"
+
+
+LINK = "cc a.o -o app -Wl,--build-id=uuid"
+BUILD_FILES = {
+    "Makefile": f"app: a.o\n\t{LINK}\n",
+    "build.ninja": "rule do\n  command = $run\nbuild a.o: do a.c\n  run = cc -c a.c\n"
+    f"build app: do a.o\n  run = {LINK}\n",
+    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.13)\nproject(p C)\n"
+    "add_executable(app a.c)\ntarget_link_options(app PRIVATE -Wl,--build-id=uuid)\n",
+    "meson.build": "project('p', 'c')\nexecutable('app', 'a.c', link_args: '-Wl,--build-id=uuid')\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "tool"), zip(BUILD_FILES, ["make", "ninja", "cmake", "meson"], strict=True)
+)
+def test_the_suite_from_init_compares_what_is_linked(project, name, tool):
+    require(tool)
+    project.write("a.c", "int main(void) { return 0; }\n")
+    project.write(name, BUILD_FILES[name])
+    project.run("init")
+    check = project.check_with("NONDETERMINISTIC", "--runs", "2", "--no-explain", "build")
+    differing = {output for finding in check["findings"] for output in finding["outputs"]}
+    assert {Path(output).name for output in differing} == {"app"}
+    project.write(name, BUILD_FILES[name].replace("uuid", "sha1"))
+    project.check_with("DETERMINISTIC", "--runs", "2", "build")
 
 
 @pytest.mark.soak
