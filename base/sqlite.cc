@@ -55,7 +55,9 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Connect(const std::string& p
   RETURN_IF_ERROR(database->ToStatus(sqlite3_open_v2(path.c_str(), &database->connection_,
                                                      flags | SQLITE_OPEN_EXRESCODE, nullptr)));
   sqlite3_busy_timeout(database->connection_, kBusyTimeoutMs);
-  RETURN_IF_ERROR(database->Script("PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY"));
+  // With secure_delete, what is deleted or overwritten does not linger in free pages.
+  RETURN_IF_ERROR(database->Script(
+      "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON"));
   return database;
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/remote/git.h"
@@ -12,7 +13,6 @@
 #include "client/remote/upload.h"
 #include "client/remote/variables.h"
 #include "proto/files.h"
-#include "re2/re2.h"
 
 namespace lockstep {
 namespace {
@@ -52,7 +52,8 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const CheckOptions& op
     RETURN_IF_ERROR(FetchCommit({run.git, run.pin.modules}, origin.commit(), folder,
                                 run.environment, run.stopped));
   }
-  ASSIGN_OR_RETURN(Tree tree, ReadTree(folder, folder, options.inputs, run.environment));
+  ASSIGN_OR_RETURN(Tree tree, ReadTree(run.client.server(), folder, folder, options.inputs,
+                                       run.environment, run.stopped));
   // A job's checkout keeps its token there, and a wide input would take that along.
   tree.files.erase(std::remove_if(tree.files.begin(), tree.files.end(),
                                   [](const v1::File& file) {
@@ -141,7 +142,7 @@ absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
 std::vector<std::string> WithoutSecrets(std::vector<std::string> environment,
                                         const std::vector<std::string>& secrets) {
   std::erase_if(environment, [&](const std::string& variable) {
-    return RE2::PartialMatch(variable, "(?i)^([^=]*_)?(TOKEN|SECRET|PASSWORD)(_[^=]*)?=") ||
+    return IsSecretName(variable.substr(0, variable.find('='))) ||
            std::ranges::any_of(secrets, [&](const std::string& secret) {
              return !secret.empty() && absl::StrContains(variable, secret);
            });

@@ -68,6 +68,7 @@ absl::StatusOr<int> Judge(const std::optional<absl::StatusOr<CheckOptions>>& giv
       CheckOptions options,
       OptionsFor(sought, given ? std::optional(**given) : std::nullopt, arguments, context));
   RETURN_IF_ERROR(KeepPlacement(sought, connection, options.request));
+  SupplySecrets(sought, &connection, options);
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
   std::error_code error;

@@ -4,10 +4,13 @@
 #include "base/text.h"
 #include "cli/bisect.h"
 #include "cli/checking.h"
+#include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
 #include "client/saved_outputs.h"
 #include "client/suite.h"
+#include "compiler_core/trace/content_digest.h"
+#include "proto/masking.h"
 #include "proto/messages.h"
 
 namespace lockstep {
@@ -70,6 +73,23 @@ absl::Status Record(const v1::Check& check, const Client& own, const Client& ser
   return absl::OkStatus();
 }
 
+// The service has the outputs only with their secrets masked, and the user is to get the real ones.
+absl::Status Save(v1::Check check, const Client& client, const CheckOptions& options) {
+  const Secrets secrets = SecretsOf(options.request);
+  RestoreSecrets(secrets, check).IgnoreError();
+  const auto read = [&](const v1::Output& output) -> absl::StatusOr<std::string> {
+    const auto is_real = [&](const std::string& content) {
+      return DigestContent(content).Hex().data() == output.digest();
+    };
+    ASSIGN_OR_RETURN(std::string content, client.ReadBlob(output.blob()));
+    if (!is_real(content)) content = secrets.RestoreFile(std::move(content));
+    if (is_real(content)) return content;
+    return absl::DataLossError(
+        absl::StrCat("cannot save ", output.path(), ": it holds a secret that is not set here"));
+  };
+  return SaveOutputs(check, read, options.save);
+}
+
 // A failure to save the outputs, or to record it elsewhere, does not lose the verdict.
 absl::StatusOr<v1::Check> Perform(const CheckOptions& options, const Arguments& arguments,
                                   const Context& context, absl::Status& afterwards) {
@@ -82,10 +102,9 @@ absl::StatusOr<v1::Check> Perform(const CheckOptions& options, const Arguments& 
                    open(arguments, context, Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(v1::Check check,
                    PerformCheck(connection, options, context, interrupts.raised()));
-  if (!options.save.empty())
-    afterwards = SaveOutputs(
-        check, [&](std::string_view id) { return connection.client->ReadBlob(id); }, options.save);
+  if (!options.save.empty()) afterwards = Save(check, *connection.client, options);
   if (!record_to.empty()) {
+    Interrupts::NothingToCleanUp();
     const absl::StatusOr<Endpoint> server = DialServer(record_to, context);
     afterwards.Update(server.ok() ? Record(check, *connection.client, Client(*server), context)
                                   : server.status());
@@ -93,7 +112,7 @@ absl::StatusOr<v1::Check> Perform(const CheckOptions& options, const Arguments& 
   return check;
 }
 
-absl::StatusOr<int> Detach(const CheckOptions& options, const Arguments& arguments,
+absl::StatusOr<int> Detach(CheckOptions options, const Arguments& arguments,
                            const Context& context) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty() || arguments.flags.contains(kRecordFlag.name))
@@ -106,6 +125,7 @@ absl::StatusOr<int> Detach(const CheckOptions& options, const Arguments& argumen
   const Interrupts interrupts;
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, Store::IfMissing::kCreate));
+  OfferInput(context, options.request);
   ASSIGN_OR_RETURN(const int64_t id,
                    SubmitCheck(connection, options, context, interrupts.raised()));
   context.out << id << "\n";
@@ -120,6 +140,7 @@ v1::Check Refusal(const v1::CheckRequest& request, const absl::Status& reason) {
   for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
   check.set_directory(ValidUtf8(request.directory()));
   check.set_suite(request.suite());
+  PrepareForStorage(request, check);
   return check;
 }
 

@@ -7,11 +7,14 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "ci/junit.h"
 #include "ci/markdown.h"
 #include "ci/sarif.h"
+#include "cli/input.h"
+#include "cli/interrupts.h"
 #include "client/json_report.h"
 #include "client/progress_display.h"
 #include "client/remote/git.h"
@@ -21,6 +24,7 @@
 #include "client/styled_text.h"
 #include "client/text_report.h"
 #include "client/wording.h"
+#include "proto/masking.h"
 
 namespace lockstep {
 
@@ -103,8 +107,20 @@ absl::StatusOr<int> Conclude(const v1::Check& check, const CheckOptions& options
   return ExitCode(check.verdict());
 }
 
+void KeepTravellingVariables(std::span<const std::string> named, v1::CheckRequest& request) {
+  const std::vector<std::string> all(request.environment().begin(), request.environment().end());
+  std::vector<std::string> sent = TravellingVariables(all, named);
+  // The server can mask a secret in the command, or in CFLAGS, only if it is told that it is one.
+  const std::string text = absl::StrCat(CommandText(request), "\n", absl::StrJoin(sent, "\n"));
+  for (std::string& variable : Secrets(all).VariablesIn(text)) {
+    if (std::ranges::count(sent, variable) == 0) sent.push_back(std::move(variable));
+  }
+  request.mutable_environment()->Assign(sent.begin(), sent.end());
+}
+
 absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOptions& options,
                                     const Context& context, const std::atomic<bool>& interrupted) {
+  Interrupts::NothingToCleanUp();
   v1::CheckRequest request = options.request;
   // Only a worker can tell whether the tools are there.
   if (const absl::Status refusal = context.engine.validate(request); !absl::IsNotFound(refusal))
@@ -117,12 +133,11 @@ absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOpt
   if (error || request.root() == "/" || !IsWithin(request.directory(), request.root()))
     return absl::InvalidArgumentError(
         "a server takes a tree other than /, with the working directory in it: see --root");
-  const std::vector<std::string> variables =
-      TravellingVariables(context.environment, options.variables);
-  request.mutable_environment()->Assign(variables.begin(), variables.end());
+  KeepTravellingVariables(options.variables, request);
   CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
-  ASSIGN_OR_RETURN(const Tree tree, ReadTree(request.root(), request.directory(), options.inputs,
-                                             context.environment));
+  ASSIGN_OR_RETURN(const Tree tree,
+                   ReadTree(connection.server(), request.root(), request.directory(),
+                            options.inputs, context.environment, interrupted));
   for (const std::string& warning : tree.warnings)
     context.err << "lockstep: warning: " + OneLine(warning) + "\n";
   return Submit(connection.server(), std::move(request), tree.files, interrupted);
@@ -131,13 +146,17 @@ absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOpt
 absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const CheckOptions& options,
                                        const Context& context,
                                        const std::atomic<bool>& interrupted) {
-  if (connection.is_remote()) {
-    ASSIGN_OR_RETURN(const int64_t id, SubmitCheck(connection, options, context, interrupted));
-    return connection.client->WatchCheck(id, ProgressShower(context), interrupted);
-  }
-  v1::CheckRequest request = options.request;
-  CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
-  return connection.client->RunCheck(request, ProgressShower(context), interrupted);
+  const auto perform = [&](const v1::CheckRequest& request) -> absl::StatusOr<v1::Check> {
+    CheckOptions now = options;
+    now.request = request;
+    if (connection.is_remote()) {
+      ASSIGN_OR_RETURN(const int64_t id, SubmitCheck(connection, now, context, interrupted));
+      return connection.client->WatchCheck(id, ProgressShower(context), interrupted);
+    }
+    CompleteOrigin(request.directory(), context.environment, *now.request.mutable_origin());
+    return connection.client->RunCheck(now.request, ProgressShower(context), interrupted);
+  };
+  return PerformWithInput(options.request, connection.is_remote(), context, interrupted, perform);
 }
 
 std::function<void(const v1::Progress&)> ProgressShower(const Context& context,

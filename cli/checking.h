@@ -3,6 +3,7 @@
 // What the commands that run a check have in common.
 
 #include <initializer_list>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,10 @@ void AddToJobSummary(std::string_view markdown, const Context& context);
 // Writes the files and prints the text report. Returns the exit code.
 absl::StatusOr<int> Conclude(const v1::Check& check, const CheckOptions& options,
                              const Destinations& destinations, const Context& context);
+
+// Leaves the request the variables that go to a server: the usual ones, those that are `named`, and
+// the secret ones whose values it would send anyway.
+void KeepTravellingVariables(std::span<const std::string> named, v1::CheckRequest& request);
 
 // Runs a check to its end: on the user's own files, or for a server on a copy that it is sent.
 absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const CheckOptions& options,

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/bisect.h"
@@ -136,7 +137,8 @@ int RunCommandLine(std::span<const std::string> words, const Context& context) {
     exit_code = absl::DataLossError("cannot write to standard output");
   }
   if (exit_code.ok()) return *exit_code;
-  context.err << "lockstep: " + Printable(exit_code.status().message()) + "\n" << std::flush;
+  const std::string message = Secrets(context.environment).Mask(exit_code.status().message());
+  context.err << "lockstep: " + Printable(message) + "\n" << std::flush;
   const bool bisects =
       std::any_of(words.begin(), std::ranges::find(words, "--"),
                   [](const std::string& word) { return word.starts_with("--bisect"); });

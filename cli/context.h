@@ -25,6 +25,8 @@ struct Context {
   // The same behind `out`.
   int output_columns = 0;
   bool color = false;
+  // The descriptor of standard input. Negative if there is none.
+  int input = -1;
 
   // Empty if it is not set.
   std::string Variable(std::string_view name) const {

@@ -1,28 +1,38 @@
+#include <algorithm>
+
 #include "base/status_macros.h"
 #include "cli/checking.h"
+#include "cli/input.h"
 #include "cli/interrupts.h"
-#include "client/remote/variables.h"
+#include "cli/opened_check.h"
 
 namespace lockstep {
 namespace {
 
 absl::StatusOr<v1::Check> Submit(const Arguments& arguments, const Context& context,
-                                 const CheckOptions& options) {
+                                 CheckOptions options) {
   const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+  if (connection.is_remote()) Interrupts::NothingToCleanUp();
   ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
   v1::ExplainCheckRequest request;
   request.set_id(check.id());
-  // A server gets the whole environment only to run the caller's own command on its own files.
-  const std::vector<std::string> variables =
-      connection.is_remote() &&
-              (!check.request().tree().empty() || !connection.server().token.empty())
-          ? TravellingVariables(context.environment, options.variables)
-          : context.environment;
-  request.mutable_environment()->Assign(variables.begin(), variables.end());
   request.set_jobs(options.request.jobs());
   request.set_budget_ms(options.request.budget_ms());
+  options.request = check.request();
+  options.request.mutable_environment()->Assign(context.environment.begin(),
+                                                context.environment.end());
+  SupplySecrets(check, &connection, options);
+  // A server gets the whole environment only to run the caller's own command on its own files.
+  if (connection.is_remote() &&
+      (!check.request().tree().empty() || !connection.server().token.empty()))
+    KeepTravellingVariables(options.variables, options.request);
+  if (std::ranges::any_of(check.findings(), &v1::Finding::pending))
+    RETURN_IF_ERROR(
+        GiveInputAgain(connection.is_remote(), context, interrupts.raised(), options.request));
+  *request.mutable_environment() = options.request.environment();
+  request.set_standard_input(options.request.standard_input());
   return connection.client->ExplainCheck(request, ProgressShower(context), interrupts.raised());
 }
 

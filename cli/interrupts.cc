@@ -1,6 +1,7 @@
 #include "cli/interrupts.h"
 
 #include <semaphore.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -9,6 +10,12 @@
 namespace lockstep {
 namespace {
 
+// How long a process has from a signal to its end, with and without runs of its own to clean up.
+constexpr unsigned kSecondsToCleanUp = 20;
+constexpr unsigned kSecondsToLeave = 3;
+
+// Zero: as long as it takes.
+std::atomic<unsigned> grace_seconds = 0;
 std::atomic<bool> interrupted = false;
 std::atomic<int> last_signal = 0;
 sem_t wake_up;  // Unlike a condition variable, it can be signalled from a handler.
@@ -16,25 +23,34 @@ sem_t wake_up;  // Unlike a condition variable, it can be signalled from a handl
 void OnInterrupt(int signal) {
   const int saved = errno;
   last_signal = signal;
-  interrupted = true;
+  if (!interrupted.exchange(true)) alarm(grace_seconds);
   sem_post(&wake_up);
   errno = saved;
 }
+
+void OnTimer(int /*signal*/) { _exit(128 + last_signal); }
 
 void DoNothing(int /*signal*/) {}
 
 }  // namespace
 
-Interrupts::Interrupts() : raised_(interrupted) {
+Interrupts::Interrupts(Role role) : raised_(interrupted) {
   interrupted = false;
   sem_init(&wake_up, 0, 0);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) Catch(signal, OnInterrupt);
+  grace_seconds = role == Role::kDaemon ? 0 : kSecondsToCleanUp;
+  if (role == Role::kForeground) NothingToCleanUp();
+  Catch(SIGALRM, OnTimer);
+  Catch(SIGINT, role == Role::kForeground ? DoNothing : OnInterrupt);
+  for (const int signal : {SIGTERM, SIGHUP}) Catch(signal, OnInterrupt);
   for (const int signal : {SIGPIPE, SIGXFSZ}) Catch(signal, DoNothing);
 }
 
 Interrupts::~Interrupts() {
+  alarm(0);
   for (const auto& [signal, action] : previous_) sigaction(signal, &action, nullptr);
 }
+
+void Interrupts::NothingToCleanUp() { grace_seconds = kSecondsToLeave; }
 
 int Interrupts::Await(absl::Duration timeout) {
   const timespec deadline = absl::ToTimespec(absl::Now() + timeout);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -13,16 +14,30 @@ namespace lockstep {
 // fails the write, so that none of them ends the process with a check half cleaned up. Only one
 // may exist at a time.
 //
+// Code that is blocked, as on a server that does not answer, cannot look at the flag. So the first
+// signal also starts a timer, which ends the process with 128 plus the signal's number.
+//
 // It installs handlers and neither blocks nor ignores anything, so programs started meanwhile
 // inherit nothing from it.
 class Interrupts {
  public:
-  Interrupts();
+  enum class Role : uint8_t {
+    kClient,
+    // A server or a worker, which finishes its work however long that takes.
+    kDaemon,
+    // A pager or a debugger has the terminal. Ctrl-C is for that program, and starts no timer.
+    kForeground,
+  };
+
+  explicit Interrupts(Role role = Role::kClient);
   Interrupts(const Interrupts&) = delete;
   Interrupts& operator=(const Interrupts&) = delete;
   ~Interrupts();
 
   const std::atomic<bool>& raised() const { return raised_; }
+
+  // Shortens the timer, for a client whose work and clean-up are a server's.
+  static void NothingToCleanUp();
 
   // Returns the last signal that came since the call before, or after `timeout` zero.
   static int Await(absl::Duration timeout = absl::InfiniteDuration());

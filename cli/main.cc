@@ -47,6 +47,7 @@ int main(int argc, char** argv) {
       .engine = engine,
       .directory = std::filesystem::current_path(no_directory),
       .umask = umask(0),
+      .input = STDIN_FILENO,
   };
   umask(context.umask);
   for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);

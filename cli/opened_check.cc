@@ -10,8 +10,10 @@
 #include "base/text.h"
 #include "client/export_file.h"
 #include "client/remote/git.h"
+#include "client/suite.h"
 #include "client/wording.h"
 #include "compiler_core/replay.h"
+#include "proto/masking.h"
 
 namespace lockstep {
 namespace {
@@ -115,7 +117,26 @@ absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Argum
     context.err << "lockstep: in " +
                        OneLine(request.directory() + ", running " + ShellQuote(command)) + "\n";
   }
-  return request;
+  CheckOptions options{.request = std::move(request)};
+  SupplySecrets(check, nullptr, options);
+  return std::move(options.request);
+}
+
+void SupplySecrets(const v1::Check& check, const Connection* connection, CheckOptions& options) {
+  const std::vector<std::string> needed = Secrets::NamesIn(CommandText(check.request()));
+  if (needed.empty()) return;
+  v1::CheckRequest& request = options.request;
+  if (const auto suite = LoadSuite(check.suite(), request.directory()); suite.ok()) {
+    for (std::string& variable :
+         SecretsOf(suite->request).VariablesIn(CommandText(suite->request))) {
+      options.variables.push_back(variable.substr(0, variable.find('=')));
+      if (std::ranges::count(request.environment(), variable) == 0)
+        request.add_environment(std::move(variable));
+    }
+  }
+  const bool is_own = connection != nullptr && connection->server().token.empty() &&
+                      check.submitter().empty() && !check.imported();
+  if (is_own) options.variables.insert(options.variables.end(), needed.begin(), needed.end());
 }
 
 absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,

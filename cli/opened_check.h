@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/connection.h"
+#include "client/check_options.h"
 
 namespace lockstep {
 
@@ -45,6 +46,11 @@ absl::StatusOr<int> ChosenFinding(const Arguments& arguments, const v1::Check& c
 // The check's request, to run here and now. Says what it will run, if someone else chose that.
 absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Arguments& arguments,
                                              const Context& context);
+// A stored check has markers in place of its secrets, which the engine fills in from the request's
+// environment. This adds those that the check's suite sets, and names the ones that may go to the
+// server of `connection`, if there is one. A server that others use gets no more than the user
+// names.
+void SupplySecrets(const v1::Check& check, const Connection* connection, CheckOptions& options);
 // Has the check's own server use such workers, and as many hosts, as it did then. A difference
 // between hosts is refused without a server, since one host alone would seem to be rid of it.
 absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,

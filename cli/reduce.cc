@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/checking.h"
+#include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
 #include "client/bug_report.h"
@@ -15,6 +16,7 @@
 #include "client/wording.h"
 #include "compiler_core/progress_sink.h"
 #include "compiler_core/replay.h"
+#include "proto/masking.h"
 
 namespace lockstep {
 namespace {
@@ -52,6 +54,7 @@ absl::StatusOr<ReduceRequest> RequestOf(const v1::Check& check, const Arguments&
   ASSIGN_OR_RETURN(const int index, ChosenFinding(arguments, check));
   request.finding = check.findings(index);
   ASSIGN_OR_RETURN(request.check, RequestHere(check, arguments, context));
+  RETURN_IF_ERROR(RestoreSecrets(SecretsOf(request.check), request.check));
   const std::vector<int> witnesses = WitnessesOf(check, &request.finding);
   RepeatOnly(check, witnesses, request.check);
   // A cut can make a compiler loop.
@@ -92,6 +95,15 @@ BugReport ReportOf(const v1::Check& check, const ReduceRequest& request,
   return report;
 }
 
+// The report is for others to read. The reduced input itself has to stay as it is.
+void MaskReduction(const Secrets& secrets, Reduction& reduction) {
+  for (std::string& word : reduction.command) word = secrets.Mask(word);
+  for (std::string& note : reduction.notes) note = secrets.MaskProse(note);
+  for (auto& [name, content] : reduction.files)
+    content = secrets.MaskFile(content).value_or(content);
+  if (reduction.finding) MaskSecrets(secrets, *reduction.finding);
+}
+
 std::string SizeOf(std::string_view content) {
   return absl::StrContains(content, '\0') ? Counted(content.size(), "byte")
                                           : Counted(std::ranges::count(content, '\n'), "line");
@@ -99,7 +111,7 @@ std::string SizeOf(std::string_view content) {
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
-  ASSIGN_OR_RETURN(const ReduceRequest request, RequestOf(opened.check(), arguments, context));
+  ASSIGN_OR_RETURN(ReduceRequest request, RequestOf(opened.check(), arguments, context));
   std::string to = arguments.Value(kToFlag.name);
   if (to.empty())
     to = request.input.empty() ? "reduced.sdfg" : absl::StrCat("reduced-", BaseName(request.input));
@@ -120,10 +132,12 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   RETURN_IF_ERROR(ProbeBugReport(AbsolutePath(folder, context.directory)));
 
   const Interrupts interrupts;
-  ASSIGN_OR_RETURN(const Reduction reduction, [&] {
+  RETURN_IF_ERROR(GiveInputAgain(/*is_remote=*/false, context, interrupts.raised(), request.check));
+  ASSIGN_OR_RETURN(Reduction reduction, [&] {
     ProgressSink sink(ProgressShower(context, "reducing"));
     return Reduce(request, sink, interrupts.raised());
   }());
+  MaskReduction(SecretsOf(request.check), reduction);
   if (request.input.empty() && !reduction.files.contains(kSavedSdfg))
     return absl::FailedPreconditionError(
         absl::StrCat(reduction.notes.empty() ? "that stage takes no SDFG" : reduction.notes[0],

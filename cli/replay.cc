@@ -6,16 +6,17 @@
 #include "base/status_macros.h"
 #include "ci/judgement.h"
 #include "cli/checking.h"
+#include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
 #include "client/remote/git.h"
-#include "client/remote/variables.h"
 #include "client/styled_text.h"
 #include "client/suite.h"
 #include "client/text_report.h"
 #include "client/wording.h"
 #include "compiler_core/debugging.h"
 #include "compiler_core/progress_sink.h"
+#include "proto/masking.h"
 
 namespace lockstep {
 namespace {
@@ -27,6 +28,7 @@ constexpr Flag kVerifyFlag = {"verify-fix", "",
                               "Check the present tree with the witnesses and fresh seeds"};
 constexpr Flag kAllowGapFlag = {"allow-gap", "KIND",
                                 "With --verify-fix, accept this kind of gap too", true};
+constexpr Flag kSendEnvFlag = {"send-env", "NAME", "Send this variable to a server too", true};
 constexpr Flag kHereFlag = {"here", "", "Run on this machine, even what a server's worker ran"};
 
 absl::StatusOr<std::vector<int>> ChosenRuns(const Arguments& arguments, const v1::Check& check) {
@@ -41,24 +43,42 @@ absl::StatusOr<std::vector<int>> ChosenRuns(const Arguments& arguments, const v1
   return WitnessesOf(check, &check.findings(finding));
 }
 
+// The runs get the present standard input only if the check's runs had one.
+absl::StatusOr<v1::Check> Repeat(
+    const v1::CheckRequest& request, bool is_remote, const Context& context,
+    const std::atomic<bool>& interrupted,
+    absl::FunctionRef<absl::StatusOr<v1::Check>(const v1::CheckRequest&)> perform) {
+  return request.standard_input_withheld()
+             ? PerformWithInput(request, is_remote, context, interrupted, perform)
+             : perform(request);
+}
+
 // The server still has the tree as it was.
 absl::StatusOr<v1::Check> RunOnServer(const OpenedCheck& opened, const std::vector<int>& runs,
-                                      const Context& context,
+                                      const Arguments& arguments, const Context& context,
                                       const std::atomic<bool>& interrupted) {
+  Interrupts::NothingToCleanUp();
   const v1::Check& check = opened.check();
-  v1::SubmitCheckRequest submission;
-  v1::CheckRequest& request = *submission.mutable_request() = RequestAgain(check, check.root());
+  CheckOptions options{.request = RequestAgain(check, check.root()),
+                       .variables = arguments.Values(kSendEnvFlag.name)};
+  v1::CheckRequest& request = options.request;
   RepeatOnly(check, runs, request);
   *request.mutable_tree() = check.request().tree();
   *request.mutable_needs() = check.request().needs();
   *request.mutable_origin() = check.request().origin();
   request.set_repeated_check(check.id());
-  for (const std::string& variable : TravellingVariables(context.environment, {}))
-    request.add_environment(variable);
+  request.mutable_environment()->Assign(context.environment.begin(), context.environment.end());
   const Connection& connection = *opened.connection();
-  ASSIGN_OR_RETURN(const v1::CheckId id,
-                   connection.server().Call(&v1::CheckService::Stub::SubmitCheck, submission));
-  return connection.client->WatchCheck(id.id(), ProgressShower(context), interrupted);
+  SupplySecrets(check, &connection, options);
+  KeepTravellingVariables(options.variables, request);
+  const auto perform = [&](const v1::CheckRequest& now) -> absl::StatusOr<v1::Check> {
+    v1::SubmitCheckRequest submission;
+    *submission.mutable_request() = now;
+    ASSIGN_OR_RETURN(const v1::CheckId id,
+                     connection.server().Call(&v1::CheckService::Stub::SubmitCheck, submission));
+    return connection.client->WatchCheck(id.id(), ProgressShower(context), interrupted);
+  };
+  return Repeat(request, /*is_remote=*/true, context, interrupted, perform);
 }
 
 absl::StatusOr<v1::Check> RunHere(const v1::Check& check, const std::vector<int>& runs,
@@ -67,8 +87,11 @@ absl::StatusOr<v1::Check> RunHere(const v1::Check& check, const std::vector<int>
   ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
   RepeatOnly(check, runs, request);
   CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
-  ProgressSink sink(ProgressShower(context));
-  return context.engine.run(request, sink, interrupted);
+  return Repeat(request, /*is_remote=*/false, context, interrupted,
+                [&](const v1::CheckRequest& now) {
+                  ProgressSink sink(ProgressShower(context));
+                  return context.engine.run(now, sink, interrupted);
+                });
 }
 
 absl::StatusOr<int> Replay(const OpenedCheck& opened, const std::vector<int>& runs,
@@ -81,7 +104,7 @@ absl::StatusOr<int> Replay(const OpenedCheck& opened, const std::vector<int>& ru
   const Interrupts interrupts;
   ASSIGN_OR_RETURN(const v1::Check again,
                    is_here ? RunHere(check, runs, arguments, context, interrupts.raised())
-                           : RunOnServer(opened, runs, context, interrupts.raised()));
+                           : RunOnServer(opened, runs, arguments, context, interrupts.raised()));
   if (again.verdict() == v1::Check::ERROR &&
       (again.runs_size() < std::ssize(runs) || interrupts.raised()))
     return absl::AbortedError(again.summary());
@@ -105,9 +128,11 @@ absl::StatusOr<int> Debug(const v1::Check& check, int run, const Arguments& argu
   ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
   RepeatOnly(check, {run}, request);
   request.clear_timeout_ms();
+  request.clear_standard_input_withheld();
+  RETURN_IF_ERROR(RestoreSecrets(SecretsOf(request), request));
   context.err << "lockstep: run " << run << " of check " << check.id()
               << ", in its private view of the tree\n";
-  const Interrupts interrupts;
+  const Interrupts interrupts(Interrupts::Role::kForeground);
   return DebugRun(request, arguments.Value(kExecFlag.name));
 }
 
@@ -127,6 +152,7 @@ absl::StatusOr<CheckOptions> OptionsToVerify(const v1::Check& check, const Argum
   CheckOptions flags;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, flags));
   AlsoAllowGaps(flags.request, request);
+  options.variables.insert(options.variables.end(), flags.variables.begin(), flags.variables.end());
   if (arguments.command) {
     request.mutable_command()->Assign(arguments.command->begin(), arguments.command->end());
     request.clear_source();
@@ -150,6 +176,7 @@ absl::StatusOr<int> VerifyFix(const v1::Check& check, const Arguments& arguments
       arguments.flags.contains(kHereFlag.name) ? Connection::OpenOwn : Connection::Open;
   ASSIGN_OR_RETURN(const Connection connection,
                    open(arguments, context, Store::IfMissing::kCreate));
+  SupplySecrets(check, &connection, options);
   RETURN_IF_ERROR(KeepPlacement(check, connection, options.request));
   ASSIGN_OR_RETURN(const v1::Check again,
                    PerformCheck(connection, options, context, interrupts.raised()));
@@ -201,8 +228,8 @@ Command ReplayCommand() {
           .summary = "Repeat a finding's two witness runs, debug one, or verify a fix",
           .operand = "ID [-- COMMAND...]",
           .takes_command = true,
-          .flags = {kFindingFlag, kRunFlag, kExecFlag, kVerifyFlag, kAllowGapFlag, kTreeFlag,
-                    kHereFlag, kFromFileFlag, kDatabaseFlag, kServerFlag},
+          .flags = {kFindingFlag, kRunFlag, kExecFlag, kVerifyFlag, kAllowGapFlag, kSendEnvFlag,
+                    kTreeFlag, kHereFlag, kFromFileFlag, kDatabaseFlag, kServerFlag},
           .examples =
               "  lockstep replay last\n  lockstep replay 12 --run 1 --exec gdb\n  lockstep replay "
               "12 --verify-fix\n"

@@ -20,7 +20,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     return absl::InvalidArgumentError(
         "serve needs --listen ADDRESS, or listen in the file of --config");
   ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
-  const Interrupts interrupts;  // Outlasts the server, whose end waits for the clean-up.
+  // Outlasts the server, whose end waits for the clean-up.
+  const Interrupts interrupts(Interrupts::Role::kDaemon);
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(database, Store::IfMissing::kCreate));
   const Log log(&context.err);
   ASSIGN_OR_RETURN(std::unique_ptr<Server> server,

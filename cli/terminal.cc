@@ -39,7 +39,7 @@ bool Page(const std::string& pager, std::string_view text, const Context& contex
   if (context.Variable("LESS").empty()) environment.emplace_back("LESS=FRX");
   const std::string command[] = {"/bin/sh", "-c", pager};
   // Ctrl-C is the pager's, and it may quit before the end.
-  const Interrupts interrupts;
+  const Interrupts interrupts(Interrupts::Role::kForeground);
   pid_t child = 0;
   {
     Pipe pipe;

@@ -28,7 +28,8 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context
   std::vector<std::string> toolchains = arguments.Values("toolchain");
   for (std::string& folder : toolchains) folder = AbsolutePath(folder, context.directory);
 
-  const Interrupts interrupts;  // Outlasts the worker, whose end waits for the clean-up.
+  // Outlasts the worker, whose end waits for the clean-up.
+  const Interrupts interrupts(Interrupts::Role::kDaemon);
   ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
   std::vector<std::string> secrets = arguments.Values("hide");
   if (address.starts_with("unix:")) secrets.push_back(address.substr(5));
@@ -40,7 +41,8 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context
 }
 
 absl::StatusOr<int> RunOneTask(const Arguments& /*arguments*/, const Context& context) {
-  const Interrupts interrupts;  // A closed pipe must not keep it from cleaning up.
+  // A closed pipe must not keep it from cleaning up.
+  const Interrupts interrupts(Interrupts::Role::kDaemon);
   RETURN_IF_ERROR(RunTask(context.engine, context.environment));
   return 0;
 }

@@ -32,7 +32,7 @@ absl::Status ProbeFolder(const std::string& folder) {
                                                       : FileError("save outputs in", folder);
 }
 
-absl::Status SaveOutputs(const v1::Check& check, BlobSource blobs, const std::string& folder) {
+absl::Status SaveOutputs(const v1::Check& check, OutputReader read, const std::string& folder) {
   std::set<std::string> saved_targets;
   for (const v1::Run& run : check.runs()) {
     // A witness that failed has kept outputs too. Only a suite has results in spite of a failure.
@@ -49,7 +49,7 @@ absl::Status SaveOutputs(const v1::Check& check, BlobSource blobs, const std::st
             absl::StrCat("cannot save ", output.path(), ": it was too large to keep"));
       const std::string path = Below(place, output.path() == "-" ? "stdout" : output.path());
       RETURN_IF_ERROR(MakeDirectories(std::string(DirectoryName(path))));
-      ASSIGN_OR_RETURN(const std::string content, blobs(output.blob()));
+      ASSIGN_OR_RETURN(const std::string content, read(output));
       RETURN_IF_ERROR(PublishReport(path, content));
     }
   }

@@ -7,6 +7,7 @@
 #include "server/import.h"
 #include "server/listing.h"
 #include "server/services.h"
+#include "server/trees.h"
 
 namespace lockstep {
 namespace {
@@ -177,6 +178,15 @@ class CheckService final : public v1::CheckService::Service {
         }));
         if (piece.data().empty()) writer->Write(piece);
       }
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status GetTreeLimits(ServerContext* context, const v1::Empty* /*request*/,
+                             v1::TreeLimits* response) override {
+    return gate_.Serve(context, {kSubmit}, [&](const Caller&) {
+      response->set_bytes(hub_.config.output);
+      response->set_files(kMostFiles);
       return absl::OkStatus();
     });
   }

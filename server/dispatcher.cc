@@ -22,7 +22,10 @@ void TakeIdentity(const v1::Check& outline, v1::Check& check) {
   check.set_root(outline.root());
   check.set_imported(false);
   *check.mutable_command() = outline.command();
+  // Only the worker knows which up-to-date files and warm caches it had to hide.
+  auto hidden = check.request().hidden();
   *check.mutable_request() = outline.request();
+  if (!hidden.empty()) *check.mutable_request()->mutable_hidden() = std::move(hidden);
 }
 
 bool Dispatcher::ExpectsWorkers() {

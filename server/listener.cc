@@ -18,6 +18,7 @@
 namespace lockstep {
 namespace {
 
+// A client in this process has no limit.
 constexpr int kLargestRequest = 16 << 20;
 // Each call that waits has a thread.
 constexpr int kMostThreads = 8000;
@@ -53,7 +54,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Hub& hub,
   for (const auto make : {NewCheckService, NewWorkerService, NewAdminService})
     builder.RegisterService(
         listener->services_.emplace_back(make(hub, Gate(hub, is_private))).get());
-  builder.SetMaxReceiveMessageSize(kLargestRequest);
+  builder.SetMaxReceiveMessageSize(addresses.empty() ? -1 : kLargestRequest);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
   // Or a second server on the port would get some of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);

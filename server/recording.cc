@@ -27,4 +27,12 @@ absl::Status Recording::SaveFailure(const v1::Check& check) {
       [&](Database& database) { return WriteCheck(database, check, /*finished=*/true); });
 }
 
+absl::Status Recording::Discard() {
+  return store_.Write([&](Database& database) -> absl::Status {
+    RETURN_IF_ERROR(database.Execute("DELETE FROM checks WHERE id = ?", {id_}));
+    return database.Execute(
+        "UPDATE sqlite_sequence SET seq = seq - 1 WHERE name = 'checks' AND seq = ?", {id_});
+  });
+}
+
 }  // namespace lockstep

@@ -36,6 +36,9 @@ class Recording {
   // Finishes with a check that names no blob. Tried even after a failure.
   absl::Status SaveFailure(const v1::Check& check);
 
+  // Removes the check, and frees its id unless a later one has been given out.
+  absl::Status Discard();
+
  private:
   Recording(Store& store, int64_t id) : store_(store), id_(id), blobs_(store) {}
 

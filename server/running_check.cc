@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "proto/masking.h"
 #include "proto/messages.h"
 
 namespace lockstep {
@@ -17,7 +18,7 @@ absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(const Engine& 
   if (const absl::Status refusal = engine.validate(request); !refusal.ok()) {
     return absl::InvalidArgumentError(refusal.message());
   }
-  v1::Check outline = Outline(request);
+  v1::Check outline = StoredOutline(request);
   ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, Recording::Begin(store, outline));
   std::unique_ptr<RunningCheck> check(new RunningCheck(std::move(recording), std::move(outline)));
   check->thread_ = std::thread([&self = *check, engine, request] {
@@ -33,6 +34,8 @@ absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(
                    Recording::Reopen(store, request.id(), stored));
   v1::CheckRequest again = stored.request();
   *again.mutable_environment() = request.environment();
+  again.set_standard_input(request.standard_input());
+  again.clear_standard_input_withheld();
   again.set_jobs(request.jobs());
   again.set_budget_ms(request.budget_ms());
   again.set_seed(stored.seed());
@@ -124,7 +127,10 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
   } else if (check.verdict() == v1::Check::VERDICT_UNSPECIFIED) {
     check = Failure("internal error: the check ended without a verdict");
   }
-  const bool wanted = store_errors || check.verdict() != v1::Check::ERROR;
+  // The client asks again with its input, and the history gets that check alone.
+  const bool is_discarded = store_errors && LacksStandardInput(check) && recording_->Discard().ok();
+  if (is_discarded) check.clear_id();
+  const bool wanted = !is_discarded && (store_errors || check.verdict() != v1::Check::ERROR);
   const absl::Status saved = wanted ? recording_->Save(check, /*finished=*/true) : absl::OkStatus();
   if (!saved.ok()) {
     check = Failure(saved.message());

@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/parts.h"
+#include "proto/masking.h"
 #include "proto/messages.h"
 #include "server/blob_writer.h"
 #include "server/trees.h"
@@ -22,6 +23,17 @@ constexpr int64_t kMostEvents = 100'000;
 constexpr size_t kLongestProgress = 1000;
 constexpr absl::Duration kWatchInterval = absl::Milliseconds(100);
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(500);
+constexpr size_t kDatabasePageBytes = 4096;
+
+// The serialised request, behind a page of padding. The request holds the variables and the input
+// that were sent, which must leave the file when the check ends. SQLite zeroes a value's overflow
+// pages then, but it keeps the value's first bytes in a tree page, and can leave stale copies of
+// those when it rebalances. The padding is a `directory`, which the real one replaces on parsing.
+std::string Padded(const v1::CheckRequest& request) {
+  v1::CheckRequest padding;
+  padding.set_directory(std::string(kDatabasePageBytes, '/'));
+  return padding.SerializeAsString() + request.SerializeAsString();
+}
 
 }  // namespace
 
@@ -172,7 +184,7 @@ absl::Status Submissions::Resume() {
       return absl::OkStatus();
     }));
     ASSIGN_OR_RETURN(Queue::Place place, queue_.Admit(/*even_if_full=*/true));
-    v1::Check outline = Outline(request);
+    v1::Check outline = StoredOutline(request);
     TakeIdentity(stored.check, outline);
     std::optional<v1::Check> decided;
     if (stored.check.verdict() == v1::Check::NONDETERMINISTIC) decided = std::move(stored.check);
@@ -224,7 +236,7 @@ absl::StatusOr<int64_t> Submissions::Submit(const v1::SubmitCheckRequest& submis
   ASSIGN_OR_RETURN(Queue::Place place, queue_.Admit());
   RETURN_IF_ERROR(AdmitTree(store_, request, config_.output));
 
-  v1::Check outline = Outline(request);
+  v1::Check outline = StoredOutline(request);
   outline.set_submitter(submitter);
   RETURN_IF_ERROR(store_.Write([&](Database& database) -> absl::Status {
     RETURN_IF_ERROR(find_earlier(database));
@@ -233,7 +245,7 @@ absl::StatusOr<int64_t> Submissions::Submit(const v1::SubmitCheckRequest& submis
     outline.set_id(id);
     RETURN_IF_ERROR(WriteCheck(database, outline, /*finished=*/false));
     return database.Execute("INSERT INTO submissions VALUES (?, ?, ?)",
-                            {id, stored_key, SqlBytes{request.SerializeAsString()}});
+                            {id, stored_key, SqlBytes{Padded(request)}});
   }));
   if (earlier != 0) return earlier;
   const int64_t id = outline.id();

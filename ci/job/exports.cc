@@ -10,6 +10,7 @@
 #include "base/status_macros.h"
 #include "client/export_file.h"
 #include "proto/files.h"
+#include "proto/masking.h"
 #include "proto/messages.h"
 
 namespace lockstep {
@@ -97,9 +98,10 @@ absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& chec
                                               const std::string& commit,
                                               const std::string& merge_base) {
   std::vector<CheckPair> pairs;
-  std::vector<std::string> variables(suite.fixed_environment().begin(),
-                                     suite.fixed_environment().end());
-  variables.insert(variables.end(), variant.variables.begin(), variant.variables.end());
+  v1::CheckRequest wanted = suite;
+  for (const std::string& variable : variant.variables) wanted.add_fixed_environment(variable);
+  // As in the exports.
+  MaskSecrets(SecretsOf(wanted), wanted);
   for (const v1::Check& check : checks) {
     const std::string& own = check.request().origin().commit();
     if (check.suite() != variant.suite) continue;
@@ -109,8 +111,8 @@ absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& chec
                                                      " nor its merge base"));
     if (own == commit) RETURN_IF_ERROR(RefuseFurtherAllowedGaps(check, suite));
     if (own == merge_base) baselines.push_back(check);
-    if (own == commit &&
-        std::ranges::is_permutation(check.request().fixed_environment(), variables))
+    if (own == commit && std::ranges::is_permutation(check.request().fixed_environment(),
+                                                     wanted.fixed_environment()))
       pairs.push_back({check});
   }
   std::vector<std::string> targets = variant.targets;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -17,6 +18,13 @@
 
 namespace lockstep {
 namespace {
+
+// The ids of a file's chunks have to fit into one piece of the tree's list.
+constexpr uint64_t kLargestFile = uint64_t{15} << 30;
+constexpr std::string_view kHowToShrink =
+    "; have git ignore what the build does not need, or see --root";
+
+absl::Status Interrupted() { return absl::CancelledError("the upload was interrupted"); }
 
 struct Glob {
   // Whether it matches the path, or a folder above it.
@@ -47,8 +55,13 @@ Glob ParseGlob(const std::string& written, const std::string& directory) {
 class TreeReader {
  public:
   TreeReader(const std::string& root, const std::string& directory,
-             std::span<const std::string> environment)
-      : root_(root), directory_(directory), environment_(environment) {}
+             std::span<const std::string> environment, const v1::TreeLimits& limits,
+             const std::atomic<bool>& interrupted)
+      : root_(root),
+        directory_(directory),
+        environment_(environment),
+        limits_(limits),
+        interrupted_(interrupted) {}
 
   absl::StatusOr<Tree> Read(std::span<const std::string> inputs) && {
     for (const std::string& input : inputs) globs_.push_back(ParseGlob(input, directory_));
@@ -73,10 +86,40 @@ class TreeReader {
                                             " that may lead out of the tree, such as ",
                                             links_out_[0]));
     }
+    for (v1::File& file : tree_.files) {
+      if (file.kind() == v1::File::REGULAR) RETURN_IF_ERROR(HashContent(file));
+    }
     return std::move(tree_);
   }
 
  private:
+  absl::Status CountAgainstLimits(const v1::File& file) {
+    std::string excess;
+    if (file.size() > kLargestFile) {
+      excess = absl::StrCat("a file of at most ", SizeText(kLargestFile), ", and ", file.path(),
+                            " has ", SizeText(file.size()));
+    } else if ((bytes_ += file.size()) > limits_.bytes()) {
+      excess = absl::StrCat("a tree of at most ", SizeText(limits_.bytes()), ", which ",
+                            file.path(), " goes beyond");
+    } else if (std::cmp_greater_equal(tree_.files.size(), limits_.files())) {
+      excess = absl::StrCat("a tree of at most ", limits_.files(), " files");
+    }
+    return excess.empty() ? absl::OkStatus()
+                          : absl::InvalidArgumentError(
+                                absl::StrCat("this server takes ", excess, kHowToShrink));
+  }
+
+  // Unlike AddContent, this can be interrupted in the middle of a large file.
+  absl::Status HashContent(v1::File& file) const {
+    file.set_has_content(true);
+    file.clear_size();
+    return ReadChunks(file.path(), [&](std::string_view chunk) {
+      file.add_chunks(BlobId(chunk));
+      file.set_size(file.size() + chunk.size());
+      return interrupted_ ? Interrupted() : absl::OkStatus();
+    });
+  }
+
   void AddFolder(const std::string& path) {
     if (path == "/" || !folders_.insert(path).second) return;
     AddFolder(std::string(DirectoryName(path)));
@@ -110,6 +153,7 @@ class TreeReader {
 
   absl::Status Visit(const std::string& path, bool is_ignored, bool folder_is_ignored,
                      bool is_known) {
+    if (interrupted_) return Interrupted();
     if (path == token_file_) return absl::OkStatus();
     bool is_wanted = !is_ignored;
     bool leads_on = false;
@@ -130,7 +174,7 @@ class TreeReader {
       links_out_.push_back(path);
       return absl::OkStatus();
     }
-    if (file.kind() == v1::File::REGULAR) RETURN_IF_ERROR(AddContent(file));
+    RETURN_IF_ERROR(CountAgainstLimits(file));
     file.clear_stamp();
     AddFolder(std::string(DirectoryName(path)));
     *tree_.files.Add() = std::move(file);
@@ -140,6 +184,9 @@ class TreeReader {
   const std::string& root_;
   const std::string& directory_;
   const std::span<const std::string> environment_;
+  const v1::TreeLimits& limits_;
+  const std::atomic<bool>& interrupted_;
+  uint64_t bytes_ = 0;
   // Its real path. No glob brings it along, since all who may read checks could read it.
   std::string token_file_;
   std::vector<Glob> globs_;
@@ -151,10 +198,19 @@ class TreeReader {
 
 }  // namespace
 
-absl::StatusOr<Tree> ReadTree(const std::string& root, const std::string& directory,
-                              std::span<const std::string> inputs,
-                              std::span<const std::string> environment) {
-  return TreeReader(root, directory, environment).Read(inputs);
+absl::StatusOr<Tree> ReadTree(const Endpoint& server, const std::string& root,
+                              const std::string& directory, std::span<const std::string> inputs,
+                              std::span<const std::string> environment,
+                              const std::atomic<bool>& interrupted) {
+  absl::StatusOr<v1::TreeLimits> limits =
+      server.Call(&v1::CheckService::Stub::GetTreeLimits, v1::Empty());
+  // A server that does not state its limits still enforces them, after the upload.
+  if (absl::IsUnimplemented(limits.status())) {
+    limits.emplace().set_bytes(UINT64_MAX);
+    limits->set_files(UINT64_MAX);
+  }
+  RETURN_IF_ERROR(limits.status());
+  return TreeReader(root, directory, environment, *limits, interrupted).Read(inputs);
 }
 
 }  // namespace lockstep

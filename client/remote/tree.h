@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "proto/endpoint.h"
 #include "proto/files.h"
 
 namespace lockstep {
@@ -16,9 +18,11 @@ struct Tree {
 };
 
 // All below `root` that git does not ignore, and what matches `inputs`, which are globs from
-// `directory`. Ignored folders stay, but empty.
-absl::StatusOr<Tree> ReadTree(const std::string& root, const std::string& directory,
-                              std::span<const std::string> inputs,
-                              std::span<const std::string> environment);
+// `directory`. Ignored folders stay, but empty. A tree that `server` would refuse as too large is
+// refused here, by the sizes of its files and before any of them is read.
+absl::StatusOr<Tree> ReadTree(const Endpoint& server, const std::string& root,
+                              const std::string& directory, std::span<const std::string> inputs,
+                              std::span<const std::string> environment,
+                              const std::atomic<bool>& interrupted);
 
 }  // namespace lockstep
