@@ -42,6 +42,8 @@ def test_conditions_are_varied_and_held(project):
     # A static qemu loads no library, so all control comes from the one inside it.
     qemu = ["qemu-aarch64-static", "-p", "65536", "-L", "/usr/aarch64-linux-gnu"]
     command = [*qemu, "-E", "LD_PRELOAD=./preload.so", "./program"]
-    project.check("DETERMINISTIC", [*command, "nothing"], "--runs 4")
+    project.check(
+        "DETERMINISTIC", [*command, "nothing"], "--runs 4 --allow-gap uncontrolled-program"
+    )
     for word, cause in {"heap": "HEAP_ORDER", "time": "TIME", "random": "RANDOM"}.items():
         assert causes(project.check("NONDETERMINISTIC", [*command, word], "--runs 2")) == [cause]

@@ -24,8 +24,9 @@ class Case:
     def needs_environment(self) -> bool:
         return self.command[0] == "python"
 
-    def options(self) -> list[str]:
-        return ["--vary", "all", *(word for glob in self.outputs for word in ("--output", glob))]
+    def options(self, *, name_outputs: bool = True) -> list[str]:
+        globs = self.outputs if name_outputs else []
+        return ["--vary", "all", *(word for glob in globs for word in ("--output", glob))]
 
     def copy_to(self, folder: Path) -> None:
         shutil.copytree(CORPUS / self.name, folder, dirs_exist_ok=True)

@@ -55,7 +55,9 @@ def assert_true_answers(project, case, command, seed, replays, *options):
     case.copy_to(project.tree)
     project.environment |= case.environment
     truth = case.truth
-    check = project.check(truth["verdict"], command, " ".join([*case.options(), *options]), seed)
+    # Most users name no outputs, so the first seed does not. Every other one does.
+    own_options = case.options(name_outputs=seed % 2 == 0)
+    check = project.check(truth["verdict"], command, " ".join([*own_options, *options]), seed)
 
     findings = check["findings"]
     if truth["verdict"] == "DETERMINISTIC":

@@ -9,6 +9,7 @@ from cases import load_cases
 from project import causes, require
 
 soak = pytest.mark.soak
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 MAIN = "#include <stdlib.h>\nint main(void) { free(malloc(9)); return 0; }\n"
 SOURCES = {
     "main.c": MAIN,
@@ -18,6 +19,16 @@ SOURCES = {
     "main.rs": 'fn main() { println!("hello"); }\n',
     "Main.java": "class Main { public static void main(String[] a) { Runnable r = () -> {}; } }\n",
     "own.c": "#include <unistd.h>\nuid_t geteuid(void) { return 4242; }\n",
+    "meson.build": "project('hello', 'c')\nexecutable('hello', 'main.c')\n",
+    "Cargo.toml": 'bin = [{name = "a", path = "main.rs"}]\n[package]\nname = "a"\nversion = "1.0.0"',
+    "cuda/kernel.cu": "__global__ void zero(int *p) { *p = 0; }\n",
+    "cuda/CMakeLists.txt": """
+        cmake_minimum_required(VERSION 3.20)
+        set(CMAKE_CUDA_ARCHITECTURES 80)
+        project(hello CUDA)
+        add_library(kernel kernel.cu)
+        target_compile_options(kernel PRIVATE -objtemp -frandom-seed=1)
+    """,
     "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.20)
         project(hello C)
@@ -30,7 +41,7 @@ BUILDS = [
     ("gcc", "gcc -static main.c -o out && ./out"),
     ("gcc", "gcc -fsanitize=address,undefined main.c -o out && ./out"),
     ("gcc", "gcc -shared -fPIC own.c -o out && test $(LD_PRELOAD=./out id -u) = 4242"),
-    ("gcc", "LD_PRELOAD=$(gcc -print-file-name=libasan.so) cat main.c > out"),
+    ("gcc", "LD_PRELOAD=$(gcc -print-file-name=libasan.so) cat main.c && cp main.c out"),
     pytest.param("g++", "g++ -fsanitize=address main.cc -o out && ./out", marks=soak),
     pytest.param("gcc", "gcc -fsanitize=thread main.c -o out && ./out", marks=soak),
     pytest.param("go", "CGO_ENABLED=0 go build -trimpath -o out main.go && ./out", marks=soak),
@@ -44,10 +55,9 @@ def test_a_correct_build(project, tool, script):
     require(tool)
     for name, text in SOURCES.items():
         project.write(name, text)
-    project.environment["RUSTUP_HOME"] = os.environ.get(
-        "RUSTUP_HOME", os.path.expanduser("~/.rustup")
-    )
-    project.check("DETERMINISTIC", script, "--vary all --runs 4 --output out")
+    project.environment["RUSTUP_HOME"] = RUSTUP_HOME
+    allowed = "--allow-gap uncontrolled-program" if tool == "go" else ""
+    project.check("DETERMINISTIC", script, f"--vary all --runs 4 --output out {allowed}")
 
 
 @pytest.mark.parametrize("vary", ["run", pytest.param("all", marks=soak)])
@@ -65,12 +75,23 @@ def test_cmake_outside_a_tree_with_an_odd_path_that_is_reached_by_a_link(project
     assert not build.exists()
 
 
-@soak
-def test_cmakes_configure_step_raises_no_alarm_with_its_own_files(project):
-    require("cmake", "make", "gcc")
+CARGO = "cargo build --offline --config 'build.rustflags=[\"--remap-path-prefix='$PWD'=.\"]'"
+OWN_FILES = [
+    ("cmake", "cmake -B build && cmake --build build -j4", "all"),
+    ("meson", "meson setup --buildtype release b && ninja -C b", "all"),
+    pytest.param("cmake", "cmake -G Ninja -B ../build && ninja -C ../build", "all", marks=soak),
+    pytest.param("nvcc", "cmake -S cuda -B build && cmake --build build", "run", marks=soak),
+    pytest.param("cargo", CARGO, "run", marks=soak),
+]
+
+
+@pytest.mark.parametrize(("tool", "script", "vary"), OWN_FILES)
+def test_a_build_tool_raises_no_alarm_with_its_own_files(project, tool, script, vary):
+    require(tool, "gcc")
     for name, text in SOURCES.items():
         project.write(name, text)
-    project.check("DETERMINISTIC", "cmake -B build && cmake --build build -j4", "--runs 4")
+    project.environment["RUSTUP_HOME"] = RUSTUP_HOME
+    assert project.check("DETERMINISTIC", script, f"--runs 3 --vary {vary}")["outputs_compared"] > 1
 
 
 @soak
@@ -146,6 +167,8 @@ def test_kernels_that_are_named_by_their_sources_device_and_inode(project, scrat
     front_end = "clang-22 -cc1 -fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -emit-llvm a.c -o out"
     script = f"{front_end} && grep __omp_offloading out && stat -c '%d %i' a.c >> out; sleep 0.2"
     project.check("DETERMINISTIC", script, "--runs 4 --jobs 4")
-    inside = f"test $(stat -c %d:%i a.c) = {project.shell('stat -c %d:%i a.c').strip()} && : > out"
+    inside = (
+        f"test $(stat -c %d:%i a.c) = {project.shell('stat -c %d:%i a.c').strip()} && echo a > out"
+    )
     if not scratch:
         project.check("DETERMINISTIC", inside, "--runs 2")

@@ -134,6 +134,7 @@ def test_a_server_of_the_runs_own_and_one_that_is_not_there_are_no_gap(project):
 @pytest.mark.parametrize(
     "script",
     [
+        f"echo a > a; {sys.executable} -c 'import asyncio; asyncio.run(asyncio.sleep(60))' &",
         "echo a > a; (sleep 60; date > b) &",
         "echo a > a; mkfifo $TMPDIR/f; (read line < $TMPDIR/f; date > b) &",
         "sh -c 'exec > a; echo a; kill -KILL $$'; true",
@@ -150,6 +151,13 @@ def test_a_step_that_failed_and_left_an_empty_file(project, step):
     project.check("NOTHING_COMPARED", f"{step}; true", "--runs 2")
     gap = only_gap(project.check("INCOMPLETE", f"{step}; echo a > a", "--runs 2"), "FAILED_STEP")
     assert "not found" in gap["what"] or "No such file" in gap["what"]
+
+
+def test_a_missing_command_whose_pipeline_writes_something_all_the_same(project):
+    only_gap(
+        project.check("INCOMPLETE", "no-such-generator | sort | gzip > a", "--runs 2"),
+        "FAILED_STEP",
+    )
 
 
 def test_an_empty_file_from_a_step_that_worked_is_no_gap(project):
@@ -210,7 +218,9 @@ def test_a_probe_that_cannot_read_the_final_code(project, change, verdict):
     project.write("triton/__init__.py", "")
     project.write("triton/compiler/__init__.py", "")
     project.write("triton/compiler/compiler.py", COMPILER.format(code='"code"').replace(*change))
-    program = "import triton.compiler.compiler as c; c.compile(c.Source); open('out', 'w').write('a')"
+    program = (
+        "import triton.compiler.compiler as c; c.compile(c.Source); open('out', 'w').write('a')"
+    )
     check = project.check(verdict, [sys.executable, "-c", program], "--runs 2")
     assert {gap["kind"] for gap in hiding_gaps(check)} <= {"PROBE_FAILED"}
     assert any(name.startswith("ptx of") for name in digests(check["runs"][0])) == (

@@ -140,7 +140,8 @@ def test_triton_from_a_source_tree(project):
     """
     command = [sys.executable, triton_script(project, script)[1]]
     check = project.check("DETERMINISTIC", command, "--runs 2 --trace full")
-    assert not [note for note in check["notes"] if "probe" in note or "traced" in note]
+    assert "PROBE_FAILED" not in [gap["kind"] for gap in check["gaps"]]
+    assert not [note for note in check["notes"] if "traced" in note]
     for stage in ("front end", "tritonamdgpu-", "SI Fold Operands", "make_hsaco"):
         assert stage in project.stages()
 

@@ -123,7 +123,9 @@ def test_a_log_on_standard_output_is_not_compared_but_named(project):
     require("gcc")
     project.write("a.c", "int a;")
     check = project.check("DETERMINISTIC", "date; gcc -E a.c > /dev/null; gcc -c a.c", "--runs 2")
-    assert [(gap["kind"], gap["hides_output"]) for gap in check["gaps"]] == [("NOT_COMPARED", False)]
+    assert [(gap["kind"], gap["hides_output"]) for gap in check["gaps"]] == [
+        ("NOT_COMPARED", False)
+    ]
 
 
 @pytest.mark.parametrize("folder", ["../build", "$HOME/build", "$TMPDIR/build", "link"])
@@ -148,6 +150,26 @@ def test_a_listing_follows_parallel_jobs_where_the_file_system_lists_by_creation
         project.tree = Path(tree)
         assert causes(project.check("NONDETERMINISTIC", jobs.format("&"))) == ["THREADS"]
         project.check("DETERMINISTIC", jobs.format(";"))
+
+
+def test_the_clock_is_varied_behind_a_raw_system_call(project):
+    require("gcc")
+    project.write(
+        "now.c",
+        """
+        #include <stdio.h>
+        #include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int main(void) {
+          struct timespec now;
+          syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+          printf("%ld", now.tv_sec / 86400);
+        }
+        """,
+    )
+    project.shell("gcc now.c -o now")
+    assert causes(project.check("NONDETERMINISTIC", "./now > day", "--runs 2")) == ["TIME"]
 
 
 def test_one_default_run_holds_nothing_still(project):

@@ -102,10 +102,11 @@ class Run:
 def run(tmp_path):
     (tmp_path / "out").mkdir()
 
-    def start(pins, *arguments, requests=None, status=0, notes=0, **environment):
+    def start(pins, *arguments, requests=None, status=0, notes=0, failures=0, **environment):
         result = Run(tmp_path, pins, arguments, requests or {}, environment)
         assert result.process.returncode == status, result.process.stdout + result.process.stderr
         assert len(result.lines("notes")) == notes, result.lines("notes")
+        assert len(result.lines("failures")) == failures, result.lines("failures")
         return result
 
     return start
@@ -237,7 +238,7 @@ def test_repaired_sdfg_is_not_reported_and_sudden_exit_loses_nothing(run, script
     assert result.units[0].running == "Edit"
 
 
-def test_a_fault_in_the_probe_is_a_note(run, script):
+def test_a_fault_in_the_probe_is_reported_and_the_compile_goes_on(run, script):
     steps = """
     class Unprintable:
         def __repr__(self):
@@ -247,10 +248,10 @@ def test_a_fault_in_the_probe_is_a_note(run, script):
     Edit(lambda _: vars(sdfg).update(_label=Unprintable())).apply_pass(sdfg, {})
     print("went on")
     """
-    result = run(DACE, script(PROGRAM, steps), notes=1)
+    result = run(DACE, script(PROGRAM, steps), failures=1)
     assert result.process.stdout == "went on\n"
-    assert result.lines("notes") == [
-        "The Python probe could not read the IR after Edit (RuntimeError: no)."
+    assert result.lines("failures") == [
+        "\tthe Python probe could not read the IR after Edit (RuntimeError: no)"
     ]
 
 

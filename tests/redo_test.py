@@ -148,6 +148,12 @@ LOOKUPS = {
         db.execute("insert or ignore into c values (1, ?)", [generate()])
         [code] = db.execute("select code from c").fetchone()
     """,
+    "dated": """
+    place.mkdir(parents=True, exist_ok=True)
+    if not list(place.glob("*.txt")):
+        (place / f"{__import__('time').time()}.txt").write_text(generate())
+    code = next(place.glob("*.txt")).read_text()
+    """,
     "two levels": """
     second = pathlib.Path.home() / ".cache/second/entry"
     for level, make in (second, generate), (place, second.read_text):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dace_projects import site, suite
-from project import digests, only_finding, require
+from project import digests, hiding_gaps, only_finding, require
 from python_environments import python_with
 
 EXAMPLE = Path(__file__).parent.parent / "examples/dace-determinism"
@@ -74,7 +74,7 @@ def test_code_that_follows_an_earlier_test_is_compile_order(project):
     assert "ran first" in finding["evidence"]
 
 
-def test_failing_and_flaky_tests_stand_apart_from_the_verdict(project):
+def test_tests_that_fail_before_they_compile_are_no_pass(project):
     command = suite(
         project,
         """
@@ -90,12 +90,14 @@ def test_failing_and_flaky_tests_stand_apart_from_the_verdict(project):
             open("flaky.cpp", "w").write(generate("flaky"))
         """,
     )
-    check = project.check("DETERMINISTIC", command, "--runs 2")
+    check = project.check("INCOMPLETE", command, "--runs 2")
     broken, flaky = check["failed_tests"]
     assert (broken["id"], broken["flaky"]) == ("program.py::test_broken", False)
     assert "failed in Dies\nINVALID_IR after Breaks" in broken["reason"]
     assert (flaky["id"], flaky["flaky"]) == ("program.py::test_flaky", True)
-    assert any("not compared" in note and "flaky.cpp" in note for note in check["notes"])
+    gaps = {gap["kind"]: gap["what"] for gap in hiding_gaps(check)}
+    assert gaps["FAILED_TESTS"].startswith("2 tests failed before compiling anything")
+    assert "flaky.cpp" in gaps["NOT_COMPARED"]
 
     project.check("COMPILE_FAILED", [*command, "-k", "broken"], "--runs 2 --no-explain")
     finding = only_finding(json.loads(project.run("explain", "last", "--json=-", status=2).stdout))

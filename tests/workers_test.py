@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from project import only_finding
+from project import hiding_gaps, only_finding
 from servers import STEADY, sleeping, wait_until
 
 
@@ -109,3 +109,20 @@ def test_a_suite_is_split_into_shards(project, site):
     project.environment["CFLAGS"] = "5"
     check = project.check("NONDETERMINISTIC", command, "--runs 2 --split-tests 2 --no-explain")
     assert only_finding(check)["outputs"] == ["5.out"]
+
+
+@pytest.mark.parametrize("split", ["--runs 2 --split-tests 2", "--runs 4 --workers 2"])
+def test_the_gap_of_one_part_is_the_whole_checks(project, site, split):
+    site.serve(f'toolchains = ["{sys.prefix}"]')
+    project.write(
+        "test_two.py",
+        """
+        import os
+        def test_whole(): os.system("echo a > a")
+        def test_broken(): os.system("no-such-generator | gzip > b")
+        """,
+    )
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
+    check = project.check("INCOMPLETE", command, split)
+    assert [gap["kind"] for gap in hiding_gaps(check)] == ["FAILED_STEP"]
+    project.check("DETERMINISTIC", command, f"{split} --allow-gap failed-step")

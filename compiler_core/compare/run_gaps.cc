@@ -53,23 +53,45 @@ bool IsBroken(const Process& process) {
   return WEXITSTATUS(status) > (answers ? 1 : 0);
 }
 
-// Whether the author of a file failed, or a command that was to feed it. A shell that cannot find
-// a command ends a copy of itself with 127, and that copy's streams are not known.
-bool StepFailedFor(const RunRecord& run, int file) {
+bool WasNotFound(const Process& process) {
+  const int code = WEXITSTATUS(process.wait_status.value_or(0));
+  return code == 126 || code == 127;
+}
+
+// A shell that cannot find a pipeline's command ends a copy of itself, whose streams are not known.
+// That copy was started at about the same time as the pipeline's next command.
+bool NeighbourWasNotFound(const RunTrace& trace, int reader) {
+  constexpr ptrdiff_t kNear = 2;
+  if (trace.processes[reader].parent == kNoIndex) return false;
+  const std::vector<int>& siblings = trace.processes[trace.processes[reader].parent].children;
+  const ptrdiff_t place = std::ranges::find(siblings, reader) - siblings.begin();
+  return std::any_of(siblings.begin() + std::max<ptrdiff_t>(place - kNear, 0),
+                     siblings.begin() + std::min(place + kNear + 1, std::ssize(siblings)),
+                     [&](int index) {
+                       return trace.processes[index].forked && WasNotFound(trace.processes[index]);
+                     });
+}
+
+// Whether a command of the pipeline that wrote the file was missing, or failed and left it empty.
+bool StepFailedFor(const RunRecord& run, const Output& output) {
   const RunTrace& trace = run.trace;
-  const int index = trace.AuthorOf(file);
-  const Process& author = trace.processes[index];
-  if (IsBroken(author)) return true;
+  const bool is_empty = output.file.digest.size == 0;
+  int step = trace.AuthorOf(output.version);
   // dash starts no process at all for `missing > file`, and only prints its complaint.
-  if (author.name() == "dash" && absl::StrContains(run.Message(), ": not found")) return true;
-  const int shell =
-      author.parent != kNoIndex && author.input > wire::Event::kRedirected ? author.parent : index;
-  return std::ranges::any_of(trace.processes[shell].children, [&](int child) {
-    const Process& step = trace.processes[child];
-    const int code = WEXITSTATUS(step.wait_status.value_or(0));
-    return step.forked ? code == 126 || code == 127
-                       : step.output > wire::Event::kRedirected && IsBroken(step);
-  });
+  if (is_empty && trace.processes[step].name() == "dash" &&
+      absl::StrContains(run.Message(), ": not found")) {
+    return true;
+  }
+  for (std::set<int> seen; seen.insert(step).second;) {
+    const Process& process = trace.processes[step];
+    if (is_empty && IsBroken(process)) return true;
+    if (process.input <= wire::Event::kRedirected) return false;
+    const auto feeder = std::ranges::find(trace.processes, process.input, &Process::output);
+    if (feeder == trace.processes.end()) return NeighbourWasNotFound(trace, step);
+    if (WasNotFound(*feeder)) return true;
+    step = static_cast<int>(feeder - trace.processes.begin());
+  }
+  return false;
 }
 
 class GapFinder {
@@ -120,15 +142,15 @@ class GapFinder {
   void AddUnfinishedWork() {
     Names left_behind;
     Names cut_short;
-    Names left_empty;
+    Names broken;
     for (const auto& [run, outputs] : runs_) {
       left_behind.insert(run.killed.begin(), run.killed.end());
       for (const auto& [name, output] : outputs) {
         if (output.version == kNoIndex || !run.trace.files[output.version].label.empty()) continue;
         if (WasKilled(run.trace.processes[run.trace.AuthorOf(output.version)])) {
           cut_short.insert(name);
-        } else if (output.file.digest.size == 0 && StepFailedFor(run, output.version)) {
-          left_empty.insert(name);
+        } else if (StepFailedFor(run, output)) {
+          broken.insert(name);
         }
       }
     }
@@ -144,12 +166,12 @@ class GapFinder {
                                              " was killed before it had finished"),
                                 "let that process finish"));
     }
-    if (!left_empty.empty()) {
+    if (!broken.empty()) {
       const std::string message = runs_[0].run.Message();
       gaps_.push_back(HidingGap(
           Gap::FAILED_STEP,
-          absl::StrCat("a step failed and left ", SomeOf(left_empty), " empty",
-                       message.empty() ? "" : ": ", message.substr(message.rfind('\n') + 1, 200)),
+          absl::StrCat("a step failed on the way to ", SomeOf(broken), message.empty() ? "" : ": ",
+                       message.substr(message.rfind('\n') + 1, 200)),
           "mend that step"));
     }
   }

@@ -132,7 +132,8 @@ class Searcher {
         trial.succeeded() && !downloaded && CountFailedTests(trial) <= CountFailedTests(*run_);
     Paths remade;
     for (const std::string& file : suspect.files) {
-      if (WasRemade(trial, file)) remade.insert(file);
+      if (WasRemade(trial, file) || (!suspect.folder.empty() && WasReplaced(trial, file)))
+        remade.insert(file);
     }
     if (worked && IsRedone(suspect, remade, trial)) {
       redone_[suspect.kind].insert(paths.begin(), paths.end());
@@ -154,6 +155,15 @@ class Searcher {
     return Leave(suspect,
                  absl::StrCat("could not be built again: ",
                               message.substr(0, std::min<size_t>(message.find('\n'), 200))));
+  }
+
+  // A cache may give a new entry another name each time, such as one with the date.
+  bool WasReplaced(const RunRecord& trial, const fs::path& entry) const {
+    return std::ranges::any_of(FilesIn(trial, entry.parent_path()), [&](const fs::path& other) {
+      std::error_code error;
+      return other.parent_path() == entry.parent_path() && other.extension() == entry.extension() &&
+             !run_->files.contains(other) && !fs::exists(other, error);
+    });
   }
 
   bool IsRedone(const Suspect& suspect, const Paths& remade, const RunRecord& trial) const {

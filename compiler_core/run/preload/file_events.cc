@@ -280,6 +280,7 @@ HOOK(int, rename, const char* from, const char* to) {
 HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int flags) {
   const GuardedPath source(from);
   const GuardedPath target(to);
+  NoteExaminedInput(from_at, source.c_str());
   long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
   if (result == -EXDEV && InRun())
     result = CopyAcrossLayers(from_at, source.c_str(), to_at, target.c_str());

@@ -1,6 +1,9 @@
 // libc's generic `syscall`, which runtimes use for calls that older libcs do not wrap.
 
 #include <linux/futex.h>
+#include <sys/time.h>
+
+#include <ctime>
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/file_status.h"
@@ -15,6 +18,14 @@ HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f)
     FillRandom(reinterpret_cast<void*>(a), b);
     return b;
   }
+  // These names are bound to this library's own hooks.
+  if (number == SYS_clock_gettime)
+    return clock_gettime(static_cast<clockid_t>(a), reinterpret_cast<timespec*>(b));
+  if (number == SYS_gettimeofday && a != 0)
+    return gettimeofday(reinterpret_cast<timeval*>(a), reinterpret_cast<struct timezone*>(b));
+#ifdef SYS_time
+  if (number == SYS_time) return time(reinterpret_cast<time_t*>(a));
+#endif
   if (number == SYS_statx) {
     return StatExtended(static_cast<int>(a), reinterpret_cast<const char*>(b), static_cast<int>(c),
                         d, reinterpret_cast<struct statx*>(e));

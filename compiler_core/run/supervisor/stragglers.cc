@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <iterator>
+#include <set>
+#include <sstream>
 #include <string>
 #include <thread>
 
@@ -21,10 +24,29 @@ bool Lists(const auto& slots, int process) {
   return std::ranges::any_of(slots, [&](const auto& slot) { return slot == process; });
 }
 
-bool HoldsSocket(const std::string& folder) {
+// The inodes of the sockets that listen, from the kernel's tables. A row's fourth field is the
+// state of a TCP socket and the flags of a Unix socket.
+std::set<std::string> ListeningSockets() {
+  std::set<std::string> inodes;
+  for (const std::string table : {"tcp", "tcp6", "unix"}) {
+    const size_t inode = table == "unix" ? 6 : 9;
+    std::istringstream rows(ReadWhole("/proc/self/net/" + table));
+    for (std::string row; std::getline(rows, row);) {
+      std::istringstream words(row);
+      const std::vector<std::string> fields(std::istream_iterator<std::string>(words), {});
+      if (fields.size() > inode && (fields[3] == "0A" || fields[3] == "00010000"))
+        inodes.insert("socket:[" + fields[inode] + "]");
+    }
+  }
+  return inodes;
+}
+
+bool Listens(const std::string& folder) {
+  const std::set<std::string> listening = ListeningSockets();
   return std::ranges::any_of(NumberedEntries(folder + "/fd"), [&](int fd) {
     std::error_code error;
-    return std::filesystem::is_socket(folder + "/fd/" + std::to_string(fd), error);
+    return listening.contains(
+        std::filesystem::read_symlink(folder + "/fd/" + std::to_string(fd), error));
   });
 }
 
@@ -38,7 +60,7 @@ std::string NameOf(const std::string& folder) {
 bool MayYetWrite(int process, const ProcessState& state, const Control& control) {
   const std::string folder = "/proc/" + std::to_string(process);
   if (state.ended || NameOf(folder) == "sleep") return false;
-  return state.busy || Lists(control.waiting, process) || !HoldsSocket(folder);
+  return state.busy || Lists(control.waiting, process) || !Listens(folder);
 }
 
 }  // namespace
