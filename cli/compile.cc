@@ -1,20 +1,40 @@
+// `lockstep compile`: stands in front of a compiler. It gives exactly what the compiler alone would
+// have given on this machine, or else it runs the compiler.
+//
+// A compile is tried on the server, if there is one, and then here. Either way it runs in a private
+// view and changes nothing. Only at the end does the launcher act, in one of two ways: it replays
+// the result, or it starts the real compiler. So every doubt can be settled by the second way.
+
 #include "client/compile/compile.h"
 
-#include <sys/utsname.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "cli/checking.h"
 #include "cli/connection.h"
+#include "client/check_options.h"
+#include "client/compile/coverage.h"
+#include "client/compile/inheritance.h"
+#include "client/compile/marks.h"
 #include "client/compile/placement.h"
+#include "client/compile/replay.h"
+#include "client/compile/sameness.h"
 #include "client/remote/variables.h"
 #include "client/wording.h"
+#include "proto/compile_command.h"
+#include "proto/messages.h"
 
 namespace lockstep {
 namespace {
@@ -32,29 +52,19 @@ class Launcher {
   absl::StatusOr<int> Launch() && {
     RETURN_IF_ERROR(ReadFlags());
     ASSIGN_OR_RETURN(address_, ServerAddress(arguments_, context_));
+    if (const absl::StatusOr<std::string> database = DatabasePath(arguments_, context_);
+        database.ok())
+      marks_ = Marks(*database + "-launcher");
+    if (typed_.empty()) return Compile();
     // A check of the whole build has to see the real compiler.
-    if (!context_.Variable("LOCKSTEP_RUN").empty() && !typed_.empty()) return RunAsTyped();
-    if (const std::string reason = WhyNotRepeatable(request_); !reason.empty() && !typed_.empty()) {
-      if (strict_) Warn(absl::StrCat("not checked, since ", reason));
-      return RunAsTyped();
-    }
-    if (!typed_.empty() && !IsInSample(request_, percent_)) {
-      if (const absl::Status noted = NoteSkipped(); !noted.ok())
-        Warn(absl::StrCat("not counted, since ", noted.message()));
-      return RunAsTyped();
-    }
-    if (!address_.empty() && !BelongsHere(request_, context_.environment)) {
-      absl::StatusOr<int> remote = CompileOnServer();
-      if (remote.ok()) return remote;
-      Warn(absl::StrCat("compiling here, since ", remote.status().message()));
-      if (!IsOutage(remote.status())) NoteSkipped().IgnoreError();
-      if (!strict_ && !request_.apply_remedies() && !typed_.empty()) return RunAsTyped();
-    }
-    absl::StatusOr<int> local = CompileHere();
-    if (local.ok() || typed_.empty() || (strict_ && !compiler_.empty())) return local;
-    if (!compiler_.empty()) Warn(absl::StrCat("not checked, since ", local.status().message()));
-    NoteSkipped().IgnoreError();
-    return RunAsTyped();
+    if (!context_.Variable("LOCKSTEP_RUN").empty()) return Become(typed_);
+    ListDescriptors(request_);
+    if (const std::string reason = WhyNotRepeatable(request_); !reason.empty())
+      return RunUnchecked(reason);
+    if (IsInSample(request_, percent_)) return Compile();
+    if (const absl::Status noted = NoteForCoverage(ExpectedOutputs(request_)); !noted.ok())
+      WarnOnce(absl::StrCat("not counted, since ", noted.message()));
+    return Become(typed_);
   }
 
  private:
@@ -73,6 +83,15 @@ class Launcher {
     if (!sample.empty() && !(absl::SimpleAtod(absl::StripSuffix(sample, "%"), &percent_) &&
                              percent_ >= 0 && percent_ <= 100))
       return absl::InvalidArgumentError("--sample takes a number from 0 to 100");
+    if (arguments_.flags.contains("allow-gap")) {
+      CheckOptions options;
+      const absl::Status read =
+          std::ranges::find(AllCheckOptions(), "allow-gap", &CheckOption::name)
+              ->Set(arguments_.Values("allow-gap"), context_.directory, options);
+      if (!read.ok())
+        return absl::InvalidArgumentError(absl::StrCat("--allow-gap ", read.message()));
+      *request_.mutable_allow_gaps() = options.request.allow_gaps();
+    }
     strict_ = arguments_.flags.contains("strict");
     const std::vector<std::string> command =
         WithoutCache(typed_, context_.Variable("PATH"), context_.directory);
@@ -88,20 +107,99 @@ class Launcher {
     return absl::OkStatus();
   }
 
-  void Warn(std::string_view text) const {
-    context_.err << "lockstep: warning: " + OneLine(text) + "\n" << std::flush;
+  void Say(std::string_view text) const {
+    context_.err << "lockstep: " + OneLine(Secrets(context_.environment).Mask(text)) + "\n"
+                 << std::flush;
   }
 
-  absl::StatusOr<int> RunAsTyped() const {
-    execvp(typed_[0].c_str(), ArgumentPointers(typed_).data());
+  void Warn(std::string_view text) const { Say(absl::StrCat("warning: ", text)); }
+
+  // For what would be true of every file of a build.
+  void WarnOnce(const std::string& text) const {
+    if (marks_.IsNews(address_ + TopicOf(text))) Warn(text);
+  }
+
+  absl::StatusOr<int> Compile() {
+    if (!address_.empty() && !BelongsHere(request_, context_.environment)) {
+      const absl::StatusOr<std::optional<int>> remote = CompileOnServer();
+      if (remote.ok() && *remote) return **remote;
+      if (!remote.ok()) {
+        const std::string warning =
+            absl::StrCat("compiling here, since ", remote.status().message());
+        server_is_down_ = IsOutage(remote.status());
+        if (!server_is_down_) WarnOnce(warning);
+        if (server_is_down_ && marks_.IsNews(OutageMark())) Warn(warning);
+        // The user counted on the server's time, so this machine does not spend its own on a check.
+        if ((server_is_down_ || absl::IsResourceExhausted(remote.status())) && !strict_ &&
+            !request_.apply_remedies() && !typed_.empty()) {
+          NoteForCoverage(ExpectedOutputs(request_)).IgnoreError();
+          return Become(typed_);
+        }
+      }
+    }
+    absl::StatusOr<int> local = CompileHere();
+    if (local.ok() || typed_.empty() || (strict_ && !compiler_.empty())) return local;
+    if (!compiler_.empty()) WarnOnce(absl::StrCat("not checked, since ", local.status().message()));
+    NoteForCoverage(ExpectedOutputs(request_)).IgnoreError();
+    return Become(typed_);
+  }
+
+  std::string OutageMark() const { return address_ + " is down"; }
+
+  // Returns only if the program cannot be started.
+  int Become(const std::vector<std::string>& command) const {
+    execvp(command[0].c_str(), ArgumentPointers(command).data());
     const int error = errno;
-    context_.err << "lockstep: " + OneLine(FileError("start", typed_[0]).message()) + "\n";
+    Say(FileError("start", command[0]).message());
     return error == ENOENT ? 127 : 126;
   }
 
-  absl::Status NoteSkipped() const {
+  void NoteUnchecked(const std::string& reason) const {
+    if (strict_) {
+      Warn(absl::StrCat("not checked, since ", reason));
+    } else if (arguments_.flags.contains("verbose")) {
+      Say(absl::StrCat("not checked, since ", reason));
+    }
+    // One with no output to its name is a build system's question to the compiler.
+    if (const v1::CompileResult expected = ExpectedOutputs(request_); !expected.artifacts().empty())
+      NoteForCoverage(expected).IgnoreError();
+  }
+
+  int RunUnchecked(const std::string& reason) const {
+    NoteUnchecked(reason);
+    return Become(typed_);
+  }
+
+  // A failure is the real compiler's to report: with its colours, its signal and its core file. The
+  // private view may also have been the cause.
+  absl::StatusOr<int> RunAfterFailure() const {
+    const std::vector<char*> words = ArgumentPointers(typed_);
+    const pid_t child = fork();
+    if (child < 0) return Become(typed_);
+    if (child == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGTERM);
+      execvp(words[0], words.data());
+      _exit(Become(typed_));
+    }
+    const int status = Reap(child);
+    if (status == 0) NoteUnchecked("it failed in a private view");
+    if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+    // The launcher ends by the same signal, and leaves the compiler's core file alone.
+    prctl(PR_SET_DUMPABLE, 0);
+    std::signal(WTERMSIG(status), SIG_DFL);
+    std::raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+  }
+
+  // Tells the database that `coverage` will ask about a compile that the database has not seen.
+  absl::Status NoteForCoverage(const v1::CompileResult& done) const {
+    if (server_is_down_) return absl::OkStatus();
     v1::CompileRequest request = request_;
+    const Secrets secrets(context_.environment, typed_);
+    for (std::string& word : *request.mutable_command()) word = secrets.Mask(word);
     request.set_skipped(true);
+    request.mutable_done_here()->set_verdict(done.verdict());
+    *request.mutable_done_here()->mutable_artifacts() = done.artifacts();
     ASSIGN_OR_RETURN(const Connection connection,
                      Connection::Open(arguments_, context_, Store::IfMissing::kCreate));
     return connection.server()
@@ -109,7 +207,20 @@ class Launcher {
         .status();
   }
 
-  absl::StatusOr<int> CompileOnServer() const {
+  // Standard input is looked at only once the compile is known to read it.
+  absl::StatusOr<v1::CompileResult> Ask(const Endpoint& server, v1::CompileRequest& request) const {
+    const auto ask = [&] {
+      return RequestCompile(server, request, compiler_,
+                            typed_.empty() ? std::span<const std::string>() : context_.environment);
+    };
+    ASSIGN_OR_RETURN(v1::CompileResult result, ask());
+    if (result.wants_standard_input() && PeekAtStandardInput(request)) return ask();
+    return result;
+  }
+
+  // An error says why the server is of no use. No exit code means that this compile is for this
+  // machine to do, and that there is nothing to say about the server.
+  absl::StatusOr<std::optional<int>> CompileOnServer() const {
     ASSIGN_OR_RETURN(const Endpoint server, DialServer(address_, context_));
     v1::CompileRequest request = request_;
     std::vector<std::string> named = arguments_.Values("send-env");
@@ -117,25 +228,29 @@ class Launcher {
     if (std::filesystem::equivalent(context_.Variable("PWD"), context_.directory, error) &&
         context_.Variable("PWD") != context_.directory)
       named.emplace_back("PWD");
-    for (std::string& variable : TravellingVariables(context_.environment, named))
-      request.add_environment(std::move(variable));
+    v1::CheckRequest travelling;
+    *travelling.mutable_command() = request.command();
+    travelling.mutable_environment()->Assign(context_.environment.begin(),
+                                             context_.environment.end());
+    KeepTravellingVariables(named, travelling);
+    *request.mutable_environment() = travelling.environment();
     PinCompiler(compiler_, context_.Variable("PATH"), request);
-    ASSIGN_OR_RETURN(const v1::CompileResult result, RequestCompile(server, request, compiler_));
-    // It may have failed for want of something that only this machine has, such as a system header.
-    if (result.exit_code() != 0 && !compiler_.empty()) return FailHere(result.exit_code());
-    return Conclude(server, request, result);
-  }
-
-  // The diagnostics are then those of this machine's compiler. If it succeeds, that is news.
-  absl::StatusOr<int> FailHere(int remote_code) const {
-    absl::StatusOr<int> local = CompileHere();
-    if (!local.ok()) {
-      Warn(absl::StrCat("it failed on the server's worker, and is not checked here, since ",
-                        local.status().message()));
-      return strict_ ? remote_code : RunAsTyped();
+    const absl::StatusOr<v1::CompileResult> result = Ask(server, request);
+    if (!IsOutage(result.status())) marks_.Remove(OutageMark());
+    RETURN_IF_ERROR(result.status());
+    if (compiler_.empty()) {
+      // With no compiler here, the worker's is the only one that the user can have meant.
+      if (!result->unrepeatable().empty())
+        return absl::FailedPreconditionError(result->unrepeatable());
+    } else {
+      if (!result->unrepeatable().empty()) return std::nullopt;
+      std::string difference = WhyVariablesDiffer(request, *result, context_.environment);
+      if (difference.empty())
+        difference = WhyToolchainDiffers(request, *result, context_.Variable("PATH"), marks_);
+      if (!difference.empty()) return absl::FailedPreconditionError(difference);
+      if (result->exit_code() != 0) return std::nullopt;
     }
-    if (*local == 0) Warn("compiled here, since it failed on the server's worker");
-    return local;
+    return Conclude(server, request, *result);
   }
 
   absl::StatusOr<int> CompileHere() const {
@@ -143,44 +258,77 @@ class Launcher {
                      Connection::OpenOwn(arguments_, context_, Store::IfMissing::kCreate));
     v1::CompileRequest request = request_;
     request.set_in_place(true);
-    for (std::string& variable : SteadyVariables(context_.environment))
-      request.add_environment(std::move(variable));
+    for (const std::string& variable : context_.environment) {
+      if (!IsFleetingVariable(variable)) {
+        request.add_environment(variable);
+      } else if (!typed_.empty()) {
+        request.add_unkeyed_environment(variable);
+      }
+    }
     // Hosts may share a home, and with it this cache.
-    if (utsname system{}; BelongsHere(request, context_.environment) && uname(&system) == 0)
-      request.add_environment(absl::StrCat("LOCKSTEP_HOST=", system.nodename));
+    if (BelongsHere(request, context_.environment))
+      request.add_helpers(absl::StrCat(kMachineVariable, "=", DescribeMachine()));
     PinCompiler(compiler_, context_.Variable("PATH"), request);
-    ASSIGN_OR_RETURN(const v1::CompileResult result,
-                     RequestCompile(connection.server(), request, compiler_));
+    ASSIGN_OR_RETURN(const v1::CompileResult result, Ask(connection.server(), request));
+    if (!result.unrepeatable().empty()) return RunUnchecked(result.unrepeatable());
+    if (result.exit_code() != 0 && !typed_.empty()) return RunAfterFailure();
+    if (!address_.empty() && result.check() != 0) NoteForCoverage(result).IgnoreError();
     return Conclude(connection.server(), request, result);
   }
 
   absl::StatusOr<int> Conclude(const Endpoint& server, const v1::CompileRequest& request,
                                const v1::CompileResult& result) const {
     const bool gave_nothing =
-        result.artifacts().empty() && result.verdict() == v1::Check::NOTHING_COMPARED;
+        result.check() == 0 && result.verdict() == v1::Check::NOTHING_COMPARED;
     const bool is_doubtful =
         result.exit_code() == 0 && !gave_nothing && result.verdict() != v1::Check::DETERMINISTIC;
-    ASSIGN_OR_RETURN(const auto messages, ReadMessages(server, result));
-    if (!(is_doubtful && strict_)) RETURN_IF_ERROR(WriteArtifacts(server, request, result));
-    context_.out << messages[0];
-    context_.err << messages[1];
+    const bool fails = is_doubtful && strict_;
+    const std::string why_run = fails || compiler_.empty() ? "" : WhyNotReplayable(request, result);
+    if (why_run.empty()) {
+      ASSIGN_OR_RETURN(const auto messages, ReadMessages(server, result));
+      if (!fails) RETURN_IF_ERROR(WriteArtifacts(server, request, result));
+      ConsumeStandardInput(result.standard_input_used());
+      context_.out << messages[0] << std::flush;
+      context_.err << messages[1];
+      if (!context_.out) {
+        Say(FileError("write", "standard output").message());
+        return 1;
+      }
+    }
     if (gave_nothing && strict_) Warn("not checked, since it wrote nothing");
-    if (strict_ && !result.uncacheable().empty())
+    if (strict_ && !is_doubtful && !result.uncacheable().empty())
       Warn(absl::StrCat("not cached, since ", result.uncacheable()));
     if (arguments_.flags.contains("verbose"))
-      context_.err << "lockstep: " + OneLine(Outcome(result)) + "\n";
-    if (!is_doubtful) return result.exit_code();
+      Say(Outcome(result) + (why_run.empty() ? "" : "; running the compiler, since " + why_run));
+    if (is_doubtful) Say(absl::StrCat(strict_ ? "error: " : "warning: ", Doubt(request, result)));
+    if (why_run.empty()) return fails ? 1 : result.exit_code();
 
+    std::vector<std::string> command = typed_;
+    command.insert(command.end(), result.remedy_arguments().begin(),
+                   result.remedy_arguments().end());
+    for (const std::string& variable : result.remedy_environment())
+      putenv(strdup(variable.c_str()));
+    return Become(command);
+  }
+
+  // Why a compile that succeeded did not pass, and what to type next.
+  std::string Doubt(const v1::CompileRequest& request, const v1::CompileResult& result) const {
     const bool varies = result.verdict() == v1::Check::NONDETERMINISTIC;
     std::vector<std::string> next = {"lockstep", varies ? "explain" : "show",
                                      absl::StrCat(result.check())};
     if (request.in_place() && !address_.empty())
       next.insert(next.end(), {"--db", DatabasePath(arguments_, context_).value_or("")});
-    context_.err << absl::StrCat(
-        "lockstep: ", strict_ ? "error: " : "warning: ",
-        varies ? "NONDETERMINISTIC: " : "not checked: ",
-        OneLine(absl::StrCat(result.summary(), "; see: ", ShellQuote(next))), "\n");
-    return strict_ ? 1 : 0;
+    const std::string see = "; see: " + ShellQuote(next);
+    if (result.gaps().empty())
+      return absl::StrCat(varies ? "NONDETERMINISTIC: " : "not checked: ", result.summary(), see);
+    std::string missed;
+    std::string flags;
+    for (const v1::Gap& gap : result.gaps()) {
+      absl::StrAppend(&missed, missed.empty() ? "" : ", and ", gap.what());
+      const std::string flag = " --allow-gap " + GapName(gap.kind());
+      if (flags.find(flag) == std::string::npos) flags += flag;
+    }
+    return absl::StrCat("INCOMPLETE: ", missed, "; to accept that, add", flags, see);
   }
 
   static std::string Outcome(const v1::CompileResult& result) {
@@ -199,6 +347,8 @@ class Launcher {
   v1::CompileRequest request_;
   // Where the command's program lies on this machine. Empty if nowhere.
   std::string compiler_;
+  Marks marks_;
+  bool server_is_down_ = false;
   double percent_ = 100;
   bool strict_ = false;
 };
@@ -218,6 +368,7 @@ Command CompileCommand() {
       .takes_command = true,
       .flags = {{"strict", "", "Fail, and write nothing, unless it is deterministic"},
                 {"apply-remedies", "", "Add flags that are shown to make it deterministic"},
+                {"allow-gap", "KIND", "Pass in spite of this kind of gap", true},
                 {"sample", "PERCENT", "Check only this share of all commands; see 'coverage'"},
                 {"runs", "N", "Runs to compare (default: 2)"},
                 {"target", "ARCH", "For a source: cpu, or such as sm_90 or gfx942"},

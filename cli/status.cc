@@ -3,6 +3,7 @@
 #include "base/status_macros.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
+#include "client/compile/coverage.h"
 #include "client/json_report.h"
 #include "client/server_report.h"
 
@@ -32,18 +33,13 @@ absl::StatusOr<int> ShowStatus(const Arguments& arguments, const Context& contex
 
 absl::StatusOr<int> ShowCoverage(const Arguments& arguments, const Context& context) {
   std::error_code error;
-  v1::GetCoverageRequest request;
-  request.set_directory(std::filesystem::weakly_canonical(
-                            AbsolutePath(arguments.operand.value_or("."), context.directory), error)
-                            .string());
+  const std::string directory = std::filesystem::weakly_canonical(
+      AbsolutePath(arguments.operand.value_or("."), context.directory), error);
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
-  ASSIGN_OR_RETURN(const v1::Coverage coverage,
-                   connection.server().Call(&v1::CheckService::Stub::GetCoverage, request));
-  RETURN_IF_ERROR(
-      Print(coverage, CoverageReport(coverage, request.directory()), arguments, context));
-  if (coverage.nondeterministic() != 0) return 1;
-  return coverage.deterministic() != 0 ? 0 : 3;
+  ASSIGN_OR_RETURN(const v1::Coverage coverage, FetchCoverage(connection.server(), directory));
+  RETURN_IF_ERROR(Print(coverage, CoverageReport(coverage, directory), arguments, context));
+  return CoverageExitCode(coverage);
 }
 
 }  // namespace
@@ -66,7 +62,7 @@ Command CoverageCommand() {
       .flags = {kJsonFlag, kDatabaseFlag, kServerFlag},
       .examples =
           "  lockstep coverage build\n\nExit code: 0 none varies, 1 some do, 2 error, 3 none was "
-          "checked.\n",
+          "checked, one is\nINCOMPLETE, or an object went around 'lockstep compile'.\n",
       .run = ShowCoverage,
   };
 }

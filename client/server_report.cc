@@ -67,17 +67,4 @@ std::string TokenReport(const v1::Tokens& tokens) {
   return report;
 }
 
-std::string CoverageReport(const v1::Coverage& coverage, const std::string& directory) {
-  if (coverage.compiles() == 0)
-    return absl::StrCat("No compile in ", OneLine(directory), " is on record.\n");
-  const uint32_t checked = coverage.deterministic() + coverage.nondeterministic();
-  std::string report =
-      absl::StrCat(checked, " of ", Counted(coverage.compiles(), "compile"), " checked (",
-                   uint64_t{100} * checked / coverage.compiles(), "%): ", coverage.deterministic(),
-                   " deterministic, ", coverage.nondeterministic(), " not\n");
-  for (const v1::Coverage::Compile& failure : coverage.failures())
-    absl::StrAppend(&report, "  ", OneLine(failure.output()), "   (check ", failure.check(), ")\n");
-  return report;
-}
-
 }  // namespace lockstep

@@ -10,6 +10,5 @@ namespace lockstep {
 
 std::string StatusReport(const v1::ServerStatus& status);
 std::string TokenReport(const v1::Tokens& tokens);
-std::string CoverageReport(const v1::Coverage& coverage, const std::string& directory);
 
 }  // namespace lockstep

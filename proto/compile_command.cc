@@ -1,10 +1,14 @@
 #include "proto/compile_command.h"
 
+#include <sys/utsname.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
@@ -26,7 +30,8 @@ constexpr std::array kFileFlags = {"-o",
                                    "--output-file",
                                    "--dependency-output",
                                    "--serialize-diagnostics"};
-constexpr std::array kFolderFlags = {"-odir", "--output-directory", "--keep-dir", "-keep-dir"};
+constexpr std::array kFolderFlags = {"-odir", "--output-directory", "--keep-dir", "-keep-dir",
+                                     "-J",    "-module-dir"};
 
 void Expand(const Words& words, uintmax_t& room, CompileCommand& command) {
   for (size_t i = 0; i < words.size(); ++i) {
@@ -69,6 +74,7 @@ void FindOutputs(CompileCommand& command) {
       const std::string_view flag = std::exchange(previous, word);
       if (std::ranges::count(kFileFlags, flag) != 0 || flag == "-MD" || flag == "-MMD") add(word);
       if (std::ranges::count(kFolderFlags, flag) != 0) add(word, "/");
+      if (word.starts_with("-J") && word.size() > 2) add(word.substr(2), "/");
       for (const std::string_view prefix : {"-o", "-MF"}) {
         if (word.starts_with(prefix) && word.find_first_of("./") != std::string::npos)
           add(word.substr(prefix.size()));
@@ -90,13 +96,29 @@ CompileCommand::CompileCommand(const v1::CompileRequest& request) : directory(re
   FindOutputs(*this);
 }
 
+bool CompileCommand::Names(const std::string& path) const {
+  return std::ranges::any_of(outputs, [&](const std::string& output) {
+    std::error_code error;
+    return (output.ends_with('/') || StemOf(output) == StemOf(path)) &&
+           fs::canonical(DirectoryName(output), error) == DirectoryName(path);
+  });
+}
+
 bool CompileCommand::MayWrite(const std::string& path) const {
   if (!IsPlainPath(path) || absl::StrContains(path + "/", "/.git/")) return false;
-  return IsWithin(path, directory) || std::ranges::any_of(outputs, [&](const std::string& output) {
-           std::error_code error;
-           return (output.ends_with('/') || StemOf(output) == StemOf(path)) &&
-                  fs::canonical(DirectoryName(output), error) == DirectoryName(path);
-         });
+  return IsWithin(path, directory) || Names(path);
+}
+
+bool IsComparedByEffect(std::string_view variable) {
+  // A shell sets "_" to the program that it starts.
+  return std::ranges::count(std::array{"PATH", "TMPDIR", "TMP", "TEMP", "TEMPDIR", "PWD", "_"},
+                            variable) != 0;
+}
+
+std::string DescribeMachine() {
+  utsname system{};
+  uname(&system);
+  return absl::StrCat(system.nodename, " ", system.release, " ", geteuid());
 }
 
 }  // namespace lockstep

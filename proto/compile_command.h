@@ -3,6 +3,7 @@
 // What a compile's command line says, for its client and its worker alike.
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "proto/compile.pb.h"
@@ -13,8 +14,12 @@ struct CompileCommand {
   // Reads its files of options from this machine.
   explicit CompileCommand(const v1::CompileRequest& request);
 
-  // Whether it may give back a file at this path: in its working directory, or beside an output
-  // that it names and with the same stem.
+  // Whether the path is a named output, lies beside one and has the same stem, or lies in a folder
+  // that is named for outputs.
+  bool Names(const std::string& path) const;
+
+  // Whether it may give back a file at this path: one that it names, or any in its working
+  // directory.
   bool MayWrite(const std::string& path) const;
 
   std::string directory;
@@ -24,5 +29,14 @@ struct CompileCommand {
   std::vector<std::string> option_files;
   std::vector<std::string> outputs;
 };
+
+// Whether a variable is left out of `CompileResult.variables`, because its effects are compared
+// instead. For PATH, those are the programs that were found.
+bool IsComparedByEffect(std::string_view variable);
+
+// Stands in `CompileResult.variables` for what a program learns by asking about the machine. Its
+// value is DescribeMachine().
+inline constexpr char kMachineVariable[] = "(machine)";
+std::string DescribeMachine();
 
 }  // namespace lockstep

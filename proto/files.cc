@@ -82,8 +82,11 @@ v1::File Examine(const std::string& path) {
     file.set_kind(v1::File::REGULAR);
     file.set_size(info.st_size);
     file.set_executable((info.st_mode & S_IXUSR) != 0);
+    file.set_permissions(info.st_mode & 0777);
     file.set_modified(Nanoseconds(info.st_mtim));
     file.set_stamp(StampOf(info));
+  } else {
+    file.set_special(true);
   }
   return file;
 }
@@ -121,7 +124,10 @@ absl::Status AddContent(v1::File& file) {
 
 bool Agree(const v1::File& first, const v1::File& second) {
   if (first.kind() != second.kind() || first.target() != second.target() ||
-      first.executable() != second.executable() ||
+      first.special() != second.special() || first.executable() != second.executable() ||
+      ((first.size_matters() || second.size_matters()) && first.size() != second.size()) ||
+      (first.has_permissions() && second.has_permissions() &&
+       first.permissions() != second.permissions()) ||
       (first.has_modified() && second.has_modified() && first.modified() != second.modified()))
     return false;
   return !first.has_content() || !second.has_content() ||
@@ -130,6 +136,9 @@ bool Agree(const v1::File& first, const v1::File& second) {
 
 bool Holds(const v1::File& file) {
   v1::File present = Examine(file.path());
+  if (struct stat info{}; file.kind() == v1::File::FOLDER && file.has_modified() &&
+                          lstat(file.path().c_str(), &info) == 0)
+    present.set_modified(Nanoseconds(info.st_mtim));
   if (!Agree(file, present)) return false;
   if (!file.has_content()) return true;
   if (file.size() != present.size()) return false;

@@ -114,7 +114,7 @@ class CheckService final : public v1::CheckService::Service {
                            v1::Coverage* response) override {
     return gate_.Serve(context, {kRead}, [&](const Caller& caller) {
       return store_.Read([&](Database& database) {
-        return Answer(ReadCoverage(database, caller.name, request->directory()), response);
+        return Answer(ReadCoverage(database, caller.name, *request), response);
       });
     });
   }

@@ -10,6 +10,9 @@
 
 namespace lockstep {
 
+// The request's command or source as one line, with its secrets masked.
+std::string ShownCommand(const v1::CompileRequest& request);
+
 // An action is all of a request but its files. Newest first, with `entry` set.
 absl::StatusOr<std::vector<v1::CompileResult>> ReadCacheEntries(Database& database,
                                                                 std::string_view action);
@@ -26,6 +29,6 @@ absl::Status NoteCompile(Database& database, std::string_view submitter,
                          const v1::CompileRequest& request, const v1::CompileResult& result);
 
 absl::StatusOr<v1::Coverage> ReadCoverage(Database& database, std::string_view submitter,
-                                          std::string_view directory);
+                                          const v1::GetCoverageRequest& request);
 
 }  // namespace lockstep

@@ -19,7 +19,7 @@ namespace lockstep {
 namespace {
 
 // Raise it when an old entry would be wrong under new rules.
-constexpr int kCacheVersion = 1;
+constexpr int kCacheVersion = 2;
 constexpr size_t kMostCandidates = 4;
 constexpr absl::Duration kClientPollInterval = absl::Milliseconds(250);
 
@@ -27,6 +27,8 @@ constexpr absl::Duration kClientPollInterval = absl::Milliseconds(250);
 std::string ActionOf(v1::CompileRequest request, const std::string& submitter) {
   request.clear_inputs();
   request.clear_refused_entries();
+  request.clear_unkeyed_environment();
+  std::ranges::sort(*request.mutable_allow_gaps());
   std::ranges::sort(*request.mutable_environment());
   return BlobId(absl::StrCat(kCacheVersion, " ", submitter, " ", request.SerializeAsString()));
 }
@@ -83,7 +85,11 @@ absl::StatusOr<v1::CompileResult> Compiles::Compile(const v1::CompileRequest& re
         [&](Database& database) { return NoteCompile(database, submitter, request, result); });
   };
   if (request.skipped()) {
-    RETURN_IF_ERROR(note({}));
+    v1::CompileResult done = request.done_here();
+    // The client's ids are those of its own database.
+    done.clear_check();
+    done.clear_entry();
+    RETURN_IF_ERROR(note(done));
     return v1::CompileResult();
   }
   const std::string action = ActionOf(request, submitter);
@@ -119,7 +125,6 @@ absl::StatusOr<v1::CompileResult> Compiles::Compile(const v1::CompileRequest& re
   };
   flight->result = Produce({request, submitter, action, abandoned});
   if (flight->result.ok()) {
-    flight->result->clear_toolchain();
     flight->result->clear_toolchain_settings();
     if (flight->result->check() != 0) note(*flight->result).IgnoreError();
   } else {
@@ -175,10 +180,7 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileInPlace(const Order& order) {
 absl::StatusOr<v1::CompileResult> Compiles::CompileOnWorker(
     const Order& order, std::vector<v1::CompileResult> candidates) {
   const v1::CompileRequest& request = order.request;
-  Batch batch{
-      .submitter = order.submitter,
-      .command = ValidUtf8(request.source() + ShellQuote(std::vector(request.command().begin(),
-                                                                     request.command().end())))};
+  Batch batch{.submitter = order.submitter, .command = ValidUtf8(ShownCommand(request))};
   v1::Task& task = batch.tasks.emplace_back();
   *task.mutable_compile() = request;
   candidates.resize(std::min(candidates.size(), kMostCandidates));
@@ -203,6 +205,7 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileOnWorker(
   // With its inputs as a tree, it can be explained later, and only in a sandbox.
   v1::CheckRequest& stored = *check.mutable_request();
   stored.clear_environment();
+  stored.clear_standard_input();
   stored.clear_origin();
   stored.clear_tree();
   BlobWriter blobs(store_);
@@ -223,6 +226,7 @@ absl::StatusOr<v1::CompileResult> Compiles::Record(const Order& order, Compiled 
   }
   v1::Check& check = *compiled.check;
   check.set_submitter(order.submitter);
+  // An INCOMPLETE check vouches for nothing.
   const bool cacheable =
       check.verdict() == v1::Check::DETERMINISTIC && result.uncacheable().empty();
   if (!result.uncacheable().empty()) check.add_notes("not cached: " + result.uncacheable());

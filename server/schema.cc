@@ -170,6 +170,15 @@ CREATE VIEW gap_history AS
 SELECT check_id, started_at, suite, repository, commit_hash, branch, pull_request, kind, what,
   hides_output, allowed, remedy
 FROM gaps JOIN checks ON check_id = id;
+
+CREATE TABLE compile_products (
+  submitter TEXT NOT NULL,
+  path TEXT NOT NULL,
+  digest TEXT NOT NULL,
+  used_at INTEGER NOT NULL,
+  PRIMARY KEY (submitter, path)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX compile_products_by_digest ON compile_products (submitter, digest);
 )sql",
 };
 

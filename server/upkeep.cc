@@ -56,6 +56,8 @@ class Collector {
     RETURN_IF_ERROR(store_.Write([&](Database& database) -> absl::Status {
       const int64_t seconds = absl::ToUnixSeconds(limit);
       RETURN_IF_ERROR(database.Execute("DELETE FROM compiles WHERE used_at <= ?", {seconds}));
+      RETURN_IF_ERROR(
+          database.Execute("DELETE FROM compile_products WHERE used_at <= ?", {seconds}));
       return database.Query(
           "DELETE FROM cache_entries WHERE used_at <= ? RETURNING 1", {seconds},
           [&](const SqlRow&) { garbage_.set_cache_entries(garbage_.cache_entries() + 1); });

@@ -1,5 +1,6 @@
 """`lockstep compile`, with and without a server."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -156,11 +157,144 @@ def test_standard_output_is_compared_beside_files(project):
     assert "NONDETERMINISTIC" in launch(project, "gcc -E -P -MD -MF a.d a.c", "--strict", status=1)
 
 
-def test_a_static_compiler_is_never_cached(project):
+def test_an_incomplete_check_is_never_cached_or_counted(project, place):
     project.write("tool.c", '#include <stdio.h>\nint main() { fputs("a", fopen("out", "w")); }\n')
     project.shell("gcc -static tool.c -o tool")
+    # A static program could read any variable, so with a server it is compiled here.
+    assert "error: INCOMPLETE" in launch(project, "./tool", "--strict", status=1)
+    assert not (project.tree / "out").exists()
     for _ in range(2):
-        assert "is a static program" in launch(project, "./tool", "--strict")
+        report = launch(project, "./tool")
+        (warning,) = [line for line in report.splitlines() if "warning: INCOMPLETE" in line]
+        assert "tool" in warning
+        assert "--allow-gap uncontrolled-program" in warning
+        assert "from the cache" not in report
+    assert (project.tree / "out").read_text() == "a"
+    coverage = json.loads(project.run("coverage", "--json", "-", status=3).stdout)
+    assert (coverage["deterministic"], coverage["incomplete"]) == (0, 1)
+
+    launch(project, "./tool", "--strict", "--allow-gap", "UNCONTROLLED_PROGRAM")
+    assert "from the cache" in launch(project, "./tool", "--allow-gap", "uncontrolled-program")
+    project.run("coverage")
+    assert "error: INCOMPLETE" in launch(project, "./tool", "--strict", status=1)
+    assert "--allow-gap" in launch(project, "./tool", "--allow-gap", "none", status=2)
+
+
+def test_standard_input_is_checked_and_part_of_the_key(project, place):
+    line = f"{project.program} compile --strict --verbose -- gcc -xc -c - -o a.o 2>&1"
+    assert "NONDETERMINISTIC" in project.shell(f"echo 'char* a = __TIME__;' | {line} || true")
+    for name, is_cached in [("a", False), ("b", False), ("a", True)]:
+        assert ("from the cache" in project.shell(f"echo 'int {name};' | {line}")) == is_cached
+        assert project.shell("nm a.o").split()[-1] == name
+
+
+def test_a_temporary_file_with_a_new_name_is_kept_and_is_no_difference(project):
+    project.write("a.c", "int a;\n")
+    project.write("cc", '#!/bin/sh\necho a > $(mktemp)\nexec gcc "$@"\n').chmod(0o755)
+    for count in (1, 2):
+        assert "lockstep: DETERMINISTIC" in launch(project, "./cc -c a.c", "--strict")
+        assert len(list(project.scratch.iterdir())) == count
+
+
+def test_parallel_compiles_lose_no_line_of_a_shared_file(project):
+    project.write("cc", '#!/bin/sh\necho "$@" >> commands\nexec gcc "$@"\n').chmod(0o755)
+    for index in range(4):
+        project.write(f"{index}.c", f"int a{index};\n")
+    jobs = [project.start("compile", "--strict", "--", "./cc", "-c", f"{i}.c") for i in range(4)]
+    assert [(job.communicate()[0], job.returncode) for job in jobs] == [("", 0)] * 4
+    lines = (project.tree / "commands").read_text().splitlines()
+    assert sorted(lines) == [f"-c {index}.c" for index in range(4)]
+
+
+def test_a_secret_reaches_the_compiler_and_no_database(project, place):
+    secret = project.environment["API_TOKEN"] = "made-up-0123456789abcdef"
+    project.write("a.c", "const char* key = KEY;\n")
+    for options in (["--strict"], ["--sample", "0"]):
+        assert secret not in launch(project, f'gcc -c a.c -DKEY="{secret}"', *options)
+        assert secret.encode() in (project.tree / "a.o").read_bytes()
+        digest = hashlib.sha256((project.tree / "a.o").read_bytes()).hexdigest()
+        (project.tree / "a.o").unlink()
+    databases = list(project.top.rglob("*.db"))
+    assert databases
+    for database in databases:
+        assert secret.encode() not in database.read_bytes()
+        assert digest.encode() not in database.read_bytes(), "the object is stored as a blob"
+
+
+def test_messages_on_a_terminal_keep_their_colour(project):
+    project.write("a.c", "int f() { int unused; return 0; }\n")
+    project.environment["TERM"] = "xterm"
+
+    def on_terminal(*words):
+        ours, theirs = os.openpty()
+        subprocess.run(words, cwd=project.tree, env=project.environment, stderr=theirs, check=True)
+        text = os.read(ours, 4096)
+        os.close(ours)
+        os.close(theirs)
+        return text
+
+    bare = on_terminal("gcc", "-Wall", "-c", "a.c")
+    assert b"\x1b[" in bare
+    assert on_terminal(project.program, "compile", "--", "gcc", "-Wall", "-c", "a.c") == bare
+
+
+def test_unread_variables_spoil_no_hit(project, place):
+    project.write("a.c", "int a;\n")
+    assert not is_hit(project, "gcc -c a.c -o a.o")
+    project.environment |= {"MAKEFLAGS": "-j2 --jobserver-auth=fifo:/tmp/x", "SLURM_PROCID": "3"}
+    if place != "here":
+        project.environment |= {"CI": "true", "DEBUG": "1", "TERM": "xterm", "USER": "me"}
+    assert is_hit(project, "gcc -c a.c -o a.o")
+
+
+@pytest.mark.parametrize("what", ["header", "library", "assembler", "search-path"])
+def test_another_toolchain_means_compiling_here_and_is_said_once(project, site, what):
+    site.serve()
+    assembler = os.path.realpath(shutil.which("as"))
+    (project.top / "own").mkdir()
+    shutil.copy(assembler, project.top / "own/as.real")
+    wrapper = f'#!/bin/sh\nexec {project.top}/own/as.real --defsym own=1 "$@"\n'
+    project.write("../own/as", wrapper).chmod(0o755)
+    project.write("../own/own.h", "int own;\n")
+    project.write("../own/libm.so", "own = 1;\n")
+    # The client is a machine with other packages.
+    mounts = {
+        "header": "mount --bind ../own /usr/local/include",
+        "library": "mount --bind ../own/libm.so $(gcc -print-file-name=libm.so)",
+        "assembler": f"mount --bind ../own/as {assembler}",
+        "search-path": f"PATH={project.top}/own:$PATH",
+    }
+    project.prefix = ["unshare", site.unshare, "sh", "-ec", f'{mounts[what]}; exec "$@"', "-"]
+    reports = ""
+    for name in "ab":
+        project.write(f"{name}.c", "#if __has_include(<own.h>)\n#include <own.h>\n#endif\n")
+        reports += launch(project, f"gcc -shared {name}.c -lm -o {name}.so", "--strict")
+        assert " own\n" in project.shell(f"nm {name}.so")
+    assert reports.count("warning") == reports.count("compiling here, since") == 1
+    assert "2 deterministic" in project.run("coverage").stdout
+
+
+def test_a_variable_that_is_sent_keeps_the_compile_on_the_server(project, site):
+    site.serve()
+    project.write("a.c", "int a;\n")
+    project.environment["LD_RUN_PATH"] = "/opt/site"
+    line = "gcc -shared a.c -o a.o"
+    assert "LD_RUN_PATH, which is not sent without --send-env" in launch(project, line)
+    assert [is_hit(project, line, "--send-env", "LD_RUN_PATH") for _ in "12"] == [False, True]
+
+
+def test_coverage_names_the_objects_that_went_around_the_launcher(project, place):
+    for name in "abcd":
+        project.write(f"{name}.c", f"int {name};\n")
+    launch(project, "gcc -c a.c b.c")
+    launch(project, "gcc -c c.c", "--sample", "0")
+    project.shell("mkdir moved; mv b.o moved")
+    project.run("coverage")
+    project.shell("gcc -c d.c -o moved/d.part; gcc -g -c a.c")
+    coverage = json.loads(project.run("coverage", "--json", "-", status=3).stdout)
+    unseen = [str(project.tree / name) for name in ("a.o", "moved/d.part")]
+    assert coverage["unseen_objects"] == unseen
+    assert unseen[1] in project.run("coverage", status=3).stdout
 
 
 def test_a_folder_keeps_the_name_that_the_shell_has_for_it(project, place):

@@ -70,13 +70,9 @@ std::vector<std::string> WithoutCache(std::span<const std::string> command,
 }
 
 std::string WhyNotRepeatable(const v1::CompileRequest& request) {
-  const CompileCommand command(request);
-  std::string_view previous;
-  for (const std::string& word : command.arguments) {
-    if (word == "-" && previous != "-o" && previous != "-MF") return "it reads standard input";
+  for (const std::string& word : CompileCommand(request).arguments) {
     if (word.starts_with("/dev/") && !IsWithin(word, "/dev/shm"))
       return absl::StrCat("it names ", word);
-    previous = word;
   }
   return "";
 }

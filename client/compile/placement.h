@@ -15,7 +15,7 @@ namespace lockstep {
 std::vector<std::string> WithoutCache(std::span<const std::string> command,
                                       const std::string& search_path, const std::string& directory);
 
-// Why it has to run just once, as it is. Empty if it need not.
+// Why the command line alone shows that it has to run just once, as it is. Empty if it does not.
 std::string WhyNotRepeatable(const v1::CompileRequest& request);
 
 // Whether it depends on this machine's processor, or on variables that choose this machine's

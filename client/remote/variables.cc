@@ -67,11 +67,6 @@ std::vector<std::string> TravellingVariables(std::span<const std::string> enviro
   return kept;
 }
 
-std::vector<std::string> SteadyVariables(std::span<const std::string> environment) {
-  std::vector<std::string> kept;
-  std::ranges::copy_if(environment, std::back_inserter(kept),
-                       [](const std::string& variable) { return !IsAmong(variable, kFleeting); });
-  return kept;
-}
+bool IsFleetingVariable(const std::string& variable) { return IsAmong(variable, kFleeting); }
 
 }  // namespace lockstep

@@ -10,8 +10,8 @@ namespace lockstep {
 std::vector<std::string> TravellingVariables(std::span<const std::string> environment,
                                              std::span<const std::string> named);
 
-// For a compile on this machine: all but those that differ from one call to the next, and mean
-// nothing to a compiler.
-std::vector<std::string> SteadyVariables(std::span<const std::string> environment);
+// Whether NAME=VALUE differs from one call to the next. Such a variable is part of a local
+// compile's cache key only if the compile reads it.
+bool IsFleetingVariable(const std::string& variable);
 
 }  // namespace lockstep

@@ -1,8 +1,14 @@
+// A compile for the launcher: one plain run makes the artifacts, and a check of the same command
+// then says whether every run would have made them. docs/compile.md has the user's side.
+
 #include "compiler_core/compile.h"
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -11,8 +17,10 @@
 #include "base/text.h"
 #include "compiler_core/checker.h"
 #include "compiler_core/compare/units.h"
+#include "compiler_core/compile/lookups.h"
 #include "compiler_core/compile/plain_run.h"
 #include "compiler_core/detection.h"
+#include "compiler_core/masking_sink.h"
 #include "compiler_core/probes/registry.h"
 #include "compiler_core/recorder.h"
 #include "compiler_core/targets/requests.h"
@@ -42,6 +50,11 @@ absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
   v1::CheckRequest request;
   *request.mutable_command() = compile.command();
   *request.mutable_environment() = compile.environment();
+  request.mutable_environment()->MergeFrom(compile.unkeyed_environment());
+  // A compile that changes real files would change them once in each run.
+  request.add_environment("LOCKSTEP_ALLOW_WRITES=");
+  *request.mutable_allow_gaps() = compile.allow_gaps();
+  request.set_standard_input(compile.standard_input());
   request.set_source(compile.source());
   if (!compile.target().empty()) request.add_targets(compile.target());
   request.set_directory(compile.directory());
@@ -64,7 +77,7 @@ absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
 
 // The checked runs vouch for the artifacts only if they gave the same.
 void HoldAgainst(const v1::Run& plain, v1::Check& check) {
-  if (check.verdict() != v1::Check::DETERMINISTIC) return;
+  if (!RunsAgreed(check.verdict())) return;
   std::vector<std::pair<std::string, std::string>> differing;
   const std::map<std::string, std::string> own = DigestsOf(plain);
   const std::map<std::string, std::string> checked = DigestsOf(check.runs(0));
@@ -94,7 +107,25 @@ struct Checked {
   std::string unvaried;
   // Flags for the command's own program.
   std::vector<Remedy> remedies;
+  // Temporary files that the plain run left behind under a name that the other runs did not use.
+  std::set<std::string> strays;
 };
+
+// Such a file's name is made up anew in each run, so no later step can be waiting for it.
+std::set<std::string> FindStrays(const Evidence& evidence, const PlainRun& plain) {
+  std::set<std::string> strays;
+  for (const auto& [path, output] : plain.compared) {
+    std::string_view top = path;
+    while (access(std::string(DirectoryName(top)).c_str(), F_OK) != 0) top = DirectoryName(top);
+    if (DirectoryName(top) == plain.temporary_folder &&
+        plain.temporary_folder != evidence.job->directory &&
+        std::ranges::any_of(evidence.runs, [&](const Run& run) {
+          return run->succeeded() && !run->files.contains(path);
+        }))
+      strays.insert(path);
+  }
+  return strays;
+}
 
 class Compiler {
  public:
@@ -104,12 +135,18 @@ class Compiler {
   absl::StatusOr<Compiled> Compile() && {
     ASSIGN_OR_RETURN(const v1::CheckRequest request, CheckOf(compile_));
     ASSIGN_OR_RETURN(PlainRun plain, RunPlainly(compile_, request, sink_, cancelled_));
-    if (plain.result.exit_code() != 0 || plain.run.outputs().empty()) {
+    if (!plain.result.unrepeatable().empty()) return Unrepeatable(std::move(plain.result));
+    if (plain.result.exit_code() != 0 || plain.compared.empty()) {
       plain.result.set_verdict(plain.result.exit_code() != 0 ? v1::Check::COMPILE_FAILED
                                                              : v1::Check::NOTHING_COMPARED);
       return Compiled{std::move(plain.result)};
     }
     Checked checked = Check(request, plain);
+    if (!checked.strays.empty() && checked.strays.size() < plain.compared.size()) {
+      for (const std::string& path : checked.strays) plain.compared.erase(path);
+      plain.result.set_not_replayable("it leaves a temporary file under a new name each time");
+      checked = Check(request, plain);
+    }
     if (checked.check.verdict() == v1::Check::NONDETERMINISTIC && compile_.apply_remedies()) {
       for (const Remedy& remedy : checked.remedies) {
         if (std::optional<Compiled> cured = Try(remedy, request, plain)) return *std::move(cured);
@@ -121,19 +158,19 @@ class Compiler {
  private:
   Checked Check(v1::CheckRequest request, const PlainRun& plain) {
     request.clear_outputs();
-    for (const v1::File& artifact : plain.result.artifacts()) {
-      request.add_outputs(absl::StrReplaceAll(
-          artifact.path(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}}));
-    }
-    if (plain.result.standard_output().size() != 0) request.add_outputs("-");
+    for (const auto& [path, output] : plain.compared) request.add_outputs(LiteralGlob(path));
     Checked checked;
-    checked.check =
-        CheckOnce(request, sink_, cancelled_, {}, [&](const Evidence& evidence, Session& session) {
-          const RunTrace& trace = evidence.runs[0]->trace;
-          checked.remedies = RemediesFor(trace);
-          if (!trace.unseen_programs.empty()) checked.unvaried = *trace.unseen_programs.begin();
-          return TryFileTimes(evidence, session, checked);
-        });
+    MaskingSink masking(request, sink_);
+    checked.check = CheckOnce(request, masking, cancelled_, {},
+                              [&](const Evidence& evidence, Session& session) {
+                                const RunTrace& trace = evidence.runs[0]->trace;
+                                checked.remedies = RemediesFor(trace);
+                                checked.strays = FindStrays(evidence, plain);
+                                if (!trace.unseen_programs.empty())
+                                  checked.unvaried = *trace.unseen_programs.begin();
+                                return TryFileTimes(evidence, session, checked);
+                              });
+    PrepareForStorage(request, checked.check);
     return checked;
   }
 
@@ -171,38 +208,66 @@ class Compiler {
   std::optional<Compiled> Try(const Remedy& remedy, v1::CheckRequest request,
                               const PlainRun& before) {
     if (!compile_.source().empty()) return std::nullopt;
+    v1::CompileResult change;
+    change.set_remedy(ValidUtf8(remedy.text));
     for (const std::string& argument : remedy.amendment.arguments)
-      request.add_command(absl::StrReplaceAll(argument, {{"{tree}", request.root()}}));
+      change.add_remedy_arguments(absl::StrReplaceAll(argument, {{"{tree}", request.root()}}));
     for (const std::string& variable : ListVariables(remedy.amendment.variables))
-      request.add_fixed_environment(variable);
+      change.add_remedy_environment(variable);
+    request.mutable_command()->MergeFrom(change.remedy_arguments());
+    request.mutable_fixed_environment()->MergeFrom(change.remedy_environment());
     Checked checked = Check(request, before);
     if (checked.check.verdict() != v1::Check::DETERMINISTIC) return std::nullopt;
     absl::StatusOr<PlainRun> plain = RunPlainly(compile_, request, sink_, cancelled_);
-    if (!plain.ok() || DigestsOf(plain->run) != DigestsOf(checked.check.runs(0)))
+    if (!plain.ok() || DigestsOf(plain->Listed()) != DigestsOf(checked.check.runs(0)))
       return std::nullopt;
-    plain->result.set_remedy(ValidUtf8(remedy.text));
+    plain->result.MergeFrom(change);
     checked.check.add_notes(
         absl::StrCat("the runs differed without this remedy: ", plain->result.remedy()));
     return Conclude(*std::move(plain), std::move(checked));
   }
 
-  static Compiled Conclude(PlainRun plain, Checked checked) {
-    // The plain run is that third one.
-    RemoveNote(kTwoRunsNote, checked.check);
-    HoldAgainst(plain.run, checked.check);
-    plain.result.set_verdict(checked.check.verdict() == v1::Check::COMPILE_FAILED
-                                 ? v1::Check::ERROR
-                                 : checked.check.verdict());
-    if (!checked.unvaried.empty() && plain.result.uncacheable().empty()) {
-      plain.result.set_uncacheable(
+  // A client that knows only `incomplete` also compiles by itself.
+  static Compiled Unrepeatable(v1::CompileResult result) {
+    result.set_incomplete(true);
+    result.set_uncacheable(result.unrepeatable());
+    return {std::move(result)};
+  }
+
+  Compiled Conclude(PlainRun plain, Checked checked) const {
+    v1::CompileResult& result = plain.result;
+    v1::Check& check = checked.check;
+    // The plain run is a third sample, so the note about having only two does not apply.
+    RemoveNote(kTwoRunsNote, check);
+    HoldAgainst(plain.Listed(), check);
+    const bool passed = check.verdict() == v1::Check::DETERMINISTIC;
+    // Another process has changed an input meanwhile, which may be all that made the runs differ.
+    if (const std::string path = ChangedInput(result, plain.start); !path.empty()) {
+      result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
+      result.set_not_replayable(result.uncacheable());
+      if (!passed) {
+        result.set_unrepeatable(result.uncacheable());
+        return Unrepeatable(std::move(result));
+      }
+    }
+    result.set_verdict(check.verdict() == v1::Check::COMPILE_FAILED ? v1::Check::ERROR
+                                                                    : check.verdict());
+    result.set_summary(check.summary());
+    if (check.verdict() == v1::Check::INCOMPLETE)
+      std::ranges::copy_if(check.gaps(), RepeatedFieldBackInserter(result.mutable_gaps()),
+                           BlocksPass);
+    if (!checked.unvaried.empty() && passed && result.uncacheable().empty() &&
+        std::ranges::count(compile_.allow_gaps(), v1::Gap::UNCONTROLLED_PROGRAM) == 0) {
+      result.set_uncacheable(
           ValidUtf8(absl::StrCat("its clock and file times cannot be varied, as ", checked.unvaried,
                                  " is a static program")));
     }
-    plain.result.set_summary(checked.check.summary());
-    if (!checked.file_times_matter || checked.check.verdict() != v1::Check::DETERMINISTIC) {
-      for (v1::File& file : *plain.result.mutable_assumed()) file.clear_modified();
+    // The time of a file that was examined stays in the key, whatever the experiment showed.
+    const bool times_matter = checked.file_times_matter || !checked.unvaried.empty();
+    for (v1::File& file : *result.mutable_assumed()) {
+      if (!file.size_matters() && !(passed && times_matter)) file.clear_modified();
     }
-    return {std::move(plain.result), std::move(checked.check)};
+    return {std::move(result), std::move(check)};
   }
 
   const v1::CompileRequest& compile_;

@@ -3,16 +3,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
-#include <filesystem>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "compiler_core/compile/lookup_log.h"
 #include "proto/files.h"
 
 namespace lockstep {
@@ -20,95 +16,163 @@ namespace {
 
 using lookup_log::Kind;
 
-// What they hold is of the moment. If it reached the output, the runs would differ.
-bool IsPseudoFile(std::string_view path) {
-  return IsWithin(path, "/proc") || IsWithin(path, "/sys") ||
-         (IsWithin(path, "/dev") && !IsWithin(path, "/dev/shm"));
+bool HasChangedSince(const std::string& path, absl::Time start) {
+  struct stat info{};
+  return lstat(path.c_str(), &info) != 0 || absl::TimeFromTimespec(info.st_ctim) >= start;
 }
 
 class Assumptions {
  public:
-  void Add(Kind kind, std::string_view path) {
-    if (IsPseudoFile(path)) return;
-    const auto on_the_way = [&](const v1::File& step) { files_.emplace(step.path(), step); };
-    const v1::File file = Resolve(path, /*follow_last=*/true, on_the_way);
-    if (IsMade(file.path())) return;
-    if (kind == Kind::kWrite || (kind == Kind::kMakeFolder && file.kind() == v1::File::ABSENT)) {
-      made_.insert(AbsolutePath(file.path(), "/"));
-      // It needs the folder, whatever lay in it before.
-      on_the_way(Resolve(DirectoryName(file.path()), /*follow_last=*/true, on_the_way));
-      return;
+  explicit Assumptions(const RunSurroundings& run) : run_(run) {}
+
+  void Add(const LookupRecord& record) {
+    switch (record.kind) {
+      case Kind::kRead:
+      case Kind::kExamine:
+      case Kind::kProbe:
+      case Kind::kAim:
+        return AddLookup(record);
+      case Kind::kOverwrite:
+      case Kind::kCreate:
+      case Kind::kRemove:
+      case Kind::kRename:
+        return AddReplacement(record);
+      case Kind::kChmod:
+      case Kind::kAlter:
+        // The file is given back whole, so its content counts.
+        return AddLookup({Examine(std::string(record.text)).kind() == v1::File::REGULAR
+                              ? Kind::kRead
+                              : Kind::kProbe,
+                          record.text, record.program, record.role});
+      case Kind::kFinal:
+        // Only the mode of a regular file begins with "10".
+        if (const auto use = uses_.find(record.text.substr(record.text.find('/')));
+            use != uses_.end())
+          use->second.ends_as_file = record.text.starts_with("10");
+        return;
+      default:
+        return;
     }
-    files_.emplace(file.path(), file);
-    if (kind == Kind::kRead) read_.insert(file.path());
   }
 
-  void MoveTo(std::string_view temporary_folder, absl::Time start, v1::CompileResult& result) && {
-    for (auto& [path, file] : files_) {
-      // A tool looks at an old output only to replace it, and lists temporary files to remove them.
-      const bool is_read = read_.contains(path) && path != temporary_folder;
-      if (IsPseudoFile(path) || (!is_read && IsMade(path))) continue;
-      if (is_read && file.kind() != v1::File::ABSENT && file.kind() != v1::File::LINK) {
-        struct stat info{};
+  void MoveTo(v1::CompileResult& result) && {
+    for (auto& [path, use] : uses_) {
+      v1::File& file = use.file;
+      // A compiler lists temporary files only to remove its own.
+      if (path == run_.temporary_folder) use.read = false;
+      if (IsPseudoFile(path) || IsReplacedWhateverItWas(use)) continue;
+      if (use.read && (file.kind() == v1::File::REGULAR || file.kind() == v1::File::FOLDER)) {
         // A file that nobody here may read was no input.
         if (!AddContent(file).ok()) file = Examine(path);
-        if (lstat(path.c_str(), &info) != 0 || absl::TimeFromTimespec(info.st_ctim) >= start)
+        if (HasChangedSince(path, run_.start))
           result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
       }
-      if (!file.has_content()) file.clear_modified();
+      // Whether the time matters of a file that a compiler has read is found by experiment.
+      const bool examined = use.examined_by_other || (use.examined && !use.read);
+      if (file.kind() == v1::File::REGULAR) file.set_size_matters(examined);
+      if (!examined && !file.has_content()) file.clear_modified();
+      // A folder's time changes with each entry, so it too stays only if the experiment says so.
+      if (struct stat info{}; file.kind() == v1::File::FOLDER && use.examined_by_other &&
+                              lstat(path.c_str(), &info) == 0)
+        file.set_modified(absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim)));
+      if (use.read && !use.seen_by_other) file.clear_permissions();
       *result.add_assumed() = std::move(file);
     }
   }
 
  private:
-  bool IsMade(std::string_view path) const {
+  // How the run used one path before it replaced it, if it did.
+  struct Use {
+    v1::File file;
+    bool read = false;
+    bool examined = false;
+    // By a program that is no compiler.
+    bool examined_by_other = false;
+    bool seen_by_other = false;
+    bool replaced = false;
+    // It was truncated, and so kept its permissions.
+    bool overwritten = false;
+    bool ends_as_file = false;
+  };
+
+  Use& UseOf(const v1::File& file) {
+    return uses_.try_emplace(file.path(), Use{.file = file}).first->second;
+  }
+
+  bool IsOwnWork(std::string_view path) const {
+    if (IsPseudoFile(path) || IsWithin(path, run_.scratch_folder) ||
+        IsWithin(path, run_.runtime_folder))
+      return true;
     const std::string plain = AbsolutePath(path, "/");
     for (std::string_view at = plain; at.size() > 1; at = DirectoryName(at)) {
-      if (made_.contains(at)) return true;
+      if (const auto use = uses_.find(at); use != uses_.end() && use->second.replaced) return true;
     }
     return false;
   }
 
-  std::map<std::string, v1::File> files_;
-  std::set<std::string, std::less<>> read_;
-  std::set<std::string, std::less<>> made_;
+  void AddLookup(const LookupRecord& record) {
+    if (IsPseudoFile(record.text) || IsWithin(record.text, run_.scratch_folder)) return;
+    const v1::File file =
+        Resolve(record.text, /*follow_last=*/true, [&](const v1::File& step) { UseOf(step); });
+    if (record.kind == Kind::kAim || IsOwnWork(file.path())) return;
+    Use& use = UseOf(file);
+    const bool by_other = record.role != ToolRole::kCompiler;
+    use.read = use.read || record.kind == Kind::kRead;
+    use.examined = use.examined || record.kind == Kind::kExamine;
+    use.examined_by_other = use.examined_by_other || (by_other && record.kind == Kind::kExamine);
+    use.seen_by_other = use.seen_by_other || by_other;
+  }
+
+  void AddReplacement(const LookupRecord& record) {
+    if (IsOwnWork(record.text)) return;
+    Use& use = UseOf(Examine(std::string(record.text)));
+    use.replaced = true;
+    use.overwritten = record.kind == Kind::kOverwrite;
+    // These two fail or succeed by what lay there.
+    if (record.kind == Kind::kCreate || record.kind == Kind::kRemove)
+      use.seen_by_other = use.seen_by_other || record.role != ToolRole::kCompiler;
+    // Whether a folder can be removed depends on what is in it.
+    use.read = use.read || use.file.kind() == v1::File::FOLDER;
+  }
+
+  // Whether the result is the same with any plain file at this path, or none. That is so for the
+  // usual old output, which would otherwise make every rebuild a miss.
+  bool IsReplacedWhateverItWas(const Use& use) const {
+    const v1::File& old = use.file;
+    if (!use.replaced || use.read || use.seen_by_other) return false;
+    if (old.kind() == v1::File::ABSENT)
+      return use.ends_as_file || DirectoryName(old.path()) == run_.temporary_folder;
+    return old.kind() == v1::File::REGULAR && use.ends_as_file &&
+           (!use.overwritten || old.permissions() == (0666 & ~run_.umask));
+  }
+
+  const RunSurroundings& run_;
+  std::map<std::string, Use, std::less<>> uses_;
 };
 
 }  // namespace
 
-void AddAssumptions(std::string_view log, std::string_view temporary_folder, absl::Time start,
+void AddAssumptions(std::span<const LookupRecord> records, const RunSurroundings& run,
                     v1::CompileResult& result) {
-  Assumptions assumptions;
-  bool whole = false;
-  bool unseen = false;
-  for (const std::string_view record : absl::StrSplit(log, '\0', absl::SkipEmpty())) {
-    const auto kind = static_cast<Kind>(record[0]);
-    whole = kind == Kind::kEnd;
-    unseen = unseen || kind == Kind::kUnseen;
-    if (record.size() > 1) assumptions.Add(kind, record.substr(1));
-  }
-  std::move(assumptions).MoveTo(temporary_folder, start, result);
-  if (unseen)
+  Assumptions assumptions(run);
+  for (const LookupRecord& record : records) assumptions.Add(record);
+  std::move(assumptions).MoveTo(result);
+  const auto has = [&](Kind kind) {
+    return std::ranges::find(records, kind, &LookupRecord::kind) != records.end();
+  };
+  if (has(Kind::kUnseen))
     result.set_uncacheable("it asked another process, or some of its reads were not seen");
-  if (!whole) result.set_uncacheable("its reads could not be traced, since ptrace is not allowed");
+  if (!has(Kind::kEnd))
+    result.set_uncacheable("its reads could not be traced, since ptrace is not allowed");
+  if (has(Kind::kUnseen) || !has(Kind::kEnd)) result.set_not_replayable(result.uncacheable());
   result.set_incomplete(!result.uncacheable().empty());
 }
 
-std::set<std::string> EscapedFiles(std::string_view log, absl::Time start,
-                                   absl::FunctionRef<bool(std::string_view)> is_private) {
-  // The log has attempts that failed too. Some file systems count in whole seconds.
-  const absl::Time earliest = start - absl::Seconds(1);
-  std::set<std::string> paths;
-  for (const std::string_view record : absl::StrSplit(log, '\0', absl::SkipEmpty())) {
-    if (static_cast<Kind>(record[0]) != Kind::kWrite || IsPseudoFile(record.substr(1))) continue;
-    std::error_code error;
-    const std::string path = std::filesystem::canonical(record.substr(1), error);
-    struct stat info{};
-    if (!error && !is_private(path) && stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) &&
-        absl::TimeFromTimespec(info.st_ctim) >= earliest)
-      paths.insert(path);
+std::string ChangedInput(const v1::CompileResult& result, absl::Time start) {
+  for (const v1::File& file : result.assumed()) {
+    if (file.kind() == v1::File::REGULAR && HasChangedSince(file.path(), start)) return file.path();
   }
-  return paths;
+  return "";
 }
 
 }  // namespace lockstep

@@ -44,6 +44,17 @@ class TreeWriter {
     });
   }
 
+  // A compile may look at them, or copy them to its output.
+  absl::Status SetPermissions(const FileList& files) {
+    for (const v1::File& file : files) {
+      const std::string place = root_ + file.path();
+      if (file.kind() == v1::File::REGULAR && file.has_permissions() &&
+          chmod(place.c_str(), file.permissions() & 0777) != 0)
+        return FileError("write", place);
+    }
+    return absl::OkStatus();
+  }
+
  private:
   absl::Status Create(const v1::File& file) {
     const std::string place = root_ + file.path();
@@ -81,6 +92,7 @@ absl::Status Download(const Endpoint& server, const v1::Task& task, const std::s
   RETURN_IF_ERROR(MakeDirectories(root));
   TreeWriter writer(server, root, moved, stopped);
   RETURN_IF_ERROR(writer.Write(task.compile().inputs()));
+  RETURN_IF_ERROR(writer.SetPermissions(task.compile().inputs()));
   for (const std::string& id : task.request().tree()) {
     v1::Files piece;
     RETURN_IF_ERROR(server.ReadBlobs({&id, 1}, [&](std::string_view bytes) {

@@ -19,7 +19,7 @@
 #include "google/protobuf/util/delimited_message_util.h"
 #include "proto/files.h"
 #include "proto/work.pb.h"
-#include "server/worker/root_folder.h"
+#include "server/worker/compile_task.h"
 
 namespace lockstep {
 namespace {
@@ -78,51 +78,6 @@ absl::Status FindNeeds(const v1::CheckRequest& request, const std::string& searc
   return absl::OkStatus();
 }
 
-// A client may call a compiler by a path that it has on no other machine.
-absl::Status FindCompiler(v1::CompileRequest& request, const std::string& search_path) {
-  if (request.command().empty()) return absl::OkStatus();
-  const std::string name(BaseName(request.command(0)));
-  std::string found = FindProgram(request.command(0), search_path, request.directory());
-  const bool is_elsewhere = found.empty() && !request.compiler().empty();
-  if (is_elsewhere) found = FindProgram(name, search_path);
-  if (found.empty())
-    return absl::NotFoundError(absl::StrCat("program not found: ", request.command(0)));
-  if (!request.compiler().empty() && Fingerprint(found) != request.compiler())
-    return absl::NotFoundError(
-        absl::StrCat("its ", found, " is not the same program as the client's"));
-  for (const std::string& helper : request.helpers()) {
-    const std::string program = helper.substr(0, helper.find('='));
-    if (absl::StrCat(program, "=", Fingerprint(FindProgram(program, search_path))) != helper)
-      return absl::NotFoundError(
-          absl::StrCat("its ", program, " is not the same program as the client's"));
-  }
-  if (is_elsewhere) request.set_command(0, found);
-  return absl::OkStatus();
-}
-
-// Parts what the compile saw into the client's files and the worker's.
-void SortAssumptions(const v1::Task& task, v1::CompileResult& result) {
-  const v1::CompileRequest& request = task.compile();
-  const HostView view{{task.shown().begin(), task.shown().end()},
-                      {request.own_folders().begin(), request.own_folders().end()}};
-  std::set<std::string_view> given;
-  for (const v1::File& file : request.inputs()) given.insert(file.path());
-  for (v1::File& file : std::exchange(*result.mutable_assumed(), {})) {
-    const std::string& path = file.path();
-    const bool is_own = std::ranges::any_of(
-        view.hidden, [&](const std::string& folder) { return IsWithin(path, folder); });
-    if (!given.contains(path) && view.Shows(path)) {
-      *result.add_toolchain() = std::move(file);
-    } else if (given.contains(path) ||
-               (file.kind() == v1::File::ABSENT && (is_own || !IsWithin(path, "/etc")))) {
-      file.clear_stamp();
-      // A folder above the client's own lists the sandbox's.
-      if (file.kind() == v1::File::FOLDER && !is_own) file = Examine(path);
-      *result.add_assumed() = std::move(file);
-    }
-  }
-}
-
 absl::Status Perform(const Engine& engine, v1::Task& task,
                      const std::vector<std::string>& environment, PipeSink& sink,
                      const std::atomic<bool>& cancelled, TaskReport& report) {
@@ -130,11 +85,8 @@ absl::Status Perform(const Engine& engine, v1::Task& task,
   v1::CheckRequest& request = *task.mutable_request();
   RETURN_IF_ERROR(FindNeeds(request, search_path));
   if (task.has_compile()) {
-    v1::CompileRequest& compile = *task.mutable_compile();
-    compile.mutable_environment()->Add(environment.begin(), environment.end());
-    RETURN_IF_ERROR(FindCompiler(compile, search_path));
-    ASSIGN_OR_RETURN(Compiled compiled, engine.compile(compile, sink, cancelled));
-    SortAssumptions(task, compiled.result);
+    ASSIGN_OR_RETURN(Compiled compiled,
+                     CompileForClient(engine, task, environment, sink, cancelled));
     *report.mutable_compiled() = std::move(compiled.result);
     if (compiled.check) *report.mutable_check() = *std::move(compiled.check);
     return absl::OkStatus();
