@@ -10,6 +10,7 @@
 #include "client/wording.h"
 #include "compiler_core/compare/checks.h"
 #include "compiler_core/compare/files.h"
+#include "proto/masking.h"
 
 namespace lockstep {
 namespace {
@@ -80,7 +81,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
-  ASSIGN_OR_RETURN(const Compared compared, Compare(arguments, context, options.request.ulp()));
+  ASSIGN_OR_RETURN(Compared compared, Compare(arguments, context, options.request.ulp()));
+  MaskSecrets(Secrets(context.environment), compared.comparison);
   const auto& [comparison, is_incomplete] = compared;
   if (!options.json.empty()) {
     ASSIGN_OR_RETURN(const std::string json, JsonReport(comparison));

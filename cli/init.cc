@@ -1,4 +1,5 @@
 #include "absl/strings/str_cat.h"
+#include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -8,10 +9,12 @@ namespace lockstep {
 namespace {
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  ASSIGN_OR_RETURN(
-      const NewSuite suite,
-      AddSuite(arguments.operand.value_or(""),
-               arguments.command.value_or(std::vector<std::string>()), context.directory));
+  // The file is meant to be committed. A check fills in the markers from its own environment.
+  std::vector<std::string> command = arguments.command.value_or(std::vector<std::string>());
+  const Secrets secrets(context.environment, command);
+  for (std::string& word : command) word = secrets.Mask(word);
+  ASSIGN_OR_RETURN(const NewSuite suite,
+                   AddSuite(arguments.operand.value_or(""), command, context.directory));
   context.out << Printable(absl::StrCat("Added to lockstep.toml:\n\n", suite.text,
                                         "\nRun it with: lockstep check ", suite.name, "\n"));
   return 0;

@@ -13,6 +13,7 @@
 #include "absl/log/globals.h"
 #include "cli/cli.h"
 #include "compiler_core/check.h"
+#include "compiler_core/masked_compile.h"
 #include "server/engine.h"
 
 namespace {
@@ -39,7 +40,7 @@ int main(int argc, char** argv) {
   // compiler's.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   const lockstep::Engine engine = {lockstep::ValidateRequest, lockstep::RunCheck,
-                                   lockstep::ExplainCheck, lockstep::Compile};
+                                   lockstep::ExplainCheck, lockstep::CompileWithoutSecrets};
   std::error_code no_directory;
   lockstep::Context context = {
       .out = std::cout,

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
+#include "absl/synchronization/mutex.h"
 #include "compiler_core/check.h"
 #include "proto/masking.h"
 
@@ -23,7 +25,16 @@ class MaskingSink : public CheckSink {
 
   absl::StatusOr<std::string> Keep(std::string_view content) override {
     const std::optional<std::string> masked = secrets_.MaskFile(content);
-    return sink_.Keep(masked ? *masked : content);
+    absl::StatusOr<std::string> id = sink_.Keep(masked ? *masked : content);
+    const absl::MutexLock lock(mutex_);
+    if (masked && id.ok()) masked_blobs_.insert(*id);
+    return id;
+  }
+
+  // Whether the blob differs from the content that was given for it.
+  bool HasMasked(const std::string& id) {
+    const absl::MutexLock lock(mutex_);
+    return masked_blobs_.contains(id);
   }
 
   absl::Status Decided(const v1::Check& check) override {
@@ -36,6 +47,8 @@ class MaskingSink : public CheckSink {
   const v1::CheckRequest& request_;
   const Secrets secrets_;
   CheckSink& sink_;
+  absl::Mutex mutex_;
+  std::set<std::string> masked_blobs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "proto/messages.h"
@@ -180,7 +181,11 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileInPlace(const Order& order) {
 absl::StatusOr<v1::CompileResult> Compiles::CompileOnWorker(
     const Order& order, std::vector<v1::CompileResult> candidates) {
   const v1::CompileRequest& request = order.request;
-  Batch batch{.submitter = order.submitter, .command = ValidUtf8(ShownCommand(request))};
+  const std::vector<std::string> command(request.command().begin(), request.command().end());
+  const Secrets secrets(std::vector(request.environment().begin(), request.environment().end()),
+                        command);
+  Batch batch{.submitter = order.submitter,
+              .command = ValidUtf8(secrets.Mask(ShownCommand(request)))};
   v1::Task& task = batch.tasks.emplace_back();
   *task.mutable_compile() = request;
   candidates.resize(std::min(candidates.size(), kMostCandidates));

@@ -69,6 +69,18 @@ def test_github_actions_answers_a_comment(project, github):
     assert "**New:**" in summary.read_text()
 
 
+@pytest.mark.parametrize("allowed_by", ["the change", "the base"])
+def test_only_the_base_branch_can_allow_a_gap(project, github, allowed_by):
+    allowing = {"lockstep.toml": SUITES + 'allow-gap = "failed-step"'}
+    gap = {"build.sh": "cat absent > table; echo a > out"}
+    github.commit("main", BASE | gap | (allowing if allowed_by == "the base" else {}))
+    number = github.open(allowing | {"other": "1"})
+    passes = allowed_by == "the base"
+    project.run(*as_cscs(project, github, number), status=0 if passes else 2)
+    assert list(github.states().values()) == ["success" if passes else "error"]
+    assert ("--allow-gap failed-step" in github.results(number)) != passes
+
+
 @pytest.mark.parametrize("kind", ["pull_request", "external"])
 def test_a_job_that_a_push_started(project, github, kind):
     github.commit("main", BASE)

@@ -1,9 +1,13 @@
 """No secret is stored, printed or exported, and masking one changes no result. All are made up."""
 
 import base64
+import hashlib
 import json
+import shlex
 import signal
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -138,3 +142,30 @@ def test_what_was_sent_leaves_the_servers_file_however_the_check_ends(project, s
     wait_until(lambda: site.sql("SELECT count(request) FROM submissions") == [(0,)])
     for path in site.top.glob("server.db*"):
         assert SECRET.encode() not in path.read_bytes()
+
+
+@pytest.mark.usefixtures("place")
+@pytest.mark.parametrize("options", [[], ["--send-env", "API_TOKEN"]], ids=["inherited", "sent"])
+def test_a_compile_gives_the_real_files_and_messages_and_stores_no_secret(project, options):
+    project.environment["API_TOKEN"] = SECRET
+    project.write("a.c", "const char key[] = KEY;\n#pragma message KEY\n")
+    command = ["gcc", f'-DKEY="{SECRET}"', "-c", "a.c"]
+    messages = project.shell(shlex.join(command) + " 2>&1")
+    expected = (project.tree / "a.o").read_bytes()
+    for _ in ("cold", "again"):
+        (project.tree / "a.o").unlink()
+        assert messages in project.run("compile", *options, "--", *command).stderr
+        assert (project.tree / "a.o").read_bytes() == expected
+    assert_kept_nowhere(project)
+    for database in project.top.rglob("*.db"):
+        with closing(sqlite3.connect(database)) as connection:
+            blobs = {name for (name,) in connection.execute("SELECT id FROM blobs")}
+        real = {hashlib.sha256(each).hexdigest() for each in (expected, messages.encode())}
+        assert not blobs & real
+
+
+def test_init_writes_a_marker_that_the_check_fills_in(project):
+    project.environment["API_TOKEN"] = SECRET
+    project.run("init", "--", "sh", "-c", 'test "$0" = "$API_TOKEN" && echo a > out', SECRET)
+    assert SECRET not in (project.tree / "lockstep.toml").read_text()
+    project.check_with("DETERMINISTIC", "--runs", "2", "build")

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/secrets.h"
+
 namespace lockstep {
 namespace {
 
@@ -40,8 +42,6 @@ constexpr std::array kTravelling = {"LANG",
                                     "GT4PY_*",
                                     "TRITON_*",
                                     "NUMBA_*"};
-constexpr std::array kSecret = {"*TOKEN*",      "*SECRET*", "*PASSW*",
-                                "*CREDENTIAL*", "*_KEY",    "*AUTH*"};
 // These change from one call to the next.
 constexpr std::array kFleeting = {
     "_",         "OLDPWD",        "SHLVL",           "MAKEFLAGS", "MFLAGS",
@@ -61,7 +61,8 @@ std::vector<std::string> TravellingVariables(std::span<const std::string> enviro
                                              std::span<const std::string> named) {
   std::vector<std::string> kept;
   std::ranges::copy_if(environment, std::back_inserter(kept), [&](const std::string& variable) {
-    return (IsAmong(variable, kTravelling) && !IsAmong(variable, kSecret)) ||
+    return (IsAmong(variable, kTravelling) &&
+            !IsSecretName(variable.substr(0, variable.find('=')))) ||
            std::ranges::count(named, variable.substr(0, variable.find('='))) != 0;
   });
   return kept;
