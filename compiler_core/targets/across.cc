@@ -176,8 +176,16 @@ class MismatchFinder {
       if (excused || test.reason().empty() || !IsWanted(test.id()) ||
           !IsWanted(test.reason().substr(0, test.reason().find(" ("))))
         continue;
+      // The test may be skipped for this target, or may compile other programs for it.
+      const bool compiled = std::ranges::any_of(own_.product.compilations, [&](const auto& entry) {
+        const Product::Compilation& unit = entry.second[0];
+        return unit.test == test.id() && test.reason().starts_with(unit.name + " (");
+      });
       Add(test.id(), "compilation",
-          absl::StrCat("it compiles for ", own_.name(), ", and fails for ", other_.name()),
+          compiled
+              ? absl::StrCat("it compiles for ", own_.name(), ", and fails for ", other_.name())
+              : absl::StrCat("it fails for ", other_.name(), " in a compile that was not seen for ",
+                             own_.name()),
           test.reason());
     }
     for (const auto& [key, variants] : own_.product.compilations) {

@@ -83,7 +83,7 @@ void AddNotes(std::span<const TargetResult> results, Check& whole) {
   }
 }
 
-// Such a failure is a difference, if the same unit compiles for another target.
+// A command that fails for one target and succeeds for another is a difference between the two.
 void AddFailuresOfSome(std::span<const TargetResult> results, Check& whole,
                        std::vector<v1::Finding>& across) {
   const auto good =
@@ -100,10 +100,20 @@ void AddFailuresOfSome(std::span<const TargetResult> results, Check& whole,
     v1::Finding& finding = across.emplace_back(failure);
     finding.set_kind(v1::Finding::TARGETS_DIFFER);
     finding.set_pending(false);
+    // Each target may have sources of its own, so the others need not have seen this unit.
+    const auto compiled = std::ranges::find_if(results, [&](const TargetResult& each) {
+      return std::ranges::any_of(each.product.compilations, [&](const auto& entry) {
+        return std::ranges::count(entry.second, failure.unit(), &Product::Compilation::name) != 0;
+      });
+    });
+    const TargetResult& other = compiled != results.end() ? *compiled : *good;
     finding.set_stage_detail(
-        absl::StrCat("it compiles for ", good->name(), ", and fails for ", failed->name()));
-    finding.add_targets(good->name());
-    finding.add_witnesses(good->first_run + good->product.run);
+        compiled != results.end()
+            ? absl::StrCat("it compiles for ", other.name(), ", and fails for ", failed->name())
+            : absl::StrCat("it fails for ", failed->name(), ", and the command succeeds for ",
+                           other.name()));
+    finding.add_targets(other.name());
+    finding.add_witnesses(other.first_run + other.product.run);
   }
   // A plain refusal has nothing to add to that.
   auto& findings = *whole.mutable_findings();

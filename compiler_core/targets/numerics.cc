@@ -92,8 +92,12 @@ void Compare(const TargetResult& loose, const TargetResult& exact, const Recompi
         findings.emplace_back(FindingAcross(loose, exact, kernels[0], "code generation"));
     finding.set_kind(v1::Finding::NUMERICS_DIFFER);
     finding.mutable_units()->Assign(kernels.begin(), kernels.end());
-    finding.add_differences(
-        absl::StrCat(mode.name, "  for ", loose.name(), ", and not for ", exact.name()));
+    const auto theirs = UsesOf(exact.product.code, mode);
+    const bool in_part = std::ranges::any_of(
+        kernels, [&](const std::string& name) { return theirs.at(name) == Kernel::SOME; });
+    finding.add_differences(absl::StrCat(mode.name, "  for ", loose.name(),
+                                         in_part ? ", and at most in part for " : ", and not for ",
+                                         exact.name()));
     AddRemedy(loose, exact, mode, recompile, finding);
   }
 }
