@@ -166,6 +166,7 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   for (const std::string& line : finding.rejected_lines)
     message.add_rejected_lines(ValidUtf8(line));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
+  for (const Dimension cause : finding.other_causes) message.add_other_causes(CauseOf(cause));
   for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
   if (!finding.sites.empty()) message.set_site(message.sites(0));
   if (finding.autotuned) message.set_cause(v1::Finding::AUTOTUNE);
@@ -192,6 +193,29 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   return absl::OkStatus();
 }
 
+// The files of the experiments that showed the finding may have been dropped to save space. The
+// blame may hold the same bytes, and otherwise the witnesses' files stand in.
+std::array<std::optional<std::string>, 2> Recorder::ShownContents(const Finding& finding) const {
+  std::array<std::optional<std::string>, 2> contents;
+  for (int side = 0; side < 2; ++side) {
+    contents[side] = ContentToShow(finding.shown_files[side]);
+    const std::string& after = finding.blame.after[side];
+    if (!contents[side] && DigestContent(after).SameBytes(finding.shown_files[side].digest))
+      contents[side] = after;
+  }
+  if (contents[0] && contents[1]) return contents;
+  const std::vector<int> witnesses =
+      finding.witnesses.size() == 2 ? finding.witnesses
+                                    : std::vector{0, static_cast<int>(evidence_.runs.size()) - 1};
+  for (int side = 0; side < 2; ++side) {
+    const Outputs outputs = evidence_.rules.Select(*evidence_.runs[witnesses[side]]);
+    const auto found = outputs.find(finding.shown_output);
+    contents[side] = found != outputs.end() ? ContentToShow(found->second.file) : std::nullopt;
+  }
+  if (contents[0] == contents[1]) contents = {};
+  return contents;
+}
+
 // The summary is of the output, which the user knows; the diff is of what the stage itself gave.
 void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
   const Blame& blame = finding.blame;
@@ -210,7 +234,7 @@ void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) co
     return DescribeDifference(first, second, options);
   };
   const auto& [first, second] = finding.shown_files;
-  const std::array contents = {ContentToShow(first), ContentToShow(second)};
+  const std::array contents = ShownContents(finding);
   Difference difference;
   if (first.location.empty() || second.location.empty()) {
     difference.summary = {absl::StrCat("only some runs write ", finding.shown_output)};

@@ -120,7 +120,14 @@ class Resumer {
       findings.push_back(std::move(old));
     }
     std::ranges::stable_sort(findings, {}, [](const v1::Finding& finding) {
-      return std::pair(!finding.confirmed(), finding.kind() == v1::Finding::KEY_COLLISION);
+      const auto is_byproduct = [](const std::string& name) {
+        return ImportanceOf(name) == Importance::kByproduct;
+      };
+      // Each of the lists that were joined is in order already.
+      return std::tuple(
+          finding.kind() == v1::Finding::KEY_COLLISION,
+          !finding.outputs().empty() && std::ranges::all_of(finding.outputs(), is_byproduct),
+          !finding.confirmed());
     });
     check_.mutable_findings()->Assign(findings.begin(), findings.end());
   }

@@ -31,6 +31,11 @@ class ByName(Pass):
         first.label += {"_x", "_y"}.pop()  # pop
         first.label += "".join({"_u", "_v"})  # join
 
+class ByBoth(Pass):
+    def apply_pass(self, sdfg, results):
+        for number, (tasklet, _) in enumerate({(t, t.label) for t in tasklets(sdfg)}):  # pairs
+            tasklet.label += f"_{number}"
+
 class Stamp(Pass):
     def apply_pass(self, sdfg, results):
         tasklets(sdfg)[0].label += f"_{int(time.time()) // 3600}"

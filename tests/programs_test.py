@@ -34,6 +34,14 @@ def test_every_line_at_fault_is_listed_under_its_pass(project):
 
 
 @pytest.mark.soak
+def test_a_line_with_two_causes_is_one_finding(project):
+    command = script(project, "generate('one', ByBoth)")
+    check = project.check("NONDETERMINISTIC", command, "--runs 2")
+    assert blames(check) == [("ByBoth", "HEAP_ORDER", [site("# pairs")], ["one"])]
+    assert only_finding(check)["other_causes"] == ["HASH_SEED"]
+
+
+@pytest.mark.soak
 def test_a_cause_that_is_no_site_is_found_beside_one_that_is(project):
     command = script(project, "generate('one', ByAddress); generate('two', Stamp)")
     assert blames(project.check("NONDETERMINISTIC", command, "--runs 2 --vary heap,time")) == [

@@ -22,6 +22,7 @@ std::vector<Finding> FindKeyCollisions(const Evidence& evidence) {
   const auto first = std::ranges::find_if(evidence.runs, &RunRecord::succeeded);
   const RunRecord& run = **first;
   const RunTrace& trace = run.trace;
+  if (std::ranges::none_of(trace.files, &FileVersion::is_key)) return {};
   // Code that differs between runs has a finding of its own.
   std::set<int> unsteady;
   for (const Lead& lead : LeadsOf(evidence)) {

@@ -22,6 +22,31 @@ constexpr int kQuickQuietSeeds = 4;
 // Beyond the indexes that a check's own runs use.
 constexpr int kFirstFreshSeed = 1001;
 
+// What the system chooses cannot be repeated. It has to change the output in kRepeats of these.
+constexpr int kSystemTries = 6;
+
+// The bytes that the variables take at the top of a process's stack.
+size_t SizeOf(const Variables& variables) {
+  size_t size = 0;
+  for (const auto& [name, value] : variables) size += name.size() + value.size() + 2;
+  return size;
+}
+
+// Meaningless variables that give two environments the same number of variables and of bytes.
+std::array<Variables, 2> PaddingFor(const Variables& first, const Variables& second) {
+  const size_t count = std::max(first.size(), second.size()) + 1;
+  std::array<Variables, 2> padding;
+  std::array<size_t, 2> sizes = {};
+  for (int side = 0; side < 2; ++side) {
+    const Variables& own = side == 0 ? first : second;
+    for (size_t i = own.size(); i < count; ++i) padding[side][absl::StrCat("LOCKSTEP_PAD", i)];
+    sizes[side] = SizeOf(own) + SizeOf(padding[side]);
+  }
+  for (int side = 0; side < 2; ++side)
+    padding[side].begin()->second.assign(std::ranges::max(sizes) - sizes[side], 'x');
+  return padding;
+}
+
 // Whether changing `mover` can change what `carrier` gives the command, with no fault of its own.
 bool Moves(Dimension mover, Dimension carrier) {
   using enum Dimension;
@@ -119,11 +144,13 @@ class Search {
     return wanted;
   }
 
+  // The pair once more, with `value` for `dimension` on both sides.
   absl::StatusOr<std::array<Run, 2>> PairWith(const std::array<Run, 2>& pair, Dimension dimension,
-                                              uint64_t value, const std::string& purpose) {
+                                              uint64_t value, const std::string& purpose,
+                                              int repeat = 0) {
     const Conditions both[] = {pair[0]->conditions.With(dimension, value),
                                pair[1]->conditions.With(dimension, value)};
-    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(subject_.job, both, purpose));
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(subject_.job, both, purpose, repeat));
     return std::array{runs[0], runs[1]};
   }
 
@@ -151,6 +178,9 @@ class Search {
       if (!Steady(pair[i % 2], again[i])) return absl::OkStatus();
     }
 
+    ASSIGN_OR_RETURN(const bool resizes, OnlyResizesEnvironment(dimension, pair));
+    if (resizes) return ExamineSystemAddresses(pair[0]->conditions);
+
     Cause cause{dimension, pair, absl::StrCat("the output followed it in ", repeats, " repeats")};
     if (other_layouts) {
       const int layouts = few_outcomes ? kWaryLayouts : 1;
@@ -162,6 +192,7 @@ class Search {
         return absl::OkStatus();
       }
       absl::StrAppend(&cause.evidence, ", under ", layouts + 1, " heap layouts");
+      RETURN_IF_ERROR(TrySystemAddresses(pair, purpose));
     }
     causes_.push_back(std::move(cause));
     return absl::OkStatus();
@@ -182,32 +213,106 @@ class Search {
     return true;
   }
 
-  // What the system chooses cannot be repeated, so it has to differ often where ours never does.
-  absl::Status ExamineSystemChoices(const Conditions& witness) {
-    constexpr int kTries = 6;
-    for (const Dimension dimension : lab_.source().varied) {
-      if (witness[dimension] != kSystemValue) continue;
-      std::vector<Trial> trials;
-      for (int repeat = 0; repeat < kTries; ++repeat) {
-        trials.push_back({{subject_.job, base_}, repeat});
-        trials.push_back({{subject_.job, base_.With(dimension, kSystemValue)}, repeat});
-      }
-      ASSIGN_OR_RETURN(
-          const std::vector<Run> runs,
-          lab_.Try(trials, absl::StrCat("leave ", NameOf(dimension), " to the system")));
-      std::vector<Run> differing;
-      for (size_t i = 0; i < runs.size(); i += 2) {
-        if (!Steady(runs[0], runs[i])) return absl::OkStatus();
-        if (subject_.Differ(runs[0], runs[i + 1])) differing.push_back(runs[i + 1]);
-      }
-      if (std::ssize(differing) >= kRepeats) {
-        causes_.push_back(
-            {dimension,
-             {runs[0], differing[0]},
-             absl::StrCat("the output changed in ", differing.size(), " of ", kTries,
-                          " runs that left it to the system, and in none that held it")});
-      }
+  // The environment lies at the top of the stack, so its size decides every stack address. If the
+  // pair agrees once both environments are padded to one size, their content does not matter.
+  absl::StatusOr<bool> OnlyResizesEnvironment(Dimension dimension, const std::array<Run, 2>& pair) {
+    const Variables& first = pair[0]->variables;
+    const Variables& second = pair[1]->variables;
+    if (first.size() == second.size() && SizeOf(first) == SizeOf(second)) return false;
+    const std::array<Variables, 2> padding = PaddingFor(first, second);
+    std::vector<Trial> trials;
+    trials.reserve(2);
+    for (int side = 0; side < 2; ++side) {
+      trials.push_back({{.job = subject_.job,
+                         .conditions = pair[side]->conditions,
+                         .amendment = {.variables = padding[side]}}});
     }
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     lab_.Try(trials, absl::StrCat("tell ", NameOf(dimension),
+                                                   " from the size of the environment")));
+    if (subject_.Differ(runs[0], runs[1])) return false;
+    movers_.insert(dimension);
+    unexplained_ = {.runs = pair,
+                    .evidence = absl::StrCat("the output followed ", NameOf(dimension),
+                                             ", but not once the environments had the same size, "
+                                             "which decides where the stack lies")};
+    return true;
+  }
+
+  // Seeded layouts move only the heap's small blocks. The system also moves the stack, the
+  // libraries and large blocks, so an output that follows those shows here.
+  absl::Status TrySystemAddresses(const std::array<Run, 2>& pair, const std::string& purpose) {
+    if (Found(Dimension::kHeap)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, kSystemValue,
+                                                purpose + " under the system's addresses"));
+    for (int side = 0; side < 2; ++side) {
+      if (subject_.Differ(pair[side], moved[side]))
+        RETURN_IF_ERROR(ExamineSystemAddresses(pair[side]->conditions));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ExamineSystemAddresses(const Conditions& held) {
+    if (Found(Dimension::kHeap) || held[Dimension::kHeap] == kSystemValue) return absl::OkStatus();
+    return ExamineSystemChoice(Dimension::kHeap, held);
+  }
+
+  // Returns a run under `held`, and then those runs under `released` that differ from it.
+  absl::StatusOr<std::vector<Run>> Release(const Conditions& held, const Conditions& released,
+                                           std::string_view what) {
+    std::vector<Trial> trials;
+    for (int repeat = 0; repeat < kSystemTries; ++repeat) {
+      trials.push_back({{subject_.job, held}, repeat});
+      trials.push_back({{subject_.job, released}, repeat});
+    }
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     lab_.Try(trials, absl::StrCat("leave ", what, " to the system")));
+    std::vector<Run> result = {runs[0]};
+    for (size_t i = 0; i < runs.size(); i += 2) {
+      if (!Steady(runs[0], runs[i])) return std::vector{runs[0]};
+      if (subject_.Differ(runs[0], runs[i + 1])) result.push_back(runs[i + 1]);
+    }
+    return result;
+  }
+
+  absl::Status ExamineSystemChoice(Dimension dimension, const Conditions& held) {
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     Release(held, held.With(dimension, kSystemValue), NameOf(dimension)));
+    if (std::ssize(runs) <= kRepeats) return absl::OkStatus();
+    const std::array pair = {runs[0], runs[1]};
+    // A run whose hash seed is the system's has two variables fewer.
+    ASSIGN_OR_RETURN(const bool resizes, OnlyResizesEnvironment(dimension, pair));
+    if (resizes) return absl::OkStatus();
+    causes_.push_back({dimension, pair,
+                       absl::StrCat("the output changed in ", runs.size() - 1, " of ", kSystemTries,
+                                    " runs that left it to the system, and in none that held it")});
+    return absl::OkStatus();
+  }
+
+  // For a difference that no seeded value shows. It first leaves to the system all that the witness
+  // did, and if that shows the difference, one dimension at a time.
+  absl::Status ExamineSystemChoices(const Conditions& witness) {
+    using enum Dimension;
+    std::vector<Dimension> suspects;
+    Conditions released = base_;
+    // The system's values of the later ones can disturb the earlier ones: its process ids are
+    // shorter, for one. So the search ends with the first that is confirmed.
+    for (const Dimension dimension : {kHeap, kThreads, kTime, kRandom, kHashSeed, kProcessId}) {
+      if (witness[dimension] != kSystemValue || base_[dimension] == kSystemValue) continue;
+      suspects.push_back(dimension);
+      released[dimension] = kSystemValue;
+    }
+    if (suspects.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, Release(base_, released, "everything"));
+    if (runs.size() == 1) return absl::OkStatus();
+    for (const Dimension dimension : suspects) {
+      if (causes_.empty() && !unsteady_) RETURN_IF_ERROR(ExamineSystemChoice(dimension, base_));
+    }
+    if (unexplained_) return absl::OkStatus();
+    unexplained_ = {
+        .runs = {runs[0], runs[1]},
+        .evidence = absl::StrCat("the output changed in ", runs.size() - 1, " of ", kSystemTries,
+                                 " runs that held nothing still, and followed no one dimension")};
     return absl::OkStatus();
   }
 
@@ -228,23 +333,38 @@ class Search {
   absl::StatusOr<bool> OnlyMoves(Dimension dimension, const std::array<Run, 2>& pair) {
     for (const Cause& cause : causes_) {
       const Dimension carrier = *cause.dimension;
-      std::vector<std::array<Run, 2>> pairs = {pair};
-      // Confirming may have used the first values, and a mover gets this far by passing those.
-      for (int seed = 0; Moves(dimension, carrier) && seed < kWaryLayouts + kRepeats; ++seed) {
-        const uint64_t value = lab_.source().Varied(carrier, kFirstFreshSeed + seed);
-        ASSIGN_OR_RETURN(pairs.emplace_back(), PairWith(pair, carrier, value,
-                                                        absl::StrCat("tell ", NameOf(dimension),
-                                                                     " from ", NameOf(carrier))));
-        if (LeavesMark(subject_, pairs)) continue;
-        movers_.insert(dimension);
-        unexplained_ = {
-            .runs = pair,
-            .evidence = absl::StrCat(NameOf(dimension), " changes the output only by way of ",
-                                     NameOf(carrier), ", which was held")};
-        return true;
-      }
+      // Any dimension can move the stack, by way of an argument or a variable of another length.
+      const bool by_system =
+          carrier == Dimension::kHeap && cause.runs[1]->conditions[carrier] == kSystemValue;
+      if (by_system ? dimension == carrier : !Moves(dimension, carrier)) continue;
+      ASSIGN_OR_RETURN(const bool marks, LeavesMark(dimension, pair, carrier, by_system));
+      if (marks) continue;
+      movers_.insert(dimension);
+      unexplained_ = {.runs = pair,
+                      .evidence = absl::StrCat(
+                          "the output followed ", NameOf(dimension), ", but that may only disturb ",
+                          NameOf(carrier), ", which the output follows too and which was held")};
+      return true;
     }
     return false;
+  }
+
+  // Whether some mark sets the pair's two sides apart under all the carrier's values.
+  absl::StatusOr<bool> LeavesMark(Dimension dimension, const std::array<Run, 2>& pair,
+                                  Dimension carrier, bool by_system) {
+    const std::string purpose = absl::StrCat("tell ", NameOf(dimension), " from ", NameOf(carrier));
+    LastingMarks marks(subject_);
+    std::array<Run, 2> runs = pair;
+    // Confirming may have used the first values, and a mover gets this far by passing those.
+    for (int seed = 0;; ++seed) {
+      if (!subject_.Differ(runs[0], runs[1])) return false;
+      ASSIGN_OR_RETURN(runs, lab_.WithFiles(subject_, runs));
+      marks.Add(runs);
+      if (marks.empty() || seed == kWaryLayouts + kRepeats) return !marks.empty();
+      const uint64_t value =
+          by_system ? kSystemValue : lab_.source().Varied(carrier, kFirstFreshSeed + seed);
+      ASSIGN_OR_RETURN(runs, PairWith(pair, carrier, value, purpose, by_system ? seed : 0));
+    }
   }
 
   absl::Status DropMovers() {

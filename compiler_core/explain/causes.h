@@ -1,5 +1,12 @@
 #pragma once
 
+// Finds the dimensions that an output follows. The search walks from one set of conditions to
+// another, a dimension at a time, and bisects to the steps at which the output changes.
+//
+// Such a step is only a suspect. It may be chance, or the dimension may merely disturb the real
+// cause: a longer locale name moves the stack, another path moves the heap, and another order of
+// jobs hands out other process ids. A suspect is named only once each of those is ruled out.
+
 #include <array>
 #include <optional>
 #include <string>

@@ -7,56 +7,43 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "base/files.h"
+#include "compiler_core/explain/model_runner.h"
 
 namespace lockstep {
 namespace {
 
 using enum Dimension;
-using Model = std::function<std::string(const Conditions&)>;
 
-class ModelRunner : public Runner {
- public:
-  explicit ModelRunner(Model model) : model_(std::move(model)) {}
+using ConditionModel = std::function<std::string(const Conditions&)>;
 
-  absl::StatusOr<std::vector<lockstep::Run>> RunAll(std::span<const RunRequest> requests) override {
-    std::vector<lockstep::Run> runs;
-    for (const RunRequest& request : requests) {
-      auto run = std::make_shared<RunRecord>();
-      run->conditions = request.conditions;
-      run->seconds = 1;
-      const std::string output = model_(request.conditions);
-      WrittenFile& file = run->files["out"] = {.digest = DigestContent(output)};
-      file.location = testing::TempDir() + file.digest.Hex().data();
-      if (written_.insert(output).second) {
-        EXPECT_TRUE(WriteFile(file.location, output).ok());
-      }
-      runs.push_back(run);
-    }
-    return runs;
-  }
-  int width() const override { return 2; }
-
- private:
-  Model model_;
-  std::set<std::string> written_;
-};
-
-Dimensions Named(uint64_t seed, Model model) {
-  ModelRunner runner(std::move(model));
+// With `unheld`, the second witness is a run that holds nothing still.
+Dimensions Named(uint64_t seed, const ModelRunner::Model& model, bool unheld = false) {
+  ModelRunner runner(model);
   const ConditionSource source{.seed = seed, .varied = AllDimensions()};
   Lab lab(runner, source, [](const std::string&, int) {});
-  const Subject subject{std::make_shared<Job>(), [](const RunRecord& run) {
-                          return Outputs{{"out", {run.files.at("out")}}};
-                        }};
+  const Subject subject = ModelRunner::AsSubject();
   const std::array pair = {source.Controlled(0), source.Controlled(1)};
   Dimensions named;
-  const std::vector<Cause> causes = FindCauses(lab, subject, pair, pair).value();
+  const std::vector<Cause> causes =
+      FindCauses(lab, subject, {pair[0], unheld ? source.Unheld(1) : pair[1]}, pair).value();
   for (const Cause& cause : causes) {
     EXPECT_TRUE(subject.Differ(cause.runs[0], cause.runs[1]));
     if (cause.dimension) named.insert(*cause.dimension);
   }
   return named;
+}
+
+Dimensions Named(uint64_t seed, const ConditionModel& model) {
+  return Named(seed, [&](const RunRequest& request, const Variables& /*variables*/) {
+    return model(request.conditions);
+  });
+}
+
+// Where the stack begins: below the environment, and where the system chooses unless it is pinned.
+uint64_t StackAddress(const RunRequest& request, const Variables& variables, std::mt19937& random) {
+  uint64_t address = request.conditions[kHeap] == kSystemValue ? uint64_t{random()} << 12 : 0;
+  for (const auto& [name, value] : variables) address -= name.size() + value.size() + 2;
+  return address;
 }
 
 TEST(Causes, EverySetOfLeaksIsFoundExactly) {
@@ -91,6 +78,57 @@ TEST(Causes, AHeapBugWithTwoOutcomesDoesNotFrameWhatMovesTheHeap) {
       return absl::StrCat(Mix(conditions[kHeap], conditions[kPath]) % 2);
     };
     EXPECT_FALSE(Named(seed, model).contains(kPath)) << seed;
+  }
+}
+
+TEST(Causes, WhatMovesTheStackIsNotNamed) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    std::mt19937 random(seed);
+    const auto model = [&](const RunRequest& request, const Variables& variables) {
+      return absl::StrCat(StackAddress(request, variables, random));
+    };
+    EXPECT_EQ(Named(seed, model), Dimensions{kHeap}) << seed;
+  }
+}
+
+TEST(Causes, TheSizeOfTheEnvironmentGetsNoName) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    std::mt19937 random(seed);
+    const auto model = [&](const RunRequest& request, const Variables& variables) {
+      return absl::StrCat(StackAddress(request, variables, random) % 4096);
+    };
+    EXPECT_EQ(Named(seed, model, /*unheld=*/true), Dimensions{}) << seed;
+  }
+}
+
+TEST(Causes, AnArgumentWhoseLengthMovesTheStackIsNotNamed) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    std::mt19937 random(seed);
+    const auto model = [&](const RunRequest& request, const Variables& variables) {
+      return absl::StrCat(StackAddress(request, variables, random) -
+                          Mix(request.conditions[kRandom], 0) % 64);
+    };
+    EXPECT_EQ(Named(seed, model), Dimensions{kHeap}) << seed;
+  }
+}
+
+TEST(Causes, ATrueCauseBesideAStackAddressIsNamed) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    const auto model = [&](const RunRequest& request, const Variables& variables) {
+      return absl::StrCat(variables.at("LANG"), "\n", StackAddress(request, variables, random));
+    };
+    EXPECT_EQ(Named(seed, model), (Dimensions{kLocale, kHeap})) << seed;
+  }
+}
+
+TEST(Causes, AWitnessThatHeldNothingStillLeadsToTheOneSystemChoiceAtFault) {
+  for (const Dimension guilty : {kHeap, kThreads, kTime, kRandom, kHashSeed, kProcessId}) {
+    std::mt19937 random(1);
+    const auto model = [&](const RunRequest& request, const Variables& /*variables*/) {
+      return absl::StrCat(request.conditions[guilty] == kSystemValue ? random() : 0);
+    };
+    EXPECT_EQ(Named(1, model, /*unheld=*/true), Dimensions{guilty}) << NameOf(guilty);
   }
 }
 

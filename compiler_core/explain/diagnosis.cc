@@ -1,6 +1,9 @@
 #include "compiler_core/explain/diagnosis.h"
 
 #include <algorithm>
+#include <map>
+#include <optional>
+#include <ranges>
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
@@ -33,46 +36,102 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
   return "; look for a measured duration, an inode number, or state outside the run";
 }
 
-absl::Status AddSitesAndCure(Lab& lab, const Subject& subject, const Cause& cause, const Step& step,
-                             const std::string& directory, Finding& finding) {
-  if (std::ranges::any_of(AllProbes(), [&](const Probe* probe) { return probe->HasSites(step); })) {
-    ASSIGN_OR_RETURN(finding.sites, SitesOfCause(lab, subject, cause, directory));
+// The content of the last file that the run wrote under the name of `model`. Temporary names count
+// only in a file that stays.
+std::optional<uint64_t> ContentLike(const FileVersion& model, const RunTrace& model_trace,
+                                    const RunTrace& trace) {
+  const std::string path = model_trace.Masked(model.path);
+  for (const FileVersion& file : std::views::reverse(trace.files)) {
+    if (file.digest && trace.Masked(file.path) == path)
+      return file.survives ? file.digest->low : file.digest->masked;
   }
-  ASSIGN_OR_RETURN(finding.cure, FindCure(lab, subject, cause, step));
-  return absl::OkStatus();
+  return std::nullopt;
+}
+
+// Whether two runs still differ at the origin. The outputs that it reaches may also differ through
+// other units, as a program does through each of its objects, and that does not count.
+bool ShowsAt(const Origin& origin, const Subject& subject, const std::string& directory,
+             const Run& first, const Run& second) {
+  if (!subject.Differ(first, second)) return false;
+  if (!origin.on_both_sides()) return true;
+  const RunTrace& trace = origin.runs[0]->trace;
+  const FileVersion& file = trace.files[origin.files[0]];
+  const std::optional<uint64_t> content = ContentLike(file, trace, first->trace);
+  if (!content || content != ContentLike(file, trace, second->trace)) return true;
+  const UnitId unit = BlameProcess(origin, directory).unit;
+  return std::ranges::any_of(LeadsOf(subject, {first, second}, directory), [&](const Lead& lead) {
+    return !lead.origin.traced() || lead.blame.unit == unit;
+  });
+}
+
+// Adds the remedy and the source lines to the finding. Lines that have the same causes stay
+// together in one diagnosis.
+absl::StatusOr<std::vector<Diagnosis>> AddSitesAndCure(Lab& lab, const Defect& defect,
+                                                       const std::string& directory,
+                                                       Finding finding) {
+  std::vector<GuiltyLine> lines;
+  if (std::ranges::any_of(AllProbes(),
+                          [&](const Probe* probe) { return probe->HasSites(defect.step); })) {
+    ASSIGN_OR_RETURN(lines, LinesOfCause(lab, defect.subject, defect.cause, directory));
+  }
+  ASSIGN_OR_RETURN(finding.cure, FindCure(lab, defect));
+  if (lines.empty()) return std::vector<Diagnosis>{{std::move(finding)}};
+
+  std::map<Dimensions, Diagnosis> by_causes;
+  for (GuiltyLine& line : lines) {
+    Diagnosis& diagnosis = by_causes.try_emplace(line.causes, Diagnosis{finding}).first->second;
+    diagnosis.finding.sites.push_back(std::move(line.place));
+    diagnosis.flips.push_back(std::move(line.flip));
+  }
+  std::vector<Diagnosis> diagnoses;
+  for (auto& [causes, diagnosis] : by_causes) {
+    for (const Dimension cause : causes) {
+      if (cause != defect.cause.dimension) AddCauseOfSites(cause, diagnosis.finding);
+    }
+    diagnoses.push_back(std::move(diagnosis));
+  }
+  return diagnoses;
 }
 
 }  // namespace
 
-absl::StatusOr<Finding> Diagnose(Lab& lab, const Subject& subject, const Cause& cause,
-                                 const Origin& origin, std::array<int, 2> witnesses,
-                                 const std::string& directory) {
+absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const Subject& subject,
+                                                const Cause& cause,
+                                                std::span<const Cause> all_causes,
+                                                const Origin& origin, std::array<int, 2> witnesses,
+                                                const std::string& directory) {
   ASSIGN_OR_RETURN(Blame blame,
                    BlamePassByExperiment(lab, subject.job, origin, cause.dimension, directory));
   Finding finding = FindingFor(origin, std::move(blame), witnesses);
   finding.cause = cause.dimension;
   finding.evidence = cause.dimension ? cause.evidence : cause.evidence + Hint(origin, lab.source());
   if (cause.dimension) finding.cure.text = AdviceFor(*cause.dimension);
-  if (cause.dimension && origin.traced()) {
-    const Step step = StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side()));
-    RETURN_IF_ERROR(
-        AddSitesAndCure(lab, subject.Only(origin.outputs), cause, step, directory, finding));
-  }
-  return finding;
+  if (!cause.dimension || !origin.traced()) return std::vector<Diagnosis>{{std::move(finding)}};
+  const Subject reached = subject.Only(origin.outputs);
+  const Defect defect{reached, cause, all_causes,
+                      StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side())),
+                      [&](const Run& first, const Run& second) {
+                        // Where the names of files vary, the origin's own never come again.
+                        return ShowsAt(origin, origin.on_both_sides() ? reached : subject,
+                                       directory, first, second);
+                      }};
+  return AddSitesAndCure(lab, defect, directory, std::move(finding));
 }
 
-absl::StatusOr<Finding> DiagnoseFailure(Lab& lab, const Subject& subject, const Cause& cause,
-                                        std::array<int, 2> witnesses,
-                                        const std::string& directory) {
+absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const Subject& subject,
+                                                       const Cause& cause,
+                                                       std::span<const Cause> all_causes,
+                                                       std::array<int, 2> witnesses,
+                                                       const std::string& directory) {
   Finding finding = FindingForSplit(cause.runs, witnesses, directory);
   finding.cause = cause.dimension;
   finding.evidence = cause.evidence;
-  if (cause.dimension) {
-    const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];
-    const Step step = StepOf(failed.trace, BlameFailure(failed, directory).process);
-    RETURN_IF_ERROR(AddSitesAndCure(lab, subject, cause, step, directory, finding));
-  }
-  return finding;
+  if (!cause.dimension) return std::vector<Diagnosis>{{std::move(finding)}};
+  const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];
+  const Defect defect{subject, cause, all_causes,
+                      StepOf(failed.trace, BlameFailure(failed, directory).process),
+                      [](const Run& /*first*/, const Run& /*second*/) { return false; }};
+  return AddSitesAndCure(lab, defect, directory, std::move(finding));
 }
 
 }  // namespace lockstep

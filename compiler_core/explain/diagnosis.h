@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "compiler_core/explain/causes.h"
 #include "compiler_core/explain/finding.h"
@@ -9,13 +11,26 @@
 
 namespace lockstep {
 
-// Finds the source line, the stage and the remedy for one origin of the cause's two runs.
-absl::StatusOr<Finding> Diagnose(Lab& lab, const Subject& subject, const Cause& cause,
-                                 const Origin& origin, std::array<int, 2> witnesses,
-                                 const std::string& directory);
+struct Diagnosis {
+  Finding finding;
+  // For each of the finding's sites, the request that flips it in a pinned job.
+  std::vector<RunRequest> flips;
+};
+
+// Finds the source lines, the stage and the remedy for one origin of the cause's two runs.
+// `all_causes` are those of the subject. Lines that have further causes get a diagnosis of their
+// own, so there may be several.
+absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const Subject& subject,
+                                                const Cause& cause,
+                                                std::span<const Cause> all_causes,
+                                                const Origin& origin, std::array<int, 2> witnesses,
+                                                const std::string& directory);
 
 // The same for a cause that decides whether the subject succeeds.
-absl::StatusOr<Finding> DiagnoseFailure(Lab& lab, const Subject& subject, const Cause& cause,
-                                        std::array<int, 2> witnesses, const std::string& directory);
+absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const Subject& subject,
+                                                       const Cause& cause,
+                                                       std::span<const Cause> all_causes,
+                                                       std::array<int, 2> witnesses,
+                                                       const std::string& directory);
 
 }  // namespace lockstep

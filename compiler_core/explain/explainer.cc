@@ -77,8 +77,9 @@ absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence
   if (absl::IsCancelled(status)) return status;
   if (!status.ok() || findings.empty())
     RETURN_IF_ERROR(AddPending(evidence, std::string(status.message()), findings));
-  std::ranges::stable_partition(findings,
-                                [](const Finding& finding) { return finding.cause.has_value(); });
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::pair(finding.importance, !finding.cause.has_value());
+  });
   return findings;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler_core/explain/blame.h"
+#include "compiler_core/explain/importance.h"
 #include "compiler_core/explain/remedies.h"
 #include "compiler_core/run/runner.h"
 
@@ -35,6 +36,8 @@ struct Finding {
   std::vector<UnitId> other_units;
   // Set only if experiments confirmed it.
   std::optional<Dimension> cause;
+  // Further confirmed causes of the same source lines.
+  Dimensions other_causes;
   // In place of a dimension: an autotuner timed its way to another choice.
   bool autotuned = false;
   std::string evidence;
@@ -44,6 +47,8 @@ struct Finding {
   // Indexes of the check's runs.
   std::vector<int> witnesses;
   std::set<std::string> outputs;
+  // That of the most important of those. A failure has no outputs, and comes first.
+  Importance importance = Importance::kArtifact;
   // The output that shows it best, in two runs. Where one lacks it, that has no location.
   std::string shown_output;
   std::array<WrittenFile, 2> shown_files;

@@ -24,6 +24,8 @@ struct Subject {
 
   // The same job, with only those of its outputs.
   Subject Only(std::set<std::string> names) const;
+  // The same job, with all its outputs but those.
+  Subject Without(std::set<std::string> names) const;
 
   std::shared_ptr<const Job> job;
   std::function<Outputs(const RunRecord&)> outputs;
@@ -58,6 +60,16 @@ class Lab {
                                        std::span<const Conditions> conditions,
                                        const std::string& purpose, int repeat = 0);
 
+  // Returns the pair if the subject's outputs can still be read in both runs, and otherwise repeats
+  // it. The files of older experiments are dropped to save space (see run/scratch_keeper.h), so
+  // read those of the result before the next experiment.
+  absl::StatusOr<std::array<Run, 2>> WithFiles(const Subject& subject,
+                                               const std::array<Run, 2>& pair);
+
+  // Returns `job` with every source line pinned (see sites.h). The result is the same object each
+  // time, so that its runs are shared.
+  std::shared_ptr<const Job> Pinned(const std::shared_ptr<const Job>& job);
+
   const ConditionSource& source() const { return source_; }
   int width() const { return runner_.width(); }
   const std::vector<Experiment>& experiments() const { return experiments_; }
@@ -72,7 +84,9 @@ class Lab {
   const ConditionSource source_;
   const Announce announce_;
   std::map<Key, Run> runs_;
+  std::map<Run, RunRequest> requests_;
   std::vector<Experiment> experiments_;
+  std::map<std::shared_ptr<const Job>, std::shared_ptr<const Job>> pinned_jobs_;
 };
 
 }  // namespace lockstep

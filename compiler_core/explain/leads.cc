@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/explain/stage_blame.h"
@@ -41,6 +43,7 @@ std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_m
       if (keys.insert(lead.key()).second) leads.push_back(std::move(lead));
     }
   }
+  std::ranges::stable_sort(leads, {}, [](const Lead& lead) { return lead.origin.importance; });
   return leads;
 }
 
@@ -66,6 +69,7 @@ Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witness
   return {.blame = std::move(blame),
           .witnesses = {witnesses[0], witnesses[1]},
           .outputs = origin.outputs,
+          .importance = origin.importance,
           .shown_output = origin.shown_output,
           .shown_files = origin.shown_files};
 }
@@ -77,6 +81,18 @@ absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, 
   return finding;
 }
 
+void AddCauseOfSites(Dimension cause, Finding& finding) {
+  absl::StrReplaceAll({{" followed it ", absl::StrCat(" followed ", NameOf(*finding.cause), " ")},
+                       {" left it ", absl::StrCat(" left ", NameOf(*finding.cause), " ")}},
+                      &finding.evidence);
+  absl::StrAppend(&finding.evidence, "; that line depends on both ", NameOf(*finding.cause),
+                  " and ", NameOf(cause));
+  Dimensions& all = finding.other_causes;
+  all.insert({*finding.cause, cause});
+  finding.cause = all.extract(std::prev(all.end())).value();
+  if (finding.cure.runs == 0) finding.cure.text = AdviceAtSite(*finding.cause);
+}
+
 void Merge(Finding finding, std::vector<Finding>& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
     // Lines of one pass belong together, but a script is a single stage however long it is.
@@ -86,16 +102,21 @@ void Merge(Finding finding, std::vector<Finding>& findings) {
             : other.sites.empty() == finding.sites.empty();
     // One flag may cure one unit and not the next.
     return other.kind == finding.kind && other.cause == finding.cause &&
-           other.autotuned == finding.autotuned && same_place &&
-           other.blame.stage == finding.blame.stage && other.blame.tool == finding.blame.tool &&
-           other.pending == finding.pending && other.message.empty() == finding.message.empty() &&
-           (other.cure.runs == 0) == (finding.cure.runs == 0);
+           other.other_causes == finding.other_causes && other.autotuned == finding.autotuned &&
+           same_place && other.blame.stage == finding.blame.stage &&
+           other.blame.tool == finding.blame.tool && other.pending == finding.pending &&
+           other.message.empty() == finding.message.empty() && other.cure.IsLike(finding.cure);
   });
   if (same == findings.end()) {
     findings.push_back(std::move(finding));
     return;
   }
   same->outputs.merge(finding.outputs);
+  same->importance = std::min(same->importance, finding.importance);
+  for (std::string& remedy : finding.cure.failed) {
+    if (!finding.other_causes.empty() && std::ranges::count(same->cure.failed, remedy) == 0)
+      same->cure.failed.push_back(std::move(remedy));
+  }
   for (std::string& site : finding.sites) {
     if (std::ranges::find(same->sites, site) == same->sites.end())
       same->sites.push_back(std::move(site));

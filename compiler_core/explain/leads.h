@@ -39,7 +39,7 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
                           const std::string& directory,
                           const InputsMatter& inputs_matter = nullptr);
 
-// Compares the first successful run with each other one.
+// Compares the first successful run with each other one. The most important leads come first.
 std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_matter = nullptr);
 
 // The whole command with all its outputs.
@@ -55,7 +55,11 @@ Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witness
 // A finding for a lead that no experiment explains. `why` says so.
 absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why);
 
-// Adds the finding, or joins it to one with the same stage and cause.
+// Adds a further cause to a finding that names its source lines. Which cause comes first does not
+// depend on which was found first, since a finding's id is made from it.
+void AddCauseOfSites(Dimension cause, Finding& finding);
+
+// Adds the finding, or joins it to one with the same stage, causes and remedy.
 void Merge(Finding finding, std::vector<Finding>& findings);
 
 }  // namespace lockstep

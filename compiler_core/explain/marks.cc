@@ -1,9 +1,5 @@
 #include "compiler_core/explain/marks.h"
 
-#include <algorithm>
-
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_split.h"
 
 namespace lockstep {
@@ -44,17 +40,14 @@ Marks MarksOf(const Subject& subject, const RunRecord& run) {
 
 }  // namespace
 
-bool LeavesMark(const Subject& subject, std::span<const std::array<Run, 2>> pairs) {
-  absl::flat_hash_map<uint64_t, std::array<uint32_t, 2>> counts;
-  for (const std::array<Run, 2>& pair : pairs) {
-    for (int side = 0; side < 2; ++side) {
-      for (const uint64_t mark : MarksOf(subject, *pair[side])) ++counts[mark][side];
-    }
+void LastingMarks::Add(const std::array<Run, 2>& pair) {
+  const std::array fresh = {MarksOf(subject_, *pair[0]), MarksOf(subject_, *pair[1])};
+  if (!marks_) marks_ = fresh;
+  for (int side = 0; side < 2; ++side) {
+    absl::erase_if((*marks_)[side], [&](uint64_t mark) {
+      return !fresh[side].contains(mark) || fresh[1 - side].contains(mark);
+    });
   }
-  return std::ranges::any_of(counts, [&](const auto& entry) {
-    const auto [fewer, more] = std::ranges::minmax(entry.second);
-    return fewer == 0 && more == pairs.size();
-  });
 }
 
 }  // namespace lockstep

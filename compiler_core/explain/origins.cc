@@ -183,6 +183,8 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
     for (int side = 0; side < 2; ++side) {
       if (outputs[side].contains(name)) versions[side] = outputs[side].at(name).version;
     }
+    const int side = outputs[0].contains(name) ? 0 : 1;
+    const Importance importance = ImportanceOf(name, outputs[side].at(name), runs[side]->trace);
     for (const Pair files : walker.Sources(versions)) {
       const Origin found{runs, files};
       std::tuple key(2, 0, 0);
@@ -193,6 +195,7 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
       Origin& origin = origins.try_emplace(key, found).first->second;
       if (files < origin.files) origin.files = files;
       origin.outputs.insert(name);
+      origin.importance = std::min(origin.importance, importance);
     }
   }
   std::vector<Origin> result;

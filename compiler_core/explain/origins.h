@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler_core/compare/outputs.h"
+#include "compiler_core/explain/importance.h"
 #include "compiler_core/run/runner.h"
 
 namespace lockstep {
@@ -25,6 +26,8 @@ struct Origin {
   std::array<int, 2> files = {kNoIndex, kNoIndex};
   // The outputs that the difference reaches.
   std::set<std::string> outputs;
+  // That of the most important of those.
+  Importance importance = Importance::kByproduct;
   // The one of those that shows it best, in each run. Where one lacks it, that has no location.
   std::string shown_output;
   std::array<WrittenFile, 2> shown_files;

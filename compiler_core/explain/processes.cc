@@ -1,15 +1,24 @@
+// Explains the differences of a command, one lead at a time, the most important first.
+//
+// For each lead it finds the causes, on the lead's unit alone where that shows the difference and
+// otherwise on the whole command. Other leads that share a finding are then "covered": the finding
+// lists them, and they wait until all others are done. Finally the whole command runs with the
+// known causes pinned. What still differs was hidden behind another defect, or is a covered lead
+// with a further cause, and joins the queue. Every lead ends up in some finding.
+
 #include "compiler_core/explain/processes.h"
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
 #include "compiler_core/explain/causes.h"
 #include "compiler_core/explain/diagnosis.h"
 #include "compiler_core/explain/failure.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/sharers.h"
 #include "compiler_core/explain/transplant.h"
 #include "compiler_core/explain/unit_job.h"
 
@@ -17,7 +26,7 @@ namespace lockstep {
 namespace {
 
 // Bounds the experiments for one check. Leads beyond it are reported without a cause.
-constexpr int kMostInvestigations = 16;
+constexpr size_t kMostInvestigations = 16;
 
 absl::StatusOr<std::vector<Cause>> CausesOf(Lab& lab, const Subject& subject,
                                             const std::array<Run, 2>& runs,
@@ -26,60 +35,123 @@ absl::StatusOr<std::vector<Cause>> CausesOf(Lab& lab, const Subject& subject,
                     RepeatableConditions(lab.source(), runs, witnesses));
 }
 
+// The same subject, which selects the outputs of each run only once. The runs have to outlive it.
+Subject Cached(const Subject& subject) {
+  return {subject.job,
+          [select = subject.outputs,
+           known = std::make_shared<std::map<const RunRecord*, Outputs>>()](const RunRecord& run) {
+            const auto [entry, is_new] = known->try_emplace(&run);
+            if (is_new) entry->second = select(run);
+            return entry->second;
+          }};
+}
+
+// The names of the outputs that two or more of the runs have.
+std::set<std::string> RecurringNames(const Subject& whole, std::span<const Run> runs) {
+  std::set<std::string> seen;
+  std::set<std::string> recurring;
+  for (const Run& run : runs) {
+    for (const auto& [name, output] : whole.outputs(*run)) {
+      if (run->succeeded() && !seen.insert(name).second) recurring.insert(name);
+    }
+  }
+  return recurring;
+}
+
 class ProcessExplainer {
  public:
   ProcessExplainer(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings)
       : evidence_(evidence),
         lab_(lab),
         directory_(evidence.job->directory),
+        whole_(Cached(WholeSubject(evidence))),
+        recurring_(RecurringNames(whole_, evidence.runs)),
         transplanter_(lab, *evidence.job),
         inputs_matter_(std::bind_front(&Transplanter::InputsMatter, &transplanter_)),
         findings_(findings) {}
 
   absl::Status Explain() && {
     for (Lead& lead : LeadsOf(evidence_, inputs_matter_)) Enqueue(std::move(lead));
-    const std::optional<Lead> first = leads_.empty() ? std::nullopt : std::optional(leads_.front());
-    while (!leads_.empty()) {
-      const Lead lead = std::move(leads_.front());
-      leads_.pop_front();
+    if (leads_.empty()) return absl::OkStatus();
+    const std::array<int, 2> witnesses = leads_.front().witnesses;
+    while (!leads_.empty() || (!postponed_.empty() && investigations_ < kMostInvestigations)) {
+      std::deque<Lead>& queue = leads_.empty() ? postponed_ : leads_;
+      const Lead lead = std::move(queue.front());
+      queue.pop_front();
       RETURN_IF_ERROR(Investigate(lead));
-      if (leads_.empty() && isolated_any_) RETURN_IF_ERROR(LookAgain(first->witnesses));
+      // An artifact that was hidden behind this one must not wait for lesser leads.
+      const bool due =
+          leads_.empty() || (IsCrowded() && investigations_ < kMostInvestigations &&
+                             leads_.front().origin.importance > lead.origin.importance);
+      if (due && std::exchange(look_again_, false)) RETURN_IF_ERROR(LookAgain(witnesses));
     }
     return absl::OkStatus();
   }
 
  private:
   void Enqueue(Lead lead) {
-    if (seen_.insert(lead.key()).second) leads_.push_back(std::move(lead));
+    if (!seen_.insert(lead.key()).second) return;
+    const auto place =
+        std::ranges::upper_bound(leads_, lead.origin.importance, {},
+                                 [](const Lead& each) { return each.origin.importance; });
+    leads_.insert(place, std::move(lead));
+  }
+
+  // Whether there are more leads than can each be investigated.
+  bool IsCrowded() const { return investigations_ + leads_.size() > kMostInvestigations; }
+
+  // Whether no other run has a file of that name, which is then likely to be chosen anew each time.
+  bool HasFreshName(const Lead& lead) const {
+    return std::ranges::none_of(lead.origin.outputs,
+                                [&](const std::string& name) { return recurring_.contains(name); });
   }
 
   // Reruns only the lead's unit if that shows the difference, and else the whole command.
   absl::Status Investigate(const Lead& lead) {
     const Origin& origin = lead.origin;
-    const size_t before = explained_;
     const bool affordable = ++investigations_ <= kMostInvestigations;
+    Result result;
     if (affordable && origin.on_both_sides() && !needs_whole_.contains(lead.key())) {
-      if (const auto unit =
-              IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)})) {
-        std::vector<std::string> watched = unit->written;
-        std::erase_if(watched, [&](const std::string& path) { return !Carries(origin, path); });
-        if (!watched.empty())
-          RETURN_IF_ERROR(Investigate(lead, unit->AsSubject(0, directory_, watched)));
-        if (explained_ != before && findings_.back().cause) explained_alone_.insert(lead.key());
-        isolated_any_ = isolated_any_ || explained_ != before;
-      }
+      ASSIGN_OR_RETURN(result, InvestigateAlone(lead));
     }
-    if (affordable && explained_ == before)
-      RETURN_IF_ERROR(Investigate(lead, WholeSubject(evidence_).Only(origin.outputs)));
-    if (explained_ != before || covered_.contains(lead.key())) return absl::OkStatus();
+    if (affordable && !result.explained) {
+      ASSIGN_OR_RETURN(result, Investigate(lead, HasFreshName(lead) ? whole_.Without(recurring_)
+                                                                    : whole_.Only(origin.outputs)));
+    }
+    look_again_ = look_again_ || (affordable && skipped_any_);
+    const bool unexamined = !affordable && reopened_.contains(lead.key());
+    if (result.explained || (covered_.contains(lead.key()) && !unexamined)) return absl::OkStatus();
 
-    ASSIGN_OR_RETURN(Finding finding,
-                     Unexplained(evidence_, lead,
-                                 affordable ? "no rerun showed it again"
-                                            : "there were too many differences to examine each"));
+    std::string why =
+        result.differed ? "reruns differed, but not here" : "no rerun showed it again";
+    if (!affordable) why = "there were too many differences to examine each";
+    ASSIGN_OR_RETURN(Finding finding, Unexplained(evidence_, lead, std::move(why)));
     finding.pending = !affordable;
     Merge(std::move(finding), findings_);
     return absl::OkStatus();
+  }
+
+  struct Result {
+    // Some reruns of the subject differed.
+    bool differed = false;
+    // There is a finding for the lead, and one that has a confirmed cause.
+    bool explained = false;
+    bool confirmed = false;
+  };
+
+  absl::StatusOr<Result> InvestigateAlone(const Lead& lead) {
+    const Origin& origin = lead.origin;
+    const auto unit =
+        IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)});
+    if (!unit) return Result();
+    std::vector<std::string> watched = unit->written;
+    std::erase_if(watched, [&](const std::string& path) { return !Carries(origin, path); });
+    if (watched.empty()) return Result();
+    ASSIGN_OR_RETURN(const Result result,
+                     Investigate(lead, unit->AsSubject(0, directory_, watched)));
+    if (result.confirmed) explained_alone_.insert(lead.key());
+    skipped_any_ = skipped_any_ || result.explained;
+    return result;
   }
 
   // Whether the file differs, and is an output or is read on the way to one.
@@ -95,62 +167,116 @@ class ProcessExplainer {
     });
   }
 
-  absl::Status Investigate(const Lead& lead, const Subject& subject) {
+  absl::StatusOr<Result> Investigate(const Lead& lead, const Subject& subject) {
     const bool whole = subject.job == evidence_.job;
     ASSIGN_OR_RETURN(const std::vector<Cause> causes,
                      CausesOf(lab_, subject, lead.origin.runs, lead.witnesses));
-    std::set<std::string> alike;
-    for (const Cause& cause : causes) {
+    Result result{.differed = !causes.empty()};
+    std::set<std::string> listed;
+    for (Cause cause : causes) {
       if (cause.runs[0]->succeeded() != cause.runs[1]->succeeded()) continue;
+      ASSIGN_OR_RETURN(cause.runs, lab_.WithFiles(subject, cause.runs));
       std::vector<Lead> shown =
           LeadsOf(subject, cause.runs, directory_, whole ? inputs_matter_ : nullptr);
       std::ranges::stable_partition(shown,
                                     [&](const Lead& each) { return each.key() == lead.key(); });
-      for (size_t i = 0; i < shown.size(); ++i) {
-        // Leads that resemble an earlier one are its other units, further down.
-        const auto earlier = std::span(shown).first(i);
-        if (std::ranges::any_of(earlier,
-                                [&](const Lead& each) { return each.Resembles(shown[i]); }))
+      std::set<std::string> done;
+      for (size_t i = 0, diagnosed = 0; i < shown.size() && diagnosed < kMostInvestigations; ++i) {
+        const auto resembles = [&](const Lead& each) { return each.Resembles(shown[i]); };
+        // A unit that runs alone has one finding for each stage, however many files it writes.
+        if (whole ? done.contains(shown[i].key())
+                  : std::ranges::any_of(std::span(shown).first(i), resembles))
           continue;
-        ASSIGN_OR_RETURN(Finding finding, Diagnose(lab_, subject, cause, shown[i].origin,
-                                                   lead.witnesses, directory_));
-        if (!whole) finding.outputs = lead.origin.outputs;
-        ASSIGN_OR_RETURN(const std::vector<Lead> others, whole ? shown : SharersOf(lead, cause));
-        for (const Lead& other : others) {
-          if (!other.Resembles(shown[i])) continue;
-          if (other.key() != shown[i].key()) finding.other_units.push_back(other.blame.unit);
-          finding.outputs.insert(other.origin.outputs.begin(), other.origin.outputs.end());
-          alike.insert(other.key());
-        }
-        Merge(std::move(finding), findings_);
-        if (shown[i].Resembles(lead) || shown[i].key() == lead.key() || !whole) ++explained_;
+        ++diagnosed;
+        const bool crowd = whole && std::ranges::count_if(shown, resembles) > 1;
+        RETURN_IF_ERROR(AddFindings(lead, subject, cause, causes, shown[i], crowd, done));
+        if (!resembles(lead) && shown[i].key() != lead.key() && whole) continue;
+        result.explained = true;
+        result.confirmed = result.confirmed || cause.dimension.has_value();
       }
       if (cause.dimension) pinned_.insert(*cause.dimension);
+      listed.merge(done);
     }
-    covered_.insert(alike.begin(), alike.end());
-    // A unit that shares these causes and has one of its own turns up when looking again.
-    std::erase_if(leads_, [&](const Lead& other) { return alike.contains(other.key()) && !whole; });
-    for (const std::string& key : alike) {
-      if (!whole && key != lead.key()) seen_.erase(key);
+    Cover(lead, listed, whole, result);
+    return result;
+  }
+
+  // Adds the findings for `shown`, which is an origin of the cause's two runs, and puts the keys of
+  // all that they list into `listed`. With `crowd`, those runs have more origins like it.
+  absl::Status AddFindings(const Lead& lead, const Subject& subject, const Cause& cause,
+                           std::span<const Cause> causes, const Lead& shown, bool crowd,
+                           std::set<std::string>& listed) {
+    const bool whole = subject.job == evidence_.job;
+    ASSIGN_OR_RETURN(
+        std::vector<Diagnosis> diagnoses,
+        Diagnose(lab_, subject, cause, causes, shown.origin, lead.witnesses, directory_));
+    std::set<std::string> waiting;
+    for (const Lead& other : leads_) {
+      if (other.Resembles(shown) && !listed.contains(other.key())) waiting.insert(other.key());
     }
+    // On the whole command, further investigations mostly reuse runs, and tell more than sharing.
+    const bool share = crowd || (!waiting.empty() && (!whole || IsCrowded()));
+    if (!IsCrowded()) waiting.clear();
+    std::set<std::string> fresh = {shown.key()};
+    for (Diagnosis& diagnosis : diagnoses) {
+      Finding& finding = diagnosis.finding;
+      if (!whole) {
+        finding.outputs = lead.origin.outputs;
+        finding.importance = lead.origin.importance;
+      }
+      std::vector<Lead> sharers;
+      if (share) {
+        ASSIGN_OR_RETURN(sharers, SharerFinder(lab_, whole_, PairFor(lead, cause, whole), shown)
+                                      .Find(diagnosis, waiting));
+      }
+      for (const Lead& other : sharers) {
+        fresh.insert(other.key());
+        // Those that an earlier remedy cured are in that finding.
+        if (listed.contains(other.key()) || cured_[finding.cause].contains(other.key())) continue;
+        finding.other_units.push_back(other.blame.unit);
+        finding.outputs.insert(other.origin.outputs.begin(), other.origin.outputs.end());
+        finding.importance = std::min(finding.importance, other.origin.importance);
+      }
+      if (finding.cure.runs != 0) cured_[finding.cause].insert(fresh.begin(), fresh.end());
+      Merge(std::move(finding), findings_);
+    }
+    listed.merge(fresh);
     return absl::OkStatus();
   }
 
-  // One bug can hit many units. A run of the whole command with the cause alone changed shows
-  // which.
-  absl::StatusOr<std::vector<Lead>> SharersOf(const Lead& lead, const Cause& cause) {
-    if (!cause.dimension ||
-        std::ranges::none_of(leads_, [&](const Lead& other) { return other.Resembles(lead); })) {
-      return std::vector<Lead>();
+  // Conditions under which the whole command shows the cause. A witness's have been run already.
+  std::array<Conditions, 2> PairFor(const Lead& lead, const Cause& cause, bool whole) const {
+    std::array pair = {cause.runs[0]->conditions, cause.runs[1]->conditions};
+    if (whole || !cause.dimension) return pair;
+    for (Conditions& side : pair) {
+      side = lab_.source()
+                 .Controlled(lead.witnesses[0])
+                 .With(*cause.dimension, side[*cause.dimension]);
     }
-    const Conditions base = lab_.source().Controlled(lead.witnesses[0]);
-    const Dimension dimension = *cause.dimension;
-    const Conditions both[] = {base.With(dimension, cause.runs[0]->conditions[dimension]),
-                               base.With(dimension, cause.runs[1]->conditions[dimension])};
-    ASSIGN_OR_RETURN(const std::vector<Run> runs,
-                     lab_.Try(evidence_.job, both,
-                              absl::StrCat("find all units that follow ", NameOf(dimension))));
-    return LeadsOf(WholeSubject(evidence_), {runs[0], runs[1]}, directory_);
+    return pair;
+  }
+
+  // Takes the leads that findings now list out of the queue.
+  void Cover(const Lead& lead, std::set<std::string> listed, bool whole, const Result& result) {
+    const bool crowded = IsCrowded();
+    // Random names come in no other run, so the finding lists those that the experiments gave.
+    if (result.explained && HasFreshName(lead)) {
+      std::erase_if(leads_, [&](const Lead& other) {
+        return crowded && other.Resembles(lead) && HasFreshName(other);
+      });
+    }
+    covered_.insert(listed.begin(), listed.end());
+    if (whole && !crowded) return;
+    listed.erase(lead.key());
+    const auto rest = std::ranges::stable_partition(
+        leads_, [&](const Lead& other) { return !listed.contains(other.key()); });
+    for (Lead& other : rest) {
+      // If it has a cause of its own too, it turns up when looking again.
+      if (result.confirmed) seen_.erase(other.key());
+      if (whole) postponed_.push_back(std::move(other));
+      skipped_any_ = true;
+    }
+    leads_.erase(rest.begin(), rest.end());
   }
 
   // Pins the causes found so far, which uncovers the defects that lay downstream of them.
@@ -164,13 +290,13 @@ class ProcessExplainer {
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab_.Try(evidence_.job, trials, "pin the causes found and look again"));
     for (const int i : {1, 2}) {
-      for (Lead& lead :
-           LeadsOf(WholeSubject(evidence_), {runs[0], runs[i]}, directory_, inputs_matter_)) {
+      for (Lead& lead : LeadsOf(whole_, {runs[0], runs[i]}, directory_, inputs_matter_)) {
         lead.witnesses = witnesses;
         // It still differs, so a cause reaches it through its inputs, such as their permissions.
         if (i == 1 && explained_alone_.contains(lead.key()) &&
             needs_whole_.insert(lead.key()).second)
           seen_.erase(lead.key());
+        if (i == 1 && !seen_.contains(lead.key())) reopened_.insert(lead.key());
         if (i == 1 || !covered_.contains(lead.key())) Enqueue(std::move(lead));
       }
     }
@@ -180,22 +306,36 @@ class ProcessExplainer {
   const Evidence& evidence_;
   Lab& lab_;
   const std::string& directory_;
+  const Subject whole_;
+  const std::set<std::string> recurring_;
   Transplanter transplanter_;
   const InputsMatter inputs_matter_;
   std::vector<Finding>& findings_;
 
+  // In the order of their importance.
   std::deque<Lead> leads_;
-  // Keys of the leads that were queued, and of those that some finding lists.
-  std::set<std::string> seen_;
-  std::set<std::string> covered_;
+  // Covered leads of the whole command. They get the investigations that are left over.
+  std::deque<Lead> postponed_;
+  size_t investigations_ = 0;
 
-  // Of those that were explained by their unit alone, and of those for which that was not enough.
+  // The sets below hold keys of leads. These were queued, and are not queued again.
+  std::set<std::string> seen_;
+  // Some finding lists these.
+  std::set<std::string> covered_;
+  // These still differed with the known causes pinned, so they have a further one.
+  std::set<std::string> reopened_;
+  // By cause, those that a verified remedy cures.
+  std::map<std::optional<Dimension>, std::set<std::string>> cured_;
+  // Those that were explained by their unit alone, and those for which that was not enough.
   std::set<std::string> explained_alone_;
   std::set<std::string> needs_whole_;
+
+  // The causes found so far.
   Dimensions pinned_;
-  int investigations_ = 0;
-  size_t explained_ = 0;
-  bool isolated_any_ = false;
+  // Some lead has not been investigated on the whole command, so there may be more to find.
+  bool skipped_any_ = false;
+  // That is so, and there has been an investigation since the last look.
+  bool look_again_ = false;
 };
 
 }  // namespace
@@ -212,8 +352,9 @@ absl::Status ExplainSplit(const Evidence& evidence, Lab& lab, std::vector<Findin
   const Subject subject = WholeSubject(evidence).Only({});
   ASSIGN_OR_RETURN(const std::vector<Cause> causes, CausesOf(lab, subject, runs, *witnesses));
   for (const Cause& cause : causes) {
-    ASSIGN_OR_RETURN(Finding finding, DiagnoseFailure(lab, subject, cause, *witnesses, directory));
-    Merge(std::move(finding), findings);
+    ASSIGN_OR_RETURN(std::vector<Diagnosis> diagnoses,
+                     DiagnoseFailure(lab, subject, cause, causes, *witnesses, directory));
+    for (Diagnosis& diagnosis : diagnoses) Merge(std::move(diagnosis.finding), findings);
   }
   if (causes.empty()) {
     findings.push_back(FindingForSplit(runs, *witnesses, directory));

@@ -21,27 +21,6 @@ RunRequest Traced(RunRequest request, const Conditions& conditions) {
   return request;
 }
 
-Subject Without(const Subject& subject, std::set<std::string> names) {
-  return {subject.job, [all = subject.outputs, names = std::move(names)](const RunRecord& run) {
-            Outputs kept = all(run);
-            std::erase_if(kept, [&](const auto& entry) { return names.contains(entry.first); });
-            return kept;
-          }};
-}
-
-std::string AdviceAtSite(Dimension cause) {
-  switch (cause) {
-    case Dimension::kHeap:
-      return "at that line, use a list or a dict instead of a set, or a counter instead of id()";
-    case Dimension::kHashSeed:
-      return "at that line, sort the set or use a dict, and keep hash() out of names";
-    case Dimension::kRandom:
-      return "keep the uuid from that line out of the code and the key";
-    default:
-      return AdviceFor(cause);
-  }
-}
-
 // The tests that compiled something in the same process before the lead's program, on one side.
 std::vector<std::string> EarlierTests(const Lead& lead, int side) {
   std::vector<std::string> tests;
@@ -74,7 +53,7 @@ ProgramExplainer::ProgramExplainer(const Evidence& evidence, Lab& lab)
 absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
     const std::shared_ptr<const Job>& job, const Lead& lead, std::vector<Finding>& findings) {
   Baseline baseline{
-      .subject = Without({Pinned(*job), WholeSubject(evidence_).outputs}, agreed_),
+      .subject = Subject{lab_.Pinned(job), WholeSubject(evidence_).outputs}.Without(agreed_),
       .conditions = RepeatableConditions(lab_.source(), lead.origin.runs, lead.witnesses)};
   auto& [first, second] = baseline.conditions;
   first[Dimension::kHistory] = second[Dimension::kHistory] = kCallersValue;
@@ -90,7 +69,7 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
   const std::vector<std::string> unsteady =
       DifferingOutputs(outputs, baseline.subject.outputs(*runs[1]));
   if (!unsteady.empty() && unsteady.size() >= outputs.size()) return pinned;
-  baseline.subject = Without(baseline.subject, {unsteady.begin(), unsteady.end()});
+  baseline.subject = baseline.subject.Without({unsteady.begin(), unsteady.end()});
   baseline.run = runs[0];
   if (second[Dimension::kHeap] == first[Dimension::kHeap] &&
       first[Dimension::kHeap] != kSystemValue) {
@@ -107,34 +86,55 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
 
 absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline,
                                             std::vector<Finding>& findings) {
-  const std::string& directory = evidence_.job->directory;
   std::vector<Site> suspects;
   suspects.reserve(known_.size());
   for (const auto& [site, finding] : known_) suspects.push_back(site);
   ASSIGN_OR_RETURN(
       const std::vector<Flip> flips,
       FindSites(lab_, baseline.subject, baseline.conditions[0], lab_.source().varied, suspects));
-  for (const auto& [site, request] : flips) {
-    if (const auto known = known_.find(site); known != known_.end()) {
-      const Trial made[] = {{request}};
-      ASSIGN_OR_RETURN(const std::vector<Run> flipped, lab_.Try(made, "flip a known line"));
-      for (Lead& lead : LeadsOf(baseline.subject, {baseline.run, flipped[0]}, directory)) {
-        Finding finding = known->second;
-        finding.blame.unit = std::move(lead.blame.unit);
-        finding.outputs = std::move(lead.origin.outputs);
-        Merge(std::move(finding), findings);
-      }
-      continue;
-    }
-    ASSIGN_OR_RETURN(std::vector<Finding> confirmed,
-                     Confirm(baseline, request, site.dimension, "that line alone"));
-    for (Finding& finding : confirmed) {
-      finding.sites = {ShownPath(baseline.run->trace, site.place, directory)};
-      known_.emplace(site, finding);
-      Merge(std::move(finding), findings);
-    }
+  std::vector<Finding> found;
+  // A line that two dimensions reach has two flips. Both give a finding for the same unit.
+  const auto add = [&](Finding finding) {
+    const auto same = std::ranges::find_if(found, [&](const Finding& other) {
+      return other.blame.unit == finding.blame.unit && other.sites == finding.sites &&
+             other.blame.stage == finding.blame.stage && other.cause != finding.cause;
+    });
+    if (same == found.end()) return found.push_back(std::move(finding));
+    same->outputs.merge(finding.outputs);
+    AddCauseOfSites(*finding.cause, *same);
+  };
+  absl::Status status;
+  for (const Flip& flip : flips) {
+    const absl::StatusOr<std::vector<Finding>> shown = FindingsOf(baseline, flip);
+    status = shown.status();
+    if (!status.ok()) break;
+    std::ranges::for_each(*shown, add);
   }
-  return absl::OkStatus();
+  for (Finding& finding : found) Merge(std::move(finding), findings);
+  return status;
+}
+
+absl::StatusOr<std::vector<Finding>> ProgramExplainer::FindingsOf(const Baseline& baseline,
+                                                                  const Flip& flip) {
+  const std::string& directory = evidence_.job->directory;
+  std::vector<Finding> findings;
+  if (const auto known = known_.find(flip.site); known != known_.end()) {
+    const Trial made[] = {{flip.request}};
+    ASSIGN_OR_RETURN(const std::vector<Run> flipped, lab_.Try(made, "flip a known line"));
+    for (Lead& lead : LeadsOf(baseline.subject, {baseline.run, flipped[0]}, directory)) {
+      Finding& finding = findings.emplace_back(known->second);
+      finding.blame.unit = std::move(lead.blame.unit);
+      finding.outputs = std::move(lead.origin.outputs);
+    }
+    return findings;
+  }
+  ASSIGN_OR_RETURN(findings,
+                   Confirm(baseline, flip.request, flip.site.dimension, "that line alone"));
+  for (Finding& finding : findings) {
+    finding.sites = {ShownPath(baseline.run->trace, flip.site.place, directory)};
+    known_.emplace(flip.site, finding);
+  }
+  return findings;
 }
 
 absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Lead& lead,

@@ -38,6 +38,8 @@ class ProgramExplainer {
   };
 
   absl::Status ExplainSites(const Baseline& baseline, std::vector<Finding>& findings);
+  // A finding for each unit that the flip changes.
+  absl::StatusOr<std::vector<Finding>> FindingsOf(const Baseline& baseline, const Flip& flip);
   absl::Status ExplainHistory(const Baseline& baseline, const Lead& lead,
                               std::vector<Finding>& findings);
   // A finding for each unit that `change` changes in three repeats. Empty if it does not.

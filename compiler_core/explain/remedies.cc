@@ -1,7 +1,11 @@
 #include "compiler_core/explain/remedies.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "compiler_core/probes/registry.h"
@@ -9,7 +13,6 @@
 namespace lockstep {
 namespace {
 
-constexpr int kFirstSeed = 3001;
 constexpr int kRuns = 4;
 // The outcome of an order can have just two values, and four runs then agree one time in eight.
 constexpr int kRunsForOrders = 8;
@@ -18,51 +21,150 @@ bool IsOrder(Dimension dimension) {
   return dimension == Dimension::kHeap || dimension == Dimension::kHashSeed;
 }
 
-// The number of runs that agreed, or zero.
-absl::StatusOr<int> Verify(Lab& lab, const Subject& subject, const Cause& cause,
-                           const Remedy& remedy) {
-  const Dimension dimension = *cause.dimension;
-  const int count = IsOrder(dimension) ? kRunsForOrders : kRuns;
-  std::vector<Trial> trials;
-  for (int i = 0; i < count; ++i) {
-    const uint64_t value = i < 2 ? cause.runs[i]->conditions[dimension]
-                                 : lab.source().Varied(dimension, kFirstSeed + i);
-    trials.push_back({{.job = subject.job,
-                       .conditions = cause.runs[0]->conditions.With(dimension, value),
-                       .amendment = remedy.amendment}});
-  }
-  const size_t outputs =
-      std::min(subject.outputs(*cause.runs[0]).size(), subject.outputs(*cause.runs[1]).size());
-  // The pair that differed comes first, as it refutes most remedies.
-  for (const int size : {2, count}) {
-    ASSIGN_OR_RETURN(const std::vector<Run> runs,
-                     lab.Try(std::span(trials).first(size), "try: " + remedy.text));
-    for (const Run& run : runs) {
-      if (!run->succeeded() || subject.outputs(*run).size() < outputs ||
-          subject.Differ(runs[0], run))
-        return 0;
+std::vector<Remedy> RemediesFor(const Step& step, Dimension cause) {
+  std::vector<Remedy> remedies;
+  for (const Probe* probe : AllProbes()) {
+    for (Remedy& remedy : probe->Remedies(step, cause)) {
+      absl::StrReplaceAll({{"{tree}", step.trace.tree}}, &remedy.text);
+      remedies.push_back(std::move(remedy));
     }
   }
-  return count;
+  return remedies;
 }
+
+// Both remedies at once. A run can add arguments to only one program.
+std::optional<Remedy> Combine(Remedy first, const Remedy& second) {
+  Amendment& both = first.amendment;
+  if (const Amendment& more = second.amendment; !more.program.empty()) {
+    if (!both.program.empty() && both.program != more.program) return std::nullopt;
+    both.program = more.program;
+    for (const std::string& argument : more.arguments) {
+      if (std::ranges::count(both.arguments, argument) == 0) both.arguments.push_back(argument);
+    }
+  }
+  both.variables.insert(second.amendment.variables.begin(), second.amendment.variables.end());
+  absl::StrAppend(&first.text, ", and ", second.text);
+  return first;
+}
+
+std::set<std::string> NamesIn(const Amendment& amendment) {
+  std::set<std::string> names;
+  for (const std::string& flag : amendment.arguments) names.insert(flag.substr(0, flag.find('=')));
+  for (const auto& [name, value] : amendment.variables) names.insert(name);
+  return names;
+}
+
+class Verifier {
+ public:
+  // A remedy together with those for the file's further causes, and the causes that have none.
+  struct Plan {
+    Remedy remedy;
+    Dimensions uncured;
+  };
+
+  Verifier(Lab& lab, const Defect& defect)
+      : lab_(lab),
+        defect_(defect),
+        fewest_outputs_(std::min(defect.subject.outputs(*defect.cause.runs[0]).size(),
+                                 defect.subject.outputs(*defect.cause.runs[1]).size())) {}
+
+  // Whether the remedy removes the defect from the two runs that differ in `cause` alone.
+  absl::StatusOr<bool> Cures(const Remedy& remedy, const Cause& cause) {
+    const Conditions pair[] = {cause.runs[0]->conditions, cause.runs[1]->conditions};
+    return Agree(remedy, pair, "try: ");
+  }
+
+  absl::StatusOr<Plan> Complete(const Remedy& remedy) {
+    Plan plan{remedy};
+    for (const Cause& other : defect_.all_causes) {
+      if (!other.dimension || other.dimension == defect_.cause.dimension) continue;
+      ASSIGN_OR_RETURN(bool cured, Cures(plan.remedy, other));
+      for (const Remedy& more : RemediesFor(defect_.step, *other.dimension)) {
+        const std::optional<Remedy> both = cured ? std::nullopt : Combine(plan.remedy, more);
+        if (!both) continue;
+        ASSIGN_OR_RETURN(cured, Cures(*both, other));
+        if (cured) plan.remedy = *both;
+      }
+      if (!cured) plan.uncured.insert(*other.dimension);
+    }
+    return plan;
+  }
+
+  // Half of the runs have seeded conditions, of which the first two are opposite in every
+  // dimension. The others hold nothing still. Returns the number of runs if all agree, else zero.
+  absl::StatusOr<int> Verify(const Plan& plan) {
+    const int count = IsOrder(*defect_.cause.dimension) ? kRunsForOrders : kRuns;
+    std::vector<Conditions> all;
+    for (int i = 0; i < count; ++i) {
+      all.push_back(i < count / 2 ? lab_.source().Controlled(i) : lab_.source().Unheld(i));
+      for (const Dimension held : plan.uncured)
+        all.back()[held] = defect_.cause.runs[0]->conditions[held];
+    }
+    ASSIGN_OR_RETURN(const bool agree, Agree(plan.remedy, all, "verify: "));
+    return agree ? count : 0;
+  }
+
+ private:
+  absl::StatusOr<bool> Agree(const Remedy& remedy, std::span<const Conditions> conditions,
+                             const std::string& purpose) {
+    std::vector<Trial> trials;
+    for (size_t i = 0; i < conditions.size(); ++i) {
+      // Runs that hold nothing still have equal conditions, and must not be taken for one run.
+      const auto repeat = std::ranges::count(conditions.first(i), conditions[i]);
+      trials.push_back(
+          {{.job = defect_.subject.job, .conditions = conditions[i], .amendment = remedy.amendment},
+           static_cast<int>(repeat)});
+    }
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose + remedy.text));
+    // Breaking the command, or losing an output, is no cure.
+    return std::ranges::all_of(runs, [&](const Run& run) {
+      return run->succeeded() && defect_.subject.outputs(*run).size() >= fewest_outputs_ &&
+             !defect_.shows(runs[0], run);
+    });
+  }
+
+  Lab& lab_;
+  const Defect& defect_;
+  const size_t fewest_outputs_;
+};
 
 }  // namespace
 
-absl::StatusOr<Cure> FindCure(Lab& lab, const Subject& subject, const Cause& cause,
-                              const Step& step) {
-  Cure cure{AdviceFor(*cause.dimension)};
+bool Cure::IsLike(const Cure& other) const {
+  return (runs == 0) == (other.runs == 0) && NamesIn(amendment) == NamesIn(other.amendment);
+}
+
+absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
+  const Dimension dimension = *defect.cause.dimension;
+  Cure cure{AdviceFor(dimension)};
   for (const Probe* probe : AllProbes()) {
-    if (std::string advice = probe->Advice(step, *cause.dimension); !advice.empty())
+    if (std::string advice = probe->Advice(defect.step, dimension); !advice.empty())
       cure.text = std::move(advice);
-    for (const Remedy& remedy : probe->Remedies(step, *cause.dimension)) {
-      const std::string text = absl::StrReplaceAll(remedy.text, {{"{tree}", step.trace.tree}});
-      ASSIGN_OR_RETURN(cure.runs, Verify(lab, subject, cause, remedy));
-      if (cure.runs != 0) {
-        cure.text = text;
+  }
+  const Conditions by_hand = lab.source().Unheld(0);
+  Verifier verifier(lab, defect);
+  for (const Remedy& remedy : RemediesFor(defect.step, dimension)) {
+    ASSIGN_OR_RETURN(const bool helps, verifier.Cures(remedy, defect.cause));
+    if (helps) {
+      ASSIGN_OR_RETURN(const Verifier::Plan plan, verifier.Complete(remedy));
+      const std::string uncured =
+          absl::StrJoin(plan.uncured, " and ",
+                        [](std::string* out, Dimension each) { out->append(NameOf(each)); });
+      if (std::ranges::any_of(plan.uncured,
+                              [&](Dimension each) { return by_hand[each] == kSystemValue; })) {
+        cure.text = absl::StrCat(plan.remedy.text, "; the output then still follows ", uncured);
         return cure;
       }
-      cure.failed.push_back(text);
+      ASSIGN_OR_RETURN(cure.runs, verifier.Verify(plan));
+      if (cure.runs != 0) {
+        cure.text = plan.remedy.text;
+        if (!uncured.empty())
+          absl::StrAppend(&cure.text, " (with ", uncured, " held, which the output still follows)");
+        cure.amendment = plan.remedy.amendment;
+        return cure;
+      }
     }
+    cure.failed.push_back(remedy.text);
   }
   return cure;
 }
@@ -98,6 +200,19 @@ std::string AdviceFor(Dimension cause) {
       return "keep the host name, user, umask and environment out of the output";
   }
   return "";
+}
+
+std::string AdviceAtSite(Dimension cause) {
+  switch (cause) {
+    case Dimension::kHeap:
+      return "at that line, use a list or a dict instead of a set, or a counter instead of id()";
+    case Dimension::kHashSeed:
+      return "at that line, sort the set or use a dict, and keep hash() out of names";
+    case Dimension::kRandom:
+      return "keep the uuid from that line out of the code and the key";
+    default:
+      return AdviceFor(cause);
+  }
 }
 
 }  // namespace lockstep

@@ -1,5 +1,18 @@
 #pragma once
 
+// Finds a remedy for a confirmed cause among those that the probes know, and verifies it.
+//
+// A remedy is first tried on the two runs that showed the cause, which refutes most. One that
+// passes is verified only if the defect also stays away with every dimension varied again, and in
+// runs that hold nothing still.
+//
+// The same file may differ for further causes, each of which is a finding of its own. Their
+// remedies are then applied too, and named. A further cause that has no remedy is held if it
+// differs only between hosts, since plain reruns agree all the same. If it differs between runs,
+// nothing can be verified.
+
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,18 +23,37 @@
 namespace lockstep {
 
 struct Cure {
+  // Whether both are advice, or both were verified with the same flags and variables. The values
+  // of flags may differ, as those of -frandom-seed do from file to file.
+  bool IsLike(const Cure& other) const;
+
   // A verified remedy, or else advice.
   std::string text;
-  // The runs in which it gave equal outputs. Zero for advice.
+  // The runs that verified the remedy. Zero for advice.
   int runs = 0;
+  // The remedies that did not help.
   std::vector<std::string> failed;
+  // The change that was verified.
+  Amendment amendment;
 };
 
-// Tries the probes' remedies for a confirmed cause at `step`, with only that cause varied.
-absl::StatusOr<Cure> FindCure(Lab& lab, const Subject& subject, const Cause& cause,
-                              const Step& step);
+// What a remedy has to remove.
+struct Defect {
+  const Subject& subject;
+  const Cause& cause;
+  // All causes of the subject's differences. `cause` may be among them.
+  std::span<const Cause> all_causes;
+  // The process at fault.
+  Step step;
+  // Whether two successful runs of the subject differ in this defect, and not only in others.
+  std::function<bool(const Run&, const Run&)> shows;
+};
+
+absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect);
 
 // What to look for when the source has to be mended.
 std::string AdviceFor(Dimension cause);
+// The same for a finding that names the source line.
+std::string AdviceAtSite(Dimension cause);
 
 }  // namespace lockstep

@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/compare/units.h"
-#include "compiler_core/probes/registry.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
@@ -158,7 +157,7 @@ class Bisection {
     std::vector<Sites> singles;
     for (const Site& site : sites) singles.push_back({site});
     ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(singles)));
-    for (const Sites& single : changing) guilty_.push_back({single[0], Flipping(single)});
+    for (const Sites& single : changing) guilty_.push_back({single[0], Flipping(single), shuffle_});
     Close(sites);
     return absl::OkStatus();
   }
@@ -174,14 +173,6 @@ class Bisection {
 };
 
 }  // namespace
-
-std::shared_ptr<const Job> Pinned(const Job& job) {
-  auto pinned = std::make_shared<Job>(job);
-  pinned->instructions[wire::kSitesFile];
-  // Objects sort by their age, which only the seeded heap knows.
-  pinned->set.merge(NeedsOfAllProbes("").variables_for_heap);
-  return pinned;
-}
 
 absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
                                             const Conditions& conditions,
@@ -199,23 +190,35 @@ absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
   return guilty;
 }
 
-absl::StatusOr<std::vector<std::string>> SitesOfCause(Lab& lab, const Subject& subject,
-                                                      const Cause& cause,
-                                                      const std::string& directory) {
-  std::vector<std::string> sites;
+absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& subject,
+                                                     const Cause& cause,
+                                                     const std::string& directory) {
+  std::vector<GuiltyLine> lines;
   using enum Dimension;
   if (!Dimensions{kHeap, kHashSeed, kRandom, kDirectoryOrder}.contains(*cause.dimension))
-    return sites;
-  const Subject pinned{Pinned(*subject.job), subject.outputs};
+    return lines;
+  const Subject pinned{lab.Pinned(subject.job), subject.outputs};
   const Conditions& conditions = cause.runs[0]->conditions;
   const Trial opening[] = {{{pinned.job, conditions}}, {{pinned.job, conditions}, 1}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(opening, "pin every source line"));
-  if (subject.Differ(runs[0], runs[1])) return sites;
+  if (subject.Differ(runs[0], runs[1])) return lines;
   ASSIGN_OR_RETURN(const std::vector<Flip> flips,
                    FindSites(lab, pinned, conditions, {*cause.dimension}));
-  for (const Flip& flip : flips)
-    sites.push_back(ShownPath(runs[0]->trace, flip.site.place, directory));
-  return sites;
+  const Seen seen = SitesSeen(*runs[0], lab.source().varied);
+  for (const Flip& flip : flips) {
+    // The hashes of a set's elements may be made of both addresses and strings.
+    Seen others = seen;
+    std::erase_if(others.sites, [&](const Site& site) {
+      return site.place != flip.site.place || site == flip.site;
+    });
+    ASSIGN_OR_RETURN(const std::vector<Flip> further,
+                     Bisection(lab, pinned, runs[0], others, flip.shuffle).Find(others.sites));
+    lines.push_back({ShownPath(runs[0]->trace, flip.site.place, directory),
+                     {flip.site.dimension},
+                     flip.request});
+    for (const Flip& other : further) lines.back().causes.insert(other.site.dimension);
+  }
+  return lines;
 }
 
 }  // namespace lockstep

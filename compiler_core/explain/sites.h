@@ -2,7 +2,6 @@
 
 // Finding the source lines at fault in a Python compiler or script. See docs/sites.md.
 
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,10 +23,9 @@ struct Site {
 struct Flip {
   Site site;
   RunRequest request;
+  // The seed of the order that the site takes. Zero for the reverse.
+  int shuffle = 0;
 };
-
-// The same job with every site pinned.
-std::shared_ptr<const Job> Pinned(const Job& job);
 
 // Bisects to the sites of `dimensions` whose flip changes the outcome of a pinned subject, in the
 // order in which they are first reached. `suspects` are tried first.
@@ -36,9 +34,18 @@ absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
                                             const Dimensions& dimensions,
                                             std::span<const Site> suspects = {});
 
-// The lines behind a cause that has been confirmed without pinning, as FILE:LINE.
-absl::StatusOr<std::vector<std::string>> SitesOfCause(Lab& lab, const Subject& subject,
-                                                      const Cause& cause,
-                                                      const std::string& directory);
+// A line at fault, with every varied dimension whose flip there changes the outcome.
+struct GuiltyLine {
+  // As FILE:LINE.
+  std::string place;
+  Dimensions causes;
+  // Flips the line, in a pinned job.
+  RunRequest flip;
+};
+
+// The lines behind a cause that has been confirmed without pinning.
+absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& subject,
+                                                     const Cause& cause,
+                                                     const std::string& directory);
 
 }  // namespace lockstep

@@ -208,8 +208,9 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   const Step step = StepOf(run.trace, origin.author(origin.side()));
   const FileVersion& file = run.trace.files[origin.files[origin.side()]];
   const std::string path = run.trace.Masked(ShownPath(run.trace, file.path, directory));
-  Blame blame{IdOf(step, directory), ToolName(step), StageName(step)};
-  if (!IsCompilation(step)) blame.unit.name = path;
+  Blame blame{IsCompilation(step) ? IdOf(step, directory)
+                                  : UnitId{.name = path, .test = TestOf(run.trace, step.index)},
+              ToolName(step), StageName(step)};
   if (step.process().compiled) {
     DescribeProgram(origin, blame);
     return blame;

@@ -66,7 +66,8 @@ class TestExplainer {
       clusters[index].push_back(&lead);
     }
     std::ranges::stable_sort(clusters, std::greater(), [](const Cluster& cluster) {
-      return std::pair(cluster[0]->IsProgram(), cluster.size());
+      return std::tuple(cluster[0]->IsProgram(), -static_cast<int>(cluster[0]->origin.importance),
+                        cluster.size());
     });
     for (const Cluster& cluster : clusters) RETURN_IF_ERROR(Explain(cluster));
     for (const auto& [index, count] : presumed_) {
@@ -106,7 +107,7 @@ class TestExplainer {
       if (!FindingsOf(*lead).empty()) continue;
       ASSIGN_OR_RETURN(Finding finding,
                        Unexplained(evidence_, *lead,
-                                   examined ? "no rerun of it alone showed it again"
+                                   examined ? "rerunning its test alone did not explain it"
                                             : "there were too many differences to examine each"));
       finding.pending = !examined;
       Merge(std::move(finding), findings_);
@@ -145,10 +146,16 @@ class TestExplainer {
     }
     if (job == evidence_.job && std::ranges::none_of(evidence_.runs, &RunRecord::is_suite))
       return ExplainProcesses(evidence_, lab_, found);
-    ASSIGN_OR_RETURN(
-        const std::vector<Run> runs,
-        lab_.Try(job, RepeatableConditions(lab_.source(), own[0].origin.runs, own[0].witnesses),
-                 "run one test alone"));
+    const std::array<Run, 2>& witnesses = own[0].origin.runs;
+    ASSIGN_OR_RETURN(std::vector<Run> runs,
+                     lab_.Try(job, RepeatableConditions(lab_.source(), witnesses, own[0].witnesses),
+                              "run one test alone"));
+    // The difference may show only where the system chooses, as it did for a witness.
+    if (!WholeSubject(evidence_).Differ(runs[0], runs[1])) {
+      ASSIGN_OR_RETURN(runs,
+                       lab_.Try(job, std::array{witnesses[0]->conditions, witnesses[1]->conditions},
+                                "run one test alone"));
+    }
     return ExplainOthers({job, evidence_.rules, runs}, found);
   }
 
