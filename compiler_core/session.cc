@@ -44,6 +44,13 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
   setup.runner.run_finished = [&session] { session.Report(/*finished=*/1); };
   ASSIGN_OR_RETURN(session.runner_, LocalRunner::Create(setup.runner));
   setup.source.real_process_ids = !session.runner_->isolation().process_namespace;
+  session.keeper_ =
+      std::make_unique<ScratchKeeper>(*session.runner_, [&setup](const RunRecord& run) {
+        std::map<std::string, uint64_t> digests;
+        for (const auto& [name, output] : setup.rules.Select(run))
+          digests[name] = output.file.digest.low;
+        return digests;
+      });
   session.lab_ = std::make_unique<Lab>(session, setup.source,
                                        std::bind_front(&Session::AnnounceBatch, &session));
   return owner;
@@ -53,7 +60,7 @@ absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> req
   std::vector<RunRequest> cold(requests.begin(), requests.end());
   for (RunRequest& request : cold)
     request.hidden.insert(setup_.hidden.begin(), setup_.hidden.end());
-  absl::StatusOr<std::vector<Run>> runs = runner_->RunAll(cold);
+  absl::StatusOr<std::vector<Run>> runs = keeper_->RunAll(cold);
   if (!absl::IsCancelled(runs.status()) || cancelled_) return runs;
   return absl::DeadlineExceededError(
       absl::StrCat("the budget of ", absl::FormatDuration(budget_), " ran out"));

@@ -10,6 +10,7 @@
 #include "compiler_core/check.h"
 #include "compiler_core/explain/lab.h"
 #include "compiler_core/request.h"
+#include "compiler_core/run/scratch_keeper.h"
 
 namespace lockstep {
 
@@ -52,6 +53,7 @@ class Session : public Runner {
   const absl::Duration budget_;
   const absl::Time deadline_;
   std::unique_ptr<LocalRunner> runner_;
+  std::unique_ptr<ScratchKeeper> keeper_;
   std::unique_ptr<Lab> lab_;  // After `runner_`, since its runs have to go first.
 
   absl::Mutex mutex_;
