@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
 #include "compiler_core/probes/llvm/guest/compiler.h"
@@ -81,6 +82,13 @@ class Surveyor {
                                 isolation.kind == Isolation::Kind::kSequence
                                     ? absl::StrCat("; ", kNamespaces)
                                     : ""));
+    Add("your files", isolation.allowed.empty(),
+        !isolation.allowed.empty()
+            ? absl::StrCat(kAllowWritesVariable, " lets commands change ",
+                           absl::StrJoin(isolation.allowed, ", "))
+            : absl::StrCat("protected by ", isolation.kind == Isolation::Kind::kSequence
+                                                ? "Landlock"
+                                                : "read-only mounts"));
     Add("pid", isolation.process_namespace,
         isolation.process_namespace
             ? "in a PID namespace"

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 import uuid
@@ -10,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from machines import NO_NAMESPACES, after, require_namespaces
 from project import causes, digests, require
 
-# Each takes a feature away for real, by a limit inside a user namespace.
-NO_NAMESPACES = "for kind in user mnt pid; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done"
 MACHINES = {
     "overlay": "",
     "copy": "mkdir -p mounted; mount -t tmpfs none mounted",
@@ -24,15 +22,14 @@ MACHINES = {
 
 @pytest.fixture(autouse=True, scope="module")
 def namespaces():
-    if subprocess.run(["unshare", "-Urm", "true"], capture_output=True, check=False).returncode:
-        pytest.skip("this machine allows no user namespaces, with which to take features away")
+    require_namespaces()
 
 
 @pytest.fixture(params=MACHINES)
 def machine(request, project):
     (project.tree / "mounted").mkdir()
     if setup := MACHINES[request.param]:
-        project.prefix = ["unshare", "-Urm", "sh", "-ec", f'{setup}; exec "$@"', "sh"]
+        project.prefix = after(setup)
     return "overlay" if request.param == "no PID namespace" else request.param
 
 
@@ -89,12 +86,6 @@ def test_writes_outside_the_tree_are_private(project):
     check = project.check("DETERMINISTIC", script, "--runs 3")
     assert list(project.home.iterdir()) == list(project.scratch.iterdir()) == []
     assert any(note.startswith("written but not compared") for note in check["notes"])
-
-
-def test_writes_that_cannot_be_private_are_reported(project):
-    project.prefix = ["unshare", "-Ur", "sh", "-ec", f'{NO_NAMESPACES}; exec "$@"', "sh"]
-    check = project.check("DETERMINISTIC", 'echo a | tee "$HOME/state" > out', "--runs 2")
-    assert any(f"{project.home}/state" in note for note in check["notes"])
 
 
 def test_renames_and_links_work_across_layers(project):

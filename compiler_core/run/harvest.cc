@@ -17,7 +17,7 @@ absl::Status Harvest(const std::string& location, const std::string& path,
   if (S_ISDIR(info.st_mode)) {
     if ((info.st_mode & S_IRWXU) != S_IRWXU) chmod(location.c_str(), S_IRWXU);
     ASSIGN_OR_RETURN(const std::vector<std::string> entries, ListDirectory(location));
-    record.folders.push_back(path);
+    if (!path.empty()) record.folders.push_back(path);
     for (const std::string& name : entries) {
       RETURN_IF_ERROR(Harvest(location + "/" + name, path + "/" + name, names, record));
     }

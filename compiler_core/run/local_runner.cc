@@ -10,17 +10,25 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/run/harvest.h"
+#include "compiler_core/run/isolator.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/run/other_locale.h"
 #include "compiler_core/run/programs.h"
 #include "compiler_core/run/run_folder.h"
+#include "compiler_core/run/tree_copy.h"
+#include "compiler_core/trace/unmoved_path.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
+
+// In a run's folder: what it wrote to the copies of its view, and beside its moved tree.
+constexpr char kCopiedFolder[] = "/copied";
+constexpr char kSurroundingsFolder[] = "/around";
 
 absl::Status Move(const std::string& from, const std::string& to) {
   return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError("move", from);
@@ -34,66 +42,119 @@ std::string TemporaryFolder(const Variables& variables) {
   return folder.empty() ? "/tmp" : folder;
 }
 
+Attempt::Kind KindOfFailure(int error) {
+  if (error == EBUSY) return Attempt::kRemove;
+  return error == ENXIO || error == ECONNREFUSED ? Attempt::kCall : Attempt::kWrite;
+}
+
+// What the run used that another run could not have used at the same time, in words. Or empty.
+std::string ExclusiveResource(const SupervisorReport& report, const RunTrace& trace) {
+  if (!trace.bound.empty()) return trace.bound.begin()->Text();
+  for (const SocketAddress& address : trace.called) {
+    std::error_code error;
+    if (address.name.starts_with('/') && std::filesystem::is_fifo(address.name, error))
+      return absl::StrCat("the named pipe ", address.name);
+  }
+  return report.bound;
+}
+
 }  // namespace
+
+// Where one run lies, and where it believes things to lie.
+struct LocalRunner::Places {
+  std::string folder;
+  std::string shown_folder;
+  // Where the run finds a mirror of the root folder with its tree in it, if the tree is moved.
+  std::string mirror;
+  // What the name of a moved tree has been given.
+  std::string suffix;
+  std::string shown_tree;
+  std::string temporary;
+};
+
+// The copies that one run after another uses.
+struct LocalRunner::Slot {
+  TreeCopy view;
+  TreeCopy surroundings;
+};
+
+LocalRunner::LocalRunner(RunnerSettings settings) : settings_(std::move(settings)) {}
+
+LocalRunner::~LocalRunner() = default;
 
 absl::StatusOr<std::unique_ptr<LocalRunner>> LocalRunner::Create(RunnerSettings settings) {
   settings.folders.push_back(TemporaryFolder(settings.variables));
+  const auto asked = settings.variables.find(kAllowWritesVariable);
+  ASSIGN_OR_RETURN(const std::vector<std::string> allowed,
+                   ParseAllowedFolders(asked != settings.variables.end() ? asked->second : ""));
   std::unique_ptr<LocalRunner> runner(new LocalRunner(std::move(settings)));
   const RunnerSettings& chosen = runner->settings_;
   ASSIGN_OR_RETURN(runner->runtime_, RuntimeFiles::Locate());
   ASSIGN_OR_RETURN(runner->scratch_, Scratch::Create(chosen.tree, chosen.seed));
   const std::string& scratch = runner->scratch_->path();
   RETURN_IF_ERROR(runner->scratch_->CheckSpace());
-  RETURN_IF_ERROR(runner->Isolate(chosen.best_isolation));
+  ASSIGN_OR_RETURN(runner->isolator_, Isolator::Create({.runtime = runner->runtime_,
+                                                        .scratch = scratch,
+                                                        .tree = chosen.tree,
+                                                        .folders = chosen.folders,
+                                                        .allowed = allowed,
+                                                        .best = chosen.best_isolation}));
+  RETURN_IF_ERROR(MakeDirectories(runner->ShownRunFolder()));
   if (!chosen.standard_input.empty())
     RETURN_IF_ERROR(WriteFile(absl::StrCat(scratch, "/", kStdinFile), chosen.standard_input));
   if (chosen.needs_other_locale) runner->other_locale_ = PrepareOtherLocale(scratch + "/locale");
+
+  runner->surroundings_.linked = true;
+  runner->surroundings_.covers[chosen.tree] = Cover::kOverlay;
+  runner->surroundings_.SplitDownTo(DirectoryName(chosen.tree));
   for (int slot = 0; slot < chosen.jobs; ++slot) {
-    runner->copies_.emplace_back(chosen.tree, absl::StrCat(scratch, "/copy", slot));
+    runner->slots_.push_back({{runner->isolation().view, absl::StrCat(scratch, "/copy", slot)},
+                              {runner->surroundings_, absl::StrCat(scratch, "/around", slot)}});
   }
   return runner;
 }
 
-absl::Status LocalRunner::Isolate(Isolation::Kind best) {
-  ASSIGN_OR_RETURN(isolation_, FindIsolation(runtime_, scratch_->path(), settings_.tree,
-                                             settings_.folders, best));
-  return MakeDirectories(ShownRunFolder());
-}
+const Isolation& LocalRunner::isolation() const { return isolator_->isolation(); }
 
 bool LocalRunner::IsPrivate(std::string_view path) const {
   return IsWithin(path, settings_.tree) || IsWithin(path, scratch_->path()) ||
-         isolation_.IsLayered(path);
+         isolation().view.IsPrivate(path);
 }
 
 bool LocalRunner::CanHide(std::string_view path) const {
-  const auto lies_in_path = [&](const std::string& folder) { return IsWithin(folder, path); };
-  return IsPrivate(path) && !lies_in_path(settings_.tree) && !lies_in_path(scratch_->path()) &&
-         !IsWithin(path, scratch_->path()) && std::ranges::none_of(isolation_.layers, lies_in_path);
+  return isolator_->CanHide(std::string(path));
 }
 
 int LocalRunner::width() const {
   const absl::MutexLock lock(mutex_);
-  return in_sequence() || !escaped_.empty() ? 1 : memory_.width();
+  return in_sequence() || !escaped_.empty() || !exclusive_.empty() ? 1 : memory_.width();
 }
 
 absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest> requests) {
+  for (const RunRequest& request : requests) {
+    for (const std::string& path : request.hidden) isolator_->PrepareToHide(path);
+  }
   for (;;) {
     memory_.Plan();
     const int width_before = width();
     absl::StatusOr<std::vector<Run>> runs = RunBatch(requests);
     if (settings_.cancelled()) return absl::CancelledError("the check was interrupted");
-    if (overlay_refused_write_.exchange(false) && !isolation_.layers.empty()) {
-      if (isolation_.kind == Isolation::Kind::kOverlay) {
-        RETURN_IF_ERROR(Isolate(Isolation::Kind::kCopy));
-        isolation_.reason = "the command writes to folders of another user or group";
-      } else {
-        isolation_.layers.clear();
-      }
-    } else if (width() == width_before || requests.size() == 1) {
-      return runs;
-    }
-    // Otherwise runs that went at once met in a file that was not private, or filled the memory.
+    ASSIGN_OR_RETURN(const bool widened, WidenView());
+    // If the width fell, runs that went at once met in a file or on a port, or filled the memory.
+    if (!widened && (width() == width_before || requests.size() == 1)) return runs;
   }
+}
+
+absl::StatusOr<bool> LocalRunner::WidenView() {
+  std::set<Attempt> refused;
+  {
+    const absl::MutexLock lock(mutex_);
+    refused.swap(refused_);
+  }
+  if (refused.empty()) return false;
+  RETURN_IF_ERROR(isolator_->Widen(refused));
+  diagnosed_ = false;
+  return true;
 }
 
 absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunRequest> requests) {
@@ -108,7 +169,7 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunReques
   };
   const auto work = [&](int slot) {
     for (size_t i = 0; !stopped() && (i = next++) < requests.size();) {
-      absl::StatusOr<Run> run = RunOne(requests[i], copies_[slot], stopped);
+      absl::StatusOr<Run> run = RunAndDiagnose(requests[i], slots_[slot], stopped);
       if (run.ok()) {
         runs[i] = *std::move(run);
         settings_.run_finished();
@@ -133,19 +194,16 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
                 .temporary = TemporaryFolder(settings_.variables)};
   const uint64_t path = request.conditions[Dimension::kPath];
   if (path > kCallersValue || in_sequence()) {
-    const absl::MutexLock lock(mutex_);
-    const std::string top =
-        absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
+    places.mirror = absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
     // The name of a Python package's folder is part of the source.
     std::error_code error;
-    const bool renamed =
-        path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py", error);
-    ASSIGN_OR_RETURN(places.shown_tree,
-                     MakeTreePlace(settings_.tree, top,
-                                   renamed ? absl::StrFormat("-%04x", path % 0x10000) : ""));
+    if (path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py", error))
+      places.suffix = absl::StrFormat("-%04x", path % 0x10000);
+    places.shown_tree = absl::StrCat(places.mirror, settings_.tree, places.suffix);
   }
   // Runs with the same process ids or random numbers pick the same temporary names.
-  if (!isolation_.IsLayered(places.temporary) || IsWithin(places.temporary, settings_.tree)) {
+  if (in_sequence() || !isolation().view.IsPrivate(places.temporary) ||
+      IsWithin(places.temporary, settings_.tree)) {
     places.temporary = places.shown_folder + "/tmp";
   }
   for (const char* name : {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder,
@@ -162,12 +220,55 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
   return places;
 }
 
-absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Places& places,
-                                          RunRecord& record) {
+absl::StatusOr<Plan> LocalRunner::PrepareView(const RunRequest& request, const Places& places,
+                                              Slot& slot) {
+  std::set<std::string> hidden;
+  std::ranges::copy_if(request.hidden, std::inserter(hidden, hidden.end()),
+                       [&](const std::string& path) { return CanHide(path); });
+  RETURN_IF_ERROR(slot.view.Fill());
+  for (const std::string& path : hidden) slot.view.Hide(path);
+  Plan plan = isolator_->PlanView(slot.view.place(), slot.view.channels(), hidden);
+  plan.shown_folder = places.shown_folder;
+  if (in_sequence()) {
+    plan.mirror = places.mirror;
+    RETURN_IF_ERROR(slot.view.Rename(settings_.tree, places.suffix));
+    RETURN_IF_ERROR(WriteFile(absl::StrCat(places.folder, "/", kAllowedFile),
+                              absl::StrJoin(isolation().allowed, std::string(1, '\0'))));
+  } else {
+    plan.mounts.push_back({Mount::kStandIn, places.shown_folder, places.folder});
+  }
+  if (!in_sequence() && !places.mirror.empty()) {
+    RETURN_IF_ERROR(MakeDirectories(places.mirror));
+    RETURN_IF_ERROR(slot.surroundings.Fill());
+    for (const std::string& path : hidden) slot.surroundings.Hide(path);
+    RETURN_IF_ERROR(slot.surroundings.Rename(settings_.tree, places.suffix));
+    plan.mounts.push_back({Mount::kStandIn, places.mirror, slot.surroundings.place()});
+    plan.moved_tree = places.shown_tree;
+  }
+  // One tick of the kernel's clock, or the last files copied would pass for the run's own.
+  if (std::ranges::any_of(isolation().view.covers, [&](const auto& entry) {
+        return entry.second == Cover::kCopy || entry.second == Cover::kSplit;
+      })) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return plan;
+}
+
+absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places& places,
+                                         Plan& plan, RunRecord& record) {
   const Job& job = *request.job;
   const Conditions& conditions = request.conditions;
-  const auto shown = [&](std::string_view text) {
+  const auto shown = [&](const std::string& text) {
     return ReplacePath(text, settings_.tree, places.shown_tree);
+  };
+  // Where the run may look for a private file. A new one beside a moved tree has two such places.
+  const auto places_of = [&](const std::string& path) -> std::vector<std::string> {
+    if (IsWithin(path, settings_.tree) || IsWithin(path, scratch_->path())) return {shown(path)};
+    std::vector<std::string> found;
+    if (!in_sequence() && IsPrivate(path)) found.push_back(path);
+    if (!places.mirror.empty() && (in_sequence() ? isolation().view : surroundings_).IsCopied(path))
+      found.push_back(places.mirror + path);
+    return found;
   };
 
   Variables& variables = record.variables = settings_.variables;
@@ -191,7 +292,7 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
   if (request.instructions.contains(wire::kDeepTraceFile))
     std::ranges::copy(settings_.deeply_tapped_programs, std::back_inserter(tapped));
   const bool pretend_ids = conditions[Dimension::kProcessId] != kSystemValue &&
-                           (!isolation_.process_namespace || !request.debugger.empty());
+                           (!isolation().process_namespace || !request.debugger.empty());
   ASSIGN_OR_RETURN(
       const std::string library,
       WriteRunFolder({.folder = places.folder,
@@ -201,7 +302,7 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
                       .guarded_tree = in_sequence() ? settings_.tree : "",
                       .temporary = places.temporary,
                       .pretend_process_ids = pretend_ids,
-                      .as_in_namespace = isolation_.process_namespace,
+                      .as_in_namespace = isolation().process_namespace,
                       .persona = persona,
                       .tapped_programs = tapped,
                       .tapped_libraries = settings_.tapped_libraries,
@@ -215,57 +316,59 @@ absl::StatusOr<Plan> LocalRunner::Prepare(const RunRequest& request, const Place
     preloaded = preloaded.empty() ? library : absl::StrCat(library, ":", preloaded);
   }
 
-  Plan plan{.private_mounts = in_sequence() ? 0U : 1U,
-            .layers = isolation_.layers,
-            .scratch = scratch_->path(),
-            .shown_folder = places.shown_folder,
-            .tree = settings_.tree,
-            .moved_tree = places.shown_tree != settings_.tree ? places.shown_tree : "",
-            .first_process_id = pretend_ids ? 0 : conditions[Dimension::kProcessId],
-            .withhold_input = settings_.standard_input_withheld ? 1U : 0U,
-            .pin_addresses = conditions[Dimension::kHeap] != kSystemValue ? 1U : 0U,
-            .umask = persona.umask,
-            .directory = shown(job.directory),
-            // The tap starts the command, so that the first program too is seen being started.
-            .command = {runtime_.tap(), shown(job.program.empty() ? job.command[0] : job.program)},
-            .environment = ListVariables(variables)};
+  plan.first_process_id = pretend_ids ? 0 : conditions[Dimension::kProcessId];
+  plan.withhold_input = settings_.standard_input_withheld ? 1 : 0;
+  plan.pin_addresses = conditions[Dimension::kHeap] != kSystemValue ? 1 : 0;
+  plan.umask = persona.umask;
+  plan.directory = in_sequence() && !IsWithin(job.directory, settings_.tree) &&
+                           !IsWithin(job.directory, scratch_->path())
+                       ? places.mirror + job.directory
+                       : shown(job.directory);
+  // The tap starts the command, so that the first program too is seen being started.
+  plan.command = {runtime_.tap(), shown(job.program.empty() ? job.command[0] : job.program)};
+  plan.environment = ListVariables(variables);
   for (const std::string& argument : job.command) plan.command.push_back(shown(argument));
   if (plan.debugger = request.debugger; !plan.debugger.empty())
     plan.debugger.insert(plan.debugger.end(),
                          {runtime_.supervisor(), Plan::kLaunchOption, places.shown_folder});
-  std::ranges::copy_if(request.hidden, std::back_inserter(plan.hidden),
-                       [&](const std::string& path) { return CanHide(path); });
-  for (const std::string& folder : job.folders) {
-    if (IsPrivate(folder)) plan.folders.push_back(shown(folder));
-  }
+  for (const std::string& folder : job.folders)
+    std::ranges::copy(places_of(folder), std::back_inserter(plan.folders));
   for (const auto& [path, location] : job.inputs) {
-    if (IsPrivate(path)) plan.copies.insert(plan.copies.end(), {location, shown(path)});
+    for (const std::string& place : places_of(path))
+      plan.copies.insert(plan.copies.end(), {location, place});
   }
-  return plan;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& copy,
-                                        const std::function<bool()>& stopped) {
+absl::StatusOr<Run> LocalRunner::RunAndDiagnose(const RunRequest& request, Slot& slot,
+                                                const Stopped& stopped) {
+  if (in_sequence()) return RunOne(request, Plan::kWatchAll, slot, stopped);
+  // A bare run may trace its own calls with seccomp, and would miss those that are watched.
+  ASSIGN_OR_RETURN(const Run run,
+                   RunOne(request, request.bare ? Plan::kWatchNothing : Plan::kWatchUncontrolled,
+                          slot, stopped));
+  // A refusal that nobody saw may be why the run failed. The repeat only serves to find one.
+  if (!run->succeeded() && request.debugger.empty() &&
+      (request.bare || !run->trace.unseen_programs.empty()) && !diagnosed_.exchange(true)) {
+    RETURN_IF_ERROR(RunOne(request, Plan::kWatchAll, slot, stopped).status());
+  }
+  return run;
+}
+
+absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, Plan::Watch watch, Slot& slot,
+                                        const Stopped& stopped) {
   auto record = std::make_shared<RunRecord>();
   ASSIGN_OR_RETURN(const Places places, MakePlaces(request));
   record->conditions = request.conditions;
   record->folder = places.folder;
-  const bool copied = isolation_.kind != Isolation::Kind::kOverlay;
-  if (copied) {
-    RETURN_IF_ERROR(copy.Fill());
-    // One tick of the kernel's clock, or the last files copied would pass for the run's own.
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  ASSIGN_OR_RETURN(Plan plan, Prepare(request, places, *record));
-  if (copied) {
-    plan.tree_copy = copy.place();
-    for (const std::string& path : plan.hidden) copy.Hide(path);
-  }
+  ASSIGN_OR_RETURN(Plan plan, PrepareView(request, places, slot));
+  plan.watch = watch;
+  RETURN_IF_ERROR(PrepareCommand(request, places, plan, *record));
 
   // Without mounts, the folders themselves go to where the run is to see them.
   if (in_sequence()) {
     RETURN_IF_ERROR(Move(places.folder, places.shown_folder));
-    RETURN_IF_ERROR(Move(copy.place(), places.shown_tree));
+    RETURN_IF_ERROR(Move(slot.view.place(), places.mirror));
   }
   const auto start = std::chrono::steady_clock::now();
   const absl::StatusOr<SupervisorReport> report =
@@ -273,10 +376,12 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
                 settings_.timeout, stopped);
   record->seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (in_sequence()) {
-    RETURN_IF_ERROR(Move(places.shown_tree, copy.place()));
+    RETURN_IF_ERROR(Move(places.mirror, slot.view.place()));
     RETURN_IF_ERROR(Move(places.shown_folder, places.folder));
   }
-  if (copied) RETURN_IF_ERROR(copy.Harvest(places.folder + "/tree"));
+  RETURN_IF_ERROR(slot.view.Harvest(places.folder + kCopiedFolder));
+  if (!plan.moved_tree.empty())
+    RETURN_IF_ERROR(slot.surroundings.Harvest(places.folder + kSurroundingsFolder));
   RETURN_IF_ERROR(scratch_->CheckSpace());
   RETURN_IF_ERROR(report.status());
 
@@ -288,15 +393,16 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, TreeCopy& cop
   memory_.Learn(report->peak_bytes);
   if (!request.debugger.empty()) return record;
   if (!report->addresses_pinned) addresses_pinned_ = false;
-  RETURN_IF_ERROR(Collect(places, request, *record));
+  RETURN_IF_ERROR(Inspect(places, *report, *record));
+  RETURN_IF_ERROR(Collect(places, plan, request, *record));
+  RemovePlumbing(places.folder);
   AddTests(*request.job, *record);
   if (!record->trace.processes.empty()) record->trace.SetRootStatus(status);
   return record;
 }
 
-absl::Status LocalRunner::Collect(const Places& places, const RunRequest& request,
+absl::Status LocalRunner::Inspect(const Places& places, const SupervisorReport& report,
                                   RunRecord& record) {
-  const bool bare = request.bare;
   if (EventsWereLost(places.folder)) {
     return absl::ResourceExhaustedError(
         "the disk that holds the scratch files is full, or a process could not write its trace "
@@ -304,29 +410,42 @@ absl::Status LocalRunner::Collect(const Places& places, const RunRequest& reques
   }
   ASSIGN_OR_RETURN(record.trace, ReadRunTrace(places.folder, places.shown_tree, settings_.tree));
   record.trace.temporary_folder = places.temporary;
+  std::vector<Attempt> attempts = report.attempts;
+  for (Attempt& attempt : attempts)
+    attempt.path = UnmovedPath(attempt.path, places.shown_tree, settings_.tree);
+  for (const auto& [error, path] : record.trace.faults) {
+    if (error == ENOSPC || error == EDQUOT)
+      return absl::ErrnoToStatus(error, absl::StrCat("the disk is full: cannot write ", path));
+    attempts.push_back({KindOfFailure(error), path, error});
+  }
+  std::erase_if(attempts, [&](const Attempt& attempt) { return !isolator_->WasRefused(attempt); });
+  {
+    const absl::MutexLock lock(mutex_);
+    refused_.insert(attempts.begin(), attempts.end());
+    if (exclusive_.empty()) exclusive_ = ExclusiveResource(report, record.trace);
+  }
+  // RunAll widens the view and starts again.
+  if (!attempts.empty()) return absl::AbortedError("the view refused a write");
+  // Writes to open files are not watched, and the command may have cleaned up after itself.
+  const std::string message = record.succeeded() ? "" : record.Message();
+  if (absl::StrContains(message, "No space left on device"))
+    return absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", message));
+  return absl::OkStatus();
+}
+
+absl::Status LocalRunner::Collect(const Places& places, const Plan& plan, const RunRequest& request,
+                                  RunRecord& record) {
+  const bool bare = request.bare;
   if (!bare && record.trace.processes.empty()) {
     return absl::InternalError(absl::StrCat("Lockstep's library did not load: ", record.Message()));
   }
-  for (const auto& [error, path] : record.trace.faults) {
-    if (error == EOVERFLOW) {
-      overlay_refused_write_ = true;
-    } else {
-      return absl::ErrnoToStatus(error, absl::StrCat("the disk is full: cannot write ", path));
-    }
-  }
-  // Not every call that can fail is watched, and the command may have cleaned up after itself.
-  const std::string message = record.succeeded() ? "" : record.Message();
-  if (absl::StrContains(message, "Value too large for defined data type"))
-    overlay_refused_write_ = true;
-  if (absl::StrContains(message, "No space left on device")) {
-    return absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", message));
-  }
-
   const TemporaryNames names{places.temporary, places.shown_tree};
-  for (size_t i = 0; i < isolation_.layers.size(); ++i) {
-    RETURN_IF_ERROR(Harvest(LayerFolder(places.folder, i), isolation_.layers[i], names, record));
+  for (size_t i = 0; i < plan.mounts.size(); ++i) {
+    if (plan.mounts[i].kind == Mount::kOverlay)
+      RETURN_IF_ERROR(Harvest(LayerFolder(places.folder, i), plan.mounts[i].target, names, record));
   }
-  RETURN_IF_ERROR(Harvest(places.folder + "/tree", settings_.tree, names, record));
+  for (const char* folder : {kCopiedFolder, kSurroundingsFolder})
+    RETURN_IF_ERROR(Harvest(places.folder + folder, "", names, record));
   RETURN_IF_ERROR(Harvest(places.folder + "/tmp", places.shown_folder + "/tmp", names, record));
   RETURN_IF_ERROR(Harvest(absl::StrCat(places.folder, "/", kStdoutFile), "-", names, record));
   // Without a trace, a file that was written anew cannot be told from one that was only touched.
@@ -358,11 +477,11 @@ absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record
 
 std::vector<std::string> LocalRunner::Notes() const {
   std::vector<std::string> notes;
-  if (isolation_.kind == Isolation::Kind::kCopy) {
-    notes.push_back(absl::StrCat("each run had a copy of the tree: ", isolation_.reason));
+  if (isolation().kind == Isolation::Kind::kCopy) {
+    notes.push_back(absl::StrCat("each run had a copy of the tree: ", isolation().reason));
   } else if (in_sequence()) {
     notes.push_back(absl::StrCat("runs went one at a time, in a copy of the tree at another path: ",
-                                 isolation_.reason));
+                                 isolation().reason));
   }
   if (!addresses_pinned_) {
     notes.emplace_back("address randomisation could not be switched off: only the heap was held");
@@ -375,6 +494,8 @@ std::vector<std::string> LocalRunner::Notes() const {
                                  other_locale_.status().message()));
   }
   const absl::MutexLock lock(mutex_);
+  if (!exclusive_.empty() && !in_sequence())
+    notes.push_back(absl::StrCat("runs went one at a time, since each uses ", exclusive_));
   if (!escaped_.empty()) {
     notes.push_back(absl::StrCat("the command wrote ", Counted(escaped_.size(), "file"),
                                  " outside its private view, such as ", *escaped_.begin(),

@@ -13,7 +13,7 @@
 #include "compiler_core/run/memory.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/run/scratch.h"
-#include "compiler_core/run/tree_copy.h"
+#include "compiler_core/run/supervised.h"
 
 namespace lockstep {
 
@@ -48,16 +48,20 @@ struct RunnerSettings {
   std::function<void()> run_finished;
 };
 
+class Isolator;
+class TreeCopy;
+
 // Runs on this machine, each run in a private view. RunAll is for one thread at a time, and the
 // runs that it returns must go before the runner does.
 class LocalRunner : public Runner {
  public:
   static absl::StatusOr<std::unique_ptr<LocalRunner>> Create(RunnerSettings settings);
+  ~LocalRunner() override;
 
   absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) override;
   int width() const override;
 
-  const Isolation& isolation() const { return isolation_; }
+  const Isolation& isolation() const;
   const RuntimeFiles& runtime() const { return runtime_; }
   // Where each run sees its own folder.
   std::string ShownRunFolder() const { return scratch_->path() + "/run"; }
@@ -71,42 +75,52 @@ class LocalRunner : public Runner {
   std::vector<std::string> Notes() const;
 
  private:
-  // Where one run lies, and where it believes things to lie.
-  struct Places {
-    std::string folder;
-    std::string shown_folder;
-    std::string shown_tree;
-    std::string temporary;
-  };
+  struct Places;
+  struct Slot;
+  using Stopped = std::function<bool()>;
 
-  explicit LocalRunner(RunnerSettings settings) : settings_(std::move(settings)) {}
+  explicit LocalRunner(RunnerSettings settings);
 
-  absl::Status Isolate(Isolation::Kind best);
+  // Changes the view for what it refused in the last batch. Returns whether there was anything.
+  absl::StatusOr<bool> WidenView();
   absl::StatusOr<std::vector<Run>> RunBatch(std::span<const RunRequest> requests);
-  absl::StatusOr<Run> RunOne(const RunRequest& request, TreeCopy& copy,
-                             const std::function<bool()>& stopped);
+  absl::StatusOr<Run> RunAndDiagnose(const RunRequest& request, Slot& slot, const Stopped& stopped);
+  absl::StatusOr<Run> RunOne(const RunRequest& request, Plan::Watch watch, Slot& slot,
+                             const Stopped& stopped);
   absl::StatusOr<Places> MakePlaces(const RunRequest& request);
-  absl::StatusOr<Plan> Prepare(const RunRequest& request, const Places& places, RunRecord& record);
-  absl::Status Collect(const Places& places, const RunRequest& request, RunRecord& record);
+  absl::StatusOr<Plan> PrepareView(const RunRequest& request, const Places& places, Slot& slot);
+  absl::Status PrepareCommand(const RunRequest& request, const Places& places, Plan& plan,
+                              RunRecord& record);
+  // Reads the trace. An error if the run does not count, as when the view refused it a write.
+  absl::Status Inspect(const Places& places, const SupervisorReport& report, RunRecord& record);
+  absl::Status Collect(const Places& places, const Plan& plan, const RunRequest& request,
+                       RunRecord& record);
   absl::Status CollectEscapes(const Places& places, RunRecord& record);
 
-  bool in_sequence() const { return isolation_.kind == Isolation::Kind::kSequence; }
+  bool in_sequence() const { return isolation().kind == Isolation::Kind::kSequence; }
 
   const RunnerSettings settings_;
   MemoryGuard memory_{settings_.jobs};
   RuntimeFiles runtime_;
   std::unique_ptr<Scratch> scratch_;
-  Isolation isolation_;
+  std::unique_ptr<Isolator> isolator_;
+  // The folders around a moved tree, in a mount namespace.
+  View surroundings_;
   absl::StatusOr<OtherLocale> other_locale_ = OtherLocale();
   // One for each run that goes at once.
-  std::vector<TreeCopy> copies_;
+  std::vector<Slot> slots_;
   std::atomic<int> runs_started_ = 0;
   std::atomic<bool> addresses_pinned_ = true;
-  std::atomic<bool> overlay_refused_write_ = false;
+  // Whether a failed run has been repeated with every call watched, since the view last changed.
+  std::atomic<bool> diagnosed_ = false;
 
   mutable absl::Mutex mutex_;
-  // Files that runs wrote where no layer caught them.
+  // What the view refused to the runs of this batch.
+  std::set<Attempt> refused_ ABSL_GUARDED_BY(mutex_);
+  // Real files that runs wrote, with the user's leave.
   std::set<std::string> escaped_ ABSL_GUARDED_BY(mutex_);
+  // Something that runs use and only one can have at a time, such as "port 8080". Or empty.
+  std::string exclusive_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace lockstep

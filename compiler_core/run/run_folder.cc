@@ -125,4 +125,9 @@ bool EventsWereLost(const std::string& folder) {
   return lost != 0;
 }
 
+void RemovePlumbing(const std::string& folder) {
+  for (const char* name : {wire::kControlFile, wire::kEventFile, wire::kCreatedFolder, Plan::kFile})
+    RemoveTree(absl::StrCat(folder, "/", name));
+}
+
 }  // namespace lockstep

@@ -33,4 +33,7 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
 // Whether some process of a finished run failed to log an event.
 bool EventsWereLost(const std::string& folder);
 
+// Removes the files through which a finished run was steered and traced, once they have been read.
+void RemovePlumbing(const std::string& folder);
+
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/files.h"
@@ -19,7 +20,7 @@ namespace {
 
 constexpr int kPollMilliseconds = 20;
 
-absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
+absl::StatusOr<SupervisorReport> ParseReport(std::string_view text, const Plan& plan) {
   SupervisorReport result;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     const std::pair<std::string_view, std::string_view> parts =
@@ -29,9 +30,19 @@ absl::StatusOr<SupervisorReport> ParseReport(std::string_view text) {
     if (word == report::kNoPin) result.addresses_pinned = false;
     if (word == report::kKilled) result.killed.emplace(rest);
     if (word == report::kReadInput) result.read_withheld_input = true;
+    if (word == report::kBind) result.bound = rest;
+    for (const auto& [name, kind] : {std::pair(+report::kWrite, Attempt::kWrite),
+                                     {report::kRemove, Attempt::kRemove},
+                                     {report::kCall, Attempt::kCall},
+                                     {report::kRead, Attempt::kRead}}) {
+      if (word == name) {
+        result.attempts.push_back(
+            {kind, absl::StrReplaceAll(rest, {{"\\n", "\n"}, {"\\\\", "\\"}})});
+      }
+    }
     int64_t number = 0;
     if (!absl::SimpleAtoi(rest, &number)) continue;
-    if (word == report::kNoLayer) result.failed_layers.insert(number);
+    if (word == report::kNoLayer) result.failed_overlays.insert(plan.mounts.at(number).target);
     if (word == report::kCpu) result.cpu_seconds = static_cast<double>(number) / 1e6;
     if (word == report::kMemory) result.peak_bytes = number << 10;
     if (word == report::kStatus) {
@@ -101,7 +112,7 @@ absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Pl
   }
   Reap(child);
   RETURN_IF_ERROR(stop);
-  return ParseReport(text);
+  return ParseReport(text, plan);
 }
 
 }  // namespace lockstep

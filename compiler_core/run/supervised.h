@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "compiler_core/run/supervisor/plan.h"
@@ -22,6 +23,23 @@ struct RuntimeFiles {
   std::string folder;
 };
 
+// A run's attempt to change or use a file, which its view may have refused.
+struct Attempt {
+  enum Kind : uint8_t {
+    kWrite,   // To make or change the file.
+    kRemove,  // To delete, rename or replace it.
+    kCall,    // To use a Unix socket or named pipe.
+    kRead,    // To read a real file, although the run has written its own copy.
+  };
+
+  auto operator<=>(const Attempt&) const = default;
+
+  Kind kind = kWrite;
+  std::string path;
+  // The errno that the preloaded library saw. The supervisor sees a call before it has a result.
+  int error = 0;
+};
+
 struct SupervisorReport {
   int wait_status = 0;
   double cpu_seconds = 0;
@@ -30,8 +48,11 @@ struct SupervisorReport {
   // See RunRecord.
   std::set<std::string> killed;
   bool read_withheld_input = false;
-  // Of a trial: the layers that could not be mounted.
-  std::set<size_t> failed_layers;
+  std::vector<Attempt> attempts;
+  // A fixed port or abstract name that the run bound, in words. Empty if there is none.
+  std::string bound;
+  // Of a trial: the folders on which no overlay could be mounted.
+  std::set<std::string> failed_overlays;
 };
 
 // Carries out `plan` in `run_folder`, and returns when every process of it has ended. A zero

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <utility>
 
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "compiler_core/run/real_files.h"
 
 namespace lockstep {
 namespace {
@@ -23,76 +25,137 @@ bool Untouched(const struct stat& before, const struct stat& after) {
 }
 
 void CopyAttributes(const std::string& path, const struct stat& info) {
-  if (!S_ISLNK(info.st_mode)) chmod(path.c_str(), info.st_mode & 0777);
+  if (!S_ISLNK(info.st_mode)) chmod(path.c_str(), info.st_mode & (S_ISVTX | 0777));
   const timespec times[] = {info.st_atim, info.st_mtim};
   utimensat(AT_FDCWD, path.c_str(), times, AT_SYMLINK_NOFOLLOW);
 }
 
 }  // namespace
 
-absl::Status TreeCopy::Fill(const std::string& relative) {
-  const std::string from = source_ + relative;
-  const std::string to = place_ + relative;
-  struct stat info{};
-  if (lstat(from.c_str(), &info) != 0) return absl::OkStatus();
-  if (!S_ISDIR(info.st_mode)) {
-    return access(to.c_str(), F_OK) == 0 ? absl::OkStatus() : CopyEntry(relative, info);
+absl::Status TreeCopy::Fill() {
+  RETURN_IF_ERROR(MakeDirectories(place_));
+  made_["/"].st_mode = S_IFDIR;
+  for (const auto& [path, cover] : view_->covers) {
+    if (!view_->IsCopied(path) || (path != "/" && view_->IsCopied(DirectoryName(path)))) continue;
+    RETURN_IF_ERROR(MakeDirectories(place_ + std::string(DirectoryName(path))));
+    for (std::string_view folder = path; (folder = DirectoryName(folder)) != "/";)
+      made_[std::string(folder)].st_mode = S_IFDIR;
+    RETURN_IF_ERROR(Fill(path, /*in_split_folder=*/false));
   }
-  RETURN_IF_ERROR(MakeDirectories(to));
-  // What the user cannot read, the command could not either.
-  for (const std::string& name : ListDirectory(from).value_or(std::vector<std::string>())) {
-    RETURN_IF_ERROR(Fill(relative + "/" + name));
-  }
-  CopyAttributes(to, info);
-  copied_[relative] = info;
   return absl::OkStatus();
 }
 
-absl::Status TreeCopy::CopyEntry(const std::string& relative, const struct stat& info) {
-  const std::string from = source_ + relative;
-  const std::string to = place_ + relative;
+absl::Status TreeCopy::Fill(const std::string& path, bool in_split_folder) {
+  const std::optional<Cover> cover = view_->At(path);
+  const bool has_other_cover = cover && cover != Cover::kCopy && cover != Cover::kSplit;
+  struct stat info{};
+  if (lstat(path.c_str(), &info) != 0) {
+    if (!has_other_cover || errno == ENOENT) return absl::OkStatus();
+    info.st_mode = S_IFDIR;  // Such as a FUSE mount of another user.
+  }
+  const bool is_channel = S_ISSOCK(info.st_mode) || S_ISFIFO(info.st_mode);
+  if (is_channel) channels_.insert(path);
+  const bool is_stub = has_other_cover || is_channel ||
+                       (in_split_folder && !cover && !S_ISLNK(info.st_mode) &&
+                        (view_->linked || S_ISDIR(info.st_mode)));
+  const std::string to = place_ + path;
+  if (is_stub ? stubs_.insert(path).second : stubs_.erase(path) != 0) RemoveTree(to);
+
+  if (!is_stub && S_ISDIR(info.st_mode)) return FillFolder(path, info);
+  struct stat present{};
+  return lstat(to.c_str(), &present) == 0 ? absl::OkStatus() : MakeEntry(path, info, is_stub);
+}
+
+absl::Status TreeCopy::FillFolder(const std::string& path, const struct stat& info) {
+  const bool is_split = view_->At(path) == Cover::kSplit;
+  RETURN_IF_ERROR(MakeDirectories(place_ + path));
+  // What the user cannot read, the command could not either.
+  std::vector<std::string> entries = EntriesOf(path);
+  // But a folder that cannot be listed may lie on the way to one that can.
+  if (is_split && entries.empty()) {
+    for (const auto& [inner, cover] : view_->covers) {
+      if (inner != path && DirectoryName(inner) == path) entries.push_back(inner);
+    }
+  }
+  for (const std::string& entry : entries) RETURN_IF_ERROR(Fill(entry, is_split));
+  made_[path] = info;
+  // The copy belongs to the user, who may have reached the real folder as a member of its group.
+  if (is_split || access(path.c_str(), W_OK) == 0) made_[path].st_mode |= S_IRWXU;
+  CopyAttributes(place_ + path, made_[path]);
+  return absl::OkStatus();
+}
+
+absl::Status TreeCopy::MakeEntry(const std::string& path, const struct stat& info, bool is_stub) {
+  const std::string to = place_ + path;
   std::error_code error;
-  if (S_ISLNK(info.st_mode)) {
-    if (fs::is_symlink(to, error)) return absl::OkStatus();
-    fs::path target = fs::read_symlink(from, error);
-    // Or a write through it would land in the user's tree.
-    if (IsWithin(target.native(), source_)) target = target.lexically_relative(DirectoryName(from));
-    fs::create_symlink(target, to, error);
-  } else if (S_ISREG(info.st_mode) && access(from.c_str(), R_OK) == 0) {
-    fs::copy_file(from, to, error);
+  if (is_stub && view_->linked && view_->At(path) != Cover::kOverlay) {
+    fs::create_symlink(path, to, error);
+  } else if (is_stub) {
+    RETURN_IF_ERROR(S_ISDIR(info.st_mode) ? MakeDirectories(to) : WriteFile(to, ""));
+  } else if (S_ISLNK(info.st_mode)) {
+    fs::path target = fs::read_symlink(path, error);
+    // Or a static program's write through the link would be aimed at the real file.
+    if (view_->linked && target.is_absolute() && view_->IsCopied(target.native()))
+      target = target.lexically_relative(DirectoryName(path));
+    if (!error) fs::create_symlink(target, to, error);
+  } else if (S_ISREG(info.st_mode) && access(path.c_str(), R_OK) == 0) {
+    fs::copy_file(path, to, error);
   } else {
     return absl::OkStatus();
   }
+  // Others make and delete files in a folder such as /tmp at any time.
+  if (error == std::errc::no_such_file_or_directory) return absl::OkStatus();
   errno = error.value();
-  if (error) return FileError("copy the tree's file to", to);
-  CopyAttributes(to, info);
-  return lstat(to.c_str(), &copied_[relative]) == 0 ? absl::OkStatus() : FileError("examine", to);
+  if (error) return FileError("copy a file to", to);
+  if (!is_stub) CopyAttributes(to, info);
+  return lstat(to.c_str(), &made_[path]) == 0 ? absl::OkStatus() : FileError("examine", to);
 }
 
 void TreeCopy::Hide(const std::string& path) {
-  if (!IsWithin(path, source_) || path == source_) return;
-  const std::string copy = place_ + path.substr(source_.size());
+  if (!view_->IsCopied(DirectoryName(path))) return;
+  const std::string copy = place_ + path;
   // A link on the way could lead to the user's real files.
   const fs::path folder = DirectoryName(copy);
   if (std::error_code error; fs::canonical(folder, error) == folder) RemoveTree(copy);
 }
 
-absl::Status TreeCopy::Harvest(const std::string& relative, const std::string& layer) {
-  const std::string path = place_ + relative;
+absl::Status TreeCopy::Rename(const std::string& folder, const std::string& suffix) {
+  if (suffix.empty()) return absl::OkStatus();
+  const auto& [usual, present] = renamed_ = {place_ + folder, place_ + folder + suffix};
+  if (rename(usual.c_str(), present.c_str()) != 0 ||
+      symlink(std::string(BaseName(present)).c_str(), usual.c_str()) != 0) {
+    return FileError("rename", usual);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TreeCopy::Harvest(const std::string& layer) {
+  // The run may have put a link to the user's real files on the way to the renamed folder.
+  const auto [usual, present] = std::exchange(renamed_, {});
+  if (std::error_code error; !usual.empty() && fs::canonical(present, error) == present) {
+    RemoveTree(usual);
+    if (rename(present.c_str(), usual.c_str()) != 0) return FileError("rename", present);
+  }
+  return Harvest("/", layer);
+}
+
+absl::Status TreeCopy::Harvest(const std::string& path, const std::string& layer) {
+  const std::string copy = place_ + path;
   struct stat info{};
-  if (lstat(path.c_str(), &info) != 0) return FileError("examine", path);
-  const auto before = copied_.find(relative);
-  if (before != copied_.end() && S_ISDIR(before->second.st_mode) && S_ISDIR(info.st_mode)) {
-    chmod(path.c_str(), 0700);  // Fill gives it back its mode.
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(path));
-    for (const std::string& name : names) RETURN_IF_ERROR(Harvest(relative + "/" + name, layer));
+  if (lstat(copy.c_str(), &info) != 0) return FileError("examine", copy);
+  const auto before = made_.find(path);
+  if (before != made_.end() && S_ISDIR(before->second.st_mode) && S_ISDIR(info.st_mode)) {
+    chmod(copy.c_str(), 0700);  // Fill gives it back its mode.
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(copy));
+    for (const std::string& name : names)
+      RETURN_IF_ERROR(Harvest((path == "/" ? "/" : path + "/") + name, layer));
     return absl::OkStatus();
   }
-  if (before != copied_.end() && Untouched(before->second, info)) return absl::OkStatus();
-  const std::string target = layer + relative;
+  if (before != made_.end() && Untouched(before->second, info)) return absl::OkStatus();
+  const std::string target = layer + path;
   RETURN_IF_ERROR(MakeDirectories(std::string(DirectoryName(target))));
-  if (S_ISDIR(info.st_mode)) chmod(path.c_str(), 0700);
-  return rename(path.c_str(), target.c_str()) == 0 ? absl::OkStatus() : FileError("move", path);
+  if (S_ISDIR(info.st_mode)) chmod(copy.c_str(), 0700);
+  return rename(copy.c_str(), target.c_str()) == 0 ? absl::OkStatus() : FileError("move", copy);
 }
 
 }  // namespace lockstep

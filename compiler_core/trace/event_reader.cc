@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/trace/run_trace.h"
+#include "compiler_core/trace/unmoved_path.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {
@@ -77,7 +78,7 @@ class Builder {
         trace_.processes[Current(event.process)].own_allocator = true;
         break;
       case Event::kFault:
-        trace_.faults.emplace_back(event.values[0], strings[0]);
+        trace_.faults.emplace_back(event.values[0], UsersPath(strings[0]));
         break;
       case Event::kInput:
         trace_.inputs.push_back(
@@ -156,8 +157,7 @@ class Builder {
   }
 
   std::string UsersPath(std::string_view path) const {
-    if (!IsWithin(path, trace_.shown_tree)) return std::string(path);
-    return absl::StrCat(trace_.tree, path.substr(trace_.shown_tree.size()));
+    return UnmovedPath(path, trace_.shown_tree, trace_.tree);
   }
 
   int Append(uint64_t id, int parent) {

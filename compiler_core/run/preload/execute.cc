@@ -19,6 +19,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/paths.h"
 
 namespace lockstep::preload {
@@ -120,15 +121,16 @@ const char* JoinSearchPaths(std::string_view first, std::string_view second, cha
 
 enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
 
-// Calls `launch(path, environment)` with what is really to be started. Works on the stack alone,
-// as the child of a vfork must.
+// Calls `launch(path, arguments, environment)` with what is really to be started. Works on the
+// stack alone, as the child of a vfork must.
 template <typename Launch>
 int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   char* const* environment = call.environment;
-  if (!InRun() || file == nullptr) return launch(file, environment);
+  if (!InRun() || file == nullptr) return launch(file, call.arguments, environment);
   PathBuffer found;
   const bool searched = lookup == Lookup::kSearch && strchr(file, '/') == nullptr;
-  const GuardedPath guarded(searched && SearchPath(file, found) ? found.c_str() : file);
+  const GuardedPath guarded(searched && SearchPath(file, found) ? found.c_str() : file, AT_FDCWD,
+                            /*follow=*/false);
   const char* path = guarded.c_str();
 
   const std::span given(environment, Count(environment));
@@ -141,6 +143,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   const bool is_new = binary.exists && !binary.is_script && !is_tapped;
   if (is_new) Log(wire::Event::kExecute, {}, {binary.resolved.view()});
   PathBuffer mark;
+  bool is_uncontrolled = false;
   if (lookup == Lookup::kThroughTap ||
       (is_new && !is_sanitized &&
        IsListed(BaseName(binary.resolved.view()), Shared().tapped_programs, /*prefix=*/true))) {
@@ -148,8 +151,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
     path = Shared().tap;
   } else {
     if (is_tapped) mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
-    if (binary.exists && (is_sanitized || binary.kind != ProgramKind::kControlled))
-      NoteUncontrolledCall(binary.resolved.view(), call.arguments, call.captured);
+    is_uncontrolled = binary.exists && (is_sanitized || binary.kind != ProgramKind::kControlled);
   }
 
   PathBuffer run;
@@ -193,13 +195,28 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   if (!has_library) *end++ = preload.c_str();
   if (!mark.view().empty()) *end++ = mark.c_str();
   *end = nullptr;
-  return launch(path, const_cast<char* const*>(entries));
+
+  char* const* arguments = call.arguments;
+  if (is_uncontrolled && InMirror() && arguments != nullptr && arguments[0] != nullptr) {
+    const size_t size = (Count(arguments) + 1) * sizeof(char*);
+    auto** words = static_cast<const char**>(memcpy(alloca(size), arguments, size));
+    arguments = const_cast<char* const*>(words);
+    for (const char** word : {words + 1, entries}) {
+      for (PathBuffer turned; *word != nullptr; ++word) {
+        if (!TurnToMirror(*word, turned)) continue;
+        const size_t length = turned.view().size() + 1;
+        *word = static_cast<char*>(memcpy(alloca(length), turned.c_str(), length));
+      }
+    }
+  }
+  if (is_uncontrolled) NoteUncontrolledCall(binary.resolved.view(), arguments, call.captured);
+  return launch(path, arguments, const_cast<char* const*>(entries));
 }
 
 int Execute(const char* file, Lookup lookup, char* const* arguments, char* const* environment) {
   return Prepare(file, lookup, {arguments, environment},
-                 [&](const char* path, char* const* prepared) {
-                   return static_cast<int>(WithErrno(Raw(SYS_execve, path, arguments, prepared)));
+                 [&](const char* path, char* const* words, char* const* prepared) {
+                   return static_cast<int>(WithErrno(Raw(SYS_execve, path, words, prepared)));
                  });
 }
 
@@ -243,8 +260,8 @@ HOOK(int, execve, const char* path, char* const* arguments, char* const* environ
 
 HOOK(int, execvpe, const char* file, char* const* arguments, char* const* environment) {
   return Prepare(file, Lookup::kSearch, {arguments, environment},
-                 [&](const char* path, char* const* prepared) {
-                   return NEXT(execvpe)(path, arguments, prepared);
+                 [&](const char* path, char* const* words, char* const* prepared) {
+                   return NEXT(execvpe)(path, words, prepared);
                  });
 }
 
@@ -279,15 +296,15 @@ HOOK(int, posix_spawn_file_actions_adddup2, posix_spawn_file_actions_t* actions,
   return NEXT(posix_spawn_file_actions_adddup2)(actions, from, to);
 }
 
-#define HOOK_SPAWN(name, lookup)                                                                  \
-  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,      \
-       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {   \
-    return Prepare(file, lookup,                                                                  \
-                   {arguments, environment, actions != nullptr && actions == capturing_actions},  \
-                   [&](const char* path, char* const* prepared) {                                 \
-                     return NEXT(name, "GLIBC_2.15")(child, path, actions, attributes, arguments, \
-                                                     prepared);                                   \
-                   });                                                                            \
+#define HOOK_SPAWN(name, lookup)                                                                 \
+  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,     \
+       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {  \
+    return Prepare(file, lookup,                                                                 \
+                   {arguments, environment, actions != nullptr && actions == capturing_actions}, \
+                   [&](const char* path, char* const* words, char* const* prepared) {            \
+                     return NEXT(name, "GLIBC_2.15")(child, path, actions, attributes, words,    \
+                                                     prepared);                                  \
+                   });                                                                           \
   }
 HOOK_SPAWN(posix_spawn, Lookup::kPath)
 HOOK_SPAWN(posix_spawnp, Lookup::kSearch)

@@ -88,10 +88,11 @@ void LogContent(Event::Type type, int at, const char* path, bool follow) {
 
 void Retire(int at, const char* path, bool follow) { LogContent(Event::kRetire, at, path, follow); }
 
-void NoteFailure(int error, const char* path) {
-  if (error == EOVERFLOW || error == ENOSPC || error == EDQUOT) {
-    Log(Event::kFault, {static_cast<uint64_t>(error)}, {path});
-  }
+// Fails with ENXIO where the open would wait for ever. The runner then passes the pipe through.
+bool RefusesPipe(int at, const GuardedPath& path) {
+  if (!IsCutOffPipe(at, path.c_str())) return false;
+  path.NoteFailure(errno = ENXIO);
+  return true;
 }
 
 // Returns whether the call will create a file whose place in listings has to be noted.
@@ -140,13 +141,14 @@ int FlagsOf(const char* mode) {
 template <typename Open>
 FILE* OpenStream(const char* path, const char* mode, Open open) {
   const GuardedPath guarded(path);
+  if (RefusesPipe(AT_FDCWD, guarded)) return nullptr;
   const int flags = FlagsOf(mode);
   const bool is_new = path != nullptr && BeforeOpen(AT_FDCWD, guarded.c_str(), flags);
   FILE* stream = open(guarded.c_str());
   if (stream != nullptr) {
     AfterOpen(fileno(stream), path != nullptr ? path : "", flags, is_new);
-  } else if (path != nullptr) {
-    NoteFailure(errno, path);
+  } else if (path != nullptr && Writes(flags)) {
+    guarded.NoteFailure(errno);
   }
   return stream;
 }
@@ -159,13 +161,14 @@ int OpenFile(int at, const char* path, int flags, mode_t mode) {
     if (const int fd = OpenSeededSource(path, (flags & O_CLOEXEC) != 0); fd >= 0) return fd;
   }
   if ((flags & O_EXCL) != 0 && PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
-  const GuardedPath guarded(path);
+  const GuardedPath guarded(path, at, (flags & (O_NOFOLLOW | O_EXCL)) == 0);
+  if ((flags & (O_PATH | O_DIRECTORY | O_EXCL)) == 0 && RefusesPipe(at, guarded)) return -1;
   const bool is_new = BeforeOpen(at, guarded.c_str(), flags);
   const int fd = static_cast<int>(Raw(SYS_openat, at, guarded.c_str(), flags, mode));
   if (fd >= 0) {
     AfterOpen(fd, path, flags, is_new);
-  } else {
-    NoteFailure(-fd, path);
+  } else if (Writes(flags) || (flags & O_CREAT) != 0) {
+    guarded.NoteFailure(-fd);
   }
   return static_cast<int>(WithErrno(fd));
 }
@@ -240,9 +243,9 @@ HOOK(FILE*, freopen, const char* path, const char* mode, FILE* stream) {
 HOOK_ALIAS(freopen64, freopen);
 
 HOOK(int, unlinkat, int at, const char* path, int flags) {
-  const GuardedPath guarded(path);
+  const GuardedPath guarded(path, at, /*follow=*/false);
   Retire(at, guarded.c_str(), /*follow=*/false);
-  return static_cast<int>(WithErrno(Raw(SYS_unlinkat, at, guarded.c_str(), flags)));
+  return guarded.Checked(WithErrno(Raw(SYS_unlinkat, at, guarded.c_str(), flags)));
 }
 
 HOOK(int, unlink, const char* path) { return hook_unlinkat(AT_FDCWD, path, 0); }
@@ -253,8 +256,8 @@ HOOK(int, remove, const char* path) {
 }
 
 HOOK(int, renameat2, int from_at, const char* from, int to_at, const char* to, unsigned flags) {
-  const GuardedPath source(from);
-  const GuardedPath target(to);
+  const GuardedPath source(from, from_at, /*follow=*/false);
+  const GuardedPath target(to, to_at, /*follow=*/false);
   PathBuffer before;
   const bool observed = InRun() && Locate(from_at, source.c_str(), before);
   if (observed && flags == 0) Retire(to_at, target.c_str(), /*follow=*/false);
@@ -266,7 +269,7 @@ HOOK(int, renameat2, int from_at, const char* from, int to_at, const char* to, u
     Log(Event::kRename, {}, {before.view(), after.view()});
     NoteCreated(after.view());
   }
-  return static_cast<int>(WithErrno(result));
+  return target.Checked(source.Checked(WithErrno(result)));
 }
 
 HOOK(int, renameat, int from_at, const char* from, int to_at, const char* to) {
@@ -278,8 +281,8 @@ HOOK(int, rename, const char* from, const char* to) {
 }
 
 HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int flags) {
-  const GuardedPath source(from);
-  const GuardedPath target(to);
+  const GuardedPath source(from, from_at, (flags & AT_SYMLINK_FOLLOW) != 0);
+  const GuardedPath target(to, to_at, /*follow=*/false);
   NoteExaminedInput(from_at, source.c_str());
   long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
   if (result == -EXDEV && InRun())
@@ -291,7 +294,8 @@ HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int 
       NoteCreated(path.view());
     }
   }
-  return static_cast<int>(WithErrno(result));
+  if (result == -EOVERFLOW) source.NoteFailure(EOVERFLOW);
+  return target.Checked(WithErrno(result));
 }
 
 HOOK(int, link, const char* from, const char* to) {

@@ -77,7 +77,7 @@ dev_t ShownDevice(dev_t device) {
 }
 
 int Stat(int at, const char* path, struct stat* info, int flags) {
-  const GuardedPath guarded(path);
+  const GuardedPath guarded(path, at, (flags & AT_SYMLINK_NOFOLLOW) == 0);
   const long result = Raw(SYS_newfstatat, at, guarded.c_str(), info, flags);
   if (result == 0 && InRun()) {
     NoteExaminedInput(at, guarded.c_str(), *info);
@@ -100,8 +100,9 @@ timespec StoredTime(const timespec& time) {
 int SetTimes(int at, const char* path, const timespec* times, int flags) {
   timespec stored[2] = {{0, UTIME_NOW}, {0, UTIME_NOW}};
   if (times != nullptr) std::transform(times, times + 2, stored, StoredTime);
-  return static_cast<int>(
-      WithErrno(Raw(SYS_utimensat, at, GuardedPath(path).c_str(), stored, flags)));
+  const GuardedPath guarded(path, at, (flags & AT_SYMLINK_NOFOLLOW) == 0);
+  if (guarded.RefusesChange()) return -1;
+  return guarded.Checked(WithErrno(Raw(SYS_utimensat, at, guarded.c_str(), stored, flags)));
 }
 
 }  // namespace
@@ -111,7 +112,7 @@ int StatPath(const char* path, struct stat* info, bool follow) {
 }
 
 int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info) {
-  const GuardedPath guarded(path);
+  const GuardedPath guarded(path, at, (flags & AT_SYMLINK_NOFOLLOW) == 0);
   const long result = Raw(SYS_statx, at, guarded.c_str(), flags, mask | STATX_MTIME, info);
   if (result == 0 && InRun()) {
     NoteExaminedInput(at, guarded.c_str());

@@ -90,7 +90,8 @@ class PathBuffer {
   bool ReadLink(const char* link);
   // Becomes the absolute path of an open file, or of the working directory for AT_FDCWD.
   bool ReadPathOf(int fd);
-  void Clear() { data_[size_ = 0] = '\0'; }
+  void Shorten(size_t size) { data_[size_ = size] = '\0'; }
+  void Clear() { Shorten(0); }
 
   const char* c_str() const { return data_; }
   std::string_view view() const { return {data_, size_}; }

@@ -2,9 +2,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 
+#include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/mirror.h"
 
 namespace lockstep::preload {
 namespace {
@@ -75,6 +80,21 @@ long MoveAcrossLayers(int from_at, const char* from, int to_at, const char* to) 
   long result = Raw(SYS_unlinkat, to_at, to, kind);
   if (result == 0 || result == -ENOENT) result = CopyAcrossLayers(from_at, from, to_at, to);
   return result == 0 ? Raw(SYS_unlinkat, from_at, from, kind) : result;
+}
+
+bool IsCutOffPipe(int at, const char* path) {
+  struct stat info{};
+  // Without a namespace, any overlay is the machine's own.
+  if (!InRun() || InMirror() || Raw(SYS_newfstatat, at, path, &info, 0) != 0 ||
+      !S_ISFIFO(info.st_mode) || ToNanoseconds(info.st_ctim) >= Shared().started) {
+    return false;
+  }
+  struct statfs disk{};
+  const long pipe = Raw(SYS_openat, at, path, O_PATH | O_CLOEXEC);
+  Raw(SYS_fstatfs, pipe, &disk);
+  Raw(SYS_close, pipe);
+  // A pipe that is passed through is mounted read-only.
+  return disk.f_type == OVERLAYFS_SUPER_MAGIC && (disk.f_flags & ST_RDONLY) == 0;
 }
 
 }  // namespace lockstep::preload

@@ -11,4 +11,8 @@ long CopyContent(long from, long to, off_t size);
 long CopyAcrossLayers(int from_at, const char* from, int to_at, const char* to);
 long MoveAcrossLayers(int from_at, const char* from, int to_at, const char* to);
 
+// Whether `path` is a named pipe from before the run that lies in an overlay. There it is a new
+// pipe, whose other end no process outside the run can open.
+bool IsCutOffPipe(int at, const char* path);
+
 }  // namespace lockstep::preload

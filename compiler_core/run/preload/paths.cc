@@ -3,13 +3,18 @@
 #include "compiler_core/run/preload/paths.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <charconv>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
+#include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/identity.h"
+#include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/reuse.h"
 
@@ -17,104 +22,225 @@ namespace lockstep::preload {
 
 namespace {
 
-// The real path of the folder that holds `path`.
-bool ResolveFolder(const char* path, PathBuffer& resolved) {
-  resolved << std::string_view(path, strrchr(path, '/') + 1);
-  const long folder = Raw(SYS_openat, AT_FDCWD, resolved.c_str(), O_PATH | O_CLOEXEC);
+constexpr int kMostLinks = 8;
+
+bool FollowsLink(int flags) { return (flags & AT_SYMLINK_NOFOLLOW) == 0; }
+
+// Replaces `path` by the same path without links, but for a last one.
+bool ResolveFolder(int at, PathBuffer& path) {
+  std::string_view text = path.view();
+  while (text.size() > 1 && text.ends_with('/')) text.remove_suffix(1);
+  const std::string_view name = BaseName(text);
+  PathBuffer resolved;
+  resolved << std::string_view(text.data(), text.size() - name.size()) << ".";
+  const long folder = Raw(SYS_openat, at, resolved.c_str(), O_PATH | O_CLOEXEC);
   const bool found = folder >= 0 && resolved.ReadPathOf(static_cast<int>(folder));
   if (folder >= 0) Raw(SYS_close, folder);
+  resolved << (resolved.view() == "/" ? "" : "/") << name;
+  path.Clear();
+  path << resolved.view();
   return found;
+}
+
+// A program that is told that a folder is read-only will not try to write there.
+int NoteAccess(int at, const GuardedPath& path, int result) {
+  if (result == 0) {
+    NoteExaminedInput(at, path.c_str());
+  } else if (errno == EROFS) {
+    path.NoteFailure(EROFS);
+  }
+  return result;
 }
 
 }  // namespace
 
-GuardedPath::GuardedPath(const char* path) : path_(path) {
-  const Control& control = Shared();
-  if (path == nullptr || path[0] != '/') return;
-  if (IsWithin(path, control.guarded_tree)) {
-    path_ = (buffer_ << control.tree << path + strlen(control.guarded_tree)).c_str();
-  } else if (control.guarded_tree[0] != '\0' && ResolveFolder(path, buffer_) &&
-             IsWithin(buffer_.view(), control.guarded_tree)) {
-    // It leads there through a link.
-    PathBuffer below;
-    below << buffer_.c_str() + strlen(control.guarded_tree) << strrchr(path, '/');
-    buffer_.Clear();
-    path_ = (buffer_ << control.tree << below.view()).c_str();
-  } else if (control.first_process_id != 0 && IsWithin(path, "/proc")) {
+GuardedPath::GuardedPath(const char* path, int at, bool follow)
+    : path_(path), at_(at), follow_(follow) {
+  if (path == nullptr || path[0] == '\0') return;
+  if (Shared().first_process_id != 0 && IsWithin(path, "/proc")) {
     int process = 0;
     const char* rest = path + sizeof "/proc" - 1;
     rest = *rest == '/' ? std::from_chars(rest + 1, rest + strlen(rest), process).ptr : rest;
-    buffer_.Clear();
     if (process == ShownProcessId()) path_ = (buffer_ << "/proc/self" << rest).c_str();
+  } else if (InMirror() && ResolveInMirror(at, path, follow, buffer_)) {
+    path_ = buffer_.c_str();
   }
 }
 
-// `parameters` names the guarded one `path`; `arguments` passes it on as `guarded`.
-#define HOOK_PATH(result, name, parameters, arguments) \
-  HOOK(result, name, LOCKSTEP_UNWRAP parameters) {     \
-    const GuardedPath holder(path);                    \
-    const char* guarded = holder.c_str();              \
-    return NEXT(name)(LOCKSTEP_UNWRAP arguments);      \
+bool GuardedPath::Locate(PathBuffer& located) const {
+  if (path_ == nullptr || path_[0] == '\0') return located.ReadPathOf(at_);
+  const long file = Raw(SYS_openat, at_, path_, O_PATH | O_CLOEXEC | (follow_ ? 0 : O_NOFOLLOW));
+  if (file >= 0) {
+    const bool found = located.ReadPathOf(static_cast<int>(file));
+    Raw(SYS_close, file);
+    return found;
+  }
+  located << path_;
+  for (int links = 0; links < kMostLinks && ResolveFolder(at_, located); ++links) {
+    PathBuffer target;
+    if (!follow_ || !target.ReadLink(located.c_str())) return true;
+    // It is a link to a file that does not exist yet.
+    located.Shorten(target.view().starts_with('/') ? 0 : located.view().rfind('/') + 1);
+    located << target.view();
+  }
+  return false;
+}
+
+void GuardedPath::NoteFailure(int error) const {
+  const bool may_be_ours = error == EROFS || error == EOVERFLOW || error == EBUSY ||
+                           error == ENXIO || error == ECONNREFUSED || error == ENOSPC ||
+                           error == EDQUOT || (error == EACCES && InMirror());
+  if (!may_be_ours || !InRun()) return;
+  if (PathBuffer located; Locate(located))
+    Log(wire::Event::kFault, {static_cast<uint64_t>(error)}, {located.view()});
+}
+
+int GuardedPath::Checked(long result) const {
+  if (result < 0) NoteFailure(errno);
+  return static_cast<int>(result);
+}
+
+bool GuardedPath::RefusesChange() const {
+  if (!InMirror()) return false;
+  PathBuffer located;
+  struct stat info{};
+  if (!Locate(located) || !IsProtected(located.view()) ||
+      Raw(SYS_newfstatat, AT_FDCWD, located.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) {
+    return false;
+  }
+  NoteFailure(errno = EACCES);
+  return true;
+}
+
+// In these, `where` is what GuardedPath is made from. `call` is an expression, in which `guarded`
+// is that GuardedPath and `to` the path to pass on.
+#define HOOK_PATH(result, name, parameters, where, call) \
+  HOOK(result, name, LOCKSTEP_UNWRAP parameters) {       \
+    const GuardedPath guarded(LOCKSTEP_UNWRAP where);    \
+    [[maybe_unused]] const char* to = guarded.c_str();   \
+    return call;                                         \
   }
 
-// The same for a call that returns zero on success, after which `note` is given the path.
-#define HOOK_NOTED_PATH(name, parameters, arguments, note, at) \
-  HOOK(int, name, LOCKSTEP_UNWRAP parameters) {                \
-    const GuardedPath holder(path);                            \
-    const char* guarded = holder.c_str();                      \
-    const int result = NEXT(name)(LOCKSTEP_UNWRAP arguments);  \
-    if (result == 0) note(at, guarded);                        \
-    return result;                                             \
-  }
+// For a call that only reads.
+#define HOOK_READ(result, name, parameters, where, arguments) \
+  HOOK_PATH(result, name, parameters, where, NEXT(name)(LOCKSTEP_UNWRAP arguments))
+
+// For one that asks whether a file exists, or may be used.
+#define HOOK_ACCESS(name, parameters, at, arguments) \
+  HOOK_PATH(int, name, parameters, (path, at),       \
+            NoteAccess(at, guarded, NEXT(name)(LOCKSTEP_UNWRAP arguments)))
+
+// For one that makes an entry in a folder.
+#define HOOK_CREATE(name, parameters, at, arguments)                    \
+  HOOK_PATH(int, name, parameters, (path, at, false),                   \
+            guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments)) == 0 \
+                ? (NoteNewEntry(at, to), 0)                             \
+                : -1)
+
+// For one that changes a file's size, mode, owner or attributes.
+#define HOOK_CHANGE(name, parameters, where, arguments) \
+  HOOK_PATH(int, name, parameters, where,               \
+            guarded.RefusesChange() ? -1 : guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments)))
 
 using Path = const char*;
-HOOK_NOTED_PATH(access, (Path path, int mode), (guarded, mode), NoteExaminedInput, AT_FDCWD)
-HOOK_NOTED_PATH(eaccess, (Path path, int mode), (guarded, mode), NoteExaminedInput, AT_FDCWD)
-HOOK_NOTED_PATH(euidaccess, (Path path, int mode), (guarded, mode), NoteExaminedInput, AT_FDCWD)
-HOOK_NOTED_PATH(faccessat, (int at, Path path, int mode, int flags), (at, guarded, mode, flags),
-                NoteExaminedInput, at)
-HOOK_NOTED_PATH(mkdirat, (int at, Path path, mode_t mode), (at, guarded, mode), NoteNewEntry, at)
-HOOK_NOTED_PATH(symlink, (Path target, Path path), (target, guarded), NoteNewEntry, AT_FDCWD)
-HOOK_NOTED_PATH(symlinkat, (Path target, int at, Path path), (target, at, guarded), NoteNewEntry,
-                at)
+HOOK_ACCESS(access, (Path path, int mode), AT_FDCWD, (to, mode))
+HOOK_ACCESS(eaccess, (Path path, int mode), AT_FDCWD, (to, mode))
+HOOK_ACCESS(euidaccess, (Path path, int mode), AT_FDCWD, (to, mode))
+HOOK_ACCESS(faccessat, (int at, Path path, int mode, int flags), at, (at, to, mode, flags))
 
-HOOK_PATH(int, chmod, (Path path, mode_t mode), (guarded, mode))
-HOOK_PATH(int, fchmodat, (int at, Path path, mode_t mode, int flags), (at, guarded, mode, flags))
-HOOK_PATH(int, chown, (Path path, uid_t user, gid_t group), (guarded, user, group))
-HOOK_PATH(int, lchown, (Path path, uid_t user, gid_t group), (guarded, user, group))
-HOOK_PATH(int, fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
-          (at, guarded, user, group, flags))
+HOOK_CREATE(mkdirat, (int at, Path path, mode_t mode), at, (at, to, mode))
+HOOK_CREATE(symlink, (Path target, Path path), AT_FDCWD, (target, to))
+HOOK_CREATE(symlinkat, (Path target, int at, Path path), at, (target, at, to))
+HOOK_CREATE(mkfifo, (Path path, mode_t mode), AT_FDCWD, (to, mode))
+HOOK_CREATE(mkfifoat, (int at, Path path, mode_t mode), at, (at, to, mode))
 
-HOOK_PATH(int, mkfifo, (Path path, mode_t mode), (guarded, mode))
-HOOK_PATH(int, rmdir, (Path path), (guarded))
-HOOK_PATH(int, truncate, (Path path, off_t size), (guarded, size))
-HOOK_PATH(int, truncate64, (Path path, off_t size), (guarded, size))
-HOOK_PATH(void*, opendir, (Path path), (guarded))
-HOOK_PATH(ssize_t, readlinkat, (int at, Path path, char* to, size_t size), (at, guarded, to, size))
-HOOK_PATH(int, posix_spawn_file_actions_addchdir_np, (void* actions, Path path), (actions, guarded))
-HOOK_PATH(int, posix_spawn_file_actions_addopen,
-          (void* actions, int fd, Path path, int flags, mode_t mode),
-          (actions, fd, guarded, flags, mode))
+HOOK_CHANGE(truncate, (Path path, off_t size), (path), (to, size))
+HOOK_CHANGE(truncate64, (Path path, off_t size), (path), (to, size))
+HOOK_CHANGE(chmod, (Path path, mode_t mode), (path), (to, mode))
+HOOK_CHANGE(lchmod, (Path path, mode_t mode), (path, AT_FDCWD, false), (to, mode))
+HOOK_CHANGE(fchmod, (int fd, mode_t mode), (nullptr, fd), (fd, mode))
+HOOK_CHANGE(fchmodat, (int at, Path path, mode_t mode, int flags), (path, at, FollowsLink(flags)),
+            (at, to, mode, flags))
+HOOK_CHANGE(chown, (Path path, uid_t user, gid_t group), (path), (to, user, group))
+HOOK_CHANGE(lchown, (Path path, uid_t user, gid_t group), (path, AT_FDCWD, false),
+            (to, user, group))
+HOOK_CHANGE(fchown, (int fd, uid_t user, gid_t group), (nullptr, fd), (fd, user, group))
+HOOK_CHANGE(fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
+            (path, at, FollowsLink(flags)), (at, to, user, group, flags))
+HOOK_CHANGE(setxattr, (Path path, Path key, const void* value, size_t size, int flags), (path),
+            (to, key, value, size, flags))
+HOOK_CHANGE(lsetxattr, (Path path, Path key, const void* value, size_t size, int flags),
+            (path, AT_FDCWD, false), (to, key, value, size, flags))
+HOOK_CHANGE(fsetxattr, (int fd, Path key, const void* value, size_t size, int flags), (nullptr, fd),
+            (fd, key, value, size, flags))
+HOOK_CHANGE(removexattr, (Path path, Path key), (path), (to, key))
+HOOK_CHANGE(lremovexattr, (Path path, Path key), (path, AT_FDCWD, false), (to, key))
+HOOK_CHANGE(fremovexattr, (int fd, Path key), (nullptr, fd), (fd, key))
+HOOK_PATH(int, rmdir, (Path path), (path, AT_FDCWD, false), guarded.Checked(NEXT(rmdir)(to)))
+
+HOOK_READ(void*, opendir, (Path path), (path), (to))
+HOOK_READ(ssize_t, readlinkat, (int at, Path path, char* text, size_t size), (path, at, false),
+          (at, to, text, size))
+HOOK_READ(ssize_t, getxattr, (Path path, Path key, void* value, size_t size), (path),
+          (to, key, value, size))
+HOOK_READ(ssize_t, lgetxattr, (Path path, Path key, void* value, size_t size),
+          (path, AT_FDCWD, false), (to, key, value, size))
+HOOK_READ(ssize_t, listxattr, (Path path, char* list, size_t size), (path), (to, list, size))
+HOOK_READ(ssize_t, llistxattr, (Path path, char* list, size_t size), (path, AT_FDCWD, false),
+          (to, list, size))
+HOOK_READ(int, statfs, (Path path, void* disk), (path), (to, disk))
+HOOK_ALIAS(statfs64, statfs);
+HOOK_READ(int, statvfs, (Path path, void* disk), (path), (to, disk))
+HOOK_ALIAS(statvfs64, statvfs);
+HOOK_READ(int, chdir, (Path path), (path), (to))
+HOOK_READ(int, posix_spawn_file_actions_addchdir_np, (void* actions, Path path), (path),
+          (actions, to))
+HOOK_READ(int, posix_spawn_file_actions_addopen,
+          (void* actions, int fd, Path path, int flags, mode_t mode), (path),
+          (actions, fd, to, flags, mode))
 
 HOOK(int, mkdir, Path path, mode_t mode) {
   if (PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
   return hook_mkdirat(AT_FDCWD, path, mode);
 }
 
-// With "/." after it, a link to the tree is seen for what it is.
-HOOK(int, chdir, Path path) {
-  PathBuffer inside;
-  if (path != nullptr && path[0] == '/') path = (inside << path << "/.").c_str();
-  return NEXT(chdir)(GuardedPath(path).c_str());
+// libc would make the file in the real /tmp, whatever TMPDIR says.
+HOOK(FILE*, tmpfile) {
+  if (!InMirror()) return NEXT(tmpfile)();
+  PathBuffer pattern;
+  pattern << Shared().temporary_folder << "/tmpfXXXXXX";
+  const int fd = mkstemp(const_cast<char*>(pattern.c_str()));
+  if (fd < 0) return nullptr;
+  Raw(SYS_unlinkat, AT_FDCWD, pattern.c_str(), 0);
+  return fdopen(fd, "w+");
 }
+HOOK_ALIAS(tmpfile64, tmpfile);
 
 // Raw, since allocators call it while they start up.
 HOOK(ssize_t, readlink, Path path, char* to, size_t size) {
-  return WithErrno(Raw(SYS_readlinkat, AT_FDCWD, GuardedPath(path).c_str(), to, size));
+  const GuardedPath guarded(path, AT_FDCWD, /*follow=*/false);
+  return WithErrno(Raw(SYS_readlinkat, AT_FDCWD, guarded.c_str(), to, size));
 }
 
 HOOK(char*, realpath, Path path, char* to) {
   return NEXT(realpath, "GLIBC_2.3")(GuardedPath(path).c_str(), to);
+}
+
+extern "C" [[gnu::visibility("default")]] void* hook_dlopen(Path path, int flags) asm("dlopen");
+
+namespace {
+
+[[gnu::noinline]] void* LoadFromMirror(Path path, int flags) {
+  return NEXT(dlopen)(GuardedPath(path, AT_FDCWD, /*follow=*/false).c_str(), flags);
+}
+
+}  // namespace
+
+// The loader searches for a name along the run path of dlopen's caller. So this has to be a tail
+// call, which keeps the program as the caller.
+extern "C" void* hook_dlopen(Path path, int flags) {
+  if (path != nullptr && path[0] == '/' && InMirror()) return LoadFromMirror(path, flags);
+  return NEXT(dlopen)(path, flags);
 }
 
 }  // namespace lockstep::preload

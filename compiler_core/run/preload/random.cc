@@ -163,8 +163,8 @@ HOOK_ALIAS(mkstemp64, mkstemp);
 
 HOOK(char*, mkdtemp, char* pattern) {
   const int result = CreateUnique(pattern, 0, [&] {
-    return static_cast<int>(
-        WithErrno(Raw(SYS_mkdirat, AT_FDCWD, GuardedPath(pattern).c_str(), 0700)));
+    const GuardedPath guarded(pattern);
+    return guarded.Checked(WithErrno(Raw(SYS_mkdirat, AT_FDCWD, guarded.c_str(), 0700)));
   });
   return result < 0 ? nullptr : pattern;
 }

@@ -14,6 +14,7 @@
 
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/paths.h"
 
 namespace lockstep::preload {
 namespace {
@@ -55,6 +56,21 @@ struct Address {
   uint16_t port = 0;
 };
 
+// Returns `call(address, size)`, with the path of a Unix socket guarded as any other path is.
+template <typename Call>
+int WithGuardedPath(const sockaddr* address, socklen_t size, bool follow, Call call) {
+  const Address given(address, size);
+  if (!given.known() || address->sa_family != AF_UNIX || given.name.view().starts_with('@'))
+    return call(address, size);
+  const GuardedPath guarded(given.name.c_str(), AT_FDCWD, follow);
+  sockaddr_un turned{.sun_family = AF_UNIX};
+  const std::string_view path = guarded.c_str();
+  if (path == given.name.view() || path.size() >= sizeof turned.sun_path)
+    return guarded.Checked(call(address, size));
+  path.copy(turned.sun_path, path.size());
+  return guarded.Checked(call(reinterpret_cast<const sockaddr*>(&turned), sizeof turned));
+}
+
 bool IsDatagram(int socket) {
   int type = 0;
   socklen_t size = sizeof type;
@@ -64,13 +80,16 @@ bool IsDatagram(int socket) {
 }  // namespace
 
 HOOK(int, bind, int socket, const sockaddr* address, socklen_t size) {
-  const long result = Raw(SYS_bind, socket, address, size);
-  if (result == 0 || result == -EADDRINUSE) {
+  const int result =
+      WithGuardedPath(address, size, /*follow=*/false, [&](const sockaddr* to, socklen_t length) {
+        return static_cast<int>(WithErrno(Raw(SYS_bind, socket, to, length)));
+      });
+  if (result == 0 || errno == EADDRINUSE) {
     const Address wanted(address, size);
     if (wanted.port != 0 || wanted.name.view().starts_with('@'))
       Log(Event::kBind, {wanted.port}, {wanted.name.view()});
   }
-  return static_cast<int>(WithErrno(result));
+  return result;
 }
 
 HOOK(int, listen, int socket, int backlog) {
@@ -85,13 +104,16 @@ HOOK(int, listen, int socket, int backlog) {
 }
 
 HOOK(int, connect, int socket, const sockaddr* address, socklen_t size) {
-  if (IsDatagram(socket)) return NEXT(connect)(socket, address, size);
+  const auto call = [&](const sockaddr* to, socklen_t length) {
+    return NEXT(connect)(socket, to, length);
+  };
+  if (IsDatagram(socket)) return WithGuardedPath(address, size, /*follow=*/true, call);
   const Address peer(address, size);
   if (Shared().offline != 0 && !peer.is_local_machine()) {
     Log(Event::kConnect, {peer.port}, {peer.name.view()});
     return static_cast<int>(WithErrno(-ENETUNREACH));
   }
-  const int result = NEXT(connect)(socket, address, size);
+  const int result = WithGuardedPath(address, size, /*follow=*/true, call);
   const ErrnoKeeper keeper;
   // A call that does not wait has, on this machine, its answer by the time it returns.
   const bool pending = result != 0 && errno == EINPROGRESS;

@@ -12,10 +12,6 @@
 namespace lockstep::supervisor {
 namespace {
 
-bool LiesBelow(const std::string& path, const std::string& folder) {
-  return path.size() > folder.size() && path.starts_with(folder) && path[folder.size()] == '/';
-}
-
 // `path` lies below `layer`. A path that is gone, that leads through a link, or whose folder is
 // hidden already needs no mark.
 void MarkAsDeleted(const std::string& layer, const std::string& path, const std::string& upper) {
@@ -49,12 +45,12 @@ bool MirrorFolder(const std::string& upper, const std::string& lower) {
 }
 
 void HideInLayer(const Plan& plan, size_t index, const std::string& upper) {
-  const std::string& layer = plan.layers[index];
+  const std::string& layer = plan.mounts[index].target;
   for (const std::string& path : plan.hidden) {
-    const bool in_inner_layer =
-        std::any_of(plan.layers.begin() + static_cast<ptrdiff_t>(index) + 1, plan.layers.end(),
-                    [&](const std::string& inner) { return LiesBelow(path, inner); });
-    if (LiesBelow(path, layer) && !in_inner_layer) MarkAsDeleted(layer, path, upper);
+    const bool in_inner_mount =
+        std::any_of(plan.mounts.begin() + static_cast<ptrdiff_t>(index) + 1, plan.mounts.end(),
+                    [&](const Mount& inner) { return LiesIn(path, inner.target); });
+    if (path != layer && LiesIn(path, layer) && !in_inner_mount) MarkAsDeleted(layer, path, upper);
   }
 }
 

@@ -20,6 +20,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "compiler_core/run/supervisor/call_watch.h"
+#include "compiler_core/run/supervisor/landlock.h"
 #include "compiler_core/run/supervisor/mounts.h"
 #include "compiler_core/run/supervisor/scheduler.h"
 #include "compiler_core/run/supervisor/stragglers.h"
@@ -166,6 +168,8 @@ void Supervise(const Plan& plan, Control& control) {
     _exit(0);
   }).detach();
 
+  WatchCalls(plan);
+  ApplyLandlock(plan);
   const int input = OpenInput(plan, control);
   const pid_t command = StartCommand(plan, plan.shown_folder, input);
   started = true;
@@ -220,6 +224,7 @@ void Supervise(const Plan& plan, Control& control) {
   const int usual = personality(~0U) & ~ADDR_NO_RANDOMIZE;
   personality(plan->pin_addresses != 0 ? usual | ADDR_NO_RANDOMIZE : usual);
   umask(plan->umask);
+  ApplyLandlock(*plan);
   execve(plan->command[0].c_str(), Pointers(plan->command).data(),
          Pointers(plan->environment).data());
   Fail("start the command");
@@ -238,13 +243,18 @@ void Supervise(const Plan& plan, Control& control) {
   if (plan->first_process_id != 0) EnterProcessNamespace();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (plan->command.empty()) {
+    ApplyLandlock(*plan);
     Report(report::kStatus, "0");
     _exit(0);
   }
   Control& control = MapControl(plan->shown_folder);
   std::copy_n(devices.begin(), std::min<size_t>(devices.size(), Control::kDevices),
               control.devices);
-  PlaceInputs(*plan, control);
+  // A link could lead an input to a real file. Landlock binds only the thread that asks for it.
+  std::thread([&] {
+    ApplyLandlock(*plan);
+    PlaceInputs(*plan, control);
+  }).join();
   if (!plan->debugger.empty()) Debug(*plan, control);
   Supervise(*plan, control);
   _exit(0);

@@ -1,13 +1,17 @@
 #include "compiler_core/run/supervisor/mounts.h"
 
 #include <fcntl.h>
+#include <mntent.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <vector>
 
 #include "compiler_core/run/supervisor/hiding.h"
@@ -16,9 +20,13 @@
 namespace lockstep::supervisor {
 namespace {
 
-// Returns whether it took a user namespace.
+// Returns whether the process is now in a user namespace, its own or one that it started in.
 bool Unshare() {
-  if (unshare(CLONE_NEWNS) == 0) return false;
+  // Only the machine's first user namespace maps every user.
+  if (unshare(CLONE_NEWNS) == 0) {
+    const std::string users = ReadWhole("/proc/self/uid_map");
+    return !users.empty() && users.find(" 4294967295") == std::string::npos;
+  }
   const std::string user = std::to_string(geteuid());
   const std::string group = std::to_string(getegid());
   if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) Fail("make a user namespace");
@@ -30,23 +38,81 @@ bool Unshare() {
   return true;
 }
 
-// A name for the folder that later mounts cannot cover, and that needs no escaping in options.
-std::string Hold(const std::string& folder) {
-  const int fd = open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-  if (fd < 0) Fail("open " + folder);
-  return "/proc/self/fd/" + std::to_string(fd);
-}
+// A name for an open file that needs no escaping in mount options.
+std::string NameOf(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
-void Bind(const std::string& source, const std::string& target) {
-  if (mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) != 0) {
-    Fail("mount " + target);
+// Opens files as they were before the view's mounts covered them.
+class Originals {
+ public:
+  explicit Originals(const Plan& plan) {
+    for (const Mount& mount : plan.mounts) {
+      if (HolderOf(mount.target) == held_.end())
+        held_[mount.target] = open(mount.target.c_str(), O_PATH | O_CLOEXEC);
+    }
   }
+  Originals(const Originals&) = delete;
+  Originals& operator=(const Originals&) = delete;
+  ~Originals() {
+    for (const auto& [path, fd] : held_) close(fd);
+  }
+
+  bool IsOutermost(const std::string& target) const { return held_.contains(target); }
+
+  int Open(const std::string& path) const {
+    const auto holder = HolderOf(path);
+    const size_t known = holder == held_.end() || holder->first == "/" ? 0 : holder->first.size();
+    const std::string name = (known != 0 ? NameOf(holder->second) : "") + path.substr(known);
+    return open(name.c_str(), O_PATH | O_CLOEXEC);
+  }
+
+ private:
+  std::map<std::string, int>::const_iterator HolderOf(const std::string& path) const {
+    return std::ranges::find_if(held_, [&](const auto& held) { return LiesIn(path, held.first); });
+  }
+
+  // The outermost targets. A descriptor of a folder still leads to its entries once it is covered.
+  std::map<std::string, int> held_;
+};
+
+bool Bind(const std::string& source, const std::string& target) {
+  return mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) == 0;
 }
 
-// The upper folder lends the overlay's root its owner, mode and times.
-void MakeUpper(const std::string& upper, const std::string& lower) {
-  if (!MirrorFolder(upper, lower) || mkdir((upper + ".work").c_str(), 0700) != 0)
-    Fail("create " + upper);
+// Makes every mount read-only, but for the kernel's own and those that the plan calls writable.
+void ProtectRealFiles(const Plan& plan) {
+  std::vector<std::string> spared;
+  for (const Mount& mount : plan.mounts) {
+    if (mount.kind != Mount::kWritable) continue;
+    if (mount.target == "/") return;
+    if (Bind(mount.target, mount.target)) spared.push_back(mount.target);
+  }
+  FILE* table = setmntent("/proc/self/mounts", "re");
+  if (table == nullptr) Fail("list the mounts");
+  // By mount point, the flags of the last mount there. A user namespace may not drop any of them.
+  std::map<std::string, unsigned long> points;
+  char buffer[3 * PATH_MAX];
+  for (mntent entry{}; getmntent_r(table, &entry, buffer, sizeof buffer) != nullptr;) {
+    const auto flag = [&](const char* name, unsigned long bit) {
+      return hasmntopt(&entry, name) != nullptr ? bit : 0;
+    };
+    const auto holds = [&](const std::string& folder) { return LiesIn(entry.mnt_dir, folder); };
+    if (!IsKernelFile(entry.mnt_dir) && std::ranges::none_of(spared, holds)) {
+      points[entry.mnt_dir] =
+          flag("nosuid", MS_NOSUID) | flag("nodev", MS_NODEV) | flag("noexec", MS_NOEXEC);
+    }
+  }
+  endmntent(table);
+  std::erase_if(points, [](const auto& point) {
+    return mount(nullptr, point.first.c_str(), nullptr,
+                 MS_REMOUNT | MS_BIND | MS_RDONLY | point.second, nullptr) == 0;
+  });
+  // A mount that another one covers, or that the user cannot reach, is out of the run's reach too.
+  for (const auto& [point, flags] : points) {
+    struct statvfs disk{};
+    errno = EPERM;
+    if (statvfs(point.c_str(), &disk) == 0 && (disk.f_flag & ST_RDONLY) == 0)
+      Fail("make " + point + " read-only");
+  }
 }
 
 bool Overlay(const std::string& target, const std::string& options) {
@@ -91,34 +157,49 @@ void AddAliases(const std::string& overlay, dev_t lower, dev_t upper,
 std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& run_folder) {
   const bool unprivileged = Unshare();
   if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) Fail("make mounts private");
+  ProtectRealFiles(plan);
 
-  const std::string scratch = Hold(plan.scratch);
-  const std::string run = Hold(run_folder);
-  std::vector<std::string> options;
-  std::vector<dev_t> lower_devices;
-  for (size_t i = 0; i < plan.layers.size(); ++i) {
-    const std::string upper = LayerFolder(run, i);
-    MakeUpper(upper, plan.layers[i]);
-    HideInLayer(plan, i, upper);
-    lower_devices.push_back(DeviceOf(plan.layers[i]));
-    options.push_back("lowerdir=" + Hold(plan.layers[i]) + ",upperdir=" + upper +
-                      ",workdir=" + upper + ".work,index=off,metacopy=off" +
-                      (unprivileged ? ",userxattr" : ",redirect_dir=off"));
-  }
-  const dev_t upper_device = DeviceOf(run);
-  std::vector<DeviceAlias> aliases;
-  for (size_t i = 0; i < plan.layers.size(); ++i) {
-    if (Overlay(plan.layers[i], options[i])) {
-      AddAliases(plan.layers[i], lower_devices[i], upper_device, aliases);
-      continue;
+  const Originals originals(plan);
+  const int run = open(run_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  if (run < 0) Fail("open " + run_folder);
+  for (size_t i = 0; i < plan.mounts.size(); ++i) {
+    const std::string upper = LayerFolder(NameOf(run), i);
+    // The upper folder lends the overlay's root its owner, mode and times.
+    if (plan.mounts[i].kind == Mount::kOverlay && MirrorFolder(upper, plan.mounts[i].target) &&
+        mkdir((upper + ".work").c_str(), 0700) == 0) {
+      HideInLayer(plan, i, upper);
     }
-    if (!plan.command.empty()) Fail("overlay " + plan.layers[i]);
-    Report(report::kNoLayer, std::to_string(i));
   }
-  Bind(scratch, plan.scratch);
-  Bind(run_folder, plan.shown_folder);
-  if (!plan.tree_copy.empty()) Bind(plan.tree_copy, plan.tree);
-  if (!plan.moved_tree.empty()) Bind(plan.tree, plan.moved_tree);
+
+  // A mount on the root folder is only reached by way of "/..".
+  std::string root;
+  std::vector<DeviceAlias> aliases;
+  for (size_t i = 0; i < plan.mounts.size(); ++i) {
+    const auto& [kind, path, stand_in] = plan.mounts[i];
+    const bool is_real = kind == Mount::kReadOnly || kind == Mount::kWritable;
+    if (is_real && originals.IsOutermost(path)) continue;
+    const int source = originals.Open(kind == Mount::kStandIn ? stand_in : path);
+    // A real file may have gone since the view was planned.
+    if (source < 0 && kind != Mount::kStandIn) continue;
+    const std::string target = root + path;
+    if (kind != Mount::kOverlay) {
+      if (!Bind(NameOf(source), target) && (!is_real || errno != ENOENT)) Fail("mount " + path);
+      if (path == "/") root = "/..";
+    } else if (const std::string upper = LayerFolder(NameOf(run), i);
+               Overlay(target, "lowerdir=" + NameOf(source) + ",upperdir=" + upper +
+                                   ",workdir=" + upper + ".work,index=off,metacopy=off" +
+                                   (unprivileged ? ",userxattr" : ",redirect_dir=off"))) {
+      AddAliases(target, DeviceOf(NameOf(source)), DeviceOf(NameOf(run)), aliases);
+    } else if (plan.command.empty()) {
+      Report(report::kNoLayer, std::to_string(i));
+    } else {
+      Fail("overlay " + path);
+    }
+    close(source);
+  }
+  close(run);
+  if (!root.empty() && (chroot(root.c_str()) != 0 || chdir("/") != 0)) Fail("change the root");
+  if (!plan.moved_tree.empty() && !Bind(plan.tree, plan.moved_tree)) Fail("move the tree");
   return aliases;
 }
 

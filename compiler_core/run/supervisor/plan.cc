@@ -7,11 +7,12 @@ namespace {
 
 template <typename Self, typename Visitor>
 void VisitFields(Self& plan, Visitor& visit) {
-  [&](auto&... fields) { (visit(fields), ...); }(
-      plan.private_mounts, plan.layers, plan.hidden, plan.scratch, plan.shown_folder, plan.tree,
-      plan.tree_copy, plan.moved_tree, plan.first_process_id, plan.folders, plan.copies,
-      plan.withhold_input, plan.pin_addresses, plan.umask, plan.directory, plan.command,
-      plan.environment, plan.debugger);
+  [&](auto&... fields) {
+    (visit(fields), ...);
+  }(plan.private_mounts, plan.landlock, plan.mirror, plan.watch, plan.mounts, plan.hidden,
+    plan.shown_folder, plan.tree, plan.moved_tree, plan.first_process_id, plan.folders, plan.copies,
+    plan.withhold_input, plan.pin_addresses, plan.umask, plan.directory, plan.command,
+    plan.environment, plan.debugger);
 }
 
 // Every value is a string that ends in NUL. A list begins with its length.
@@ -20,9 +21,15 @@ struct Writer {
     bytes.append(text, 0, text.find('\0')).push_back('\0');
   }
   void operator()(uint64_t number) { (*this)(std::to_string(number)); }
-  void operator()(const std::vector<std::string>& list) {
+  void operator()(const Mount& mount) {
+    (*this)(mount.kind);
+    (*this)(mount.target);
+    (*this)(mount.source);
+  }
+  template <typename Item>
+  void operator()(const std::vector<Item>& list) {
     (*this)(list.size());
-    for (const std::string& text : list) (*this)(text);
+    for (const Item& item : list) (*this)(item);
   }
 
   std::string bytes;
@@ -41,7 +48,13 @@ struct Reader {
     (*this)(text);
     number = strtoull(text.c_str(), nullptr, 10);
   }
-  void operator()(std::vector<std::string>& list) {
+  void operator()(Mount& mount) {
+    (*this)(mount.kind);
+    (*this)(mount.target);
+    (*this)(mount.source);
+  }
+  template <typename Item>
+  void operator()(std::vector<Item>& list) {
     uint64_t count = 0;
     (*this)(count);
     while (whole && list.size() < count) (*this)(list.emplace_back());

@@ -22,8 +22,10 @@ struct Stat {
     char* at = const_cast<char*>(text.c_str()) + name_end + 3;
     for (int i = 4; i <= kShowsWait; ++i) fields[i] = strtoll(at, &at, 10);
     // One that lost its core on the way into or out of a wait looks asleep, but waits in no place.
-    busy = state == 'R' || state == 'D' ||
-           (state == 'S' && fields[kShowsWait] != 0 && ReadWhole(folder + "/wchan") == "0");
+    // One that waits for the supervisor to examine its system call is about to go on.
+    const std::string place =
+        state == 'S' && fields[kShowsWait] != 0 ? ReadWhole(folder + "/wchan") : "";
+    busy = state == 'R' || state == 'D' || place == "0" || place.find("seccomp") != place.npos;
   }
 
   enum Field : uint8_t {

@@ -1,0 +1,49 @@
+#pragma once
+
+// The system calls that change a file or use a socket's address, and the seccomp filter that hands
+// them to the supervisor.
+
+#include <linux/filter.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "compiler_core/run/supervisor/plan.h"
+
+namespace lockstep::supervisor {
+
+// One thing that a call does to one of its paths. A rename has two.
+struct WatchedCall {
+  enum Action : uint8_t {
+    kOpen,        // `flags` holds the flags of open.
+    kOpenHow,     // `flags` points to them.
+    kExamine,     // Only reads.
+    kOverwrite,   // Creates or empties a file.
+    kCreate,      // Fails if the name is taken.
+    kRemove,      // Fails if the name is free.
+    kReplace,     // The new name in a rename.
+    kChange,      // Size, mode, owner, times or attributes. `flags` may hold AT_SYMLINK_NOFOLLOW.
+    kChangeLink,  // The same, but it never follows a last link.
+    kSetFlags,    // The ioctl FS_IOC_SETFLAGS.
+    kBind,        // `path` is a socket address, and the next argument is its size.
+    kConnect,
+  };
+  static constexpr int8_t kNone = -1;
+
+  int number;
+  Action action;
+  // Indexes of arguments. `at` is the descriptor from which a relative path starts.
+  int8_t at;
+  int8_t path;
+  int8_t flags = kNone;
+};
+
+std::span<const WatchedCall> WatchedCalls();
+
+// The filter tells uncontrolled programs by the address of the call: Go programs and most static
+// ones lie below 4 GiB, and shared libraries above. Their reads are watched if the plan has a
+// mirror. Binds are rare, so those of every program are watched.
+std::vector<sock_filter> MakeCallFilter(const Plan& plan);
+
+}  // namespace lockstep::supervisor
