@@ -250,7 +250,7 @@ def test_a_check_works_inside_a_check(project, machine):
     project.prefix = MACHINES[machine]
     inner = "echo a >> ../build/old; echo b > ../new; echo c > product"
     script = f"""
-        LOCKSTEP_DB=$TMPDIR/db {project.program} check --runs 2 -- sh -ec '{inner}' >&2
+        LOCKSTEP_DB=$TMPDIR/db {project.program} check --runs 2 -- sh -ec '{inner}' > /dev/null
         test ! -e ../new; cp ../build/old out; test $(cat out) = mine
     """
     assert outputs(check(project, None, script, "--runs 2 --vary none --output out")) == {"out"}
@@ -313,7 +313,7 @@ def test_a_named_pipe_leads_to_its_reader(project, home, isolation, place, depth
     ]
     process = project.start("check", *words)
     report = process.communicate()
-    assert process.returncode in (0, 3), report
+    assert report[0].startswith("INCOMPLETE"), report
     assert os.read(reader, 6) == b"hi\nhi\n"
     os.close(reader)
 

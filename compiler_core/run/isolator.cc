@@ -248,6 +248,7 @@ bool Isolator::HoldsOwnFolder(const std::string& folder) const {
 bool Isolator::CanHide(const std::string& path) const {
   if (!path.starts_with('/') || HoldsOwnFolder(path) || IsWithin(path, settings_.scratch))
     return false;
+  if (IsWithin(settings_.runtime.folder, path)) return false;
   if (IsWithin(path, settings_.tree)) return true;
   if (isolation_.Allows(path)) return false;
   return linked() || isolation_.view.IsPrivate(DirectoryName(path));
