@@ -85,7 +85,7 @@ def test_writes_outside_the_tree_are_private(project):
     script = 'test ! -e "$HOME/state" && echo a | tee "$HOME/state" "$TMPDIR/left" > out'
     check = project.check("DETERMINISTIC", script, "--runs 3")
     assert list(project.home.iterdir()) == list(project.scratch.iterdir()) == []
-    assert any(note.startswith("written but not compared") for note in check["notes"])
+    assert "state" in {os.path.basename(path) for path in digests(check["runs"][0])}
 
 
 def test_renames_and_links_work_across_layers(project):

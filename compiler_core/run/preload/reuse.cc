@@ -31,7 +31,8 @@ bool Contains(std::string_view text, std::string_view part) {
 bool IsInstalled(std::string_view path) {
   // Lockstep's own files lie beside the tap, which may be under a temporary folder.
   const std::string_view tap = Shared().tap;
-  if (path.ends_with(".pyc") || IsWithin(path, {tap.data(), std::min(tap.rfind('/'), tap.size())})) return true;
+  if (path.ends_with(".pyc") || IsWithin(path, {tap.data(), std::min(tap.rfind('/'), tap.size())}))
+    return true;
   const bool in_package = Contains(path, "-packages/") || Contains(path, "/lib/python3") ||
                           Contains(path, "/node_modules/");
   // Some compilers keep their cache beside their own code.
