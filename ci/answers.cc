@@ -10,8 +10,8 @@
 #include "base/status_macros.h"
 #include "ci/location.h"
 #include "ci/markdown.h"
-#include "client/text_report.h"
-#include "client/wording.h"
+#include "client/report/text_report.h"
+#include "client/report/wording.h"
 #include "re2/re2.h"
 
 namespace lockstep {

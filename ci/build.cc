@@ -8,10 +8,10 @@
 #include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "client/remote/git.h"
-#include "client/remote/tree.h"
-#include "client/remote/upload.h"
-#include "client/remote/variables.h"
+#include "client/transport/git.h"
+#include "client/transport/tree.h"
+#include "client/transport/upload.h"
+#include "client/transport/variables.h"
 #include "proto/files.h"
 
 namespace lockstep {

@@ -10,7 +10,7 @@
 #include "ci/checkout.h"
 #include "ci/comment_command.h"
 #include "ci/judgement.h"
-#include "client/client.h"
+#include "client/transport/client.h"
 
 namespace lockstep {
 

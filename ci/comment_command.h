@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/suite.h"
+#include "client/options/suite.h"
 
 namespace lockstep {
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "ci/judgement.h"
-#include "client/text_report.h"
-#include "client/wording.h"
+#include "client/report/text_report.h"
+#include "client/report/wording.h"
 
 namespace lockstep {
 namespace {

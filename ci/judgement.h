@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client/suite.h"
+#include "client/options/suite.h"
 #include "proto/check.pb.h"
 
 namespace lockstep {

@@ -8,9 +8,9 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 #include "ci/severity.h"
-#include "client/gap_report.h"
-#include "client/text_report.h"
-#include "client/wording.h"
+#include "client/report/gap_report.h"
+#include "client/report/text_report.h"
+#include "client/report/wording.h"
 
 namespace lockstep {
 namespace {

@@ -12,10 +12,10 @@
 #include "base/text.h"
 #include "ci/location.h"
 #include "ci/severity.h"
-#include "client/gap_report.h"
-#include "client/text_report.h"
+#include "client/report/gap_report.h"
+#include "client/report/text_report.h"
 #include "client/version.h"
-#include "client/wording.h"
+#include "client/report/wording.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/wording.h"
+#include "client/report/wording.h"
 #include "proto/check.pb.h"
 
 namespace lockstep {

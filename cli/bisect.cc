@@ -8,8 +8,8 @@
 #include "ci/judgement.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/wording.h"
-#include "compiler_core/replay.h"
+#include "client/report/wording.h"
+#include "compiler_core/engine.h"
 
 namespace lockstep {
 namespace {

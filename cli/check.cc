@@ -7,9 +7,9 @@
 #include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/saved_outputs.h"
-#include "client/suite.h"
-#include "compiler_core/trace/content_digest.h"
+#include "client/report/saved_outputs.h"
+#include "client/options/suite.h"
+#include "compiler_core/engine.h"
 #include "proto/masking.h"
 #include "proto/messages.h"
 
@@ -79,7 +79,7 @@ absl::Status Save(v1::Check check, const Client& client, const CheckOptions& opt
   RestoreSecrets(secrets, check).IgnoreError();
   const auto read = [&](const v1::Output& output) -> absl::StatusOr<std::string> {
     const auto is_real = [&](const std::string& content) {
-      return DigestContent(content).Hex().data() == output.digest();
+      return OutputDigest(content) == output.digest();
     };
     ASSIGN_OR_RETURN(std::string content, client.ReadBlob(output.blob()));
     if (!is_real(content)) content = secrets.RestoreFile(std::move(content));

@@ -10,7 +10,7 @@
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
-#include "client/check_options.h"
+#include "client/options/check_options.h"
 
 namespace lockstep {
 

@@ -8,7 +8,7 @@
 #include "ci/job/job.h"
 #include "cli/checking.h"
 #include "cli/interrupts.h"
-#include "client/wording.h"
+#include "client/report/wording.h"
 
 namespace lockstep {
 namespace {

@@ -19,7 +19,7 @@
 #include "cli/command.h"
 #include "cli/parser.h"
 #include "cli/terminal.h"
-#include "client/suggestion.h"
+#include "client/options/suggestion.h"
 #include "client/version.h"
 
 namespace lockstep {

@@ -4,12 +4,11 @@
 #include "base/status_macros.h"
 #include "cli/checking.h"
 #include "cli/opened_check.h"
-#include "client/comparison_report.h"
-#include "client/json_report.h"
-#include "client/styled_text.h"
-#include "client/wording.h"
-#include "compiler_core/compare/checks.h"
-#include "compiler_core/compare/files.h"
+#include "client/report/comparison_report.h"
+#include "client/report/json_report.h"
+#include "client/report/styled_text.h"
+#include "client/report/wording.h"
+#include "compiler_core/engine.h"
 #include "proto/masking.h"
 
 namespace lockstep {

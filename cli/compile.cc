@@ -5,7 +5,7 @@
 // view and changes nothing. Only at the end does the launcher act, in one of two ways: it replays
 // the result, or it starts the real compiler. So every doubt can be settled by the second way.
 
-#include "client/compile/compile.h"
+#include "client/launcher/compile.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -24,15 +24,15 @@
 #include "base/text.h"
 #include "cli/checking.h"
 #include "cli/connection.h"
-#include "client/check_options.h"
-#include "client/compile/coverage.h"
-#include "client/compile/inheritance.h"
-#include "client/compile/marks.h"
-#include "client/compile/placement.h"
-#include "client/compile/replay.h"
-#include "client/compile/sameness.h"
-#include "client/remote/variables.h"
-#include "client/wording.h"
+#include "client/options/check_options.h"
+#include "client/launcher/coverage.h"
+#include "client/launcher/inheritance.h"
+#include "client/launcher/marks.h"
+#include "client/launcher/placement.h"
+#include "client/launcher/replay.h"
+#include "client/launcher/sameness.h"
+#include "client/transport/variables.h"
+#include "client/report/wording.h"
 #include "proto/compile_command.h"
 #include "proto/messages.h"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/small_file.h"
 #include "base/status_macros.h"
-#include "client/dial.h"
+#include "client/transport/dial.h"
 
 namespace lockstep {
 

@@ -5,10 +5,10 @@
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
-#include "client/client.h"
+#include "client/transport/client.h"
 #include "proto/check.pb.h"
 #include "server/server.h"
-#include "server/store.h"
+#include "server/store/store.h"
 
 namespace lockstep {
 

@@ -11,10 +11,10 @@
 #include "ci/dace_determinism/suite_runs.h"
 #include "cli/checking.h"
 #include "cli/interrupts.h"
-#include "client/report_file.h"
-#include "client/styled_text.h"
-#include "client/text_report.h"
-#include "compiler_core/binary/difference.h"
+#include "client/report/report_file.h"
+#include "client/report/styled_text.h"
+#include "client/report/text_report.h"
+#include "compiler_core/engine.h"
 
 namespace lockstep {
 namespace {
@@ -51,7 +51,7 @@ absl::StatusOr<std::string> FindPython(const Arguments& arguments, const Context
 }
 
 std::string Diff(std::string_view first, std::string_view second, const std::string& path) {
-  return DescribeDifference(first, second, {"run1/" + path, "run2/" + path}).diff;
+  return UnifiedDiff(first, second, "run1/" + path, "run2/" + path);
 }
 
 absl::Status WriteReport(const job::Comparison& comparison, const std::string& path) {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "cli/connection.h"
-#include "client/report_file.h"
+#include "client/report/report_file.h"
 
 namespace lockstep {
 namespace {

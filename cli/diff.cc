@@ -1,6 +1,6 @@
 #include "base/status_macros.h"
 #include "cli/opened_check.h"
-#include "client/diff_report.h"
+#include "client/report/diff_report.h"
 
 namespace lockstep {
 namespace {

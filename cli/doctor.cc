@@ -1,8 +1,8 @@
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
-#include "client/styled_text.h"
-#include "client/wording.h"
-#include "compiler_core/survey.h"
+#include "client/report/styled_text.h"
+#include "client/report/wording.h"
+#include "compiler_core/engine.h"
 
 namespace lockstep {
 namespace {

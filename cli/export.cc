@@ -1,7 +1,7 @@
 #include "base/status_macros.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
-#include "client/export_file.h"
+#include "client/report/export_file.h"
 
 namespace lockstep {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/opened_check.h"
-#include "client/styled_text.h"
+#include "client/report/styled_text.h"
 
 namespace lockstep {
 namespace {

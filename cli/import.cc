@@ -2,8 +2,8 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "cli/connection.h"
-#include "client/export_file.h"
-#include "client/text_report.h"
+#include "client/report/export_file.h"
+#include "client/report/text_report.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "client/new_suite.h"
+#include "client/options/new_suite.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
-#include "client/standard_input.h"
+#include "client/transport/standard_input.h"
 #include "proto/masking.h"
 
 namespace lockstep {

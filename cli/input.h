@@ -1,6 +1,6 @@
 #pragma once
 
-// When a command gives the user's standard input to a check. client/standard_input.h says why it
+// When a command gives the user's standard input to a check. client/transport/standard_input.h says why it
 // does not simply read it.
 
 #include <atomic>

@@ -7,9 +7,9 @@
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
-#include "client/json_report.h"
-#include "client/styled_text.h"
-#include "client/text_report.h"
+#include "client/report/json_report.h"
+#include "client/report/styled_text.h"
+#include "client/report/text_report.h"
 
 namespace lockstep {
 namespace {

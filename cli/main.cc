@@ -12,8 +12,7 @@
 
 #include "absl/log/globals.h"
 #include "cli/cli.h"
-#include "compiler_core/check.h"
-#include "compiler_core/masked_compile.h"
+#include "compiler_core/engine.h"
 #include "server/engine.h"
 
 namespace {

@@ -7,9 +7,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
-#include "client/check_options.h"
+#include "client/options/check_options.h"
 #include "client/version.h"
-#include "compiler_core/run/conditions.h"
+#include "compiler_core/engine.h"
 
 namespace lockstep {
 namespace {
@@ -100,7 +100,7 @@ std::string BashCompletion() {
     *' --color ') words=')sh",
                       kColors, R"sh(' ;;
     *' --vary ' | *' --leave ') words=')sh",
-                      absl::StrJoin(DimensionWords(), " "), R"sh(' ;;
+                      absl::StrJoin(VaryWords(), " "), R"sh(' ;;
     *' --allow-gap ') words=')sh",
                       absl::StrJoin(GapNames(), " "), R"sh(' ;;
     'completion ') words='bash zsh fish' ;;
@@ -140,7 +140,7 @@ std::string FishCompletion() {
       if (!flag.placeholder.empty()) text += " -r";
       if (flag.name == "color") absl::StrAppend(&text, " -f -a ", quoted(kColors));
       if (flag.name == "vary" || flag.name == "leave")
-        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(DimensionWords(), " ")));
+        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(VaryWords(), " ")));
       if (flag.name == "allow-gap")
         absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(GapNames(), " ")));
       text += "\n";

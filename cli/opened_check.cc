@@ -8,11 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "client/export_file.h"
-#include "client/remote/git.h"
-#include "client/suite.h"
-#include "client/wording.h"
-#include "compiler_core/replay.h"
+#include "client/report/export_file.h"
+#include "client/transport/git.h"
+#include "client/options/suite.h"
+#include "client/report/wording.h"
+#include "compiler_core/engine.h"
 #include "proto/masking.h"
 
 namespace lockstep {

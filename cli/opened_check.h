@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/connection.h"
-#include "client/check_options.h"
+#include "client/options/check_options.h"
 
 namespace lockstep {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "client/suggestion.h"
+#include "client/options/suggestion.h"
 
 namespace lockstep {
 namespace {

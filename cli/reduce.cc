@@ -1,4 +1,3 @@
-#include "compiler_core/reduce/reduce.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -11,11 +10,10 @@
 #include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/bug_report.h"
-#include "client/styled_text.h"
-#include "client/wording.h"
-#include "compiler_core/progress_sink.h"
-#include "compiler_core/replay.h"
+#include "client/report/bug_report.h"
+#include "client/report/styled_text.h"
+#include "client/report/wording.h"
+#include "compiler_core/engine.h"
 #include "proto/masking.h"
 
 namespace lockstep {

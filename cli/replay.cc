@@ -1,4 +1,3 @@
-#include "compiler_core/replay.h"
 
 #include <set>
 
@@ -9,13 +8,12 @@
 #include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/remote/git.h"
-#include "client/styled_text.h"
-#include "client/suite.h"
-#include "client/text_report.h"
-#include "client/wording.h"
-#include "compiler_core/debugging.h"
-#include "compiler_core/progress_sink.h"
+#include "client/transport/git.h"
+#include "client/report/styled_text.h"
+#include "client/options/suite.h"
+#include "client/report/text_report.h"
+#include "client/report/wording.h"
+#include "compiler_core/engine.h"
 #include "proto/masking.h"
 
 namespace lockstep {

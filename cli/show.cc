@@ -1,8 +1,8 @@
 #include "base/status_macros.h"
 #include "cli/checking.h"
 #include "cli/opened_check.h"
-#include "client/stage_report.h"
-#include "client/text_report.h"
+#include "client/report/stage_report.h"
+#include "client/report/text_report.h"
 
 namespace lockstep {
 namespace {

@@ -3,9 +3,9 @@
 #include "base/status_macros.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
-#include "client/compile/coverage.h"
-#include "client/json_report.h"
-#include "client/server_report.h"
+#include "client/launcher/coverage.h"
+#include "client/report/json_report.h"
+#include "client/report/server_report.h"
 
 namespace lockstep {
 namespace {

@@ -2,7 +2,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/connection.h"
-#include "client/server_report.h"
+#include "client/report/server_report.h"
 
 namespace lockstep {
 namespace {

@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "cli/checking.h"
-#include "client/text_report.h"
+#include "client/report/text_report.h"
 
 namespace lockstep {
 namespace {

@@ -4,8 +4,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
-#include "compiler_core/check.h"
-#include "compiler_core/compile.h"
+#include "compiler_core/engine.h"
 #include "proto/check.pb.h"
 
 namespace lockstep {

@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "server/listener.h"
-#include "server/shared_disk.h"
-#include "server/slurm.h"
-#include "server/upkeep.h"
+#include "server/rpc/listener.h"
+#include "server/store/shared_disk.h"
+#include "server/schedule/slurm.h"
+#include "server/store/upkeep.h"
 #include "server/worker/worker.h"
 
 namespace lockstep {

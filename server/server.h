@@ -12,7 +12,7 @@
 #include "proto/endpoint.h"
 #include "server/config.h"
 #include "server/engine.h"
-#include "server/store.h"
+#include "server/store/store.h"
 
 namespace lockstep {
 

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "ci/bot/config.h"
 #include "ci/bot/state.h"
-#include "client/client.h"
+#include "client/transport/client.h"
 
 namespace lockstep {
 

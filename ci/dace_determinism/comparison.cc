@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "client/wording.h"
+#include "client/report/wording.h"
 
 namespace lockstep::dace_determinism {
 namespace {

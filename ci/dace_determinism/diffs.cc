@@ -7,8 +7,8 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/status_macros.h"
-#include "client/report_file.h"
-#include "client/text_report.h"
+#include "client/report/report_file.h"
+#include "client/report/text_report.h"
 #include "re2/re2.h"
 
 namespace lockstep::dace_determinism {

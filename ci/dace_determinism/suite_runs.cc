@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "client/gap_report.h"
+#include "client/report/gap_report.h"
 #include "proto/messages.h"
 #include "re2/re2.h"
 

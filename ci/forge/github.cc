@@ -10,7 +10,7 @@
 #include "ci/forge/forge.h"
 #include "ci/forge/github_auth.h"
 #include "ci/forge/signatures.h"
-#include "client/wording.h"
+#include "client/report/wording.h"
 
 namespace lockstep {
 namespace {

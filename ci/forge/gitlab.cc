@@ -8,7 +8,7 @@
 #include "ci/forge/api.h"
 #include "ci/forge/forge.h"
 #include "ci/forge/signatures.h"
-#include "client/wording.h"
+#include "client/report/wording.h"
 
 namespace lockstep {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
-#include "client/export_file.h"
+#include "client/report/export_file.h"
 #include "proto/files.h"
 #include "proto/masking.h"
 #include "proto/messages.h"

@@ -7,7 +7,7 @@
 
 #include "ci/comment_command.h"
 #include "ci/judgement.h"
-#include "client/client.h"
+#include "client/transport/client.h"
 
 namespace lockstep {
 

@@ -13,7 +13,7 @@
 #include "ci/job/lookout.h"
 #include "ci/markdown.h"
 #include "ci/requests.h"
-#include "client/remote/git.h"
+#include "client/transport/git.h"
 
 namespace lockstep {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ci/job/place.h"
-#include "client/client.h"
+#include "client/transport/client.h"
 
 namespace lockstep {
 

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/small_file.h"
 #include "base/status_macros.h"
-#include "client/remote/git.h"
+#include "client/transport/git.h"
 #include "re2/re2.h"
 
 namespace lockstep {

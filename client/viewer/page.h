@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/styled_text.h"
+#include "client/report/styled_text.h"
 #include "proto/check.pb.h"
 
 namespace lockstep {

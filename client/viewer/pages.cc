@@ -5,11 +5,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "client/diff_report.h"
-#include "client/stage_report.h"
-#include "client/text_report.h"
+#include "client/report/diff_report.h"
+#include "client/report/stage_report.h"
+#include "client/report/text_report.h"
 #include "client/viewer/page.h"
-#include "client/wording.h"
+#include "client/report/wording.h"
 
 namespace lockstep {
 namespace {

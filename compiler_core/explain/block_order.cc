@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/compare/units.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"

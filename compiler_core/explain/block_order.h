@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/explain/finding.h"
-#include "compiler_core/explain/lab.h"
+#include "compiler_core/model/finding.h"
+#include "compiler_core/explain/lab/lab.h"
 
 namespace lockstep {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler_core/compare/units.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/leads.h"
-#include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/explain/stage/stage_blame.h"
 
 namespace lockstep {
 namespace {

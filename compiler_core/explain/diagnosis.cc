@@ -9,11 +9,11 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
-#include "compiler_core/compare/units.h"
-#include "compiler_core/explain/failure.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
-#include "compiler_core/explain/sites.h"
-#include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/explain/site/sites.h"
+#include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/probes/registry.h"
 
 namespace lockstep {

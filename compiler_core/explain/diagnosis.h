@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/explain/causes.h"
-#include "compiler_core/explain/finding.h"
-#include "compiler_core/explain/origins.h"
+#include "compiler_core/explain/cause/causes.h"
+#include "compiler_core/model/finding.h"
+#include "compiler_core/explain/stage/origins.h"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
-#include "compiler_core/explain/failure.h"
+#include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/processes.h"
 #include "compiler_core/explain/tests.h"

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/compare/outputs.h"
-#include "compiler_core/explain/finding.h"
-#include "compiler_core/explain/lab.h"
+#include "compiler_core/judge/outputs.h"
+#include "compiler_core/model/finding.h"
+#include "compiler_core/explain/lab/lab.h"
 
 namespace lockstep {
 

@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
-#include "compiler_core/compare/units.h"
-#include "compiler_core/explain/stage_blame.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/explain/stage/stage_blame.h"
 
 namespace lockstep {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/explain/blame.h"
+#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/explainer.h"
-#include "compiler_core/explain/origins.h"
+#include "compiler_core/explain/stage/origins.h"
 
 namespace lockstep {
 

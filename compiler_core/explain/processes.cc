@@ -13,14 +13,14 @@
 #include <map>
 
 #include "base/status_macros.h"
-#include "compiler_core/compare/units.h"
-#include "compiler_core/explain/causes.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/explain/cause/causes.h"
 #include "compiler_core/explain/diagnosis.h"
-#include "compiler_core/explain/failure.h"
+#include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/sharers.h"
-#include "compiler_core/explain/transplant.h"
-#include "compiler_core/explain/unit_job.h"
+#include "compiler_core/explain/stage/transplant.h"
+#include "compiler_core/explain/lab/unit_job.h"
 
 namespace lockstep {
 namespace {

@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/compare/units.h"
-#include "compiler_core/explain/stage_blame.h"
-#include "compiler_core/explain/unit_job.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/explain/stage/stage_blame.h"
+#include "compiler_core/explain/lab/unit_job.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler_core/explain/leads.h"
-#include "compiler_core/explain/sites.h"
+#include "compiler_core/explain/site/sites.h"
 
 namespace lockstep {
 

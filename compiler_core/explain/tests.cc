@@ -8,10 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/explain/invalid_ir.h"
+#include "compiler_core/explain/failure/invalid_ir.h"
 #include "compiler_core/explain/processes.h"
 #include "compiler_core/explain/programs.h"
-#include "compiler_core/explain/unit_job.h"
+#include "compiler_core/explain/lab/unit_job.h"
 
 namespace lockstep {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "compiler_core/compare/bookkeeping.h"
+#include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 

@@ -9,8 +9,8 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/compare/run_gaps.h"
-#include "compiler_core/compare/units.h"
+#include "compiler_core/judge/run_gaps.h"
+#include "compiler_core/judge/units.h"
 
 namespace lockstep {
 namespace {

@@ -12,9 +12,9 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/subprocess.h"
-#include "compiler_core/compare/bookkeeping.h"
-#include "compiler_core/compare/outside_files.h"
-#include "compiler_core/compare/units.h"
+#include "compiler_core/judge/bookkeeping.h"
+#include "compiler_core/judge/outside_files.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/probes/command/probe.h"
 #include "re2/re2.h"
 

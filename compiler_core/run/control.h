@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include "base/mix.h"
 
 namespace lockstep {
 
@@ -19,14 +20,6 @@ constexpr uint64_t SeedOf(uint64_t value) { return value >> 2; }
 
 // A shuffle of processes with this bit takes turns between jobs, and so makes them overlap.
 inline constexpr uint64_t kInterleaved = 8;
-
-// The SplitMix64 step over two words.
-constexpr uint64_t Mix(uint64_t a, uint64_t b) {
-  uint64_t x = a * 0xd1342543de82ef95 + (b + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
 
 inline constexpr int64_t kSecond = 1'000'000'000;
 

@@ -22,6 +22,7 @@
 #include "compiler_core/run/tree_copy.h"
 #include "compiler_core/trace/unmoved_path.h"
 #include "compiler_core/trace/wire.h"
+#include "compiler_core/run/persona.h"
 
 namespace lockstep {
 namespace {

@@ -12,8 +12,9 @@
 #include "compiler_core/run/isolation.h"
 #include "compiler_core/run/memory.h"
 #include "compiler_core/run/runner.h"
-#include "compiler_core/run/scratch.h"
+#include "base/scratch.h"
 #include "compiler_core/run/supervised.h"
+#include "compiler_core/run/persona.h"
 
 namespace lockstep {
 

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
+#include "compiler_core/run/persona.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "compiler_core/run/variables.h"
+#include "base/variables.h"
+#include "compiler_core/run/persona.h"
 
 namespace lockstep {
 

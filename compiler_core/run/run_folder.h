@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/run/supervised.h"
+#include "compiler_core/run/persona.h"
 
 namespace lockstep {
 

@@ -10,8 +10,10 @@
 
 #include "absl/status/statusor.h"
 #include "compiler_core/run/conditions.h"
-#include "compiler_core/run/variables.h"
+#include "base/variables.h"
 #include "compiler_core/trace/run_trace.h"
+#include "compiler_core/model/change.h"
+#include "compiler_core/model/written_file.h"
 
 namespace lockstep {
 
@@ -34,14 +36,6 @@ struct Job {
   std::map<std::string, std::string> instructions;
 };
 
-// A change to try out. "{tree}" in an argument stands for the tree, wherever the run sees it.
-struct Amendment {
-  // The base name of a program, and what to add to the arguments of each call of it.
-  std::string program;
-  std::vector<std::string> arguments;
-  Variables variables;
-};
-
 struct RunRequest {
   std::shared_ptr<const Job> job;
   Conditions conditions;
@@ -59,20 +53,6 @@ struct RunRequest {
   // A command line that is given the job to start, on this process's terminal. Nothing is
   // collected.
   std::vector<std::string> debugger;
-};
-
-struct WrittenFile {
-  bool SameAs(const WrittenFile& other) const {
-    return digest.SameBytes(other.digest) && is_link == other.is_link &&
-           executable == other.executable;
-  }
-
-  // Where it lies now.
-  std::string location;
-  ContentDigest digest;
-  // The content is then the link's target.
-  bool is_link = false;
-  bool executable = false;
 };
 
 enum class TestOutcome : uint8_t { kPassed, kFailed, kSkipped, kUnreached };

@@ -4,7 +4,6 @@
 #include <spawn.h>
 #include <unistd.h>
 
-#include <filesystem>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -65,17 +64,6 @@ absl::StatusOr<SupervisorReport> SuperviseOnTerminal(const std::string& supervis
 }
 
 }  // namespace
-
-absl::StatusOr<RuntimeFiles> RuntimeFiles::Locate() {
-  std::error_code error;
-  RuntimeFiles files{
-      std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path() /
-      "lib/lockstep"};
-  for (const std::string& file : {files.supervisor(), files.tap(), files.library()}) {
-    if (access(file.c_str(), R_OK) != 0) return FileError("find Lockstep's own file", file);
-  }
-  return files;
-}
 
 absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Plan& plan,
                                            const std::string& run_folder,

@@ -8,20 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "compiler_core/run/supervisor/plan.h"
+#include "base/runtime_files.h"
 
 namespace lockstep {
-
-// The programs and libraries that Lockstep puts into a run.
-struct RuntimeFiles {
-  // They lie in lib/lockstep, beside the folder of this program.
-  static absl::StatusOr<RuntimeFiles> Locate();
-
-  std::string supervisor() const { return folder + "/lockstep-supervisor"; }
-  std::string tap() const { return folder + "/lockstep-tap"; }
-  std::string library() const { return folder + "/liblockstep_preload.so"; }
-
-  std::string folder;
-};
 
 // A run's attempt to change or use a file, which its view may have refused.
 struct Attempt {

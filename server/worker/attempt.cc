@@ -11,7 +11,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/run/scratch.h"
+#include "base/scratch.h"
 #include "proto/files.h"
 #include "server/worker/download.h"
 #include "server/worker/task_process.h"

@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "compiler_core/run/variables.h"
+#include "base/variables.h"
 #include "proto/files.h"
 #include "server/worker/root_folder.h"
 

@@ -15,9 +15,9 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
-#include "compiler_core/run/scratch.h"
-#include "compiler_core/run/supervised.h"
-#include "compiler_core/run/variables.h"
+#include "base/scratch.h"
+#include "base/runtime_files.h"
+#include "base/variables.h"
 #include "proto/files.h"
 
 namespace lockstep {

@@ -14,7 +14,7 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "compiler_core/run/variables.h"
+#include "base/variables.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "google/protobuf/util/delimited_message_util.h"
 #include "proto/files.h"

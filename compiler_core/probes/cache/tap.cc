@@ -1,4 +1,4 @@
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 #include <algorithm>
 #include <cstdlib>

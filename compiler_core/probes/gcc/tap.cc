@@ -1,6 +1,6 @@
 // Has GCC's compilers proper dump every pass into a folder of the run, and hashes the dumps.
 
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -9,9 +9,9 @@
 #include <filesystem>
 #include <map>
 
-#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/digest.h"
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 
 namespace lockstep {

@@ -1,11 +1,11 @@
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 #include <algorithm>
 
-#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/elf_file.h"
 #include "compiler_core/probes/mlir/dump_reader.h"
-#include "compiler_core/probes/piped_output.h"
+#include "compiler_core/probes/tap/piped_output.h"
 
 namespace lockstep {
 namespace {

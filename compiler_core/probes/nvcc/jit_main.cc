@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {

@@ -1,9 +1,9 @@
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 
 namespace lockstep {
 namespace {

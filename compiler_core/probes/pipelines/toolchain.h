@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler_core/run/variables.h"
+#include "base/variables.h"
 
 namespace lockstep {
 

@@ -7,9 +7,9 @@
 #include <span>
 #include <utility>
 
-#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/dump_reader.h"
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 
 namespace lockstep {
 namespace {

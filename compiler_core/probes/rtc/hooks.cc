@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "compiler_core/probes/llvm/guest/digest.h"
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/probes/rtc/dump_capture.h"
 #include "compiler_core/trace/stage_writer.h"
 #include "compiler_core/trace/wire.h"

@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 
 namespace lockstep::llvm_probe {
 namespace {

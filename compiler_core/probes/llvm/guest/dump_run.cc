@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/dump_reader.h"
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 #include "compiler_core/trace/wire.h"
 

@@ -4,7 +4,7 @@
 
 #include "compiler_core/probes/llvm/guest/command_line.h"
 #include "compiler_core/probes/llvm/guest/compiler.h"
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 namespace lockstep::llvm_probe {
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 
 namespace lockstep::llvm_probe {
 namespace {

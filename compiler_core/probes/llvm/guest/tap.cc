@@ -1,4 +1,4 @@
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 #include <cstdlib>
 #include <optional>
@@ -9,7 +9,7 @@
 #include "compiler_core/probes/llvm/guest/dump_run.h"
 #include "compiler_core/probes/llvm/guest/target_flags.h"
 #include "compiler_core/probes/llvm/guest/verified_run.h"
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 #include "compiler_core/trace/wire.h"
 
 int main(int argc, char** argv) {

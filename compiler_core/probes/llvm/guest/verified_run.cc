@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <utility>
 
-#include "compiler_core/probes/child.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/codegen_reader.h"
 #include "compiler_core/probes/llvm/guest/dump_run.h"
 #include "compiler_core/probes/llvm/guest/stage_names.h"
-#include "compiler_core/probes/raw_file.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 
 namespace lockstep::llvm_probe {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler_core/probes/llvm/guest/command_line.h"
-#include "compiler_core/probes/tap.h"
+#include "compiler_core/probes/tap/tap.h"
 
 namespace lockstep::llvm_probe {
 

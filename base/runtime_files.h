@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace lockstep {
+
+// The programs and libraries that Lockstep puts into a run.
+struct RuntimeFiles {
+  // They lie in lib/lockstep, beside the folder of this program.
+  static absl::StatusOr<RuntimeFiles> Locate();
+
+  std::string supervisor() const { return folder + "/lockstep-supervisor"; }
+  std::string tap() const { return folder + "/lockstep-tap"; }
+  std::string library() const { return folder + "/liblockstep_preload.so"; }
+
+  std::string folder;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,47 @@
+#include "client/launcher/marks.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "proto/files.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+
+std::string Marks::PathOf(std::string_view fact) const {
+  return folder_.empty() ? "" : folder_ + "/" + BlobId(fact);
+}
+
+bool Marks::Create(std::string_view fact) const {
+  if (folder_.empty() || !MakeDirectories(folder_).ok()) return true;
+  const UniqueFd file(open(PathOf(fact).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  return file.valid() || errno != EEXIST;
+}
+
+bool Marks::Has(std::string_view fact) const { return access(PathOf(fact).c_str(), F_OK) == 0; }
+
+void Marks::Add(std::string_view fact) const { Create(fact); }
+
+void Marks::Remove(std::string_view fact) const { unlink(PathOf(fact).c_str()); }
+
+bool Marks::IsNews(std::string_view fact) const {
+  constexpr absl::Duration kQuietTime = absl::Minutes(10);
+  struct stat info{};
+  if (Create(fact) || stat(PathOf(fact).c_str(), &info) != 0) return true;
+  utimensat(AT_FDCWD, PathOf(fact).c_str(), nullptr, 0);
+  return absl::Now() - absl::TimeFromTimespec(info.st_mtim) > kQuietTime;
+}
+
+std::string TopicOf(std::string_view message) {
+  static constexpr LazyRE2 kLastName = {R"(/[^/\s]*(\s|$))", RE2::Latin1};
+  std::string topic(message);
+  RE2::GlobalReplace(&topic, *kLastName, R"(/\1)");
+  return topic;
+}
+
+}  // namespace lockstep

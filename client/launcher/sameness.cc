@@ -1,0 +1,103 @@
+#include "client/launcher/sameness.h"
+
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "proto/compile_command.h"
+#include "proto/files.h"
+
+namespace lockstep {
+namespace {
+
+// Smaller files are hashed as quickly as their mark is found.
+constexpr uint64_t kSmallestMarked = 256 << 10;
+
+std::map<std::string, std::string> ByName(const auto& variables) {
+  std::map<std::string, std::string> values;
+  for (const std::string& variable : variables) {
+    const std::pair<std::string_view, std::string_view> parts =
+        absl::StrSplit(variable, absl::MaxSplits('=', 1));
+    // A script calls the function that bash exports as BASH_FUNC_name%% by its name.
+    values.emplace(ValidUtf8(absl::StripSuffix(absl::StripPrefix(parts.first, "BASH_FUNC_"), "%%")),
+                   parts.second);
+  }
+  return values;
+}
+
+bool HoldsHere(v1::File file, const Marks& marks) {
+  // Its bytes differ between any two machines. The libraries that it leads to are compared.
+  if (file.path() == "/etc/ld.so.cache") return true;
+  // These depend on how and when a package was installed.
+  file.clear_permissions();
+  if (file.executable()) file.clear_modified();
+  const v1::File here = Examine(file.path());
+  if (!file.has_content() || file.size() < kSmallestMarked || here.stamp() == 0 ||
+      here.stamp() == file.stamp())
+    return Holds(file);
+  const std::string fact = absl::StrCat(here.stamp(), " has ", absl::StrJoin(file.chunks(), ""));
+  if (marks.Has(fact)) return Agree(file, here);
+  if (!Holds(file)) return false;
+  marks.Add(fact);
+  return true;
+}
+
+}  // namespace
+
+std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::CompileResult& result,
+                               std::span<const std::string> environment) {
+  // Every compile reads those of the dynamic linker.
+  if (result.variables().empty()) return "the server is too old to say which variables it read";
+  std::map<std::string, std::string> own = ByName(environment);
+  const std::map<std::string, std::string> sent = ByName(request.environment());
+  if (!result.reads_all_variables().empty()) {
+    for (const auto& [name, value] : own) {
+      if (!sent.contains(name) && !result.variables().contains(name) && !IsComparedByEffect(name))
+        return absl::StrCat(result.reads_all_variables(),
+                            " may read any variable, and not all are sent");
+    }
+  }
+  own[kMachineVariable] = DescribeMachine();
+  for (const auto& [name, digest] :
+       std::map(result.variables().begin(), result.variables().end())) {
+    const auto value = own.find(name);
+    if (digest == (value != own.end() ? BlobId(value->second) : "")) continue;
+    if (name == kMachineVariable)
+      return absl::StrCat(result.asks_about_machine(), " asks which machine or user it runs on");
+    return absl::StrCat("it reads the variable ", name,
+                        digest.empty() ? ", which is not sent without --send-env"
+                                       : ", which has another value on the server's worker");
+  }
+  return "";
+}
+
+std::string WhyToolchainDiffers(const v1::CompileRequest& request, const v1::CompileResult& result,
+                                const std::string& search_path, const Marks& marks) {
+  for (const auto& [name, theirs] : std::map(result.programs().begin(), result.programs().end())) {
+    std::error_code error;
+    const std::string own = std::filesystem::canonical(
+        AbsolutePath(FindProgram(name, search_path, request.directory()), request.directory()),
+        error);
+    const std::string found = own == request.directory() ? "" : own;
+    if (found == theirs) continue;
+    return absl::StrCat("the program ", name, " is ", found.empty() ? "missing" : found,
+                        " here and ", theirs.empty() ? "missing" : theirs,
+                        " on the server's worker");
+  }
+  for (const FileList* files : {&result.toolchain(), &result.sandbox_files()}) {
+    for (const v1::File& file : *files) {
+      if (!HoldsHere(file, marks))
+        return absl::StrCat(file.path(), " is not the same on the server's worker");
+    }
+  }
+  return "";
+}
+
+}  // namespace lockstep

@@ -1,0 +1,399 @@
+#include "compiler_core/explain/cause/causes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "compiler_core/explain/cause/marks.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kRepeats = 3;
+// Enough that a coin passes for a cause less than once in 10,000 searches.
+constexpr int kWaryRepeats = 7;
+constexpr int kWaryLayouts = 7;
+constexpr double kQuickSeconds = 0.3;
+// Fresh conditions to try while nothing has differed yet, and after all found causes are pinned.
+constexpr int kMostSeeds = 12;
+constexpr int kQuietSeeds = 1;
+constexpr int kQuickQuietSeeds = 4;
+// Beyond the indexes that a check's own runs use.
+constexpr int kFirstFreshSeed = 1001;
+
+// What the system chooses cannot be repeated. It has to change the output in kRepeats of these.
+constexpr int kSystemTries = 6;
+
+// The bytes that the variables take at the top of a process's stack.
+size_t SizeOf(const Variables& variables) {
+  size_t size = 0;
+  for (const auto& [name, value] : variables) size += name.size() + value.size() + 2;
+  return size;
+}
+
+// Meaningless variables that give two environments the same number of variables and of bytes.
+std::array<Variables, 2> PaddingFor(const Variables& first, const Variables& second) {
+  const size_t count = std::max(first.size(), second.size()) + 1;
+  std::array<Variables, 2> padding;
+  std::array<size_t, 2> sizes = {};
+  for (int side = 0; side < 2; ++side) {
+    const Variables& own = side == 0 ? first : second;
+    for (size_t i = own.size(); i < count; ++i) padding[side][absl::StrCat("LOCKSTEP_PAD", i)];
+    sizes[side] = SizeOf(own) + SizeOf(padding[side]);
+  }
+  for (int side = 0; side < 2; ++side)
+    padding[side].begin()->second.assign(std::ranges::max(sizes) - sizes[side], 'x');
+  return padding;
+}
+
+// Whether changing `mover` can change what `carrier` gives the command, with no fault of its own.
+bool Moves(Dimension mover, Dimension carrier) {
+  using enum Dimension;
+  if (carrier == kHeap) return mover >= kHashSeed && mover != kFileTime && mover != kHeap;
+  return mover == kThreads && (carrier == kProcessId || carrier == kTime || carrier == kRandom);
+}
+
+class Search {
+ public:
+  Search(Lab& lab, const Subject& subject) : lab_(lab), subject_(subject) {}
+
+  absl::StatusOr<std::vector<Cause>> Find(const std::array<Conditions, 2>& witnesses,
+                                          const std::array<Conditions, 2>& controlled) {
+    base_ = controlled[0];
+    const Trial opening[] = {
+        {{subject_.job, base_}}, {{subject_.job, base_}, 1}, {{subject_.job, controlled[1]}}};
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(opening, "repeat identical conditions"));
+    quick_ = runs[0]->seconds < kQuickSeconds;
+    Steady(runs[0], runs[1]);
+
+    RETURN_IF_ERROR(Examine(controlled[1]));
+    for (int seed = 0, quiet = 0; seed < kMostSeeds && !unsteady_; ++seed) {
+      if (!causes_.empty() && quiet++ == (quick_ ? kQuickQuietSeeds : kQuietSeeds)) break;
+      RETURN_IF_ERROR(Examine(lab_.source().Controlled(kFirstFreshSeed + seed)));
+    }
+    for (const Conditions& witness : witnesses) {
+      if (causes_.empty() && !unsteady_) RETURN_IF_ERROR(ExamineSystemChoices(witness));
+    }
+    if (Found(Dimension::kThreads)) RETURN_IF_ERROR(ExamineHeldCarriers());
+    if (unsteady_) return std::vector{*unsteady_};
+    RETURN_IF_ERROR(DropMovers());
+    if (causes_.empty() && unexplained_) return std::vector{*unexplained_};
+    return causes_;
+  }
+
+ private:
+  bool Found(Dimension dimension) const {
+    return std::ranges::any_of(causes_,
+                               [&](const Cause& cause) { return cause.dimension == dimension; });
+  }
+
+  // Two runs under identical conditions. Once such a pair differs, no experiment means anything.
+  bool Steady(const Run& first, const Run& second) {
+    if (!unsteady_ && subject_.Differ(first, second)) {
+      unsteady_ = {.runs = {first, second},
+                   .evidence = "two runs under identical conditions differ"};
+    }
+    return !unsteady_;
+  }
+
+  // Walks from the base toward `target` a dimension at a time, with known causes pinned, and
+  // confirms each step at which the outcome changes. A walk finds even a cause that needs another
+  // dimension's help to show.
+  absl::Status Examine(const Conditions& target) {
+    std::vector<Conditions> walk = {base_};
+    std::vector<Dimension> steps;
+    for (const Dimension dimension : AllDimensions()) {
+      if (Found(dimension) || movers_.contains(dimension) || target[dimension] == base_[dimension])
+        continue;
+      walk.push_back(walk.back().With(dimension, target[dimension]));
+      steps.push_back(dimension);
+    }
+    std::map<size_t, Run> known;
+    for (std::vector<size_t> wanted = {0, steps.size()}; !wanted.empty() && !unsteady_;) {
+      std::vector<Conditions> batch;
+      batch.reserve(wanted.size());
+      for (const size_t index : wanted) batch.push_back(walk[index]);
+      ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                       lab_.Try(subject_.job, batch, "change some dimensions and pin the rest"));
+      for (size_t i = 0; i < runs.size(); ++i) known[wanted[i]] = runs[i];
+      wanted = NextProbes(known);
+    }
+    // The heap first: once it is known to be a cause, what only moves it is quickly dismissed.
+    for (const bool heap : {true, false}) {
+      for (size_t i = 0; i < steps.size() && !unsteady_; ++i) {
+        if ((steps[i] == Dimension::kHeap) == heap && known.contains(i) && known.contains(i + 1) &&
+            subject_.Differ(known[i], known[i + 1])) {
+          RETURN_IF_ERROR(Confirm(steps[i], {known[i], known[i + 1]}));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Splits each stretch of the walk whose ends differ, into as many parts as can run at once.
+  std::vector<size_t> NextProbes(const std::map<size_t, Run>& known) const {
+    std::vector<size_t> wanted;
+    for (auto low = known.begin(), high = std::next(low); high != known.end(); low = high++) {
+      if (!subject_.Differ(low->second, high->second)) continue;
+      const size_t length = high->first - low->first;
+      const size_t parts = std::min<size_t>(length, lab_.width() + 1);
+      for (size_t part = 1; part < parts; ++part)
+        wanted.push_back(low->first + length * part / parts);
+    }
+    return wanted;
+  }
+
+  // The pair once more, with `value` for `dimension` on both sides.
+  absl::StatusOr<std::array<Run, 2>> PairWith(const std::array<Run, 2>& pair, Dimension dimension,
+                                              uint64_t value, const std::string& purpose,
+                                              int repeat = 0) {
+    const Conditions both[] = {pair[0]->conditions.With(dimension, value),
+                               pair[1]->conditions.With(dimension, value)};
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(subject_.job, both, purpose, repeat));
+    return std::array{runs[0], runs[1]};
+  }
+
+  absl::Status Confirm(Dimension dimension, const std::array<Run, 2>& pair) {
+    if (Found(dimension)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool mover, OnlyMoves(dimension, pair));
+    if (mover) return absl::OkStatus();
+    const std::string purpose = absl::StrCat("confirm ", NameOf(dimension));
+    const Conditions third[] = {
+        pair[0]->conditions.With(dimension, lab_.source().Varied(dimension, kFirstFreshSeed))};
+    ASSIGN_OR_RETURN(const std::vector<Run> other, lab_.Try(subject_.job, third, purpose));
+    // If a third value gives no third outcome, there may be just two, which agree by chance.
+    const bool few_outcomes =
+        !subject_.Differ(other[0], pair[0]) || !subject_.Differ(other[0], pair[1]);
+    const bool other_layouts =
+        dimension != Dimension::kHeap && base_[Dimension::kHeap] != kSystemValue;
+
+    const int repeats = few_outcomes && !other_layouts ? kWaryRepeats : kRepeats;
+    std::vector<Trial> trials;
+    for (int repeat = 1; repeat < repeats; ++repeat) {
+      for (const Run& run : pair) trials.push_back({{subject_.job, run->conditions}, repeat});
+    }
+    ASSIGN_OR_RETURN(const std::vector<Run> again, lab_.Try(trials, purpose));
+    for (size_t i = 0; i < again.size(); ++i) {
+      if (!Steady(pair[i % 2], again[i])) return absl::OkStatus();
+    }
+
+    ASSIGN_OR_RETURN(const bool resizes, OnlyResizesEnvironment(dimension, pair));
+    if (resizes) return ExamineSystemAddresses(pair[0]->conditions);
+
+    Cause cause{dimension, pair, absl::StrCat("the output followed it in ", repeats, " repeats")};
+    if (other_layouts) {
+      const int layouts = few_outcomes ? kWaryLayouts : 1;
+      ASSIGN_OR_RETURN(const bool holds, HoldsUnderOtherLayouts(pair, layouts, purpose));
+      if (!holds) {
+        unexplained_ = {.runs = pair,
+                        .evidence = absl::StrCat("the output followed ", NameOf(dimension),
+                                                 " under one heap layout but not under another")};
+        return absl::OkStatus();
+      }
+      absl::StrAppend(&cause.evidence, ", under ", layouts + 1, " heap layouts");
+      RETURN_IF_ERROR(TrySystemAddresses(pair, purpose));
+    }
+    causes_.push_back(std::move(cause));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> HoldsUnderOtherLayouts(const std::array<Run, 2>& pair, int layouts,
+                                              const std::string& purpose) {
+    for (int seed = 0; seed < layouts && !unsteady_; ++seed) {
+      const uint64_t layout = lab_.source().Varied(Dimension::kHeap, kFirstFreshSeed + seed);
+      ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, layout,
+                                                  purpose + " under another heap layout"));
+      for (int side = 0; side < 2; ++side) {
+        if (subject_.Differ(pair[side], moved[side]))
+          RETURN_IF_ERROR(Confirm(Dimension::kHeap, {pair[side], moved[side]}));
+      }
+      if (!subject_.Differ(moved[0], moved[1])) return false;
+    }
+    return true;
+  }
+
+  // The environment lies at the top of the stack, so its size decides every stack address. If the
+  // pair agrees once both environments are padded to one size, their content does not matter.
+  absl::StatusOr<bool> OnlyResizesEnvironment(Dimension dimension, const std::array<Run, 2>& pair) {
+    const Variables& first = pair[0]->variables;
+    const Variables& second = pair[1]->variables;
+    if (first.size() == second.size() && SizeOf(first) == SizeOf(second)) return false;
+    const std::array<Variables, 2> padding = PaddingFor(first, second);
+    std::vector<Trial> trials;
+    trials.reserve(2);
+    for (int side = 0; side < 2; ++side) {
+      trials.push_back({{.job = subject_.job,
+                         .conditions = pair[side]->conditions,
+                         .amendment = {.variables = padding[side]}}});
+    }
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     lab_.Try(trials, absl::StrCat("tell ", NameOf(dimension),
+                                                   " from the size of the environment")));
+    if (subject_.Differ(runs[0], runs[1])) return false;
+    movers_.insert(dimension);
+    unexplained_ = {.runs = pair,
+                    .evidence = absl::StrCat("the output followed ", NameOf(dimension),
+                                             ", but not once the environments had the same size, "
+                                             "which decides where the stack lies")};
+    return true;
+  }
+
+  // Seeded layouts move only the heap's small blocks. The system also moves the stack, the
+  // libraries and large blocks, so an output that follows those shows here.
+  absl::Status TrySystemAddresses(const std::array<Run, 2>& pair, const std::string& purpose) {
+    if (Found(Dimension::kHeap)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, kSystemValue,
+                                                purpose + " under the system's addresses"));
+    for (int side = 0; side < 2; ++side) {
+      if (subject_.Differ(pair[side], moved[side]))
+        RETURN_IF_ERROR(ExamineSystemAddresses(pair[side]->conditions));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ExamineSystemAddresses(const Conditions& held) {
+    if (Found(Dimension::kHeap) || held[Dimension::kHeap] == kSystemValue) return absl::OkStatus();
+    return ExamineSystemChoice(Dimension::kHeap, held);
+  }
+
+  // Returns a run under `held`, and then those runs under `released` that differ from it.
+  absl::StatusOr<std::vector<Run>> Release(const Conditions& held, const Conditions& released,
+                                           std::string_view what) {
+    std::vector<Trial> trials;
+    for (int repeat = 0; repeat < kSystemTries; ++repeat) {
+      trials.push_back({{subject_.job, held}, repeat});
+      trials.push_back({{subject_.job, released}, repeat});
+    }
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     lab_.Try(trials, absl::StrCat("leave ", what, " to the system")));
+    std::vector<Run> result = {runs[0]};
+    for (size_t i = 0; i < runs.size(); i += 2) {
+      if (!Steady(runs[0], runs[i])) return std::vector{runs[0]};
+      if (subject_.Differ(runs[0], runs[i + 1])) result.push_back(runs[i + 1]);
+    }
+    return result;
+  }
+
+  absl::Status ExamineSystemChoice(Dimension dimension, const Conditions& held) {
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     Release(held, held.With(dimension, kSystemValue), NameOf(dimension)));
+    if (std::ssize(runs) <= kRepeats) return absl::OkStatus();
+    const std::array pair = {runs[0], runs[1]};
+    // A run whose hash seed is the system's has two variables fewer.
+    ASSIGN_OR_RETURN(const bool resizes, OnlyResizesEnvironment(dimension, pair));
+    if (resizes) return absl::OkStatus();
+    causes_.push_back({dimension, pair,
+                       absl::StrCat("the output changed in ", runs.size() - 1, " of ", kSystemTries,
+                                    " runs that left it to the system, and in none that held it")});
+    return absl::OkStatus();
+  }
+
+  // For a difference that no seeded value shows. It first leaves to the system all that the witness
+  // did, and if that shows the difference, one dimension at a time.
+  absl::Status ExamineSystemChoices(const Conditions& witness) {
+    using enum Dimension;
+    std::vector<Dimension> suspects;
+    Conditions released = base_;
+    // The system's values of the later ones can disturb the earlier ones: its process ids are
+    // shorter, for one. So the search ends with the first that is confirmed.
+    for (const Dimension dimension : {kHeap, kThreads, kTime, kRandom, kHashSeed, kProcessId}) {
+      if (witness[dimension] != kSystemValue || base_[dimension] == kSystemValue) continue;
+      suspects.push_back(dimension);
+      released[dimension] = kSystemValue;
+    }
+    if (suspects.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, Release(base_, released, "everything"));
+    if (runs.size() == 1) return absl::OkStatus();
+    for (const Dimension dimension : suspects) {
+      if (causes_.empty() && !unsteady_) RETURN_IF_ERROR(ExamineSystemChoice(dimension, base_));
+    }
+    if (unexplained_) return absl::OkStatus();
+    unexplained_ = {
+        .runs = {runs[0], runs[1]},
+        .evidence = absl::StrCat("the output changed in ", runs.size() - 1, " of ", kSystemTries,
+                                 " runs that held nothing still, and followed no one dimension")};
+    return absl::OkStatus();
+  }
+
+  // Held ids, clocks and random numbers are handed out in the order in which processes come.
+  absl::Status ExamineHeldCarriers() {
+    for (const Dimension carrier : AllDimensions()) {
+      if (!Moves(Dimension::kThreads, carrier) || lab_.source().varied.contains(carrier) ||
+          base_[carrier] == kSystemValue)
+        continue;
+      RETURN_IF_ERROR(
+          Examine(base_.With(carrier, lab_.source().Varied(carrier, kFirstFreshSeed + 1))));
+    }
+    return absl::OkStatus();
+  }
+
+  // A longer path moves the heap, and so seems to be a cause wherever the heap is one. A true
+  // cause leaves a mark of its own, which stays whatever the carrier does.
+  absl::StatusOr<bool> OnlyMoves(Dimension dimension, const std::array<Run, 2>& pair) {
+    for (const Cause& cause : causes_) {
+      const Dimension carrier = *cause.dimension;
+      // Any dimension can move the stack, by way of an argument or a variable of another length.
+      const bool by_system =
+          carrier == Dimension::kHeap && cause.runs[1]->conditions[carrier] == kSystemValue;
+      if (by_system ? dimension == carrier : !Moves(dimension, carrier)) continue;
+      ASSIGN_OR_RETURN(const bool marks, LeavesMark(dimension, pair, carrier, by_system));
+      if (marks) continue;
+      movers_.insert(dimension);
+      unexplained_ = {.runs = pair,
+                      .evidence = absl::StrCat(
+                          "the output followed ", NameOf(dimension), ", but that may only disturb ",
+                          NameOf(carrier), ", which the output follows too and which was held")};
+      return true;
+    }
+    return false;
+  }
+
+  // Whether some mark sets the pair's two sides apart under all the carrier's values.
+  absl::StatusOr<bool> LeavesMark(Dimension dimension, const std::array<Run, 2>& pair,
+                                  Dimension carrier, bool by_system) {
+    const std::string purpose = absl::StrCat("tell ", NameOf(dimension), " from ", NameOf(carrier));
+    LastingMarks marks(subject_);
+    std::array<Run, 2> runs = pair;
+    // Confirming may have used the first values, and a mover gets this far by passing those.
+    for (int seed = 0;; ++seed) {
+      if (!subject_.Differ(runs[0], runs[1])) return false;
+      ASSIGN_OR_RETURN(runs, lab_.WithFiles(subject_, runs));
+      marks.Add(runs);
+      if (marks.empty() || seed == kWaryLayouts + kRepeats) return !marks.empty();
+      const uint64_t value =
+          by_system ? kSystemValue : lab_.source().Varied(carrier, kFirstFreshSeed + seed);
+      ASSIGN_OR_RETURN(runs, PairWith(pair, carrier, value, purpose, by_system ? seed : 0));
+    }
+  }
+
+  absl::Status DropMovers() {
+    std::vector<Cause> kept;
+    for (const Cause& cause : causes_) {
+      ASSIGN_OR_RETURN(const bool mover, OnlyMoves(*cause.dimension, cause.runs));
+      // What was held still did not make the runs differ, whatever other values of it show.
+      if (!mover && lab_.source().varied.contains(*cause.dimension)) kept.push_back(cause);
+    }
+    causes_ = std::move(kept);
+    return absl::OkStatus();
+  }
+
+  Lab& lab_;
+  const Subject& subject_;
+  Conditions base_;
+  bool quick_ = false;
+  std::vector<Cause> causes_;
+  Dimensions movers_;
+  std::optional<Cause> unsteady_;
+  std::optional<Cause> unexplained_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const Subject& subject,
+                                              const std::array<Conditions, 2>& witnesses,
+                                              const std::array<Conditions, 2>& controlled) {
+  return Search(lab, subject).Find(witnesses, controlled);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,118 @@
+#include "compiler_core/explain/lab/lab.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "compiler_core/probes/registry.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+
+std::string Subject::OutcomeOf(const RunRecord& run) const {
+  if (!run.succeeded()) return "failed";
+  std::string outcome;
+  for (const auto& [name, output] : outputs(run)) {
+    absl::StrAppend(&outcome, name, "\n", output.file.digest.Hex().data(),
+                    output.file.is_link ? "l" : "", output.file.executable ? "x\n" : "\n");
+  }
+  return outcome;
+}
+
+Subject Subject::Only(std::set<std::string> names) const {
+  return {job, [all = outputs, names = std::move(names)](const RunRecord& run) {
+            Outputs kept = all(run);
+            std::erase_if(kept, [&](const auto& entry) { return !names.contains(entry.first); });
+            return kept;
+          }};
+}
+
+Subject Subject::Without(std::set<std::string> names) const {
+  return {job, [all = outputs, names = std::move(names)](const RunRecord& run) {
+            Outputs kept = all(run);
+            std::erase_if(kept, [&](const auto& entry) { return names.contains(entry.first); });
+            return kept;
+          }};
+}
+
+Lab::Key Lab::KeyOf(const Trial& trial) {
+  const RunRequest& request = trial.request;
+  return {request.job,
+          request.conditions,
+          trial.repeat,
+          request.bare,
+          request.instructions,
+          request.amendment.program,
+          request.amendment.arguments,
+          request.amendment.variables};
+}
+
+void Lab::Remember(const RunRequest& request, Run run) {
+  requests_.emplace(run, request);
+  runs_.emplace(KeyOf({request}), std::move(run));
+}
+
+absl::StatusOr<std::vector<Run>> Lab::Try(std::span<const Trial> trials,
+                                          const std::string& purpose) {
+  std::vector<Key> keys;
+  std::vector<RunRequest> requests;
+  for (const Trial& trial : trials) {
+    Key key = KeyOf(trial);
+    if (runs_.contains(key) || std::ranges::find(keys, key) != keys.end()) continue;
+    keys.push_back(std::move(key));
+    requests.push_back(trial.request);
+  }
+  if (!requests.empty()) {
+    announce_(purpose, static_cast<int>(requests.size()));
+    ASSIGN_OR_RETURN(const std::vector<Run> fresh, runner_.RunAll(requests));
+    for (size_t i = 0; i < fresh.size(); ++i) {
+      runs_[keys[i]] = fresh[i];
+      requests_.emplace(fresh[i], requests[i]);
+      experiments_.push_back({fresh[i], purpose});
+    }
+  }
+  std::vector<Run> runs;
+  for (const Trial& trial : trials) runs.push_back(runs_.at(KeyOf(trial)));
+  return runs;
+}
+
+absl::StatusOr<std::vector<Run>> Lab::Try(const std::shared_ptr<const Job>& job,
+                                          std::span<const Conditions> conditions,
+                                          const std::string& purpose, int repeat) {
+  std::vector<Trial> trials;
+  for (const Conditions& each : conditions) trials.push_back({{job, each}, repeat});
+  return Try(trials, purpose);
+}
+
+absl::StatusOr<std::array<Run, 2>> Lab::WithFiles(const Subject& subject,
+                                                  const std::array<Run, 2>& pair) {
+  const auto lacks_files = [&](const Run& run) {
+    return run->succeeded() && std::ranges::any_of(subject.outputs(*run), [](const auto& entry) {
+             const WrittenFile& file = entry.second.file;
+             return !file.is_link && access(file.location.c_str(), F_OK) != 0;
+           });
+  };
+  if (std::ranges::none_of(pair, lacks_files) || !requests_.contains(pair[0]) ||
+      !requests_.contains(pair[1]))
+    return pair;
+  // Negative numbers that were never used before make sure of two new runs.
+  const int repeat = -1 - static_cast<int>(experiments_.size());
+  const Trial trials[] = {{requests_.at(pair[0]), repeat}, {requests_.at(pair[1]), repeat - 1}};
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, Try(trials, "repeat two runs to read their files"));
+  return subject.Differ(runs[0], runs[1]) ? std::array{runs[0], runs[1]} : pair;
+}
+
+std::shared_ptr<const Job> Lab::Pinned(const std::shared_ptr<const Job>& job) {
+  if (job->instructions.contains(wire::kSitesFile)) return job;
+  std::shared_ptr<const Job>& known = pinned_jobs_[job];
+  if (known != nullptr) return known;
+  auto pinned = std::make_shared<Job>(*job);
+  pinned->instructions[wire::kSitesFile];
+  // Objects sort by their age, which only the seeded heap knows.
+  pinned->set.merge(NeedsOfAllProbes("").variables_for_heap);
+  return known = std::move(pinned);
+}
+
+}  // namespace lockstep

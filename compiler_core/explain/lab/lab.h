@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/judge/outputs.h"
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// What an investigation is about: a job, and those of its outputs that were seen to differ.
+struct Subject {
+  // Equal for two runs just if both failed, or both succeeded with equal outputs.
+  std::string OutcomeOf(const RunRecord& run) const;
+  bool Differ(const Run& first, const Run& second) const {
+    return OutcomeOf(*first) != OutcomeOf(*second);
+  }
+
+  // The same job, with only those of its outputs.
+  Subject Only(std::set<std::string> names) const;
+  // The same job, with all its outputs but those.
+  Subject Without(std::set<std::string> names) const;
+
+  std::shared_ptr<const Job> job;
+  std::function<Outputs(const RunRecord&)> outputs;
+};
+
+struct Trial {
+  RunRequest request;
+  // Trials that are equal in this too share one run.
+  int repeat = 0;
+};
+
+// Runs experiments, each just once, and remembers them.
+class Lab {
+ public:
+  struct Experiment {
+    Run run;
+    std::string purpose;
+  };
+
+  // Hears what each batch is for, and how many runs it has.
+  using Announce = std::function<void(const std::string&, int)>;
+
+  Lab(Runner& runner, ConditionSource source, Announce announce)
+      : runner_(runner), source_(std::move(source)), announce_(std::move(announce)) {}
+
+  // Offers a run that was made elsewhere.
+  void Remember(const RunRequest& request, Run run);
+
+  absl::StatusOr<std::vector<Run>> Try(std::span<const Trial> trials, const std::string& purpose);
+  // One plain run of `job` under each of the conditions.
+  absl::StatusOr<std::vector<Run>> Try(const std::shared_ptr<const Job>& job,
+                                       std::span<const Conditions> conditions,
+                                       const std::string& purpose, int repeat = 0);
+
+  // Returns the pair if the subject's outputs can still be read in both runs, and otherwise repeats
+  // it. The files of older experiments are dropped to save space (see run/scratch_keeper.h), so
+  // read those of the result before the next experiment.
+  absl::StatusOr<std::array<Run, 2>> WithFiles(const Subject& subject,
+                                               const std::array<Run, 2>& pair);
+
+  // Returns `job` with every source line pinned (see sites.h). The result is the same object each
+  // time, so that its runs are shared.
+  std::shared_ptr<const Job> Pinned(const std::shared_ptr<const Job>& job);
+
+  const ConditionSource& source() const { return source_; }
+  int width() const { return runner_.width(); }
+  const std::vector<Experiment>& experiments() const { return experiments_; }
+
+ private:
+  using Key = std::tuple<std::shared_ptr<const Job>, Conditions, int, bool,
+                         std::map<std::string, std::string>, std::string, std::vector<std::string>,
+                         Variables>;
+  static Key KeyOf(const Trial& trial);
+
+  Runner& runner_;
+  const ConditionSource source_;
+  const Announce announce_;
+  std::map<Key, Run> runs_;
+  std::map<Run, RunRequest> requests_;
+  std::vector<Experiment> experiments_;
+  std::map<std::shared_ptr<const Job>, std::shared_ptr<const Job>> pinned_jobs_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,207 @@
+#include "compiler_core/explain/remedy/remedies.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "base/status_macros.h"
+#include "compiler_core/probes/registry.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kRuns = 4;
+// The outcome of an order can have just two values, and four runs then agree one time in eight.
+constexpr int kRunsForOrders = 8;
+
+bool IsOrder(Dimension dimension) {
+  return dimension == Dimension::kHeap || dimension == Dimension::kHashSeed;
+}
+
+std::vector<Remedy> RemediesFor(const Step& step, Dimension cause) {
+  std::vector<Remedy> remedies;
+  for (const Probe* probe : AllProbes()) {
+    for (Remedy& remedy : probe->Remedies(step, cause)) {
+      absl::StrReplaceAll({{"{tree}", step.trace.tree}}, &remedy.text);
+      remedies.push_back(std::move(remedy));
+    }
+  }
+  return remedies;
+}
+
+// Both remedies at once. A run can add arguments to only one program.
+std::optional<Remedy> Combine(Remedy first, const Remedy& second) {
+  Amendment& both = first.amendment;
+  if (const Amendment& more = second.amendment; !more.program.empty()) {
+    if (!both.program.empty() && both.program != more.program) return std::nullopt;
+    both.program = more.program;
+    for (const std::string& argument : more.arguments) {
+      if (std::ranges::count(both.arguments, argument) == 0) both.arguments.push_back(argument);
+    }
+  }
+  both.variables.insert(second.amendment.variables.begin(), second.amendment.variables.end());
+  absl::StrAppend(&first.text, ", and ", second.text);
+  return first;
+}
+
+class Verifier {
+ public:
+  // A remedy together with those for the file's further causes, and the causes that have none.
+  struct Plan {
+    Remedy remedy;
+    Dimensions uncured;
+  };
+
+  Verifier(Lab& lab, const Defect& defect)
+      : lab_(lab),
+        defect_(defect),
+        fewest_outputs_(std::min(defect.subject.outputs(*defect.cause.runs[0]).size(),
+                                 defect.subject.outputs(*defect.cause.runs[1]).size())) {}
+
+  // Whether the remedy removes the defect from the two runs that differ in `cause` alone.
+  absl::StatusOr<bool> Cures(const Remedy& remedy, const Cause& cause) {
+    const Conditions pair[] = {cause.runs[0]->conditions, cause.runs[1]->conditions};
+    return Agree(remedy, pair, "try: ");
+  }
+
+  absl::StatusOr<Plan> Complete(const Remedy& remedy) {
+    Plan plan{remedy};
+    for (const Cause& other : defect_.all_causes) {
+      if (!other.dimension || other.dimension == defect_.cause.dimension) continue;
+      ASSIGN_OR_RETURN(bool cured, Cures(plan.remedy, other));
+      for (const Remedy& more : RemediesFor(defect_.step, *other.dimension)) {
+        const std::optional<Remedy> both = cured ? std::nullopt : Combine(plan.remedy, more);
+        if (!both) continue;
+        ASSIGN_OR_RETURN(cured, Cures(*both, other));
+        if (cured) plan.remedy = *both;
+      }
+      if (!cured) plan.uncured.insert(*other.dimension);
+    }
+    return plan;
+  }
+
+  // Half of the runs have seeded conditions, of which the first two are opposite in every
+  // dimension. The others hold nothing still. Returns the number of runs if all agree, else zero.
+  absl::StatusOr<int> Verify(const Plan& plan) {
+    const int count = IsOrder(*defect_.cause.dimension) ? kRunsForOrders : kRuns;
+    std::vector<Conditions> all;
+    for (int i = 0; i < count; ++i) {
+      all.push_back(i < count / 2 ? lab_.source().Controlled(i) : lab_.source().Unheld(i));
+      for (const Dimension held : plan.uncured)
+        all.back()[held] = defect_.cause.runs[0]->conditions[held];
+    }
+    ASSIGN_OR_RETURN(const bool agree, Agree(plan.remedy, all, "verify: "));
+    return agree ? count : 0;
+  }
+
+ private:
+  absl::StatusOr<bool> Agree(const Remedy& remedy, std::span<const Conditions> conditions,
+                             const std::string& purpose) {
+    std::vector<Trial> trials;
+    for (size_t i = 0; i < conditions.size(); ++i) {
+      // Runs that hold nothing still have equal conditions, and must not be taken for one run.
+      const auto repeat = std::ranges::count(conditions.first(i), conditions[i]);
+      trials.push_back(
+          {{.job = defect_.subject.job, .conditions = conditions[i], .amendment = remedy.amendment},
+           static_cast<int>(repeat)});
+    }
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose + remedy.text));
+    // Breaking the command, or losing an output, is no cure.
+    return std::ranges::all_of(runs, [&](const Run& run) {
+      return run->succeeded() && defect_.subject.outputs(*run).size() >= fewest_outputs_ &&
+             !defect_.shows(runs[0], run);
+    });
+  }
+
+  Lab& lab_;
+  const Defect& defect_;
+  const size_t fewest_outputs_;
+};
+
+}  // namespace
+
+absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
+  const Dimension dimension = *defect.cause.dimension;
+  Cure cure{AdviceFor(dimension)};
+  for (const Probe* probe : AllProbes()) {
+    if (std::string advice = probe->Advice(defect.step, dimension); !advice.empty())
+      cure.text = std::move(advice);
+  }
+  const Conditions by_hand = lab.source().Unheld(0);
+  Verifier verifier(lab, defect);
+  for (const Remedy& remedy : RemediesFor(defect.step, dimension)) {
+    ASSIGN_OR_RETURN(const bool helps, verifier.Cures(remedy, defect.cause));
+    if (helps) {
+      ASSIGN_OR_RETURN(const Verifier::Plan plan, verifier.Complete(remedy));
+      const std::string uncured =
+          absl::StrJoin(plan.uncured, " and ",
+                        [](std::string* out, Dimension each) { out->append(NameOf(each)); });
+      if (std::ranges::any_of(plan.uncured,
+                              [&](Dimension each) { return by_hand[each] == kSystemValue; })) {
+        cure.text = absl::StrCat(plan.remedy.text, "; the output then still follows ", uncured);
+        return cure;
+      }
+      ASSIGN_OR_RETURN(cure.runs, verifier.Verify(plan));
+      if (cure.runs != 0) {
+        cure.text = plan.remedy.text;
+        if (!uncured.empty())
+          absl::StrAppend(&cure.text, " (with ", uncured, " held, which the output still follows)");
+        cure.amendment = plan.remedy.amendment;
+        return cure;
+      }
+    }
+    cure.failed.push_back(remedy.text);
+  }
+  return cure;
+}
+
+std::string AdviceFor(Dimension cause) {
+  switch (cause) {
+    case Dimension::kHeap:
+      return "look in that stage for a container that is keyed, hashed or sorted by address";
+    case Dimension::kHashSeed:
+      return "sort the set or hash table before its order is used";
+    case Dimension::kProcessId:
+      return "keep process ids, and names made from them, out of the output";
+    case Dimension::kTime:
+      return "take the date from SOURCE_DATE_EPOCH, or leave it out";
+    case Dimension::kRandom:
+      return "seed the generator, and keep the names of temporary files out of the output";
+    case Dimension::kThreads:
+      return "order results by their inputs and not by when jobs end, and declare every dependency";
+    case Dimension::kPath:
+      return "keep absolute paths out of the output, or build in one fixed folder";
+    case Dimension::kFileTime:
+      return "give the inputs a fixed modification time, or leave it out of the output";
+    case Dimension::kDirectoryOrder:
+      return "sort the directory listing before using it";
+    case Dimension::kLocale:
+      return "set LC_ALL and TZ for this step";
+    case Dimension::kHistory:
+      return "keep counters and caches with the program, not in a module or a class";
+    case Dimension::kBlockOrder:
+      return "visit blocks in an order that the control flow gives, or repeat until nothing "
+             "changes";
+    case Dimension::kEnvironment:
+      return "keep the host name, user, umask and environment out of the output";
+  }
+  return "";
+}
+
+std::string AdviceAtSite(Dimension cause) {
+  switch (cause) {
+    case Dimension::kHeap:
+      return "at that line, use a list or a dict instead of a set, or a counter instead of id()";
+    case Dimension::kHashSeed:
+      return "at that line, sort the set or use a dict, and keep hash() out of names";
+    case Dimension::kRandom:
+      return "keep the uuid from that line out of the code and the key";
+    default:
+      return AdviceFor(cause);
+  }
+}
+
+}  // namespace lockstep

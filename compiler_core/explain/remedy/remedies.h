@@ -1,0 +1,45 @@
+#pragma once
+
+// Finds a remedy for a confirmed cause among those that the probes know, and verifies it.
+//
+// A remedy is first tried on the two runs that showed the cause, which refutes most. One that
+// passes is verified only if the defect also stays away with every dimension varied again, and in
+// runs that hold nothing still.
+//
+// The same file may differ for further causes, each of which is a finding of its own. Their
+// remedies are then applied too, and named. A further cause that has no remedy is held if it
+// differs only between hosts, since plain reruns agree all the same. If it differs between runs,
+// nothing can be verified.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler_core/explain/cause/causes.h"
+#include "compiler_core/explain/lab/lab.h"
+#include "compiler_core/probes/probe.h"
+#include "compiler_core/model/finding.h"
+
+namespace lockstep {
+
+// What a remedy has to remove.
+struct Defect {
+  const Subject& subject;
+  const Cause& cause;
+  // All causes of the subject's differences. `cause` may be among them.
+  std::span<const Cause> all_causes;
+  // The process at fault.
+  Step step;
+  // Whether two successful runs of the subject differ in this defect, and not only in others.
+  std::function<bool(const Run&, const Run&)> shows;
+};
+
+absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect);
+
+// What to look for when the source has to be mended.
+std::string AdviceFor(Dimension cause);
+// The same for a finding that names the source line.
+std::string AdviceAtSite(Dimension cause);
+
+}  // namespace lockstep

@@ -1,0 +1,224 @@
+#include "compiler_core/explain/site/sites.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/run/moved_tree.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+using Sites = std::vector<Site>;
+
+constexpr int kMostSites = 16;
+// Tried where reversing shows nothing, as when the code takes the middle of three.
+constexpr int kShuffles = 2;
+// More parts at once would take more than 2 log2(sites) runs.
+constexpr size_t kMostParts = 4;
+constexpr double kOddsWhileImporting = 1.0 / 16;
+constexpr double kFewSites = 16;
+
+struct Seen {
+  // In the order in which they were first reached.
+  Sites sites;
+  // How likely each is to be at fault. Good odds save runs, and bad ones cost only a few.
+  std::map<Site, double> odds;
+};
+
+Seen SitesSeen(const RunRecord& run, const Dimensions& dimensions) {
+  Seen seen;
+  std::map<Dimension, double> totals;
+  for (const std::string& name : ListDirectory(absl::StrCat(run.folder, "/", wire::kSiteFolder))
+                                     .value_or(std::vector<std::string>())) {
+    for (const std::vector<std::string>& fields :
+         run.Table(absl::StrCat(wire::kSiteFolder, "/", name))) {
+      if (fields.size() < 2) continue;
+      const auto dimension = std::ranges::find(dimensions, fields[1], NameOf);
+      if (dimension == dimensions.end()) continue;
+      const Site site{ReplacePath(fields[0], run.trace.shown_tree, run.trace.tree), *dimension};
+      const double odds = fields.size() > 2 ? kOddsWhileImporting : 1;
+      if (!seen.odds.emplace(site, odds).second) continue;
+      seen.sites.push_back(site);
+      totals[site.dimension] += odds;
+    }
+  }
+  // Sets of nodes are rarer than sets of strings, and at fault as often.
+  for (auto& [site, odds] : seen.odds) odds /= totals[site.dimension] + kFewSites;
+  return seen;
+}
+
+std::string_view FileOf(const Site& site) {
+  return std::string_view(site.place).substr(0, site.place.rfind(':'));
+}
+
+class Bisection {
+ public:
+  Bisection(Lab& lab, const Subject& subject, Run reference, const Seen& seen, int shuffle)
+      : lab_(lab),
+        subject_(subject),
+        reference_(std::move(reference)),
+        odds_(seen.odds),
+        open_(seen.sites),
+        shuffle_(shuffle) {}
+
+  absl::StatusOr<std::vector<Flip>> Find(std::span<const Site> suspects) && {
+    RETURN_IF_ERROR(TryAlone(Open(
+        [&](const Site& site) { return std::ranges::find(suspects, site) != suspects.end(); })));
+    for (int round = 0; round < kMostSites && !open_.empty(); ++round) {
+      ASSIGN_OR_RETURN(const std::vector<Sites> all, Changing({open_}));
+      if (all.empty()) break;
+      // A mistake is often repeated a few lines on.
+      const Sites near = Open([&](const Site& site) {
+        return !guilty_.empty() && FileOf(site) == FileOf(guilty_.back().site);
+      });
+      ASSIGN_OR_RETURN(const std::vector<Sites> nearby, Changing({near}));
+      ASSIGN_OR_RETURN(const Sites last, Narrow(nearby.empty() ? open_ : near));
+      RETURN_IF_ERROR(TryAlone(last));
+    }
+    return std::move(guilty_);
+  }
+
+ private:
+  template <typename Predicate>
+  Sites Open(Predicate wanted) const {
+    Sites sites;
+    std::ranges::copy_if(open_, std::back_inserter(sites), wanted);
+    return sites;
+  }
+
+  void Close(const Sites& sites) {
+    const std::set<Site> closed(sites.begin(), sites.end());
+    std::erase_if(open_, [&](const Site& site) { return closed.contains(site); });
+  }
+
+  RunRequest Flipping(const Sites& sites) const {
+    std::string text = shuffle_ != 0 ? absl::StrCat("shuffle ", shuffle_, "\n") : "";
+    for (const Site& site : sites)
+      absl::StrAppend(&text, site.place, "\t", NameOf(site.dimension), "\n");
+    return {.job = subject_.job,
+            .conditions = reference_->conditions,
+            .instructions = {{wire::kSitesFile, text}}};
+  }
+
+  // The groups whose flip changes the outcome. The others are cleared.
+  absl::StatusOr<std::vector<Sites>> Changing(std::vector<Sites> groups) {
+    std::erase(groups, Sites());
+    std::vector<Trial> trials;
+    trials.reserve(groups.size());
+    for (const Sites& group : groups) trials.push_back({Flipping(group)});
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, "bisect the source lines"));
+    std::vector<Sites> changing;
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (subject_.Differ(reference_, runs[i])) {
+        changing.push_back(std::move(groups[i]));
+      } else {
+        Close(groups[i]);
+      }
+    }
+    return changing;
+  }
+
+  // Into two to `most` parts with about equal odds, the likeliest sites first.
+  std::vector<Sites> Split(Sites group, size_t most) const {
+    std::ranges::stable_sort(group, std::greater(),
+                             [&](const Site& site) { return odds_.at(site); });
+    double total = 0;
+    for (const Site& site : group) total += odds_.at(site);
+    std::vector<Sites> parts(most);
+    double before = 0;
+    for (const Site& site : group) {
+      const auto part = static_cast<size_t>(before / total * static_cast<double>(most));
+      parts[&site == &group.back() ? most - 1 : std::min(part, most - 1)].push_back(site);
+      before += odds_.at(site);
+    }
+    std::erase(parts, Sites());
+    return parts;
+  }
+
+  // Splits a group that changes the outcome, down to one site. The last part needs no run.
+  absl::StatusOr<Sites> Narrow(Sites group) {
+    while (group.size() > 1) {
+      std::vector<Sites> parts = Split(group, std::min<size_t>(lab_.width() + 1, kMostParts));
+      group = std::move(parts.back());
+      parts.pop_back();
+      ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(parts)));
+      if (!changing.empty()) group = changing.front();
+    }
+    return group;
+  }
+
+  absl::Status TryAlone(const Sites& sites) {
+    std::vector<Sites> singles;
+    for (const Site& site : sites) singles.push_back({site});
+    ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(singles)));
+    for (const Sites& single : changing) guilty_.push_back({single[0], Flipping(single), shuffle_});
+    Close(sites);
+    return absl::OkStatus();
+  }
+
+  Lab& lab_;
+  const Subject& subject_;
+  const Run reference_;
+  const std::map<Site, double>& odds_;
+  // Neither cleared nor found guilty yet.
+  Sites open_;
+  const int shuffle_;
+  std::vector<Flip> guilty_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
+                                            const Conditions& conditions,
+                                            const Dimensions& dimensions,
+                                            std::span<const Site> suspects) {
+  ASSIGN_OR_RETURN(const std::vector<Run> reference,
+                   lab.Try(pinned.job, {&conditions, 1}, "pin every source line"));
+  const Seen seen = SitesSeen(*reference[0], dimensions);
+  std::vector<Flip> guilty;
+  for (int shuffle = 0; shuffle <= kShuffles && guilty.empty(); ++shuffle) {
+    ASSIGN_OR_RETURN(guilty, Bisection(lab, pinned, reference[0], seen, shuffle).Find(suspects));
+  }
+  std::ranges::sort(guilty, {},
+                    [&](const Flip& flip) { return std::ranges::find(seen.sites, flip.site); });
+  return guilty;
+}
+
+absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& subject,
+                                                     const Cause& cause,
+                                                     const std::string& directory) {
+  std::vector<GuiltyLine> lines;
+  using enum Dimension;
+  if (!Dimensions{kHeap, kHashSeed, kRandom, kDirectoryOrder}.contains(*cause.dimension))
+    return lines;
+  const Subject pinned{lab.Pinned(subject.job), subject.outputs};
+  const Conditions& conditions = cause.runs[0]->conditions;
+  const Trial opening[] = {{{pinned.job, conditions}}, {{pinned.job, conditions}, 1}};
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(opening, "pin every source line"));
+  if (subject.Differ(runs[0], runs[1])) return lines;
+  ASSIGN_OR_RETURN(const std::vector<Flip> flips,
+                   FindSites(lab, pinned, conditions, {*cause.dimension}));
+  const Seen seen = SitesSeen(*runs[0], lab.source().varied);
+  for (const Flip& flip : flips) {
+    // The hashes of a set's elements may be made of both addresses and strings.
+    Seen others = seen;
+    std::erase_if(others.sites, [&](const Site& site) {
+      return site.place != flip.site.place || site == flip.site;
+    });
+    ASSIGN_OR_RETURN(const std::vector<Flip> further,
+                     Bisection(lab, pinned, runs[0], others, flip.shuffle).Find(others.sites));
+    lines.push_back({ShownPath(runs[0]->trace, flip.site.place, directory),
+                     {flip.site.dimension},
+                     flip.request});
+    for (const Flip& other : further) lines.back().causes.insert(other.site.dimension);
+  }
+  return lines;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,210 @@
+#include "compiler_core/explain/stage/origins.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler_core/judge/units.h"
+#include "compiler_core/probes/command/probe.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+using Pair = std::array<int, 2>;
+
+// What a build tool started on the way to this process, or else the root.
+int JobOf(const RunTrace& trace, int process) {
+  while (process != 0 && !IsBuildTool(trace.processes[trace.processes[process].parent])) {
+    process = trace.processes[process].parent;
+  }
+  return process;
+}
+
+// Scripts pass data through pipes and arguments too, which leave no trace. So with `helpers`, what
+// the job's earlier processes read without writing a file of their own counts as well.
+std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
+  const int author = trace.AuthorOf(file);
+  std::set<int> readers;
+  for (const int process : PipelineTo(trace, author)) readers.insert(process);
+  for (const FileVersion::Writer& writer : trace.files[file].writers) {
+    if (trace.Descends(writer.process, author) || !writer.inherited) readers.insert(writer.process);
+  }
+  if (helpers) {
+    for (const int process : trace.Family(JobOf(trace, author))) {
+      const Process& helper = trace.processes[process];
+      const bool in_time = process <= author || trace.Descends(process, author);
+      if (in_time && !IsBuildTool(helper) &&
+          (helper.writes.empty() || trace.Descends(author, process))) {
+        readers.insert(process);
+      }
+    }
+  }
+  std::set<int> inputs;
+  for (const int reader : readers) {
+    inputs.insert(trace.processes[reader].reads.begin(), trace.processes[reader].reads.end());
+  }
+  inputs.insert(trace.files[file].previous);
+  inputs.erase(kNoIndex);
+  inputs.erase(file);
+  // A file that is some program's code, byte for byte, owes nothing to anything else.
+  const auto is_copy = [&](int input) {
+    const auto& digest = trace.files[file].digest;
+    return trace.processes[trace.AuthorOf(input)].compiled && digest &&
+           digest->SameBytes(*trace.files[input].digest);
+  };
+  if (std::ranges::any_of(inputs, is_copy)) std::erase_if(inputs, std::not_fn(is_copy));
+  return {inputs.begin(), inputs.end()};
+}
+
+class Walker {
+ public:
+  Walker(const std::array<Run, 2>& runs, const InputsMatter& inputs_matter)
+      : runs_(runs), inputs_matter_(inputs_matter) {}
+
+  // The pairs of files in which the difference in `files` began.
+  const std::set<Pair>& Sources(Pair files) {
+    // No recursion, since a file may have thousands of versions, each made from the one before.
+    std::vector<Visit> path;
+    Enter(files, path);
+    while (!path.empty()) {
+      Visit& visit = path.back();
+      if (visit.entered < visit.inputs.size()) {
+        Enter(visit.inputs[visit.entered++], path);
+        continue;
+      }
+      std::set<Pair> found;
+      for (const Pair input : visit.inputs) {
+        const std::set<Pair>& earlier = sources_.at(input);  // Still empty if this is a cycle.
+        found.insert(earlier.begin(), earlier.end());
+      }
+      if (found.empty()) found.insert(visit.files);
+      sources_.at(visit.files) = std::move(found);
+      path.pop_back();
+    }
+    return sources_.at(files);
+  }
+
+ private:
+  struct Visit {
+    Pair files;
+    std::vector<Pair> inputs;
+    size_t entered;
+  };
+
+  void Enter(Pair files, std::vector<Visit>& path) {
+    if (!sources_.try_emplace(files).second) return;
+    const bool on_both_sides = files[0] != kNoIndex && files[1] != kNoIndex;
+    path.push_back({files, on_both_sides ? DifferingInputs(files) : std::vector<Pair>(), 0});
+  }
+
+  const RunTrace& trace(int side) const { return runs_[side]->trace; }
+
+  std::vector<Pair> DifferingInputs(Pair files) const {
+    const Pair authors = {trace(0).AuthorOf(files[0]), trace(1).AuthorOf(files[1])};
+    const Step step = StepOf(trace(0), authors[0]);
+    const bool helpers = !IsCompilation(step) ||
+                         SteadyArguments(*runs_[0], step.unit_index) !=
+                             SteadyArguments(*runs_[1], StepOf(trace(1), authors[1]).unit_index);
+    std::map<std::string, std::array<std::vector<int>, 2>> by_name;
+    for (int side = 0; side < 2; ++side) {
+      for (const int input : InputsOf(trace(side), files[side], helpers)) {
+        // No experiment questions that cause, so it must not be guessed for a compiler's output.
+        if (IsCompilation(step) && trace(side).files[input].is_autotune_winner()) continue;
+        by_name[trace(side).Masked(trace(side).files[input].path)][side].push_back(input);
+      }
+    }
+
+    std::vector<Pair> inside;
+    std::vector<Pair> outside;
+    for (const auto& [name, versions] : by_name) {
+      for (size_t i = 0; i < std::min(versions[0].size(), versions[1].size()); ++i) {
+        const auto& first = trace(0).files[versions[0][i]].digest;
+        const auto& second = trace(1).files[versions[1][i]].digest;
+        if (!first || !second || first->SameBytes(*second)) continue;
+        // Temporary names are harmless until they leave the unit that chose them.
+        if (StepOf(trace(0), trace(0).AuthorOf(versions[0][i])).unit_index != step.unit_index) {
+          outside.push_back({versions[0][i], versions[1][i]});
+        } else if (first->masked != second->masked) {
+          inside.push_back({versions[0][i], versions[1][i]});
+        }
+      }
+    }
+    if (!outside.empty() && (!inputs_matter_ || inputs_matter_(runs_, authors))) {
+      inside.insert(inside.end(), outside.begin(), outside.end());
+    }
+    return inside;
+  }
+
+  const std::array<Run, 2>& runs_;
+  const InputsMatter& inputs_matter_;
+  std::map<Pair, std::set<Pair>> sources_;
+};
+
+// The output that was written soonest lies nearest to the origin.
+void ChooseShownOutput(const std::array<Outputs, 2>& outputs, Origin& origin) {
+  const Outputs& own = outputs[origin.side()];
+  const auto age = [&](const std::string& name) {
+    const auto found = own.find(name);
+    return found != own.end() ? static_cast<unsigned>(found->second.version) : ~0U;
+  };
+  origin.shown_output = *std::ranges::min_element(origin.outputs, {}, age);
+  for (int side = 0; side < 2; ++side) {
+    if (outputs[side].contains(origin.shown_output))
+      origin.shown_files[side] = outputs[side].at(origin.shown_output).file;
+  }
+}
+
+}  // namespace
+
+std::vector<int> PipelineTo(const RunTrace& trace, int process) {
+  std::vector<int> pipeline = {process};
+  for (size_t i = 0; i < pipeline.size(); ++i) {
+    const uint64_t pipe = trace.processes[pipeline[i]].input;
+    for (int other = 0; pipe > wire::Event::kRedirected && other < std::ssize(trace.processes);
+         ++other) {
+      if (trace.processes[other].output == pipe &&
+          std::ranges::find(pipeline, other) == pipeline.end()) {
+        pipeline.push_back(other);
+      }
+    }
+  }
+  std::ranges::reverse(pipeline);
+  return pipeline;
+}
+
+std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
+                                const std::array<Outputs, 2>& outputs,
+                                const InputsMatter& inputs_matter) {
+  Walker walker(runs, inputs_matter);
+  // By side and unit; for a process that is no compiler, by file. Untraced files share one origin.
+  std::map<std::tuple<int, int, int>, Origin> origins;
+  for (const std::string& name : DifferingOutputs(outputs[0], outputs[1])) {
+    Pair versions = {kNoIndex, kNoIndex};
+    for (int side = 0; side < 2; ++side) {
+      if (outputs[side].contains(name)) versions[side] = outputs[side].at(name).version;
+    }
+    const int side = outputs[0].contains(name) ? 0 : 1;
+    const Importance importance = ImportanceOf(name, outputs[side].at(name), runs[side]->trace);
+    for (const Pair files : walker.Sources(versions)) {
+      const Origin found{runs, files};
+      std::tuple key(2, 0, 0);
+      if (found.traced()) {
+        const Step step = StepOf(runs[found.side()]->trace, found.author(found.side()));
+        key = {found.side(), step.unit_index, IsCompilation(step) ? 0 : files[found.side()]};
+      }
+      Origin& origin = origins.try_emplace(key, found).first->second;
+      if (files < origin.files) origin.files = files;
+      origin.outputs.insert(name);
+      origin.importance = std::min(origin.importance, importance);
+    }
+  }
+  std::vector<Origin> result;
+  result.reserve(origins.size());
+  for (auto& [key, origin] : origins) {
+    ChooseShownOutput(outputs, origin);
+    result.push_back(std::move(origin));
+  }
+  return result;
+}
+
+}  // namespace lockstep

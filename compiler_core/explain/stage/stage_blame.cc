@@ -1,0 +1,335 @@
+#include "compiler_core/explain/stage/stage_blame.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "compiler_core/binary/arrays.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/probes/registry.h"
+#include "compiler_core/trace/divergence.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kSamples = 6;
+// While the suspect changes only what is hidden, it may be harmless noise.
+constexpr size_t kSamplesForHidden = 16;
+constexpr size_t kSamplesWhenSlow = 4;
+constexpr double kSlowSeconds = 5;
+constexpr int kFirstSeed = 2001;
+constexpr uint64_t kLargestShownFile = 256 << 20;
+
+// One run's traces of the process at fault, and of those that feed it.
+struct Sample {
+  Run run;
+  int process = kNoIndex;
+  std::vector<PassTrace> traces;
+  // Stands for all that the process wrote.
+  std::vector<uint64_t> product;
+};
+
+struct Suspect {
+  std::array<size_t, 2> samples = {};
+  size_t trace = 0;
+  // Empty for the emitter.
+  std::optional<Divergence> divergence;
+};
+
+absl::StatusOr<Sample> TakeSample(const Run& run, int process) {
+  Sample sample{run, process};
+  for (const int member : PipelineTo(run->trace, process)) {
+    ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadPassTraces(run->trace.processes[member]));
+    std::ranges::move(traces, std::back_inserter(sample.traces));
+  }
+  for (const int index : run->trace.processes[process].writes) {
+    const FileVersion& file = run->trace.files[index];
+    if (file.digest)
+      sample.product.push_back(file.survives ? file.digest->low : file.digest->masked);
+  }
+  return sample;
+}
+
+bool IsWhole(const Sample& sample) {
+  return std::ranges::none_of(sample.traces,
+                              [](const PassTrace& trace) { return trace.steps.empty(); });
+}
+
+std::optional<Suspect> SuspectOf(std::span<const Sample> samples, size_t a, size_t b) {
+  const Sample& first = samples[a];
+  const Sample& second = samples[b];
+  if (first.product == second.product || first.traces.empty() ||
+      first.traces.size() != second.traces.size() || !IsWhole(first) || !IsWhole(second)) {
+    return std::nullopt;
+  }
+  for (size_t i = 0; i < first.traces.size(); ++i) {
+    if (auto divergence = LastingDivergence(first.traces[i], second.traces[i])) {
+      return Suspect{{a, b}, i, std::move(divergence)};
+    }
+  }
+  return Suspect{{a, b}, first.traces.size() - 1};
+}
+
+// Each pair of runs with different products shows a stage that may be at fault. A pair that agrees
+// for longer clears the earlier suspect in that subject: the product differed without it.
+std::optional<Suspect> FindSuspect(std::span<const Sample> samples) {
+  std::map<std::pair<size_t, std::string>, Suspect> latest;
+  std::optional<Suspect> emitter;
+  for (size_t b = 1; b < samples.size(); ++b) {
+    for (size_t a = 0; a < b; ++a) {
+      const std::optional<Suspect> suspect = SuspectOf(samples, a, b);
+      if (!suspect) continue;
+      if (!suspect->divergence) {
+        emitter = emitter.value_or(*suspect);
+        continue;
+      }
+      Suspect& kept = latest.try_emplace({suspect->trace, suspect->divergence->subject}, *suspect)
+                          .first->second;
+      if (suspect->divergence->stage != kept.divergence->stage &&
+          suspect->divergence->position > kept.divergence->position) {
+        kept = *suspect;
+      }
+    }
+  }
+  const auto earliest = std::ranges::min_element(latest, {}, [](const auto& entry) {
+    const Divergence& divergence = *entry.second.divergence;
+    return std::tuple(!divergence.surfaces, entry.second.trace, divergence.position,
+                      divergence.subject.empty());
+  });
+  if (earliest == latest.end() || (emitter && !earliest->second.divergence->surfaces))
+    return emitter;
+  return earliest->second;
+}
+
+void NameSuspect(std::span<const Sample> samples, const Suspect& suspect, Blame& blame) {
+  const Sample& sample = samples[suspect.samples[0]];
+  const Step step = StepOf(sample.run->trace, sample.process);
+  std::string pass =
+      suspect.divergence ? suspect.divergence->stage : sample.traces[suspect.trace].emitter;
+  if (pass.empty()) pass = "emitter";
+  const bool nested = CompilerProbe(step.process()) != nullptr &&
+                      CompilerProbe(step.process()) != CompilerProbe(step.unit());
+  blame.stage = nested ? absl::StrCat(blame.stage, ": ", pass) : pass;
+  blame.detail = suspect.divergence ? DescribePlace(*suspect.divergence)
+                                    : "the IR is the same after every pass";
+}
+
+void TakeTexts(std::span<const Sample> samples, const Suspect& suspect, Blame& blame) {
+  Blame shown = blame;
+  for (int side = 0; side < 2; ++side) {
+    const std::map<size_t, std::string>& texts =
+        samples[suspect.samples[side]].traces[suspect.trace].texts;
+    const auto text = [&](const std::optional<size_t>& step) {
+      return step && texts.contains(*step) ? texts.at(*step) : "";
+    };
+    shown.before[side] = text(suspect.divergence->before[side]);
+    shown.after[side] = text(suspect.divergence->after[side]);
+  }
+  shown.is_ir = true;
+  if (shown.after[0] != shown.after[1]) blame = std::move(shown);
+}
+
+absl::StatusOr<std::vector<Sample>> SamplesOf(const Origin& origin) {
+  std::vector<Sample> samples;
+  // No pass makes a key.
+  if (origin.on_both_sides() && origin.runs[0]->trace.files[origin.files[0]].is_key())
+    return samples;
+  for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
+    ASSIGN_OR_RETURN(samples.emplace_back(), TakeSample(origin.runs[side], origin.author(side)));
+  }
+  return samples;
+}
+
+// Runs each trial, and samples the process that stands where the model's does.
+absl::Status AddSamples(Lab& lab, std::span<const Trial> trials, std::span<const Sample> models,
+                        const std::string& purpose, std::vector<Sample>& samples) {
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(trials, purpose));
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Sample& model = models[i % models.size()];
+    const int twin = FindTwin(*model.run, model.process, *runs[i]);
+    if (twin == kNoIndex || !runs[i]->succeeded()) continue;
+    ASSIGN_OR_RETURN(samples.emplace_back(), TakeSample(runs[i], twin));
+  }
+  return absl::OkStatus();
+}
+
+// What only a program's code and keys can tell.
+void DescribeProgram(const Origin& origin, Blame& blame) {
+  const RunRecord& run = *origin.runs[origin.side()];
+  const RunRecord& other = *origin.runs[1 - origin.side()];
+  const int author = origin.author(origin.side());
+  if (!origin.on_both_sides()) {
+    const int twin = FindTwin(run, author, other);
+    const std::string stage = twin != kNoIndex ? other.trace.processes[twin].died_in : "";
+    blame.detail = stage.empty() ? "only some runs compile it" : "it fails there in some runs";
+    if (!stage.empty()) blame.stage = stage;
+    return;
+  }
+  if (const FileVersion& file = run.trace.files[origin.files[0]]; file.is_key()) {
+    blame.stage = file.label;
+    blame.remark = "one program has two cache keys, and the same code";
+    return;
+  }
+  for (const int mine : run.trace.processes[author].writes) {
+    for (const int theirs : other.trace.processes[origin.author(1)].writes) {
+      const FileVersion& key = run.trace.files[mine];
+      if (key.is_key() && key.digest->SameBytes(*other.trace.files[theirs].digest))
+        blame.remark = "one cache key has two codes: a cache serves whichever came first";
+    }
+  }
+}
+
+}  // namespace
+
+UnitId IdOf(const Step& step, const std::string& directory) {
+  UnitId id{.name = UnitName(step, directory), .test = TestOf(step.trace, step.unit_index)};
+  if (const auto& program = step.unit().compiled) {
+    id.variant = absl::StrCat(program->words, program->words.empty() ? "" : " ",
+                              program->Identity().substr(program->name.size()));
+  }
+  return id;
+}
+
+Blame BlameProcess(const Origin& origin, const std::string& directory) {
+  const RunRecord& run = *origin.runs[origin.side()];
+  if (!origin.traced()) {
+    Blame blame{.unit = {*origin.outputs.begin()},
+                .stage = "untraced",
+                .detail = "no process was seen writing it"};
+    if (run.trace.unseen_programs.size() == 1) {
+      blame.stage = blame.tool = BaseName(*run.trace.unseen_programs.begin());
+      blame.detail += ", and this is the one program that could not be observed";
+    }
+    return blame;
+  }
+  const Step step = StepOf(run.trace, origin.author(origin.side()));
+  const FileVersion& file = run.trace.files[origin.files[origin.side()]];
+  const std::string path = run.trace.Masked(ShownPath(run.trace, file.path, directory));
+  Blame blame{IsCompilation(step) ? IdOf(step, directory)
+                                  : UnitId{.name = path, .test = TestOf(run.trace, step.index)},
+              ToolName(step), StageName(step)};
+  if (step.process().compiled) {
+    DescribeProgram(origin, blame);
+    return blame;
+  }
+  if (!origin.on_both_sides()) {
+    blame.detail = absl::StrCat("only some runs write ", path);
+    return blame;
+  }
+
+  const FileVersion& other = origin.runs[1]->trace.files[origin.files[1]];
+  if (IsArrayName(file.path) && !IsCompilation(step)) {
+    blame.stage = "run time";
+    blame.detail = "the traced code that leads to it is the same in both runs";
+  } else if (std::ranges::any_of(file.writers, [&](const FileVersion::Writer& writer) {
+               return !run.trace.Descends(writer.process, step.index) &&
+                      !run.trace.Descends(step.index, writer.process);
+             })) {
+    blame.detail = "one of several processes that write this file";
+  } else if (SteadyArguments(run, step.unit_index) !=
+             SteadyArguments(*origin.runs[1],
+                             StepOf(origin.runs[1]->trace, origin.author(1)).unit_index)) {
+    blame.detail = "its arguments already differ";
+  } else if (file.digest && other.digest && file.digest->masked == other.digest->masked &&
+             step.index != step.unit_index) {
+    blame.detail = "earlier stages differ only in temporary names";
+  }
+  if (const std::vector<int> pipeline = PipelineTo(run.trace, step.index); pipeline.size() > 1) {
+    blame.detail = absl::StrCat("or what it reads through a pipe from ",
+                                ToolName(StepOf(run.trace, pipeline[0])));
+  }
+  return blame;
+}
+
+absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory) {
+  Blame blame = BlameProcess(origin, directory);
+  ASSIGN_OR_RETURN(const std::vector<Sample> samples, SamplesOf(origin));
+  const std::optional<Suspect> suspect = FindSuspect(samples);
+  if (suspect) NameSuspect(samples, *suspect, blame);
+  for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
+    const RunRecord& run = *origin.runs[side];
+    const FileVersion& file = run.trace.files[origin.files[side]];
+    const bool small = file.digest && file.digest->size <= kLargestShownFile;
+    const absl::StatusOr<std::string> content = ReadFile(small ? run.LocationOf(file) : "");
+    if (!content.ok()) {
+      blame.after = {};
+      break;
+    }
+    const bool temporary_text = !file.survives && !absl::StrContains(*content, '\0');
+    blame.after[side] = temporary_text ? run.trace.Masked(*content) : *content;
+  }
+  if (suspect && suspect->divergence) TakeTexts(samples, *suspect, blame);
+  return blame;
+}
+
+absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<const Job>& job,
+                                            const Origin& origin, std::optional<Dimension> cause,
+                                            const std::string& directory) {
+  ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory));
+  ASSIGN_OR_RETURN(const std::vector<Sample> models, SamplesOf(origin));
+  if (models.empty()) return blame;
+  // Time, paths and the like come in through the front end, which takes no trace to know.
+  const Step step = StepOf(models[0].run->trace, models[0].process);
+  const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap &&
+                    std::ranges::any_of(
+                        AllProbes(), [&](const Probe* probe) { return probe->HasDeepTrace(step); });
+  if (models[0].traces.empty() && !deep) return blame;
+
+  // Observing moves the heap, so only runs that are observed in the same way are compared.
+  const bool full = deep || !std::ranges::all_of(models, IsWhole) || models[0].traces[0].program;
+  std::vector<Sample> samples;
+  const auto trial = [&](const Conditions& conditions, int repeat) {
+    Trial result{{job, conditions}, repeat};
+    if (full) result.request.instructions[wire::kFullTraceFile];
+    if (deep) result.request.instructions[wire::kDeepTraceFile];
+    return result;
+  };
+  if (full) {
+    const Trial both[] = {trial(origin.runs[0]->conditions, 0),
+                          trial(origin.runs[1]->conditions, cause ? 0 : 1)};
+    RETURN_IF_ERROR(AddSamples(lab, both, models, "trace every pass", samples));
+  } else {
+    samples = models;
+  }
+  std::optional<Suspect> suspect = FindSuspect(samples);
+  for (size_t tried = 2; !samples.empty(); tried += 2) {
+    size_t wanted = suspect && cause != Dimension::kHeap ? 2 : kSamples;
+    if (!suspect ||
+        (cause == Dimension::kHeap && suspect->divergence && suspect->divergence->hidden))
+      wanted = kSamplesForHidden;
+    if (samples[0].run->seconds > kSlowSeconds) wanted = std::min(wanted, kSamplesWhenSlow);
+    if (tried >= wanted) break;
+    std::vector<Trial> more;
+    for (const size_t index : {tried, tried + 1}) {
+      const Conditions& base = origin.runs[0]->conditions;
+      const int seed = kFirstSeed + static_cast<int>(index);
+      more.push_back(cause ? trial(base.With(*cause, lab.source().Varied(*cause, seed)), 0)
+                           : trial(base, seed));
+    }
+    RETURN_IF_ERROR(AddSamples(lab, more, std::span(models).first(1),
+                               "tell the guilty pass from harmless noise", samples));
+    suspect = FindSuspect(samples);
+  }
+  if (!suspect) return blame;
+  blame.stage = BlameProcess(origin, directory).stage;
+  NameSuspect(samples, *suspect, blame);
+  if (!suspect->divergence) return blame;
+
+  const std::vector<Sample> pair = {samples[suspect->samples[0]], samples[suspect->samples[1]]};
+  Trial captures[] = {trial(pair[0].run->conditions, 0), trial(pair[1].run->conditions, 1)};
+  for (Trial& capture : captures)
+    capture.request.instructions[wire::kCaptureFile] = suspect->divergence->subject;
+  std::vector<Sample> captured;
+  RETURN_IF_ERROR(
+      AddSamples(lab, captures, pair, "capture the IR around " + blame.stage, captured));
+  const std::optional<Suspect> again = FindSuspect(captured);
+  if (again && again->divergence && again->divergence->stage == suspect->divergence->stage) {
+    TakeTexts(captured, *again, blame);
+  }
+  return blame;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,36 @@
+#include "compiler_core/explain/stage/transplant.h"
+
+#include "absl/strings/str_cat.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/explain/lab/unit_job.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostUnits = 6;
+
+}  // namespace
+
+bool Transplanter::InputsMatter(const std::array<Run, 2>& runs, std::array<int, 2> processes) {
+  const Step step = StepOf(runs[0]->trace, processes[0]);
+  const std::string name = UnitName(step, whole_.directory);
+  const std::string key = absl::StrCat(name, "\n", ToolName(step));
+  // Inputs that were harmless in one pair of runs may not be in the next.
+  const auto known = answers_.find(key);
+  if (known != answers_.end() ? known->second : answers_.size() >= kMostUnits) return true;
+
+  bool& matter = answers_[key] = true;
+  const std::optional<UnitJob> unit = IsolateUnit(whole_, runs, processes);
+  if (!unit || unit->written.empty() || unit->jobs[0]->inputs.empty()) return true;
+  const Conditions conditions = lab_.source().Controlled(0);
+  const Trial trials[] = {{{unit->jobs[0], conditions}}, {{unit->jobs[1], conditions}}};
+  const auto result =
+      lab_.Try(trials, absl::StrCat("see whether the differing inputs of ", name, " matter"));
+  if (!result.ok() || !result->front()->succeeded()) return true;
+  const Subject subject = unit->AsSubject(0, whole_.directory, unit->written);
+  matter = subject.outputs(*result->front()).size() < unit->written.size() ||
+           subject.Differ(result->front(), result->back());
+  return matter;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "compiler_core/explain/lab/lab.h"
+
+namespace lockstep {
+
+// Finds out whether a unit's differing inputs matter, by giving it each run's under the same
+// conditions. A date in a comment of a generated header is harmless, and must not take the blame
+// from the compiler that reads it.
+class Transplanter {
+ public:
+  Transplanter(Lab& lab, const Job& whole) : lab_(lab), whole_(whole) {}
+
+  // True as well where that cannot be found out.
+  bool InputsMatter(const std::array<Run, 2>& runs, std::array<int, 2> processes);
+
+ private:
+  Lab& lab_;
+  const Job& whole_;
+  // The last answer for each unit.
+  std::map<std::string, bool> answers_;
+};
+
+}  // namespace lockstep

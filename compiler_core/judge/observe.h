@@ -1,0 +1,21 @@
+#pragma once
+
+// Turns finished runs into the plain values that the judge decides on.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler_core/judge/outputs.h"
+#include "compiler_core/judge/judge.h"
+#include "compiler_core/run/runner.h"
+
+namespace lockstep {
+
+// Whether all runs fail, or all succeed with the same outputs.
+bool AllAgree(const OutputRules& rules, std::span<const Run> runs);
+
+// The runs' artifacts and gaps, and what to say if they have no output.
+Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs);
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+#include "compiler_core/judge/program_names.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+
+namespace lockstep {
+
+std::set<std::string> IrregularTests(std::span<const Run> runs) {
+  std::set<std::string> tests;
+  const auto first = std::ranges::find_if(runs, &RunRecord::succeeded);
+  for (const Run& run : runs) {
+    if (!run->succeeded()) continue;
+    std::vector<std::pair<std::string, TestOutcome>> odd;
+    std::ranges::set_symmetric_difference((*first)->tests, run->tests, std::back_inserter(odd));
+    for (auto& [test, outcome] : odd) tests.insert(std::move(test));
+  }
+  return tests;
+}
+
+ProgramNames::ProgramNames(std::span<const Run> runs) {
+  const std::set<std::string> irregular_tests = IrregularTests(runs);
+  // By identity and test, the runs that got to its code.
+  std::map<std::string, std::map<std::string, std::set<const RunRecord*>>> compiled;
+  std::set<std::pair<std::string, std::string>> died;
+  for (const Run& run : runs) {
+    for (const Process& process : run->trace.processes) {
+      if (!run->succeeded() || !process.compiled) continue;
+      const std::string identity = process.compiled->Identity();
+      if (!process.died_in.empty()) died.emplace(identity, process.compiled->test);
+      if (!process.writes.empty()) compiled[identity][process.compiled->test].insert(run.get());
+    }
+  }
+  const size_t successes = std::ranges::count_if(runs, &RunRecord::succeeded);
+  for (const auto& [identity, tests] : compiled) {
+    for (const auto& [test, having] : tests) {
+      // A compile that dies in some runs is the compiler's fault, and not the test's.
+      if (having.size() != successes && !died.contains({identity, test}))
+        (irregular_tests.contains(test) ? irregular_ : shared_).insert(identity);
+    }
+  }
+}
+
+std::string ProgramNames::Of(const CompiledProgram& program) const {
+  const std::string identity = program.Identity();
+  return program.test.empty() || shared_.contains(identity)
+             ? identity
+             : absl::StrCat(identity, " in ", program.test);
+}
+
+bool ProgramNames::MayBeMissing(const CompiledProgram& program) const {
+  return irregular_.contains(program.Identity());
+}
+
+}  // namespace lockstep

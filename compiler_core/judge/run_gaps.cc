@@ -1,0 +1,342 @@
+#include "compiler_core/judge/run_gaps.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <ranges>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "compiler_core/judge/uncontrolled.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/trace/wire.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+namespace {
+
+using Names = std::set<std::string>;
+
+constexpr size_t kMostProbeFailures = 10;
+
+// These answer questions about the machine, or hand out job slots. None compiles anything.
+bool IsSystemService(const SocketAddress& address) {
+  static const LazyRE2 kNames = {
+      R"(^(?:/var)?/run/(?:systemd|dbus|nscd|munge|nvidia-[^/]*|user/\d+/(?:bus|wayland-\d+))\b)"
+      R"(|^/var/lib/sss/|^/dev/log$|\.X11-unix/|/nvidia-mps/|^@cuda-|/GMfifo\d+$)",
+      RE2::Latin1};
+  constexpr uint16_t kNameServer = 53;
+  return address.port == kNameServer || RE2::PartialMatch(address.name, *kNames);
+}
+
+// The library does not see whom these call, since they are written in Go.
+bool IsClientOfDaemon(std::string_view program) {
+  return std::ranges::count(std::array{"docker", "nerdctl", "buildctl", "kubectl"},
+                            BaseName(program)) != 0;
+}
+
+bool WasKilled(const Process& process) {
+  const int status = process.wait_status.value_or(0);
+  return WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
+}
+
+// grep, diff and their kin use 1 for an answer, and a pipe's reader may stop early.
+bool IsBroken(const Process& process) {
+  const int status = process.wait_status.value_or(0);
+  if (WIFSIGNALED(status)) return WTERMSIG(status) != SIGPIPE;
+  const bool answers = absl::StrContains(process.name(), "grep") || process.name() == "diff" ||
+                       process.name() == "cmp";
+  return WEXITSTATUS(status) > (answers ? 1 : 0);
+}
+
+bool WasNotFound(const Process& process) {
+  const int code = WEXITSTATUS(process.wait_status.value_or(0));
+  return code == 126 || code == 127;
+}
+
+// A shell that cannot find a pipeline's command ends a copy of itself, whose streams are not known.
+// That copy was started at about the same time as the pipeline's next command.
+bool NeighbourWasNotFound(const RunTrace& trace, int reader) {
+  constexpr ptrdiff_t kNear = 2;
+  if (trace.processes[reader].parent == kNoIndex) return false;
+  const std::vector<int>& siblings = trace.processes[trace.processes[reader].parent].children;
+  const ptrdiff_t place = std::ranges::find(siblings, reader) - siblings.begin();
+  return std::any_of(siblings.begin() + std::max<ptrdiff_t>(place - kNear, 0),
+                     siblings.begin() + std::min(place + kNear + 1, std::ssize(siblings)),
+                     [&](int index) {
+                       return trace.processes[index].forked && WasNotFound(trace.processes[index]);
+                     });
+}
+
+// Whether a command of the pipeline that wrote the file was missing, or failed and left it empty.
+bool StepFailedFor(const RunRecord& run, const Output& output) {
+  const RunTrace& trace = run.trace;
+  const bool is_empty = output.file.digest.size == 0;
+  int step = trace.AuthorOf(output.version);
+  // dash starts no process at all for `missing > file`, and only prints its complaint.
+  if (is_empty && trace.processes[step].name() == "dash" &&
+      absl::StrContains(run.Message(), ": not found")) {
+    return true;
+  }
+  for (std::set<int> seen; seen.insert(step).second;) {
+    const Process& process = trace.processes[step];
+    if (is_empty && IsBroken(process)) return true;
+    if (process.input <= wire::Event::kRedirected) return false;
+    const auto feeder = std::ranges::find(trace.processes, process.input, &Process::output);
+    if (feeder == trace.processes.end()) return NeighbourWasNotFound(trace, step);
+    if (WasNotFound(*feeder)) return true;
+    step = static_cast<int>(feeder - trace.processes.begin());
+  }
+  return false;
+}
+
+class GapFinder {
+ public:
+  GapFinder(const OutputRules& rules, std::span<const Run> runs) : rules_(rules), all_runs_(runs) {
+    for (const Run& run : runs) {
+      if (run->succeeded()) runs_.push_back({*run, rules.Select(*run)});
+    }
+  }
+
+  std::vector<Gap> Find() && {
+    if (std::ranges::any_of(all_runs_, &RunRecord::read_withheld_input)) {
+      gaps_.push_back(HidingGap(Gap::STANDARD_INPUT,
+                                "the command read its standard input, which the runs did not get",
+                                "redirect standard input from a file"));
+    }
+    AddDaemons();
+    AddUnfinishedWork();
+    AddUncontrolledPrograms();
+    AddProbeFailures();
+    AddTests();
+    AddUncomparedFiles();
+    return std::move(gaps_);
+  }
+
+ private:
+  struct Success {
+    const RunRecord& run;
+    Outputs outputs;
+  };
+
+  void AddDaemons() {
+    Names called;
+    for (const auto& [run, outputs] : runs_) {
+      called.merge(OutsideCalls(run.trace));
+      for (const std::string& program : run.trace.unseen_programs) {
+        if (IsClientOfDaemon(program)) called.insert(absl::StrCat(BaseName(program), "'s daemon"));
+      }
+    }
+    if (called.empty()) return;
+    gaps_.push_back(HidingGap(
+        Gap::DAEMON,
+        absl::StrCat("a process outside the check may have done the work: the command called ",
+                     SomeOf(called)),
+        "stop the daemon, or make the command work without it"));
+  }
+
+  void AddUnfinishedWork() {
+    Names left_behind;
+    Names cut_short;
+    Names broken;
+    for (const auto& [run, outputs] : runs_) {
+      left_behind.insert(run.killed.begin(), run.killed.end());
+      for (const auto& [name, output] : outputs) {
+        if (output.version == kNoIndex || !run.trace.files[output.version].label.empty()) continue;
+        if (WasKilled(run.trace.processes[run.trace.AuthorOf(output.version)])) {
+          cut_short.insert(name);
+        } else if (StepFailedFor(run, output)) {
+          broken.insert(name);
+        }
+      }
+    }
+    if (!left_behind.empty()) {
+      gaps_.push_back(HidingGap(
+          Gap::KILLED_WRITER,
+          absl::StrCat(SomeOf(left_behind), " outlived the command and was killed unfinished"),
+          "make the command wait for its background jobs"));
+    }
+    if (!cut_short.empty()) {
+      gaps_.push_back(HidingGap(Gap::KILLED_WRITER,
+                                absl::StrCat("the process that wrote ", SomeOf(cut_short),
+                                             " was killed before it had finished"),
+                                "let that process finish"));
+    }
+    if (!broken.empty()) {
+      const std::string message = runs_[0].run.Message();
+      gaps_.push_back(HidingGap(
+          Gap::FAILED_STEP,
+          absl::StrCat("a step failed on the way to ", SomeOf(broken), message.empty() ? "" : ": ",
+                       message.substr(message.rfind('\n') + 1, 200)),
+          "mend that step"));
+    }
+  }
+
+  void AddUncontrolledPrograms() {
+    Names reaching;
+    Names idle;
+    for (const auto& [run, outputs] : runs_) {
+      for (const auto& [program, reaches] : UncontrolledPrograms(run, outputs))
+        (reaches ? reaching : idle).insert(ShownPath(run.trace, program, rules_.directory()));
+    }
+    std::erase_if(idle, [&](const std::string& program) { return reaching.contains(program); });
+    if (!reaching.empty()) {
+      gaps_.push_back(HidingGap(
+          Gap::UNCONTROLLED_PROGRAM,
+          absl::StrCat("an output comes from ", SomeOf(reaching),
+                       ", whose clock cannot be varied (a static, Go or sanitized program)")));
+    }
+    if (!idle.empty()) {
+      gaps_.push_back(HarmlessGap(
+          Gap::UNCONTROLLED_PROGRAM,
+          absl::StrCat(SomeOf(idle), " ran outside Lockstep's control, but reaches no output")));
+    }
+  }
+
+  // A key without the code that it stands for compares equal whatever the compiler does.
+  static Names ProgramsWithoutCode(const RunTrace& trace) {
+    std::set<uint64_t> keys_with_code;
+    std::multimap<uint64_t, std::string> lone_keys;
+    for (const Process& process : trace.processes) {
+      if (!process.compiled) continue;
+      const bool has_code = std::ranges::any_of(
+          process.writes, [&](int file) { return !trace.files[file].is_key(); });
+      for (const int file : process.writes) {
+        const uint64_t digest = trace.files[file].digest->low;
+        if (has_code) {
+          keys_with_code.insert(digest);
+        } else {
+          lone_keys.emplace(digest, process.compiled->name);
+        }
+      }
+    }
+    Names programs;
+    for (const auto& [key, program] : lone_keys) {
+      if (!keys_with_code.contains(key)) programs.insert(program);
+    }
+    return programs;
+  }
+
+  void AddProbeFailures() {
+    const bool compares_code = rules_.by_default() || rules_.sources_only();
+    std::set<std::pair<bool, std::string>, std::greater<>> failures;
+    Names without_code;
+    for (const auto& [run, outputs] : runs_) {
+      for (const std::vector<std::string>& row : run.Table(wire::kFailuresFile))
+        failures.emplace(row[0] == wire::kEssential && compares_code, row.back());
+      if (compares_code) without_code.merge(ProgramsWithoutCode(run.trace));
+    }
+    constexpr std::string_view kRemedy =
+        "have the command write its code to files, and name those with --output";
+    for (const auto& [hides, what] : failures | std::views::take(kMostProbeFailures)) {
+      gaps_.push_back(hides ? HidingGap(Gap::PROBE_FAILED, what, kRemedy)
+                            : HarmlessGap(Gap::PROBE_FAILED, what));
+    }
+    if (!without_code.empty()) {
+      gaps_.push_back(HidingGap(
+          Gap::PROBE_FAILED,
+          absl::StrCat("the probe saw a cache key but no code for ", SomeOf(without_code)),
+          kRemedy));
+    }
+  }
+
+  // The tests that got as far as a compiler's product in this run.
+  static Names TestsThatCompiled(const RunTrace& trace) {
+    Names tests;
+    for (int index = 0; index < std::ssize(trace.processes); ++index) {
+      const Process& process = trace.processes[index];
+      if (!process.writes.empty() && !process.failed() && IsCompilation(StepOf(trace, index)))
+        tests.insert(TestOf(trace, index));
+    }
+    return tests;
+  }
+
+  void AddTests() {
+    Names failed;
+    Names skipped;
+    // In how many runs each test passed, or compiled something before it failed.
+    std::map<std::string, int> useful_runs;
+    for (const auto& [run, outputs] : runs_) {
+      const Names compiled = run.is_suite ? TestsThatCompiled(run.trace) : Names();
+      for (const auto& [test, outcome] : run.tests) {
+        if (outcome == TestOutcome::kFailed) failed.insert(test);
+        if (outcome == TestOutcome::kSkipped) skipped.insert(test);
+        if (outcome == TestOutcome::kPassed || compiled.contains(test)) ++useful_runs[test];
+      }
+    }
+    Names early;
+    Names late;
+    for (const std::string& test : failed) (useful_runs[test] < 2 ? early : late).insert(test);
+    if (!early.empty()) {
+      gaps_.push_back(HidingGap(Gap::FAILED_TESTS,
+                                absl::StrCat(Counted(early.size(), "test"),
+                                             " failed before compiling anything: ", SomeOf(early)),
+                                "mend or deselect those tests"));
+    }
+    if (!late.empty()) {
+      gaps_.push_back(HarmlessGap(
+          Gap::FAILED_TESTS,
+          absl::StrCat(Counted(late.size(), "test"),
+                       " failed after compiling, or only in some runs: ", SomeOf(late))));
+    }
+    if (!skipped.empty()) {
+      gaps_.push_back(HarmlessGap(
+          Gap::SKIPPED_TESTS,
+          absl::StrCat("pytest skipped ", Counted(skipped.size(), "test"), ": ", SomeOf(skipped))));
+    }
+  }
+
+  void AddUncomparedFiles() {
+    if (!rules_.lone_outputs().empty()) {
+      gaps_.push_back(
+          HidingGap(Gap::NOT_COMPARED,
+                    absl::StrCat("tests did not end alike in all runs, so only one run wrote ",
+                                 SomeOf(rules_.lone_outputs())),
+                    "mend the flaky tests, or raise --runs"));
+    }
+    if (!rules_.by_default() || runs_.empty()) return;
+    if (const Names others = rules_.LeftOut(runs_[0].run); !others.empty()) {
+      gaps_.push_back(HarmlessGap(Gap::NOT_COMPARED,
+                                  absl::StrCat("written but not compared: ", SomeOf(others)),
+                                  "name them with --output"));
+    }
+    const auto printed = [](const Success& each) { return each.run.files.at("-").digest.low; };
+    if (!runs_[0].outputs.contains("-") && !runs_[0].run.is_suite &&
+        std::ranges::count(runs_, printed(runs_[0]), printed) != std::ssize(runs_)) {
+      gaps_.push_back(HarmlessGap(Gap::NOT_COMPARED,
+                                  "standard output differs between runs, and was taken for a log",
+                                  "compare it with --output -"));
+    }
+  }
+
+  const OutputRules& rules_;
+  const std::span<const Run> all_runs_;
+  std::vector<Success> runs_;
+  std::vector<Gap> gaps_;
+};
+
+}  // namespace
+
+std::set<std::string> OutsideCalls(const RunTrace& trace) {
+  Names calls;
+  for (const SocketAddress& address : trace.called) {
+    // A server may listen on all addresses, and a path may be relative.
+    const auto answers = [&](const SocketAddress& own) {
+      return own.port == address.port &&
+             (own.port != 0 || BaseName(own.name) == BaseName(address.name));
+    };
+    if (!IsSystemService(address) && std::ranges::none_of(trace.served, answers))
+      calls.insert(address.Text());
+  }
+  return calls;
+}
+
+std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs) {
+  return GapFinder(rules, runs).Find();
+}
+
+}  // namespace lockstep

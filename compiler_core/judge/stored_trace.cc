@@ -1,0 +1,117 @@
+#include "compiler_core/judge/stored_trace.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/judge/units.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kTrimInterval = 16 << 20;
+
+class UnitWriter {
+ public:
+  explicit UnitWriter(v1::Unit& unit) : unit_(unit) {}
+
+  uint32_t Intern(const std::string& text) {
+    const auto [entry, fresh] = indexes_.emplace(text, indexes_.size());
+    if (fresh) unit_.add_strings(ValidUtf8(text));
+    return entry->second;
+  }
+
+  void Add(uint32_t name, uint32_t subject, uint32_t depth, uint64_t digest) {
+    unit_.add_stage_names(name);
+    unit_.add_stage_subjects(subject);
+    unit_.add_stage_depths(depth);
+    unit_.add_stage_digests(digest);
+  }
+
+  void Add(const PassTrace& passes) {
+    std::vector<uint32_t> indexes;
+    indexes.reserve(passes.strings.size());
+    for (const std::string& text : passes.strings) indexes.push_back(Intern(text));
+    for (const PassTrace::Step& step : passes.steps) {
+      Add(indexes[step.name], indexes[step.subject], step.depth + 1, step.exact);
+    }
+  }
+
+ private:
+  v1::Unit& unit_;
+  absl::flat_hash_map<std::string, uint32_t> indexes_;
+};
+
+absl::Status VisitUnits(const RunTrace& trace, const ProgramNames& names,
+                        const std::string& directory,
+                        absl::FunctionRef<void(int, v1::Unit)> visit) {
+  std::map<int, std::vector<int>> stages_by_unit = StagesByUnit(trace);
+  // A program's trace goes on through the compilers that build its code.
+  for (const auto& [unit, program] : ProgramsBehindUnits(trace)) {
+    std::ranges::copy(stages_by_unit[unit], std::back_inserter(stages_by_unit[program]));
+    stages_by_unit.erase(unit);
+  }
+  for (const auto& [top, stages] : stages_by_unit) {
+    const auto& program = trace.processes[top].compiled;
+    const std::string name =
+        ValidUtf8(program ? names.Of(*program) : UnitName(StepOf(trace, top), directory));
+    v1::Unit unit;
+    unit.set_name(name);
+    unit.set_tool(ValidUtf8(ToolName(StepOf(trace, top))));
+    UnitWriter writer(unit);
+    for (const int stage : stages) {
+      ASSIGN_OR_RETURN(const std::vector<PassTrace> compilations,
+                       ReadPassTraces(trace.processes[stage]));
+      for (const PassTrace& passes : compilations) writer.Add(passes);
+      for (const int index : trace.processes[stage].writes) {
+        const FileVersion& file = trace.files[index];
+        if (!file.digest || trace.AuthorOf(index) != stage) continue;
+        const uint32_t stage_name = writer.Intern(StageName(StepOf(trace, stage)));
+        const std::string subject =
+            file.label.empty() ? SteadyPath(trace, file.path, directory) : file.label;
+        writer.Add(stage_name, writer.Intern(subject), 0,
+                   file.survives ? file.digest->low : file.digest->masked);
+      }
+    }
+    visit(top, std::move(unit));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const ProgramNames& names,
+                                                const std::string& directory) {
+  std::map<int, v1::Unit> units;
+  RETURN_IF_ERROR(VisitUnits(trace, names, directory,
+                             [&](int top, v1::Unit unit) { units[top] = std::move(unit); }));
+  return units;
+}
+
+absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const ProgramNames& names,
+                                              const std::string& directory) {
+  // Serialised messages that follow each other are read as one.
+  std::multimap<std::string, std::string> pieces;
+  size_t size = 0;
+  RETURN_IF_ERROR(VisitUnits(trace, names, directory, [&](int /*top*/, v1::Unit unit) {
+    v1::Trace piece;
+    *piece.add_units() = std::move(unit);
+    size += pieces.emplace(piece.units(0).name(), piece.SerializeAsString())->second.size();
+  }));
+  std::string bytes;
+  bytes.reserve(size);
+  size_t trimmed = 0;
+  while (!pieces.empty()) {
+    bytes += pieces.extract(pieces.begin()).mapped();
+    // Or the allocator would hold on to the pieces, and the trace would be in memory twice.
+    if (bytes.size() - trimmed < kTrimInterval) continue;
+    malloc_trim(0);
+    trimmed = bytes.size();
+  }
+  return bytes;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,101 @@
+#include "compiler_core/judge/tally.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "compiler_core/judge/units.h"
+
+namespace lockstep {
+namespace {
+
+// The stages of each unit. Names repeat and order varies, so a unit is known by what it was asked
+// to do, and only then by how many like it came before.
+using Units = std::map<std::pair<std::string, int>, std::vector<int>>;
+
+Units KeyUnits(const RunRecord& run, const OutputRules& rules, const std::string& directory) {
+  Units units;
+  std::map<std::string, int> seen;
+  for (auto& [unit, stages] : StagesByUnit(run.trace)) {
+    const Step step = StepOf(run.trace, unit);
+    // A program that never got to code was not compiled.
+    if (step.unit().compiled ? step.unit().writes.empty() : rules.sources_only()) continue;
+    std::string key = absl::StrCat(ToolName(step), "\n", UnitName(step, directory));
+    if (step.unit().compiled) {
+      key = rules.program_names().Of(*step.unit().compiled);
+    } else if (IsCompilation(step)) {
+      for (const int stage : stages) {
+        for (const int file : run.trace.processes[stage].writes) {
+          if (run.trace.files[file].survives)
+            key += "\n" + SteadyPath(run.trace, run.trace.files[file].path, directory);
+        }
+      }
+    }
+    const int earlier = seen[key]++;
+    units[{key, earlier}] = std::move(stages);
+  }
+  return units;
+}
+
+absl::StatusOr<std::vector<PassTrace>> ReadUnit(const RunTrace& trace,
+                                                std::span<const int> stages) {
+  std::vector<PassTrace> all;
+  for (const int stage : stages) {
+    ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadPassTraces(trace.processes[stage]));
+    std::ranges::move(traces, std::back_inserter(all));
+  }
+  return all;
+}
+
+bool SameDigests(const PassTrace& first, const PassTrace& second) {
+  return std::ranges::equal(first.steps, second.steps, {}, &PassTrace::Step::exact,
+                            &PassTrace::Step::exact);
+}
+
+}  // namespace
+
+absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& rules,
+                                const std::string& directory) {
+  std::map<int, Units> units;
+  for (int i = 0; i < std::ssize(runs); ++i) {
+    if (runs[i]->succeeded()) units[i] = KeyUnits(*runs[i], rules, directory);
+  }
+  Tally tally;
+  if (units.size() < 2) return tally;
+  const int first = units.begin()->first;
+  const RunTrace& trace = runs[first]->trace;
+  for (const auto& [key, stages] : units[first]) {
+    if (!std::ranges::all_of(units, [&](const auto& other) { return other.second.contains(key); }))
+      continue;
+    ASSIGN_OR_RETURN(const std::vector<PassTrace> model, ReadUnit(trace, stages));
+    size_t processes = stages.size();
+    std::vector<size_t> passes(model.size());
+    std::ranges::transform(model, passes.begin(), &PassTrace::stage_count);
+    bool noisy = false;
+    for (const auto& [index, other] : units) {
+      if (index == first) continue;
+      processes = std::min(processes, other.at(key).size());
+      ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadUnit(runs[index]->trace, other.at(key)));
+      traces.resize(model.size());
+      for (size_t i = 0; i < model.size(); ++i) {
+        passes[i] = std::min(passes[i], traces[i].stage_count());
+        if (noisy || SameDigests(model[i], traces[i])) continue;
+        if (std::optional<Divergence> divergence = FirstDivergence(model[i], traces[i])) {
+          const Step step = StepOf(trace, stages[0]);
+          tally.noise.push_back(
+              {UnitName(step, directory), ToolName(step), *std::move(divergence), {first, index}});
+          noisy = true;
+        }
+      }
+    }
+    ++tally.units;
+    tally.stages += processes;
+    for (const size_t count : passes) tally.stages += count;
+    tally.untraced += std::ranges::count(passes, 0);
+  }
+  return tally;
+}
+
+}  // namespace lockstep

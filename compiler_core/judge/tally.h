@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler_core/judge/outputs.h"
+#include "compiler_core/run/runner.h"
+#include "compiler_core/trace/divergence.h"
+
+namespace lockstep {
+
+// What comparing the traces of a check's runs showed.
+struct Tally {
+  struct Noise {
+    std::string unit;
+    std::string tool;
+    Divergence divergence;
+    // Indexes of two runs.
+    std::array<int, 2> runs = {};
+  };
+
+  // The units that all runs had, and the stages in them with digests in all runs.
+  size_t units = 0;
+  size_t stages = 0;
+  // Compilations whose passes a probe left untraced in some run, as that would have been slow.
+  size_t untraced = 0;
+  // The units in which IR differed, each at its first difference.
+  std::vector<Noise> noise;
+};
+
+// Compares the successful runs. Units are named relative to `directory`.
+absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& rules,
+                                const std::string& directory);
+
+}  // namespace lockstep

@@ -1,0 +1,155 @@
+#include "compiler_core/judge/temporary_products.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "compiler_core/judge/bookkeeping.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/probes/command/probe.h"
+#include "compiler_core/probes/tap/piped_result.h"
+#include "compiler_core/probes/registry.h"
+#include "compiler_core/run/moved_tree.h"
+#include "compiler_core/trace/wire.h"
+#include "re2/re2.h"
+
+namespace lockstep {
+namespace {
+
+// What follows -o. Empty if there is none.
+std::string_view OutputArgument(const Process& process) {
+  const auto flag = std::ranges::find(process.arguments, "-o");
+  if (process.arguments.end() - flag >= 2) return flag[1];
+  return HasArgument(process, "-o-") || HasArgument(process, "-o=-") ? "-" : "";
+}
+
+// The rest are the files that pass between a compiler's own tools.
+bool IsResultOfUnit(const RunTrace& trace, const FileVersion& file, const Step& step) {
+  const std::string_view named = OutputArgument(step.unit());
+  if (file.path.ends_with(kPipedResult) ||
+      (!named.empty() && file.path == ReplacePath(AbsolutePath(named, step.unit().directory),
+                                                  trace.shown_tree, trace.tree))) {
+    return true;
+  }
+  if (IsDepfile(file.path)) return false;
+  if (file.survives) return named.empty() || step.process().output != 0;
+  return file.retired_by != kNoIndex && !trace.Descends(file.retired_by, step.unit_index);
+}
+
+// "*.o" for "dir/x123.o". What only looks like an ending, as in "tmp.A1b2C3", is left out.
+std::string Ending(std::string_view name) {
+  static const LazyRE2 kEnding = {R"(\.(?:[a-z+]{1,6}|f\d\d|S)$)", RE2::Latin1};
+  std::string_view ending;
+  kEnding->Match(name, 0, name.size(), RE2::UNANCHORED, &ending, 1);
+  return absl::StrCat("*", ending);
+}
+
+bool PrintsResult(const Process& compiler) {
+  const std::string_view named = OutputArgument(compiler);
+  if (!named.empty()) return named == "-" || named == "/dev/stdout" || named == "/dev/fd/1";
+  const auto has = [&](std::string_view flag) { return HasArgument(compiler, flag); };
+  if (has("-E") || IsTool(compiler.name(), "cpp")) return true;
+  if (has("-M") || has("-MM")) return !has("-MF");
+  // opt, llc and MLIR's tools print what they were not told to write.
+  return !compiler.stage_files.empty() && compiler.writes.empty() && !has("-disable-output") &&
+         !has("--disable-output") && !has("-fsyntax-only");
+}
+
+// Follows pipes, such as that of `gcc -E a.c | grep -v '^#'`.
+bool ReachesStandardOutput(const RunTrace& trace, const Process& process, int pipes_left = 16) {
+  if (process.output == 0) return !process.silenced;
+  return process.output != wire::Event::kRedirected && pipes_left > 0 &&
+         std::ranges::any_of(trace.processes, [&](const Process& reader) {
+           return reader.input == process.output && reader.writes.empty() &&
+                  ReachesStandardOutput(trace, reader, pipes_left - 1);
+         });
+}
+
+bool WroteOnlyDepfiles(const RunRecord& run) {
+  bool any = false;
+  for (const auto& [path, file] : run.files) {
+    if (!path.starts_with('/') || file.digest.size == 0 || IsBookkeeping(path)) continue;
+    if (!IsDepfile(path)) return false;
+    any = true;
+  }
+  return any && std::ranges::none_of(run.trace.processes, IsBuildTool);
+}
+
+}  // namespace
+
+bool IsCompilersFile(const RunTrace& trace, int file) {
+  const FileVersion& version = trace.files[file];
+  const auto is_scaffolding = [&](const Probe* probe) {
+    return !version.survives && probe->IsScaffolding(BaseName(version.path));
+  };
+  return version.digest && version.digest->size != 0 && version.path.starts_with('/') &&
+         IsCompilation(StepOf(trace, trace.AuthorOf(file))) && !IsConfigureTest(version.path) &&
+         std::ranges::none_of(AllProbes(), is_scaffolding);
+}
+
+std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
+                                                const std::string& directory) {
+  const RunTrace& trace = run.trace;
+  std::vector<TemporaryProduct> products;
+  for (int index = 0; index < std::ssize(trace.files); ++index) {
+    const FileVersion& file = trace.files[index];
+    if (file.survives && (IsWithin(file.path, trace.tree) || trace.Masked(file.path) == file.path))
+      continue;
+    if (!IsCompilersFile(trace, index)) continue;
+    const Step step = StepOf(trace, trace.AuthorOf(index));
+    if (!IsResultOfUnit(trace, file, step)) continue;
+    const std::string unit = UnitName(step, directory);
+    const auto name = [](std::string_view product, std::string_view source) {
+      return absl::StrCat(product, " (from ", source, ")");
+    };
+    products.push_back({index,
+                        {name(SteadyPath(trace, file.path, directory), unit),
+                         name(Ending(file.path), unit), name(Ending(file.path), Ending(unit))}});
+  }
+  return products;
+}
+
+ProductNames::ProductNames(std::span<const Run> runs, const std::string& directory) {
+  std::vector<std::vector<TemporaryProduct>> unpaired;
+  for (const Run& run : runs) {
+    if (run->succeeded()) unpaired.push_back(TemporaryProducts(*run, directory));
+  }
+  for (size_t level = 0; level < 2; ++level) {
+    std::map<std::string, std::set<size_t>> having;
+    for (size_t run = 0; run < unpaired.size(); ++run) {
+      for (const TemporaryProduct& product : unpaired[run])
+        having[product.names[level]].insert(run);
+    }
+    for (const auto& [name, its_runs] : having) {
+      if (its_runs.size() == unpaired.size()) steady_.insert(name);
+    }
+    for (std::vector<TemporaryProduct>& products : unpaired) {
+      std::erase_if(products, [&](const TemporaryProduct& product) {
+        return steady_.contains(product.names[level]);
+      });
+    }
+  }
+}
+
+const std::string& ProductNames::Of(const TemporaryProduct& product) const {
+  const auto* name = std::ranges::find_if(
+      product.names, [&](const std::string& each) { return steady_.contains(each); });
+  return name != product.names.end() ? *name : product.names.back();
+}
+
+bool PrintsProduct(const RunRecord& run) {
+  const auto printed = run.files.find("-");
+  if (printed == run.files.end() || printed->second.digest.size == 0 || run.is_suite) return false;
+  const RunTrace& trace = run.trace;
+  for (int index = 0; index < std::ssize(trace.processes); ++index) {
+    const Process& process = trace.processes[index];
+    if (CompilerProbe(process) != nullptr && !process.compiled && PrintsResult(process) &&
+        StepOf(trace, index).unit_index == index && ReachesStandardOutput(trace, process)) {
+      return true;
+    }
+  }
+  return WroteOnlyDepfiles(run);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,51 @@
+// lockstep-tap: see tap.h. Called as `lockstep-tap PROGRAM ARGUMENT0...`, it just starts a program.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <span>
+
+#include "compiler_core/trace/raw_file.h"
+#include "compiler_core/probes/tap/tap.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+// Keeps a driver that starts itself again from being amended twice.
+constexpr char kAmendedVariable[] = "LOCKSTEP_AMENDED";
+
+// The amendment file holds a program's name and arguments for it, each ending in NUL.
+void Amend(TapCall& call) {
+  const std::vector<std::string> words = ReadWords(call.run_folder + "/" + wire::kAmendmentFile);
+  if (words.empty() || !call.resolved.ends_with("/" + words[0])) return;
+  call.arguments.insert(call.arguments.end(), words.begin() + 1, words.end());
+  setenv(kAmendedVariable, "1", /*replace=*/1);
+}
+
+[[noreturn]] void Main(std::span<char*> arguments) {
+  const char* program = getenv(wire::kTapVariable);
+  const char* run_folder = getenv(wire::kRunVariable);
+  if (program == nullptr || run_folder == nullptr) {
+    if (arguments.size() < 3) _exit(2);
+    TapCall{.program = arguments[1]}.Execute({arguments.begin() + 2, arguments.end()});
+  }
+  std::error_code error;
+  TapCall call{
+      .program = program,
+      .resolved = std::filesystem::canonical(program, error),
+      .arguments = {arguments.begin(), arguments.end()},
+      .run_folder = run_folder,
+      .runtime_folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path()};
+  if (getenv(kAmendedVariable) == nullptr) Amend(call);
+  call.target = ReadRaw(call.run_folder + "/" + wire::kTargetFile).value_or("");
+  TryRegisteredTaps(call);
+  TapLlvm(call);
+  call.Execute(call.arguments);
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int count, char** arguments) { lockstep::Main({arguments, static_cast<size_t>(count)}); }

@@ -1,0 +1,211 @@
+#include "compiler_core/workflows/check/checker.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/workflows/check/detection.h"
+#include "compiler_core/explain/block_order.h"
+#include "compiler_core/explain/cache_keys.h"
+#include "compiler_core/explain/failure/failure.h"
+#include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/failure/own_fault.h"
+#include "compiler_core/workflows/check/host.h"
+#include "compiler_core/judge/judge.h"
+#include "compiler_core/workflows/check/notes.h"
+#include "compiler_core/workflows/common/recorder.h"
+#include "compiler_core/workflows/check/test_results.h"
+
+namespace lockstep {
+namespace {
+
+const char* WarningInWords(Finding::Kind kind) {
+  if (kind == Finding::Kind::kKeyCollision) return "one cache key has two codes";
+  return kind == Finding::Kind::kLatent ? "a pass depends on the order of blocks"
+                                        : "IR differed on the way";
+}
+
+class Checker {
+ public:
+  Checker(const v1::CheckRequest& request, Session& session, CheckSink& sink, v1::Check& check)
+      : request_(request), session_(session), setup_(session.setup()), sink_(sink), check_(check) {}
+
+  absl::Status Perform(const RunObserver& observe) {
+    check_.set_root(ValidUtf8(setup_.runner.tree));
+    check_.set_seed(setup_.source.seed);
+    for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
+    absl::StatusOr<Detection> detection = Detect(request_, session_);
+    check_.mutable_request()->mutable_hidden()->Assign(setup_.hidden.begin(), setup_.hidden.end());
+    check_.set_isolation(session_.runner().isolation().name());
+    absl::Status status = detection.ok() ? Conclude(*detection) : detection.status();
+    if (status.ok() && observe)
+      status = observe({setup_.job, setup_.rules, detection->runs}, session_);
+    AddNotes(session_.runner().Notes());
+    return status;
+  }
+
+ private:
+  void AddNotes(std::span<const std::string> notes) {
+    for (const std::string& note : notes) check_.add_notes(ValidUtf8(note));
+  }
+
+  Facts FactsOf(const Detection& detection) const {
+    Facts facts = GatherFacts(setup_.rules, detection.runs);
+    facts.gaps.insert(facts.gaps.begin(), detection.gaps.begin(), detection.gaps.end());
+    facts.allowed_gaps = setup_.allowed_gaps;
+    if (const uint32_t unreached = check_.tests_unreached(); unreached != 0) {
+      facts.why_unfinished = absl::StrCat(
+          unreached, " of ", Counted(unreached + check_.tests_run(), "test"),
+          " were not reached, and the rest agree: ",
+          request_.budget_ms() != 0 ? "raise --budget, or use --shard" : "pytest stopped early");
+    }
+    return facts;
+  }
+
+  absl::Status Conclude(Detection& detection) {
+    std::vector<Run>& runs = detection.runs;
+    const bool lacks_input = std::ranges::any_of(runs, &RunRecord::read_withheld_input);
+    const absl::StatusOr<Run> success =
+        lacks_input ? nullptr : RuleOutOwnFault(session_.lab(), setup_.job, runs);
+    if (success.ok() && *success != nullptr) runs.push_back(*success);
+    const Evidence evidence{setup_.job, setup_.rules, runs};
+    Recorder recorder(sink_, evidence, session_.HowToShowDifferences(), check_);
+    RETURN_IF_ERROR(recorder.RecordRuns());
+    RETURN_IF_ERROR(recorder.KeepOutputs(request_.keep_outputs()));
+    Variables variables = setup_.job->set;
+    variables.insert(setup_.runner.variables.begin(), setup_.runner.variables.end());
+    RecordHost(variables, *runs[0], check_);
+    RETURN_IF_ERROR(recorder.RecordAttachments(setup_.attachments));
+    RecordTests(evidence, check_);
+    RETURN_IF_ERROR(success.status());
+    ASSIGN_OR_RETURN(const Tally tally, TallyRuns(runs, setup_.rules, setup_.job->directory));
+    check_.set_units_compared(tally.units);
+    check_.set_stages_compared(tally.stages);
+    AddNotes(setup_.notes);
+
+    const Facts facts = FactsOf(detection);
+    Judge(facts).WriteTo(check_);
+    if (lacks_input) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<Finding> findings,
+                     check_.verdict() == v1::Check::COMPILE_FAILED
+                         ? FindFailure(evidence, recorder)
+                         : FindDefects(evidence, tally, facts, recorder));
+    if (!request_.no_explain() && check_.verdict() != v1::Check::COMPILE_FAILED)
+      ExplainFailedTests(evidence, session_.lab(), check_);
+    if (!findings.empty() || !request_.repeats().empty()) RecordInputs(runs[0]->trace, check_);
+    RETURN_IF_ERROR(recorder.RecordExperiments(session_.lab().experiments()));
+    return recorder.RecordFindings(findings);
+  }
+
+  // Explaining may take long, or never end.
+  absl::Status StoreVerdict(Recorder& recorder, std::span<const Finding> findings) {
+    RETURN_IF_ERROR(recorder.RecordFindings(findings));
+    return sink_.Decided(check_);
+  }
+
+  absl::StatusOr<std::vector<Finding>> FindFailure(const Evidence& evidence, Recorder& recorder) {
+    const RunRecord& run = *evidence.runs[0];
+    ASSIGN_OR_RETURN(Finding finding, ExplainFailure(setup_.job, run, nullptr));
+    if (!finding.pending || request_.no_explain()) return std::vector{finding};
+    RETURN_IF_ERROR(StoreVerdict(recorder, {&finding, 1}));
+    const absl::StatusOr<Finding> explained = ExplainFailure(setup_.job, run, &session_.lab());
+    if (absl::IsCancelled(explained.status())) return explained.status();
+    finding.evidence = explained.status().message();
+    return std::vector{explained.value_or(finding)};
+  }
+
+  absl::StatusOr<std::vector<Finding>> FindDefects(const Evidence& evidence, const Tally& tally,
+                                                   const Facts& facts, Recorder& recorder) {
+    AddNotes(NotesOnRuns(evidence, tally));
+    check_.set_outputs_compared(
+        setup_.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded)).size());
+    // Where no process could be seen at work, the command as a whole is the unit.
+    if (tally.units == 0 && check_.outputs_compared() != 0) {
+      check_.set_units_compared(1);
+      check_.set_stages_compared(1);
+    }
+    if (RunsAgreed(check_.verdict())) return FindWarnings(evidence, tally, facts);
+    if (check_.verdict() != v1::Check::NONDETERMINISTIC) return std::vector<Finding>();
+
+    if (VariesBlockOrder())
+      check_.add_notes("block-order was not tried, as the runs differ without it");
+    ASSIGN_OR_RETURN(std::vector<Finding> findings, LocateDifferences(evidence));
+    if (!request_.no_explain()) {
+      RETURN_IF_ERROR(StoreVerdict(recorder, findings));
+      ASSIGN_OR_RETURN(findings, ExplainDifferences(evidence, session_.lab()));
+    }
+    std::ranges::move(FindKeyCollisions(evidence), std::back_inserter(findings));
+    return findings;
+  }
+
+  bool VariesBlockOrder() const { return setup_.source.varied.contains(Dimension::kBlockOrder); }
+
+  absl::Status AddLatentPasses(std::vector<Finding>& warnings) {
+    absl::StatusOr<LatentPasses> latent = FindLatentPasses(setup_.job, session_.lab());
+    if (latent.ok()) {
+      for (const std::string& note : latent->notes) {
+        if (std::ranges::count(check_.notes(), note) == 0) check_.add_notes(ValidUtf8(note));
+      }
+      std::ranges::move(latent->findings, std::back_inserter(warnings));
+      return absl::OkStatus();
+    }
+    const std::string why =
+        absl::StrCat("block-order could not be tried: ", latent.status().message());
+    // Where a warning would fail the check, not having looked is no pass.
+    if (request_.strict() || absl::IsCancelled(latent.status()))
+      return {latent.status().code(), why};
+    check_.add_notes(ValidUtf8(why));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Finding>> FindWarnings(const Evidence& evidence, const Tally& tally,
+                                                    Facts facts) {
+    std::vector<Finding> warnings = FindKeyCollisions(evidence);
+    if (VariesBlockOrder()) RETURN_IF_ERROR(AddLatentPasses(warnings));
+    for (const Tally::Noise& noise : tally.noise) {
+      Merge({.kind = Finding::Kind::kReconverged,
+             .blame = {{noise.unit},
+                       noise.tool,
+                       noise.divergence.stage,
+                       DescribePlace(noise.divergence)},
+             .evidence = "the IR differed after this stage, but the outputs did not",
+             .witnesses = {noise.runs[0], noise.runs[1]}},
+            warnings);
+    }
+    if (request_.strict() && !warnings.empty()) {
+      facts.failing_warning = WarningInWords(warnings[0].kind);
+      Judge(facts).WriteTo(check_);
+    }
+    return warnings;
+  }
+
+  const v1::CheckRequest& request_;
+  Session& session_;
+  Setup& setup_;
+  CheckSink& sink_;
+  v1::Check& check_;
+};
+
+}  // namespace
+
+v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
+                    const std::atomic<bool>& cancelled, const StandIns& stand_ins,
+                    const RunObserver& observe) {
+  const absl::Time start = absl::Now();
+  v1::Check check = Outline(request);
+
+  const absl::StatusOr<std::unique_ptr<Session>> session =
+      Session::Start(request, sink, cancelled, stand_ins);
+  const absl::Status status =
+      session.ok() ? Checker(request, **session, sink, check).Perform(observe) : session.status();
+  if (!status.ok()) {
+    check.set_verdict(v1::Check::ERROR);
+    check.set_summary(ValidUtf8(status.message()));
+  }
+  check.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
+  return check;
+}
+
+}  // namespace lockstep

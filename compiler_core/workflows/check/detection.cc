@@ -1,0 +1,164 @@
+#include "compiler_core/workflows/check/detection.h"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "compiler_core/redo/build_targets.h"
+#include "compiler_core/redo/cold_start.h"
+#include "compiler_core/redo/reused_files.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kUsualRuns = 4;
+constexpr int kMostQuickRuns = 16;
+constexpr absl::Duration kQuickCheck = absl::Seconds(2);
+// Of its time, a suite keeps the rest for the tests in progress.
+constexpr double kShareForStartingTests = 0.85;
+// Runs vary in length, so a further one needs more time than the last took.
+constexpr double kMargin = 1.15;
+
+class Detector {
+ public:
+  Detector(const v1::CheckRequest& request, Session& session)
+      : request_(request),
+        session_(session),
+        setup_(session.setup()),
+        planned_(request.runs() != 0
+                     ? static_cast<int>(request.runs())
+                     : kUsualRuns + static_cast<int>(setup_.source.repeats.size())) {}
+
+  absl::StatusOr<Detection> Detect() && {
+    const absl::Time start = absl::Now();
+    RETURN_IF_ERROR(MakeFirstRuns());
+    // The client has to send its standard input first.
+    if (std::ranges::any_of(runs_, &RunRecord::read_withheld_input)) return Detection{runs_};
+    RETURN_IF_ERROR(StartCold());
+    RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : RunUpTo(planned_));
+    // More runs are for finding a difference, so they stop once there is one.
+    while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
+           absl::Now() - start < kQuickCheck && AllAgree(setup_.rules, runs_)) {
+      RETURN_IF_ERROR(RunUpTo(std::min(count() + session_.width(), kMostQuickRuns)));
+    }
+    for (int index = 0; index < count(); ++index)
+      session_.lab().Remember(requests_[index], runs_[index]);
+    return Detection{std::move(runs_), std::move(gaps_)};
+  }
+
+ private:
+  int count() const { return static_cast<int>(runs_.size()); }
+
+  RunRequest RequestFor(int index) const {
+    const int first = static_cast<int>(request_.first_run());
+    RunRequest run{.job = setup_.job,
+                   .conditions = setup_.source.ForRun(first + index, first + planned_),
+                   .hidden = setup_.hidden,
+                   .list_make_targets = index == 0};
+    if (request_.full_trace()) run.instructions[wire::kFullTraceFile];
+    if (request_.full_trace() && request_.target_independent().empty())
+      run.instructions[wire::kDeepTraceFile];
+    return run;
+  }
+
+  absl::Status RunUpTo(int target, absl::Duration for_tests = absl::InfiniteDuration()) {
+    if (target <= count()) return absl::OkStatus();
+    std::vector<RunRequest> requests;
+    for (int index = count(); index < target; ++index) {
+      requests.push_back(RequestFor(index));
+      if (for_tests == absl::InfiniteDuration()) continue;
+      const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
+      requests.back().instructions[wire::kDeadlineFile] = absl::StrCat(
+          static_cast<int64_t>(1000 * (now.count() + absl::ToDoubleSeconds(for_tests))));
+    }
+    session_.Announce(v1::Progress::RUNNING, "running the command", std::max(target, planned_));
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, session_.RunAll(requests));
+    requests_.insert(requests_.end(), requests.begin(), requests.end());
+    runs_.insert(runs_.end(), runs.begin(), runs.end());
+    setup_.rules.Reconcile(runs_);
+    return absl::OkStatus();
+  }
+
+  absl::Status MakeFirstRuns() {
+    if (request_.budget_ms() == 0) return RunUpTo(std::clamp(session_.width(), 2, planned_));
+    while (count() < 2) {
+      const int batch = std::min(session_.width(), 2 - count());
+      const absl::Duration share = session_.TimeLeft() * batch / (2 - count());
+      const absl::Status status = RunUpTo(count() + batch, share * kShareForStartingTests);
+      if (!status.ok() && session_.TimeLeft() <= absl::ZeroDuration())
+        return absl::DeadlineExceededError(
+            absl::StrCat(status.message(), " before two runs had ended"));
+      RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StartCold() {
+    if (!runs_[0]->succeeded()) return absl::OkStatus();
+    const absl::Duration length = absl::Seconds(runs_[0]->seconds);
+    const ColdSearch search{
+        .runner = session_,
+        .request = RequestFor(0),
+        .find_suspects =
+            [&](const RunRecord& run) {
+              std::vector<Suspect> suspects = FindUpToDateTargets(run);
+              std::ranges::move(FindReusedFiles(run), std::back_inserter(suspects));
+              return suspects;
+            },
+        .can_hide = [&](const std::string& path) { return session_.runner().CanHide(path); },
+        .restart = std::bind_front(&Detector::Restart, this),
+        // A trial that finds work becomes the first run, and a second has to follow.
+        .has_time = [&] { return session_.TimeLeft() > 2 * length * kMargin; },
+        .before_trial =
+            [&] {
+              session_.Announce(v1::Progress::RUNNING, "hiding up-to-date files and caches", 0);
+            },
+        .allowed_gaps = setup_.allowed_gaps};
+    ASSIGN_OR_RETURN(ColdStart cold,
+                     FindColdStart(search, runs_[0], AllAgree(setup_.rules, runs_)));
+    gaps_ = std::move(cold.gaps);
+    std::ranges::move(cold.notes, std::back_inserter(setup_.notes));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> Restart(const std::set<std::string>& hidden, const Run& first) {
+    setup_.hidden = hidden;
+    runs_ = {first};
+    requests_ = {RequestFor(0)};
+    RETURN_IF_ERROR(MakeFirstRuns());
+    return AllAgree(setup_.rules, runs_);
+  }
+
+  absl::Status FitBudget() {
+    const absl::Duration length = absl::Seconds(std::max(runs_[0]->seconds, runs_[1]->seconds));
+    // Once there is a difference, the time is better spent on explaining it.
+    while (count() < planned_ && session_.TimeLeft() > length * kMargin &&
+           (request_.runs() != 0 || AllAgree(setup_.rules, runs_))) {
+      const absl::Status status = RunUpTo(std::min(count() + session_.width(), planned_));
+      if (session_.TimeLeft() > absl::ZeroDuration()) RETURN_IF_ERROR(status);
+    }
+    if (count() < planned_ && (request_.runs() != 0 || AllAgree(setup_.rules, runs_)))
+      setup_.notes.push_back(absl::StrCat("the budget held ", count(), " of ", planned_, " runs"));
+    return absl::OkStatus();
+  }
+
+  const v1::CheckRequest& request_;
+  Session& session_;
+  Setup& setup_;
+  const int planned_;
+  std::vector<RunRequest> requests_;
+  std::vector<Run> runs_;
+  std::vector<Gap> gaps_;
+};
+
+}  // namespace
+
+absl::StatusOr<Detection> Detect(const v1::CheckRequest& request, Session& session) {
+  return Detector(request, session).Detect();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,63 @@
+#include "compiler_core/workflows/check/notes.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "compiler_core/model/gap.h"
+#include "compiler_core/trace/wire.h"
+#include "proto/messages.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMostProbeNotes = 10;
+
+size_t CountPrograms(const RunRecord& run) {
+  return std::ranges::count_if(run.trace.processes, [](const Process& process) {
+    return process.compiled && !process.writes.empty();
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> NotesOnRuns(const Evidence& evidence, const Tally& tally) {
+  std::vector<std::string> notes;
+  std::set<std::string> own_heaps;
+  for (const Run& run : evidence.runs) {
+    for (const Process& process : run->trace.processes) {
+      if (process.own_allocator) own_heaps.emplace(process.name());
+    }
+  }
+  if (!own_heaps.empty()) {
+    notes.push_back(absl::StrCat(
+        "the heap was only moved, not reordered, in programs with their own allocator: ",
+        SomeOf(own_heaps)));
+  }
+  std::set<std::string> narrowed;
+  for (const Run& run : evidence.runs) {
+    for (const std::vector<std::string>& row : run->Table(wire::kNotesFile))
+      narrowed.insert(row[0]);
+  }
+  std::ranges::copy(narrowed | std::views::take(kMostProbeNotes), std::back_inserter(notes));
+  const RunRecord& first = *evidence.runs[0];
+  if (evidence.job->instructions.contains(wire::kShardFile) && !first.is_suite)
+    notes.emplace_back("--shard splits pytest's tests; none ran, so the whole command was checked");
+  if (first.conditions[Dimension::kHistory] != evidence.runs[1]->conditions[Dimension::kHistory] &&
+      !first.is_suite && CountPrograms(first) == 0) {
+    notes.emplace_back("history changes only DaCe, GT4Py and pytest, and none of them ran");
+  }
+  if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
+    notes.emplace_back(kTwoRunsNote);
+  }
+  if (tally.untraced != 0) {
+    notes.push_back(
+        absl::StrCat("the passes of ", Counted(tally.untraced, "compilation"),
+                     " were not hashed, as that is slow in this compiler; --trace full does it"));
+  }
+  return notes;
+}
+
+}  // namespace lockstep

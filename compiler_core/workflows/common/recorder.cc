@@ -1,0 +1,277 @@
+#include "compiler_core/workflows/common/recorder.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/binary/arrays.h"
+#include "compiler_core/judge/stored_trace.h"
+
+namespace lockstep {
+namespace {
+
+// Larger outputs are compared, but neither kept nor described.
+constexpr uint64_t kLargestKeptOutput = uint64_t{1} << 30;
+constexpr size_t kLargestTrace = size_t{1} << 30;
+
+std::optional<std::string> ContentToShow(const WrittenFile& file) {
+  if (file.digest.size > kLargestKeptOutput) return std::nullopt;
+  absl::StatusOr<std::string> content = ReadContent(file);
+  return content.ok() ? std::optional(*std::move(content)) : std::nullopt;
+}
+
+}  // namespace
+
+v1::Finding::Cause CauseOf(Dimension dimension) {
+  using F = v1::Finding;
+  constexpr std::array<F::Cause, kDimensionCount> kCauses = {
+      F::PROCESS_ID,    F::TIME,       F::RANDOM,          F::HASH_SEED, F::THREADS,
+      F::BUILD_PATH,    F::FILE_TIME,  F::DIRECTORY_ORDER, F::LOCALE,    F::ENVIRONMENT,
+      F::COMPILE_ORDER, F::HEAP_ORDER, F::BLOCK_ORDER};
+  return kCauses[static_cast<size_t>(dimension)];
+}
+
+v1::Finding::Kind KindOf(Finding::Kind kind) {
+  using F = v1::Finding;
+  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED,
+                                 F::INVALID_IR,     F::KEY_COLLISION,  F::LATENT};
+  return kKinds[static_cast<size_t>(kind)];
+}
+
+void RecordOutput(const std::string& name, const WrittenFile& file, v1::Output& message) {
+  message.set_path(ValidUtf8(name));
+  message.set_digest(file.digest.Hex().data());
+  message.set_size(file.digest.size);
+}
+
+std::map<std::string, std::string> DigestsOf(const v1::Run& run) {
+  std::map<std::string, std::string> digests;
+  for (const v1::Output& output : run.outputs()) digests[output.path()] = output.digest();
+  return digests;
+}
+
+void RecordUnits(std::span<const UnitId> units, v1::Finding& message) {
+  const auto record = [&](std::string UnitId::* field, auto& list) {
+    list.Clear();
+    if (std::ranges::all_of(units, &std::string::empty, field)) return;
+    for (const UnitId& unit : units) list.Add(ValidUtf8(unit.*field));
+  };
+  message.set_unit(ValidUtf8(units[0].name));
+  record(&UnitId::name, *message.mutable_units());
+  record(&UnitId::variant, *message.mutable_variants());
+  record(&UnitId::test, *message.mutable_tests());
+}
+
+absl::Status Recorder::RecordRuns() {
+  for (const Run& run : evidence_.runs) {
+    v1::Run& message = *check_.add_runs();
+    RETURN_IF_ERROR(Record(*run, message));
+    for (const auto& [name, output] : evidence_.rules.Select(*run))
+      RecordOutput(name, output.file, *message.add_outputs());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::KeepOutputs(bool all) {
+  const auto first = std::ranges::find_if(evidence_.runs, &RunRecord::succeeded);
+  if (first == evidence_.runs.end()) return absl::OkStatus();
+  auto entry = check_.mutable_runs(static_cast<int>(first - evidence_.runs.begin()))
+                   ->mutable_outputs()
+                   ->begin();
+  for (const auto& [name, output] : evidence_.rules.Select(**first)) {
+    const std::optional<std::string> content =
+        all || IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
+    if (content) {
+      ASSIGN_OR_RETURN(*entry->mutable_blob(), sink_.Keep(*content));
+    }
+    ++entry;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::RecordAttachments(std::span<const std::string> globs) {
+  for (int index = 0; index < check_.runs_size() && !globs.empty(); ++index) {
+    const RunRecord& run = *evidence_.runs[index];
+    v1::Run& message = *check_.mutable_runs(index);
+    for (const std::string& folder : run.folders) {
+      const auto lists = [&](const std::string& glob) {
+        return glob.ends_with('/') && MatchesGlob(glob, folder) &&
+               !MatchesGlob(glob, DirectoryName(folder));
+      };
+      if (std::ranges::any_of(globs, lists))
+        message.add_attachments()->set_path(ValidUtf8(folder + "/"));
+    }
+    for (const auto& [path, file] : run.files) {
+      const auto keeps = [&](const std::string& glob) {
+        return !glob.ends_with('/') && MatchesGlob(glob, path);
+      };
+      if (std::ranges::none_of(globs, keeps)) continue;
+      v1::Output& entry = *message.add_attachments();
+      RecordOutput(path, file, entry);
+      if (const std::optional<std::string> content = ContentToShow(file)) {
+        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::RecordExperiments(std::span<const Lab::Experiment> experiments) {
+  for (const Lab::Experiment& experiment : experiments) {
+    v1::Run& message = *check_.add_experiments();
+    message.set_purpose(ValidUtf8(experiment.purpose));
+    RETURN_IF_ERROR(Record(*experiment.run, message));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
+  message.set_target(evidence_.job->Target());
+  for (const Dimension dimension : AllDimensions()) {
+    (*message.mutable_conditions())[std::string(NameOf(dimension))] = run.conditions[dimension];
+  }
+  message.set_exit_code(run.exit_code);
+  message.set_seconds(run.seconds);
+  message.set_cpu_seconds(run.cpu_seconds);
+  ASSIGN_OR_RETURN(
+      const std::string trace,
+      SerializedTraceOf(run.trace, evidence_.rules.program_names(), evidence_.job->directory));
+  if (trace.size() > kLargestTrace) return absl::OkStatus();
+  ASSIGN_OR_RETURN(*message.mutable_trace(), sink_.Keep(trace));
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::RecordFindings(std::span<const Finding> findings) {
+  check_.clear_findings();
+  for (const Finding& finding : findings) {
+    RETURN_IF_ERROR(Record(finding, *check_.add_findings()));
+    RETURN_IF_ERROR(KeepWitnessOutputs(finding));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
+  const Blame& blame = finding.blame;
+  message.set_kind(KindOf(finding.kind));
+  message.set_tool(ValidUtf8(blame.tool));
+  message.set_stage(ValidUtf8(blame.stage));
+  message.set_stage_detail(ValidUtf8(blame.detail));
+  std::vector<UnitId> units = {blame.unit};
+  std::ranges::copy(finding.other_units, std::back_inserter(units));
+  RecordUnits(units, message);
+  message.set_pending(finding.pending);
+  for (const std::string& line : finding.rejected_lines)
+    message.add_rejected_lines(ValidUtf8(line));
+  if (finding.cause) message.set_cause(CauseOf(*finding.cause));
+  for (const Dimension cause : finding.other_causes) message.add_other_causes(CauseOf(cause));
+  for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
+  if (!finding.sites.empty()) message.set_site(message.sites(0));
+  if (finding.autotuned) message.set_cause(v1::Finding::AUTOTUNE);
+  message.set_confirmed(finding.cause || finding.autotuned);
+  message.set_evidence(ValidUtf8(finding.evidence));
+  message.set_remedy(ValidUtf8(finding.cure.text));
+  message.set_remedy_runs(finding.cure.runs);
+  for (const std::string& remedy : finding.cure.failed)
+    message.add_failed_remedies(ValidUtf8(remedy));
+  for (const int witness : finding.witnesses) message.add_witnesses(witness);
+  for (const std::string& output : finding.outputs) message.add_outputs(ValidUtf8(output));
+  message.set_message(ValidUtf8(finding.message));
+  RecordDifference(finding, message);
+  for (int side = 0; side < 2 && blame.is_ir; ++side) {
+    if (blame.before[side].empty() && blame.after[side].empty()) continue;
+    v1::Snapshot& snapshot = *message.add_snapshots();
+    if (!blame.before[side].empty()) {
+      ASSIGN_OR_RETURN(*snapshot.mutable_before(), sink_.Keep(blame.before[side]));
+    }
+    if (!blame.after[side].empty()) {
+      ASSIGN_OR_RETURN(*snapshot.mutable_after(), sink_.Keep(blame.after[side]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The files of the experiments that showed the finding may have been dropped to save space. The
+// blame may hold the same bytes, and otherwise the witnesses' files stand in.
+std::array<std::optional<std::string>, 2> Recorder::ShownContents(const Finding& finding) const {
+  std::array<std::optional<std::string>, 2> contents;
+  for (int side = 0; side < 2; ++side) {
+    contents[side] = ContentToShow(finding.shown_files[side]);
+    const std::string& after = finding.blame.after[side];
+    if (!contents[side] && DigestContent(after).SameBytes(finding.shown_files[side].digest))
+      contents[side] = after;
+  }
+  if (contents[0] && contents[1]) return contents;
+  const std::vector<int> witnesses =
+      finding.witnesses.size() == 2 ? finding.witnesses
+                                    : std::vector{0, static_cast<int>(evidence_.runs.size()) - 1};
+  for (int side = 0; side < 2; ++side) {
+    const Outputs outputs = evidence_.rules.Select(*evidence_.runs[witnesses[side]]);
+    const auto found = outputs.find(finding.shown_output);
+    contents[side] = found != outputs.end() ? ContentToShow(found->second.file) : std::nullopt;
+  }
+  if (contents[0] == contents[1]) contents = {};
+  return contents;
+}
+
+// The summary is of the output, which the user knows; the diff is of what the stage itself gave.
+void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
+  const Blame& blame = finding.blame;
+  if (finding.kind == Finding::Kind::kLatent) {
+    DifferenceOptions options = options_;
+    options.first_label = "blocks in their own order";
+    options.second_label = "blocks in another order";
+    message.set_diff(ValidUtf8(DescribeDifference(blame.after[0], blame.after[1], options).diff));
+  }
+  if (finding.shown_output.empty()) return;
+  const auto describe = [&](const std::string& first, const std::string& second,
+                            const std::string& label) {
+    DifferenceOptions options = options_;
+    options.first_label = absl::StrCat(label, " (one run)");
+    options.second_label = absl::StrCat(label, " (another)");
+    return DescribeDifference(first, second, options);
+  };
+  const auto& [first, second] = finding.shown_files;
+  const std::array contents = ShownContents(finding);
+  Difference difference;
+  if (first.location.empty() || second.location.empty()) {
+    difference.summary = {absl::StrCat("only some runs write ", finding.shown_output)};
+  } else if (first.digest.SameBytes(second.digest)) {
+    difference.summary = {absl::StrCat(finding.shown_output,
+                                       " differs only in its type or its permission to execute")};
+  } else if (contents[0] && contents[1]) {
+    difference = describe(*contents[0], *contents[1], finding.shown_output);
+  }
+  if (blame.after[0] != blame.after[1] && blame.after[0] != contents[0]) {
+    Difference own = describe(blame.after[0], blame.after[1], "after " + blame.stage);
+    difference.diff = std::move(own.diff);
+    if (difference.summary.empty()) difference.summary = std::move(own.summary);
+  }
+  if (!blame.remark.empty()) difference.summary.push_back(blame.remark);
+  for (const std::string& line : difference.summary) message.add_differences(ValidUtf8(line));
+  message.set_diff(ValidUtf8(difference.diff));
+}
+
+absl::Status Recorder::KeepWitnessOutputs(const Finding& finding) {
+  if (finding.witnesses.size() != 2) return absl::OkStatus();
+  const auto select = [&](int side) {
+    return evidence_.rules.Select(*evidence_.runs[finding.witnesses[side]]);
+  };
+  const std::array outputs = {select(0), select(1)};
+  const std::vector<std::string> differing = DifferingOutputs(outputs[0], outputs[1]);
+  for (int side = 0; side < 2; ++side) {
+    int index = 0;
+    for (const auto& [name, output] : outputs[side]) {
+      v1::Output& entry = *check_.mutable_runs(finding.witnesses[side])->mutable_outputs(index++);
+      if (!entry.blob().empty() || !std::ranges::binary_search(differing, name)) continue;
+      if (const std::optional<std::string> content = ContentToShow(output.file)) {
+        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

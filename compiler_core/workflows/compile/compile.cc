@@ -1,0 +1,285 @@
+// A compile for the launcher: one plain run makes the artifacts, and a check of the same command
+// then says whether every run would have made them. docs/compile.md has the user's side.
+
+#include "compiler_core/workflows/compile/compile.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/files.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+#include "compiler_core/workflows/check/checker.h"
+#include "compiler_core/judge/units.h"
+#include "compiler_core/workflows/compile/lookups.h"
+#include "compiler_core/workflows/compile/plain_run.h"
+#include "compiler_core/workflows/check/detection.h"
+#include "compiler_core/workflows/common/masking_sink.h"
+#include "compiler_core/probes/registry.h"
+#include "compiler_core/workflows/common/recorder.h"
+#include "compiler_core/workflows/targets/requests.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+constexpr uint32_t kUsualRuns = 2;
+
+// Only the last of a compile's checks is stored.
+class UndecidedSink : public CheckSink {
+ public:
+  explicit UndecidedSink(CheckSink& sink) : sink_(sink) {}
+
+  void Report(const v1::Progress& /*progress*/) override {}
+  absl::StatusOr<std::string> Keep(std::string_view content) override {
+    return sink_.Keep(content);
+  }
+  absl::Status Decided(const v1::Check& /*check*/) override { return absl::OkStatus(); }
+
+ private:
+  CheckSink& sink_;
+};
+
+absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
+  v1::CheckRequest request;
+  *request.mutable_command() = compile.command();
+  *request.mutable_environment() = compile.environment();
+  request.mutable_environment()->MergeFrom(compile.unkeyed_environment());
+  // A compile that changes real files would change them once in each run.
+  request.add_environment("LOCKSTEP_ALLOW_WRITES=");
+  *request.mutable_allow_gaps() = compile.allow_gaps();
+  request.set_standard_input(compile.standard_input());
+  request.set_source(compile.source());
+  if (!compile.target().empty()) request.add_targets(compile.target());
+  request.set_directory(compile.directory());
+  request.set_root(compile.directory());
+  request.set_umask(compile.umask());
+  request.set_runs(compile.runs() != 0 ? compile.runs() : kUsualRuns);
+  request.set_no_explain(true);
+  // Compilers write the folder's name as the shell has it, which may lead through a link.
+  for (const std::string& variable : compile.environment()) {
+    if (variable.starts_with("PWD=")) request.add_fixed_environment(variable);
+  }
+  ASSIGN_OR_RETURN(std::vector<v1::CheckRequest> parts, SplitByTarget(request));
+  if (parts.size() != 1) return absl::InvalidArgumentError("a source takes one target");
+  // From here on it is a command like any other, for `lockstep explain` too.
+  if (!compile.target().empty())
+    parts[0].add_fixed_environment(absl::StrCat(wire::kTargetVariable, "=", compile.target()));
+  if (compile.source().empty()) parts[0].clear_targets();
+  return std::move(parts[0]);
+}
+
+// The checked runs vouch for the artifacts only if they gave the same.
+void HoldAgainst(const v1::Run& plain, v1::Check& check) {
+  if (!RunsAgreed(check.verdict())) return;
+  std::vector<std::pair<std::string, std::string>> differing;
+  const std::map<std::string, std::string> own = DigestsOf(plain);
+  const std::map<std::string, std::string> checked = DigestsOf(check.runs(0));
+  std::set_symmetric_difference(own.begin(), own.end(), checked.begin(), checked.end(),
+                                std::back_inserter(differing));
+  if (differing.empty()) return;
+  const std::string& path = differing.front().first;
+  v1::Finding finding;
+  finding.set_kind(v1::Finding::OUTPUT_DIFFERS);
+  finding.set_unit(path);
+  finding.add_units(finding.unit());
+  finding.set_evidence("only the run with the system's own heap, clock and process ids differs");
+  finding.add_witnesses(0);
+  finding.add_witnesses(check.runs_size());
+  *check.add_runs() = plain;
+  check.clear_findings();
+  *check.add_findings() = std::move(finding);
+  check.set_verdict(v1::Check::NONDETERMINISTIC);
+  check.set_summary(absl::StrCat("a plain run gave another ", path));
+}
+
+// What a check of one command showed.
+struct Checked {
+  v1::Check check;
+  bool file_times_matter = true;
+  // A static program that it ran, whose clock and file times could not be varied.
+  std::string unvaried;
+  // Flags for the command's own program.
+  std::vector<Remedy> remedies;
+  // Temporary files that the plain run left behind under a name that the other runs did not use.
+  std::set<std::string> strays;
+};
+
+// Such a file's name is made up anew in each run, so no later step can be waiting for it.
+std::set<std::string> FindStrays(const Evidence& evidence, const PlainRun& plain) {
+  std::set<std::string> strays;
+  for (const auto& [path, output] : plain.compared) {
+    std::string_view top = path;
+    while (access(std::string(DirectoryName(top)).c_str(), F_OK) != 0) top = DirectoryName(top);
+    if (DirectoryName(top) == plain.temporary_folder &&
+        plain.temporary_folder != evidence.job->directory &&
+        std::ranges::any_of(evidence.runs, [&](const Run& run) {
+          return run->succeeded() && !run->files.contains(path);
+        }))
+      strays.insert(path);
+  }
+  return strays;
+}
+
+class Compiler {
+ public:
+  Compiler(const v1::CompileRequest& compile, CheckSink& sink, const std::atomic<bool>& cancelled)
+      : compile_(compile), sink_(sink), cancelled_(cancelled) {}
+
+  absl::StatusOr<Compiled> Compile() && {
+    ASSIGN_OR_RETURN(const v1::CheckRequest request, CheckOf(compile_));
+    ASSIGN_OR_RETURN(PlainRun plain, RunPlainly(compile_, request, sink_, cancelled_));
+    if (!plain.result.unrepeatable().empty()) return Unrepeatable(std::move(plain.result));
+    if (plain.result.exit_code() != 0 || plain.compared.empty()) {
+      plain.result.set_verdict(plain.result.exit_code() != 0 ? v1::Check::COMPILE_FAILED
+                                                             : v1::Check::NOTHING_COMPARED);
+      return Compiled{std::move(plain.result)};
+    }
+    Checked checked = Check(request, plain);
+    if (!checked.strays.empty() && checked.strays.size() < plain.compared.size()) {
+      for (const std::string& path : checked.strays) plain.compared.erase(path);
+      plain.result.set_not_replayable("it leaves a temporary file under a new name each time");
+      checked = Check(request, plain);
+    }
+    if (checked.check.verdict() == v1::Check::NONDETERMINISTIC && compile_.apply_remedies()) {
+      for (const Remedy& remedy : checked.remedies) {
+        if (std::optional<Compiled> cured = Try(remedy, request, plain)) return *std::move(cured);
+      }
+    }
+    return Conclude(std::move(plain), std::move(checked));
+  }
+
+ private:
+  Checked Check(v1::CheckRequest request, const PlainRun& plain) {
+    request.clear_outputs();
+    for (const auto& [path, output] : plain.compared) request.add_outputs(LiteralGlob(path));
+    Checked checked;
+    MaskingSink masking(request, sink_);
+    checked.check = CheckOnce(request, masking, cancelled_, {},
+                              [&](const Evidence& evidence, Session& session) {
+                                const RunTrace& trace = evidence.runs[0]->trace;
+                                checked.remedies = RemediesFor(trace);
+                                checked.strays = FindStrays(evidence, plain);
+                                if (!trace.unseen_programs.empty())
+                                  checked.unvaried = *trace.unseen_programs.begin();
+                                return TryFileTimes(evidence, session, checked);
+                              });
+    PrepareForStorage(request, checked.check);
+    return checked;
+  }
+
+  static absl::Status TryFileTimes(const Evidence& evidence, Session& session, Checked& checked) {
+    if (!AllAgree(evidence.rules, evidence.runs)) return absl::OkStatus();
+    const uint64_t older = session.lab().source().Varied(Dimension::kFileTime, 1);
+    const RunRequest aged{
+        .job = evidence.job,
+        .conditions = evidence.runs[0]->conditions.With(Dimension::kFileTime, older),
+        .instructions = {{wire::kAllInputsFile, ""}}};
+    ASSIGN_OR_RETURN(std::vector<Run> runs, session.RunAll({&aged, 1}));
+    runs.push_back(evidence.runs[0]);
+    checked.file_times_matter = !AllAgree(evidence.rules, runs);
+    return absl::OkStatus();
+  }
+
+  // Finding the cause first would take some 20 runs for each file. Trying each remedy takes two.
+  static std::vector<Remedy> RemediesFor(const RunTrace& trace) {
+    std::vector<Remedy> remedies;
+    const Step step = StepOf(trace, trace.Last(0));
+    for (const Dimension cause : {Dimension::kProcessId, Dimension::kRandom, Dimension::kTime}) {
+      for (const Probe* probe : AllProbes()) {
+        for (Remedy& remedy : probe->Remedies(step, cause)) {
+          if (std::ranges::count(remedies, remedy.text, &Remedy::text) == 0)
+            remedies.push_back(std::move(remedy));
+        }
+      }
+    }
+    // Most files need all of a compiler's flags, and the others are not harmed.
+    std::ranges::stable_sort(remedies, std::greater(),
+                             [](const Remedy& each) { return each.amendment.arguments.size(); });
+    return remedies;
+  }
+
+  std::optional<Compiled> Try(const Remedy& remedy, v1::CheckRequest request,
+                              const PlainRun& before) {
+    if (!compile_.source().empty()) return std::nullopt;
+    v1::CompileResult change;
+    change.set_remedy(ValidUtf8(remedy.text));
+    for (const std::string& argument : remedy.amendment.arguments)
+      change.add_remedy_arguments(absl::StrReplaceAll(argument, {{"{tree}", request.root()}}));
+    for (const std::string& variable : ListVariables(remedy.amendment.variables))
+      change.add_remedy_environment(variable);
+    request.mutable_command()->MergeFrom(change.remedy_arguments());
+    request.mutable_fixed_environment()->MergeFrom(change.remedy_environment());
+    Checked checked = Check(request, before);
+    if (checked.check.verdict() != v1::Check::DETERMINISTIC) return std::nullopt;
+    absl::StatusOr<PlainRun> plain = RunPlainly(compile_, request, sink_, cancelled_);
+    if (!plain.ok() || DigestsOf(plain->Listed()) != DigestsOf(checked.check.runs(0)))
+      return std::nullopt;
+    plain->result.MergeFrom(change);
+    checked.check.add_notes(
+        absl::StrCat("the runs differed without this remedy: ", plain->result.remedy()));
+    return Conclude(*std::move(plain), std::move(checked));
+  }
+
+  // A client that knows only `incomplete` also compiles by itself.
+  static Compiled Unrepeatable(v1::CompileResult result) {
+    result.set_incomplete(true);
+    result.set_uncacheable(result.unrepeatable());
+    return {std::move(result)};
+  }
+
+  Compiled Conclude(PlainRun plain, Checked checked) const {
+    v1::CompileResult& result = plain.result;
+    v1::Check& check = checked.check;
+    // The plain run is a third sample, so the note about having only two does not apply.
+    RemoveNote(kTwoRunsNote, check);
+    HoldAgainst(plain.Listed(), check);
+    const bool passed = check.verdict() == v1::Check::DETERMINISTIC;
+    // Another process has changed an input meanwhile, which may be all that made the runs differ.
+    if (const std::string path = ChangedInput(result, plain.start); !path.empty()) {
+      result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
+      result.set_not_replayable(result.uncacheable());
+      if (!passed) {
+        result.set_unrepeatable(result.uncacheable());
+        return Unrepeatable(std::move(result));
+      }
+    }
+    result.set_verdict(check.verdict() == v1::Check::COMPILE_FAILED ? v1::Check::ERROR
+                                                                    : check.verdict());
+    result.set_summary(check.summary());
+    if (check.verdict() == v1::Check::INCOMPLETE)
+      std::ranges::copy_if(check.gaps(), RepeatedFieldBackInserter(result.mutable_gaps()),
+                           BlocksPass);
+    if (!checked.unvaried.empty() && passed && result.uncacheable().empty() &&
+        std::ranges::count(compile_.allow_gaps(), v1::Gap::UNCONTROLLED_PROGRAM) == 0) {
+      result.set_uncacheable(
+          ValidUtf8(absl::StrCat("its clock and file times cannot be varied, as ", checked.unvaried,
+                                 " is a static program")));
+    }
+    // The time of a file that was examined stays in the key, whatever the experiment showed.
+    const bool times_matter = checked.file_times_matter || !checked.unvaried.empty();
+    for (v1::File& file : *result.mutable_assumed()) {
+      if (!file.size_matters() && !(passed && times_matter)) file.clear_modified();
+    }
+    return {std::move(result), std::move(check)};
+  }
+
+  const v1::CompileRequest& compile_;
+  UndecidedSink sink_;
+  const std::atomic<bool>& cancelled_;
+};
+
+}  // namespace
+
+absl::StatusOr<Compiled> Compile(const v1::CompileRequest& request, CheckSink& sink,
+                                 const std::atomic<bool>& cancelled) {
+  return Compiler(request, sink, cancelled).Compile();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,178 @@
+#include "compiler_core/workflows/compile/lookups.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "proto/files.h"
+
+namespace lockstep {
+namespace {
+
+using lookup_log::Kind;
+
+bool HasChangedSince(const std::string& path, absl::Time start) {
+  struct stat info{};
+  return lstat(path.c_str(), &info) != 0 || absl::TimeFromTimespec(info.st_ctim) >= start;
+}
+
+class Assumptions {
+ public:
+  explicit Assumptions(const RunSurroundings& run) : run_(run) {}
+
+  void Add(const LookupRecord& record) {
+    switch (record.kind) {
+      case Kind::kRead:
+      case Kind::kExamine:
+      case Kind::kProbe:
+      case Kind::kAim:
+        return AddLookup(record);
+      case Kind::kOverwrite:
+      case Kind::kCreate:
+      case Kind::kRemove:
+      case Kind::kRename:
+        return AddReplacement(record);
+      case Kind::kChmod:
+      case Kind::kAlter:
+        // The file is given back whole, so its content counts.
+        return AddLookup({Examine(std::string(record.text)).kind() == v1::File::REGULAR
+                              ? Kind::kRead
+                              : Kind::kProbe,
+                          record.text, record.program, record.role});
+      case Kind::kFinal:
+        // Only the mode of a regular file begins with "10".
+        if (const auto use = uses_.find(record.text.substr(record.text.find('/')));
+            use != uses_.end())
+          use->second.ends_as_file = record.text.starts_with("10");
+        return;
+      default:
+        return;
+    }
+  }
+
+  void MoveTo(v1::CompileResult& result) && {
+    for (auto& [path, use] : uses_) {
+      v1::File& file = use.file;
+      // A compiler lists temporary files only to remove its own.
+      if (path == run_.temporary_folder) use.read = false;
+      if (IsPseudoFile(path) || IsReplacedWhateverItWas(use)) continue;
+      if (use.read && (file.kind() == v1::File::REGULAR || file.kind() == v1::File::FOLDER)) {
+        // A file that nobody here may read was no input.
+        if (!AddContent(file).ok()) file = Examine(path);
+        if (HasChangedSince(path, run_.start))
+          result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
+      }
+      // Whether the time matters of a file that a compiler has read is found by experiment.
+      const bool examined = use.examined_by_other || (use.examined && !use.read);
+      if (file.kind() == v1::File::REGULAR) file.set_size_matters(examined);
+      if (!examined && !file.has_content()) file.clear_modified();
+      // A folder's time changes with each entry, so it too stays only if the experiment says so.
+      if (struct stat info{}; file.kind() == v1::File::FOLDER && use.examined_by_other &&
+                              lstat(path.c_str(), &info) == 0)
+        file.set_modified(absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim)));
+      if (use.read && !use.seen_by_other) file.clear_permissions();
+      *result.add_assumed() = std::move(file);
+    }
+  }
+
+ private:
+  // How the run used one path before it replaced it, if it did.
+  struct Use {
+    v1::File file;
+    bool read = false;
+    bool examined = false;
+    // By a program that is no compiler.
+    bool examined_by_other = false;
+    bool seen_by_other = false;
+    bool replaced = false;
+    // It was truncated, and so kept its permissions.
+    bool overwritten = false;
+    bool ends_as_file = false;
+  };
+
+  Use& UseOf(const v1::File& file) {
+    return uses_.try_emplace(file.path(), Use{.file = file}).first->second;
+  }
+
+  bool IsOwnWork(std::string_view path) const {
+    if (IsPseudoFile(path) || IsWithin(path, run_.scratch_folder) ||
+        IsWithin(path, run_.runtime_folder))
+      return true;
+    const std::string plain = AbsolutePath(path, "/");
+    for (std::string_view at = plain; at.size() > 1; at = DirectoryName(at)) {
+      if (const auto use = uses_.find(at); use != uses_.end() && use->second.replaced) return true;
+    }
+    return false;
+  }
+
+  void AddLookup(const LookupRecord& record) {
+    if (IsPseudoFile(record.text) || IsWithin(record.text, run_.scratch_folder)) return;
+    const v1::File file =
+        Resolve(record.text, /*follow_last=*/true, [&](const v1::File& step) { UseOf(step); });
+    if (record.kind == Kind::kAim || IsOwnWork(file.path())) return;
+    Use& use = UseOf(file);
+    const bool by_other = record.role != ToolRole::kCompiler;
+    use.read = use.read || record.kind == Kind::kRead;
+    use.examined = use.examined || record.kind == Kind::kExamine;
+    use.examined_by_other = use.examined_by_other || (by_other && record.kind == Kind::kExamine);
+    use.seen_by_other = use.seen_by_other || by_other;
+  }
+
+  void AddReplacement(const LookupRecord& record) {
+    if (IsOwnWork(record.text)) return;
+    Use& use = UseOf(Examine(std::string(record.text)));
+    use.replaced = true;
+    use.overwritten = record.kind == Kind::kOverwrite;
+    // These two fail or succeed by what lay there.
+    if (record.kind == Kind::kCreate || record.kind == Kind::kRemove)
+      use.seen_by_other = use.seen_by_other || record.role != ToolRole::kCompiler;
+    // Whether a folder can be removed depends on what is in it.
+    use.read = use.read || use.file.kind() == v1::File::FOLDER;
+  }
+
+  // Whether the result is the same with any plain file at this path, or none. That is so for the
+  // usual old output, which would otherwise make every rebuild a miss.
+  bool IsReplacedWhateverItWas(const Use& use) const {
+    const v1::File& old = use.file;
+    if (!use.replaced || use.read || use.seen_by_other) return false;
+    if (old.kind() == v1::File::ABSENT)
+      return use.ends_as_file || DirectoryName(old.path()) == run_.temporary_folder;
+    return old.kind() == v1::File::REGULAR && use.ends_as_file &&
+           (!use.overwritten || old.permissions() == (0666 & ~run_.umask));
+  }
+
+  const RunSurroundings& run_;
+  std::map<std::string, Use, std::less<>> uses_;
+};
+
+}  // namespace
+
+void AddAssumptions(std::span<const LookupRecord> records, const RunSurroundings& run,
+                    v1::CompileResult& result) {
+  Assumptions assumptions(run);
+  for (const LookupRecord& record : records) assumptions.Add(record);
+  std::move(assumptions).MoveTo(result);
+  const auto has = [&](Kind kind) {
+    return std::ranges::find(records, kind, &LookupRecord::kind) != records.end();
+  };
+  if (has(Kind::kUnseen))
+    result.set_uncacheable("it asked another process, or some of its reads were not seen");
+  if (!has(Kind::kEnd))
+    result.set_uncacheable("its reads could not be traced, since ptrace is not allowed");
+  if (has(Kind::kUnseen) || !has(Kind::kEnd)) result.set_not_replayable(result.uncacheable());
+  result.set_incomplete(!result.uncacheable().empty());
+}
+
+std::string ChangedInput(const v1::CompileResult& result, absl::Time start) {
+  for (const v1::File& file : result.assumed()) {
+    if (file.kind() == v1::File::REGULAR && HasChangedSince(file.path(), start)) return file.path();
+  }
+  return "";
+}
+
+}  // namespace lockstep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "compiler_core/engine.h"
+#include "proto/compile.pb.h"
+
+namespace lockstep {
+
+// A compile as the user would have run it, with nothing varied or held still. It runs in a private
+// view and is traced, so that its inputs and its effects are known before any is made real.
+struct PlainRun {
+  // The run as a check lists it, with `compared` as its outputs.
+  v1::Run Listed() const;
+
+  // Without a verdict.
+  v1::CompileResult result;
+  // The products that a check has to compare, by absolute path. "-" is standard output.
+  std::map<std::string, v1::Output> compared;
+  std::string temporary_folder;
+  absl::Time start;
+  double seconds = 0;
+  double cpu_seconds = 0;
+};
+
+// `check` is the request that will check it.
+absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
+                                    const v1::CheckRequest& check, CheckSink& sink,
+                                    const std::atomic<bool>& cancelled);
+
+// A glob that matches this path alone.
+std::string LiteralGlob(std::string_view path);
+
+}  // namespace lockstep

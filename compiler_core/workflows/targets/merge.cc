@@ -1,0 +1,191 @@
+#include "compiler_core/workflows/targets/merge.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "compiler_core/judge/judge.h"
+#include "compiler_core/workflows/targets/requests.h"
+
+namespace lockstep {
+namespace {
+
+using v1::Check;
+
+// Lower comes first.
+int Urgency(const v1::Finding& finding) {
+  switch (finding.kind()) {
+    case v1::Finding::OUTPUT_DIFFERS:
+      return 0;
+    case v1::Finding::TARGETS_DIFFER:
+      return 1;
+    case v1::Finding::INPUT_REJECTED:
+    case v1::Finding::INVALID_IR:
+    case v1::Finding::CRASHED:
+      return 2;
+    case v1::Finding::NUMERICS_DIFFER:
+      return 3;
+    default:
+      return 4;
+  }
+}
+
+void AddResult(const TargetResult& result, Check& whole) {
+  const Check& own = result.check;
+  v1::Target& target = *whole.add_targets() = result.product.code;
+  target.set_name(result.name());
+  target.set_verdict(own.verdict());
+  target.set_summary(own.summary());
+  *target.mutable_command() = own.command();
+  whole.mutable_runs()->MergeFrom(own.runs());
+  whole.mutable_experiments()->MergeFrom(own.experiments());
+  whole.set_units_compared(whole.units_compared() + own.units_compared());
+  whole.set_stages_compared(whole.stages_compared() + own.stages_compared());
+  whole.set_outputs_compared(whole.outputs_compared() + own.outputs_compared());
+  whole.set_tests_run(whole.tests_run() + own.tests_run());
+  whole.set_tests_unreached(whole.tests_unreached() + own.tests_unreached());
+  whole.set_tests_skipped(whole.tests_skipped() + own.tests_skipped());
+  whole.mutable_request()->mutable_hidden()->MergeFrom(own.request().hidden());
+  for (v1::FailedTest test : own.failed_tests()) {
+    test.set_reason(
+        absl::StrCat("for ", result.name(), test.reason().empty() ? "" : ": ", test.reason()));
+    *whole.add_failed_tests() = std::move(test);
+  }
+  whole.mutable_host()->insert(own.host().begin(), own.host().end());
+  whole.mutable_inputs()->insert(own.inputs().begin(), own.inputs().end());
+  whole.mutable_toolchain()->insert(own.toolchain().begin(), own.toolchain().end());
+  if (whole.isolation().empty() && !own.isolation().empty()) {
+    whole.set_root(own.root());
+    whole.set_isolation(own.isolation());
+    *whole.mutable_varied() = own.varied();
+  }
+  AddFindings(own, result.name(), result.first_run, whole);
+}
+
+// A note that holds for every target is given once.
+void AddNotes(std::span<const TargetResult> results, Check& whole) {
+  std::vector<std::string> notes;
+  std::map<std::string, std::vector<std::string>> targets;
+  for (const TargetResult& result : results) {
+    std::vector<std::string> own(result.check.notes().begin(), result.check.notes().end());
+    std::ranges::transform(result.product.notes, std::back_inserter(own), ValidUtf8);
+    for (const std::string& note : own) {
+      if (targets[note].empty()) notes.push_back(note);
+      targets[note].push_back(result.name());
+    }
+  }
+  for (const std::string& note : notes) {
+    whole.add_notes(targets[note].size() == results.size()
+                        ? note
+                        : absl::StrCat(absl::StrJoin(targets[note], ", "), ": ", note));
+  }
+}
+
+// A command that fails for one target and succeeds for another is a difference between the two.
+void AddFailuresOfSome(std::span<const TargetResult> results, Check& whole,
+                       std::vector<v1::Finding>& across) {
+  const auto good =
+      std::ranges::find_if(results, [](const TargetResult& each) { return each.product.run >= 0; });
+  if (good == results.end()) return;
+  for (const v1::Finding& failure : whole.findings()) {
+    const auto failed = std::ranges::find(results, failure.targets(0), &TargetResult::name);
+    if (failed->check.verdict() != Check::COMPILE_FAILED) continue;
+    if (!IsMeantFor(whole.request(), failure.unit(), failed->name())) {
+      whole.add_notes(absl::StrCat(failure.unit(), " is not meant for ", failed->name(),
+                                   ", but the command stops there: have it skip that unit"));
+      continue;
+    }
+    v1::Finding& finding = across.emplace_back(failure);
+    finding.set_kind(v1::Finding::TARGETS_DIFFER);
+    finding.set_pending(false);
+    // Each target may have sources of its own, so the others need not have seen this unit.
+    const auto compiled = std::ranges::find_if(results, [&](const TargetResult& each) {
+      return std::ranges::any_of(each.product.compilations, [&](const auto& entry) {
+        return std::ranges::count(entry.second, failure.unit(), &Product::Compilation::name) != 0;
+      });
+    });
+    const TargetResult& other = compiled != results.end() ? *compiled : *good;
+    finding.set_stage_detail(
+        compiled != results.end()
+            ? absl::StrCat("it compiles for ", other.name(), ", and fails for ", failed->name())
+            : absl::StrCat("it fails for ", failed->name(), ", and the command succeeds for ",
+                           other.name()));
+    finding.add_targets(other.name());
+    finding.add_witnesses(other.first_run + other.product.run);
+  }
+  // A plain refusal has nothing to add to that.
+  auto& findings = *whole.mutable_findings();
+  findings.erase(std::remove_if(findings.begin(), findings.end(),
+                                [&](const v1::Finding& each) {
+                                  return each.kind() == v1::Finding::INPUT_REJECTED &&
+                                         !each.pending() &&
+                                         IsMeantFor(whole.request(), each.unit(), each.targets(0));
+                                }),
+                 findings.end());
+}
+
+void Decide(std::span<const TargetResult> results, Check& whole) {
+  std::vector<PartRuling> parts;
+  for (const TargetResult& result : results) {
+    PartRuling& part = parts.emplace_back(RulingOf(result.name(), result.check, result.name()));
+    // A built-in pipeline's intermediate files are no outputs, and not worth a mention.
+    std::erase_if(part.ruling.gaps, [&](const Gap& gap) {
+      return !whole.request().source().empty() && gap.kind() == Gap::NOT_COMPARED &&
+             !gap.hides_output();
+    });
+  }
+  const std::string agreement =
+      results.size() == 1 && parts[0].ruling.verdict == Check::DETERMINISTIC
+          ? absl::StrCat(parts[0].label, ": ", parts[0].ruling.summary)
+          : absl::StrCat(results.size() == 1 ? parts[0].label
+                                             : absl::StrCat("each of ", results.size(), " targets"),
+                         " gave the same in all its runs");
+  const auto mismatch = std::ranges::find_if(whole.findings(), [&](const v1::Finding& each) {
+    return each.kind() == v1::Finding::TARGETS_DIFFER ||
+           (each.kind() == v1::Finding::NUMERICS_DIFFER && whole.request().strict());
+  });
+  if (mismatch != whole.findings().end()) {
+    parts.push_back(
+        {mismatch->unit(),
+         {Check::TARGETS_DIFFER, mismatch->kind() == v1::Finding::TARGETS_DIFFER
+                                     ? mismatch->stage_detail()
+                                     : "the floating-point modes differ, and --strict is set"}});
+  }
+  Combine(parts, Split::kSameWork, agreement).WriteTo(whole);
+}
+
+}  // namespace
+
+void AddFindings(const Check& own, const std::string& target, int first_run, Check& whole) {
+  for (v1::Finding finding : own.findings()) {
+    finding.clear_targets();
+    finding.add_targets(target);
+    for (uint32_t& witness : *finding.mutable_witnesses()) witness += first_run;
+    // The steps of a pipeline are named after files that the user never sees.
+    if (const std::string& source = whole.request().source();
+        !source.empty() && finding.variants().empty()) {
+      finding.set_unit(ValidUtf8(source));
+      finding.clear_units();
+      finding.add_units(finding.unit());
+    }
+    *whole.add_findings() = std::move(finding);
+  }
+}
+
+Check MergeTargets(Check outline, std::span<const TargetResult> results,
+                   std::vector<v1::Finding> across) {
+  Check whole = std::move(outline);
+  for (const TargetResult& result : results) AddResult(result, whole);
+  AddNotes(results, whole);
+  AddFailuresOfSome(results, whole, across);
+  across.insert(across.begin(), whole.findings().begin(), whole.findings().end());
+  std::ranges::stable_sort(across, {}, Urgency);
+  whole.mutable_findings()->Assign(across.begin(), across.end());
+  for (v1::Fork& fork : FindForks(results)) *whole.add_forks() = std::move(fork);
+  Decide(results, whole);
+  return whole;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "server/schedule/dispatcher.h"
+#include "server/engine.h"
+
+namespace lockstep {
+
+// Answers Compile: from the cache, from a compile that is under way, or with a new one. Threads may
+// share it.
+class Compiles {
+ public:
+  // Says whether the server's own worker has an entry's toolchain. Null if there is no such worker.
+  using ToolchainTest = std::function<bool(const v1::CompileResult&)>;
+
+  Compiles(const Engine& engine, Store& store, Queue& queue, Dispatcher& dispatcher,
+           const Config& config, const Log& log, ToolchainTest has_toolchain)
+      : engine_(engine),
+        store_(store),
+        queue_(queue),
+        dispatcher_(dispatcher),
+        config_(config),
+        log_(log),
+        has_toolchain_(std::move(has_toolchain)) {}
+
+  // `gone` says whether the caller has stopped waiting.
+  absl::StatusOr<v1::CompileResult> Compile(const v1::CompileRequest& request,
+                                            const std::string& submitter,
+                                            const std::function<bool()>& gone)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Ends those under way.
+  void Stop() { stopping_ = true; }
+
+ private:
+  struct Flight;
+  struct Order {
+    const v1::CompileRequest& request;
+    const std::string& submitter;
+    const std::string& action;
+    const std::function<bool()>& abandoned;
+  };
+
+  absl::StatusOr<v1::CompileResult> Produce(const Order& order);
+  absl::StatusOr<std::vector<v1::CompileResult>> Candidates(const Order& order);
+  absl::StatusOr<v1::CompileResult> CompileInPlace(const Order& order);
+  absl::StatusOr<v1::CompileResult> CompileOnWorker(const Order& order,
+                                                    std::vector<v1::CompileResult> candidates);
+  absl::StatusOr<v1::CompileResult> Record(const Order& order, Compiled compiled);
+
+  const Engine& engine_;
+  Store& store_;
+  Queue& queue_;
+  Dispatcher& dispatcher_;
+  const Config& config_;
+  const Log& log_;
+  const ToolchainTest has_toolchain_;
+  std::atomic<bool> stopping_ = false;
+
+  absl::Mutex mutex_;
+  std::map<std::string, std::shared_ptr<Flight>> flights_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace lockstep

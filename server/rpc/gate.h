@@ -1,0 +1,49 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+
+#include "proto/service.grpc.pb.h"
+#include "server/rpc/hub.h"
+
+namespace lockstep {
+
+struct Caller {
+  // Whether it may change or cancel the check.
+  bool Commands(const v1::Check& check) const {
+    return role == v1::Token::ADMIN || check.submitter() == name;
+  }
+
+  // Of its token. Empty for the server's owner.
+  std::string name;
+  v1::Token::Role role = v1::Token::ADMIN;
+};
+
+// The way in for the calls on one kind of listener.
+class Gate {
+ public:
+  // A private listener is one that only the server's owner can reach.
+  Gate(Hub& hub, bool is_private) : hub_(hub), is_private_(is_private) {}
+
+  // Runs `body` if the caller has one of the roles. With none listed, it is for the owner alone.
+  grpc::Status Serve(const grpc::ServerContext* context,
+                     std::initializer_list<v1::Token::Role> roles,
+                     absl::FunctionRef<absl::Status(const Caller&)> body) const;
+
+ private:
+  absl::StatusOr<Caller> Identify(const grpc::ServerContext& context,
+                                  std::initializer_list<v1::Token::Role> roles) const;
+
+  Hub& hub_;
+  const bool is_private_;
+};
+
+// Moves a result into a response.
+template <typename Message>
+absl::Status Answer(absl::StatusOr<Message> result, Message* response) {
+  if (!result.ok()) return result.status();
+  *response = *std::move(result);
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

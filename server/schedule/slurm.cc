@@ -1,0 +1,234 @@
+#include "server/schedule/slurm.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/status_macros.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "proto/files.h"
+#include "server/store/tokens.h"
+
+namespace lockstep {
+namespace {
+
+constexpr absl::Duration kTick = absl::Milliseconds(200);
+// A job may have waited long for its turn, so a moment without tasks does not end it.
+constexpr absl::Duration kLull = absl::Seconds(3);
+constexpr absl::Duration kLongestCall = absl::Seconds(60);
+constexpr absl::Duration kLongestCallAtEnd = absl::Seconds(5);
+constexpr absl::Duration kLongestPause = absl::Minutes(10);
+
+// sbatch would hand a job every variable, secrets too.
+constexpr auto kPassedVariables = std::to_array<std::string_view>(
+    {"PATH=", "LD_LIBRARY_PATH=", "HOME=", "USER=", "LOGNAME=", "SLURM_CONF=", "SLURM_CONF_SERVER=",
+     "CUDA_HOME=", "ROCM_PATH="});
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Slurm>> Slurm::Start(const Config& config,
+                                                    const std::vector<std::string>& environment,
+                                                    std::vector<std::string> secrets, Store& store,
+                                                    Queue& queue, const Log& log) {
+  std::string search_path;
+  std::vector<std::string> passed;
+  for (const std::string& variable : environment) {
+    if (variable.starts_with("PATH=")) search_path = variable.substr(5);
+    if (std::ranges::any_of(kPassedVariables,
+                            [&](auto name) { return variable.starts_with(name); }))
+      passed.push_back(variable);
+  }
+  for (const char* program : {"sbatch", "squeue", "scancel"}) {
+    if (FindProgram(program, search_path).empty())
+      return absl::NotFoundError(
+          absl::StrCat("[slurm] is set, but there is no ", program, " on PATH"));
+  }
+  std::unique_ptr<Slurm> slurm(new Slurm(config, store, queue, log));
+  slurm->environment_ = std::move(passed);
+  slurm->secrets_ = std::move(secrets);
+  slurm->search_path_ = std::move(search_path);
+  slurm->prefix_ =
+      absl::StrCat(kClusterPrefix, BlobId(config.slurm->address + store.path()).substr(0, 6), "-");
+  slurm->last_wanted_ = absl::Now();
+  slurm->thread_ = std::thread([&self = *slurm] {
+    do {
+      self.Tend();
+    } while (!self.stopping_.WaitForNotificationWithTimeout(kTick));
+  });
+  return slurm;
+}
+
+Slurm::~Slurm() {
+  stopping_.Notify();
+  thread_.join();
+  std::vector<std::string> names;
+  for (const auto& [name, job] : jobs_) names.push_back(name);
+  Cancel(names);
+}
+
+void Slurm::Tend() {
+  const Queue::Demand demand = queue_.TakeDemand();
+  for (const auto& [name, reason] : demand.refused) {
+    if (jobs_.contains(name)) jobs_[name].refusal = reason;
+  }
+  // Each call loads the cluster's controller.
+  if (absl::Now() >= next_poll_ && (!jobs_.empty() || next_poll_ == absl::InfinitePast())) {
+    next_poll_ = absl::Now() + slurm_.poll;
+    if (const absl::Status polled = Poll(); !polled.ok()) BackOff(polled.message());
+  }
+  std::vector<std::string> coming;
+  std::vector<std::string> unwanted;
+  for (auto& [name, job] : jobs_) {
+    const auto busy = demand.busy.find(name);
+    if (busy == demand.busy.end()) {
+      // One whose worker has left is on its way out, unless Slurm has requeued it.
+      if (!job.has_worked || job.state.starts_with("PENDING")) coming.push_back(name);
+      continue;
+    }
+    if (!std::exchange(job.has_worked, true)) {
+      job.state = "RUNNING";
+      pause_ = absl::ZeroDuration();
+      trouble_.clear();
+    }
+    if (demand.interrupted.contains(name) && !busy->second && !demand.any_waits)
+      unwanted.push_back(name);
+  }
+  const size_t wanted = (demand.waiting + slurm_.tasks - 1) / slurm_.tasks;
+  if (!demand.interrupted.empty()) last_wanted_ = absl::InfinitePast();
+  if (demand.any_waits) last_wanted_ = absl::Now();
+  if (absl::Now() - last_wanted_ > kLull)
+    unwanted.insert(unwanted.end(), coming.begin(), coming.end());
+  Cancel(unwanted);
+  if (coming.size() < wanted && jobs_.size() < slurm_.jobs && absl::Now() >= next_submit_) {
+    if (const absl::Status submitted = Submit(demand.avoided); !submitted.ok())
+      BackOff(submitted.message());
+  }
+
+  std::string state = trouble_;
+  if (state.empty() && !coming.empty() && jobs_.contains(coming[0]))
+    state = absl::StrCat("job ", jobs_[coming[0]].id, " is ", jobs_[coming[0]].state);
+  if (state.empty())
+    state = absl::StrCat(jobs_.size(), " of at most ", Counted(slurm_.jobs, "job"));
+  queue_.SetClusterState(ValidUtf8("Slurm: " + state), absl::Now() < next_submit_);
+}
+
+absl::Status Slurm::Poll() {
+  ASSIGN_OR_RETURN(
+      const std::string listing,
+      Call({"squeue", "--noheader", absl::StrCat("--user=", geteuid()), "--format=%i|%T|%r|%j"}));
+  std::set<std::string> listed;
+  for (const std::string_view line : absl::StrSplit(listing, '\n')) {
+    const std::vector<std::string> fields = absl::StrSplit(line, '|');
+    if (fields.size() != 4 || !fields[3].starts_with(prefix_)) continue;
+    if (fields[1] == "COMPLETING" && !jobs_.contains(fields[3])) continue;
+    listed.insert(fields[3]);
+    Job& job = jobs_[fields[3]];
+    job.id = fields[0];
+    job.state = fields[2] == "None" ? fields[1] : absl::StrCat(fields[1], ": ", fields[2]);
+  }
+  std::erase_if(jobs_, [&](const auto& entry) {
+    const auto& [name, job] = entry;
+    if (listed.contains(name)) return false;
+    log_.Write("slurm job ended", {{"job", job.id}});
+    if (!job.has_worked) {
+      BackOff(
+          job.refusal.empty()
+              ? absl::StrCat("job ", job.id, " ended before its worker reached ", slurm_.address)
+              : absl::StrCat("in job ", job.id, ", ", job.refusal));
+    }
+    return true;
+  });
+  ASSIGN_OR_RETURN(const v1::Tokens tokens, ListTokens(store_));
+  for (const v1::Token& token : tokens.tokens()) {
+    if (token.name().starts_with(prefix_) && !listed.contains(token.name()))
+      RETURN_IF_ERROR(DeleteToken(store_, token.name()));
+  }
+  return absl::OkStatus();
+}
+
+// The token goes by the script, which only its owner and Slurm's operators can read.
+std::string Slurm::Script(const std::string& secret) const {
+  std::error_code error;
+  std::vector<std::string> words = slurm_.prefix;
+  words.insert(
+      words.end(),
+      {slurm_.program.empty() ? std::filesystem::read_symlink("/proc/self/exe", error).string()
+                              : slurm_.program,
+       "worker", "--server", slurm_.address, "--tasks", absl::StrCat(slurm_.tasks), "--idle",
+       absl::FormatDuration(slurm_.idle)});
+  for (const std::string& folder : config_.toolchains)
+    words.insert(words.end(), {"--toolchain", folder});
+  for (const std::string& secret_path : secrets_)
+    words.insert(words.end(), {"--hide", secret_path});
+  std::string script = absl::StrCat("#!/bin/sh\nexport LOCKSTEP_TOKEN=", secret, "\n");
+  if (!slurm_.authority.empty())
+    absl::StrAppend(&script, "export LOCKSTEP_CA=", ShellQuote({&slurm_.authority, 1}), "\n");
+  return absl::StrCat(script, "exec ", ShellQuote(words),
+                      R"( --name "$SLURMD_NODENAME/job-$SLURM_JOB_ID")", "\n");
+}
+
+absl::Status Slurm::Submit(const std::set<std::string>& avoided) {
+  const std::string name = prefix_ + RandomHex(4);
+  ASSIGN_OR_RETURN(const v1::Token token, CreateToken(store_, name, v1::Token::WORKER));
+  std::vector<std::string> command = {"sbatch",     "--parsable",        "--nodes=1",
+                                      "--ntasks=1", "--requeue",         "--export=ALL",
+                                      "--chdir=/",  "--output=/dev/null"};
+  for (const auto& [flag, value] : {std::pair("--partition=", &slurm_.partition),
+                                    {"--account=", &slurm_.account},
+                                    {"--gpus=", &slurm_.gpus},
+                                    {"--time=", &slurm_.time}}) {
+    if (!value->empty()) command.push_back(flag + *value);
+  }
+  const auto node_of = [](std::string* out, const std::string& worker) {
+    *out += worker.substr(0, worker.find('/'));
+  };
+  if (!avoided.empty()) command.push_back("--exclude=" + absl::StrJoin(avoided, ",", node_of));
+  command.insert(command.end(), slurm_.options.begin(), slurm_.options.end());
+  command.push_back("--job-name=" + name);
+  const absl::StatusOr<std::string> answer = Call(std::move(command), Script(token.secret()));
+  if (!answer.ok()) {
+    DeleteToken(store_, name).IgnoreError();
+    return answer.status();
+  }
+  if (jobs_.empty()) next_poll_ = absl::Now() + slurm_.poll;
+  jobs_[name].id = answer->substr(0, answer->find_first_of(";\n"));
+  log_.Write("slurm job submitted", {{"job", jobs_[name].id}});
+  return absl::OkStatus();
+}
+
+void Slurm::Cancel(const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  std::vector<std::string> command = {"scancel"};
+  for (const std::string& name : names) {
+    command.push_back(jobs_.at(name).id);
+    log_.Write("slurm job cancelled", {{"job", command.back()}});
+    // If scancel fails, the worker still ends, since it is refused.
+    DeleteToken(store_, name).IgnoreError();
+    jobs_.erase(name);
+  }
+  Call(std::move(command)).IgnoreError();
+}
+
+void Slurm::BackOff(std::string_view trouble) {
+  pause_ = std::clamp(2 * pause_, std::min(slurm_.poll, kLongestPause), kLongestPause);
+  next_submit_ = absl::Now() + pause_;
+  trouble_ = trouble;
+  log_.Write("slurm trouble", {{"reason", trouble}, {"pause", absl::FormatDuration(pause_)}});
+}
+
+absl::StatusOr<std::string> Slurm::Call(std::vector<std::string> command, std::string_view input) {
+  command[0] = FindProgram(command[0], search_path_);
+  const absl::Time start = absl::Now();
+  return RunHelper(command, environment_, input, [&] {
+    return absl::Now() - start > (stopping_.HasBeenNotified() ? kLongestCallAtEnd : kLongestCall);
+  });
+}
+
+}  // namespace lockstep

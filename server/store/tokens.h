@@ -1,0 +1,24 @@
+#pragma once
+
+// Access tokens. Only their hashes are stored.
+
+#include <string_view>
+
+#include "proto/service.pb.h"
+#include "server/store/store.h"
+
+namespace lockstep {
+
+absl::StatusOr<v1::Token> CreateToken(Store& store, const std::string& name, v1::Token::Role role);
+
+// The name stays taken, since it owns checks and cache entries.
+absl::Status RevokeToken(Store& store, std::string_view name);
+// For a token that owns nothing.
+absl::Status DeleteToken(Store& store, std::string_view name);
+
+absl::StatusOr<v1::Tokens> ListTokens(Store& store);
+
+// UNAUTHENTICATED if it is unknown or revoked.
+absl::StatusOr<v1::Token> FindToken(Store& store, std::string_view secret);
+
+}  // namespace lockstep
