@@ -14,8 +14,6 @@
 namespace lockstep::settings {
 namespace {
 
-using Keys = std::map<std::string, Setter>;
-
 constexpr off_t kLargestFile = 1 << 20;
 
 Value ValueOf(const toml::node& node) {
@@ -42,8 +40,9 @@ absl::Status Mistake(const std::string& path, const toml::source_region& where,
 }
 
 absl::Status ReadTable(const std::string& path, const toml::table& table, const std::string& prefix,
-                       const Keys& keys, std::set<std::string>& tables) {
+                       const Keys& keys, const Lists& lists, std::set<std::string>& tables) {
   std::set<std::string> known;
+  for (const auto& [name, add] : lists) known.insert(name);
   for (const auto& [name, setter] : keys) {
     if (name.starts_with(prefix))
       known.insert(name.substr(prefix.size(), name.find('.', prefix.size()) - prefix.size()));
@@ -56,9 +55,14 @@ absl::Status ReadTable(const std::string& path, const toml::table& table, const 
                                   absl::StrJoin(known, ", ")));
     }
     const auto setter = keys.find(name);
-    if (setter == keys.end() && node.is_table()) {
+    if (const auto list = lists.find(name); list != lists.end()) {
+      if (!node.is_array_of_tables())
+        return Mistake(path, key.source(), absl::StrCat("write it as [[", name, "]]"));
+      for (const toml::node& element : *node.as_array())
+        RETURN_IF_ERROR(ReadTable(path, *element.as_table(), "", list->second(), {}, tables));
+    } else if (setter == keys.end() && node.is_table()) {
       tables.insert(name);
-      RETURN_IF_ERROR(ReadTable(path, *node.as_table(), name + ".", keys, tables));
+      RETURN_IF_ERROR(ReadTable(path, *node.as_table(), name + ".", keys, {}, tables));
     } else if (const std::string wanted =
                    setter == keys.end() ? "a table" : setter->second(ValueOf(node));
                !wanted.empty()) {
@@ -121,7 +125,7 @@ Setter Switch(bool& field) {
   };
 }
 
-absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys) {
+absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys, const Lists& lists) {
   struct stat info{};
   if (stat(path.c_str(), &info) != 0) return FileError("read", path);
   if (!S_ISREG(info.st_mode) || info.st_size > kLargestFile)
@@ -131,7 +135,7 @@ absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& 
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) return Mistake(path, parsed.error().source(), parsed.error().description());
   std::set<std::string> tables;
-  RETURN_IF_ERROR(ReadTable(path, parsed.table(), "", keys, tables));
+  RETURN_IF_ERROR(ReadTable(path, parsed.table(), "", keys, lists, tables));
   return tables;
 }
 

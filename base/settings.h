@@ -36,9 +36,13 @@ Setter Size(uint64_t& field);
 Setter Duration(absl::Duration& field, absl::Duration least);
 Setter Switch(bool& field);
 
+// Setters by their keys.
+using Keys = std::map<std::string, Setter>;
+// For arrays of tables, such as [[remedy]]: each function adds an element and returns its setters.
+using Lists = std::map<std::string, std::function<Keys()>>;
+
 // A key in a table is "table.key". Returns the tables that the file has. An error starts with
 // "PATH:LINE: ".
-absl::StatusOr<std::set<std::string>> Read(const std::string& path,
-                                           const std::map<std::string, Setter>& keys);
+absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys, const Lists& lists = {});
 
 }  // namespace lockstep::settings

@@ -4,6 +4,7 @@ A guest may depend on libc alone, or it would bring its own libstdc++ into the c
 """
 
 _COPTS = [
+    "-O2",
     "-fno-exceptions",
     "-fno-rtti",
     "-fvisibility=hidden",

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/interrupts.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -24,6 +25,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   const Interrupts interrupts(Interrupts::Role::kDaemon);
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(database, Store::IfMissing::kCreate));
   const Log log(&context.err);
+  SealProbes();
   ASSIGN_OR_RETURN(std::unique_ptr<Server> server,
                    Server::Start(context.engine, std::move(store), config, log, context.environment,
                                  {arguments.Value(kConfigFlag.name)}));

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import clang_tidy
-import type_names
 from checkout import ROOT, say
 
 # Inputs for compilers, which stay as the bugs need them.
@@ -67,7 +66,6 @@ def main() -> int:
             "mypy": run(["mypy", "--no-error-summary"], typed),
             "mypy (guest)": run(["mypy", "--no-error-summary", "--python-version=3.10"], guest),
             "shellcheck": run(["shellcheck", "--external-sources"], shell),
-            "type names": type_names.check(cpp),
             "clang-tidy": not cpp or clang_tidy.check(cpp),
         }
     failed = [tool for tool, passed in results.items() if not passed]

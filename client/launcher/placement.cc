@@ -15,6 +15,7 @@
 #include "base/subprocess.h"
 #include "proto/compile_command.h"
 #include "proto/files.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -83,7 +84,7 @@ bool BelongsHere(const v1::CompileRequest& request, std::span<const std::string>
   };
   return std::ranges::any_of(CompileCommand(request).arguments, says_native) ||
          std::ranges::any_of(environment, [&](const std::string& variable) {
-           return ((variable.starts_with("NVCC_") || variable.starts_with("HIPCC_")) &&
+           return (AnyProbeLists(&Manifest::flag_variables, variable.substr(0, variable.find('='))) &&
                    says_native(variable)) ||
                   std::ranges::any_of(kLocalVariables,
                                       [&](const char* name) { return variable.starts_with(name); });
@@ -96,9 +97,15 @@ void PinCompiler(const std::string& compiler, const std::string& search_path,
       (!request.in_place() && absl::StrContains(request.command(0), '/') && IsOwnScript(compiler)))
     return;
   request.set_compiler(Fingerprint(compiler));
-  if (BaseName(compiler) != "nvcc" && !BaseName(compiler).starts_with("mpi")) return;
-  if (const std::string host = FindProgram("gcc", search_path); !host.empty())
-    request.add_helpers(absl::StrCat("gcc=", Fingerprint(host)));
+  for (const Manifest* probe : Probes()) {
+    for (const std::string& entry : probe->host_compilers) {
+      const std::string pattern = entry.substr(0, entry.find('='));
+      const std::string name = entry.substr(pattern.size() + 1);
+      if (!MatchesAny({&pattern, 1}, BaseName(compiler))) continue;
+      if (const std::string host = FindProgram(name, search_path); !host.empty())
+        request.add_helpers(absl::StrCat(name, "=", Fingerprint(host)));
+    }
+  }
 }
 
 bool IsInSample(const v1::CompileRequest& request, double percent) {

@@ -6,11 +6,13 @@
 #include <array>
 
 #include "base/secrets.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
 
-constexpr std::array kTravelling = {"LANG",
+// The probes name further ones.
+constexpr auto kTravelling = std::to_array<const char*>({"LANG",
                                     "LANGUAGE",
                                     "LC_*",
                                     "TZ",
@@ -31,17 +33,8 @@ constexpr std::array kTravelling = {"LANG",
                                     "C_INCLUDE_PATH",
                                     "CPLUS_INCLUDE_PATH",
                                     "LIBRARY_PATH",
-                                    "GCC_COLORS",
-                                    "NVCC_*",
-                                    "HIPCC_*",
-                                    "PYTHONHASHSEED",
-                                    "PYTHONPATH",
-                                    "PYTEST_ADDOPTS",
                                     "OMP_NUM_THREADS",
-                                    "DACE_*",
-                                    "GT4PY_*",
-                                    "TRITON_*",
-                                    "NUMBA_*"};
+ kProbePathVariable});
 // These change from one call to the next.
 constexpr std::array kFleeting = {
     "_",         "OLDPWD",        "SHLVL",           "MAKEFLAGS", "MFLAGS",
@@ -61,9 +54,10 @@ std::vector<std::string> TravellingVariables(std::span<const std::string> enviro
                                              std::span<const std::string> named) {
   std::vector<std::string> kept;
   std::ranges::copy_if(environment, std::back_inserter(kept), [&](const std::string& variable) {
-    return (IsAmong(variable, kTravelling) &&
-            !IsSecretName(variable.substr(0, variable.find('=')))) ||
-           std::ranges::count(named, variable.substr(0, variable.find('='))) != 0;
+    const std::string name = variable.substr(0, variable.find('='));
+    const bool travels =
+        IsAmong(variable, kTravelling) || AnyProbeLists(&Manifest::sent_variables, name);
+    return (travels && !IsSecretName(name)) || std::ranges::count(named, name) != 0;
   });
   return kept;
 }

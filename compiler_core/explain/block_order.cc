@@ -10,31 +10,18 @@
 #include "compiler_core/judge/units.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/run/moved_tree.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
 
-using Row = std::vector<std::string>;
+using Reordering = Reports::Reordering;
 
-// See wire::kReorderedFile.
-enum Column : uint8_t {
-  kUnit,
-  kVariant,
-  kTest,
-  kTool,
-  kPass,
-  kFunction,
-  kSite,
-  kInput,
-  kUsualAnswer,
-  kOtherAnswer
-};
-
-bool ShowsChange(const Row& row) { return row.size() > kOtherAnswer; }
+bool ShowsChange(const Reordering& call) { return !call.other_answer.empty(); }
 
 // What is the same for one call of a pass in every run.
-Row CallOf(const Row& row) { return {row.begin(), row.begin() + kSite}; }
+std::vector<std::string> KeyOf(const Reordering& call) {
+  return {call.unit, call.variant, call.test, call.tool, call.pass, call.function};
+}
 
 absl::StatusOr<Run> Reorder(const std::shared_ptr<const Job>& job, Lab& lab, int index,
                             const std::string& purpose) {
@@ -47,22 +34,22 @@ absl::StatusOr<Run> Reorder(const std::shared_ptr<const Job>& job, Lab& lab, int
   return runs[0];
 }
 
-Finding FindingOf(const RunRecord& run, const Row& row, const std::string& directory) {
-  const std::string site = ReplacePath(row[kSite], run.trace.shown_tree, run.trace.tree);
-  const auto text = [&](Column column) {
-    return ReadFile(absl::StrCat(run.folder, "/", BaseName(row[column]))).value_or("");
+Finding FindingOf(const RunRecord& run, const Reordering& call, const std::string& directory) {
+  const std::string site = ReplacePath(call.site, run.trace.shown_tree, run.trace.tree);
+  const auto text = [&](const std::string& file) {
+    return ReadFile(absl::StrCat(run.folder, "/", BaseName(file))).value_or("");
   };
   return {.kind = Finding::Kind::kLatent,
-          .blame = {.unit = {row[kUnit], row[kVariant], row[kTest]},
-                    .tool = row[kTool],
-                    .stage = row[kPass],
-                    .detail = "function " + row[kFunction],
-                    .before = {text(kInput), text(kInput)},
-                    .after = {text(kUsualAnswer), text(kOtherAnswer)},
+          .blame = {.unit = {call.unit, call.variant, call.test},
+                    .tool = call.tool,
+                    .stage = call.pass,
+                    .detail = "function " + call.function,
+                    .before = {text(call.input), text(call.input)},
+                    .after = {text(call.usual_answer), text(call.other_answer)},
                     .is_ir = true},
           .cause = Dimension::kBlockOrder,
           .evidence = "the same blocks in another order gave another answer, in 2 runs",
-          .sites = site.empty() ? Row() : Row{ShownPath(run.trace, site, directory)},
+          .sites = site.empty() ? std::vector<std::string>() : std::vector{ShownPath(run.trace, site, directory)},
           .cure = {AdviceFor(Dimension::kBlockOrder)}};
 }
 
@@ -71,24 +58,25 @@ Finding FindingOf(const RunRecord& run, const Row& row, const std::string& direc
 absl::StatusOr<LatentPasses> FindLatentPasses(const std::shared_ptr<const Job>& job, Lab& lab) {
   ASSIGN_OR_RETURN(const Run run,
                    Reorder(job, lab, 0, "hand each pass its blocks in other orders"));
-  const std::vector<Row> rows = run->Table(wire::kReorderedFile);
-  LatentPasses latent{
-      .notes = {rows.empty() ? "block-order was tried on no pass: it takes numba-cuda, and a "
-                               "function with branches"
-                             : absl::StrCat("block-order was tried on ",
-                                            Counted(rows.size(), "call"), " of Numba's passes")}};
-  for (const Row& note : run->Table(wire::kNotesFile)) latent.notes.push_back(note[0]);
-  for (const Row& failure : run->Table(wire::kFailuresFile)) latent.notes.push_back(failure.back());
-  if (std::ranges::none_of(rows, ShowsChange)) return latent;
+  const Reports& reports = run->reports;
+  const std::vector<Reordering>& calls = reports.reorderings;
+  LatentPasses latent{.notes = {calls.empty()
+                                    ? "block-order was tried on no pass: it takes a probe that can "
+                                      "reorder blocks, and a function with branches"
+                                    : absl::StrCat("block-order was tried on ",
+                                                   Counted(calls.size(), "call"), " of passes")}};
+  latent.notes.insert(latent.notes.end(), reports.notes.begin(), reports.notes.end());
+  for (const Reports::Failure& failure : reports.failures) latent.notes.push_back(failure.what);
+  if (std::ranges::none_of(calls, ShowsChange)) return latent;
 
   ASSIGN_OR_RETURN(const Run again, Reorder(job, lab, 1, "confirm block-order"));
-  std::set<Row> confirmed;
-  for (const Row& row : again->Table(wire::kReorderedFile)) {
-    if (ShowsChange(row)) confirmed.insert(CallOf(row));
+  std::set<std::vector<std::string>> confirmed;
+  for (const Reordering& call : again->reports.reorderings) {
+    if (ShowsChange(call)) confirmed.insert(KeyOf(call));
   }
-  for (const Row& row : rows) {
-    if (ShowsChange(row) && confirmed.contains(CallOf(row)))
-      Merge(FindingOf(*run, row, job->directory), latent.findings);
+  for (const Reordering& call : calls) {
+    if (ShowsChange(call) && confirmed.contains(KeyOf(call)))
+      Merge(FindingOf(*run, call, job->directory), latent.findings);
   }
   return latent;
 }

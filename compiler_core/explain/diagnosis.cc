@@ -14,7 +14,7 @@
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/site/sites.h"
 #include "compiler_core/explain/stage/stage_blame.h"
-#include "compiler_core/probes/registry.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -70,8 +70,7 @@ absl::StatusOr<std::vector<Diagnosis>> AddSitesAndCure(Lab& lab, const Defect& d
                                                        const std::string& directory,
                                                        Finding finding) {
   std::vector<GuiltyLine> lines;
-  if (std::ranges::any_of(AllProbes(),
-                          [&](const Probe* probe) { return probe->HasSites(defect.step); })) {
+  if (HasSites(defect.step)) {
     ASSIGN_OR_RETURN(lines, LinesOfCause(lab, defect.subject, defect.cause, directory));
   }
   ASSIGN_OR_RETURN(finding.cure, FindCure(lab, defect));

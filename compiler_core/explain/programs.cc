@@ -8,7 +8,6 @@
 #include "compiler_core/judge/units.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/explain/lab/unit_job.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -17,7 +16,8 @@ constexpr int kOtherLayout = 1001;
 
 RunRequest Traced(RunRequest request, const Conditions& conditions) {
   request.conditions = conditions;
-  request.instructions.insert({{wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}});
+  request.directives.full_trace = true;
+  request.directives.capture = request.directives.capture.value_or("");
   return request;
 }
 

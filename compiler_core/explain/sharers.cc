@@ -59,7 +59,7 @@ absl::StatusOr<std::optional<std::vector<Lead>>> SharerFinder::Compare(const Run
                                                                        const RunRequest& second,
                                                                        const std::string& purpose) {
   const bool identical =
-      first.conditions == second.conditions && first.instructions == second.instructions;
+      first.conditions == second.conditions && first.directives == second.directives;
   const Trial trials[] = {{first}, {second, identical ? 1 : 0}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose));
   if (!runs[0]->succeeded() || !runs[1]->succeeded()) return std::nullopt;
@@ -97,12 +97,12 @@ absl::Status SharerFinder::KeepThoseAtTheLines(const Diagnosis& diagnosis,
 }
 
 absl::Status SharerFinder::KeepTheCured(Finding& finding, std::vector<Lead>& sharers) {
-  const Amendment& remedy = finding.cure.amendment;
+  const Change& remedy = finding.cure.change;
   for (const Conditions& other : telling_) {
     if (finding.cure.runs == 0 || sharers.empty()) break;
     ASSIGN_OR_RETURN(const auto leads,
-                     Compare({.job = whole_.job, .conditions = pair_[0], .amendment = remedy},
-                             {.job = whole_.job, .conditions = other, .amendment = remedy},
+                     Compare({.job = whole_.job, .conditions = pair_[0], .change = remedy},
+                             {.job = whole_.job, .conditions = other, .change = remedy},
                              "try on all units: " + finding.cure.text));
     // A flag whose value has to differ from file to file may break the link.
     if (!leads) {

@@ -123,7 +123,7 @@ class TestExplainer {
     absl::Status status;
     // What a suite compiles outside its tests, it compiles while it imports them.
     const std::string selection = test.empty() ? kNoTest : test;
-    if (!test.empty() || evidence_.runs[0]->is_suite)
+    if (!test.empty() || evidence_.runs[0]->reports.suite)
       status = Examine(JobOfTests(*evidence_.job, {&selection, 1}), own, found);
     if (test.empty() && status.ok() && found.empty()) status = Examine(evidence_.job, own, found);
     for (Finding& finding : found) {
@@ -144,7 +144,7 @@ class TestExplainer {
       RETURN_IF_ERROR(ExplainOthers({pinned.job, evidence_.rules, pinned.runs}, found));
       if (!found.empty()) return absl::OkStatus();
     }
-    if (job == evidence_.job && std::ranges::none_of(evidence_.runs, &RunRecord::is_suite))
+    if (job == evidence_.job && std::ranges::none_of(evidence_.runs, [](const Run& run) { return run->reports.suite.has_value(); }))
       return ExplainProcesses(evidence_, lab_, found);
     const std::array<Run, 2>& witnesses = own[0].origin.runs;
     ASSIGN_OR_RETURN(std::vector<Run> runs,

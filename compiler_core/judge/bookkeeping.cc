@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "re2/re2.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 
@@ -13,9 +14,6 @@ bool IsBookkeeping(std::string_view path) {
       R"((?:^|/)(?:)"
       // Logs, and the state of tools of all kinds.
       R"([^/]*\.(?:log|pid)|nohup\.out|\.git|\.gitignore|\.hgignore|CACHEDIR\.TAG)"
-      // Python and its test runners.
-      R"(|__pycache__|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|\.coverage|pytest-of-[^/]*)"
-      R"(|\.lit_test_times\.txt)"
       // ninja and meson.
       R"(|\.ninja_(?:log|deps|lock)|meson-(?:logs|info|uninstalled)|[^/]*\.p/[^/]*\.(?:d|symbols))"
       // CMake. Objects lie in CMakeFiles/TARGET.dir.
@@ -37,7 +35,7 @@ bool IsBookkeeping(std::string_view path) {
       R"()(?:/|$))",
       RE2::Latin1};
   // meson keeps the pkg-config files that it installs among its private ones.
-  return RE2::PartialMatch(path, *kPattern) || (IsConfigureTest(path) && !path.ends_with(".pc"));
+  return RE2::PartialMatch(path, *kPattern) || AnyProbeListsPart(&Manifest::bookkeeping, path) || (IsConfigureTest(path) && !path.ends_with(".pc"));
 }
 
 bool IsConfigureTest(std::string_view path) {
@@ -55,16 +53,11 @@ bool IsDepfile(std::string_view path) {
 }
 
 bool IsInProbedCache(std::string_view path) {
-  static const LazyRE2 kPattern = {
-      R"((?:^|/)(?:\.dacecache|_dacegraphs|\.gt4py_cache|\.gt_cache[^/]*|\.triton)(?:/|$))",
-      RE2::Latin1};
-  return RE2::PartialMatch(path, *kPattern);
+  return AnyProbeListsPart(&Manifest::probed_caches, path);
 }
 
 bool IsInKnownCache(std::string_view path) {
-  static const LazyRE2 kPattern = {R"((?:^|/)(?:\.cache|\.ccache|torchinductor_[^/]*)(?:/|$))",
-                                   RE2::Latin1};
-  return IsInProbedCache(path) || RE2::PartialMatch(path, *kPattern);
+  return IsInProbedCache(path) || AnyProbeListsPart(&Manifest::other_caches, path);
 }
 
 bool IsNamedLikeCache(std::string_view name) {

@@ -26,7 +26,7 @@ std::vector<Observation> Observe(const OutputRules& rules, std::span<const Run> 
 
 std::string WhyNoOutput(const OutputRules& rules, const RunRecord& run,
                         const std::set<std::string>& unmatched) {
-  if (run.is_suite && run.tests.empty()) return "pytest selected no test";
+  if (run.reports.suite && run.reports.tests.empty()) return absl::StrCat(run.reports.suite->runner, " selected no test");
   if (rules.sources_only()) {
     return "no Python or run-time compiler generated code, and --sources-only compares nothing "
            "else";

@@ -53,8 +53,8 @@ void AddVersions(const Versions& versions, Outputs& outputs) {
 
 // How far a run got in a test: to its end, into it, or not at all.
 int HowFar(const RunRecord& run, const std::string& test) {
-  const auto found = run.tests.find(test);
-  if (found == run.tests.end()) return 0;
+  const auto found = run.reports.tests.find(test);
+  if (found == run.reports.tests.end()) return 0;
   if (found->second == TestOutcome::kPassed) return 2;
   return found->second == TestOutcome::kFailed ? 1 : 0;
 }

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "compiler_core/judge/bookkeeping.h"
-#include "compiler_core/probes/command/probe.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {

@@ -13,7 +13,7 @@ std::set<std::string> IrregularTests(std::span<const Run> runs) {
   for (const Run& run : runs) {
     if (!run->succeeded()) continue;
     std::vector<std::pair<std::string, TestOutcome>> odd;
-    std::ranges::set_symmetric_difference((*first)->tests, run->tests, std::back_inserter(odd));
+    std::ranges::set_symmetric_difference((*first)->reports.tests, run->reports.tests, std::back_inserter(odd));
     for (auto& [test, outcome] : odd) tests.insert(std::move(test));
   }
   return tests;

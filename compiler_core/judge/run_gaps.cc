@@ -226,8 +226,8 @@ class GapFinder {
     std::set<std::pair<bool, std::string>, std::greater<>> failures;
     Names without_code;
     for (const auto& [run, outputs] : runs_) {
-      for (const std::vector<std::string>& row : run.Table(wire::kFailuresFile))
-        failures.emplace(row[0] == wire::kEssential && compares_code, row.back());
+      for (const Reports::Failure& failure : run.reports.failures)
+        failures.emplace(failure.essential && compares_code, failure.what);
       if (compares_code) without_code.merge(ProgramsWithoutCode(run.trace));
     }
     constexpr std::string_view kRemedy =
@@ -258,11 +258,13 @@ class GapFinder {
   void AddTests() {
     Names failed;
     Names skipped;
+    std::string runner;
     // In how many runs each test passed, or compiled something before it failed.
     std::map<std::string, int> useful_runs;
     for (const auto& [run, outputs] : runs_) {
-      const Names compiled = run.is_suite ? TestsThatCompiled(run.trace) : Names();
-      for (const auto& [test, outcome] : run.tests) {
+      if (run.reports.suite) runner = run.reports.suite->runner;
+      const Names compiled = run.reports.suite ? TestsThatCompiled(run.trace) : Names();
+      for (const auto& [test, outcome] : run.reports.tests) {
         if (outcome == TestOutcome::kFailed) failed.insert(test);
         if (outcome == TestOutcome::kSkipped) skipped.insert(test);
         if (outcome == TestOutcome::kPassed || compiled.contains(test)) ++useful_runs[test];
@@ -286,7 +288,7 @@ class GapFinder {
     if (!skipped.empty()) {
       gaps_.push_back(HarmlessGap(
           Gap::SKIPPED_TESTS,
-          absl::StrCat("pytest skipped ", Counted(skipped.size(), "test"), ": ", SomeOf(skipped))));
+          absl::StrCat(runner, " skipped ", Counted(skipped.size(), "test"), ": ", SomeOf(skipped))));
     }
   }
 
@@ -305,7 +307,7 @@ class GapFinder {
                                   "name them with --output"));
     }
     const auto printed = [](const Success& each) { return each.run.files.at("-").digest.low; };
-    if (!runs_[0].outputs.contains("-") && !runs_[0].run.is_suite &&
+    if (!runs_[0].outputs.contains("-") && !runs_[0].run.reports.suite &&
         std::ranges::count(runs_, printed(runs_[0]), printed) != std::ssize(runs_)) {
       gaps_.push_back(HarmlessGap(Gap::NOT_COMPARED,
                                   "standard output differs between runs, and was taken for a log",

@@ -7,12 +7,12 @@
 #include "base/files.h"
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/probes/command/probe.h"
 #include "compiler_core/probes/tap/piped_result.h"
-#include "compiler_core/probes/registry.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
+#include "compiler_core/probes/probe.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -80,12 +80,9 @@ bool WroteOnlyDepfiles(const RunRecord& run) {
 
 bool IsCompilersFile(const RunTrace& trace, int file) {
   const FileVersion& version = trace.files[file];
-  const auto is_scaffolding = [&](const Probe* probe) {
-    return !version.survives && probe->IsScaffolding(BaseName(version.path));
-  };
   return version.digest && version.digest->size != 0 && version.path.starts_with('/') &&
          IsCompilation(StepOf(trace, trace.AuthorOf(file))) && !IsConfigureTest(version.path) &&
-         std::ranges::none_of(AllProbes(), is_scaffolding);
+         (version.survives || !AnyProbeLists(&Manifest::scaffolding, BaseName(version.path)));
 }
 
 std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
@@ -140,7 +137,7 @@ const std::string& ProductNames::Of(const TemporaryProduct& product) const {
 
 bool PrintsProduct(const RunRecord& run) {
   const auto printed = run.files.find("-");
-  if (printed == run.files.end() || printed->second.digest.size == 0 || run.is_suite) return false;
+  if (printed == run.files.end() || printed->second.digest.size == 0 || run.reports.suite) return false;
   const RunTrace& trace = run.trace;
   for (int index = 0; index < std::ssize(trace.processes); ++index) {
     const Process& process = trace.processes[index];

@@ -9,10 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "compiler_core/probes/tap/piped_result.h"
-#include "compiler_core/probes/registry.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
+#include "compiler_core/probes/probe.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -101,10 +102,12 @@ std::string SteadyPath(const RunTrace& trace, const std::string& path,
   const size_t star = masked.find("*/");
   if (masked != shown && star != std::string::npos && masked.rfind('/') > star + 1)
     masked.replace(star, masked.rfind('/') - star, "**");
-  // LLVM's temporaries beside their output, cicc's, and the logs of nvcc's threads.
-  static const LazyRE2 kRandomDigits = {
-      R"((\.tmp)[0-9a-f]{7}$|(tmpxft_.*[_-])[0-9a-f]+(\.\.\w+\.bc|_stdout|_stderr)$)"};
-  RE2::Replace(&masked, *kRandomDigits, R"(\1\2*\3)");
+  for (const Manifest* probe : Probes()) {
+    for (const std::shared_ptr<const RE2>& name : probe->random_names) {
+      if (std::string_view random; RE2::PartialMatch(masked, *name, &random))
+        return masked.replace(random.data() - masked.data(), random.size(), "*");
+    }
+  }
   return masked;
 }
 
@@ -136,8 +139,7 @@ std::string ToolName(const Step& step) {
 }
 
 std::string StageName(const Step& step) {
-  const Probe* probe = CompilerProbe(step.unit());
-  return probe != nullptr ? probe->StageName(step) : ToolName(step);
+  return IsCompilation(step) ? CompilerStageName(step) : ToolName(step);
 }
 
 std::vector<std::string> SteadyArguments(const RunRecord& run, int process) {

@@ -50,7 +50,7 @@ struct Cure {
   // The remedies that did not help.
   std::vector<std::string> failed;
   // The change that was verified.
-  Amendment amendment;
+  Change change;
 };
 
 // What is known of one defect.

@@ -1,28 +1,18 @@
 #pragma once
 
+// Applies the probes' manifests (catalog/manifest.h) to the processes of a run: which are compilers,
+// what their stages are called, and which changes may cure a cause. The engine learns all that it
+// knows of a particular compiler through these questions.
+
 #include <string>
 #include <vector>
 
-#include "compiler_core/run/runner.h"
+#include "catalog/manifest.h"
+#include "compiler_core/model/change.h"
+#include "compiler_core/model/dimension.h"
+#include "compiler_core/trace/run_trace.h"
 
 namespace lockstep {
-
-// What the probes need of every run.
-struct ProbeNeeds {
-  // Given to the probes: the target of the runs, if they have one.
-  std::string target;
-  // Prefixes of the names of the programs and libraries that go through the tap, or "*ENDING".
-  std::vector<std::string> tapped_programs;
-  std::vector<std::string> tapped_libraries;
-  // Further programs, in a deep trace.
-  std::vector<std::string> deeply_tapped_programs;
-  Variables variables;
-  // The user's own values come before both. The second is for runs that vary the heap.
-  Variables defaults;
-  Variables variables_for_heap;
-  // A search path, and the folder of the runtime that has to come first on it.
-  std::pair<std::string, std::string> search_path;
-};
 
 // A process, and the compilation that it is part of. They may be the same.
 struct Step {
@@ -38,10 +28,10 @@ struct Step {
 struct Remedy {
   // Such as "add -objtemp". "{tree}" stands for the tree.
   std::string text;
-  Amendment amendment;
+  Change change;
 };
 
-// A way in which a compiler may trade exact results for speed.
+// A way in which a compiler may trade exact results for speed, in the order of kMathModes.
 enum class Shortcut : uint8_t {
   kContraction,
   kFlushToZero,
@@ -50,50 +40,29 @@ enum class Shortcut : uint8_t {
   kTranscendentals
 };
 
-// All that Lockstep knows of one family of compilers.
-class Probe {
- public:
-  virtual ~Probe() = default;
+// The probe whose compiler the process is, or null.
+const Manifest* CompilerProbe(const Process& process);
 
-  virtual void AddNeeds(ProbeNeeds& /*needs*/) const {}
+// The name of the stage that a step of a compiler belongs to.
+std::string CompilerStageName(const Step& step);
 
-  // Whether the process is one of its compilers. That and all it starts are then one unit.
-  virtual bool IsCompiler(const Process& /*process*/) const { return false; }
+// What the probes would try against a cause in this step, the likeliest first.
+std::vector<Remedy> RemediesOf(const Step& step, Dimension cause);
 
-  // The name of the stage that a step of one of its units belongs to.
-  virtual std::string StageName(const Step& step) const;
+// What to do where no remedy helps. Empty if no probe knows better than the general advice.
+std::string AdviceOf(const Step& step, Dimension cause);
 
-  // For a step of any unit; the likeliest first.
-  virtual std::vector<Remedy> Remedies(const Step& /*step*/, Dimension /*cause*/) const {
-    return {};
-  }
+// Changes that turn off one fast-math mode in the step's compiler, the likeliest first.
+std::vector<Remedy> ExactMathChanges(const Step& step, Shortcut shortcut);
 
-  // Changes that may keep a compiler of its own from the shortcut; the likeliest first.
-  virtual std::vector<Remedy> Forbid(const Process& /*compiler*/, Shortcut /*shortcut*/) const {
-    return {};
-  }
+// Whether the step leaves a trace of its passes only in a deep trace.
+bool HasDeepTrace(const Step& step);
 
-  // Whether a temporary file that was compiled only serves a compiler of its own, and is no
-  // product.
-  virtual bool IsScaffolding(std::string_view /*name*/) const { return false; }
+// Whether the step runs code whose source lines can be pinned and flipped.
+bool HasSites(const Step& step);
 
-  // Whether the step leaves a trace of its passes only in a deep trace.
-  virtual bool HasDeepTrace(const Step& /*step*/) const { return false; }
-
-  // Whether the step runs code whose source lines can be pinned and flipped.
-  virtual bool HasSites(const Step& /*step*/) const { return false; }
-
-  // What to do where no remedy helps, if the probe knows better than the general advice.
-  virtual std::string Advice(const Step& /*step*/, Dimension /*cause*/) const { return ""; }
-};
-
-// A remedy that adds arguments to each call of `program`.
-Remedy AddArguments(const Process& program, std::vector<std::string> arguments);
-
-Remedy SetVariables(Variables variables);
-
-// Whether `name` is `tool`, perhaps with a target before it and a version after it.
-bool IsTool(std::string_view name, std::string_view tool);
+// Whether the process is make, ninja or their kin.
+bool IsBuildTool(const Process& process);
 
 bool HasArgument(const Process& process, std::string_view argument);
 

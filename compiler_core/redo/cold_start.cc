@@ -43,7 +43,7 @@ auto FilesIn(const RunRecord& run, const std::string& folder) {
 }
 
 size_t CountFailedTests(const RunRecord& run) {
-  return std::ranges::count(run.tests | std::views::values, TestOutcome::kFailed);
+  return std::ranges::count(run.reports.tests | std::views::values, TestOutcome::kFailed);
 }
 
 class Searcher {

@@ -15,8 +15,9 @@
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/judge/outside_files.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/probes/command/probe.h"
 #include "re2/re2.h"
+#include "compiler_core/probes/probe.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -54,10 +55,10 @@ bool IsKnownTool(const Process& process) {
 
 bool IsKnownState(std::string_view path) {
   static const LazyRE2 kNames = {
-      R"(/(?:\.git|\.hg|\.ssh|\.config|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|CMakeFiles)"
+      R"(/(?:\.git|\.hg|\.ssh|\.config|CMakeFiles)"
       R"(|CMakeCache\.txt|meson-[a-z]+|build\.ninja|\.ninja_\w+|[^/]*\.(?:log|lock))(?:/|$))",
       RE2::Latin1};
-  return Matches(path, kNames) || IsInProbedCache(path);
+  return Matches(path, kNames) || IsInProbedCache(path) || AnyProbeListsPart(&Manifest::tool_state, path);
 }
 
 // What an interpreter imports, and the settings that Python's tools look for.

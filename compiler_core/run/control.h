@@ -81,6 +81,8 @@ struct Control {
   // Where the user's tree lies, if paths into it have to be turned toward `tree`.
   char guarded_tree[PATH_MAX];
   char temporary_folder[PATH_MAX];
+  // See TemporaryNames::ids.
+  char temporary_ids[512];
   char library[PATH_MAX];
   char tap[PATH_MAX];
   // NAME=FOLDER: a search path that has to start with that folder in every process.

@@ -208,7 +208,7 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
     places.temporary = places.shown_folder + "/tmp";
   }
   for (const char* name : {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder,
-                           wire::kSiteFolder, wire::kCreatedFolder}) {
+                           wire::kCreatedFolder}) {
     RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", name)));
   }
   if (request.list_make_targets)
@@ -278,7 +278,7 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
   const Persona persona = ApplyConditions(conditions, other_locale_.value_or(OtherLocale()),
                                           settings_.umask, variables);
   for (const std::string& name : job.unset) variables.erase(name);
-  for (const Variables* fixed : {&job.set, &request.amendment.variables}) {
+  for (const Variables* fixed : {&job.set, &request.change.variables}) {
     for (const auto& [name, value] : *fixed) variables[name] = value;
   }
   std::error_code error;
@@ -289,9 +289,6 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
   for (auto& [name, value] : variables) value = shown(value);
   if (IsWithin(places.temporary, places.shown_folder)) variables["TMPDIR"] = places.temporary;
 
-  std::vector<std::string> tapped = settings_.tapped_programs;
-  if (request.instructions.contains(wire::kDeepTraceFile))
-    std::ranges::copy(settings_.deeply_tapped_programs, std::back_inserter(tapped));
   const bool pretend_ids = conditions[Dimension::kProcessId] != kSystemValue &&
                            (!isolation().process_namespace || !request.debugger.empty());
   ASSIGN_OR_RETURN(
@@ -304,11 +301,7 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
                       .temporary = places.temporary,
                       .pretend_process_ids = pretend_ids,
                       .as_in_namespace = isolation().process_namespace,
-                      .persona = persona,
-                      .tapped_programs = tapped,
-                      .tapped_libraries = settings_.tapped_libraries,
-                      .search_path = absl::StrCat(settings_.search_path.first, "=", runtime_.folder,
-                                                  "/", settings_.search_path.second)},
+                      .persona = persona},
                      request, runtime_));
   // Even a bare run needs the library where that alone keeps it out of the user's tree.
   if (!request.bare || in_sequence()) {
@@ -397,6 +390,8 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, Plan::Watch w
   RETURN_IF_ERROR(Inspect(places, *report, *record));
   RETURN_IF_ERROR(Collect(places, plan, request, *record));
   RemovePlumbing(places.folder);
+  record->reports =
+      ParseReports(ReadFile(absl::StrCat(places.folder, "/", wire::kReportFile)).value_or(""));
   AddTests(*request.job, *record);
   if (!record->trace.processes.empty()) record->trace.SetRootStatus(status);
   return record;
@@ -411,6 +406,7 @@ absl::Status LocalRunner::Inspect(const Places& places, const SupervisorReport& 
   }
   ASSIGN_OR_RETURN(record.trace, ReadRunTrace(places.folder, places.shown_tree, settings_.tree));
   record.trace.temporary_folder = places.temporary;
+  record.trace.temporary_ids = TemporaryIds();
   std::vector<Attempt> attempts = report.attempts;
   for (Attempt& attempt : attempts)
     attempt.path = UnmovedPath(attempt.path, places.shown_tree, settings_.tree);
@@ -440,7 +436,7 @@ absl::Status LocalRunner::Collect(const Places& places, const Plan& plan, const 
   if (!bare && record.trace.processes.empty()) {
     return absl::InternalError(absl::StrCat("Lockstep's library did not load: ", record.Message()));
   }
-  const TemporaryNames names{places.temporary, places.shown_tree};
+  const TemporaryNames names{places.temporary, places.shown_tree, record.trace.temporary_ids};
   for (size_t i = 0; i < plan.mounts.size(); ++i) {
     if (plan.mounts[i].kind == Mount::kOverlay)
       RETURN_IF_ERROR(Harvest(LayerFolder(places.folder, i), plan.mounts[i].target, names, record));
@@ -471,7 +467,7 @@ absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record
     if (!std::filesystem::is_regular_file(path, error)) continue;
     std::filesystem::copy_file(path, kept, error);
     if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot copy ", path));
-    RETURN_IF_ERROR(Harvest(kept, path, {places.temporary, places.shown_tree}, record));
+    RETURN_IF_ERROR(Harvest(kept, path, {places.temporary, places.shown_tree, record.trace.temporary_ids}, record));
   }
   return absl::OkStatus();
 }

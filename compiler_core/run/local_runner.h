@@ -35,12 +35,6 @@ struct RunnerSettings {
   std::chrono::milliseconds timeout{};
   Isolation::Kind best_isolation = Isolation::Kind::kOverlay;
   bool needs_other_locale = false;
-  // Prefixes of the names of programs and libraries that go through the tap.
-  std::vector<std::string> tapped_programs;
-  std::vector<std::string> tapped_libraries;
-  std::vector<std::string> deeply_tapped_programs;
-  // A search path, and the folder of the runtime that has to come first on it.
-  std::pair<std::string, std::string> search_path;
   // These are called from any thread. The first tells whether a run's standard output is compared.
   std::function<bool(const RunRecord&)> traces_standard_output = [](const RunRecord&) {
     return false;

@@ -7,7 +7,6 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/run/moved_tree.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -80,21 +79,13 @@ absl::Status AddPrograms(RunRecord& record) {
 }
 
 void AddTests(const Job& job, RunRecord& record) {
-  static constexpr std::array<std::string_view, 4> kOutcomes = {"passed", "failed", "skipped",
-                                                                "unreached"};
-  for (const std::vector<std::string>& row : record.Table(wire::kTestsFile)) {
-    record.is_suite = true;
-    const auto* outcome = std::ranges::find(kOutcomes, row.back());
-    if (outcome != kOutcomes.end())
-      record.tests[row[0]] = static_cast<TestOutcome>(outcome - kOutcomes.begin());
-  }
+  const Reports& reports = record.reports;
+  if (!reports.suite) return;
   std::set<TestOutcome> seen;
-  for (const auto& [test, outcome] : record.tests) seen.insert(outcome);
-  for (const std::vector<std::string>& row : record.Table(wire::kLogsFile))
-    record.logs.insert(ReplacePath(row[0], record.trace.shown_tree, record.trace.tree));
+  for (const auto& [test, outcome] : reports.tests) seen.insert(outcome);
+  for (const std::string& path : reports.logs)
+    record.logs.insert(ReplacePath(path, record.trace.shown_tree, record.trace.tree));
 
-  constexpr int kTestsFailed = 1;
-  constexpr int kNoTests = 5;
   bool compiled = false;
   bool compile_failed = false;
   for (const Process& process : record.trace.processes) {
@@ -104,12 +95,12 @@ void AddTests(const Job& job, RunRecord& record) {
                       process.parent != kNoIndex && !process.name().starts_with("python"));
   }
   // Where no test passed, a compile that failed is the news. An experiment wants what there is.
-  const bool has_results = job.instructions.contains(wire::kOnlyTestsFile) ||
+  const bool has_results = !job.directives.only_tests.empty() ||
                            (compiled && (seen.contains(TestOutcome::kPassed) || !compile_failed));
   record.suite_did_its_job =
-      record.exit_code == kNoTests
-          ? record.is_suite && record.tests.empty()
-          : record.exit_code == kTestsFailed && seen.contains(TestOutcome::kFailed) && has_results;
+      record.exit_code == reports.suite->empty_status
+          ? reports.tests.empty()
+          : record.exit_code == reports.suite->failed_status && seen.contains(TestOutcome::kFailed) && has_results;
 }
 
 }  // namespace lockstep

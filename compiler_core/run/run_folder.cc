@@ -13,6 +13,7 @@
 #include "compiler_core/run/listing_rules.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -28,7 +29,11 @@ absl::Status Set(char (&field)[kSize], std::string_view text) {
   return absl::OkStatus();
 }
 
-absl::Status FillControl(const RunSetting& setting, const RunRequest& request, Control& control) {
+std::string Words(std::vector<std::string> Manifest::* list) {
+  return absl::StrJoin(Collect(list), " ");
+}
+
+absl::Status FillControl(const RunSetting& setting, const RunRequest& request, const RuntimeFiles& runtime, Control& control) {
   const Conditions& conditions = request.conditions;
   control.heap = conditions[Dimension::kHeap];
   control.random = conditions[Dimension::kRandom];
@@ -37,7 +42,7 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
   control.clock = static_cast<int64_t>(conditions[Dimension::kTime]);
   control.file_age = static_cast<int64_t>(
       std::max(conditions[Dimension::kFileTime], kCallersValue) - kCallersValue);
-  control.ages_all_inputs = request.instructions.contains(wire::kAllInputsFile) ? 1 : 0;
+  control.ages_all_inputs = request.ages_all_inputs ? 1 : 0;
   if (setting.pretend_process_ids) {
     control.first_process_id = (setting.as_in_namespace ? 0 : kFirstPretendedId) +
                                static_cast<int32_t>(conditions[Dimension::kProcessId]);
@@ -59,23 +64,68 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request, C
   RETURN_IF_ERROR(Set(control.tree, setting.shown_tree));
   RETURN_IF_ERROR(Set(control.guarded_tree, setting.guarded_tree));
   RETURN_IF_ERROR(Set(control.temporary_folder, setting.temporary));
+  RETURN_IF_ERROR(Set(control.temporary_ids, TemporaryIds()));
   if (request.bare) return absl::OkStatus();
-  RETURN_IF_ERROR(Set(control.search_path, setting.search_path));
-  RETURN_IF_ERROR(Set(control.tapped_libraries, absl::StrJoin(setting.tapped_libraries, " ")));
-  std::string programs = absl::StrJoin(setting.tapped_programs, " ");
-  if (!request.amendment.program.empty())
-    absl::StrAppend(&programs, " ", request.amendment.program);
-  return Set(control.tapped_programs, programs);
+  // The SDK starts from a sitecustomize.py there.
+  RETURN_IF_ERROR(Set(control.search_path, absl::StrCat("PYTHONPATH=", runtime.folder, "/python")));
+  RETURN_IF_ERROR(Set(control.tapped_libraries, Words(&Manifest::tapped_libraries)));
+  std::vector<std::string> programs = {Words(&Manifest::tapped_programs), request.change.program};
+  if (request.directives.deep_trace) programs.push_back(Words(&Manifest::deeply_tapped_programs));
+  if (!request.job->directives.target.empty())
+    programs.push_back(Words(&Manifest::target_tapped_programs));
+  std::erase(programs, "");
+  return Set(control.tapped_programs, absl::StrJoin(programs, " "));
 }
 
-std::string OrdersOf(const Conditions& conditions) {
+std::string ProtocolMessage() {
+  return EncodeMessage({"protocol", {{"version", absl::StrCat(wire::kVersion)}}});
+}
+
+std::string HookText(const RunRequest& request) {
+  std::string text = ProtocolMessage();
+  for (const Manifest* probe : Probes()) {
+    for (const Manifest::Hook& hook : probe->hooks) {
+      text += EncodeMessage({"hook",
+                             {{"import", hook.import},
+                              {"probe", probe->name},
+                              {"folder", probe->folder},
+                              {"module", hook.module},
+                              {"test_runner", hook.test_runner ? "1" : "0"}}});
+    }
+    for (const std::string& package : probe->helper_packages)
+      text += EncodeMessage({"helper", {{"package", package}}});
+    for (const std::string& package : probe->bystander_packages)
+      text += EncodeMessage({"bystander", {{"package", package}}});
+  }
+  if (request.job->directives.sites || request.directives.sites)
+    text += EncodeMessage({"pin_sites"});
+  return text;
+}
+
+std::string DirectiveText(const RunSetting& setting, const RunRequest& request) {
+  std::string text = ProtocolMessage();
+  for (const Directives* directives : {&request.job->directives, &request.directives}) {
+    for (Message& message : MessagesOf(*directives)) {
+      for (auto& [name, value] : message.fields)
+        value = ReplacePath(value, setting.tree, setting.shown_tree);
+      text += EncodeMessage(message);
+    }
+  }
+  if (const Change& change = request.change; !change.program.empty()) {
+    Directives::Addition addition{change.program, change.arguments};
+    for (std::string& argument : addition.arguments)
+      absl::StrReplaceAll({{"{tree}", setting.shown_tree}}, &argument);
+    for (const Message& message : MessagesOf({.addition = addition}))
+      text += EncodeMessage(message);
+  }
   constexpr std::array kOrders = {"plain", "sorted", "reversed", "shuffled"};
-  std::string text;
   for (const Dimension dimension :
        {Dimension::kHeap, Dimension::kHashSeed, Dimension::kHistory, Dimension::kBlockOrder}) {
-    if (const uint64_t value = conditions[dimension]; value != kSystemValue) {
-      absl::StrAppend(&text, NameOf(dimension), " ", kOrders[static_cast<size_t>(OrderOf(value))],
-                      " ", value, "\n");
+    if (const uint64_t value = request.conditions[dimension]; value != kSystemValue) {
+      text += EncodeMessage({"order",
+                             {{"dimension", std::string(NameOf(dimension))},
+                              {"order", kOrders[static_cast<size_t>(OrderOf(value))]},
+                              {"value", absl::StrCat(value)}}});
     }
   }
   return text;
@@ -96,26 +146,18 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   std::string library = setting.shown_folder + name;
 
   const auto control = std::make_unique<Control>();
-  RETURN_IF_ERROR(FillControl(setting, request, *control));
+  RETURN_IF_ERROR(FillControl(setting, request, runtime, *control));
   RETURN_IF_ERROR(Set(control->library, library));
   RETURN_IF_ERROR(Set(control->tap, runtime.tap()));
   RETURN_IF_ERROR(
       write(wire::kControlFile, {reinterpret_cast<char*>(control.get()), sizeof(Control)}));
   RETURN_IF_ERROR(write(wire::kEventFile, ""));
-  RETURN_IF_ERROR(write(wire::kOrdersFile, OrdersOf(request.conditions)));
-  for (const auto* instructions : {&request.job->instructions, &request.instructions}) {
-    for (const auto& [file, content] : *instructions)
-      RETURN_IF_ERROR(write(file, ReplacePath(content, setting.tree, setting.shown_tree)));
-  }
-  if (!request.amendment.program.empty()) {
-    std::string words = request.amendment.program + '\0';
-    for (const std::string& argument : request.amendment.arguments) {
-      words += absl::StrReplaceAll(argument, {{"{tree}", setting.shown_tree}}) + '\0';
-    }
-    RETURN_IF_ERROR(write(wire::kAmendmentFile, words));
-  }
+  RETURN_IF_ERROR(write(wire::kHookFile, HookText(request)));
+  RETURN_IF_ERROR(write(wire::kDirectiveFile, DirectiveText(setting, request)));
   return library;
 }
+
+std::string TemporaryIds() { return Words(&Manifest::temporary_ids); }
 
 bool EventsWereLost(const std::string& folder) {
   const std::string page = ReadFile(absl::StrCat(folder, "/", wire::kControlFile)).value_or("");

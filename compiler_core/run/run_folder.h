@@ -22,14 +22,14 @@ struct RunSetting {
   // They are then those that a PID namespace would give.
   bool as_in_namespace = false;
   Persona persona;
-  std::span<const std::string> tapped_programs;
-  std::span<const std::string> tapped_libraries;
-  std::string search_path;
 };
 
 // Writes what the run's processes read from its folder. Returns the library to preload.
 absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunRequest& request,
                                            const RuntimeFiles& runtime);
+
+// The probes' patterns for TemporaryNames::ids.
+std::string TemporaryIds();
 
 // Whether some process of a finished run failed to log an event.
 bool EventsWereLost(const std::string& folder);

@@ -7,7 +7,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "compiler_core/run/supervisor/plan.h"
 #include "compiler_core/trace/wire.h"
@@ -33,11 +32,6 @@ std::string ReadEnds(const std::string& path, off_t most = kLongestMessage) {
 
 }  // namespace
 
-std::string Job::Target() const {
-  const auto found = instructions.find(wire::kTargetFile);
-  return found != instructions.end() ? found->second : "";
-}
-
 RunRecord::~RunRecord() {
   if (!folder.empty()) RemoveTree(folder);
 }
@@ -47,14 +41,6 @@ std::string RunRecord::LocationOf(const FileVersion& file) const {
   return file.digest
              ? absl::StrCat(folder, "/", wire::kRetiredFolder, "/", file.digest->Hex().data())
              : "";
-}
-
-std::vector<std::vector<std::string>> RunRecord::Table(std::string_view name) const {
-  std::vector<std::vector<std::string>> rows;
-  const std::string text = ReadFile(absl::StrCat(folder, "/", name)).value_or("");
-  for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty()))
-    rows.push_back(absl::StrSplit(line, '\t'));
-  return rows;
 }
 
 std::string RunRecord::Printed() const {

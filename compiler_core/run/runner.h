@@ -14,14 +14,13 @@
 #include "compiler_core/trace/run_trace.h"
 #include "compiler_core/model/change.h"
 #include "compiler_core/model/written_file.h"
+#include "compiler_core/trace/directives.h"
+#include "compiler_core/trace/reports.h"
 
 namespace lockstep {
 
 // What to run: the user's command, or one unit of it. Paths are as the user has them.
 struct Job {
-  // Empty if the check has no targets.
-  std::string Target() const;
-
   std::vector<std::string> command;
   // The file to start, if that is not `command[0]`.
   std::string program;
@@ -32,8 +31,8 @@ struct Job {
   // What earlier steps of the command had made: folders, and files with where a copy lies.
   std::vector<std::string> folders;
   std::map<std::string, std::string> inputs;
-  // As in RunRequest, whose own come first.
-  std::map<std::string, std::string> instructions;
+  // What the probes are asked in every run of the job.
+  Directives directives;
 };
 
 struct RunRequest {
@@ -41,21 +40,21 @@ struct RunRequest {
   Conditions conditions;
   // Without Lockstep's hooks, to see whether they cause a failure.
   bool bare = false;
-  // Files that tell the probes what to do, by their names in trace/wire.h.
-  std::map<std::string, std::string> instructions;
-  Amendment amendment;
+  // What the probes are asked in this run alone. These override the job's.
+  Directives directives;
+  Change change;
   // Files and folders that the run does not see, so that the command has to make them again.
   std::set<std::string> hidden;
   // Calls to other machines fail, so that what is hidden cannot be downloaded again.
   bool offline = false;
+  // The dimension file-time ages every input, and not only those in the tree.
+  bool ages_all_inputs = false;
   // Each GNU make leaves a list of its targets: see wire::kMakeFolder.
   bool list_make_targets = false;
   // A command line that is given the job to start, on this process's terminal. Nothing is
   // collected.
   std::vector<std::string> debugger;
 };
-
-enum class TestOutcome : uint8_t { kPassed, kFailed, kSkipped, kUnreached };
 
 // What a run did. Its files last as long as it does.
 struct RunRecord {
@@ -65,8 +64,6 @@ struct RunRecord {
   ~RunRecord();
 
   bool succeeded() const { return exit_code == 0 || suite_did_its_job; }
-  // The lines of a file that probes wrote into the run's folder, split at tabs.
-  std::vector<std::vector<std::string>> Table(std::string_view name) const;
   // Its standard error and its standard output, up to 16 MiB of each.
   std::string Printed() const;
   // Where the content lies, if it was kept.
@@ -83,9 +80,7 @@ struct RunRecord {
   std::set<std::string> killed;
   // It read its standard input, which the check had not been given.
   bool read_withheld_input = false;
-  // Whether pytest ran, and how each of its tests ended.
-  bool is_suite = false;
-  std::map<std::string, TestOutcome> tests;
+  Reports reports;
   // Its exit code only says that some tests failed, or that a shard had none.
   bool suite_did_its_job = false;
   // Reports that a test runner wrote.

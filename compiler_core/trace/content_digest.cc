@@ -16,10 +16,6 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-// nvcc's temporaries: this, the process id and a counter. They turn up inside symbols too.
-constexpr std::string_view kNvccPrefix = "tmpxft_";
-constexpr size_t kNvccIdLength = sizeof "00000000_00000000" - 1;
-
 bool IsNameCharacter(char c) {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
          c == '-' || c == '.' || c == '+';
@@ -35,6 +31,26 @@ size_t Search(std::string_view text, std::string_view word, size_t from, size_t 
 
 bool StartsAt(std::string_view text, size_t at, std::string_view word) {
   return at + word.size() <= text.size() && memcmp(&text[at], word.data(), word.size()) == 0;
+}
+
+// An id with its prefix, as TemporaryNames::ids describes it.
+struct Id {
+  size_t start = kNone;
+  size_t prefix_length = 0;
+  size_t length = 0;
+};
+
+// The first id whose prefix starts in [from, limit).
+Id SearchId(std::string_view text, std::string_view ids, size_t from, size_t limit) {
+  Id first;
+  while (!ids.empty()) {
+    const size_t end = std::min(ids.find(' '), ids.size());
+    const size_t prefix = std::min(ids.find('?'), end);
+    const size_t start = Search(text, {ids.data(), prefix}, from, std::min(limit, first.start));
+    if (start != kNone) first = {start, prefix, end - prefix};
+    ids.remove_prefix(std::min(end + 1, ids.size()));
+  }
+  return first;
 }
 
 // Takes content in pieces, which must not cut a temporary name in two.
@@ -107,12 +123,12 @@ TemporaryNames::Match TemporaryNames::Find(std::string_view text, size_t from) c
   // other kind at each of them.
   constexpr size_t kWindow = 4096;
   while (from < text.size()) {
-    const size_t nvcc = Search(text, kNvccPrefix, from, from + kWindow);
-    const size_t path = Search(text, folder, from, std::min(nvcc, from + kWindow));
+    const Id id = SearchId(text, ids, from, from + kWindow);
+    const size_t path = Search(text, folder, from, std::min(id.start, from + kWindow));
     if (path != kNone) {
       const size_t name = path + folder.size() + 1;
       from = path + 1;
-      if (!StartsAt(text, name - 1, "/") || StartsAt(text, name, kNvccPrefix) ||
+      if (!StartsAt(text, name - 1, "/") || SearchId(text, ids, name, name + 1).start != kNone ||
           (path > 0 && IsNameCharacter(text[path - 1])) ||
           (!tree.empty() && StartsAt(text, path, tree))) {
         continue;
@@ -121,9 +137,9 @@ TemporaryNames::Match TemporaryNames::Find(std::string_view text, size_t from) c
       while (end < text.size() && IsNameCharacter(text[end])) ++end;
       return {name, end - name};
     }
-    if (nvcc != kNone) {
-      const size_t id = nvcc + kNvccPrefix.size();
-      return {id, std::min(kNvccIdLength, text.size() - id)};
+    if (id.start != kNone) {
+      const size_t start = id.start + id.prefix_length;
+      return {start, std::min(id.length, text.size() - start)};
     }
     from += kWindow;
   }

@@ -13,6 +13,9 @@ namespace lockstep {
 struct TemporaryNames {
   std::string_view folder;
   std::string_view tree;
+  // Ids that are temporary wherever they turn up, even inside a symbol. Each is a prefix and a ? for
+  // each character of the id, as in "tmp_????", and spaces lie between them.
+  std::string_view ids;
 
   struct Match {
     size_t start = std::string_view::npos;

@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-constexpr TemporaryNames kNames = {"/tmp", "/tmp/tree"};
+constexpr TemporaryNames kNames = {"/tmp", "/tmp/tree", "tmpxft_?????????????????"};
 
 ContentDigest DigestAsFile(std::string_view content) {
   const int file = memfd_create("content", 0);

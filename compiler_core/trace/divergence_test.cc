@@ -109,7 +109,7 @@ TEST(StageFile, AnyBytesAreReadOrRefused) {
 
 TEST(ContentDigest, MasksTemporaryNamesAndNothingElse) {
   const auto alike = [](const std::string& first, const std::string& second) {
-    const TemporaryNames names{"/tmp", "/tmp/tree"};
+    const TemporaryNames names{"/tmp", "/tmp/tree", "other_?? tmpxft_?????????????????"};
     const std::string padding(4090, ' ');
     const ContentDigest a = DigestContent(padding + first, names);
     const ContentDigest b = DigestContent(padding + second, names);

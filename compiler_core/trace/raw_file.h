@@ -8,7 +8,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace lockstep {
 
@@ -26,24 +25,6 @@ inline std::optional<std::string> ReadRaw(const std::string& path) {
   }
   close(file);
   return content;
-}
-
-// The words of a file in which each ends in a NUL. None if there is no such file.
-inline std::vector<std::string> ReadWords(const std::string& path) {
-  std::vector<std::string> words;
-  const std::string content = ReadRaw(path).value_or("");
-  for (size_t at = 0; at < content.size(); at += words.back().size() + 1)
-    words.emplace_back(content.c_str() + at);
-  return words;
-}
-
-// Adds a row to a table that all processes of the run share. One write keeps it whole.
-inline void AppendRow(const std::string& path, const std::string& row) {
-  const int file = OpenRaw(path, O_WRONLY | O_CREAT | O_APPEND);
-  if (file < 0) return;
-  const std::string line = row + "\n";
-  [[maybe_unused]] const ssize_t count = write(file, line.data(), line.size());
-  close(file);
 }
 
 }  // namespace lockstep

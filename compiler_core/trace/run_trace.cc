@@ -61,7 +61,7 @@ int RunTrace::AuthorOf(int file) const {
 }
 
 std::string RunTrace::Masked(std::string_view text) const {
-  const TemporaryNames names{temporary_folder, tree};
+  const TemporaryNames names{temporary_folder, tree, temporary_ids};
   std::string masked;
   size_t from = 0;
   for (auto match = names.Find(text, 0); match.start != std::string_view::npos;

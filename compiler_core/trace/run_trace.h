@@ -149,7 +149,9 @@ struct RunTrace {
   // Where the user has the tree, and where the run saw it.
   std::string tree;
   std::string shown_tree;
+  // See TemporaryNames.
   std::string temporary_folder;
+  std::string temporary_ids;
 };
 
 // Reads the events and finds the stage files in a run's folder.

@@ -1,4 +1,5 @@
 #include "compiler_core/trace/stage_writer.h"
+#include "compiler_core/trace/directives.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -63,14 +64,10 @@ void StageWriter::Start(const std::string& folder) {
   if (!Reserve(kFirstCapacity)) return;
   header_->size = sizeof *header_;
 
-  if (const int request = Open(folder + wire::kCaptureFile, O_RDONLY); request >= 0) {
-    capturing_ = true;
-    char buffer[4096];
-    for (ssize_t count = 0; (count = read(request, buffer, sizeof buffer)) > 0;) {
-      captured_.append(buffer, count);
-    }
-    close(request);
-  }
+  const UnseededHeap unseeded;
+  const std::optional<std::string> capture = ReadDirectives(folder).capture;
+  capturing_ = capture.has_value();
+  captured_ = capture.value_or("");
 }
 
 StageWriter::~StageWriter() {

@@ -1,18 +1,25 @@
 #pragma once
 
-// What the processes of a run write into the run's folder. Needs libc alone.
-// The files live only as long as the check, so the format has no version.
+// The files through which the engine and the processes of a run talk to each other.
+//
+// Each run has a folder of its own. The engine fills the folder before the run, the preloaded
+// library and the probes add to it, and the engine reads it afterwards. Events and stages are
+// binary records, since there are many. All else is a message of text. This header needs libc
+// alone.
 
 #include <cstdint>
 
 namespace lockstep::wire {
+
+// Rises whenever a probe that was written for the earlier format could be misread.
+inline constexpr int kVersion = 1;
 
 // Holds the path of the run's folder, in every process of the run.
 inline constexpr char kRunVariable[] = "LOCKSTEP_RUN";
 // Set in a compiler that the tap started: the process id that the compiler's events belong to, a
 // dot, and its own.
 inline constexpr char kTappedVariable[] = "LOCKSTEP_TAPPED";
-// Holds the id of the pytest test that a process was started by.
+// Holds the id of the test that a process was started by.
 inline constexpr char kTestVariable[] = "LOCKSTEP_TEST";
 // Set in the tap: the path of the program that it stands in for.
 inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
@@ -30,49 +37,16 @@ inline constexpr char kCreatedFolder[] = "created";
 // If present: each GNU make leaves a file here. Its first line is make's working directory, the
 // second its first makefile, and the rest the files as `make --print-data-base` lists them.
 inline constexpr char kMakeFolder[] = "make";
-inline constexpr char kCaptureFile[] = "capture";      // If present: the subject whose IR to keep.
-inline constexpr char kFullTraceFile[] = "full";       // If present: trace whatever it costs.
-inline constexpr char kAmendmentFile[] = "amendment";  // If present: a remedy to try.
-inline constexpr char kValidateFile[] = "validate";    // If present: check the IR after each stage.
-// The same, in LLVM's tools: in the optimiser, or for the function it names in the code generator.
-inline constexpr char kVerifyFile[] = "verify";
-inline constexpr char kVerifyMachineFile[] = "verify-machine";  // If present: machine code too.
-// If present: a debugger follows the command, so no compiler is to run as a child of its tap.
-inline constexpr char kDebuggedFile[] = "debugged";
-// If present: a stage, a unit, and perhaps which call of that stage to save with a script.
-inline constexpr char kReproduceFile[] = "reproduce";
-// If present: also trace compilers for which even a full trace is too slow, as a rule.
-inline constexpr char kDeepTraceFile[] = "deep";
-// If present: file-time ages every input, and not only those in the tree.
-inline constexpr char kAllInputsFile[] = "all-inputs";
-inline constexpr char kTargetFile[] = "target";  // If present: the target for compilers with none.
-// If present: Python's sites are pinned, but for those that it lists, one to a line.
-inline constexpr char kSitesFile[] = "sites";
-inline constexpr char kSiteFolder[] = "sites-seen";  // The sites that each process came by.
-// A dimension, an order and a value on each line. See docs/sites.md.
-inline constexpr char kOrdersFile[] = "orders";
-inline constexpr char kOnlyTestsFile[] = "only-tests";  // If present: the tests to run, in order.
-inline constexpr char kShardFile[] = "shard";           // If present: "I N".
-// If present: the millisecond of the monotonic clock after which no test starts.
-inline constexpr char kDeadlineFile[] = "deadline";
-
-// Tables that probes write, with tabs between the fields.
-inline constexpr char kNotesFile[] = "notes";  // What could not be traced.
-inline constexpr char kTestsFile[] = "tests";  // A test, and how it ended.
-// A fault in a probe: kEssential or nothing, and a clause that says what could not be done.
-inline constexpr char kFailuresFile[] = "failures";
-// The probe may have missed a compiler's final code, or failed to make its cache cold.
-inline constexpr char kEssential[] = "essential";
-inline constexpr char kLogsFile[] = "logs";    // A file that is a test runner's report.
-inline constexpr char kToolsFile[] = "tools";  // A part of the toolchain, and its version or path.
-inline constexpr char kInvalidFile[] = "invalid";  // A unit, the stage that broke its IR, and how.
-// A call that kReproduceFile names: its number, Python's path, and the IR's digest before and
-// after. One of invalid IR ends in "!", and so does the second after an exception.
-inline constexpr char kCallsFile[] = "calls";
-// A pass that was handed its blocks in other orders: the unit, its variant, its test, the tool, the
-// pass, the function and the pass's source line. If the answer changed, there follow the names of
-// three files in the run's folder: the IR that went in, the usual answer and the other.
-inline constexpr char kReorderedFile[] = "reordered";
+// The next three hold messages (message.h). The first two start with the message "protocol", whose
+// `version` is kVersion.
+// What every Python process reads as it starts: a "hook" for each module that a probe watches, each
+// "helper" and "bystander" package, and "pin_sites" if the directives have `sites`. These lie apart
+// from the directives, because reading a file that differs between runs would move the seeded heap.
+inline constexpr char kHookFile[] = "hooks";
+// Directives (directives.h), and for Python an "order" for each dimension that is not left alone.
+inline constexpr char kDirectiveFile[] = "directives";
+// Reports (reports.h).
+inline constexpr char kReportFile[] = "reports";
 
 // Before a pass's name, it makes that of a kOutput record which holds the IR that the pass took
 // and left invalid. For compilers that are processes of their own.

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "proto/files.h"
 #include "re2/re2.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -17,12 +18,11 @@ namespace {
 constexpr size_t kShownOfFingerprint = 12;
 
 void AddToolchains(const std::string& search_path, v1::Worker& worker) {
-  const RE2 is_compiler(
-      R"((?:(?:[\w.]+-linux-\w+-)?(?:gcc|g\+\+|cc|c\+\+|gfortran)|clang|clang\+\+|opt|llc|mlir-opt)(?:-\d+)?|nvcc|ptxas|hipcc|amdclang|python3)");
+  const Patterns compilers = Collect(&Manifest::listed_programs);
   for (const std::string_view folder : absl::StrSplit(search_path, ':')) {
     for (const std::string& name :
          ListDirectory(std::string(folder)).value_or(std::vector<std::string>())) {
-      if (!RE2::FullMatch(name, is_compiler) || worker.toolchains().contains(name)) continue;
+      if (!IsAnyTool(compilers, name) || worker.toolchains().contains(name)) continue;
       const std::string path = FindProgram(name, folder);
       if (!path.empty())
         (*worker.mutable_toolchains())[name] =

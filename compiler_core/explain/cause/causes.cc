@@ -225,7 +225,7 @@ class Search {
     for (int side = 0; side < 2; ++side) {
       trials.push_back({{.job = subject_.job,
                          .conditions = pair[side]->conditions,
-                         .amendment = {.variables = padding[side]}}});
+                         .change = {.variables = padding[side]}}});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab_.Try(trials, absl::StrCat("tell ", NameOf(dimension),

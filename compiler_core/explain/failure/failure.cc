@@ -13,8 +13,8 @@
 #include "compiler_core/explain/stage/origins.h"
 #include "compiler_core/explain/failure/rejection.h"
 #include "compiler_core/explain/stage/stage_blame.h"
-#include "compiler_core/probes/command/probe.h"
 #include "compiler_core/trace/divergence.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -158,8 +158,8 @@ Failure BlameFailure(const RunRecord& run, const std::string& directory) {
   // Python passes on the failures of its workers and of its compilers in ways that leave no trace.
   std::optional<Failure> last;
   for (Failure& program : FailedPrograms(run, directory)) {
-    const auto test = run.tests.find(program.blame.unit.test);
-    const bool expected = test != run.tests.end() ? test->second == TestOutcome::kPassed ||
+    const auto test = run.reports.tests.find(program.blame.unit.test);
+    const bool expected = test != run.reports.tests.end() ? test->second == TestOutcome::kPassed ||
                                                         test->second == TestOutcome::kSkipped
                                                   : HostWentOn(trace, program.process);
     if (in_compiler ? StepOf(trace, program.process).unit_index == unit : !expected)

@@ -60,10 +60,9 @@ struct Verifier {
     std::string died_in_codegen;
   };
 
-  absl::StatusOr<Result> Try(std::map<std::string, std::string> instructions) const {
-    instructions.emplace(wire::kVerifyFile, "");
+  absl::StatusOr<Result> Try(const Directives& directives) const {
     const Trial trial{
-        {.job = job, .conditions = conditions, .instructions = std::move(instructions)}};
+        {.job = job, .conditions = conditions, .directives = directives}};
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab.Try({&trial, 1}, "verify the IR after each pass"));
     const RunTrace& trace = runs[0]->trace;
@@ -83,7 +82,7 @@ struct Verifier {
     Blame blame = found.blame;
     // That function may be gone by the time of the pass.
     for (const std::string& function : {found.function, std::string()}) {
-      ASSIGN_OR_RETURN(const Result captured, Try({{wire::kCaptureFile, function}}));
+      ASSIGN_OR_RETURN(const Result captured, Try({.capture = function, .verify = ""}));
       if (captured.breakage && captured.breakage->blame.stage == blame.stage)
         blame.before = captured.breakage->blame.before;
       if (!blame.before[0].empty()) break;
@@ -92,15 +91,13 @@ struct Verifier {
   }
 
   absl::StatusOr<std::optional<Blame>> FindBreakingPass() const {
-    ASSIGN_OR_RETURN(const Result first, Try({}));
+    ASSIGN_OR_RETURN(const Result first, Try({.verify = ""}));
     if (first.breakage) return WithInput(*first.breakage);
     if (first.died_in_codegen.empty()) return std::nullopt;
     // The machine verifier comes second, since it may stop the compile at another function.
     for (const bool machine : {false, true}) {
-      std::map<std::string, std::string> instructions = {
-          {wire::kVerifyFile, first.died_in_codegen}};
-      if (machine) instructions[wire::kVerifyMachineFile];
-      ASSIGN_OR_RETURN(const Result result, Try(instructions));
+      const Directives directives{.verify = first.died_in_codegen, .verify_machine = machine};
+      ASSIGN_OR_RETURN(const Result result, Try(directives));
       if (result.breakage) return result.breakage->blame;
     }
     return std::nullopt;
@@ -177,17 +174,16 @@ absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
   const Trial trial[] = {
       {{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
         .conditions = conditions,
-        .instructions = {
-            {wire::kValidateFile, ""}, {wire::kFullTraceFile, ""}, {wire::kCaptureFile, ""}}}}};
+        .directives = {.full_trace = true, .capture = "", .validate = true}}}};
   ASSIGN_OR_RETURN(const std::vector<Run> validated,
                    lab.Try(trial, "validate the IR after each stage"));
   bool invalid = false;
-  for (const std::vector<std::string>& row : validated[0]->Table(wire::kInvalidFile)) {
-    if (row.size() < 3 || (!unit.variant.empty() && row[0] != unit.name)) continue;
+  for (const Reports::InvalidIr& each : validated[0]->reports.invalid) {
+    if (!unit.variant.empty() && each.unit != unit.name) continue;
     invalid = true;
-    unit.name = row[0];
-    blame.stage = row[1];
-    blame.detail = absl::StrCat("it left invalid IR: ", row[2]);
+    unit.name = each.unit;
+    blame.stage = each.stage;
+    blame.detail = absl::StrCat("it left invalid IR: ", each.fault);
   }
   KeepInputOfStage(validated[0]->trace, blame);
   return invalid;

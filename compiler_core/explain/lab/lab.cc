@@ -6,8 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "compiler_core/probes/registry.h"
-#include "compiler_core/trace/wire.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 
@@ -43,10 +42,8 @@ Lab::Key Lab::KeyOf(const Trial& trial) {
           request.conditions,
           trial.repeat,
           request.bare,
-          request.instructions,
-          request.amendment.program,
-          request.amendment.arguments,
-          request.amendment.variables};
+          request.directives,
+          request.change};
 }
 
 void Lab::Remember(const RunRequest& request, Run run) {
@@ -105,13 +102,13 @@ absl::StatusOr<std::array<Run, 2>> Lab::WithFiles(const Subject& subject,
 }
 
 std::shared_ptr<const Job> Lab::Pinned(const std::shared_ptr<const Job>& job) {
-  if (job->instructions.contains(wire::kSitesFile)) return job;
+  if (job->directives.sites) return job;
   std::shared_ptr<const Job>& known = pinned_jobs_[job];
   if (known != nullptr) return known;
   auto pinned = std::make_shared<Job>(*job);
-  pinned->instructions[wire::kSitesFile];
+  pinned->directives.sites = Directives::Sites();
   // Objects sort by their age, which only the seeded heap knows.
-  pinned->set.merge(NeedsOfAllProbes("").variables_for_heap);
+  pinned->set.merge(ParseVariables(Collect(&Manifest::heap_variables)));
   return known = std::move(pinned);
 }
 

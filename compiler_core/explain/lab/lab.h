@@ -75,9 +75,7 @@ class Lab {
   const std::vector<Experiment>& experiments() const { return experiments_; }
 
  private:
-  using Key = std::tuple<std::shared_ptr<const Job>, Conditions, int, bool,
-                         std::map<std::string, std::string>, std::string, std::vector<std::string>,
-                         Variables>;
+  using Key = std::tuple<std::shared_ptr<const Job>, Conditions, int, bool, Directives, Change>;
   static Key KeyOf(const Trial& trial);
 
   Runner& runner_;

@@ -33,7 +33,7 @@ class ModelRunner : public Runner {
       run->conditions = request.conditions;
       run->seconds = 1;
       ApplyConditions(request.conditions, {.name = "en_US.UTF-8"}, 022, run->variables);
-      for (const auto& [name, value] : request.amendment.variables) run->variables[name] = value;
+      for (const auto& [name, value] : request.change.variables) run->variables[name] = value;
       const std::string output = model_(request, run->variables);
       WrittenFile& file = run->files["out"] = {.digest = DigestContent(output)};
       file.location = testing::TempDir() + file.digest.Hex().data();

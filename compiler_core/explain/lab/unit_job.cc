@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/str_join.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/probes/command/probe.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -41,8 +40,7 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
           .set = whole.set,
           .folders = run.folders,
           .inputs = whole.inputs};
-  if (const std::string target = whole.Target(); !target.empty())
-    job.instructions[wire::kTargetFile] = target;
+  job.directives.target = whole.directives.target;
   for (const std::string& argument : process.arguments)
     job.command.push_back(AsUserHasIt(trace, argument));
 
@@ -107,7 +105,7 @@ Subject UnitJob::AsSubject(int side, const std::string& directory,
 
 std::shared_ptr<const Job> JobOfTests(const Job& suite, std::span<const std::string> tests) {
   auto job = std::make_shared<Job>(suite);
-  job->instructions[wire::kOnlyTestsFile] = absl::StrJoin(tests, "\n");
+  job->directives.only_tests.assign(tests.begin(), tests.end());
   return job;
 }
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
-#include "compiler_core/probes/registry.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -22,27 +22,22 @@ bool IsOrder(Dimension dimension) {
 }
 
 std::vector<Remedy> RemediesFor(const Step& step, Dimension cause) {
-  std::vector<Remedy> remedies;
-  for (const Probe* probe : AllProbes()) {
-    for (Remedy& remedy : probe->Remedies(step, cause)) {
-      absl::StrReplaceAll({{"{tree}", step.trace.tree}}, &remedy.text);
-      remedies.push_back(std::move(remedy));
-    }
-  }
+  std::vector<Remedy> remedies = RemediesOf(step, cause);
+  for (Remedy& remedy : remedies) absl::StrReplaceAll({{"{tree}", step.trace.tree}}, &remedy.text);
   return remedies;
 }
 
 // Both remedies at once. A run can add arguments to only one program.
 std::optional<Remedy> Combine(Remedy first, const Remedy& second) {
-  Amendment& both = first.amendment;
-  if (const Amendment& more = second.amendment; !more.program.empty()) {
+  Change& both = first.change;
+  if (const Change& more = second.change; !more.program.empty()) {
     if (!both.program.empty() && both.program != more.program) return std::nullopt;
     both.program = more.program;
     for (const std::string& argument : more.arguments) {
       if (std::ranges::count(both.arguments, argument) == 0) both.arguments.push_back(argument);
     }
   }
-  both.variables.insert(second.amendment.variables.begin(), second.amendment.variables.end());
+  both.variables.insert(second.change.variables.begin(), second.change.variables.end());
   absl::StrAppend(&first.text, ", and ", second.text);
   return first;
 }
@@ -105,7 +100,7 @@ class Verifier {
       // Runs that hold nothing still have equal conditions, and must not be taken for one run.
       const auto repeat = std::ranges::count(conditions.first(i), conditions[i]);
       trials.push_back(
-          {{.job = defect_.subject.job, .conditions = conditions[i], .amendment = remedy.amendment},
+          {{.job = defect_.subject.job, .conditions = conditions[i], .change = remedy.change},
            static_cast<int>(repeat)});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose + remedy.text));
@@ -125,11 +120,8 @@ class Verifier {
 
 absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
   const Dimension dimension = *defect.cause.dimension;
-  Cure cure{AdviceFor(dimension)};
-  for (const Probe* probe : AllProbes()) {
-    if (std::string advice = probe->Advice(defect.step, dimension); !advice.empty())
-      cure.text = std::move(advice);
-  }
+  Cure cure{AdviceOf(defect.step, dimension)};
+  if (cure.text.empty()) cure.text = AdviceFor(dimension);
   const Conditions by_hand = lab.source().Unheld(0);
   Verifier verifier(lab, defect);
   for (const Remedy& remedy : RemediesFor(defect.step, dimension)) {
@@ -149,7 +141,7 @@ absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
         cure.text = plan.remedy.text;
         if (!uncured.empty())
           absl::StrAppend(&cure.text, " (with ", uncured, " held, which the output still follows)");
-        cure.amendment = plan.remedy.amendment;
+        cure.change = plan.remedy.change;
         return cure;
       }
     }

@@ -9,7 +9,6 @@
 #include "base/status_macros.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -34,19 +33,14 @@ struct Seen {
 Seen SitesSeen(const RunRecord& run, const Dimensions& dimensions) {
   Seen seen;
   std::map<Dimension, double> totals;
-  for (const std::string& name : ListDirectory(absl::StrCat(run.folder, "/", wire::kSiteFolder))
-                                     .value_or(std::vector<std::string>())) {
-    for (const std::vector<std::string>& fields :
-         run.Table(absl::StrCat(wire::kSiteFolder, "/", name))) {
-      if (fields.size() < 2) continue;
-      const auto dimension = std::ranges::find(dimensions, fields[1], NameOf);
-      if (dimension == dimensions.end()) continue;
-      const Site site{ReplacePath(fields[0], run.trace.shown_tree, run.trace.tree), *dimension};
-      const double odds = fields.size() > 2 ? kOddsWhileImporting : 1;
-      if (!seen.odds.emplace(site, odds).second) continue;
-      seen.sites.push_back(site);
-      totals[site.dimension] += odds;
-    }
+  for (const Reports::Site& reported : run.reports.sites) {
+    const auto dimension = std::ranges::find(dimensions, reported.dimension, NameOf);
+    if (dimension == dimensions.end()) continue;
+    const Site site{ReplacePath(reported.place, run.trace.shown_tree, run.trace.tree), *dimension};
+    const double odds = reported.importing ? kOddsWhileImporting : 1;
+    if (!seen.odds.emplace(site, odds).second) continue;
+    seen.sites.push_back(site);
+    totals[site.dimension] += odds;
   }
   // Sets of nodes are rarer than sets of strings, and at fault as often.
   for (auto& [site, odds] : seen.odds) odds /= totals[site.dimension] + kFewSites;
@@ -98,12 +92,12 @@ class Bisection {
   }
 
   RunRequest Flipping(const Sites& sites) const {
-    std::string text = shuffle_ != 0 ? absl::StrCat("shuffle ", shuffle_, "\n") : "";
+    Directives::Sites flips{.shuffle = shuffle_};
     for (const Site& site : sites)
-      absl::StrAppend(&text, site.place, "\t", NameOf(site.dimension), "\n");
+      flips.flipped.push_back({site.place, std::string(NameOf(site.dimension))});
     return {.job = subject_.job,
             .conditions = reference_->conditions,
-            .instructions = {{wire::kSitesFile, text}}};
+            .directives = {.sites = std::move(flips)}};
   }
 
   // The groups whose flip changes the outcome. The others are cleared.

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "compiler_core/judge/units.h"
 #include "re2/re2.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -29,14 +30,14 @@ Importance ImportanceOf(std::string_view name) {
   static const LazyRE2 kArtifact = {
       R"((?i)\.(o|obj|a|lib|so(\.\d+)*|dylib|dll|exe|ko|rlib|wasm|class|jar|whl|deb|rpm|pch|gch|)"
       R"(pcm|mod|bc|ll|mlir|s|ptx|cubin|fatbin|hsaco|spv|c|cc|cpp|cxx|h|hh|hpp|inc|cu|cuh|hip|)"
-      R"(f|f90|rs|go|java|py|js|sdfg)$)",
+      R"(f|f90|rs|go|java|py|js)$)",
       RE2::Latin1};
   // Such as "a.o.d", "stamp-h1", "configure.done" and "log3.txt".
   static const LazyRE2 kByproduct = {
       R"((?i)\.(d|p|po|plo|tpo|cmd|ok|pid|lock|tmp|bak|err)$|)"
       R"((^|[^a-z])((time|dir)?stamps?|logs?|deps?|depends?|depfiles?|done|timings?)([^a-z]|$))",
       RE2::Latin1};
-  if (RE2::PartialMatch(name, *kArtifact)) return Importance::kArtifact;
+  if (RE2::PartialMatch(name, *kArtifact) || AnyProbeLists(&Manifest::code_files, name)) return Importance::kArtifact;
   return RE2::PartialMatch(BaseName(name), *kByproduct) ? Importance::kByproduct
                                                         : Importance::kOther;
 }

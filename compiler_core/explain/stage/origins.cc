@@ -4,8 +4,8 @@
 #include <map>
 
 #include "compiler_core/judge/units.h"
-#include "compiler_core/probes/command/probe.h"
 #include "compiler_core/trace/wire.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {

@@ -8,9 +8,8 @@
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/probes/registry.h"
 #include "compiler_core/trace/divergence.h"
-#include "compiler_core/trace/wire.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -274,8 +273,7 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   // Time, paths and the like come in through the front end, which takes no trace to know.
   const Step step = StepOf(models[0].run->trace, models[0].process);
   const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap &&
-                    std::ranges::any_of(
-                        AllProbes(), [&](const Probe* probe) { return probe->HasDeepTrace(step); });
+                    HasDeepTrace(step);
   if (models[0].traces.empty() && !deep) return blame;
 
   // Observing moves the heap, so only runs that are observed in the same way are compared.
@@ -283,8 +281,7 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   std::vector<Sample> samples;
   const auto trial = [&](const Conditions& conditions, int repeat) {
     Trial result{{job, conditions}, repeat};
-    if (full) result.request.instructions[wire::kFullTraceFile];
-    if (deep) result.request.instructions[wire::kDeepTraceFile];
+    result.request.directives = {.full_trace = full, .deep_trace = deep};
     return result;
   };
   if (full) {
@@ -321,7 +318,7 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   const std::vector<Sample> pair = {samples[suspect->samples[0]], samples[suspect->samples[1]]};
   Trial captures[] = {trial(pair[0].run->conditions, 0), trial(pair[1].run->conditions, 1)};
   for (Trial& capture : captures)
-    capture.request.instructions[wire::kCaptureFile] = suspect->divergence->subject;
+    capture.request.directives.capture = suspect->divergence->subject;
   std::vector<Sample> captured;
   RETURN_IF_ERROR(
       AddSamples(lab, captures, pair, "capture the IR around " + blame.stage, captured));

@@ -99,7 +99,7 @@ void Record(const fs::path& folder, int creations) {
 
 void TapGcc(const TapCall& call) {
   const std::string name = fs::path(call.resolved).filename();
-  if ((!name.starts_with("cc1") && name != "f951") || !call.IsTold(wire::kDeepTraceFile) ||
+  if ((!name.starts_with("cc1") && name != "f951") || !call.directives.deep_trace ||
       std::ranges::any_of(call.arguments, MustBeLeftAlone))
     return;
   std::error_code error;

@@ -27,7 +27,7 @@ bool HasOption(const TapCall& call, std::string_view prefix) {
 }
 
 void TapMlir(const TapCall& call) {
-  if (!IsMlirOpt(call.resolved) || call.IsTold(wire::kDebuggedFile)) return;
+  if (!IsMlirOpt(call.resolved) || call.directives.debugged) return;
   for (const std::string_view option : {"help", "version", "show-dialects", "list-passes"}) {
     if (HasOption(call, option)) return;
   }

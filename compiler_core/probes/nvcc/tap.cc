@@ -13,7 +13,7 @@ bool TakesOptionsFile(const std::string& flag) {
 }
 
 void TapNvcc(const TapCall& call) {
-  if (!call.resolved.ends_with("/nvcc") || call.target.empty() || call.target == "cpu") return;
+  if (!call.resolved.ends_with("/nvcc") || call.directives.target.empty() || call.directives.target == "cpu") return;
   std::string options;
   for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
     if (const char* flags = getenv(name)) options += std::string(" ") + flags;
@@ -35,7 +35,7 @@ void TapNvcc(const TapCall& call) {
     if (options.find(flag) != std::string::npos) return;
   }
   std::vector<std::string> arguments = call.arguments;
-  arguments.push_back("-arch=" + call.target);
+  arguments.push_back("-arch=" + call.directives.target);
   call.Execute(arguments);
 }
 

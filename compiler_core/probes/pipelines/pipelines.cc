@@ -137,7 +137,7 @@ class PipelineWriter {
     const std::string generated = File(is_nvidia() || is_amd() ? "cu" : "cpp");
     lines_.push_back(
         absl::StrCat("dace=$(",
-                     ShellQuote(Words{python, request_.runtime_folder + "/python/sdfg_to_source.py",
+                     ShellQuote(Words{python, request_.runtime_folder + "/probes/dace/sdfg_to_source.py",
                                       source_, generated}),
                      ")"));
     if (is_nvidia())

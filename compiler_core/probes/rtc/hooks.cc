@@ -20,6 +20,7 @@
 #include "compiler_core/probes/rtc/dump_capture.h"
 #include "compiler_core/trace/stage_writer.h"
 #include "compiler_core/trace/wire.h"
+#include "compiler_core/trace/directives.h"
 
 namespace lockstep {
 namespace {
@@ -65,6 +66,12 @@ State& Shared() {
 std::string InRun(const char* name) {
   const char* folder = getenv(wire::kRunVariable);
   return std::string(folder != nullptr ? folder : "") + "/" + name;
+}
+
+const Directives& RunDirectives() {
+  const UnseededHeap unseeded;
+  static const auto* const kDirectives = new Directives(ReadDirectives(InRun("")));
+  return *kDirectives;
 }
 
 // File names are often temporary ones, so a program is known by its first kernel.
@@ -133,15 +140,14 @@ std::vector<std::string> Begin(const Library& library, void* program,
   writer.Unit(NameOf(source), llvm_probe::HashBytes(words), words.substr(0, 200), library.prefix);
   Record(writer, "source given to " + library.prefix, source.text);
   writer.Running(library.prefix);
-  std::vector<std::string> amendment = ReadWords(InRun(wire::kAmendmentFile));
-  if (amendment.empty() || amendment[0] != library.prefix) return {};
-  amendment.erase(amendment.begin());
-  return amendment;
+  const std::optional<Directives::Addition>& addition = RunDirectives().addition;
+  if (!addition || addition->program != library.prefix) return {};
+  return addition->arguments;
 }
 
 // NVRTC has no way to show its passes. The user's own dumps could not be told from ours.
 bool TracesPasses(const Library& library, std::span<const char* const> options) {
-  return library.prefix == "hiprtc" && ReadRaw(InRun(wire::kFullTraceFile)) &&
+  return library.prefix == "hiprtc" && RunDirectives().full_trace &&
          std::ranges::none_of(options, [](std::string_view option) {
            return option.find("-print-") != std::string_view::npos ||
                   option.find("debug-pass") != std::string_view::npos ||
@@ -206,7 +212,7 @@ extern "C" [[gnu::visibility("default")]] void* LockstepWrapRtc(const char* name
   if (library->handle == nullptr) {
     library->handle = handle;
     library->prefix = function.substr(0, function.find('C'));
-    AppendRow(InRun(wire::kToolsFile), library->prefix + "\t" + place.dli_fname);
+    SendReport(InRun(""), {"tool", {{"name", library->prefix}, {"about", place.dli_fname}}});
   }
   const bool creates = function.ends_with("CreateProgram");
   if (creates) {

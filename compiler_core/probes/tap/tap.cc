@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstring>
 
-#include "compiler_core/trace/raw_file.h"
 
 namespace lockstep {
 
@@ -26,10 +25,6 @@ bool RegisterTap(Tap tap) noexcept {
 
 void TryRegisteredTaps(const TapCall& call) {
   for (const Tap tap : Taps()) tap(call);
-}
-
-bool TapCall::IsTold(const char* instruction) const {
-  return ReadRaw(run_folder + "/" + instruction).has_value();
 }
 
 void TapCall::Execute(const std::vector<std::string>& with_arguments) const {

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <vector>
+#include "compiler_core/trace/directives.h"
 
 namespace lockstep {
 
@@ -18,11 +19,7 @@ struct TapCall {
   std::string run_folder;
   // The folder that holds the tap and the plugins.
   std::string runtime_folder;
-  // For a compiler that is given none. Empty if the check has no targets.
-  std::string target;
-
-  // Whether the run's folder has this file.
-  bool IsTold(const char* instruction) const;
+  Directives directives;
 
   // Replaces this process with `program`, under these arguments and the present environment.
   // A forked child may call it too: what the compiler does still counts as this process's.

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <span>
 
-#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/probes/tap/tap.h"
 #include "compiler_core/trace/wire.h"
 
@@ -16,11 +15,12 @@ namespace {
 // Keeps a driver that starts itself again from being amended twice.
 constexpr char kAmendedVariable[] = "LOCKSTEP_AMENDED";
 
-// The amendment file holds a program's name and arguments for it, each ending in NUL.
+// Adds the arguments of the remedy that is being tried, if they are meant for this program.
 void Amend(TapCall& call) {
-  const std::vector<std::string> words = ReadWords(call.run_folder + "/" + wire::kAmendmentFile);
-  if (words.empty() || !call.resolved.ends_with("/" + words[0])) return;
-  call.arguments.insert(call.arguments.end(), words.begin() + 1, words.end());
+  const std::optional<Directives::Addition>& addition = call.directives.addition;
+  if (!addition || !call.resolved.ends_with("/" + addition->program)) return;
+  call.arguments.insert(call.arguments.end(), addition->arguments.begin(),
+                        addition->arguments.end());
   setenv(kAmendedVariable, "1", /*replace=*/1);
 }
 
@@ -37,9 +37,9 @@ void Amend(TapCall& call) {
       .resolved = std::filesystem::canonical(program, error),
       .arguments = {arguments.begin(), arguments.end()},
       .run_folder = run_folder,
-      .runtime_folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path()};
+      .runtime_folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path(),
+      .directives = ReadDirectives(run_folder)};
   if (getenv(kAmendedVariable) == nullptr) Amend(call);
-  call.target = ReadRaw(call.run_folder + "/" + wire::kTargetFile).value_or("");
   TryRegisteredTaps(call);
   TapLlvm(call);
   call.Execute(call.arguments);

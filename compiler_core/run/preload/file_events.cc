@@ -79,7 +79,7 @@ void LogContent(Event::Type type, int at, const char* path, bool follow) {
   PathBuffer located;
   ContentDigest digest;
   if (ReadFilePath(file, located) &&
-      DigestFile(file, {Shared().temporary_folder, Shared().tree}, &digest)) {
+      DigestFile(file, {Shared().temporary_folder, Shared().tree, Shared().temporary_ids}, &digest)) {
     if (type == Event::kRetire) KeepContent(file, digest);
     Log(type, {digest.low, digest.high, digest.masked, digest.size}, {located.view()});
   }

@@ -54,12 +54,13 @@ class Checker {
   Facts FactsOf(const Detection& detection) const {
     Facts facts = GatherFacts(setup_.rules, detection.runs);
     facts.gaps.insert(facts.gaps.begin(), detection.gaps.begin(), detection.gaps.end());
+    facts.gaps.insert(facts.gaps.begin(), setup_.gaps.begin(), setup_.gaps.end());
     facts.allowed_gaps = setup_.allowed_gaps;
     if (const uint32_t unreached = check_.tests_unreached(); unreached != 0) {
       facts.why_unfinished = absl::StrCat(
           unreached, " of ", Counted(unreached + check_.tests_run(), "test"),
           " were not reached, and the rest agree: ",
-          request_.budget_ms() != 0 ? "raise --budget, or use --shard" : "pytest stopped early");
+          request_.budget_ms() != 0 ? "raise --budget, or use --shard" : "the test runner stopped early");
     }
     return facts;
   }

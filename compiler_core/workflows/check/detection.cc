@@ -10,7 +10,6 @@
 #include "compiler_core/redo/build_targets.h"
 #include "compiler_core/redo/cold_start.h"
 #include "compiler_core/redo/reused_files.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -59,9 +58,8 @@ class Detector {
                    .conditions = setup_.source.ForRun(first + index, first + planned_),
                    .hidden = setup_.hidden,
                    .list_make_targets = index == 0};
-    if (request_.full_trace()) run.instructions[wire::kFullTraceFile];
-    if (request_.full_trace() && request_.target_independent().empty())
-      run.instructions[wire::kDeepTraceFile];
+    run.directives.full_trace = request_.full_trace();
+    run.directives.deep_trace = request_.full_trace() && request_.target_independent().empty();
     return run;
   }
 
@@ -72,8 +70,8 @@ class Detector {
       requests.push_back(RequestFor(index));
       if (for_tests == absl::InfiniteDuration()) continue;
       const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
-      requests.back().instructions[wire::kDeadlineFile] = absl::StrCat(
-          static_cast<int64_t>(1000 * (now.count() + absl::ToDoubleSeconds(for_tests))));
+      requests.back().directives.deadline =
+          static_cast<int64_t>(1000 * (now.count() + absl::ToDoubleSeconds(for_tests)));
     }
     session_.Announce(v1::Progress::RUNNING, "running the command", std::max(target, planned_));
     ASSIGN_OR_RETURN(const std::vector<Run> runs, session_.RunAll(requests));

@@ -15,17 +15,16 @@
 #include "base/text.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
-#include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
 
-// They change what compilers do, and hold no secrets. No other variable is ever stored.
+// They change what compilers do, and hold no secrets. Only these and those that a probe names are stored.
 constexpr auto kRecordedVariables = std::to_array<std::string_view>(
-    {"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "CUDA_HOME", "ROCM_PATH",
-     "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "HIPCC_COMPILE_FLAGS_APPEND", "LANG", "LC_ALL",
-     "TZ", "SOURCE_DATE_EPOCH", "PYTHONHASHSEED"});
+    {"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "LANG", "LC_ALL",
+     "TZ", "SOURCE_DATE_EPOCH"});
 constexpr size_t kMostTools = 200;
 constexpr size_t kMostInputs = 1000;
 constexpr uintmax_t kLargestInput = 16 << 20;
@@ -73,7 +72,9 @@ void RecordMachine(const Variables& variables, v1::Check& check) {
   const std::string gpus = absl::StrCat(kNvidia, "/gpus/");
   if (const auto names = ListDirectory(gpus); names.ok() && !names->empty())
     record("gpu", FindIn(absl::StrCat(gpus, names->front(), "/information"), R"(Model:\s*(.*))"));
-  for (const std::string_view name : kRecordedVariables) {
+  std::vector<std::string> names = Collect(&Manifest::recorded_variables);
+  names.insert(names.end(), kRecordedVariables.begin(), kRecordedVariables.end());
+  for (const std::string& name : names) {
     if (const auto found = variables.find(name); found != variables.end())
       record(absl::StrCat("$", name), found->second);
   }
@@ -106,9 +107,7 @@ void RecordInputs(const RunTrace& trace, v1::Check& check) {
 
 void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& check) {
   RecordMachine(variables, check);
-  std::map<std::string, std::string> tools;
-  for (const std::vector<std::string>& row : run.Table(wire::kToolsFile))
-    tools.emplace(row[0], row.back());
+  std::map<std::string, std::string> tools = run.reports.tools;
   for (auto& [unit, stages] : StagesByUnit(run.trace)) {
     stages.push_back(unit);
     for (const int stage : stages) {

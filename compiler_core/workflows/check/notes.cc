@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "compiler_core/model/gap.h"
-#include "compiler_core/trace/wire.h"
 #include "proto/messages.h"
 
 namespace lockstep {
@@ -37,17 +36,15 @@ std::vector<std::string> NotesOnRuns(const Evidence& evidence, const Tally& tall
         SomeOf(own_heaps)));
   }
   std::set<std::string> narrowed;
-  for (const Run& run : evidence.runs) {
-    for (const std::vector<std::string>& row : run->Table(wire::kNotesFile))
-      narrowed.insert(row[0]);
-  }
+  for (const Run& run : evidence.runs)
+    narrowed.insert(run->reports.notes.begin(), run->reports.notes.end());
   std::ranges::copy(narrowed | std::views::take(kMostProbeNotes), std::back_inserter(notes));
   const RunRecord& first = *evidence.runs[0];
-  if (evidence.job->instructions.contains(wire::kShardFile) && !first.is_suite)
-    notes.emplace_back("--shard splits pytest's tests; none ran, so the whole command was checked");
+  if (evidence.job->directives.shards != 0 && !first.reports.suite)
+    notes.emplace_back("--shard splits a suite's tests; none ran, so the whole command was checked");
   if (first.conditions[Dimension::kHistory] != evidence.runs[1]->conditions[Dimension::kHistory] &&
-      !first.is_suite && CountPrograms(first) == 0) {
-    notes.emplace_back("history changes only DaCe, GT4Py and pytest, and none of them ran");
+      !first.reports.suite && CountPrograms(first) == 0) {
+    notes.emplace_back("history changes only Python compilers and test suites, and none of them ran");
   }
   if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
     notes.emplace_back(kTwoRunsNote);

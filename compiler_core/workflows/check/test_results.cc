@@ -28,7 +28,7 @@ void RecordTests(const Evidence& evidence, v1::Check& check) {
   std::map<std::string, std::string> reasons;
   for (const Run& run : evidence.runs) {
     bool failures = false;
-    for (const auto& [test, outcome] : run->tests) {
+    for (const auto& [test, outcome] : run->reports.tests) {
       outcomes[test].insert(outcome);
       failures = failures || outcome == TestOutcome::kFailed;
     }

@@ -129,7 +129,7 @@ absl::Status Recorder::RecordExperiments(std::span<const Lab::Experiment> experi
 }
 
 absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
-  message.set_target(evidence_.job->Target());
+  message.set_target(evidence_.job->directives.target);
   for (const Dimension dimension : AllDimensions()) {
     (*message.mutable_conditions())[std::string(NameOf(dimension))] = run.conditions[dimension];
   }

@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <random>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
-#include "compiler_core/probes/registry.h"
 #include "compiler_core/trace/wire.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -123,6 +124,26 @@ void KeepUsersChoices(Setup& setup) {
   }
 }
 
+// Loads the check's probes, and gives the runs what those need.
+void AddProbes(const std::string& target, Setup& setup) {
+  RunnerSettings& runner = setup.runner;
+  for (const Variables* variables : {&std::as_const(runner.variables), &setup.job->set}) {
+    const auto path = variables->find(kProbePathVariable);
+    for (const std::string& problem :
+         LoadProbes(path != variables->end() ? path->second : "", setup.job->directory)) {
+      setup.gaps.push_back(HidingGap(Gap::PROBE_FAILED, problem,
+                                     absl::StrCat("mend the probe, or ", kProbePathVariable)));
+    }
+  }
+  for (const auto& [name, value] : ParseVariables(Collect(&Manifest::variables)))
+    runner.variables[name] = value;
+  for (const auto& [name, pattern] : ParseVariables(Collect(&Manifest::target_variables))) {
+    if (!target.empty() && MatchesAny({&pattern, 1}, target)) runner.variables.emplace(name, target);
+  }
+  if (setup.source.varied.contains(Dimension::kHeap))
+    runner.variables_for_heap = ParseVariables(Collect(&Manifest::heap_variables));
+}
+
 }  // namespace
 
 absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
@@ -147,12 +168,11 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   }
 
   auto job = std::make_shared<Job>();
-  if (request.shards() != 0)
-    job->instructions[wire::kShardFile] = absl::StrCat(request.shard(), " ", request.shards());
+  job->directives = {.target = target, .shard = request.shard(), .shards = request.shards()};
   job->command = ToStrings(request.command());
   job->set = ParseVariables(ToStrings(request.fixed_environment()));
   if (!target.empty())
-    job->set[wire::kTargetVariable] = job->instructions[wire::kTargetFile] = target;
+    job->set[wire::kTargetVariable] = target;
   ASSIGN_OR_RETURN(job->directory, RealFolder(request.directory(), "working directory"));
   ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request, target));
   Setup setup{job, OutputRules(job->directory, outputs, ignores, request.sources_only()),
@@ -201,15 +221,7 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   };
 
   KeepUsersChoices(setup);
-  ProbeNeeds needs = NeedsOfAllProbes(target);
-  runner.tapped_programs = std::move(needs.tapped_programs);
-  runner.deeply_tapped_programs = std::move(needs.deeply_tapped_programs);
-  runner.tapped_libraries = std::move(needs.tapped_libraries);
-  for (const auto& [name, value] : needs.variables) runner.variables[name] = value;
-  runner.variables.merge(needs.defaults);
-  runner.search_path = std::move(needs.search_path);
-  if (setup.source.varied.contains(Dimension::kHeap))
-    runner.variables_for_heap = std::move(needs.variables_for_heap);
+  AddProbes(target, setup);
   return setup;
 }
 

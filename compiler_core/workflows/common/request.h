@@ -7,6 +7,7 @@
 #include "compiler_core/judge/outputs.h"
 #include "compiler_core/run/local_runner.h"
 #include "proto/check.pb.h"
+#include "compiler_core/model/gap.h"
 
 namespace lockstep {
 
@@ -19,6 +20,8 @@ struct Setup {
   // Absolute globs. One that ends in a slash lists folders.
   std::vector<std::string> attachments;
   std::vector<std::string> notes;
+  // The probes that could not be loaded.
+  std::vector<Gap> gaps;
   std::set<v1::Gap::Kind> allowed_gaps;
   // What no run of the check sees. Detect adds the up-to-date targets and warm caches that it
   // finds.

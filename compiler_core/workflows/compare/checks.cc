@@ -12,6 +12,7 @@
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/workflows/compare/changes.h"
 #include "proto/messages.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
 namespace {
@@ -123,7 +124,7 @@ class Comparer {
         return sides[side].digests.size() > 1 || sides[side].runs < runs[side].size();
       };
       // The driver compiles only where there is a GPU.
-      if ((sides[0].runs == 0 || sides[1].runs == 0) && path.ends_with(".jit.cubin")) {
+      if ((sides[0].runs == 0 || sides[1].runs == 0) && AnyProbeLists(&Manifest::gpu_outputs, path)) {
         result_.add_notes(
             absl::StrCat("not compared, since only one host has a GPU for it: ", path));
         continue;

@@ -21,10 +21,10 @@
 #include "compiler_core/workflows/compile/plain_run.h"
 #include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/masking_sink.h"
-#include "compiler_core/probes/registry.h"
 #include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/targets/requests.h"
 #include "compiler_core/trace/wire.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -180,7 +180,7 @@ class Compiler {
     const RunRequest aged{
         .job = evidence.job,
         .conditions = evidence.runs[0]->conditions.With(Dimension::kFileTime, older),
-        .instructions = {{wire::kAllInputsFile, ""}}};
+        .ages_all_inputs = true};
     ASSIGN_OR_RETURN(std::vector<Run> runs, session.RunAll({&aged, 1}));
     runs.push_back(evidence.runs[0]);
     checked.file_times_matter = !AllAgree(evidence.rules, runs);
@@ -192,36 +192,34 @@ class Compiler {
     std::vector<Remedy> remedies;
     const Step step = StepOf(trace, trace.Last(0));
     for (const Dimension cause : {Dimension::kProcessId, Dimension::kRandom, Dimension::kTime}) {
-      for (const Probe* probe : AllProbes()) {
-        for (Remedy& remedy : probe->Remedies(step, cause)) {
-          if (std::ranges::count(remedies, remedy.text, &Remedy::text) == 0)
-            remedies.push_back(std::move(remedy));
-        }
+      for (Remedy& remedy : RemediesOf(step, cause)) {
+        if (std::ranges::count(remedies, remedy.text, &Remedy::text) == 0)
+          remedies.push_back(std::move(remedy));
       }
     }
     // Most files need all of a compiler's flags, and the others are not harmed.
     std::ranges::stable_sort(remedies, std::greater(),
-                             [](const Remedy& each) { return each.amendment.arguments.size(); });
+                             [](const Remedy& each) { return each.change.arguments.size(); });
     return remedies;
   }
 
   std::optional<Compiled> Try(const Remedy& remedy, v1::CheckRequest request,
                               const PlainRun& before) {
     if (!compile_.source().empty()) return std::nullopt;
-    v1::CompileResult change;
-    change.set_remedy(ValidUtf8(remedy.text));
-    for (const std::string& argument : remedy.amendment.arguments)
-      change.add_remedy_arguments(absl::StrReplaceAll(argument, {{"{tree}", request.root()}}));
-    for (const std::string& variable : ListVariables(remedy.amendment.variables))
-      change.add_remedy_environment(variable);
-    request.mutable_command()->MergeFrom(change.remedy_arguments());
-    request.mutable_fixed_environment()->MergeFrom(change.remedy_environment());
+    v1::CompileResult applied;
+    applied.set_remedy(ValidUtf8(remedy.text));
+    for (const std::string& argument : remedy.change.arguments)
+      applied.add_remedy_arguments(absl::StrReplaceAll(argument, {{"{tree}", request.root()}}));
+    for (const std::string& variable : ListVariables(remedy.change.variables))
+      applied.add_remedy_environment(variable);
+    request.mutable_command()->MergeFrom(applied.remedy_arguments());
+    request.mutable_fixed_environment()->MergeFrom(applied.remedy_environment());
     Checked checked = Check(request, before);
     if (checked.check.verdict() != v1::Check::DETERMINISTIC) return std::nullopt;
     absl::StatusOr<PlainRun> plain = RunPlainly(compile_, request, sink_, cancelled_);
     if (!plain.ok() || DigestsOf(plain->Listed()) != DigestsOf(checked.check.runs(0)))
       return std::nullopt;
-    plain->result.MergeFrom(change);
+    plain->result.MergeFrom(applied);
     checked.check.add_notes(
         absl::StrCat("the runs differed without this remedy: ", plain->result.remedy()));
     return Conclude(*std::move(plain), std::move(checked));

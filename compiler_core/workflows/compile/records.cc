@@ -3,18 +3,25 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "re2/re2.h"
+#include "catalog/catalog.h"
 
 namespace lockstep {
+namespace {
+
+// A toolchain may put any prefix before a tool's name, as in musl-gcc or llvm-ar.
+bool IsCompilersTool(std::string_view name) {
+  const Patterns tools = Collect(&Manifest::tools);
+  for (; !IsAnyTool(tools, name); name.remove_prefix(name.find('-') + 1)) {
+    if (name.find('-') == std::string_view::npos) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 ToolRole RoleOfProgram(std::string_view path) {
-  // With a target before the name and a version after it, as in x86_64-linux-gnu-gcc-12.
-  static constexpr LazyRE2 kCompilers = {
-      R"((?:.+-)?(?:gcc|g\+\+|cc|c\+\+|cpp|gfortran|cc1|cc1plus|cc1obj|f951|lto1|lto-wrapper|)"
-      R"(collect2|as|ld|ld\.\w+|lld|mold|ar|ranlib|objcopy|strip|clang|clang\+\+|flang|flang-new|)"
-      R"(clang-offload-\w+|clang-\w+-wrapper|llc|opt|llvm-link|nvcc|cicc|ptxas|cudafe\+\+|)"
-      R"(fatbinary|nvlink|bin2c)(?:-[\d.]+)?)"};
   static constexpr LazyRE2 kShells = {"sh|dash|bash"};
-  if (RE2::FullMatch(BaseName(path), *kCompilers)) return ToolRole::kCompiler;
+  if (IsCompilersTool(BaseName(path))) return ToolRole::kCompiler;
   return RE2::FullMatch(BaseName(path), *kShells) ? ToolRole::kShell : ToolRole::kOther;
 }
 

@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/status_macros.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 
@@ -34,7 +33,7 @@ absl::StatusOr<std::shared_ptr<const Job>> JobFor(const Candidate& candidate, Se
   job->command = candidate.command;
   if (!wanted.tests().empty() && !wanted.tests(0).empty() &&
       wanted.cause() != v1::Finding::COMPILE_ORDER)
-    job->instructions[wire::kOnlyTestsFile] = wanted.tests(0);
+    job->directives.only_tests = {wanted.tests(0)};
   // Naming the frames of a crash takes LLVM longer than the compile.
   if (wanted.kind() != v1::Finding::OUTPUT_DIFFERS) job->set["LLVM_DISABLE_SYMBOLIZATION"] = "1";
   ASSIGN_OR_RETURN(job->inputs, StandInsFor(candidate, session, request));

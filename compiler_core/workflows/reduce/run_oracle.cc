@@ -9,7 +9,6 @@
 #include "compiler_core/engine.h"
 #include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/reduce/oracle.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
@@ -96,7 +95,7 @@ absl::StatusOr<std::set<std::string>> RunOracle::Symptoms(const Candidate& candi
   std::vector<RunRequest> requests;
   for (const Conditions& conditions : conditions_)
     requests.push_back(
-        {.job = job, .conditions = conditions, .instructions = {{wire::kFullTraceFile, ""}}});
+        {.job = job, .conditions = conditions, .directives = {.full_trace = true}});
   ASSIGN_OR_RETURN(const std::vector<Run> runs, session_.RunAll(requests));
   std::set<std::string> symptoms;
   if (is_failure()) {

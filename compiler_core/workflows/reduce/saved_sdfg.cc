@@ -1,36 +1,19 @@
 #include "compiler_core/workflows/reduce/saved_sdfg.h"
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 namespace {
 
-struct StageCall {
-  std::string python;
-  std::string before;
-  std::string after;
-};
-
-std::map<int, StageCall> CallsOf(const RunRecord& run) {
-  std::map<int, StageCall> calls;
-  for (const std::vector<std::string>& row : run.Table(wire::kCallsFile)) {
-    if (int number = 0; row.size() == 4 && absl::SimpleAtoi(row[0], &number))
-      calls[number] = {row[1], row[2], row[3]};
-  }
-  return calls;
-}
-
 // The first call that parts two runs, or the last that leaves one in ruins.
 std::optional<int> GuiltyCall(std::span<const Run> runs) {
-  std::map<int, StageCall> others = CallsOf(*runs.back());
+  std::map<int, Reports::Call> others = runs.back()->reports.calls;
   std::optional<int> guilty;
-  for (const auto& [number, call] : CallsOf(*runs[0])) {
+  for (const auto& [number, call] : runs[0]->reports.calls) {
     if (runs.size() == 1) {
-      if (!call.before.ends_with('!') && call.after.ends_with('!')) guilty = number;
+      if (call.valid_before && !call.valid_after) guilty = number;
     } else if (call.after != others[number].after) {
       if (call.before == others[number].before) return number;
       guilty = guilty.value_or(number);
@@ -76,26 +59,25 @@ absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
                       const v1::Finding& finding, Reduction& reduction) {
   const std::vector<Conditions> conditions = oracle.conditions();
   Job watched = job;
-  std::string& instruction = watched.instructions[wire::kReproduceFile] =
-      absl::StrCat(finding.stage(), "\n", finding.unit(), "\n");
+  watched.directives.reproduce = Directives::Reproduce{finding.stage(), finding.unit()};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, RunUnder(session, watched, conditions));
   const std::optional<int> guilty = GuiltyCall(runs);
   if (!guilty) return absl::OkStatus();
-  absl::StrAppend(&instruction, *guilty);
+  watched.directives.reproduce = Directives::Reproduce{finding.stage(), finding.unit(), *guilty};
   ASSIGN_OR_RETURN(const std::vector<Run> saving,
                    RunUnder(session, watched, {conditions.data(), 1}));
 
   const std::string folder = session.setup().runner.tree + "/lockstep-reproducer";
-  Job alone{.command = {CallsOf(*runs[0])[*guilty].python, folder + "/" + kSavedScript},
+  Job alone{.command = {runs[0]->reports.calls.at(*guilty).interpreter, folder + "/" + kSavedScript},
             .directory = job.directory,
             .set = job.set};
   for (const char* name : {kSavedSdfg, kSavedScript}) {
     const std::string& saved = alone.inputs[folder + "/" + name] = saving[0]->folder + "/" + name;
     absl::StatusOr<std::string> content = ReadFile(saved);
     if (!content.ok()) {
-      const auto notes = saving[0]->Table(wire::kFailuresFile);
+      const auto& notes = saving[0]->reports.failures;
       reduction.notes.push_back("no SDFG and script were saved" +
-                                (notes.empty() ? "" : ": " + notes.back().back()));
+                                (notes.empty() ? "" : ": " + notes.back().what));
       return absl::OkStatus();
     }
     reduction.files[name] = *std::move(content);

@@ -4,7 +4,6 @@
 #include "compiler_core/engine.h"
 #include "compiler_core/workflows/common/session.h"
 #include "compiler_core/workflows/targets/requests.h"
-#include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
 
 namespace lockstep {
@@ -32,7 +31,7 @@ absl::StatusOr<int> DebugRun(const v1::CheckRequest& request, const std::string&
   const RunRequest run{
       .job = session->setup().job,
       .conditions = session->setup().source.ForRun(0, 1),
-      .instructions = {{wire::kDebuggedFile, ""}},
+      .directives = {.debugged = true},
       .debugger = {"/bin/sh", "-c", absl::StrCat("exec ", debugger, Joint(debugger), " \"$@\""),
                    "sh"}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, session->RunAll({&run, 1}));

@@ -13,8 +13,8 @@
 #include "compiler_core/binary/kernels.h"
 #include "compiler_core/judge/stored_trace.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/probes/registry.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep {
 namespace {
@@ -70,11 +70,9 @@ void AddRemedies(const RunTrace& trace, Product& product) {
         Shortcut::kTranscendentals}) {
     std::vector<Remedy>& remedies = product.remedies[shortcut];
     for (const auto& [unit, stages] : StagesByUnit(trace)) {
-      for (const Probe* probe : AllProbes()) {
-        for (Remedy& remedy : probe->Forbid(trace.processes[unit], shortcut)) {
-          if (std::ranges::count(remedies, remedy.text, &Remedy::text) == 0)
-            remedies.push_back(std::move(remedy));
-        }
+      for (Remedy& remedy : ExactMathChanges({trace, unit, unit}, shortcut)) {
+        if (std::ranges::count(remedies, remedy.text, &Remedy::text) == 0)
+          remedies.push_back(std::move(remedy));
       }
     }
   }
@@ -131,7 +129,7 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
   if (first == evidence.runs.end()) return product;
   product.run = static_cast<int>(first - evidence.runs.begin());
   const RunRecord& run = **first;
-  const std::string target = evidence.job->Target();
+  const std::string target = evidence.job->directives.target;
   RETURN_IF_ERROR(AddCompilations(evidence, run.trace, source, product));
   AddRemedies(run.trace, product);
 

@@ -132,7 +132,7 @@ class TargetChecker {
     Setup& setup = session.setup();
     const Trial trial[] = {{{.job = setup.job,
                              .conditions = setup.source.Controlled(0),
-                             .amendment = remedy.amendment}}};
+                             .change = remedy.change}}};
     const absl::StatusOr<std::vector<Run>> runs = session.lab().Try(trial, "try: " + remedy.text);
     if (!runs.ok()) return std::nullopt;
     absl::StatusOr<Product> product =

@@ -12,7 +12,6 @@
 #include "compiler_core/probes/llvm/guest/dump_reader.h"
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep::llvm_probe {
 namespace {
@@ -94,7 +93,7 @@ std::optional<int> Trace(const TapCall& call, const CommandLine& command, Budget
 }  // namespace
 
 void RunWithDumps(const TapCall& call, const Compiler& compiler, const CommandLine& command) {
-  const bool full = call.IsTold(wire::kFullTraceFile);
+  const bool full = call.directives.full_trace;
   if (command.IsDriver()) RunDriver(call, command, full);
 
   StageWriter writer;

@@ -10,7 +10,6 @@
 #include "compiler_core/probes/llvm/guest/target_flags.h"
 #include "compiler_core/probes/llvm/guest/verified_run.h"
 #include "compiler_core/trace/raw_file.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep {
 
@@ -18,18 +17,19 @@ void TapLlvm(TapCall call) {
   const std::optional<llvm_probe::Compiler> compiler = llvm_probe::IdentifyCompiler(call.resolved);
   if (!compiler) return;
   if (!llvm_probe::CommandLine(*compiler, call.arguments).MayCompile()) return;
-  if (!call.target.empty()) AddTargetFlags(*compiler, call.target, call.arguments);
+  if (!call.directives.target.empty()) AddTargetFlags(*compiler, call.directives.target, call.arguments);
   const llvm_probe::CommandLine command(*compiler, call.arguments);
   if (compiler->version != 0) {
-    AppendRow(call.run_folder + "/" + wire::kToolsFile,
-              "LLVM " + std::to_string(compiler->version) + "\t" + compiler->library);
+    SendReport(call.run_folder, {"tool",
+                                 {{"name", "LLVM " + std::to_string(compiler->version)},
+                                  {"about", compiler->library}}});
   }
 
   const std::string plugin = call.runtime_folder + "/liblockstep_llvm22.so";
-  if (call.IsTold(wire::kVerifyFile) && CanVerifyEach(*compiler, command))
+  if (call.directives.verify && CanVerifyEach(*compiler, command))
     RunVerifyingEach(call, *compiler, command);
   if (!CanLoadPlugin(*compiler, plugin)) {
-    if (call.IsTold(wire::kDebuggedFile)) call.Execute(call.arguments);
+    if (call.directives.debugged) call.Execute(call.arguments);
     RunWithDumps(call, *compiler, command);
   }
   // The plugin takes itself off the end of the list again.

@@ -16,6 +16,7 @@
 #include "compiler_core/trace/wire.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "compiler_core/trace/directives.h"
 
 namespace lockstep::llvm_probe {
 namespace {
@@ -94,6 +95,8 @@ class TapTest : public testing::TestWithParam<std::string> {
     fs::create_directories(work);
     fs::create_directories(run + wire::kStageFolder);
     for (const auto& [name, text] : inputs_) EXPECT_TRUE(WriteFile(work + name, text).ok());
+    std::string& directives = run_files_[wire::kDirectiveFile] = "";
+    for (const Message& message : MessagesOf(directives_)) directives += EncodeMessage(message);
     for (const auto& [name, text] : run_files_) EXPECT_TRUE(WriteFile(run + name, text).ok());
     const std::string command =
         absl::StrCat("cd ", work, " && ulimit -c 0 && exec env LLVM_DISABLE_SYMBOLIZATION=1 ",
@@ -136,6 +139,7 @@ class TapTest : public testing::TestWithParam<std::string> {
   std::string environment_;
   std::map<std::string, std::string> inputs_ = {{"a.ll", kIr}, {"a.c", kSource}};
   std::map<std::string, std::string> run_files_;
+  Directives directives_;
 };
 
 class OptTest : public TapTest {};
@@ -165,7 +169,7 @@ TEST_P(OptTest, NamesThePassThatMadeEachChange) {
 }
 
 TEST_P(OptTest, CapturesEachVersionOfOneSubject) {
-  run_files_[wire::kCaptureFile] = "twice";
+  directives_.capture = "twice";
   const PassTrace trace = Trace("-passes=sroa,instcombine -verify-each -S a.ll -o b.ll");
   ASSERT_THAT(trace.texts, SizeIs(2));
   EXPECT_THAT(trace.texts.begin()->second, HasSubstr("mul i32"));
@@ -180,7 +184,7 @@ TEST_P(OptTest, BlamesTheFrontEndForBadInput) {
 
 TEST_P(OptTest, TracesStreamsIfThatNeedsNoSecondTry) {
   EXPECT_EQ(Trace("-O2 -S <a.ll").steps.empty(), !native());
-  run_files_[wire::kFullTraceFile] = "";
+  directives_.full_trace = true;
   EXPECT_THAT(Steps(Trace("-O2 -S <a.ll")), Contains("InlinerPass:sum"));
 }
 
@@ -200,7 +204,7 @@ TEST_P(OptTest, KnowsARenamedCopyAndNoLookAlike) {
 }
 
 TEST_P(LlcTest, FollowsAFunctionIntoMachineCode) {
-  run_files_[wire::kCaptureFile] = "sum";
+  directives_.capture = "sum";
   const PassTrace trace = Trace("a.ll -o a.s");
   EXPECT_THAT(Steps(trace), Contains("Loop Strength Reduction:sum"));
   EXPECT_THAT(Steps(trace, /*changes_only=*/true),
@@ -246,7 +250,7 @@ TEST_P(ClangTest, TracesFromFrontEndToEmitter) {
 }
 
 TEST_P(ClangTest, TracesEachKindOfCompile) {
-  run_files_[wire::kFullTraceFile] = "";
+  directives_.full_trace = true;
   inputs_["options"] = "-O1 '-DA=b c' @more";
   inputs_["more"] = "-c a.c";
   for (const std::string arguments :
@@ -322,12 +326,12 @@ TEST_P(PluginTest, CapturingDoesNotMoveTheCompilersAllocations) {
   environment_ = "LD_PRELOAD=" + built_ + "/libtest_heap.so setarch -R env";
   for (const std::string tool : {"opt-22", "llc-22"}) {
     compiler_ = "/usr/bin/" + tool;
-    run_files_.clear();
+    directives_ = {};
     const Outcome plain = Run("-O2 a.ll -o out");
     if (plain.traces.empty()) GTEST_SKIP() << "cannot turn ASLR off: " << plain.files.at("stderr");
     EXPECT_THAT(plain.files.at("stderr"), HasSubstr("seeded heap: "));
     for (const std::string subject : {"", "sum"}) {
-      run_files_[wire::kCaptureFile] = subject;
+      directives_.capture = subject;
       const Outcome capturing = Run("-O2 a.ll -o out");
       EXPECT_THAT(capturing.traces.at(0).texts, Not(IsEmpty()));
       EXPECT_EQ(capturing.files.at("stderr"), plain.files.at("stderr")) << tool << " " << subject;
@@ -340,7 +344,7 @@ TEST_P(DumpTest, StartsAgainWithoutDumpsWhenTheBudgetRunsOut) {
     run_files_[kDumpBudgetFile] = std::string(reinterpret_cast<const char*>(&spent), sizeof spent);
     EXPECT_THAT(Trace("-O2 -pass-remarks=.* a.ll -o a.bc").steps, IsEmpty());
   }
-  run_files_[wire::kFullTraceFile] = "";
+  directives_.full_trace = true;
   EXPECT_THAT(Trace("-O2 -pass-remarks=.* a.ll -o a.bc").steps, Not(IsEmpty()));
 }
 

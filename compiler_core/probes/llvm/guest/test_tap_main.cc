@@ -16,7 +16,8 @@ int main(int argc, char** argv) {
                                   .resolved = std::filesystem::canonical(compiler),
                                   .arguments = {argv, argv + argc},
                                   .run_folder = run != nullptr ? run : "",
-                                  .runtime_folder = runtime};
+                                  .runtime_folder = runtime,
+ .directives = lockstep::ReadDirectives(run != nullptr ? run : "")};
   if (run != nullptr) lockstep::TapLlvm(call);
   call.Execute(call.arguments);
 }

@@ -170,7 +170,7 @@ std::optional<int> VerifyOptimiser(const TapCall& call, const Compiler& compiler
              (compiler.version == 0 || compiler.version >= kFirstClangToVerifyEach)) {
     options = {"-llvm-verify-each", "-fdebug-pass-manager"};
   }
-  if (const auto function = ReadRaw(call.run_folder + "/" + wire::kCaptureFile);
+  if (const auto& function = call.directives.capture;
       function && !options.empty()) {
     AddOptions(compiler.tool, {"-print-before-all", "-print-module-scope"}, options);
     if (!function->empty())
@@ -191,7 +191,7 @@ std::optional<int> VerifyCodegen(const TapCall& call, Tool tool, const CommandLi
              {"-print-before-all", "-print-after-all", "-print-module-scope",
               "-filter-print-funcs=" + function},
              options);
-  if (call.IsTold(wire::kVerifyMachineFile) && !command.HasPrefix("verify-machineinstrs"))
+  if (call.directives.verify_machine && !command.HasPrefix("verify-machineinstrs"))
     AddOptions(tool, {"-verify-machineinstrs"}, options);
   CodegenReader reader(function);
   const std::optional<int> status =
@@ -216,7 +216,7 @@ void RunVerifyingEach(const TapCall& call, const Compiler& compiler, const Comma
   // Naming the frames of the abort is slow, and writes files.
   setenv("LLVM_DISABLE_SYMBOLIZATION", "1", /*replace=*/1);
   StageWriter writer;
-  const std::string function = ReadRaw(call.run_folder + "/" + wire::kVerifyFile).value_or("");
+  const std::string function = call.directives.verify.value_or("");
   const std::optional<int> status =
       function.empty() || compiler.tool == Tool::kOpt
           ? VerifyOptimiser(call, compiler, command, writer)

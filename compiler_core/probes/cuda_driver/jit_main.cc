@@ -10,6 +10,7 @@
 
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/wire.h"
+#include "compiler_core/trace/message.h"
 
 namespace lockstep {
 namespace {
@@ -22,7 +23,7 @@ constexpr int kUnsupportedPtxVersion = 222;
 
 int Skip(const std::string& why) {
   if (const char* run = getenv(wire::kRunVariable))
-    AppendRow(std::string(run) + "/" + wire::kNotesFile, "the driver's JIT did not run: " + why);
+    SendReport(run, {"note", {{"text", "the driver's JIT did not run: " + why}}});
   return 0;
 }
 

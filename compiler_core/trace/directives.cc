@@ -1,0 +1,93 @@
+#include "compiler_core/trace/directives.h"
+
+#include <array>
+#include <utility>
+
+#include "compiler_core/trace/raw_file.h"
+#include "compiler_core/trace/wire.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::array<std::pair<const char*, bool Directives::*>, 5> kSwitches = {{
+    {"full_trace", &Directives::full_trace},
+    {"deep_trace", &Directives::deep_trace},
+    {"validate", &Directives::validate},
+    {"verify_machine", &Directives::verify_machine},
+    {"debugged", &Directives::debugged},
+}};
+
+void Apply(const Message& message, Directives& directives) {
+  const std::string& type = message.type;
+  for (const auto& [name, member] : kSwitches) directives.*member |= type == name;
+  if (type == "capture") directives.capture = message.Text("function");
+  if (type == "verify") directives.verify = message.Text("function");
+  if (type == "target") directives.target = message.Text("name");
+  if (type == "sites")
+    directives.sites = Directives::Sites{.shuffle = static_cast<int>(message.Number("shuffle"))};
+  if (type == "flip" && directives.sites)
+    directives.sites->flipped.push_back({message.Text("place"), message.Text("dimension")});
+  if (type == "reproduce") {
+    directives.reproduce = Directives::Reproduce{message.Text("stage"), message.Text("unit"),
+                                                 static_cast<int>(message.Number("saved_call"))};
+  }
+  if (type == "addition") directives.addition = Directives::Addition{message.Text("program")};
+  if (type == "argument" && directives.addition)
+    directives.addition->arguments.push_back(message.Text("text"));
+  if (type == "only_tests") directives.only_tests.clear();
+  if (type == "test") directives.only_tests.push_back(message.Text("id"));
+  if (type == "shard") {
+    directives.shard = message.Number("index");
+    directives.shards = message.Number("count");
+  }
+  if (type == "deadline") directives.deadline = message.Number("millisecond");
+}
+
+}  // namespace
+
+std::vector<Message> MessagesOf(const Directives& directives) {
+  using std::to_string;
+  std::vector<Message> messages;
+  const auto add = [&](const char* type, decltype(Message::fields) fields = {}) {
+    messages.push_back({type, std::move(fields)});
+  };
+  for (const auto& [name, member] : kSwitches) {
+    if (directives.*member) add(name);
+  }
+  if (directives.capture) add("capture", {{"function", *directives.capture}});
+  if (directives.verify) add("verify", {{"function", *directives.verify}});
+  if (!directives.target.empty()) add("target", {{"name", directives.target}});
+  if (const auto& sites = directives.sites) {
+    add("sites", {{"shuffle", to_string(sites->shuffle)}});
+    for (const Directives::Flip& flip : sites->flipped)
+      add("flip", {{"place", flip.place}, {"dimension", flip.dimension}});
+  }
+  if (const auto& reproduce = directives.reproduce) {
+    add("reproduce", {{"stage", reproduce->stage},
+                      {"unit", reproduce->unit},
+                      {"saved_call", to_string(reproduce->saved_call)}});
+  }
+  if (const auto& addition = directives.addition) {
+    add("addition", {{"program", addition->program}});
+    for (const std::string& argument : addition->arguments) add("argument", {{"text", argument}});
+  }
+  if (!directives.only_tests.empty()) add("only_tests");
+  for (const std::string& test : directives.only_tests) add("test", {{"id", test}});
+  if (directives.shards != 0)
+    add("shard", {{"index", to_string(directives.shard)}, {"count", to_string(directives.shards)}});
+  if (directives.deadline != 0) add("deadline", {{"millisecond", to_string(directives.deadline)}});
+  return messages;
+}
+
+Directives DirectivesOf(const std::vector<Message>& messages) {
+  Directives directives;
+  for (const Message& message : messages) Apply(message, directives);
+  return directives;
+}
+
+Directives ReadDirectives(const std::string& run_folder) {
+  return DirectivesOf(
+      DecodeMessages(ReadRaw(run_folder + "/" + wire::kDirectiveFile).value_or("")));
+}
+
+}  // namespace lockstep
