@@ -8,7 +8,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 v1::Check CheckWith(std::initializer_list<const char*> sites) {
@@ -84,7 +84,8 @@ TEST(JudgementTest, AGapBlocksThePassEvenIfAllFindingsAreKnownOrAccepted) {
   gap.set_hides_output(true);
   EXPECT_EQ(Summary(check, check), "not all was checked, 1 known");
   EXPECT_EQ(Judge({{check, check}}, {}).outcome, Outcome::kError);
-  const CiSettings accepting = {.accepted = {{Judge({{whole}}, {}).items[0].ids[0], "old"}}};
+  const client::CiSettings accepting = {
+      .accepted = {{Judge({{whole}}, {}).items[0].ids[0], "old"}}};
   EXPECT_EQ(Judge({{whole}}, accepting).outcome, Outcome::kPassed);
   EXPECT_EQ(Judge({{check}}, accepting).outcome, Outcome::kError);
 
@@ -116,8 +117,8 @@ TEST(MarkdownTest, FitsAndStaysTextWhateverACompilerSays) {
 }
 
 TEST(CommentTest, NothingInAQuoteIsACommand) {
-  const Project project =
-      ParseProject("[suite.kernels]\ncommand = ['make']", "/lockstep.toml").value();
+  const client::Project project =
+      client::ParseProject("[suite.kernels]\ncommand = ['make']", "/lockstep.toml").value();
   ASSERT_EQ(ParseComment("run kernels", project).kind, CommentCommand::Kind::kRun);
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
@@ -130,4 +131,4 @@ TEST(CommentTest, NothingInAQuoteIsACommand) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::ci

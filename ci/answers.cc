@@ -14,7 +14,7 @@
 #include "client/report/wording.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 constexpr std::string_view kResultsMark = "<!-- lockstep results -->\n";
@@ -98,10 +98,10 @@ std::string Joined(const std::vector<Section>& sections, size_t most) {
 std::string OrderOf(absl::Time time) { return absl::StrFormat("%018d", absl::ToUnixMicros(time)); }
 
 std::string StatusName(const Variant& variant) {
-  return OneLine("lockstep/" + variant.Label(), 240);
+  return client::OneLine("lockstep/" + variant.Label(), 240);
 }
 
-CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const CiSettings& settings) {
+CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const client::CiSettings& settings) {
   const Judgement judgement = Judge(pairs, settings);
   CommitStatus status{.outcome = judgement.outcome,
                       .summary = judgement.summary,
@@ -113,9 +113,9 @@ CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const CiSettings& set
       if (place.path.starts_with('/') || status.annotations.size() == kMostAnnotations) continue;
       status.annotations.push_back(
           {std::move(place.path), place.line, item.fails,
-           OneLine(absl::StrCat(KindInWords(item.finding->kind()), " in ", item.finding->stage(),
-                                ". ", item.finding->remedy()),
-                   1000)});
+           client::OneLine(absl::StrCat(client::KindInWords(item.finding->kind()), " in ",
+                                        item.finding->stage(), ". ", item.finding->remedy()),
+                           1000)});
     }
   }
   return status;
@@ -189,4 +189,4 @@ absl::Status WriteBuildMessage(Forge& forge, const Thread& thread, int64_t id,
                                                             : forge.WriteComment(thread, 0, text);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

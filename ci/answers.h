@@ -10,13 +10,13 @@
 #include "ci/comment_command.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // For a CommitStatus, from the time at which the commit was pinned.
 std::string OrderOf(absl::Time time);
 
 // All but `name` and `order`.
-CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const CiSettings& settings);
+CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const client::CiSettings& settings);
 // For a build with no result. `reason` may be anyone's text.
 CommitStatus StatusOf(Outcome outcome, std::string summary, std::string_view reason = "");
 std::string StatusName(const Variant& variant);
@@ -56,4 +56,4 @@ absl::Status Reply(Forge& forge, const Thread& thread, std::string_view key, std
 absl::Status WriteBuildMessage(Forge& forge, const Thread& thread, int64_t id,
                                std::optional<Outcome> outcome);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -14,28 +14,28 @@
 #include "client/transport/variables.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
-absl::StatusOr<CheckOptions> OptionsOf(const BuildRun& run) {
+absl::StatusOr<client::CheckOptions> OptionsOf(const BuildRun& run) {
   const std::string root = run.folder.empty() ? kFetchedRoot : run.folder;
-  ASSIGN_OR_RETURN(CheckOptions options,
-                   ParseSuite(run.variant.suite, run.pin.project, root + "/lockstep.toml"));
+  ASSIGN_OR_RETURN(client::CheckOptions options,
+                   client::ParseSuite(run.variant.suite, run.pin.project, root + "/lockstep.toml"));
   v1::CheckRequest& request = options.request;
   request.set_root(root);
   if (!run.variant.targets.empty())
     request.mutable_targets()->Assign(run.variant.targets.begin(), run.variant.targets.end());
   for (const std::string& variable : run.variant.variables) request.add_fixed_environment(variable);
-  for (std::string& variable : TravellingVariables(run.environment, options.variables))
+  for (std::string& variable : client::TravellingVariables(run.environment, options.variables))
     request.add_environment(std::move(variable));
   // Every change on one base meets the conditions that the base met.
   if (!request.has_seed())
     request.set_seed(std::stoul(BlobId(run.pin.merge_base).substr(0, 7), nullptr, 16));
-  request.mutable_origin()->set_repository(RepositoryName(run.git.url));
+  request.mutable_origin()->set_repository(client::RepositoryName(run.git.url));
   return options;
 }
 
-absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const CheckOptions& options,
+absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const client::CheckOptions& options,
                                      bool is_base) {
   v1::CheckRequest request = options.request;
   v1::Origin& origin = *request.mutable_origin();
@@ -52,8 +52,9 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const CheckOptions& op
     RETURN_IF_ERROR(FetchCommit({run.git, run.pin.modules}, origin.commit(), folder,
                                 run.environment, run.stopped));
   }
-  ASSIGN_OR_RETURN(Tree tree, ReadTree(run.client.server(), folder, folder, options.inputs,
-                                       run.environment, run.stopped));
+  ASSIGN_OR_RETURN(client::Tree tree,
+                   client::ReadTree(run.client.server(), folder, folder, options.inputs,
+                                    run.environment, run.stopped));
   // A job's checkout keeps its token there, and a wide input would take that along.
   tree.files.erase(std::remove_if(tree.files.begin(), tree.files.end(),
                                   [](const v1::File& file) {
@@ -61,8 +62,8 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const CheckOptions& op
                                   }),
                    tree.files.end());
   ASSIGN_OR_RETURN(const int64_t id,
-                   Submit(run.client.server(), std::move(request), tree.files, run.stopped,
-                          {absl::StrCat(run.key, is_base ? " base" : ""), folder}));
+                   client::Submit(run.client.server(), std::move(request), tree.files, run.stopped,
+                                  {absl::StrCat(run.key, is_base ? " base" : ""), folder}));
   run.on_check(id);
   return id;
 }
@@ -109,7 +110,7 @@ absl::StatusOr<std::optional<v1::Check>> StoredBase(const BuildRun& run, const v
   return base;
 }
 
-absl::StatusOr<v1::Check> CheckBase(const BuildRun& run, const CheckOptions& options,
+absl::StatusOr<v1::Check> CheckBase(const BuildRun& run, const client::CheckOptions& options,
                                     const v1::Check& head) {
   ASSIGN_OR_RETURN(std::optional<v1::Check> stored, StoredBase(run, head));
   if (stored) return *std::move(stored);
@@ -120,7 +121,7 @@ absl::StatusOr<v1::Check> CheckBase(const BuildRun& run, const CheckOptions& opt
 }  // namespace
 
 absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
-  ASSIGN_OR_RETURN(const CheckOptions options, OptionsOf(run));
+  ASSIGN_OR_RETURN(const client::CheckOptions options, OptionsOf(run));
   // Nothing is fetched for a server that is away.
   RETURN_IF_ERROR(
       run.client.server().Call(&v1::CheckService::Stub::FindMissingBlobs, v1::BlobIds()).status());
@@ -129,7 +130,7 @@ absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
   ASSIGN_OR_RETURN(pair.head, run.client.ObserveCheck(id, run.on_progress, run.stopped));
   if (!run.wants_base || pair.head.verdict() == v1::Check::ERROR) return pair;
   const absl::StatusOr<v1::Check> base = CheckBase(run, options, pair.head);
-  if (IsPassing(base.status()) || absl::IsCancelled(base.status())) return base.status();
+  if (client::IsPassing(base.status()) || absl::IsCancelled(base.status())) return base.status();
   if (base.ok()) {
     pair.base = *base;
   } else {
@@ -150,4 +151,4 @@ std::vector<std::string> WithoutSecrets(std::vector<std::string> environment,
   return environment;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -12,7 +12,7 @@
 #include "ci/judgement.h"
 #include "client/transport/client.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Where a tree that was fetched seems to lie.
 inline constexpr const char* kFetchedRoot = "/checkout";
@@ -30,7 +30,7 @@ struct Pin {
 };
 
 struct BuildRun {
-  const Client& client;
+  const client::Client& client;
   const Pin& pin;
   const Variant& variant;
   GitAccess git;
@@ -53,4 +53,4 @@ absl::StatusOr<CheckPair> RunBuild(const BuildRun& run);
 std::vector<std::string> WithoutSecrets(std::vector<std::string> environment,
                                         const std::vector<std::string>& secrets);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -21,7 +21,7 @@
 #include "base/subprocess.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 constexpr int kMostSubmodules = 200;
@@ -235,4 +235,4 @@ absl::Status FetchCommit(const GitSource& source, const std::string& commit,
   return Fetcher(source, environment, stopped).FetchAll(commit, folder);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 struct GitSource {
   GitAccess access;
@@ -40,4 +40,4 @@ absl::Status FetchCommit(const GitSource& source, const std::string& commit,
                          const std::string& folder, const std::vector<std::string>& environment,
                          const std::atomic<bool>& stopped);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

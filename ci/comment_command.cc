@@ -13,7 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 using Kind = CommentCommand::Kind;
@@ -83,14 +83,14 @@ CommentCommand Mistake(std::string text) {
 }
 
 // Empty if there is none.
-std::string SuiteNamed(const std::string& name, const Project& project) {
+std::string SuiteNamed(const std::string& name, const client::Project& project) {
   if (project.suites.contains(name)) return name;
   const auto found = std::ranges::find_if(
       project.suites, [&](const auto& suite) { return absl::EqualsIgnoreCase(suite.first, name); });
   return found != project.suites.end() ? found->first : "";
 }
 
-CommentCommand RunOf(const Words& names, const Words& options, const Project& project) {
+CommentCommand RunOf(const Words& names, const Words& options, const client::Project& project) {
   std::set<std::string> targets;
   std::set<std::string> variables;
   for (const std::string& option : options) {
@@ -137,7 +137,7 @@ std::optional<Kind> PlainVerb(std::string_view word) {
   return std::nullopt;
 }
 
-CommentCommand Addressed(const std::string& rest, const Project& project) {
+CommentCommand Addressed(const std::string& rest, const client::Project& project) {
   if (const std::optional<Kind> kind = PlainVerb(rest.empty() ? "help" : rest))
     return {.kind = *kind};
   std::optional<std::string> what = After(rest, "run");
@@ -148,7 +148,7 @@ CommentCommand Addressed(const std::string& rest, const Project& project) {
 }
 
 // Any other line that starts with that word is a sentence.
-CommentCommand Unaddressed(const std::string& rest, const Project& project) {
+CommentCommand Unaddressed(const std::string& rest, const client::Project& project) {
   const auto [names, options] = NamesAndOptions(rest);
   const bool is_ours = !names.empty() && std::ranges::none_of(names, [&](const std::string& name) {
     return SuiteNamed(name, project).empty();
@@ -159,7 +159,7 @@ CommentCommand Unaddressed(const std::string& rest, const Project& project) {
 }
 
 // Pipelines that are no suites are CSCS's own.
-CommentCommand Cscs(const std::string& rest, const Project& project) {
+CommentCommand Cscs(const std::string& rest, const client::Project& project) {
   Words options = absl::StrSplit(Tightened(rest), ';');
   Words names = absl::StrSplit(options[0], ',', absl::SkipEmpty());
   options.erase(options.begin());
@@ -169,7 +169,7 @@ CommentCommand Cscs(const std::string& rest, const Project& project) {
   return names.empty() ? CommentCommand() : RunOf(names, options, project);
 }
 
-CommentCommand OkToTest(const std::string& rest, const Project& project) {
+CommentCommand OkToTest(const std::string& rest, const client::Project& project) {
   CommentCommand command = RunOf({}, {}, project);
   if (rest.empty() || RE2::FullMatch(absl::AsciiStrToLower(rest),
                                      R"((?:https?://\S+/)?([0-9a-f]{7,64}))", &command.commit))
@@ -199,7 +199,7 @@ Variant Variant::Decode(std::string_view code) {
           absl::StrSplit(lines[1], '\t', absl::SkipEmpty())};
 }
 
-std::string WhyNotAllowed(const Variant& variant, const Project& project) {
+std::string WhyNotAllowed(const Variant& variant, const client::Project& project) {
   if (!project.suites.contains(variant.suite))
     return absl::StrCat("there is no suite '", variant.suite, "'");
   if (variant.targets.size() > kMostTargets) return "a check takes at most 32 targets";
@@ -225,7 +225,7 @@ bool MayBeCommand(std::string_view comment) {
   });
 }
 
-CommentCommand ParseComment(std::string_view comment, const Project& project) {
+CommentCommand ParseComment(std::string_view comment, const client::Project& project) {
   if (const std::optional<Kind> kind = PlainVerb(absl::StripAsciiWhitespace(comment));
       kind && MayBeCommand(comment))
     return {.kind = *kind, .is_bare = true};
@@ -251,4 +251,4 @@ CommentCommand ParseComment(std::string_view comment, const Project& project) {
   return {};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -9,7 +9,7 @@
 
 #include "client/options/suite.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // One suite, as someone asked for it.
 struct Variant {
@@ -44,9 +44,9 @@ struct CommentCommand {
 // Whether any project could take it for a command. It saves asking for the project's settings.
 bool MayBeCommand(std::string_view comment);
 
-CommentCommand ParseComment(std::string_view comment, const Project& project);
+CommentCommand ParseComment(std::string_view comment, const client::Project& project);
 
 // Why the project does not allow it. Empty if it does.
-std::string WhyNotAllowed(const Variant& variant, const Project& project);
+std::string WhyNotAllowed(const Variant& variant, const client::Project& project);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

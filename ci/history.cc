@@ -7,7 +7,7 @@
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 struct OpenFinding {
@@ -17,26 +17,27 @@ struct OpenFinding {
 
 std::string Describe(const OpenFinding& open) {
   const v1::Finding& finding = open.check->findings(open.index);
-  return absl::StrCat(Headline(finding),
-                      finding.site().empty() ? "" : " at " + OneLine(finding.site()),
-                      finding.confirmed() ? absl::StrCat(" (", CausesInWords(finding), ")") : "");
+  return absl::StrCat(
+      client::Headline(finding),
+      finding.site().empty() ? "" : " at " + client::OneLine(finding.site()),
+      finding.confirmed() ? absl::StrCat(" (", client::CausesInWords(finding), ")") : "");
 }
 
 }  // namespace
 
 std::string HistoryReport(std::span<const v1::Check> checks) {
-  std::string report = ListHeading();
+  std::string report = client::ListHeading();
   std::vector<OpenFinding> open;
   for (const v1::Check& check : checks) {
-    report += ListRow(check);
+    report += client::ListRow(check);
     std::erase_if(open, [&](const OpenFinding& each) {
       const Presence presence = LookFor(*each.check, each.index, check);
       const bool is_gone = presence == Presence::kGone || presence == Presence::kNotBuilt;
       if (is_gone)
-        AddRow(report, "went",
-               absl::StrCat(Describe(each),
-                            presence == Presence::kNotBuilt ? ", which was not built" : "",
-                            "; seen since check ", each.check->id()));
+        client::AddRow(report, "went",
+                       absl::StrCat(Describe(each),
+                                    presence == Presence::kNotBuilt ? ", which was not built" : "",
+                                    "; seen since check ", each.check->id()));
       return is_gone;
     });
     const std::vector<OpenFinding> before = open;
@@ -51,13 +52,13 @@ std::string HistoryReport(std::span<const v1::Check> checks) {
           }))
         continue;
       open.push_back({&check, index});
-      AddRow(report, &check == checks.data() ? "there" : "came", Describe(open.back()));
+      client::AddRow(report, &check == checks.data() ? "there" : "came", Describe(open.back()));
     }
   }
   if (!open.empty()) report += "\nStill open\n";
   for (const OpenFinding& each : open)
-    AddRow(report, "since", absl::StrCat("check ", each.check->id(), ": ", Describe(each)));
+    client::AddRow(report, "since", absl::StrCat("check ", each.check->id(), ": ", Describe(each)));
   return report;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -5,10 +5,10 @@
 
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // A row for each of a suite's checks, which come oldest first, and under it the findings that came
 // and went.
 std::string HistoryReport(std::span<const v1::Check> checks);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -12,7 +12,7 @@
 #include "ci/severity.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 using Standing = Judgement::Standing;
@@ -137,7 +137,7 @@ bool IsSame(const Item& first, const Item& second) {
 
 // A failed compile is a result only where it is a difference from another target.
 bool WasJudged(const v1::Target& target, const v1::Check& check) {
-  if (target.verdict() != v1::Check::COMPILE_FAILED) return ExitCode(target.verdict()) <= 1;
+  if (target.verdict() != v1::Check::COMPILE_FAILED) return client::ExitCode(target.verdict()) <= 1;
   return std::ranges::any_of(check.findings(), [&](const v1::Finding& finding) {
     return finding.kind() == v1::Finding::TARGETS_DIFFER &&
            std::ranges::count(finding.targets(), target.name()) != 0;
@@ -146,18 +146,20 @@ bool WasJudged(const v1::Target& target, const v1::Check& check) {
 
 // Whether the check would have shown any difference. Only such a check passes, or shows that a
 // finding is gone. A check with a gap can still be a baseline, since what it did find is real.
-bool IsWhole(const v1::Check& check) { return CanBeBaseline(check) && !HasBlockingGap(check); }
+bool IsWhole(const v1::Check& check) {
+  return CanBeBaseline(check) && !client::HasBlockingGap(check);
+}
 
 class PairJudge {
  public:
-  PairJudge(const CheckPair& pair, const CiSettings& settings)
+  PairJudge(const CheckPair& pair, const client::CiSettings& settings)
       : head_(pair.head), base_(pair.base), settings_(settings) {
     if (base_ && CanBeBaseline(*base_)) base_items_ = ItemsOf(*base_);
   }
 
   void AddTo(Judgement& judgement) {
     std::vector<Item> items = ItemsOf(head_);
-    const bool compared = ExitCode(head_.verdict()) <= 1;
+    const bool compared = client::ExitCode(head_.verdict()) <= 1;
     bool is_explained = false;
     for (Item& item : items) {
       Classify(item);
@@ -169,7 +171,8 @@ class PairJudge {
     }
     if (!compared) judgement.outcome = std::max(judgement.outcome, Outcome::kError);
     // A verdict stands even if no finding explains it, and one target's may hide another's error.
-    if (ExitCode(head_.verdict()) == 1 && !is_explained) judgement.outcome = Outcome::kFailed;
+    if (client::ExitCode(head_.verdict()) == 1 && !is_explained)
+      judgement.outcome = Outcome::kFailed;
     if (!IsWhole(head_)) judgement.outcome = std::max(judgement.outcome, Outcome::kError);
     for (Item item : base_items_) {
       item.standing = Standing::kFixed;
@@ -207,7 +210,7 @@ class PairJudge {
     } else if (HasTooFewRuns(*base_, head_, finding)) {
       item.reason = absl::StrCat("the base had too few runs to tell: ", base_->runs_size(),
                                  ", against ", head_.runs_size());
-    } else if (HasBlockingGap(*base_)) {
+    } else if (client::HasBlockingGap(*base_)) {
       item.reason = "a gap in the check of the base could hide it there";
     } else {
       item.standing = Standing::kNew;
@@ -223,7 +226,7 @@ class PairJudge {
 
   const v1::Check& head_;
   const std::optional<v1::Check>& base_;
-  const CiSettings& settings_;
+  const client::CiSettings& settings_;
   std::vector<Item> base_items_;
 };
 
@@ -231,8 +234,8 @@ std::string Summarize(const std::vector<CheckPair>& pairs, const Judgement& judg
   std::vector<std::string> parts;
   for (const CheckPair& pair : pairs) {
     if (IsWhole(pair.head)) continue;
-    parts = {ExitCode(pair.head.verdict()) <= 1 ? "not all was checked"
-                                                : VerdictName(pair.head.verdict())};
+    parts = {client::ExitCode(pair.head.verdict()) <= 1 ? "not all was checked"
+                                                        : client::VerdictName(pair.head.verdict())};
   }
   for (const auto& [standing, words] : {std::pair(Standing::kNew, "new"),
                                         {Standing::kUndecided, "perhaps new"},
@@ -248,13 +251,13 @@ std::string Summarize(const std::vector<CheckPair>& pairs, const Judgement& judg
     return pair.head.verdict() == v1::Check::DETERMINISTIC && IsWhole(pair.head);
   });
   if (is_clean) parts.insert(parts.begin(), "deterministic");
-  return parts.empty() ? VerdictName(pairs[0].head.verdict()) : absl::StrJoin(parts, ", ");
+  return parts.empty() ? client::VerdictName(pairs[0].head.verdict()) : absl::StrJoin(parts, ", ");
 }
 
 }  // namespace
 
 bool CanBeBaseline(const v1::Check& check) {
-  return ExitCode(check.verdict()) <= 1 && check.tests_unreached() == 0 &&
+  return client::ExitCode(check.verdict()) <= 1 && check.tests_unreached() == 0 &&
          std::ranges::all_of(check.targets(),
                              [&](const v1::Target& target) { return WasJudged(target, check); });
 }
@@ -289,7 +292,7 @@ Presence LookFor(const v1::Check& earlier, int finding, const v1::Check& later) 
   return chose_alike ? Presence::kNotBuilt : Presence::kCannotTell;
 }
 
-Judgement Judge(const std::vector<CheckPair>& pairs, const CiSettings& settings) {
+Judgement Judge(const std::vector<CheckPair>& pairs, const client::CiSettings& settings) {
   Judgement judgement;
   for (const CheckPair& pair : pairs) PairJudge(pair, settings).AddTo(judgement);
   std::ranges::stable_sort(judgement.items, {}, [](const Item& item) {
@@ -299,4 +302,4 @@ Judgement Judge(const std::vector<CheckPair>& pairs, const CiSettings& settings)
   return judgement;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -10,7 +10,7 @@
 #include "client/options/suite.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // A check of a change, and the same of its merge base.
 struct CheckPair {
@@ -44,7 +44,7 @@ struct Judgement {
   std::vector<Item> items;
 };
 
-Judgement Judge(const std::vector<CheckPair>& pairs, const CiSettings& settings);
+Judgement Judge(const std::vector<CheckPair>& pairs, const client::CiSettings& settings);
 
 // With kNotBuilt, an output that it reached was not written: that is up to date, or no part of the
 // build.
@@ -56,4 +56,4 @@ Presence LookFor(const v1::Check& earlier, int finding, const v1::Check& later);
 // Whether it ran far enough to say what its commit does.
 bool CanBeBaseline(const v1::Check& check);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -12,7 +12,7 @@
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 // Keeps the file under the 30 MB that GitLab reads.
@@ -44,8 +44,8 @@ class TestSuite {
     } else {
       ++(exit_code == 1 ? failures_ : errors_);
       absl::StrAppendFormat(&cases_, "      <%1$s type=\"%2$s\" message=\"%3$s\">%4$s</%1$s>\n",
-                            exit_code == 1 ? "failure" : "error", type, Xml(OneLine(message)),
-                            Xml(detail));
+                            exit_code == 1 ? "failure" : "error", type,
+                            Xml(client::OneLine(message)), Xml(detail));
     }
     cases_ += "    </testcase>\n";
   }
@@ -71,28 +71,29 @@ class TestSuite {
 }  // namespace
 
 std::string JunitReport(const v1::Check& check) {
-  const std::string subject = Subject(check);
+  const std::string subject = client::Subject(check);
   TestSuite suite(subject.empty() ? "lockstep" : subject);
-  suite.Add("deterministic", check.seconds(), ExitCode(check.verdict()),
-            VerdictName(check.verdict()), SummaryWithAdvice(check),
-            TextReport(check, Occasion::kJustRan));
+  suite.Add("deterministic", check.seconds(), client::ExitCode(check.verdict()),
+            client::VerdictName(check.verdict()), client::SummaryWithAdvice(check),
+            client::TextReport(check, client::Occasion::kJustRan));
   const bool warnings_fail = WarningsFail(check);
   for (int i = 0; i < std::min(check.findings_size(), kMostFindings); ++i) {
     const v1::Finding& finding = check.findings(i);
     // The number keeps names apart: of cases with one name, GitLab shows only the first.
     const std::string name = absl::StrCat(IsWarning(finding.kind()) ? "warning " : "finding ",
-                                          i + 1, ": ", Headline(finding));
+                                          i + 1, ": ", client::Headline(finding));
     suite.Add(name, 0, warnings_fail || !IsWarning(finding.kind()) ? 1 : 0,
-              v1::Finding::Kind_Name(finding.kind()), Headline(finding), FindingRows(finding));
+              v1::Finding::Kind_Name(finding.kind()), client::Headline(finding),
+              client::FindingRows(finding));
   }
   for (int i = 0; i < std::min(check.gaps_size(), kMostFindings); ++i) {
     const v1::Gap& gap = check.gaps(i);
     if (!BlocksPass(gap)) continue;
     suite.Add(absl::StrCat("gap ", i + 1, ": ", GapName(gap.kind())), 0,
-              ExitCode(v1::Check::INCOMPLETE), v1::Gap::Kind_Name(gap.kind()), gap.what(),
-              GapText(gap));
+              client::ExitCode(v1::Check::INCOMPLETE), v1::Gap::Kind_Name(gap.kind()), gap.what(),
+              client::GapText(gap));
   }
   return suite.Document();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -4,10 +4,10 @@
 
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // JUnit XML with a test case for the verdict, which fails whenever the exit code is not 0, and one
 // for each of the first 1,000 findings.
 std::string JunitReport(const v1::Check& check);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

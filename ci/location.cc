@@ -5,7 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 Location Locate(const v1::Check& check, std::string_view place) {
   Location location;
@@ -25,4 +25,4 @@ Location Locate(const v1::Check& check, std::string_view place) {
   return location;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

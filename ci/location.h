@@ -4,7 +4,7 @@
 
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 struct Location {
   // From the top of the tree if it lies there, and else absolute.
@@ -15,4 +15,4 @@ struct Location {
 // `place` is FILE or FILE:LINE, as a finding of the check has it.
 Location Locate(const v1::Check& check, std::string_view place);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

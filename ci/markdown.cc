@@ -11,7 +11,7 @@
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 using Standing = Judgement::Standing;
@@ -41,7 +41,7 @@ std::string_view TitleOf(const Judgement::Item& item, bool is_compared) {
 std::string ItemLine(const Judgement::Item& item, bool is_compared) {
   const v1::Finding& finding = *item.finding;
   std::string line =
-      absl::StrCat("**", TitleOf(item, is_compared), ":** ", KindInWords(finding.kind()));
+      absl::StrCat("**", TitleOf(item, is_compared), ":** ", client::KindInWords(finding.kind()));
   if (!finding.stage().empty()) absl::StrAppend(&line, ", in ", CodeSpan(finding.stage()));
   absl::StrAppend(&line, finding.site().empty() ? ", for " : ", at ",
                   CodeSpan(finding.site().empty() ? finding.unit() : finding.site()));
@@ -83,10 +83,10 @@ std::string ReplayCommand(const v1::Check& check) {
 std::string Facts(const CheckPair& pair) {
   const v1::Check& check = pair.head;
   std::string text =
-      absl::StrCat("- ", VerdictName(check.verdict()), ": ", CodeSpan(check.summary()));
+      absl::StrCat("- ", client::VerdictName(check.verdict()), ": ", CodeSpan(check.summary()));
   if (!check.request().targets().empty())
     absl::StrAppend(&text, ", for ", CodeSpan(absl::StrJoin(check.request().targets(), ", ")));
-  if (HasCompared(check)) {
+  if (client::HasCompared(check)) {
     absl::StrAppend(&text, ". Compared ", Counted(check.outputs_compared(), "output"), " and ",
                     Counted(check.stages_compared(), "stage"), " in ",
                     Counted(check.runs_size(), "run"));
@@ -97,15 +97,16 @@ std::string Facts(const CheckPair& pair) {
     absl::StrAppend(&text, "; ", Counted(check.tests_skipped(), "test"), " skipped");
   if (check.id() != 0) absl::StrAppend(&text, " (check ", check.id(), ")");
   if (pair.base) {
-    absl::StrAppend(
-        &text, ". The base, ", CodeSpan(pair.base->request().origin().commit().substr(0, 12)),
-        ", is ", VerdictName(pair.base->verdict()), " in ", Counted(pair.base->runs_size(), "run"));
+    absl::StrAppend(&text, ". The base, ",
+                    CodeSpan(pair.base->request().origin().commit().substr(0, 12)), ", is ",
+                    client::VerdictName(pair.base->verdict()), " in ",
+                    Counted(pair.base->runs_size(), "run"));
   }
   text += ".\n";
   for (int i = 0; i < std::min(check.gaps_size(), kMostGaps); ++i) {
     const v1::Gap& gap = check.gaps(i);
     absl::StrAppend(&text, BlocksPass(gap) ? "  - **Gap:** " : "  - Gap: ",
-                    CodeSpan(GapText(gap), kLongestGap), "\n");
+                    CodeSpan(client::GapText(gap), kLongestGap), "\n");
   }
   for (int i = 0; i < std::min(check.notes_size(), kMostNotes); ++i)
     absl::StrAppend(&text, "  - ", CodeSpan(check.notes(i)), "\n");
@@ -133,7 +134,7 @@ std::string Body(const std::vector<CheckPair>& pairs, const Judgement& judgement
   size_t room = most - std::min(most, end.size() + kRoomForCount);
   std::vector<std::string> entries;
   std::string first_details =
-      judgement.items.empty() ? "" : CodeBlock(FindingRows(*judgement.items[0].finding));
+      judgement.items.empty() ? "" : CodeBlock(client::FindingRows(*judgement.items[0].finding));
   const size_t reserved = first_details.size() < room / 2 ? first_details.size() : 0;
   for (const Judgement::Item& item : judgement.items) {
     std::string line = absl::StrCat("\n", ItemLine(item, is_compared), "\n");
@@ -143,7 +144,7 @@ std::string Body(const std::vector<CheckPair>& pairs, const Judgement& judgement
   }
   for (size_t i = 0; i < entries.size(); ++i) {
     const Judgement::Item& item = judgement.items[i];
-    const std::string details = CodeBlock(FindingRows(*item.finding));
+    const std::string details = CodeBlock(client::FindingRows(*item.finding));
     if ((is_compared && !item.fails) || details.size() > room) continue;
     room -= details.size();
     entries[i] += details;
@@ -158,7 +159,7 @@ std::string Body(const std::vector<CheckPair>& pairs, const Judgement& judgement
 }  // namespace
 
 std::string CodeSpan(std::string_view text, size_t most) {
-  const std::string line = OneLine(text, most);
+  const std::string line = client::OneLine(text, most);
   const std::string fence = LongerFence(line, 1);
   const char* gap = line.empty() || fence.size() > 1 || line.starts_with(' ') ? " " : "";
   return absl::StrCat(fence, gap, line, gap, fence);
@@ -169,7 +170,8 @@ std::string CodeBlock(std::string_view text) {
   size_t count = 0;
   for (const std::string_view line : absl::StrSplit(absl::StripSuffix(text, "\n"), '\n')) {
     if (++count > kMostLinesOfBlock) break;
-    absl::StrAppend(&lines, line.starts_with(' ') ? "" : " ", OneLine(line, kLongestLine), "\n");
+    absl::StrAppend(&lines, line.starts_with(' ') ? "" : " ", client::OneLine(line, kLongestLine),
+                    "\n");
   }
   const std::string fence = LongerFence(lines, 3);
   return absl::StrCat("\n", fence, "text\n", lines, count > kMostLinesOfBlock ? " ...\n" : "",
@@ -183,10 +185,10 @@ std::string MarkdownBody(const std::vector<CheckPair>& pairs, const Judgement& j
 
 std::string MarkdownReport(const v1::Check& check, size_t most) {
   const std::vector<CheckPair> pairs = {{check}};
-  const std::string heading = absl::StrCat("### Lockstep: ", VerdictName(check.verdict()), ", ",
-                                           CodeSpan(Subject(check), 100), "\n");
+  const std::string heading = absl::StrCat("### Lockstep: ", client::VerdictName(check.verdict()),
+                                           ", ", CodeSpan(client::Subject(check), 100), "\n");
   return heading + Body(pairs, Judge(pairs, {}), most - std::min(most, heading.size()),
                         /*is_compared=*/false);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

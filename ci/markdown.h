@@ -9,7 +9,7 @@
 
 #include "ci/judgement.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // One line, of at most `most` characters.
 std::string CodeSpan(std::string_view text, size_t most = 300);
@@ -23,4 +23,4 @@ std::string MarkdownBody(const std::vector<CheckPair>& pairs, const Judgement& j
 // One check, with its verdict as the heading.
 std::string MarkdownReport(const v1::Check& check, size_t most = size_t{900} << 10);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

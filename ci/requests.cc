@@ -6,14 +6,14 @@
 #include "ci/answers.h"
 #include "ci/markdown.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 using Kind = CommentCommand::Kind;
 
 constexpr const char* kProjectFile = "lockstep.toml";
 
-std::string Help(const Project& project) {
+std::string Help(const client::Project& project) {
   std::string text =
       "Commands: `/lockstep run SUITE[,SUITE] [target=sm_90]`, `/lockstep rerun`, `/lockstep "
       "cancel`, `/lockstep status`, `/lockstep help`.\n\nSuites:\n";
@@ -51,7 +51,7 @@ absl::StatusOr<std::string> WhyNotThisCommit(Forge& forge, const Comment& commen
 
 // Empty for a command that needs no words.
 absl::StatusOr<std::string> AnswerTo(Forge& forge, const Comment& comment, const PullRequest& pull,
-                                     const Project& project, CommentCommand& command) {
+                                     const client::Project& project, CommentCommand& command) {
   if (command.kind == Kind::kHelp) return Help(project);
   if (command.kind == Kind::kMistake)
     return absl::StrCat("Nothing was started: ", CodeSpan(command.mistake), "\n\n", Help(project));
@@ -86,8 +86,8 @@ absl::StatusOr<Pin> PinHead(Forge& forge, const Thread& thread, const PullReques
   return pin;
 }
 
-absl::StatusOr<Project> ProjectOf(const Pin& pin) {
-  return ParseProject(pin.project, absl::StrCat(kFetchedRoot, "/", kProjectFile));
+absl::StatusOr<client::Project> ProjectOf(const Pin& pin) {
+  return client::ParseProject(pin.project, absl::StrCat(kFetchedRoot, "/", kProjectFile));
 }
 
 absl::StatusOr<Request> Consider(Forge& forge, const Comment& comment) {
@@ -95,8 +95,8 @@ absl::StatusOr<Request> Consider(Forge& forge, const Comment& comment) {
   ASSIGN_OR_RETURN(const PullRequest pull, forge.Pull(comment.thread));
   const absl::StatusOr<Pin> pin = PinHead(forge, comment.thread, pull);
   if (absl::IsUnavailable(pin.status())) return pin.status();
-  const absl::StatusOr<Project> read = pin.ok() ? ProjectOf(*pin) : pin.status();
-  const Project project = read.value_or(Project());
+  const absl::StatusOr<client::Project> read = pin.ok() ? ProjectOf(*pin) : pin.status();
+  const client::Project project = read.value_or(client::Project());
   CommentCommand command = ParseComment(comment.body, project);
   if (command.kind == Kind::kNone) return Request();
   if (!read.ok()) {
@@ -131,4 +131,4 @@ absl::Status Welcome(Forge& forge, const Comment& opening) {
   return may_write ? absl::OkStatus() : SayWhoMayStart(forge, opening.thread);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -8,11 +8,11 @@
 #include "ci/comment_command.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // NOT_FOUND if the base branch has no lockstep.toml.
 absl::StatusOr<Pin> PinHead(Forge& forge, const Thread& thread, const PullRequest& pull);
-absl::StatusOr<Project> ProjectOf(const Pin& pin);
+absl::StatusOr<client::Project> ProjectOf(const Pin& pin);
 
 struct Request {
   // kRun, kCancel, or kNone if there is no more to do.
@@ -26,4 +26,4 @@ absl::StatusOr<Request> Consider(Forge& forge, const Comment& comment);
 // Tells the author of a new pull request who can start a check, unless they can.
 absl::Status Welcome(Forge& forge, const Comment& opening);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -14,13 +14,13 @@
 #include "ci/severity.h"
 #include "client/report/gap_report.h"
 #include "client/report/text_report.h"
-#include "client/version.h"
 #include "client/report/wording.h"
+#include "client/version.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 using v1::Finding;
@@ -85,7 +85,8 @@ std::string Result(const v1::Check& check, const Finding& finding, bool fails) {
       absl::StrCat(finding.kind(), "\n", finding.cause(), "\n", finding.stage(), "\n", uri);
   // In a SARIF message, square brackets make links.
   const std::string message = absl::StrReplaceAll(
-      absl::StrCat(Headline(finding), "\n", FindingRows(finding)), {{"[", "\\["}, {"]", "\\]"}});
+      absl::StrCat(client::Headline(finding), "\n", client::FindingRows(finding)),
+      {{"[", "\\["}, {"]", "\\]"}});
   return absl::StrFormat(kResult, RuleId(finding.kind()), fails ? "error" : "warning",
                          Json(message), uri, location.line,
                          XXH3_64bits(identity.data(), identity.size()));
@@ -109,17 +110,18 @@ std::string SarifReport(const v1::Check& check) {
   std::vector<std::string> rules;
   rules.reserve(kinds.size());
   for (const Finding::Kind kind : kinds) {
-    rules.push_back(absl::StrFormat(kRule, RuleId(kind), Json(KindInWords(kind))));
+    rules.push_back(absl::StrFormat(kRule, RuleId(kind), Json(client::KindInWords(kind))));
   }
-  const int exit_code = ExitCode(check.verdict());
+  const int exit_code = client::ExitCode(check.verdict());
   std::vector<std::string> notifications = {
       Notification(exit_code <= 1 ? "note" : "error",
-                   absl::StrCat(VerdictName(check.verdict()), ": ", check.summary()))};
+                   absl::StrCat(client::VerdictName(check.verdict()), ": ", check.summary()))};
   for (const v1::Gap& gap : check.gaps())
-    notifications.push_back(Notification(BlocksPass(gap) ? "error" : "note", GapText(gap)));
+    notifications.push_back(Notification(BlocksPass(gap) ? "error" : "note", client::GapText(gap)));
   for (const std::string& note : check.notes()) notifications.push_back(Notification("note", note));
-  return absl::StrFormat(kDocument, kVersion, absl::StrJoin(rules, ", "), exit_code <= 1, exit_code,
-                         absl::StrJoin(notifications, ", "), absl::StrJoin(results, ", "));
+  return absl::StrFormat(kDocument, client::kVersion, absl::StrJoin(rules, ", "), exit_code <= 1,
+                         exit_code, absl::StrJoin(notifications, ", "),
+                         absl::StrJoin(results, ", "));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -5,12 +5,12 @@
 #include "client/report/wording.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Whether warnings are what failed this check, as they can under --strict.
 inline bool WarningsFail(const v1::Check& check) {
-  return ExitCode(check.verdict()) == 1 &&
+  return client::ExitCode(check.verdict()) == 1 &&
          std::ranges::all_of(check.findings(), IsWarning, &v1::Finding::kind);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

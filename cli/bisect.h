@@ -2,7 +2,7 @@
 
 #include "cli/checking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 inline constexpr Flag kBisectFlag = {
     "bisect", "ID",
@@ -12,7 +12,7 @@ inline constexpr Flag kBisectFlag = {
 inline constexpr int kAbortBisection = 128;
 
 // `given` is what the command line names to check, if it does. Otherwise it is what that check ran.
-int Bisect(const std::optional<absl::StatusOr<CheckOptions>>& given, const Arguments& arguments,
-           const Context& context);
+int Bisect(const std::optional<absl::StatusOr<client::CheckOptions>>& given,
+           const Arguments& arguments, const Context& context);
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

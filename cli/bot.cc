@@ -5,7 +5,7 @@
 #include "cli/connection.h"
 #include "cli/interrupts.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kBotConfigFlag = {"config", "FILE", "The bot's settings"};
@@ -25,16 +25,17 @@ absl::StatusOr<Endpoint> AwaitServer(const std::string& address, const Context& 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   const std::string path = arguments.Value(kBotConfigFlag.name);
   if (path.empty()) return absl::InvalidArgumentError("bot needs --config FILE");
-  ASSIGN_OR_RETURN(const BotConfig config, LoadBotConfig(AbsolutePath(path, context.directory)));
+  ASSIGN_OR_RETURN(const ci::BotConfig config,
+                   ci::LoadBotConfig(AbsolutePath(path, context.directory)));
   std::string address = arguments.Value(kServerFlag.name);
   if (address.empty())
     address = config.server.empty() ? context.Variable("LOCKSTEP_SERVER") : config.server;
   if (address.empty())
     return absl::InvalidArgumentError(
         "bot needs --server ADDRESS, or server in the file of --config");
-  ASSIGN_OR_RETURN(const std::unique_ptr<Forge> forge,
-                   (config.forge == "gitlab" ? NewGitLab : NewGitHub)(config.access));
-  ASSIGN_OR_RETURN(const std::unique_ptr<BotState> state, BotState::Open(config.state));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ci::Forge> forge,
+                   (config.forge == "gitlab" ? ci::NewGitLab : ci::NewGitHub)(config.access));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ci::BotState> state, ci::BotState::Open(config.state));
   // Comments count from here on.
   for (const std::string& repository : config.repositories)
     RETURN_IF_ERROR(state->Polled(repository).status());
@@ -42,17 +43,17 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   const Interrupts interrupts;
   const Log log(&context.err);
   ASSIGN_OR_RETURN(Endpoint server, AwaitServer(address, context, log));
-  const Client client(std::move(server));
-  Builder builder(
+  const client::Client client(std::move(server));
+  ci::Builder builder(
       config, *state, client,
-      WithoutSecrets(context.environment, {config.access.token, config.access.webhook_secret}),
+      ci::WithoutSecrets(context.environment, {config.access.token, config.access.webhook_secret}),
       log);
-  Bot bot(config, *forge, *state, builder, log);
-  std::unique_ptr<HttpListener> listener;
+  ci::Bot bot(config, *forge, *state, builder, log);
+  std::unique_ptr<ci::HttpListener> listener;
   if (!config.listen.empty()) {
     ASSIGN_OR_RETURN(const Address port, Address::Parse(config.listen));
-    ASSIGN_OR_RETURN(listener, HttpListener::Start(port, config.certificate, config.key,
-                                                   std::bind_front(&Bot::Receive, &bot)));
+    ASSIGN_OR_RETURN(listener, ci::HttpListener::Start(port, config.certificate, config.key,
+                                                       std::bind_front(&ci::Bot::Receive, &bot)));
   }
   log.Write("bot started",
             {{"port", listener ? absl::StrCat(listener->port()) : ""}, {"state", config.state}});
@@ -77,4 +78,4 @@ Command BotCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -7,13 +7,13 @@
 #include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/report/saved_outputs.h"
 #include "client/options/suite.h"
+#include "client/report/saved_outputs.h"
 #include "compiler_core/engine.h"
 #include "proto/masking.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr std::string_view kExamples = R"(  lockstep check -- nvcc -c saxpy.cu -o saxpy.o
@@ -33,7 +33,7 @@ constexpr Flag kRecordFlag = {"record-to", "ADDRESS",
                               "Run here, and store the result on this server too"};
 
 absl::Status ChooseCommand(const Arguments& arguments, const Context& context,
-                           CheckOptions& options) {
+                           client::CheckOptions& options) {
   if (arguments.operand && arguments.command) {
     return absl::InvalidArgumentError(
         absl::StrCat("give a suite or a command, not both: '", *arguments.operand,
@@ -45,7 +45,7 @@ absl::Status ChooseCommand(const Arguments& arguments, const Context& context,
     return absl::OkStatus();
   }
   if (arguments.operand) {
-    ASSIGN_OR_RETURN(options, LoadSuite(*arguments.operand, context.directory));
+    ASSIGN_OR_RETURN(options, client::LoadSuite(*arguments.operand, context.directory));
     return absl::OkStatus();
   }
   if (!arguments.command || arguments.command->empty()) {
@@ -57,7 +57,7 @@ absl::Status ChooseCommand(const Arguments& arguments, const Context& context,
   return absl::OkStatus();
 }
 
-absl::Status Record(const v1::Check& check, const Client& own, const Client& server,
+absl::Status Record(const v1::Check& check, const client::Client& own, const client::Client& server,
                     const Context& context) {
   std::map<std::string, std::string> parts = {{"", check.SerializeAsString()}};
   for (const std::string& id : BlobsOf(check)) {
@@ -74,12 +74,13 @@ absl::Status Record(const v1::Check& check, const Client& own, const Client& ser
 }
 
 // The service has the outputs only with their secrets masked, and the user is to get the real ones.
-absl::Status Save(v1::Check check, const Client& client, const CheckOptions& options) {
+absl::Status Save(v1::Check check, const client::Client& client,
+                  const client::CheckOptions& options) {
   const Secrets secrets = SecretsOf(options.request);
   RestoreSecrets(secrets, check).IgnoreError();
   const auto read = [&](const v1::Output& output) -> absl::StatusOr<std::string> {
     const auto is_real = [&](const std::string& content) {
-      return OutputDigest(content) == output.digest();
+      return engine::OutputDigest(content) == output.digest();
     };
     ASSIGN_OR_RETURN(std::string content, client.ReadBlob(output.blob()));
     if (!is_real(content)) content = secrets.RestoreFile(std::move(content));
@@ -87,32 +88,33 @@ absl::Status Save(v1::Check check, const Client& client, const CheckOptions& opt
     return absl::DataLossError(
         absl::StrCat("cannot save ", output.path(), ": it holds a secret that is not set here"));
   };
-  return SaveOutputs(check, read, options.save);
+  return client::SaveOutputs(check, read, options.save);
 }
 
 // A failure to save the outputs, or to record it elsewhere, does not lose the verdict.
-absl::StatusOr<v1::Check> Perform(const CheckOptions& options, const Arguments& arguments,
+absl::StatusOr<v1::Check> Perform(const client::CheckOptions& options, const Arguments& arguments,
                                   const Context& context, absl::Status& afterwards) {
-  if (!options.save.empty()) RETURN_IF_ERROR(ProbeFolder(options.save));
+  if (!options.save.empty()) RETURN_IF_ERROR(client::ProbeFolder(options.save));
   const std::string record_to = arguments.Value(kRecordFlag.name);
   if (!record_to.empty()) RETURN_IF_ERROR(Address::Parse(record_to).status());
   const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
   const auto open = record_to.empty() ? Connection::Open : Connection::OpenOwn;
   ASSIGN_OR_RETURN(const Connection connection,
-                   open(arguments, context, Store::IfMissing::kCreate));
+                   open(arguments, context, server::Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(v1::Check check,
                    PerformCheck(connection, options, context, interrupts.raised()));
   if (!options.save.empty()) afterwards = Save(check, *connection.client, options);
   if (!record_to.empty()) {
     Interrupts::NothingToCleanUp();
     const absl::StatusOr<Endpoint> server = DialServer(record_to, context);
-    afterwards.Update(server.ok() ? Record(check, *connection.client, Client(*server), context)
-                                  : server.status());
+    afterwards.Update(server.ok()
+                          ? Record(check, *connection.client, client::Client(*server), context)
+                          : server.status());
   }
   return check;
 }
 
-absl::StatusOr<int> Detach(CheckOptions options, const Arguments& arguments,
+absl::StatusOr<int> Detach(client::CheckOptions options, const Arguments& arguments,
                            const Context& context) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty() || arguments.flags.contains(kRecordFlag.name))
@@ -124,7 +126,7 @@ absl::StatusOr<int> Detach(CheckOptions options, const Arguments& arguments,
   }
   const Interrupts interrupts;
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   OfferInput(context, options.request);
   ASSIGN_OR_RETURN(const int64_t id,
                    SubmitCheck(connection, options, context, interrupts.raised()));
@@ -145,7 +147,7 @@ v1::Check Refusal(const v1::CheckRequest& request, const absl::Status& reason) {
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  CheckOptions options;
+  client::CheckOptions options;
   absl::Status usage = ChooseCommand(arguments, context, options);
   if (arguments.flags.contains(kBisectFlag.name)) {
     for (const std::string_view flag : {kDetachFlag.name, kRecordFlag.name, {"save"}}) {
@@ -155,7 +157,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     // A suite may be missing from one commit, but a wrong command line is wrong in all.
     if (arguments.command) RETURN_IF_ERROR(usage);
     if (!arguments.operand && !arguments.command) return Bisect(std::nullopt, arguments, context);
-    return Bisect(usage.ok() ? absl::StatusOr<CheckOptions>(options) : usage, arguments, context);
+    return Bisect(usage.ok() ? absl::StatusOr<client::CheckOptions>(options) : usage, arguments,
+                  context);
   }
   if (arguments.flags.contains(kFindingFlag.name))
     usage.Update(absl::InvalidArgumentError("--finding goes with --bisect"));
@@ -194,4 +197,4 @@ Command CheckCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -17,32 +17,32 @@
 #include "cli/interrupts.h"
 #include "client/report/json_report.h"
 #include "client/report/progress_display.h"
+#include "client/report/styled_text.h"
+#include "client/report/text_report.h"
+#include "client/report/wording.h"
 #include "client/transport/git.h"
 #include "client/transport/tree.h"
 #include "client/transport/upload.h"
 #include "client/transport/variables.h"
-#include "client/report/styled_text.h"
-#include "client/report/text_report.h"
-#include "client/report/wording.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 std::vector<Flag> CheckFlags(std::initializer_list<std::string_view> names) {
   std::vector<Flag> flags;
-  for (const CheckOption& option : AllCheckOptions()) {
+  for (const client::CheckOption& option : client::AllCheckOptions()) {
     if (names.size() != 0 && std::ranges::count(names, option.name) == 0) continue;
-    flags.push_back(
-        {option.name, option.placeholder, option.help, option.kind == CheckOption::Kind::kList});
+    flags.push_back({option.name, option.placeholder, option.help,
+                     option.kind == client::CheckOption::Kind::kList});
   }
   flags.insert(flags.end(), {kDatabaseFlag, kServerFlag});
   return flags;
 }
 
 absl::Status ApplyCheckFlags(const Arguments& arguments, const Context& context,
-                             CheckOptions& options) {
+                             client::CheckOptions& options) {
   absl::Status first_mistake;
-  for (const CheckOption& option : AllCheckOptions()) {
+  for (const client::CheckOption& option : client::AllCheckOptions()) {
     const auto given = arguments.flags.find(option.name);
     if (given == arguments.flags.end()) continue;
     if (const absl::Status set = option.Set(given->second, context.directory, options); !set.ok()) {
@@ -59,7 +59,7 @@ absl::Status ApplyCheckFlags(const Arguments& arguments, const Context& context,
   return first_mistake;
 }
 
-absl::Status AddReports(CheckOptions& options, Destinations& destinations) {
+absl::Status AddReports(client::CheckOptions& options, Destinations& destinations) {
   absl::Status status;
   for (std::string* path : {&options.json, &options.junit, &options.sarif, &options.markdown}) {
     if (const absl::Status added = destinations.Add(*path); !added.ok()) {
@@ -70,17 +70,19 @@ absl::Status AddReports(CheckOptions& options, Destinations& destinations) {
   return status;
 }
 
-absl::Status WriteReports(const v1::Check& check, const CheckOptions& options,
+absl::Status WriteReports(const v1::Check& check, const client::CheckOptions& options,
                           const Destinations& destinations) {
   absl::Status status;
   if (!options.json.empty()) {
-    const absl::StatusOr<std::string> json = JsonReport(check);
+    const absl::StatusOr<std::string> json = client::JsonReport(check);
     status = json.ok() ? destinations.Write(options.json, *json) : json.status();
   }
-  if (!options.junit.empty()) status.Update(destinations.Write(options.junit, JunitReport(check)));
-  if (!options.sarif.empty()) status.Update(destinations.Write(options.sarif, SarifReport(check)));
+  if (!options.junit.empty())
+    status.Update(destinations.Write(options.junit, ci::JunitReport(check)));
+  if (!options.sarif.empty())
+    status.Update(destinations.Write(options.sarif, ci::SarifReport(check)));
   if (!options.markdown.empty())
-    status.Update(destinations.Write(options.markdown, MarkdownReport(check)));
+    status.Update(destinations.Write(options.markdown, ci::MarkdownReport(check)));
   return status;
 }
 
@@ -94,22 +96,22 @@ void AddToJobSummary(std::string_view markdown, const Context& context) {
     WriteAll(file.get(), absl::StrCat(markdown, "\n"), path).IgnoreError();
 }
 
-absl::StatusOr<int> Conclude(const v1::Check& check, const CheckOptions& options,
+absl::StatusOr<int> Conclude(const v1::Check& check, const client::CheckOptions& options,
                              const Destinations& destinations, const Context& context) {
   // Files come first, since a closed pipe ends the process.
   const absl::Status written = WriteReports(check, options, destinations);
   if (!context.Variable("GITHUB_STEP_SUMMARY").empty())
-    AddToJobSummary(MarkdownReport(check, 100'000), context);
+    AddToJobSummary(ci::MarkdownReport(check, 100'000), context);
   (destinations.takes_standard_output() ? context.err : context.out)
-      << Painted(TextReport(check, Occasion::kJustRan),
-                 context.color && !destinations.takes_standard_output());
+      << client::Painted(client::TextReport(check, client::Occasion::kJustRan),
+                         context.color && !destinations.takes_standard_output());
   RETURN_IF_ERROR(written);
-  return ExitCode(check.verdict());
+  return client::ExitCode(check.verdict());
 }
 
 void KeepTravellingVariables(std::span<const std::string> named, v1::CheckRequest& request) {
   const std::vector<std::string> all(request.environment().begin(), request.environment().end());
-  std::vector<std::string> sent = TravellingVariables(all, named);
+  std::vector<std::string> sent = client::TravellingVariables(all, named);
   // The server can mask a secret in the command, or in CFLAGS, only if it is told that it is one.
   const std::string text = absl::StrCat(CommandText(request), "\n", absl::StrJoin(sent, "\n"));
   for (std::string& variable : Secrets(all).VariablesIn(text)) {
@@ -118,8 +120,9 @@ void KeepTravellingVariables(std::span<const std::string> named, v1::CheckReques
   request.mutable_environment()->Assign(sent.begin(), sent.end());
 }
 
-absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOptions& options,
-                                    const Context& context, const std::atomic<bool>& interrupted) {
+absl::StatusOr<int64_t> SubmitCheck(const Connection& connection,
+                                    const client::CheckOptions& options, const Context& context,
+                                    const std::atomic<bool>& interrupted) {
   Interrupts::NothingToCleanUp();
   v1::CheckRequest request = options.request;
   // Only a worker can tell whether the tools are there.
@@ -134,26 +137,26 @@ absl::StatusOr<int64_t> SubmitCheck(const Connection& connection, const CheckOpt
     return absl::InvalidArgumentError(
         "a server takes a tree other than /, with the working directory in it: see --root");
   KeepTravellingVariables(options.variables, request);
-  CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
-  ASSIGN_OR_RETURN(const Tree tree,
-                   ReadTree(connection.server(), request.root(), request.directory(),
-                            options.inputs, context.environment, interrupted));
+  client::CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
+  ASSIGN_OR_RETURN(const client::Tree tree,
+                   client::ReadTree(connection.server(), request.root(), request.directory(),
+                                    options.inputs, context.environment, interrupted));
   for (const std::string& warning : tree.warnings)
-    context.err << "lockstep: warning: " + OneLine(warning) + "\n";
-  return Submit(connection.server(), std::move(request), tree.files, interrupted);
+    context.err << "lockstep: warning: " + client::OneLine(warning) + "\n";
+  return client::Submit(connection.server(), std::move(request), tree.files, interrupted);
 }
 
-absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const CheckOptions& options,
-                                       const Context& context,
+absl::StatusOr<v1::Check> PerformCheck(const Connection& connection,
+                                       const client::CheckOptions& options, const Context& context,
                                        const std::atomic<bool>& interrupted) {
   const auto perform = [&](const v1::CheckRequest& request) -> absl::StatusOr<v1::Check> {
-    CheckOptions now = options;
+    client::CheckOptions now = options;
     now.request = request;
     if (connection.is_remote()) {
       ASSIGN_OR_RETURN(const int64_t id, SubmitCheck(connection, now, context, interrupted));
       return connection.client->WatchCheck(id, ProgressShower(context), interrupted);
     }
-    CompleteOrigin(request.directory(), context.environment, *now.request.mutable_origin());
+    client::CompleteOrigin(request.directory(), context.environment, *now.request.mutable_origin());
     return connection.client->RunCheck(now.request, ProgressShower(context), interrupted);
   };
   return PerformWithInput(options.request, connection.is_remote(), context, interrupted, perform);
@@ -161,11 +164,11 @@ absl::StatusOr<v1::Check> PerformCheck(const Connection& connection, const Check
 
 std::function<void(const v1::Progress&)> ProgressShower(const Context& context,
                                                         std::string activity) {
-  return [display = std::make_shared<ProgressDisplay>(context.err, context.terminal_columns,
-                                                      std::move(activity)),
+  return [display = std::make_shared<client::ProgressDisplay>(context.err, context.terminal_columns,
+                                                              std::move(activity)),
           start = absl::Now()](const v1::Progress& progress) {
     display->Show(progress, absl::Now() - start);
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

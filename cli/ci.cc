@@ -10,7 +10,7 @@
 #include "cli/interrupts.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kTargetFlag = {"target", "ARCH", "Check this target; with --from, insist on it",
@@ -39,12 +39,14 @@ absl::Status TakeDuration(const Arguments& arguments, const Flag& flag, absl::Du
 }
 
 auto Warner(const Context& context) {
-  return [&](std::string_view text) { context.err << "lockstep: " + OneLine(text, 1000) + "\n"; };
+  return [&](std::string_view text) {
+    context.err << "lockstep: " + client::OneLine(text, 1000) + "\n";
+  };
 }
 
-absl::StatusOr<JobPlace> PlaceOf(const Arguments& arguments, const Context& context) {
-  ASSIGN_OR_RETURN(JobPlace place,
-                   FindJobPlace([&](std::string_view name) { return context.Variable(name); }));
+absl::StatusOr<ci::JobPlace> PlaceOf(const Arguments& arguments, const Context& context) {
+  ASSIGN_OR_RETURN(ci::JobPlace place,
+                   ci::FindJobPlace([&](std::string_view name) { return context.Variable(name); }));
   for (const auto& [flag, field] : {std::pair(&kForgeFlag, &place.forge),
                                     {&kApiFlag, &place.access.url},
                                     {&kRepositoryFlag, &place.thread.repository}}) {
@@ -65,42 +67,45 @@ absl::StatusOr<JobPlace> PlaceOf(const Arguments& arguments, const Context& cont
 absl::StatusOr<Connection> Connect(const Arguments& arguments, const Context& context,
                                    bool has_token) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
-  if (!address.empty()) return Connection::Open(arguments, context, Store::IfMissing::kCreate);
-  ASSIGN_OR_RETURN(const Config config, ConfigOf(arguments, context));
+  if (!address.empty())
+    return Connection::Open(arguments, context, server::Store::IfMissing::kCreate);
+  ASSIGN_OR_RETURN(const server::Config config, ConfigOf(arguments, context));
   if (config.allow_unsandboxed && has_token)
     return absl::InvalidArgumentError(
         "without a sandbox, the code under test could read the token: run with none and --export, "
         "and answer from another job with --from");
   ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
-  ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(database, Store::IfMissing::kCreate));
+  ASSIGN_OR_RETURN(std::unique_ptr<server::Store> store,
+                   server::Store::Open(database, server::Store::IfMissing::kCreate));
   Connection connection;
-  ASSIGN_OR_RETURN(connection.own_server, Server::Start(context.engine, std::move(store), config,
-                                                        Log(), context.environment, {}));
-  connection.client = std::make_unique<Client>(connection.own_server->Connect());
+  ASSIGN_OR_RETURN(connection.own_server,
+                   server::Server::Start(context.engine, std::move(store), config, Log(),
+                                         context.environment, {}));
+  connection.client = std::make_unique<client::Client>(connection.own_server->Connect());
   return connection;
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   if (arguments.flags.contains(kFromFlag.name) && arguments.flags.contains(kExportFlag.name))
     return absl::InvalidArgumentError("give --from or --export, not both");
-  CiJob job{.suites = arguments.operand.value_or(""),
-            .export_folder = arguments.Value(kExportFlag.name),
-            .directory = context.directory,
-            .on_progress = ProgressShower(context)};
+  ci::CiJob job{.suites = arguments.operand.value_or(""),
+                .export_folder = arguments.Value(kExportFlag.name),
+                .directory = context.directory,
+                .on_progress = ProgressShower(context)};
   for (const std::string& target : arguments.Values(kTargetFlag.name)) job.targets.insert(target);
   ASSIGN_OR_RETURN(job.place, PlaceOf(arguments, context));
-  ASSIGN_OR_RETURN(job.baselines, LoadChecks(arguments.Values(kBaselineFlag.name)));
+  ASSIGN_OR_RETURN(job.baselines, ci::LoadChecks(arguments.Values(kBaselineFlag.name)));
   if (arguments.flags.contains(kFromFlag.name)) {
-    ASSIGN_OR_RETURN(job.exports, LoadChecks(arguments.Values(kFromFlag.name)));
+    ASSIGN_OR_RETURN(job.exports, ci::LoadChecks(arguments.Values(kFromFlag.name)));
   }
-  job.environment = WithoutSecrets(context.environment,
-                                   {job.place.access.token, context.Variable("CI_JOB_TOKEN")});
+  job.environment = ci::WithoutSecrets(context.environment,
+                                       {job.place.access.token, context.Variable("CI_JOB_TOKEN")});
   job.warn = Warner(context);
   RETURN_IF_ERROR(TakeDuration(arguments, kTimeoutFlag, job.timeout));
   RETURN_IF_ERROR(TakeDuration(arguments, kPollFlag, job.poll));
   const Interrupts interrupts;
   Connection connection;
-  job.connect = [&]() -> absl::StatusOr<const Client*> {
+  job.connect = [&]() -> absl::StatusOr<const client::Client*> {
     if (connection.client == nullptr) {
       ASSIGN_OR_RETURN(connection, Connect(arguments, context,
                                            !job.place.access.token.empty() ||
@@ -108,7 +113,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     }
     return connection.client.get();
   };
-  ASSIGN_OR_RETURN(const JobResult result, RunJob(job, interrupts.raised()));
+  ASSIGN_OR_RETURN(const ci::JobResult result, ci::RunJob(job, interrupts.raised()));
   context.out << (result.markdown.empty() ? "nothing to run\n" : result.markdown);
   AddToJobSummary(result.markdown, context);
   constexpr int kExitCodes[] = {0, 2, 2, 1};
@@ -116,10 +121,10 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 }
 
 absl::StatusOr<int> Close(const Arguments& arguments, const Context& context) {
-  CiJob job{.warn = Warner(context)};
+  ci::CiJob job{.warn = Warner(context)};
   ASSIGN_OR_RETURN(job.place, PlaceOf(arguments, context));
   const Interrupts interrupts;
-  RETURN_IF_ERROR(CloseJobs(job, interrupts.raised()));
+  RETURN_IF_ERROR(ci::CloseJobs(job, interrupts.raised()));
   return 0;
 }
 
@@ -127,28 +132,29 @@ absl::StatusOr<int> Parse(const Arguments& arguments, const Context& context) {
   if (!arguments.operand)
     return absl::InvalidArgumentError(
         "give the text of a comment, as in: lockstep ci parse 'run kernels'");
-  Project project;
-  ASSIGN_OR_RETURN(const std::string path, FindProjectFile(context.directory));
+  client::Project project;
+  ASSIGN_OR_RETURN(const std::string path, client::FindProjectFile(context.directory));
   if (path.empty()) {
     context.err << "lockstep: there is no lockstep.toml here, and so no suite\n";
   } else {
     ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-    ASSIGN_OR_RETURN(project, ParseProject(text, path));
+    ASSIGN_OR_RETURN(project, client::ParseProject(text, path));
   }
-  const CommentCommand command = ParseComment(*arguments.operand, project);
+  const ci::CommentCommand command = ci::ParseComment(*arguments.operand, project);
   constexpr const char* kWords[] = {"nothing", "run",  "rerun", "cancel",
                                     "status",  "help", "refuse"};
   std::string text = kWords[static_cast<size_t>(command.kind)];
-  for (const Variant& variant : command.variants)
+  for (const ci::Variant& variant : command.variants)
     absl::StrAppend(&text, &variant == command.variants.data() ? " " : ", ", variant.Label());
   if (!command.commit.empty()) absl::StrAppend(&text, ", if the head is ", command.commit);
   if (command.is_bare) text += ", in a thread where Lockstep has results";
-  if (command.kind == CommentCommand::Kind::kMistake) {
+  if (command.kind == ci::CommentCommand::Kind::kMistake) {
     absl::StrAppend(&text, ": ", command.mistake, "\nsuites:");
     for (const auto& [name, suite] : project.suites) absl::StrAppend(&text, " ", name);
   }
-  context.out << Inert(Printable(text)) << "\n";
-  return command.kind == CommentCommand::Kind::kRun || command.kind == CommentCommand::Kind::kRerun
+  context.out << client::Inert(Printable(text)) << "\n";
+  return command.kind == ci::CommentCommand::Kind::kRun ||
+                 command.kind == ci::CommentCommand::Kind::kRerun
              ? 0
              : 1;
 }
@@ -195,4 +201,4 @@ Command CiParseCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

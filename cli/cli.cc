@@ -22,7 +22,7 @@
 #include "client/options/suggestion.h"
 #include "client/version.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr int kErrorExitCode = 2;
@@ -57,7 +57,7 @@ std::string CommitOfBuild() {
 absl::Status UnknownCommand(const std::string& word, std::span<const Command> commands) {
   std::vector<std::string> names = {"--help", "--version"};
   for (const Command& command : commands) names.emplace_back(command.name);
-  std::string hint = DidYouMean(word, names);
+  std::string hint = client::DidYouMean(word, names);
   if (hint.empty() && word.starts_with('-')) hint = "; options follow the command's name";
   return absl::InvalidArgumentError(
       absl::StrCat(word.starts_with('-') ? "unknown option '" : "unknown command '", word, "'",
@@ -80,7 +80,7 @@ absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& 
     return 0;
   }
   if (words[0] == "--version") {
-    context.out << "lockstep " << kVersion << " (commit " << CommitOfBuild() << ")\n";
+    context.out << "lockstep " << client::kVersion << " (commit " << CommitOfBuild() << ")\n";
     return 0;
   }
   const bool is_command = std::ranges::count(commands, words[0], &Command::name) != 0;
@@ -145,4 +145,4 @@ int RunCommandLine(std::span<const std::string> words, const Context& context) {
   return bisects ? kAbortBisection : kErrorExitCode;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -5,9 +5,9 @@
 
 #include "cli/context.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 // The whole program. `words` is the command line without the program's name. Returns the exit code.
 int RunCommandLine(std::span<const std::string> words, const Context& context);
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

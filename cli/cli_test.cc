@@ -15,7 +15,7 @@
 #include "gtest/gtest.h"
 #include "server/server.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 using testing::AllOf;
@@ -62,16 +62,17 @@ class CliTest : public testing::Test {
   std::optional<v1::CheckRequest> request_;
   v1::Check result_;
   std::function<void(const std::atomic<bool>&)> meanwhile_ = [](const std::atomic<bool>&) {};
-  const Engine engine_ = {
-      [](const v1::CheckRequest& request) {
-        return request.vary() == "nonsense" ? absl::InvalidArgumentError("unknown dimension")
-                                            : absl::OkStatus();
-      },
-      [this](const v1::CheckRequest& request, CheckSink&, const std::atomic<bool>& cancelled) {
-        request_ = request;
-        meanwhile_(cancelled);
-        return result_;
-      }};
+  const server::Engine engine_ = {[](const v1::CheckRequest& request) {
+                                    return request.vary() == "nonsense"
+                                               ? absl::InvalidArgumentError("unknown dimension")
+                                               : absl::OkStatus();
+                                  },
+                                  [this](const v1::CheckRequest& request, engine::CheckSink&,
+                                         const std::atomic<bool>& cancelled) {
+                                    request_ = request;
+                                    meanwhile_(cancelled);
+                                    return result_;
+                                  }};
 };
 
 TEST_F(CliTest, FlagsReachTheEngine) {
@@ -300,8 +301,9 @@ TEST_F(CliTest, FlagsWinOverVariables) {
 
 TEST_F(CliTest, ALargeCheckTravelsThroughAnySocket) {
   const auto server =
-      Server::Start(engine_, Store::Open(database_, Store::IfMissing::kCreate).value(),
-                    {.listen = {"unix:a%41?b#c"}, .tasks = 0}, Log(), {}, {})
+      server::Server::Start(
+          engine_, server::Store::Open(database_, server::Store::IfMissing::kCreate).value(),
+          {.listen = {"unix:a%41?b#c"}, .tasks = 0}, Log(), {}, {})
           .value();
   EXPECT_TRUE(std::filesystem::is_socket("a%41?b#c"));
   result_.add_findings()->set_diff(std::string(5 << 20, 'x'));
@@ -313,4 +315,4 @@ TEST_F(CliTest, ALargeCheckTravelsThroughAnySocket) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::cli

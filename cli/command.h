@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "cli/context.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 struct Flag {
   std::string_view name;
@@ -100,4 +100,4 @@ Command CiParseCommand();
 Command DaceCheckCommand();
 Command DaceCiCheckCommand();
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -11,7 +11,7 @@
 #include "compiler_core/engine.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 struct Compared {
@@ -33,13 +33,13 @@ absl::StatusOr<Compared> CompareOnService(const Arguments& arguments, const Cont
   request.set_second(second);
   request.set_ulp(ulp);
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   Compared compared;
   ASSIGN_OR_RETURN(compared.comparison,
                    connection.server().Call(&v1::CheckService::Stub::CompareChecks, request));
   for (const int64_t id : {compared.comparison.first(), compared.comparison.second()}) {
     ASSIGN_OR_RETURN(const v1::Check check, connection.client->GetCheck(id));
-    compared.is_incomplete |= HasBlockingGap(check);
+    compared.is_incomplete |= client::HasBlockingGap(check);
   }
   return compared;
 }
@@ -59,9 +59,10 @@ absl::StatusOr<Compared> Compare(const Arguments& arguments, const Context& cont
   const absl::StatusOr<OpenedCheck> one = OpenOperand(first, arguments, context);
   Compared compared;
   if (!one.ok() && !IsId(first) && !IsId(second)) {
-    ASSIGN_OR_RETURN(compared.comparison, ComparePaths(AbsolutePath(first, context.directory),
-                                                       AbsolutePath(second, context.directory), ulp,
-                                                       context.Variable("PATH")));
+    ASSIGN_OR_RETURN(compared.comparison,
+                     engine::ComparePaths(AbsolutePath(first, context.directory),
+                                          AbsolutePath(second, context.directory), ulp,
+                                          context.Variable("PATH")));
     return compared;
   }
   RETURN_IF_ERROR(one.status());
@@ -70,13 +71,15 @@ absl::StatusOr<Compared> Compare(const Arguments& arguments, const Context& cont
     absl::StatusOr<std::string> content = (*one)(blob);
     return content.ok() ? content : other(blob);
   };
-  ASSIGN_OR_RETURN(compared.comparison, CompareChecks(one->check(), other.check(), ulp, read_blob));
-  compared.is_incomplete = HasBlockingGap(one->check()) || HasBlockingGap(other.check());
+  ASSIGN_OR_RETURN(compared.comparison,
+                   engine::CompareChecks(one->check(), other.check(), ulp, read_blob));
+  compared.is_incomplete =
+      client::HasBlockingGap(one->check()) || client::HasBlockingGap(other.check());
   return compared;
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  CheckOptions options;
+  client::CheckOptions options;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
@@ -84,14 +87,14 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   MaskSecrets(Secrets(context.environment), compared.comparison);
   const auto& [comparison, is_incomplete] = compared;
   if (!options.json.empty()) {
-    ASSIGN_OR_RETURN(const std::string json, JsonReport(comparison));
+    ASSIGN_OR_RETURN(const std::string json, client::JsonReport(comparison));
     RETURN_IF_ERROR(destinations.Write(options.json, json));
   }
   const bool is_aside = destinations.takes_standard_output();
-  (is_aside ? context.err : context.out)
-      << Painted(ComparisonReport(comparison, is_incomplete), context.color && !is_aside);
+  (is_aside ? context.err : context.out) << client::Painted(
+      client::ComparisonReport(comparison, is_incomplete), context.color && !is_aside);
   if (!comparison.agree()) return 1;
-  return is_incomplete ? ExitCode(v1::Check::INCOMPLETE) : 0;
+  return is_incomplete ? client::ExitCode(v1::Check::INCOMPLETE) : 0;
 }
 
 }  // namespace
@@ -113,4 +116,4 @@ Command CompareCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -24,19 +24,19 @@
 #include "base/text.h"
 #include "cli/checking.h"
 #include "cli/connection.h"
-#include "client/options/check_options.h"
 #include "client/launcher/coverage.h"
 #include "client/launcher/inheritance.h"
 #include "client/launcher/marks.h"
 #include "client/launcher/placement.h"
 #include "client/launcher/replay.h"
 #include "client/launcher/sameness.h"
-#include "client/transport/variables.h"
+#include "client/options/check_options.h"
 #include "client/report/wording.h"
+#include "client/transport/variables.h"
 #include "proto/compile_command.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr absl::Duration kLongestConnect = absl::Seconds(10);
@@ -54,15 +54,15 @@ class Launcher {
     ASSIGN_OR_RETURN(address_, ServerAddress(arguments_, context_));
     if (const absl::StatusOr<std::string> database = DatabasePath(arguments_, context_);
         database.ok())
-      marks_ = Marks(*database + "-launcher");
+      marks_ = client::Marks(*database + "-launcher");
     if (typed_.empty()) return Compile();
     // A check of the whole build has to see the real compiler.
     if (!context_.Variable("LOCKSTEP_RUN").empty()) return Become(typed_);
-    ListDescriptors(request_);
-    if (const std::string reason = WhyNotRepeatable(request_); !reason.empty())
+    client::ListDescriptors(request_);
+    if (const std::string reason = client::WhyNotRepeatable(request_); !reason.empty())
       return RunUnchecked(reason);
-    if (IsInSample(request_, percent_)) return Compile();
-    if (const absl::Status noted = NoteForCoverage(ExpectedOutputs(request_)); !noted.ok())
+    if (client::IsInSample(request_, percent_)) return Compile();
+    if (const absl::Status noted = NoteForCoverage(client::ExpectedOutputs(request_)); !noted.ok())
       WarnOnce(absl::StrCat("not counted, since ", noted.message()));
     return Become(typed_);
   }
@@ -84,9 +84,9 @@ class Launcher {
                              percent_ >= 0 && percent_ <= 100))
       return absl::InvalidArgumentError("--sample takes a number from 0 to 100");
     if (arguments_.flags.contains("allow-gap")) {
-      CheckOptions options;
+      client::CheckOptions options;
       const absl::Status read =
-          std::ranges::find(AllCheckOptions(), "allow-gap", &CheckOption::name)
+          std::ranges::find(client::AllCheckOptions(), "allow-gap", &client::CheckOption::name)
               ->Set(arguments_.Values("allow-gap"), context_.directory, options);
       if (!read.ok())
         return absl::InvalidArgumentError(absl::StrCat("--allow-gap ", read.message()));
@@ -94,7 +94,7 @@ class Launcher {
     }
     strict_ = arguments_.flags.contains("strict");
     const std::vector<std::string> command =
-        WithoutCache(typed_, context_.Variable("PATH"), context_.directory);
+        client::WithoutCache(typed_, context_.Variable("PATH"), context_.directory);
     request_.mutable_command()->Assign(command.begin(), command.end());
     request_.set_source(arguments_.operand.value_or(""));
     request_.set_target(ValidUtf8(arguments_.Value("target")));
@@ -108,7 +108,7 @@ class Launcher {
   }
 
   void Say(std::string_view text) const {
-    context_.err << "lockstep: " + OneLine(Secrets(context_.environment).Mask(text)) + "\n"
+    context_.err << "lockstep: " + client::OneLine(Secrets(context_.environment).Mask(text)) + "\n"
                  << std::flush;
   }
 
@@ -116,11 +116,11 @@ class Launcher {
 
   // For what would be true of every file of a build.
   void WarnOnce(const std::string& text) const {
-    if (marks_.IsNews(address_ + TopicOf(text))) Warn(text);
+    if (marks_.IsNews(address_ + client::TopicOf(text))) Warn(text);
   }
 
   absl::StatusOr<int> Compile() {
-    if (!address_.empty() && !BelongsHere(request_, context_.environment)) {
+    if (!address_.empty() && !client::BelongsHere(request_, context_.environment)) {
       const absl::StatusOr<std::optional<int>> remote = CompileOnServer();
       if (remote.ok() && *remote) return **remote;
       if (!remote.ok()) {
@@ -132,7 +132,7 @@ class Launcher {
         // The user counted on the server's time, so this machine does not spend its own on a check.
         if ((server_is_down_ || absl::IsResourceExhausted(remote.status())) && !strict_ &&
             !request_.apply_remedies() && !typed_.empty()) {
-          NoteForCoverage(ExpectedOutputs(request_)).IgnoreError();
+          NoteForCoverage(client::ExpectedOutputs(request_)).IgnoreError();
           return Become(typed_);
         }
       }
@@ -140,7 +140,7 @@ class Launcher {
     absl::StatusOr<int> local = CompileHere();
     if (local.ok() || typed_.empty() || (strict_ && !compiler_.empty())) return local;
     if (!compiler_.empty()) WarnOnce(absl::StrCat("not checked, since ", local.status().message()));
-    NoteForCoverage(ExpectedOutputs(request_)).IgnoreError();
+    NoteForCoverage(client::ExpectedOutputs(request_)).IgnoreError();
     return Become(typed_);
   }
 
@@ -161,7 +161,8 @@ class Launcher {
       Say(absl::StrCat("not checked, since ", reason));
     }
     // One with no output to its name is a build system's question to the compiler.
-    if (const v1::CompileResult expected = ExpectedOutputs(request_); !expected.artifacts().empty())
+    if (const v1::CompileResult expected = client::ExpectedOutputs(request_);
+        !expected.artifacts().empty())
       NoteForCoverage(expected).IgnoreError();
   }
 
@@ -201,7 +202,7 @@ class Launcher {
     request.mutable_done_here()->set_verdict(done.verdict());
     *request.mutable_done_here()->mutable_artifacts() = done.artifacts();
     ASSIGN_OR_RETURN(const Connection connection,
-                     Connection::Open(arguments_, context_, Store::IfMissing::kCreate));
+                     Connection::Open(arguments_, context_, server::Store::IfMissing::kCreate));
     return connection.server()
         .Call(&v1::CheckService::Stub::Compile, request, kLongestConnect)
         .status();
@@ -210,11 +211,12 @@ class Launcher {
   // Standard input is looked at only once the compile is known to read it.
   absl::StatusOr<v1::CompileResult> Ask(const Endpoint& server, v1::CompileRequest& request) const {
     const auto ask = [&] {
-      return RequestCompile(server, request, compiler_,
-                            typed_.empty() ? std::span<const std::string>() : context_.environment);
+      return client::RequestCompile(
+          server, request, compiler_,
+          typed_.empty() ? std::span<const std::string>() : context_.environment);
     };
     ASSIGN_OR_RETURN(v1::CompileResult result, ask());
-    if (result.wants_standard_input() && PeekAtStandardInput(request)) return ask();
+    if (result.wants_standard_input() && client::PeekAtStandardInput(request)) return ask();
     return result;
   }
 
@@ -234,7 +236,7 @@ class Launcher {
                                              context_.environment.end());
     KeepTravellingVariables(named, travelling);
     *request.mutable_environment() = travelling.environment();
-    PinCompiler(compiler_, context_.Variable("PATH"), request);
+    client::PinCompiler(compiler_, context_.Variable("PATH"), request);
     const absl::StatusOr<v1::CompileResult> result = Ask(server, request);
     if (!IsOutage(result.status())) marks_.Remove(OutageMark());
     RETURN_IF_ERROR(result.status());
@@ -244,9 +246,10 @@ class Launcher {
         return absl::FailedPreconditionError(result->unrepeatable());
     } else {
       if (!result->unrepeatable().empty()) return std::nullopt;
-      std::string difference = WhyVariablesDiffer(request, *result, context_.environment);
+      std::string difference = client::WhyVariablesDiffer(request, *result, context_.environment);
       if (difference.empty())
-        difference = WhyToolchainDiffers(request, *result, context_.Variable("PATH"), marks_);
+        difference =
+            client::WhyToolchainDiffers(request, *result, context_.Variable("PATH"), marks_);
       if (!difference.empty()) return absl::FailedPreconditionError(difference);
       if (result->exit_code() != 0) return std::nullopt;
     }
@@ -255,20 +258,20 @@ class Launcher {
 
   absl::StatusOr<int> CompileHere() const {
     ASSIGN_OR_RETURN(const Connection connection,
-                     Connection::OpenOwn(arguments_, context_, Store::IfMissing::kCreate));
+                     Connection::OpenOwn(arguments_, context_, server::Store::IfMissing::kCreate));
     v1::CompileRequest request = request_;
     request.set_in_place(true);
     for (const std::string& variable : context_.environment) {
-      if (!IsFleetingVariable(variable)) {
+      if (!client::IsFleetingVariable(variable)) {
         request.add_environment(variable);
       } else if (!typed_.empty()) {
         request.add_unkeyed_environment(variable);
       }
     }
     // Hosts may share a home, and with it this cache.
-    if (BelongsHere(request, context_.environment))
+    if (client::BelongsHere(request, context_.environment))
       request.add_helpers(absl::StrCat(kMachineVariable, "=", DescribeMachine()));
-    PinCompiler(compiler_, context_.Variable("PATH"), request);
+    client::PinCompiler(compiler_, context_.Variable("PATH"), request);
     ASSIGN_OR_RETURN(const v1::CompileResult result, Ask(connection.server(), request));
     if (!result.unrepeatable().empty()) return RunUnchecked(result.unrepeatable());
     if (result.exit_code() != 0 && !typed_.empty()) return RunAfterFailure();
@@ -283,11 +286,12 @@ class Launcher {
     const bool is_doubtful =
         result.exit_code() == 0 && !gave_nothing && result.verdict() != v1::Check::DETERMINISTIC;
     const bool fails = is_doubtful && strict_;
-    const std::string why_run = fails || compiler_.empty() ? "" : WhyNotReplayable(request, result);
+    const std::string why_run =
+        fails || compiler_.empty() ? "" : client::WhyNotReplayable(request, result);
     if (why_run.empty()) {
-      ASSIGN_OR_RETURN(const auto messages, ReadMessages(server, result));
-      if (!fails) RETURN_IF_ERROR(WriteArtifacts(server, request, result));
-      ConsumeStandardInput(result.standard_input_used());
+      ASSIGN_OR_RETURN(const auto messages, client::ReadMessages(server, result));
+      if (!fails) RETURN_IF_ERROR(client::WriteArtifacts(server, request, result));
+      client::ConsumeStandardInput(result.standard_input_used());
       context_.out << messages[0] << std::flush;
       context_.err << messages[1];
       if (!context_.out) {
@@ -332,7 +336,7 @@ class Launcher {
   }
 
   static std::string Outcome(const v1::CompileResult& result) {
-    std::string text = VerdictName(result.verdict());
+    std::string text = client::VerdictName(result.verdict());
     if (result.entry() != 0) text += ", from the cache";
     if (!result.uncacheable().empty()) text += ", not cached";
     if (!result.remedy().empty()) text += ", with the remedy: " + result.remedy();
@@ -347,7 +351,7 @@ class Launcher {
   v1::CompileRequest request_;
   // Where the command's program lies on this machine. Empty if nowhere.
   std::string compiler_;
-  Marks marks_;
+  client::Marks marks_;
   bool server_is_down_ = false;
   double percent_ = 100;
   bool strict_ = false;
@@ -385,4 +389,4 @@ Command CompileCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

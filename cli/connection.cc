@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "client/transport/dial.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Context& context) {
   std::string address = arguments.Value(kServerFlag.name);
@@ -21,22 +21,24 @@ absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Cont
 }
 
 absl::StatusOr<Endpoint> DialServer(const std::string& address, const Context& context) {
-  Credentials credentials{context.Variable("LOCKSTEP_TOKEN"), context.Variable("LOCKSTEP_CA")};
+  client::Credentials credentials{context.Variable("LOCKSTEP_TOKEN"),
+                                  context.Variable("LOCKSTEP_CA")};
   if (const std::string file = context.Variable("LOCKSTEP_TOKEN_FILE");
       credentials.token.empty() && !file.empty()) {
     ASSIGN_OR_RETURN(credentials.token, ReadSmallFile(file));
   }
-  return Dial(address, credentials);
+  return client::Dial(address, credentials);
 }
 
-absl::StatusOr<Config> ConfigOf(const Arguments& arguments, const Context& context) {
+absl::StatusOr<server::Config> ConfigOf(const Arguments& arguments, const Context& context) {
   const std::string path = arguments.Value(kConfigFlag.name);
-  return path.empty() ? Config() : LoadConfig(AbsolutePath(path, context.directory));
+  return path.empty() ? server::Config()
+                      : server::LoadConfig(AbsolutePath(path, context.directory));
 }
 
 absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context) {
   std::string path = arguments.Value(kDatabaseFlag.name);
-  ASSIGN_OR_RETURN(const Config config, ConfigOf(arguments, context));
+  ASSIGN_OR_RETURN(const server::Config config, ConfigOf(arguments, context));
   if (path.empty()) path = config.database;
   if (path.empty()) path = context.Variable("LOCKSTEP_DB");
   if (path == "-") return absl::InvalidArgumentError("the database must be a file, not -");
@@ -57,20 +59,20 @@ absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Conte
 }
 
 absl::StatusOr<Connection> Connection::Open(const Arguments& arguments, const Context& context,
-                                            Store::IfMissing if_missing) {
+                                            server::Store::IfMissing if_missing) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty()) return OpenOwn(arguments, context, if_missing);
   ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
-  return Connection{.client = std::make_unique<Client>(std::move(server))};
+  return Connection{.client = std::make_unique<client::Client>(std::move(server))};
 }
 
 absl::StatusOr<Connection> Connection::OpenOwn(const Arguments& arguments, const Context& context,
-                                               Store::IfMissing if_missing) {
+                                               server::Store::IfMissing if_missing) {
   Connection connection;
   ASSIGN_OR_RETURN(const std::string path, DatabasePath(arguments, context));
-  ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(path, if_missing));
-  ASSIGN_OR_RETURN(connection.own_server, Server::Start(context.engine, std::move(store)));
-  connection.client = std::make_unique<Client>(connection.own_server->Connect());
+  ASSIGN_OR_RETURN(std::unique_ptr<server::Store> store, server::Store::Open(path, if_missing));
+  ASSIGN_OR_RETURN(connection.own_server, server::Server::Start(context.engine, std::move(store)));
+  connection.client = std::make_unique<client::Client>(connection.own_server->Connect());
   return connection;
 }
 
@@ -88,4 +90,4 @@ absl::StatusOr<v1::Check> Connection::NamedCheck(const Arguments& arguments) con
   return client->GetCheck(id);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

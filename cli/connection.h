@@ -10,7 +10,7 @@
 #include "server/server.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 inline constexpr Flag kDatabaseFlag = {
     "db", "FILE", "The database (LOCKSTEP_DB; default: under $XDG_STATE_HOME/lockstep)"};
@@ -26,7 +26,7 @@ absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Cont
 absl::StatusOr<Endpoint> DialServer(const std::string& address, const Context& context);
 
 // The file of --config, or without it the defaults.
-absl::StatusOr<Config> ConfigOf(const Arguments& arguments, const Context& context);
+absl::StatusOr<server::Config> ConfigOf(const Arguments& arguments, const Context& context);
 
 // The absolute path from --db, else from --config, else from LOCKSTEP_DB, else the default.
 absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context);
@@ -37,11 +37,11 @@ absl::StatusOr<int64_t> ParseCheckId(const std::optional<std::string>& word);
 // A client of the server that the user named, or of one started in this process.
 struct Connection {
   static absl::StatusOr<Connection> Open(const Arguments& arguments, const Context& context,
-                                         Store::IfMissing if_missing);
+                                         server::Store::IfMissing if_missing);
 
   // The second, whatever the user named.
   static absl::StatusOr<Connection> OpenOwn(const Arguments& arguments, const Context& context,
-                                            Store::IfMissing if_missing);
+                                            server::Store::IfMissing if_missing);
 
   const Endpoint& server() const { return client->server(); }
   bool is_remote() const { return own_server == nullptr; }
@@ -49,8 +49,8 @@ struct Connection {
   // The check that the operand names.
   absl::StatusOr<v1::Check> NamedCheck(const Arguments& arguments) const;
 
-  std::unique_ptr<Server> own_server;  // Before `client`, so that it ends after it.
-  std::unique_ptr<Client> client;
+  std::unique_ptr<server::Server> own_server;  // Before `client`, so that it ends after it.
+  std::unique_ptr<client::Client> client;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -6,15 +6,17 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
-
+namespace lockstep::server {
 struct Engine;
+}  // namespace lockstep::server
+
+namespace lockstep::cli {
 
 // All that a command knows of the process around it.
 struct Context {
   std::ostream& out;
   std::ostream& err;
-  const Engine& engine;
+  const server::Engine& engine;
   // Absolute. Empty if the working directory has been removed.
   std::string directory;
   // NAME=VALUE.
@@ -39,4 +41,4 @@ struct Context {
   }
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

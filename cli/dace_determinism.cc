@@ -16,7 +16,7 @@
 #include "client/report/text_report.h"
 #include "compiler_core/engine.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 namespace job = dace_determinism;
@@ -51,12 +51,12 @@ absl::StatusOr<std::string> FindPython(const Arguments& arguments, const Context
 }
 
 std::string Diff(std::string_view first, std::string_view second, const std::string& path) {
-  return UnifiedDiff(first, second, "run1/" + path, "run2/" + path);
+  return engine::UnifiedDiff(first, second, "run1/" + path, "run2/" + path);
 }
 
 absl::Status WriteReport(const job::Comparison& comparison, const std::string& path) {
   RETURN_IF_ERROR(MakeDirectories(std::string(DirectoryName(path))));
-  return PublishReport(path, job::Report(comparison));
+  return client::PublishReport(path, job::Report(comparison));
 }
 
 int ExitCodeOf(const job::Comparison& comparison, const Context& context) {
@@ -96,7 +96,7 @@ absl::StatusOr<int> RunCheck(const Arguments& arguments, const Context& context)
 absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& context) {
   if (arguments.operand)
     return absl::InvalidArgumentError("put -- before the arguments for pytest");
-  CheckOptions options;
+  client::CheckOptions options;
   options.request.set_directory(context.directory);
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
@@ -108,7 +108,7 @@ absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& contex
 
   const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   const std::string given = arguments.Value("workdir");
   const std::string folder = PathOf(given.empty() ? "_dace_deterministic_codegen" : given, context);
   RETURN_IF_ERROR(job::ClearWorkFolder(folder));
@@ -128,8 +128,8 @@ absl::StatusOr<int> RunCiCheck(const Arguments& arguments, const Context& contex
     RETURN_IF_ERROR(job::WriteDiffs(*comparison, check, Diff, folder + "/diffs"));
     RETURN_IF_ERROR(WriteReport(*comparison, folder + "/report.txt"));
   }
-  out << Painted(TextReport(check, Occasion::kJustRan),
-                 context.color && !destinations.takes_standard_output());
+  out << client::Painted(client::TextReport(check, client::Occasion::kJustRan),
+                         context.color && !destinations.takes_standard_output());
   RETURN_IF_ERROR(comparison.status());
   out << "\n" << job::Report(*comparison);
   return ExitCodeOf(*comparison, context);
@@ -184,4 +184,4 @@ Command DaceCiCheckCommand() {
   return command;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

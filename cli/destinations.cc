@@ -9,7 +9,7 @@
 #include "cli/connection.h"
 #include "client/report/report_file.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 // Neither file need exist yet.
@@ -34,7 +34,7 @@ absl::Status Destinations::Add(std::string_view path) {
   if (database.ok() && SameFile(resolved, *database)) {
     return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": it is the database"));
   }
-  if (resolved != "-") RETURN_IF_ERROR(ProbeReportFile(resolved));
+  if (resolved != "-") RETURN_IF_ERROR(client::ProbeReportFile(resolved));
   paths_.push_back(resolved);
   return absl::OkStatus();
 }
@@ -45,14 +45,14 @@ bool Destinations::takes_standard_output() const {
 
 absl::Status Destinations::Write(std::string_view path, std::string_view content) const {
   const std::string resolved = Resolve(path);
-  if (resolved != "-") return PublishReport(resolved, content);
+  if (resolved != "-") return client::PublishReport(resolved, content);
   context_.out << content;
   return absl::OkStatus();
 }
 
 std::string Destinations::Resolve(std::string_view path) const {
-  if (IsStandardOutput(path)) return "-";
+  if (client::IsStandardOutput(path)) return "-";
   return path.starts_with('/') ? std::string(path) : absl::StrCat(context_.directory, "/", path);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "cli/command.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 inline constexpr Flag kJsonFlag = {"json", "FILE", "Write JSON too; - is standard output"};
 
@@ -36,4 +36,4 @@ class Destinations {
   std::vector<std::string> paths_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

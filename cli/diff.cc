@@ -2,7 +2,7 @@
 #include "cli/opened_check.h"
 #include "client/report/diff_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kSideBySideFlag = {"side-by-side", "", "Set the two runs beside each other"};
@@ -10,14 +10,15 @@ constexpr Flag kWidthFlag = {"width", "N",
                              "The columns for that (default: the terminal's, or 160)"};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  DiffLayout layout{.side_by_side = arguments.flags.contains(kSideBySideFlag.name),
-                    .color = context.color};
+  client::DiffLayout layout{.side_by_side = arguments.flags.contains(kSideBySideFlag.name),
+                            .color = context.color};
   ASSIGN_OR_RETURN(const std::optional<int> width, NumberOf(arguments, kWidthFlag, 24));
   if (width || context.output_columns > 0)
     layout.columns = std::min(width.value_or(context.output_columns), 2000);
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
-  ASSIGN_OR_RETURN(const std::vector<StyledLine> lines, DiffReport(opened.check(), opened, layout));
-  for (const StyledLine& line : lines) context.out << Rendered(line, context.color);
+  ASSIGN_OR_RETURN(const std::vector<client::StyledLine> lines,
+                   client::DiffReport(opened.check(), opened, layout));
+  for (const client::StyledLine& line : lines) context.out << client::Rendered(line, context.color);
   return 0;
 }
 
@@ -35,4 +36,4 @@ Command DiffCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -4,21 +4,22 @@
 #include "client/report/wording.h"
 #include "compiler_core/engine.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<int> Run(const Arguments& /*arguments*/, const Context& context) {
-  const std::vector<Ability> abilities = SurveyMachine(context.directory, context.environment);
+  const std::vector<engine::Ability> abilities =
+      engine::SurveyMachine(context.directory, context.environment);
   std::string report;
   std::string topic;
-  for (const Ability& ability : abilities) {
+  for (const engine::Ability& ability : abilities) {
     if (std::exchange(topic, ability.topic) != ability.topic)
       report += (report.empty() ? "" : "\n") + topic + "\n";
-    AddRow(report, ability.present ? "ok" : "missing",
-           absl::StrFormat("%-15s %s", ability.name, ability.words));
+    client::AddRow(report, ability.present ? "ok" : "missing",
+                   absl::StrFormat("%-15s %s", ability.name, ability.words));
   }
-  context.out << Painted(report, context.color);
-  return abilities[0].name == kAnyRun ? 1 : 0;
+  context.out << client::Painted(report, context.color);
+  return abilities[0].name == engine::kAnyRun ? 1 : 0;
 }
 
 }  // namespace
@@ -31,4 +32,4 @@ Command DoctorCommand() {
       .run = Run};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -6,14 +6,14 @@
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<v1::Check> Submit(const Arguments& arguments, const Context& context,
-                                 CheckOptions options) {
+                                 client::CheckOptions options) {
   const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   if (connection.is_remote()) Interrupts::NothingToCleanUp();
   ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
   v1::ExplainCheckRequest request;
@@ -37,7 +37,7 @@ absl::StatusOr<v1::Check> Submit(const Arguments& arguments, const Context& cont
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  CheckOptions options;
+  client::CheckOptions options;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
@@ -61,4 +61,4 @@ Command ExplainCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -3,7 +3,7 @@
 #include "cli/destinations.h"
 #include "client/report/export_file.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kToFlag = {"to", "FILE", "The same as FILE"};
@@ -16,9 +16,9 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(destinations.Add(path));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
-  ASSIGN_OR_RETURN(const std::string bytes, WriteExport(check, [&](std::string_view id) {
+  ASSIGN_OR_RETURN(const std::string bytes, client::WriteExport(check, [&](std::string_view id) {
                      return connection.client->ReadBlob(id);
                    }));
   RETURN_IF_ERROR(destinations.Write(path, bytes));
@@ -41,4 +41,4 @@ Command ExportCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -22,7 +22,7 @@
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 using google::protobuf::TextFormat;
@@ -51,25 +51,30 @@ std::string AllReports(const v1::Check& check) {
     return parsed.SerializeAsString();
   };
   std::ostringstream out;
-  out << "$ lockstep check\n" << TextReport(check, Occasion::kJustRan);
-  out << "\n$ lockstep list\n" << ListHeading() << ListRow(check);
-  out << "\n$ lockstep show --stages\n" << TextReport(check, Occasion::kFromHistory);
-  WriteStageReport(ReadStageTables(check, trace).value(), /*folds=*/true, /*color=*/false, out);
+  out << "$ lockstep check\n" << client::TextReport(check, client::Occasion::kJustRan);
+  out << "\n$ lockstep list\n" << client::ListHeading() << client::ListRow(check);
+  out << "\n$ lockstep show --stages\n"
+      << client::TextReport(check, client::Occasion::kFromHistory);
+  client::WriteStageReport(client::ReadStageTables(check, trace).value(), /*folds=*/true,
+                           /*color=*/false, out);
   out << "\n$ lockstep diff\n";
-  for (const StyledLine& line : DiffReport(check, text, {}).value_or(std::vector<StyledLine>()))
-    out << Rendered(line, /*color=*/false);
+  for (const client::StyledLine& line :
+       client::DiffReport(check, text, {}).value_or(std::vector<client::StyledLine>()))
+    out << client::Rendered(line, /*color=*/false);
   for (const v1::Finding& finding : check.findings()) {
     if (finding.diff().empty()) continue;
     out << "\n$ lockstep diff --side-by-side --width 80\n";
-    for (const StyledLine& line : LayOutDiff(finding.diff(), {.side_by_side = true, .columns = 80}))
-      out << Rendered(line, /*color=*/false);
+    for (const client::StyledLine& line :
+         client::LayOutDiff(finding.diff(), {.side_by_side = true, .columns = 80}))
+      out << client::Rendered(line, /*color=*/false);
   }
   out << "\n$ lockstep check --color always\n"
-      << absl::StrReplaceAll(Painted(TextReport(check, Occasion::kJustRan), /*color=*/true),
-                             {{"\x1b", "^"}});
-  out << "\n$ lockstep check --junit -\n" << JunitReport(check);
-  out << "\n$ lockstep check --sarif -\n" << SarifReport(check);
-  out << "\n$ lockstep check --markdown -\n" << MarkdownReport(check);
+      << absl::StrReplaceAll(
+             client::Painted(client::TextReport(check, client::Occasion::kJustRan), /*color=*/true),
+             {{"\x1b", "^"}});
+  out << "\n$ lockstep check --junit -\n" << ci::JunitReport(check);
+  out << "\n$ lockstep check --sarif -\n" << ci::SarifReport(check);
+  out << "\n$ lockstep check --markdown -\n" << ci::MarkdownReport(check);
   return out.str();
 }
 
@@ -86,9 +91,10 @@ TEST(GoldenTest, ReportsAreAsRecorded) {
 TEST(GoldenTest, SarifIsJson) {
   for (const auto& [golden, check] : Cases()) {
     google::protobuf::Struct document;
-    EXPECT_EQ(google::protobuf::json::JsonStringToMessage(
-                  SarifReport(check), &document, {.allow_legacy_nonconformant_behavior = false}),
-              absl::OkStatus())
+    EXPECT_EQ(
+        google::protobuf::json::JsonStringToMessage(ci::SarifReport(check), &document,
+                                                    {.allow_legacy_nonconformant_behavior = false}),
+        absl::OkStatus())
         << golden;
   }
 }
@@ -104,4 +110,4 @@ TEST(GoldenTest, EveryKindOfFindingHasACase) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -8,7 +8,7 @@
 #include "cli/opened_check.h"
 #include "client/report/styled_text.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kBranchFlag = {"branch", "NAME", "Only the checks of this branch"};
@@ -25,7 +25,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   filter.set_branch(ValidUtf8(arguments.Value(kBranchFlag.name)));
   filter.set_repository(ValidUtf8(arguments.Value(kRepositoryFlag.name)));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   std::vector<v1::Check> checks;
   const absl::Status listed =
       connection.client->ListChecks(filter, [&](const v1::Check& header) -> absl::Status {
@@ -42,7 +42,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     return absl::NotFoundError(
         absl::StrCat("no check of the suite '", filter.suite(), "' matches: see 'lockstep list'"));
   std::ranges::reverse(checks);
-  context.out << Painted(HistoryReport(checks), context.color);
+  context.out << client::Painted(ci::HistoryReport(checks), context.color);
   return 0;
 }
 
@@ -58,4 +58,4 @@ Command HistoryCommand() {
           .run = Run};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -5,15 +5,15 @@
 #include "client/report/export_file.h"
 #include "client/report/text_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<v1::Check> ImportFile(const std::string& path, const Arguments& arguments,
                                      const Context& context) {
   ASSIGN_OR_RETURN(const auto parts,
-                   LoadExport(path == "-" ? path : AbsolutePath(path, context.directory)));
+                   client::LoadExport(path == "-" ? path : AbsolutePath(path, context.directory)));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(const int64_t id, connection.client->ImportCheck(parts));
   return connection.client->GetCheck(id);
 }
@@ -26,7 +26,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   if (!check.ok())
     return absl::Status(check.status().code(),
                         absl::StrCat("cannot import ", path, ": ", check.status().message()));
-  context.out << VerdictLine(*check);
+  context.out << client::VerdictLine(*check);
   return 0;
 }
 
@@ -43,4 +43,4 @@ Command ImportCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

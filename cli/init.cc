@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "client/options/new_suite.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
@@ -13,8 +13,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   std::vector<std::string> command = arguments.command.value_or(std::vector<std::string>());
   const Secrets secrets(context.environment, command);
   for (std::string& word : command) word = secrets.Mask(word);
-  ASSIGN_OR_RETURN(const NewSuite suite,
-                   AddSuite(arguments.operand.value_or(""), command, context.directory));
+  ASSIGN_OR_RETURN(const client::NewSuite suite,
+                   client::AddSuite(arguments.operand.value_or(""), command, context.directory));
   context.out << Printable(absl::StrCat("Added to lockstep.toml:\n\n", suite.text,
                                         "\nRun it with: lockstep check ", suite.name, "\n"));
   return 0;
@@ -33,4 +33,4 @@ Command InitCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

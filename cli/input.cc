@@ -6,7 +6,7 @@
 #include "client/transport/standard_input.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 // More than this is not worth sending before a run has asked for it.
@@ -23,14 +23,14 @@ size_t PartsOf(const v1::CheckRequest& request) {
 absl::Status ReadWholeInput(bool is_remote, const Context& context,
                             const std::atomic<bool>& interrupted, v1::CheckRequest& request) {
   const size_t most = is_remote ? kLargestRemoteInput / PartsOf(request) : kLargestLocalInput;
-  std::optional<std::string> input = PeekInput(context.input, most);
+  std::optional<std::string> input = client::PeekInput(context.input, most);
   if (!input) {
     context.err << "lockstep: reading standard input to its end, for every run\n";
     const uint64_t limit = request.timeout_ms() != 0 ? request.timeout_ms() : request.budget_ms();
     ASSIGN_OR_RETURN(
-        input,
-        ReadInput(context.input, most,
-                  limit != 0 ? absl::Milliseconds(limit) : absl::InfiniteDuration(), interrupted));
+        input, client::ReadInput(context.input, most,
+                                 limit != 0 ? absl::Milliseconds(limit) : absl::InfiniteDuration(),
+                                 interrupted));
   }
   request.set_standard_input(*std::move(input));
   request.clear_standard_input_withheld();
@@ -41,7 +41,7 @@ absl::Status ReadWholeInput(bool is_remote, const Context& context,
 
 void OfferInput(const Context& context, v1::CheckRequest& request) {
   const std::optional<std::string> input =
-      PeekInput(context.input, kLargestOffer / PartsOf(request));
+      client::PeekInput(context.input, kLargestOffer / PartsOf(request));
   if (input && input->empty()) return;
   request.set_standard_input(input.value_or(""));
   request.set_standard_input_withheld(!input);
@@ -72,4 +72,4 @@ absl::Status GiveInputAgain(bool is_remote, const Context& context,
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -1,7 +1,7 @@
 #pragma once
 
-// When a command gives the user's standard input to a check. client/transport/standard_input.h says why it
-// does not simply read it.
+// When a command gives the user's standard input to a check. client/transport/standard_input.h says
+// why it does not simply read it.
 
 #include <atomic>
 
@@ -10,7 +10,7 @@
 #include "cli/context.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 // Puts the input into the request if it can be had without waiting or consuming it, and otherwise
 // marks it as withheld. A stored request that had an input keeps that mark if there is none now.
@@ -27,4 +27,4 @@ absl::StatusOr<v1::Check> PerformWithInput(
 absl::Status GiveInputAgain(bool is_remote, const Context& context,
                             const std::atomic<bool>& interrupted, v1::CheckRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

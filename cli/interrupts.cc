@@ -7,7 +7,7 @@
 
 #include "absl/time/clock.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 // How long a process has from a signal to its end, with and without runs of its own to clean up.
@@ -71,4 +71,4 @@ void Interrupts::Catch(int signal, void (*handler)(int)) {
   previous_.emplace_back(signal, old);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -8,7 +8,7 @@
 
 #include "absl/time/time.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 // While this exists, SIGINT, SIGTERM and SIGHUP set a flag, and a closed pipe or a file size limit
 // fails the write, so that none of them ends the process with a check half cleaned up. Only one
@@ -49,4 +49,4 @@ class Interrupts {
   std::vector<std::pair<int, struct sigaction>> previous_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -11,7 +11,7 @@
 #include "client/report/styled_text.h"
 #include "client/report/text_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 // A time, a date, or how long ago.
@@ -58,16 +58,16 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(destinations.Add(json_path));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   std::string rows;
   std::string json;
   RETURN_IF_ERROR(
       connection.client->ListChecks(filter, [&](const v1::Check& header) -> absl::Status {
-        rows += ListRow(header);
+        rows += client::ListRow(header);
         if (json_path.empty()) return absl::OkStatus();
         // A header's empty list of findings would read as a check that found nothing.
         ASSIGN_OR_RETURN(const v1::Check check, connection.client->GetCheck(header.id()));
-        ASSIGN_OR_RETURN(const std::string entry, JsonReport(check));
+        ASSIGN_OR_RETURN(const std::string entry, client::JsonReport(check));
         absl::StrAppend(&json, json.empty() ? "" : ", ", absl::StripTrailingAsciiWhitespace(entry));
         return absl::OkStatus();
       }));
@@ -77,7 +77,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   if (!destinations.takes_standard_output()) {
     const char* none =
         filter.ByteSizeLong() == 0 ? "There are no checks yet.\n" : "No check matches.\n";
-    context.out << (rows.empty() ? none : Painted(ListHeading() + rows, context.color));
+    context.out << (rows.empty() ? none
+                                 : client::Painted(client::ListHeading() + rows, context.color));
   }
   return 0;
 }
@@ -107,4 +108,4 @@ Command ListCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

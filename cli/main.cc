@@ -25,7 +25,7 @@ void ResetInheritance() {
   }
 }
 
-int TerminalColumns(int stream, const lockstep::Context& context) {
+int TerminalColumns(int stream, const lockstep::cli::Context& context) {
   winsize size{};
   if (ioctl(stream, TIOCGWINSZ, &size) != 0 || context.Variable("TERM") == "dumb") return 0;
   return size.ws_col > 0 ? size.ws_col : 80;
@@ -38,10 +38,11 @@ int main(int argc, char** argv) {
   // The errors of gRPC reach the user as sentences, and its log lines would stand among a
   // compiler's.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
-  const lockstep::Engine engine = {lockstep::ValidateRequest, lockstep::RunCheck,
-                                   lockstep::ExplainCheck, lockstep::CompileWithoutSecrets};
+  const lockstep::server::Engine engine = {
+      lockstep::engine::ValidateRequest, lockstep::engine::RunCheck, lockstep::engine::ExplainCheck,
+      lockstep::engine::CompileWithoutSecrets};
   std::error_code no_directory;
-  lockstep::Context context = {
+  lockstep::cli::Context context = {
       .out = std::cout,
       .err = std::cerr,
       .engine = engine,
@@ -53,5 +54,5 @@ int main(int argc, char** argv) {
   for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);
   context.terminal_columns = TerminalColumns(STDERR_FILENO, context);
   context.output_columns = TerminalColumns(STDOUT_FILENO, context);
-  return lockstep::RunCommandLine(std::vector<std::string>(argv + 1, argv + argc), context);
+  return lockstep::cli::RunCommandLine(std::vector<std::string>(argv + 1, argv + argc), context);
 }

@@ -11,7 +11,7 @@
 #include "client/version.h"
 #include "compiler_core/engine.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 std::vector<Command> PublicCommands() {
@@ -26,7 +26,7 @@ std::string Roff(std::string_view text) {
 }
 
 absl::StatusOr<int> Manual(const Arguments& /*arguments*/, const Context& context) {
-  context.out << ".TH LOCKSTEP 1 \"\" \"lockstep " << kVersion << "\"" << R"(
+  context.out << ".TH LOCKSTEP 1 \"\" \"lockstep " << client::kVersion << "\"" << R"(
 .ad l
 .SH NAME
 lockstep \- find the compiler pass that gives different code for the same input
@@ -100,9 +100,9 @@ std::string BashCompletion() {
     *' --color ') words=')sh",
                       kColors, R"sh(' ;;
     *' --vary ' | *' --leave ') words=')sh",
-                      absl::StrJoin(VaryWords(), " "), R"sh(' ;;
+                      absl::StrJoin(engine::VaryWords(), " "), R"sh(' ;;
     *' --allow-gap ') words=')sh",
-                      absl::StrJoin(GapNames(), " "), R"sh(' ;;
+                      absl::StrJoin(client::GapNames(), " "), R"sh(' ;;
     'completion ') words='bash zsh fish' ;;
 )sh",
                       cases, R"sh(  esac
@@ -140,9 +140,9 @@ std::string FishCompletion() {
       if (!flag.placeholder.empty()) text += " -r";
       if (flag.name == "color") absl::StrAppend(&text, " -f -a ", quoted(kColors));
       if (flag.name == "vary" || flag.name == "leave")
-        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(VaryWords(), " ")));
+        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(engine::VaryWords(), " ")));
       if (flag.name == "allow-gap")
-        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(GapNames(), " ")));
+        absl::StrAppend(&text, " -f -a ", quoted(absl::StrJoin(client::GapNames(), " ")));
       text += "\n";
     }
   }
@@ -178,4 +178,4 @@ Command CompletionCommand() {
       .run = Completion};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

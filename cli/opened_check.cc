@@ -8,14 +8,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "client/report/export_file.h"
-#include "client/transport/git.h"
 #include "client/options/suite.h"
+#include "client/report/export_file.h"
 #include "client/report/wording.h"
+#include "client/transport/git.h"
 #include "compiler_core/engine.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 std::string RootHere(const v1::Check& check, const Context& context) {
@@ -29,7 +29,7 @@ std::string RootHere(const v1::Check& check, const Context& context) {
   if (IsWithin(check.root(), checkout) && IsWithin(context.directory, check.root()))
     return check.root();
   v1::Origin here;
-  CompleteOrigin(context.directory, context.environment, here);
+  client::CompleteOrigin(context.directory, context.environment, here);
   const bool is_another_clone =
       !here.repository().empty() && here.repository() == check.request().origin().repository();
   return is_another_clone || !std::filesystem::is_directory(check.root(), error) ? checkout
@@ -55,7 +55,7 @@ absl::StatusOr<OpenedCheck> OpenedCheck::Open(const Arguments& arguments, const 
   }
   OpenedCheck opened;
   ASSIGN_OR_RETURN(Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(opened.check_, connection.NamedCheck(arguments));
   opened.connection_ = std::move(connection);
   opened.handle_ = absl::StrCat(opened.check_.id());
@@ -63,7 +63,7 @@ absl::StatusOr<OpenedCheck> OpenedCheck::Open(const Arguments& arguments, const 
 }
 
 absl::StatusOr<OpenedCheck> OpenedCheck::Load(const std::string& path, const Context& context) {
-  auto parts = LoadExport(path == "-" ? path : AbsolutePath(path, context.directory));
+  auto parts = client::LoadExport(path == "-" ? path : AbsolutePath(path, context.directory));
   OpenedCheck opened;
   if (parts.ok() && !(opened.check_.ParseFromString((*parts)[""]) && IsSound(opened.check_)))
     parts = absl::DataLossError("it holds no finished check");
@@ -106,7 +106,7 @@ absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Argum
     return absl::FailedPreconditionError(
         absl::StrCat("check ", check.id(), " has no run to repeat"));
   const std::string root = arguments.Value(kTreeFlag.name);
-  v1::CheckRequest request = RequestAgain(
+  v1::CheckRequest request = engine::RequestAgain(
       check, root.empty() ? RootHere(check, context) : AbsolutePath(root, context.directory));
   for (const std::string& variable : context.environment) request.add_environment(variable);
   if (check.imported() || !check.submitter().empty() || request.root() != check.root()) {
@@ -115,18 +115,20 @@ absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Argum
     command.insert(command.end(), request.command().begin(), request.command().end());
     if (!request.source().empty()) command.push_back(request.source());
     context.err << "lockstep: in " +
-                       OneLine(request.directory() + ", running " + ShellQuote(command)) + "\n";
+                       client::OneLine(request.directory() + ", running " + ShellQuote(command)) +
+                       "\n";
   }
-  CheckOptions options{.request = std::move(request)};
+  client::CheckOptions options{.request = std::move(request)};
   SupplySecrets(check, nullptr, options);
   return std::move(options.request);
 }
 
-void SupplySecrets(const v1::Check& check, const Connection* connection, CheckOptions& options) {
+void SupplySecrets(const v1::Check& check, const Connection* connection,
+                   client::CheckOptions& options) {
   const std::vector<std::string> needed = Secrets::NamesIn(CommandText(check.request()));
   if (needed.empty()) return;
   v1::CheckRequest& request = options.request;
-  if (const auto suite = LoadSuite(check.suite(), request.directory()); suite.ok()) {
+  if (const auto suite = client::LoadSuite(check.suite(), request.directory()); suite.ok()) {
     for (std::string& variable :
          SecretsOf(suite->request).VariablesIn(CommandText(suite->request))) {
       options.variables.push_back(variable.substr(0, variable.find('=')));
@@ -153,4 +155,4 @@ absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -7,7 +7,7 @@
 #include "cli/connection.h"
 #include "client/options/check_options.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 inline constexpr Flag kFromFileFlag = {
     "from", "FILE", "In place of an id: an exported check, as a CI job leaves it"};
@@ -50,10 +50,11 @@ absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Argum
 // environment. This adds those that the check's suite sets, and names the ones that may go to the
 // server of `connection`, if there is one. A server that others use gets no more than the user
 // names.
-void SupplySecrets(const v1::Check& check, const Connection* connection, CheckOptions& options);
+void SupplySecrets(const v1::Check& check, const Connection* connection,
+                   client::CheckOptions& options);
 // Has the check's own server use such workers, and as many hosts, as it did then. A difference
 // between hosts is refused without a server, since one host alone would seem to be rid of it.
 absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,
                            v1::CheckRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -11,7 +11,7 @@
 #include "base/status_macros.h"
 #include "client/options/suggestion.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::Status Mistake(const Command& command, std::string_view message) {
@@ -43,7 +43,7 @@ absl::Status TakeLeftovers(const Command& command, const std::vector<std::string
     std::vector<std::string> known;
     std::ranges::transform(command.flags, std::back_inserter(known), Spelling);
     const std::string name = word.substr(0, word.find('='));
-    const std::string suggestion = DidYouMean(name, known);
+    const std::string suggestion = client::DidYouMean(name, known);
     return Mistake(command, absl::StrCat("unknown option '", name, "'",
                                          suggestion.empty() ? hint : suggestion));
   }
@@ -121,4 +121,4 @@ std::string HelpText(const Command& command) {
   return absl::StrCat(text, "\nExamples:\n", command.examples);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "cli/command.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 // `words` is what follows the command's name.
 absl::StatusOr<Arguments> ParseArguments(const Command& command,
@@ -14,4 +14,4 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
 
 std::string HelpText(const Command& command);
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

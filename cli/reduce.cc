@@ -16,7 +16,7 @@
 #include "compiler_core/engine.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,8 +29,8 @@ constexpr Flag kReportFlag = {"report", "FOLDER",
 constexpr Flag kBudgetFlag = {"budget", "DURATION", "Stop shrinking after this long, such as 10m"};
 
 // Empty for a program of a Python compiler, which has no file of its own.
-absl::StatusOr<std::string> InputOf(const ReduceRequest& request, const Arguments& arguments,
-                                    const Context& context) {
+absl::StatusOr<std::string> InputOf(const engine::ReduceRequest& request,
+                                    const Arguments& arguments, const Context& context) {
   const std::string given = arguments.Value(kInputFlag.name);
   if (given.empty() && !request.finding.variants().empty()) return "";
   if (given.empty() && std::ranges::count(request.finding.outputs(), request.finding.unit()) != 0)
@@ -46,15 +46,15 @@ absl::StatusOr<std::string> InputOf(const ReduceRequest& request, const Argument
                     : absl::StrCat("cannot read ", given, ": ", error.message()));
 }
 
-absl::StatusOr<ReduceRequest> RequestOf(const v1::Check& check, const Arguments& arguments,
-                                        const Context& context) {
-  ReduceRequest request;
+absl::StatusOr<engine::ReduceRequest> RequestOf(const v1::Check& check, const Arguments& arguments,
+                                                const Context& context) {
+  engine::ReduceRequest request;
   ASSIGN_OR_RETURN(const int index, ChosenFinding(arguments, check));
   request.finding = check.findings(index);
   ASSIGN_OR_RETURN(request.check, RequestHere(check, arguments, context));
   RETURN_IF_ERROR(RestoreSecrets(SecretsOf(request.check), request.check));
-  const std::vector<int> witnesses = WitnessesOf(check, &request.finding);
-  RepeatOnly(check, witnesses, request.check);
+  const std::vector<int> witnesses = engine::WitnessesOf(check, &request.finding);
+  engine::RepeatOnly(check, witnesses, request.check);
   // A cut can make a compiler loop.
   if (request.check.timeout_ms() == 0)
     request.check.set_timeout_ms(
@@ -69,11 +69,12 @@ absl::StatusOr<ReduceRequest> RequestOf(const v1::Check& check, const Arguments&
 }
 
 // The input lies where the command expects it, and so do the folders of its outputs.
-BugReport ReportOf(const v1::Check& check, const ReduceRequest& request,
-                   const Reduction& reduction) {
-  BugReport report{check, reduction.finding ? *reduction.finding : request.finding,
-                   reduction.command, reduction.files, reduction.notes};
-  if (report.files.contains(kSavedScript)) report.command = {"python3", kSavedScript};
+client::BugReport ReportOf(const v1::Check& check, const engine::ReduceRequest& request,
+                           const engine::Reduction& reduction) {
+  client::BugReport report{check, reduction.finding ? *reduction.finding : request.finding,
+                           reduction.command, reduction.files, reduction.notes};
+  if (report.files.contains(engine::kSavedScript))
+    report.command = {"python3", engine::kSavedScript};
   if (report.command.empty()) report.source = request.check.source();
   if (request.input.empty()) return report;
   const auto is_below = [](const fs::path& path) {
@@ -94,7 +95,7 @@ BugReport ReportOf(const v1::Check& check, const ReduceRequest& request,
 }
 
 // The report is for others to read. The reduced input itself has to stay as it is.
-void MaskReduction(const Secrets& secrets, Reduction& reduction) {
+void MaskReduction(const Secrets& secrets, engine::Reduction& reduction) {
   for (std::string& word : reduction.command) word = secrets.Mask(word);
   for (std::string& note : reduction.notes) note = secrets.MaskProse(note);
   for (auto& [name, content] : reduction.files)
@@ -109,7 +110,7 @@ std::string SizeOf(std::string_view content) {
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
-  ASSIGN_OR_RETURN(ReduceRequest request, RequestOf(opened.check(), arguments, context));
+  ASSIGN_OR_RETURN(engine::ReduceRequest request, RequestOf(opened.check(), arguments, context));
   std::string to = arguments.Value(kToFlag.name);
   if (to.empty())
     to = request.input.empty() ? "reduced.sdfg" : absl::StrCat("reduced-", BaseName(request.input));
@@ -127,37 +128,37 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
         "another");
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(destinations.Add(to));
-  RETURN_IF_ERROR(ProbeBugReport(AbsolutePath(folder, context.directory)));
+  RETURN_IF_ERROR(client::ProbeBugReport(AbsolutePath(folder, context.directory)));
 
   const Interrupts interrupts;
   RETURN_IF_ERROR(GiveInputAgain(/*is_remote=*/false, context, interrupts.raised(), request.check));
-  ASSIGN_OR_RETURN(Reduction reduction, [&] {
-    ProgressSink sink(ProgressShower(context, "reducing"));
-    return Reduce(request, sink, interrupts.raised());
+  ASSIGN_OR_RETURN(engine::Reduction reduction, [&] {
+    engine::ProgressSink sink(ProgressShower(context, "reducing"));
+    return engine::Reduce(request, sink, interrupts.raised());
   }());
   MaskReduction(SecretsOf(request.check), reduction);
-  if (request.input.empty() && !reduction.files.contains(kSavedSdfg))
+  if (request.input.empty() && !reduction.files.contains(engine::kSavedSdfg))
     return absl::FailedPreconditionError(
         absl::StrCat(reduction.notes.empty() ? "that stage takes no SDFG" : reduction.notes[0],
                      "; give --input, the file to shrink"));
   RETURN_IF_ERROR(destinations.Write(
-      to, request.input.empty() ? reduction.files.at(kSavedSdfg) : reduction.input));
-  const BugReport report = ReportOf(opened.check(), request, reduction);
-  RETURN_IF_ERROR(WriteBugReport(report, AbsolutePath(folder, context.directory)));
+      to, request.input.empty() ? reduction.files.at(engine::kSavedSdfg) : reduction.input));
+  const client::BugReport report = ReportOf(opened.check(), request, reduction);
+  RETURN_IF_ERROR(client::WriteBugReport(report, AbsolutePath(folder, context.directory)));
 
   std::string text =
       request.input.empty()
           ? "REDUCED   to the SDFG that goes into the stage\n"
           : absl::StrCat("REDUCED   from ", SizeOf(ReadFile(request.input).value_or("")), " to ",
                          SizeOf(reduction.input), " in ", Counted(reduction.trials, "trial"), "\n");
-  AddRow(text, "stage",
-         absl::StrCat(request.finding.stage(),
-                      reduction.finding ? ", found again in the result" : ""));
-  if (!report.command.empty()) AddRow(text, "command", ShellQuote(report.command));
-  for (const std::string& note : reduction.notes) AddRow(text, "note", note);
-  AddRow(text, "result", to);
-  AddRow(text, "report", folder + "/README.md");
-  (to == "-" ? context.err : context.out) << Painted(text, context.color && to != "-");
+  client::AddRow(text, "stage",
+                 absl::StrCat(request.finding.stage(),
+                              reduction.finding ? ", found again in the result" : ""));
+  if (!report.command.empty()) client::AddRow(text, "command", ShellQuote(report.command));
+  for (const std::string& note : reduction.notes) client::AddRow(text, "note", note);
+  client::AddRow(text, "result", to);
+  client::AddRow(text, "report", folder + "/README.md");
+  (to == "-" ? context.err : context.out) << client::Painted(text, context.color && to != "-");
   return interrupts.raised() ? 2 : 0;
 }
 
@@ -175,4 +176,4 @@ Command ReduceCommand() {
           .run = Run};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

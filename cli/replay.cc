@@ -8,15 +8,15 @@
 #include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/transport/git.h"
-#include "client/report/styled_text.h"
 #include "client/options/suite.h"
+#include "client/report/styled_text.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
+#include "client/transport/git.h"
 #include "compiler_core/engine.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kRunFlag = {"run", "N", "Only this run, counting from 0"};
@@ -36,9 +36,9 @@ absl::StatusOr<std::vector<int>> ChosenRuns(const Arguments& arguments, const v1
         absl::StrCat("check ", check.id(), " has runs 0 to ", check.runs_size() - 1));
   if (run) return std::vector{*run};
   if (check.findings().empty() && !arguments.flags.contains(kFindingFlag.name))
-    return WitnessesOf(check, nullptr);
+    return engine::WitnessesOf(check, nullptr);
   ASSIGN_OR_RETURN(const int finding, ChosenFinding(arguments, check));
-  return WitnessesOf(check, &check.findings(finding));
+  return engine::WitnessesOf(check, &check.findings(finding));
 }
 
 // The runs get the present standard input only if the check's runs had one.
@@ -57,10 +57,10 @@ absl::StatusOr<v1::Check> RunOnServer(const OpenedCheck& opened, const std::vect
                                       const std::atomic<bool>& interrupted) {
   Interrupts::NothingToCleanUp();
   const v1::Check& check = opened.check();
-  CheckOptions options{.request = RequestAgain(check, check.root()),
-                       .variables = arguments.Values(kSendEnvFlag.name)};
+  client::CheckOptions options{.request = engine::RequestAgain(check, check.root()),
+                               .variables = arguments.Values(kSendEnvFlag.name)};
   v1::CheckRequest& request = options.request;
-  RepeatOnly(check, runs, request);
+  engine::RepeatOnly(check, runs, request);
   *request.mutable_tree() = check.request().tree();
   *request.mutable_needs() = check.request().needs();
   *request.mutable_origin() = check.request().origin();
@@ -83,11 +83,11 @@ absl::StatusOr<v1::Check> RunHere(const v1::Check& check, const std::vector<int>
                                   const Arguments& arguments, const Context& context,
                                   const std::atomic<bool>& interrupted) {
   ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
-  RepeatOnly(check, runs, request);
-  CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
+  engine::RepeatOnly(check, runs, request);
+  client::CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
   return Repeat(request, /*is_remote=*/false, context, interrupted,
                 [&](const v1::CheckRequest& now) {
-                  ProgressSink sink(ProgressShower(context));
+                  engine::ProgressSink sink(ProgressShower(context));
                   return context.engine.run(now, sink, interrupted);
                 });
 }
@@ -106,50 +106,52 @@ absl::StatusOr<int> Replay(const OpenedCheck& opened, const std::vector<int>& ru
   if (again.verdict() == v1::Check::ERROR &&
       (again.runs_size() < std::ssize(runs) || interrupts.raised()))
     return absl::AbortedError(again.summary());
-  const Replayed replayed = JudgeReplay(check, runs, again, is_here);
+  const engine::Replayed replayed = engine::JudgeReplay(check, runs, again, is_here);
   std::string report =
       absl::StrCat(replayed.is_same ? "REPRODUCED   each run gave what it gave before"
                                     : "NOT_REPRODUCED   a run gave something else",
                    "   (check ", check.id(), ")\n");
-  for (const std::string& run : replayed.runs) AddRow(report, "witness", run);
-  for (const std::string& change : replayed.changes) AddRow(report, "note", change);
+  for (const std::string& run : replayed.runs) client::AddRow(report, "witness", run);
+  for (const std::string& change : replayed.changes) client::AddRow(report, "note", change);
   if (!replayed.is_same && replayed.changes.empty())
-    AddRow(report, "note",
-           "no input or tool is known to have changed: the cause may be out of Lockstep's control, "
-           "or in the environment");
-  context.out << Painted(report, context.color);
+    client::AddRow(
+        report, "note",
+        "no input or tool is known to have changed: the cause may be out of Lockstep's control, "
+        "or in the environment");
+  context.out << client::Painted(report, context.color);
   return replayed.is_same ? 0 : 1;
 }
 
 absl::StatusOr<int> Debug(const v1::Check& check, int run, const Arguments& arguments,
                           const Context& context) {
   ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
-  RepeatOnly(check, {run}, request);
+  engine::RepeatOnly(check, {run}, request);
   request.clear_timeout_ms();
   request.clear_standard_input_withheld();
   RETURN_IF_ERROR(RestoreSecrets(SecretsOf(request), request));
   context.err << "lockstep: run " << run << " of check " << check.id()
               << ", in its private view of the tree\n";
   const Interrupts interrupts(Interrupts::Role::kForeground);
-  return DebugRun(request, arguments.Value(kExecFlag.name));
+  return engine::DebugRun(request, arguments.Value(kExecFlag.name));
 }
 
-absl::StatusOr<CheckOptions> OptionsToVerify(const v1::Check& check, const Arguments& arguments,
-                                             const Context& context) {
-  CheckOptions options;
+absl::StatusOr<client::CheckOptions> OptionsToVerify(const v1::Check& check,
+                                                     const Arguments& arguments,
+                                                     const Context& context) {
+  client::CheckOptions options;
   ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
   // The fix may be in the suite.
-  if (const auto suite = LoadSuite(check.suite(), request.directory());
+  if (const auto suite = client::LoadSuite(check.suite(), request.directory());
       !check.suite().empty() && suite.ok()) {
     options.inputs = suite->inputs;
     options.variables = suite->variables;
     *request.mutable_command() = suite->request.command();
     request.mutable_fixed_environment()->MergeFrom(suite->request.fixed_environment());
-    AlsoAllowGaps(suite->request, request);
+    client::AlsoAllowGaps(suite->request, request);
   }
-  CheckOptions flags;
+  client::CheckOptions flags;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, flags));
-  AlsoAllowGaps(flags.request, request);
+  client::AlsoAllowGaps(flags.request, request);
   options.variables.insert(options.variables.end(), flags.variables.begin(), flags.variables.end());
   if (arguments.command) {
     request.mutable_command()->Assign(arguments.command->begin(), arguments.command->end());
@@ -158,9 +160,9 @@ absl::StatusOr<CheckOptions> OptionsToVerify(const v1::Check& check, const Argum
   }
   std::set<int> runs;
   for (const v1::Finding& finding : check.findings()) {
-    for (const int run : WitnessesOf(check, &finding)) runs.insert(run);
+    for (const int run : engine::WitnessesOf(check, &finding)) runs.insert(run);
   }
-  RepeatFirst(check, {runs.begin(), runs.end()}, request);
+  engine::RepeatFirst(check, {runs.begin(), runs.end()}, request);
   options.request = std::move(request);
   return options;
 }
@@ -168,12 +170,12 @@ absl::StatusOr<CheckOptions> OptionsToVerify(const v1::Check& check, const Argum
 absl::StatusOr<int> VerifyFix(const v1::Check& check, const Arguments& arguments,
                               const Context& context) {
   ASSIGN_OR_RETURN(const int chosen, ChosenFinding(arguments, check));
-  ASSIGN_OR_RETURN(CheckOptions options, OptionsToVerify(check, arguments, context));
+  ASSIGN_OR_RETURN(client::CheckOptions options, OptionsToVerify(check, arguments, context));
   const Interrupts interrupts;
   const auto open =
       arguments.flags.contains(kHereFlag.name) ? Connection::OpenOwn : Connection::Open;
   ASSIGN_OR_RETURN(const Connection connection,
-                   open(arguments, context, Store::IfMissing::kCreate));
+                   open(arguments, context, server::Store::IfMissing::kCreate));
   SupplySecrets(check, &connection, options);
   RETURN_IF_ERROR(KeepPlacement(check, connection, options.request));
   ASSIGN_OR_RETURN(const v1::Check again,
@@ -181,18 +183,19 @@ absl::StatusOr<int> VerifyFix(const v1::Check& check, const Arguments& arguments
   if (again.verdict() == v1::Check::ERROR && interrupts.raised())
     return absl::AbortedError(again.summary());
   const bool is_fixed =
-      LookFor(check, chosen, again) == Presence::kGone &&
+      ci::LookFor(check, chosen, again) == ci::Presence::kGone &&
       (arguments.flags.contains(kFindingFlag.name) || again.verdict() == v1::Check::DETERMINISTIC);
   std::string report =
       absl::StrCat(is_fixed ? "FIXED" : "NOT_FIXED", "   by the witnesses of check ", check.id(),
                    " and fresh seeds\n");
   for (int index = 0; index < check.findings_size(); ++index) {
     constexpr std::string_view kLabels[] = {"stays", "went", "unclear", "unbuilt"};
-    AddRow(report, kLabels[static_cast<size_t>(LookFor(check, index, again))],
-           Headline(check.findings(index)));
+    client::AddRow(report, kLabels[static_cast<size_t>(ci::LookFor(check, index, again))],
+                   client::Headline(check.findings(index)));
   }
-  context.out << Painted(absl::StrCat(report, "\n", TextReport(again, Occasion::kJustRan)),
-                         context.color);
+  context.out << client::Painted(
+      absl::StrCat(report, "\n", client::TextReport(again, client::Occasion::kJustRan)),
+      context.color);
   return is_fixed ? 0 : 1;
 }
 
@@ -237,4 +240,4 @@ Command ReplayCommand() {
           .run = Run};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

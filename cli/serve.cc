@@ -2,19 +2,19 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "catalog/catalog.h"
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/interrupts.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kListenFlag = {"listen", "ADDRESS",
                               "unix:PATH for you alone, or HOST:PORT for those with a token", true};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  ASSIGN_OR_RETURN(Config config, ConfigOf(arguments, context));
+  ASSIGN_OR_RETURN(server::Config config, ConfigOf(arguments, context));
   if (arguments.flags.contains(kListenFlag.name))
     config.listen = arguments.Values(kListenFlag.name);
   if (config.listen.empty())
@@ -23,12 +23,13 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
   // Outlasts the server, whose end waits for the clean-up.
   const Interrupts interrupts(Interrupts::Role::kDaemon);
-  ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(database, Store::IfMissing::kCreate));
+  ASSIGN_OR_RETURN(std::unique_ptr<server::Store> store,
+                   server::Store::Open(database, server::Store::IfMissing::kCreate));
   const Log log(&context.err);
   SealProbes();
-  ASSIGN_OR_RETURN(std::unique_ptr<Server> server,
-                   Server::Start(context.engine, std::move(store), config, log, context.environment,
-                                 {arguments.Value(kConfigFlag.name)}));
+  ASSIGN_OR_RETURN(std::unique_ptr<server::Server> server,
+                   server::Server::Start(context.engine, std::move(store), config, log,
+                                         context.environment, {arguments.Value(kConfigFlag.name)}));
   if (Interrupts::Await() == SIGTERM)
     server->Drain([] { return Interrupts::Await(absl::ZeroDuration()) != 0; });
   server.reset();
@@ -51,4 +52,4 @@ Command ServeCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -4,7 +4,7 @@
 #include "client/report/stage_report.h"
 #include "client/report/text_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kStagesFlag = {"stages", "",
@@ -14,7 +14,7 @@ constexpr Flag kRunFlag = {
     "run", "N", "The same for that run, counting from 0, and not for each target's first"};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  CheckOptions options;
+  client::CheckOptions options;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   ASSIGN_OR_RETURN(const std::optional<int> run, NumberOf(arguments, kRunFlag, 0));
   const bool folds = !arguments.flags.contains(kAllFlag.name);
@@ -26,12 +26,13 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
   RETURN_IF_ERROR(WriteReports(opened.check(), options, destinations));
   if (!destinations.takes_standard_output())
-    context.out << Painted(TextReport(opened.check(), Occasion::kFromHistory, opened.handle()),
-                           context.color);
+    context.out << client::Painted(
+        client::TextReport(opened.check(), client::Occasion::kFromHistory, opened.handle()),
+        context.color);
   if (stages) {
-    ASSIGN_OR_RETURN(const std::vector<StageTable> tables,
-                     ReadStageTables(opened.check(), opened, run.value_or(-1)));
-    WriteStageReport(tables, folds, context.color, context.out);
+    ASSIGN_OR_RETURN(const std::vector<client::StageTable> tables,
+                     client::ReadStageTables(opened.check(), opened, run.value_or(-1)));
+    client::WriteStageReport(tables, folds, context.color, context.out);
   }
   return 0;
 }
@@ -54,4 +55,4 @@ Command ShowCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -7,7 +7,7 @@
 #include "client/report/json_report.h"
 #include "client/report/server_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::Status Print(const google::protobuf::Message& message, const std::string& text,
@@ -17,7 +17,7 @@ absl::Status Print(const google::protobuf::Message& message, const std::string& 
   RETURN_IF_ERROR(destinations.Add(path));
   if (!destinations.takes_standard_output()) context.out << text;
   if (path.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string json, JsonReport(message));
+  ASSIGN_OR_RETURN(const std::string json, client::JsonReport(message));
   return destinations.Write(path, json);
 }
 
@@ -27,7 +27,7 @@ absl::StatusOr<int> ShowStatus(const Arguments& arguments, const Context& contex
   ASSIGN_OR_RETURN(const Endpoint server, DialServer(address, context));
   ASSIGN_OR_RETURN(const v1::ServerStatus status,
                    server.Call(&v1::AdminService::Stub::GetStatus, v1::Empty()));
-  RETURN_IF_ERROR(Print(status, StatusReport(status), arguments, context));
+  RETURN_IF_ERROR(Print(status, client::StatusReport(status), arguments, context));
   return 0;
 }
 
@@ -36,10 +36,11 @@ absl::StatusOr<int> ShowCoverage(const Arguments& arguments, const Context& cont
   const std::string directory = std::filesystem::weakly_canonical(
       AbsolutePath(arguments.operand.value_or("."), context.directory), error);
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
-  ASSIGN_OR_RETURN(const v1::Coverage coverage, FetchCoverage(connection.server(), directory));
-  RETURN_IF_ERROR(Print(coverage, CoverageReport(coverage, directory), arguments, context));
-  return CoverageExitCode(coverage);
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
+  ASSIGN_OR_RETURN(const v1::Coverage coverage,
+                   client::FetchCoverage(connection.server(), directory));
+  RETURN_IF_ERROR(Print(coverage, client::CoverageReport(coverage, directory), arguments, context));
+  return client::CoverageExitCode(coverage);
 }
 
 }  // namespace
@@ -67,4 +68,4 @@ Command CoverageCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

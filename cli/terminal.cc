@@ -10,7 +10,7 @@
 #include "base/subprocess.h"
 #include "cli/interrupts.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr Flag kColorFlag = {"color", "WHEN",
@@ -80,4 +80,4 @@ absl::StatusOr<int> RunOnTerminal(const Command& command, const Arguments& argum
   return exit_code;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

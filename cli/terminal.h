@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 
 void AddTerminalFlags(Command& command);
 
@@ -12,4 +12,4 @@ void AddTerminalFlags(Command& command);
 absl::StatusOr<int> RunOnTerminal(const Command& command, const Arguments& arguments,
                                   Context context);
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -4,7 +4,7 @@
 #include "cli/connection.h"
 #include "client/report/server_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 using Stub = v1::AdminService::Stub;
@@ -23,7 +23,7 @@ absl::StatusOr<int> Create(const Arguments& arguments, const Context& context) {
     return absl::InvalidArgumentError("give --role read, submit, worker or admin");
   token.set_role(role);
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(token, connection.server().Call(&Stub::CreateToken, token));
   context.out << Printable(token.secret()) << "\n";
   return 0;
@@ -32,17 +32,17 @@ absl::StatusOr<int> Create(const Arguments& arguments, const Context& context) {
 absl::StatusOr<int> Revoke(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const v1::Token token, NamedToken(arguments));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   RETURN_IF_ERROR(connection.server().Call(&Stub::RevokeToken, token).status());
   return 0;
 }
 
 absl::StatusOr<int> List(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(const v1::Tokens tokens,
                    connection.server().Call(&Stub::ListTokens, v1::Empty()));
-  context.out << TokenReport(tokens);
+  context.out << client::TokenReport(tokens);
   return 0;
 }
 
@@ -83,4 +83,4 @@ Command ListTokensCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/connection.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<int> Backup(const Arguments& arguments, const Context& context) {
@@ -17,7 +17,7 @@ absl::StatusOr<int> Backup(const Arguments& arguments, const Context& context) {
     return absl::AlreadyExistsError(absl::StrCat(path, " exists: give the name of a new file"));
   ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Create(path, 0600));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   const Endpoint& server = connection.server();
   const auto call = server.NewCall();
   const auto stream = v1::AdminService::Stub(server.channel).Backup(call.get(), v1::Empty());
@@ -32,14 +32,14 @@ absl::StatusOr<int> Backup(const Arguments& arguments, const Context& context) {
 }
 
 absl::StatusOr<int> Collect(const Arguments& arguments, const Context& context) {
-  ASSIGN_OR_RETURN(const Config config, ConfigOf(arguments, context));
+  ASSIGN_OR_RETURN(const server::Config config, ConfigOf(arguments, context));
   const std::optional<absl::Duration> keep =
       arguments.flags.contains("keep") ? ParseDuration(arguments.Value("keep")) : config.keep;
   if (!keep) return absl::InvalidArgumentError("--keep takes a duration, such as 12h or 30d");
   v1::CollectGarbageRequest request;
   if (*keep != absl::InfiniteDuration()) request.set_keep_ms(absl::ToInt64Milliseconds(*keep));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(const v1::Garbage garbage,
                    connection.server().Call(&v1::AdminService::Stub::CollectGarbage, request));
   context.out << "Removed " << Counted(garbage.checks(), "check") << ", "
@@ -75,4 +75,4 @@ Command CollectGarbageCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -4,26 +4,26 @@
 #include "cli/opened_check.h"
 #include "client/viewer/viewer.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr uint32_t kMostChecks = 1000;
 
 absl::Status ViewFile(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
-  RunViewer({.list = [&] { return std::vector{opened.check()}; },
-             .check = [&](int64_t) { return opened.check(); },
-             .blob = std::cref(opened),
-             .handle = opened.handle(),
-             .color = context.color},
-            std::max<int64_t>(opened.check().id(), 1));
+  client::RunViewer({.list = [&] { return std::vector{opened.check()}; },
+                     .check = [&](int64_t) { return opened.check(); },
+                     .blob = std::cref(opened),
+                     .handle = opened.handle(),
+                     .color = context.color},
+                    std::max<int64_t>(opened.check().id(), 1));
   return absl::OkStatus();
 }
 
 absl::Status ViewService(const Arguments& arguments, const Context& context) {
   // The first check may come while it is open.
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kCreate));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   v1::Check first;
   if (arguments.operand) {
     ASSIGN_OR_RETURN(first, connection.NamedCheck(arguments));
@@ -36,11 +36,11 @@ absl::Status ViewService(const Arguments& arguments, const Context& context) {
     return std::vector(page.checks().begin(), page.checks().end());
   };
   RETURN_IF_ERROR(list().status());
-  RunViewer({.list = list,
-             .check = std::bind_front(&Client::GetCheck, connection.client.get()),
-             .blob = std::bind_front(&Client::ReadBlob, connection.client.get()),
-             .color = context.color},
-            first.id());
+  client::RunViewer({.list = list,
+                     .check = std::bind_front(&client::Client::GetCheck, connection.client.get()),
+                     .blob = std::bind_front(&client::Client::ReadBlob, connection.client.get()),
+                     .color = context.color},
+                    first.id());
   return absl::OkStatus();
 }
 
@@ -66,4 +66,4 @@ Command ViewCommand() {
           .run = Run};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -3,7 +3,7 @@
 #include "cli/checking.h"
 #include "client/report/text_report.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 // An interrupt ends only the waiting.
@@ -13,12 +13,12 @@ absl::StatusOr<v1::Check> Await(const Connection& connection, int64_t id, const 
 }
 
 absl::StatusOr<int> Wait(const Arguments& arguments, const Context& context) {
-  CheckOptions options;
+  client::CheckOptions options;
   RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, options));
   Destinations destinations(arguments, context);
   RETURN_IF_ERROR(AddReports(options, destinations));
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(const v1::Check named, connection.NamedCheck(arguments));
   ASSIGN_OR_RETURN(const v1::Check check, Await(connection, named.id(), context));
   return Conclude(check, options, destinations, context);
@@ -26,7 +26,7 @@ absl::StatusOr<int> Wait(const Arguments& arguments, const Context& context) {
 
 absl::StatusOr<int> Cancel(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const Connection connection,
-                   Connection::Open(arguments, context, Store::IfMissing::kReadAsEmpty));
+                   Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(const v1::Check named, connection.NamedCheck(arguments));
   const absl::Status cancelled = connection.client->CancelCheck(named.id());
   if (absl::IsNotFound(cancelled) && named.verdict() != v1::Check::VERDICT_UNSPECIFIED)
@@ -35,7 +35,7 @@ absl::StatusOr<int> Cancel(const Arguments& arguments, const Context& context) {
   const std::atomic<bool> never = false;
   ASSIGN_OR_RETURN(const v1::Check check,
                    connection.client->WatchCheck(named.id(), [](const v1::Progress&) {}, never));
-  context.out << VerdictLine(check);
+  context.out << client::VerdictLine(check);
   return 0;
 }
 
@@ -65,4 +65,4 @@ Command CancelCommand() {
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -7,7 +7,7 @@
 #include "cli/interrupts.h"
 #include "server/worker/task.h"
 
-namespace lockstep {
+namespace lockstep::cli {
 namespace {
 
 constexpr uint64_t kMostSlots = 1000;
@@ -16,7 +16,7 @@ constexpr absl::Duration kTick = absl::Milliseconds(100);
 absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty()) return absl::InvalidArgumentError("worker needs --server ADDRESS");
-  Worker::Settings settings{.name = arguments.Value("name")};
+  server::Worker::Settings settings{.name = arguments.Value("name")};
   if (arguments.flags.contains("tasks") &&
       (!absl::SimpleAtoi(arguments.Value("tasks"), &settings.slots) || settings.slots == 0 ||
        settings.slots > kMostSlots))
@@ -33,8 +33,9 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context
   ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
   std::vector<std::string> secrets = arguments.Values("hide");
   if (address.starts_with("unix:")) secrets.push_back(address.substr(5));
-  ASSIGN_OR_RETURN(const auto sandbox, Sandbox::Create(context.environment, toolchains, secrets));
-  const Worker worker(std::move(server), sandbox, settings, Log(&context.err));
+  ASSIGN_OR_RETURN(const auto sandbox,
+                   server::Sandbox::Create(context.environment, toolchains, secrets));
+  const server::Worker worker(std::move(server), sandbox, settings, Log(&context.err));
   while (Interrupts::Await(kTick) == 0 && worker.IdleTime() <= *idle)
     RETURN_IF_ERROR(worker.status());
   return 0;
@@ -43,7 +44,7 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context
 absl::StatusOr<int> RunOneTask(const Arguments& /*arguments*/, const Context& context) {
   // A closed pipe must not keep it from cleaning up.
   const Interrupts interrupts(Interrupts::Role::kDaemon);
-  RETURN_IF_ERROR(RunTask(context.engine, context.environment));
+  RETURN_IF_ERROR(server::RunTask(context.engine, context.environment));
   return 0;
 }
 
@@ -67,4 +68,4 @@ Command WorkerCommand() {
 
 Command TaskCommand() { return {.name = "task", .run = RunOneTask}; }
 
-}  // namespace lockstep
+}  // namespace lockstep::cli

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::client {
 
 inline constexpr std::string_view kVersion = "0.1.0";
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,15 +7,15 @@
 
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/binary/difference.h"
+#include "compiler_core/model/dimension.h"
+#include "compiler_core/trace/content_digest.h"
 #include "compiler_core/workflows/check/checker.h"
 #include "compiler_core/workflows/common/masking_sink.h"
 #include "compiler_core/workflows/targets/requests.h"
 #include "compiler_core/workflows/targets/targets.h"
-#include "compiler_core/binary/difference.h"
-#include "compiler_core/model/dimension.h"
-#include "compiler_core/trace/content_digest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 absl::StatusOr<v1::CheckRequest> WithSecrets(v1::CheckRequest request) {
@@ -74,9 +74,9 @@ std::vector<std::string_view> VaryWords() { return DimensionWords(); }
 
 std::string UnifiedDiff(std::string_view first, std::string_view second,
                         const std::string& first_label, const std::string& second_label) {
-  return DescribeDifference(first, second, {first_label, second_label}).diff;
+  return binary::DescribeDifference(first, second, {first_label, second_label}).diff;
 }
 
 std::string OutputDigest(std::string_view content) { return DigestContent(content).Hex().data(); }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

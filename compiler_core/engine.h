@@ -1,22 +1,22 @@
 #pragma once
 
 #include <atomic>
-#include <string>
-#include <string_view>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "proto/check.pb.h"
 #include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "proto/check.pb.h"
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Where a running check sends what it learns. Calls may come from several threads at once.
 class CheckSink {
@@ -194,4 +194,4 @@ inline constexpr char kAnyRun[] = "any run";
 std::vector<Ability> SurveyMachine(const std::string& directory,
                                    std::span<const std::string> environment);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 #include "base/settings.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 absl::StatusOr<Config> LoadConfig(const std::string& path) {
   using settings::Duration, settings::Number, settings::Size, settings::Switch, settings::Text,
@@ -54,4 +54,4 @@ absl::StatusOr<Config> LoadConfig(const std::string& path) {
   return config;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

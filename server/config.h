@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // docs/server.md describes each setting. Paths are absolute.
 struct SlurmConfig {
@@ -54,4 +54,4 @@ struct Config {
 // `path` is absolute.
 absl::StatusOr<Config> LoadConfig(const std::string& path);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

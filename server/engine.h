@@ -7,20 +7,21 @@
 #include "compiler_core/engine.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // What the service runs checks with: ValidateRequest, RunCheck, ExplainCheck and Compile, or a
 // test's script. All are called from several threads at once.
 struct Engine {
   std::function<absl::Status(const v1::CheckRequest&)> validate;
-  std::function<v1::Check(const v1::CheckRequest&, CheckSink&, const std::atomic<bool>& cancelled)>
+  std::function<v1::Check(const v1::CheckRequest&, engine::CheckSink&,
+                          const std::atomic<bool>& cancelled)>
       run;
-  std::function<v1::Check(const v1::Check&, const v1::CheckRequest&, CheckSink&,
+  std::function<v1::Check(const v1::Check&, const v1::CheckRequest&, engine::CheckSink&,
                           const std::atomic<bool>& cancelled)>
       explain;
-  std::function<absl::StatusOr<Compiled>(const v1::CompileRequest&, CheckSink&,
-                                         const std::atomic<bool>& cancelled)>
+  std::function<absl::StatusOr<engine::Compiled>(const v1::CompileRequest&, engine::CheckSink&,
+                                                 const std::atomic<bool>& cancelled)>
       compile;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

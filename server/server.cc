@@ -6,12 +6,12 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "server/rpc/listener.h"
-#include "server/store/shared_disk.h"
 #include "server/schedule/slurm.h"
+#include "server/store/shared_disk.h"
 #include "server/store/upkeep.h"
 #include "server/worker/worker.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 Server::Server() = default;
 
@@ -138,4 +138,4 @@ Server::~Server() {
 
 Endpoint Server::Connect() { return {listeners_[0]->Connect(), "the service"}; }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

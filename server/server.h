@@ -14,7 +14,7 @@
 #include "server/engine.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 struct Hub;
 class Listener;
@@ -62,4 +62,4 @@ class Server {
   std::thread collector_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -16,14 +16,14 @@
 #include "gtest/gtest.h"
 #include "proto/service.grpc.pb.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 // Does what the command's first word says.
-v1::Check Script(const v1::CheckRequest& request, CheckSink& sink,
+v1::Check Script(const v1::CheckRequest& request, engine::CheckSink& sink,
                  const std::atomic<bool>& cancelled) {
   const std::string& word = request.command(0);
   v1::Check check;
@@ -207,4 +207,4 @@ TEST_F(ServerTest, TakesOverOnlyAStaleSocket) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -9,7 +9,7 @@
 #include "ci/answers.h"
 #include "ci/requests.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 // The forge's clock may be behind, and its lists late. While the time that is asked for stays the
@@ -180,7 +180,7 @@ absl::Status Bot::Follow(const Thread& thread) {
   });
   if (outdated.empty()) return absl::OkStatus();
   const absl::StatusOr<Pin> pin = PinHead(forge_, thread, *pull);
-  const absl::StatusOr<Project> project = pin.ok() ? ProjectOf(*pin) : pin.status();
+  const absl::StatusOr<client::Project> project = pin.ok() ? ProjectOf(*pin) : pin.status();
   if (!project.ok()) return Tolerate(thread, project.status());
   std::vector<Variant> variants;
   for (const Build& build : outdated) {
@@ -227,4 +227,4 @@ absl::Status Bot::Publish(const Build& build) {
                : absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

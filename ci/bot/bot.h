@@ -7,7 +7,7 @@
 #include "ci/bot/builder.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Answers commands in comments. It does nothing that its state does not name, and notes there what
 // it has done, so that it may be killed at any time.
@@ -55,4 +55,4 @@ class Bot {
   std::set<Thread> changed_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

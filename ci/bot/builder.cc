@@ -8,7 +8,7 @@
 #include "ci/answers.h"
 #include "ci/requests.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 Builder::Attempt::~Attempt() {
   stopped = true;
@@ -69,10 +69,10 @@ void Builder::Run(const Build& build, const GitAccess& git, Attempt& attempt) {
            },
        .on_progress = [&](const v1::Progress& progress) { attempt.Note(progress.text()); }});
   absl::Status status = pair.status();
-  if (!attempt.stopped && !IsPassing(status)) {
+  if (!attempt.stopped && !client::IsPassing(status)) {
     status = state_.End(
         build.id, pair.ok()
-                      ? StatusOf({*pair}, ProjectOf(build.pin).value_or(Project()).ci)
+                      ? StatusOf({*pair}, ProjectOf(build.pin).value_or(client::Project()).ci)
                       : StatusOf(Outcome::kError, "could not check", pair.status().message()));
   }
   if (!status.ok() && !attempt.stopped) {
@@ -90,4 +90,4 @@ absl::Status Builder::End(const Build& build, const CommitStatus& status) {
   return state_.End(build.id, status);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -10,13 +10,13 @@
 #include "ci/bot/state.h"
 #include "client/transport/client.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Takes builds to their ending in the state, each on a thread of its own. For one thread at a time.
 // When it is destroyed, their checks go on, and the next builder takes them up.
 class Builder {
  public:
-  Builder(const BotConfig& config, BotState& state, const Client& client,
+  Builder(const BotConfig& config, BotState& state, const client::Client& client,
           std::vector<std::string> environment, const Log& log)
       : config_(config),
         state_(state),
@@ -49,10 +49,10 @@ class Builder {
 
   const BotConfig& config_;
   BotState& state_;
-  const Client& client_;
+  const client::Client& client_;
   const std::vector<std::string> environment_;
   const Log& log_;
   std::map<int64_t, Attempt> attempts_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -11,7 +11,7 @@
 #include "base/status_macros.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 std::string Fault(const BotConfig& config) {
@@ -68,4 +68,4 @@ absl::StatusOr<BotConfig> LoadBotConfig(const std::string& path) {
   return config;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -7,7 +7,7 @@
 #include "absl/time/time.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // docs/ci.md describes each setting. Paths are absolute.
 struct BotConfig {
@@ -27,4 +27,4 @@ struct BotConfig {
 // `path` is absolute.
 absl::StatusOr<BotConfig> LoadBotConfig(const std::string& path);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "ci/answers.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 // "LsBt".
@@ -255,4 +255,4 @@ absl::StatusOr<std::optional<Outcome>> BotState::WorstOutcome(const Thread& thre
   return worst;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -10,7 +10,7 @@
 #include "ci/build.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 struct Build {
   int64_t id = 0;
@@ -76,4 +76,4 @@ class BotState {
   std::unique_ptr<Database> database_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

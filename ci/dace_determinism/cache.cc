@@ -13,7 +13,7 @@
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 namespace {
 
 namespace fs = std::filesystem;
@@ -101,4 +101,4 @@ absl::StatusOr<std::string> FetchPattern(const std::string& python,
   return pattern;
 }
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

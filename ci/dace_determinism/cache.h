@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 
 // How GT4Py 1.2 names a program's folder.
 inline constexpr char kKnownPattern[] =
@@ -45,4 +45,4 @@ absl::StatusOr<Cache> ReadCache(const Listing& listing, const std::string& patte
 absl::StatusOr<std::string> FetchPattern(const std::string& python,
                                          std::span<const std::string> environment);
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

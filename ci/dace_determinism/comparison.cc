@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "client/report/wording.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 namespace {
 
 bool SameSources(const Program& first, const Program& second) {
@@ -101,8 +101,8 @@ std::string Report(const Comparison& comparison) {
                    "    differs: ", comparison.Count(Tag::kDiffer),
                    comparison.healthy ? "    count-mismatch: " : "    skipped: ", uneven, "\n\n");
   for (const Entry& entry : comparison.entries)
-    absl::StrAppend(&text, "  [", kTags[static_cast<size_t>(entry.tag)], "] ", OneLine(entry.name),
-                    "\n");
+    absl::StrAppend(&text, "  [", kTags[static_cast<size_t>(entry.tag)], "] ",
+                    client::OneLine(entry.name), "\n");
   if (uneven != 0) {
     absl::StrAppend(&text, "\n", Counted(uneven, "program"),
                     " had more variants in one run than in the other. ",
@@ -136,4 +136,4 @@ absl::Status SelfCheck() {
   return absl::OkStatus();
 }
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

@@ -7,7 +7,7 @@
 
 #include "ci/dace_determinism/cache.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 
 enum class Tag : uint8_t { kMatch, kDiffer, kCount, kSkip };
 
@@ -39,4 +39,4 @@ std::string Report(const Comparison& comparison);
 // Compares made-up caches whose results are known.
 absl::Status SelfCheck();
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

@@ -11,7 +11,7 @@
 #include "client/report/text_report.h"
 #include "re2/re2.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 namespace {
 
 constexpr size_t kLongestName = 200;
@@ -108,7 +108,7 @@ std::string FindingsFor(const std::string& name, const v1::Check& check) {
       continue;
     }
     finding.clear_diff();
-    absl::StrAppend(&text, FindingTitle(check, i), FindingRows(finding), "\n");
+    absl::StrAppend(&text, client::FindingTitle(check, i), client::FindingRows(finding), "\n");
   }
   return text;
 }
@@ -127,8 +127,8 @@ absl::Status WriteDiffs(const Comparison& comparison, const v1::Check& check, co
   }
   if (!files.empty()) RETURN_IF_ERROR(MakeDirectories(folder));
   for (const auto& [name, text] : files)
-    RETURN_IF_ERROR(PublishReport(absl::StrCat(folder, "/", name), text));
+    RETURN_IF_ERROR(client::PublishReport(absl::StrCat(folder, "/", name), text));
   return absl::OkStatus();
 }
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

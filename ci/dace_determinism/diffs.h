@@ -7,7 +7,7 @@
 #include "ci/dace_determinism/comparison.h"
 #include "proto/check.pb.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 
 // A unified diff of two versions of the file at a path.
 using Differ = std::function<std::string(std::string_view first, std::string_view second,
@@ -18,4 +18,4 @@ using Differ = std::function<std::string(std::string_view first, std::string_vie
 absl::Status WriteDiffs(const Comparison& comparison, const v1::Check& check, const Differ& differ,
                         const std::string& folder);
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

@@ -11,7 +11,7 @@
 #include "proto/messages.h"
 #include "re2/re2.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 namespace {
 
 namespace fs = std::filesystem;
@@ -129,9 +129,9 @@ absl::StatusOr<Comparison> CompareSuiteRuns(
   const auto gap = std::ranges::find_if(check.gaps(), BlocksPass);
   if (comparison.exit_code == 0 && gap != check.gaps().end()) {
     comparison.exit_code = 3;
-    comparison.problem = Printable(GapText(*gap));
+    comparison.problem = Printable(client::GapText(*gap));
   }
   return comparison;
 }
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

@@ -8,7 +8,7 @@
 #include "ci/dace_determinism/comparison.h"
 #include "proto/check.pb.h"
 
-namespace lockstep::dace_determinism {
+namespace lockstep::ci::dace_determinism {
 
 // Leaves an empty folder. Refuses one that holds anything but what the job itself writes.
 absl::Status ClearWorkFolder(const std::string& folder);
@@ -22,4 +22,4 @@ absl::StatusOr<Comparison> CompareSuiteRuns(
     const v1::Check& check, const std::string& folder, const std::string& pattern,
     const std::function<absl::StatusOr<std::string>(std::string_view)>& read_blob);
 
-}  // namespace lockstep::dace_determinism
+}  // namespace lockstep::ci::dace_determinism

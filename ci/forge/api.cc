@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "client/version.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 constexpr int kMostPages = 100;
@@ -67,7 +67,7 @@ absl::StatusOr<HttpMessage> Api::Send(const std::string& method, const std::stri
   const auto earlier = reads ? remembered_.find(path) : remembered_.end();
   if (earlier != remembered_.end())
     request.headers["if-none-match"] = earlier->second.Header("etag");
-  request.headers["user-agent"] = absl::StrCat("lockstep/", kVersion);
+  request.headers["user-agent"] = absl::StrCat("lockstep/", client::kVersion);
   if (!reads) absl::SleepFor(last_write_ + write_gap_ - absl::Now());
   absl::StatusOr<HttpMessage> response = Fetch(method, url_ + path, request);
   if (!reads) last_write_ = absl::Now();
@@ -120,4 +120,4 @@ absl::StatusOr<std::vector<Json>> Api::List(const std::string& path, const Heade
   return items;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

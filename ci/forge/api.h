@@ -8,7 +8,7 @@
 #include "ci/forge/http.h"
 #include "ci/forge/json.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // A forge's REST API. For one thread at a time.
 //
@@ -41,4 +41,4 @@ class Api {
   size_t remembered_bytes_ = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -12,7 +12,7 @@
 #include "ci/forge/json.h"
 #include "ci/judgement.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // A pull or merge request.
 struct Thread {
@@ -133,4 +133,4 @@ absl::StatusOr<std::unique_ptr<Forge>> NewGitLab(ForgeSettings settings);
 // `name` is the event's, as in the header X-GitHub-Event.
 ForgeEvent ReadGitHubEvent(std::string_view name, const Json& payload);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -12,7 +12,7 @@
 #include "ci/forge/signatures.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 constexpr size_t kLongestComment = 65'535;
@@ -175,7 +175,7 @@ class GitHub final : public Forge {
                     {{"state",
                       status.outcome ? kStates[static_cast<size_t>(*status.outcome)] : "pending"},
                      {"context", status.name},
-                     {"description", OneLine(status.summary, kLongestDescription)}}))
+                     {"description", client::OneLine(status.summary, kLongestDescription)}}))
         .status();
   }
 
@@ -228,7 +228,7 @@ class GitHub final : public Forge {
          {"conclusion",
           status.outcome ? kConclusions[static_cast<size_t>(*status.outcome)] : Json()},
          {"output",
-          Json::Object({{"title", OneLine(status.summary, kLongestDescription)},
+          Json::Object({{"title", client::OneLine(status.summary, kLongestDescription)},
                         {"summary", status.markdown.empty() ? status.summary : status.markdown},
                         {"annotations", annotations}})}});
   }
@@ -287,4 +287,4 @@ absl::StatusOr<std::unique_ptr<Forge>> NewGitHub(ForgeSettings settings) {
   return std::make_unique<GitHub>(std::move(settings));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

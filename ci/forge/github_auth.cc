@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "ci/forge/signatures.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 // A token lasts an hour, and a checkout that starts with it needs some of that.
@@ -55,4 +55,4 @@ absl::StatusOr<std::string> GitHubAuth::Login() {
   return login_ = is_app() ? self["slug"].Text() + "[bot]" : self["login"].Text();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -6,7 +6,7 @@
 #include "ci/forge/api.h"
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Who Lockstep is on GitHub: a token's user, or an App. For one thread at a time.
 class GitHubAuth {
@@ -33,4 +33,4 @@ class GitHubAuth {
   std::map<std::string, std::pair<std::string, absl::Time>> installations_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

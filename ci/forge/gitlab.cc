@@ -10,7 +10,7 @@
 #include "ci/forge/signatures.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 // GitLab takes a million characters, but nobody reads them.
@@ -201,7 +201,7 @@ class GitLab final : public Forge {
                                                      : "running"},
                             {"name", status.name},
                             {"ref", ref},
-                            {"description", OneLine(status.summary, kLongestField)}}))
+                            {"description", client::OneLine(status.summary, kLongestField)}}))
           .status();
     };
     absl::Status set = post(Json());
@@ -232,4 +232,4 @@ absl::StatusOr<std::unique_ptr<Forge>> NewGitLab(ForgeSettings settings) {
   return std::make_unique<GitLab>(std::move(settings));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

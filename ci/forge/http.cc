@@ -15,7 +15,7 @@
 #define CPPHTTPLIB_FORM_URL_ENCODED_PAYLOAD_MAX_LENGTH (25 << 20)
 #include "httplib.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 constexpr size_t kLargestDelivery = size_t{25} << 20;
@@ -141,4 +141,4 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const Address&
   return std::make_unique<Listener>(std::move(server), port);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

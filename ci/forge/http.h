@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/address.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Names are in lower case.
 using Headers = std::map<std::string, std::string>;
@@ -48,4 +48,4 @@ class HttpListener {
   virtual int port() const = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "google/protobuf/util/json_util.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 using google::protobuf::Value;
 
@@ -81,4 +81,4 @@ std::string Json::Serialize() const {
   return text;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

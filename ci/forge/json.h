@@ -11,7 +11,7 @@
 #include "absl/time/time.h"
 #include "google/protobuf/struct.pb.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // A JSON value, on protobuf's parser. What is missing or of another type reads as empty.
 class Json {
@@ -44,4 +44,4 @@ class Json {
   std::shared_ptr<const google::protobuf::Value> value_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -11,7 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 const unsigned char* Bytes(std::string_view text) {
@@ -57,4 +57,4 @@ absl::StatusOr<std::string> SignedToken(std::string_view claims, std::string_vie
   return absl::StrCat(text, ".", absl::WebSafeBase64Escape(signature.substr(0, size)));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

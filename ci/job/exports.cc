@@ -13,7 +13,7 @@
 #include "proto/masking.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 // An empty `target` stands for a check with none.
@@ -58,20 +58,21 @@ absl::StatusOr<std::vector<v1::Check>> LoadChecks(const std::vector<std::string>
   }
   std::vector<v1::Check> checks;
   for (const std::string& file : files) {
-    ASSIGN_OR_RETURN(auto parts, LoadExport(file));
+    ASSIGN_OR_RETURN(auto parts, client::LoadExport(file));
     if (!checks.emplace_back().ParseFromString(parts[""]))
       return absl::InvalidArgumentError(absl::StrCat(file, " holds no check"));
   }
   return checks;
 }
 
-absl::Status SaveChecks(const CheckPair& pair, const Variant& variant, const Client& client,
+absl::Status SaveChecks(const CheckPair& pair, const Variant& variant, const client::Client& client,
                         const std::string& folder) {
   RETURN_IF_ERROR(MakeDirectories(folder));
   for (const v1::Check* check : {&pair.head, pair.base ? &*pair.base : nullptr}) {
     if (check == nullptr) continue;
-    ASSIGN_OR_RETURN(const std::string bytes,
-                     WriteExport(*check, [&](std::string_view id) { return client.ReadBlob(id); }));
+    ASSIGN_OR_RETURN(const std::string bytes, client::WriteExport(*check, [&](std::string_view id) {
+                       return client.ReadBlob(id);
+                     }));
     // Jobs write into one folder.
     const std::string name = BlobId(variant.Encode() + bytes).substr(0, 16);
     RETURN_IF_ERROR(WriteFile(
@@ -128,4 +129,4 @@ absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& chec
   return pairs;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

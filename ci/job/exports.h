@@ -9,12 +9,12 @@
 #include "ci/judgement.h"
 #include "client/transport/client.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // Each path is an export, or a folder of them.
 absl::StatusOr<std::vector<v1::Check>> LoadChecks(const std::vector<std::string>& paths);
 
-absl::Status SaveChecks(const CheckPair& pair, const Variant& variant, const Client& client,
+absl::Status SaveChecks(const CheckPair& pair, const Variant& variant, const client::Client& client,
                         const std::string& folder);
 
 // The one of `candidates` that did the same work as `head`.
@@ -30,4 +30,4 @@ absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& chec
                                               const std::string& commit,
                                               const std::string& merge_base);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

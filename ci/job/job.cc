@@ -15,7 +15,7 @@
 #include "ci/requests.h"
 #include "client/transport/git.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 namespace {
 
 constexpr absl::Duration kPatience = absl::Minutes(15);
@@ -52,7 +52,7 @@ class JobRun {
         std::move(other_forge), request_.pin,
         {comment ? comment->created : start_, comment ? comment->id : 0, job_.timeout, job_.poll},
         interrupted_);
-    ASSIGN_OR_RETURN(const Project project, ProjectOf(request_.pin));
+    ASSIGN_OR_RETURN(const client::Project project, ProjectOf(request_.pin));
     const auto message = [&](std::optional<Outcome> outcome) {
       if (command.wants_messages && job_.place.comment)
         Tell([&] { return WriteBuildMessage(forge_, thread_, job_.place.comment->id, outcome); });
@@ -128,7 +128,7 @@ class JobRun {
     if (!job_.place.commit.empty() && job_.place.commit != pull.commit)
       return absl::FailedPreconditionError(absl::StrCat(
           "this job is for ", job_.place.commit, ", and ", pull.commit, " has superseded it"));
-    ASSIGN_OR_RETURN(const Project project, ProjectOf(request_.pin));
+    ASSIGN_OR_RETURN(const client::Project project, ProjectOf(request_.pin));
     request_.command = ParseComment(
         absl::StrCat("/lockstep run ", job_.suites,
                      job_.targets.empty() ? "" : " target=", absl::StrJoin(job_.targets, ",")),
@@ -142,13 +142,13 @@ class JobRun {
   // The job's checkout, with what the job has added to it, if that is of the commit.
   std::string OwnCheckout() const {
     v1::Origin origin;
-    CompleteOrigin(job_.directory, job_.environment, origin);
+    client::CompleteOrigin(job_.directory, job_.environment, origin);
     return origin.commit() == request_.pin.commit ? CheckoutAround(job_.directory) : "";
   }
 
   absl::StatusOr<std::vector<CheckPair>> Build(const Variant& variant,
                                                const std::atomic<bool>& stopped) {
-    ASSIGN_OR_RETURN(const Client* client, job_.connect());
+    ASSIGN_OR_RETURN(const client::Client* client, job_.connect());
     const std::string key = RandomHex(16);
     int64_t last = 0;
     CheckPair pair;
@@ -258,4 +258,4 @@ absl::Status CloseJobs(const CiJob& job, const std::atomic<bool>& interrupted) {
   return JobRun(job, *forge, interrupted).EndDeadJobs(pipeline);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

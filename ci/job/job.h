@@ -11,7 +11,7 @@
 #include "ci/job/place.h"
 #include "client/transport/client.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 struct CiJob {
   JobPlace place;
@@ -28,7 +28,7 @@ struct CiJob {
   std::string directory;
   std::vector<std::string> environment;
   // Only called if there is something to run.
-  std::function<absl::StatusOr<const Client*>()> connect;
+  std::function<absl::StatusOr<const client::Client*>()> connect;
   std::function<void(const v1::Progress&)> on_progress;
   std::function<void(std::string_view)> warn;
 };
@@ -44,4 +44,4 @@ absl::StatusOr<JobResult> RunJob(const CiJob& job, const std::atomic<bool>& inte
 // After a pipeline's other jobs: ends with an error what they left running.
 absl::Status CloseJobs(const CiJob& job, const std::atomic<bool>& interrupted);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

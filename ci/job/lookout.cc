@@ -5,7 +5,7 @@
 #include "ci/answers.h"
 #include "ci/requests.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 Lookout::Lookout(std::unique_ptr<Forge> forge, Pin pin, Times times,
                  const std::atomic<bool>& interrupted)
@@ -48,7 +48,7 @@ absl::StatusOr<std::optional<CommitStatus>> Lookout::AskForge() {
   ASSIGN_OR_RETURN(const PullRequest pull, forge_->Pull(pin_.thread));
   if (!pull.is_open) return StatusOf(Outcome::kCancelled, "it was closed");
   if (pull.commit != pin_.commit) return StatusOf(Outcome::kCancelled, "superseded by a push");
-  ASSIGN_OR_RETURN(const Project project, ProjectOf(pin_));
+  ASSIGN_OR_RETURN(const client::Project project, ProjectOf(pin_));
   ASSIGN_OR_RETURN(const std::vector<Comment> comments,
                    forge_->CommentsSince(pin_.thread.repository, times_.asked));
   for (const Comment& comment : comments) {
@@ -64,4 +64,4 @@ absl::StatusOr<std::optional<CommitStatus>> Lookout::AskForge() {
   return std::nullopt;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -9,7 +9,7 @@
 #include "absl/synchronization/notification.h"
 #include "ci/build.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 // While a job builds, looks out for a reason to stop it: a signal, the deadline, a `cancel`
 // comment, a push, or the pull request's end. Threads may share it.
@@ -47,4 +47,4 @@ class Lookout {
   std::thread thread_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

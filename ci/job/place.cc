@@ -9,7 +9,7 @@
 #include "client/transport/git.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 absl::StatusOr<JobPlace> FindJobPlace(
     const std::function<std::string(std::string_view)>& variable) {
@@ -34,8 +34,8 @@ absl::StatusOr<JobPlace> FindJobPlace(
   place.commit = variable("CI_COMMIT_SHA");
   if (RE2::FullMatch(variable("CI_COMMIT_REF_NAME"), R"(__CSCSCI__pr(\d+))", &thread.number)) {
     std::string host;
-    RE2::FullMatch(RepositoryName(variable("CSCS_CI_ORIG_CLONE_URL")), "([^/]+)/(.+)", &host,
-                   &thread.repository);
+    RE2::FullMatch(client::RepositoryName(variable("CSCS_CI_ORIG_CLONE_URL")), "([^/]+)/(.+)",
+                   &host, &thread.repository);
     place.forge = absl::StrContains(host, "gitlab") ? "gitlab" : "github";
     if (host != "github.com")
       place.access.url =
@@ -54,4 +54,4 @@ absl::StatusOr<JobPlace> FindJobPlace(
   return place;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

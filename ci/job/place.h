@@ -8,7 +8,7 @@
 
 #include "ci/forge/forge.h"
 
-namespace lockstep {
+namespace lockstep::ci {
 
 inline constexpr char kNoPipeline[] = "p";
 
@@ -28,4 +28,4 @@ struct JobPlace {
 // From the variables of GitHub Actions, GitLab CI or CSCS. What they do not say stays empty.
 absl::StatusOr<JobPlace> FindJobPlace(const std::function<std::string(std::string_view)>& variable);
 
-}  // namespace lockstep
+}  // namespace lockstep::ci

@@ -6,7 +6,7 @@
 #include "client/launcher/sameness.h"
 #include "client/transport/upload.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // Each header whose name a macro puts together takes two: one to learn of it, one to send it.
@@ -55,4 +55,4 @@ absl::StatusOr<v1::CompileResult> RequestCompile(const Endpoint& server, v1::Com
   return absl::FailedPreconditionError("it kept finding more files to read");
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

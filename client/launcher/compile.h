@@ -5,7 +5,7 @@
 
 #include "proto/endpoint.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Calls Compile until it has a result whose assumptions hold on this machine. `compiler` is the
 // path of the command's program here, if there is one. `environment` is what the
@@ -14,4 +14,4 @@ absl::StatusOr<v1::CompileResult> RequestCompile(const Endpoint& server, v1::Com
                                                  const std::string& compiler,
                                                  std::span<const std::string> environment);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -17,7 +17,7 @@
 #include "proto/files.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 namespace fs = std::filesystem;
@@ -147,4 +147,4 @@ v1::CompileResult ExpectedOutputs(const v1::CompileRequest& request) {
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 
 #include "proto/endpoint.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // `directory` is absolute, and leads through no link.
 absl::StatusOr<v1::Coverage> FetchCoverage(const Endpoint& server, const std::string& directory);
@@ -21,4 +21,4 @@ int CoverageExitCode(const v1::Coverage& coverage);
 // artifacts of a compile that is not traced.
 v1::CompileResult ExpectedOutputs(const v1::CompileRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

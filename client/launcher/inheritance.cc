@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // It has to fit into one request.
@@ -77,4 +77,4 @@ void ConsumeStandardInput(uint64_t count) {
     count -= taken;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

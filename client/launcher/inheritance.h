@@ -8,7 +8,7 @@
 
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Sets `descriptors`. Call it before the process opens any of its own.
 void ListDescriptors(v1::CompileRequest& request);
@@ -20,4 +20,4 @@ bool PeekAtStandardInput(v1::CompileRequest& request);
 // Consumes that many of the bytes that were peeked at.
 void ConsumeStandardInput(uint64_t count);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

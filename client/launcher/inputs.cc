@@ -15,7 +15,7 @@
 #include "base/status_macros.h"
 #include "proto/compile_command.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using v1::File;
@@ -203,4 +203,4 @@ void CompileInputs::FillIn(v1::CompileRequest& request) const {
   request.mutable_own_folders()->Assign(named_folders_.begin(), named_folders_.end());
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // The client's files that a compile may read. The first list is a guess, from the command and from
 // what looks like an #include. It only saves rounds: the server says what the compile really looked
@@ -47,4 +47,4 @@ class CompileInputs {
   std::set<std::string> tried_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::client

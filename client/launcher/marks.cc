@@ -11,7 +11,7 @@
 #include "proto/files.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 std::string Marks::PathOf(std::string_view fact) const {
   return folder_.empty() ? "" : folder_ + "/" + BlobId(fact);
@@ -44,4 +44,4 @@ std::string TopicOf(std::string_view message) {
   return topic;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-namespace lockstep {
+namespace lockstep::client {
 
 class Marks {
  public:
@@ -34,4 +34,4 @@ class Marks {
 // The message with each path cut down to its folder, so that the files of one build share it.
 std::string TopicOf(std::string_view message);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -13,11 +13,11 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/subprocess.h"
+#include "catalog/catalog.h"
 #include "proto/compile_command.h"
 #include "proto/files.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr std::array kLocalVariables = {"GCC_EXEC_PREFIX=",
@@ -84,7 +84,8 @@ bool BelongsHere(const v1::CompileRequest& request, std::span<const std::string>
   };
   return std::ranges::any_of(CompileCommand(request).arguments, says_native) ||
          std::ranges::any_of(environment, [&](const std::string& variable) {
-           return (AnyProbeLists(&Manifest::flag_variables, variable.substr(0, variable.find('='))) &&
+           return (AnyProbeLists(&Manifest::flag_variables,
+                                 variable.substr(0, variable.find('='))) &&
                    says_native(variable)) ||
                   std::ranges::any_of(kLocalVariables,
                                       [&](const char* name) { return variable.starts_with(name); });
@@ -114,4 +115,4 @@ bool IsInSample(const v1::CompileRequest& request, double percent) {
   return static_cast<double>(std::stoul(id.substr(0, 8), nullptr, 16)) < percent / 100 * 0x1p32;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

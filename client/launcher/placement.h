@@ -8,7 +8,7 @@
 
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // The command without ccache or sccache in front of it or under its compiler's name, which would
 // answer in the compiler's place.
@@ -29,4 +29,4 @@ void PinCompiler(const std::string& compiler, const std::string& search_path,
 // Whether the command is among `percent` of all commands. It always gets the same answer.
 bool IsInSample(const v1::CompileRequest& request, double percent);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

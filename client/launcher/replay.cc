@@ -12,7 +12,7 @@
 #include "proto/compile_command.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using v1::File;
@@ -149,4 +149,4 @@ absl::StatusOr<std::array<std::string, 2>> ReadMessages(const Endpoint& server,
   return texts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 
 #include "proto/endpoint.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Why writing the artifacts and printing the messages would give other than running the compiler
 // does, as a clause. Empty if it would give the same.
@@ -23,4 +23,4 @@ absl::Status WriteArtifacts(const Endpoint& server, const v1::CompileRequest& re
 absl::StatusOr<std::array<std::string, 2>> ReadMessages(const Endpoint& server,
                                                         const v1::CompileResult& result);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -14,7 +14,7 @@
 #include "proto/compile_command.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // Smaller files are hashed as quickly as their mark is found.
@@ -100,4 +100,4 @@ std::string WhyToolchainDiffers(const v1::CompileRequest& request, const v1::Com
   return "";
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

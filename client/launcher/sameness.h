@@ -10,7 +10,7 @@
 #include "client/launcher/marks.h"
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // `environment` is what the compiler would get here, as NAME=VALUE.
 std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::CompileResult& result,
@@ -21,4 +21,4 @@ std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::Comp
 std::string WhyToolchainDiffers(const v1::CompileRequest& request, const v1::CompileResult& result,
                                 const std::string& search_path, const Marks& marks);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Kind = CheckOption::Kind;
@@ -286,4 +286,4 @@ void AlsoAllowGaps(const v1::CheckRequest& from, v1::CheckRequest& to) {
   for (const int kind : from.allow_gaps()) AllowGap(static_cast<v1::Gap::Kind>(kind), to);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

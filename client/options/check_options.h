@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // What `lockstep check` was asked to do, by flags or by a suite.
 struct CheckOptions {
@@ -58,4 +58,4 @@ std::vector<std::string> GapNames();
 // Adds the kinds of gap that `from` allows to those that `to` does.
 void AlsoAllowGaps(const v1::CheckRequest& from, v1::CheckRequest& to);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "client/options/suite.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 struct Plan {
@@ -123,4 +123,4 @@ absl::StatusOr<NewSuite> AddSuite(std::string name, std::span<const std::string>
   return suite;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

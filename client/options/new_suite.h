@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 struct NewSuite {
   std::string name;
@@ -18,4 +18,4 @@ struct NewSuite {
 absl::StatusOr<NewSuite> AddSuite(std::string name, std::span<const std::string> command,
                                   const std::string& directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

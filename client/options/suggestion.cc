@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // Insertions, deletions, replacements and swaps of neighbours.
@@ -51,4 +51,4 @@ std::string DidYouMean(std::string_view word, std::span<const std::string> known
   return suggestion;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -18,7 +18,7 @@
 #include "base/toml.h"
 #include "client/options/suggestion.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Kind = CheckOption::Kind;
@@ -292,4 +292,4 @@ absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view d
                                           kRunCommandHint, ", or run 'lockstep init'"));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "client/options/check_options.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // `[ci]`, as docs/ci.md describes it.
 struct CiSettings {
@@ -41,4 +41,4 @@ absl::StatusOr<CheckOptions> ParseSuite(std::string_view name, std::string_view 
                                         const std::string& path);
 absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using testing::ElementsAre;
@@ -133,4 +133,4 @@ TEST(SuiteTest, TheNearestFileCounts) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::client

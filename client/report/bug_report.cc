@@ -13,7 +13,7 @@
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr char kIndex[] = "/README.md";
@@ -99,4 +99,4 @@ absl::Status WriteBugReport(const BugReport& report, const std::string& folder) 
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

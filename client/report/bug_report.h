@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // What someone without Lockstep, or the tree, needs to see a finding.
 struct BugReport {
@@ -26,4 +26,4 @@ struct BugReport {
 absl::Status ProbeBugReport(const std::string& folder);
 absl::Status WriteBugReport(const BugReport& report, const std::string& folder);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr int kMostRows = 20;
@@ -76,4 +76,4 @@ std::string ComparisonReport(const v1::Comparison& comparison, bool is_incomplet
   return report;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Pair = std::array<StyledLine, 2>;
@@ -147,4 +147,4 @@ std::vector<std::string_view> SplitWords(std::string_view line) {
   return words;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -5,7 +5,7 @@
 
 #include "client/report/styled_text.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 struct DiffLayout {
   bool side_by_side = false;
@@ -20,4 +20,4 @@ std::vector<StyledLine> LayOutDiff(std::string_view diff, const DiffLayout& layo
 // Names and numbers, runs of spaces, and each other character. Together they are the line.
 std::vector<std::string_view> SplitWords(std::string_view line);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,7 +8,7 @@
 #include "client/report/diff_layout.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Lines = std::vector<std::string_view>;
@@ -79,4 +79,4 @@ std::string_view OnlyDifference(std::string_view diff) {
   return Classify(std::move(lines), 2);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -11,7 +11,7 @@
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Lines = std::vector<StyledLine>;
@@ -81,4 +81,4 @@ absl::StatusOr<Lines> DiffReport(const v1::Check& check, BlobSource blobs,
   return lines;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr size_t kDiffLines = 11;
@@ -63,4 +63,4 @@ std::string MessageExcerpt(std::string_view message) {
   return absl::StrJoin(lines, "\n");
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

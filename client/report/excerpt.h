@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::client {
 
 // The first few changes of a unified diff, in at most a dozen short lines.
 std::string DiffExcerpt(std::string_view diff);
@@ -12,4 +12,4 @@ std::string DiffExcerpt(std::string_view diff);
 // Python and make put it last.
 std::string MessageExcerpt(std::string_view message);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

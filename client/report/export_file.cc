@@ -10,7 +10,7 @@
 #include "base/zip.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr char kFormatEntry[] = "format";
@@ -89,4 +89,4 @@ absl::StatusOr<std::map<std::string, std::string>> LoadExport(const std::string&
   return ReadExport(bytes);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -10,7 +10,7 @@
 #include "client/report/blob_source.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 absl::StatusOr<std::string> WriteExport(const v1::Check& check, BlobSource blobs);
 
@@ -20,4 +20,4 @@ absl::StatusOr<std::map<std::string, std::string>> ReadExport(std::string_view b
 // The same from a file, or for "-" from standard input.
 absl::StatusOr<std::map<std::string, std::string>> LoadExport(const std::string& path);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr int kMostGaps = 10;
@@ -54,4 +54,4 @@ std::string GapRows(const v1::Check& check) {
   return rows;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // What to type next, such as "stop the daemon, or accept the gap with --allow-gap daemon".
 std::string GapAdvice(const v1::Gap& gap);
@@ -22,4 +22,4 @@ std::string SummaryWithAdvice(const v1::Check& check);
 // The rows of a text report, for the gaps that SummaryWithAdvice has not told in full.
 std::string GapRows(const v1::Check& check);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -10,7 +10,7 @@
 #include "google/protobuf/util/type_resolver.h"
 #include "google/protobuf/util/type_resolver_util.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 absl::StatusOr<std::string> JsonReport(const google::protobuf::Message& message) {
   namespace protobuf = google::protobuf;
@@ -36,4 +36,4 @@ absl::StatusOr<std::string> JsonReport(const google::protobuf::Message& message)
   return json;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

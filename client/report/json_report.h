@@ -5,10 +5,10 @@
 #include "absl/status/statusor.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // The message under the proto's own field names, default values included. Equal ones give equal
 // text.
 absl::StatusOr<std::string> JsonReport(const google::protobuf::Message& message);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
@@ -59,4 +59,4 @@ void ProgressDisplay::Show(const v1::Progress& progress, absl::Duration elapsed)
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Shows a check's progress: as one line that is redrawn on a terminal, and elsewhere as a plain
 // line now and then, so that a quick check adds nothing to a log.
@@ -37,4 +37,4 @@ class ProgressDisplay {
   absl::Duration count_began_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::client

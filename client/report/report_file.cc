@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr int kMostLinks = 40;
@@ -86,4 +86,4 @@ absl::Status PublishReport(const std::string& path, std::string_view content) {
   return status;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Whether `path` is "-" or another name for standard output.
 bool IsStandardOutput(std::string_view path);
@@ -18,4 +18,4 @@ absl::Status ProbeReportFile(const std::string& path);
 // is written directly.
 absl::Status PublishReport(const std::string& path, std::string_view content);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -17,7 +17,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using testing::HasSubstr;
@@ -191,4 +191,4 @@ TEST(ProgressDisplayTest, IsSparseInALog) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::client

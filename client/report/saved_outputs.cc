@@ -12,7 +12,7 @@
 #include "base/status_macros.h"
 #include "client/report/report_file.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // An output may lie outside the working directory, and its copy may not leave the folder.
@@ -56,4 +56,4 @@ absl::Status SaveOutputs(const v1::Check& check, OutputReader read, const std::s
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Says now whether `folder` could be made and written, and changes nothing.
 absl::Status ProbeFolder(const std::string& folder);
@@ -17,4 +17,4 @@ using OutputReader = absl::FunctionRef<absl::StatusOr<std::string>(const v1::Out
 // command with targets go into a folder for each.
 absl::Status SaveOutputs(const v1::Check& check, OutputReader read, const std::string& folder);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr size_t kCommandWidth = 70;
@@ -67,4 +67,4 @@ std::string TokenReport(const v1::Tokens& tokens) {
   return report;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -6,9 +6,9 @@
 
 #include "proto/service.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 std::string StatusReport(const v1::ServerStatus& status);
 std::string TokenReport(const v1::Tokens& tokens);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Mark = UnitStages::Mark;
@@ -137,4 +137,4 @@ void WriteStageReport(std::span<const StageTable> tables, bool folds, bool color
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 #include "client/report/stage_table.h"
 #include "client/report/styled_text.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // One stage, or a stretch that is folded.
 struct StageRow {
@@ -25,4 +25,4 @@ StyledLine StageLine(const StageTable& table, const UnitStages& stages, StageRow
 void WriteStageReport(std::span<const StageTable> tables, bool folds, bool color,
                       std::ostream& out);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

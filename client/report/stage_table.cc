@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Mark = UnitStages::Mark;
@@ -160,4 +160,4 @@ absl::StatusOr<std::vector<StageTable>> ReadStageTables(const v1::Check& check, 
   return tables;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -10,7 +10,7 @@
 #include "client/report/blob_source.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 struct UnitStages {
   enum class Mark : uint8_t {
@@ -49,4 +49,4 @@ struct StageTable {
 absl::StatusOr<std::vector<StageTable>> ReadStageTables(const v1::Check& check, BlobSource blobs,
                                                         int run = -1);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

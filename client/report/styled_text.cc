@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
@@ -91,4 +91,4 @@ StyledLine Slice(const StyledLine& line, size_t first, size_t count) {
   return slice;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Each is shown in a colour that reads on light and dark backgrounds alike.
 enum class Tone : uint8_t { kPlain, kStrong, kFaint, kGood, kBad, kWarning, kGoodWord, kBadWord };
@@ -32,4 +32,4 @@ std::string Painted(std::string_view report, bool color);
 size_t Width(std::string_view text);
 StyledLine Slice(const StyledLine& line, size_t first, size_t count);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using v1::Kernel;
@@ -91,4 +91,4 @@ std::string TargetReport(const v1::Check& check) {
              : absl::StrCat(check.findings().empty() ? "" : "\n", rows, KernelTables(check));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -16,7 +16,7 @@
 #include "client/report/target_report.h"
 #include "client/report/wording.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using v1::Check;
@@ -291,4 +291,4 @@ std::string ListRow(const Check& check) {
                          OneLine(Subject(check), kListSubjectWidth));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

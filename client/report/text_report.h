@@ -7,7 +7,7 @@
 
 // What people read. All of it is safe for a terminal.
 
-namespace lockstep {
+namespace lockstep::client {
 
 enum class Occasion : uint8_t {
   kJustRan,
@@ -32,4 +32,4 @@ std::string FindingRows(const v1::Finding& finding);
 std::string ListHeading();
 std::string ListRow(const v1::Check& check);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

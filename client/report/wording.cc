@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 using v1::Check;
 using v1::Finding;
@@ -161,4 +161,4 @@ std::string OneLine(std::string_view text, size_t most) {
   return line;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

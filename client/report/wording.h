@@ -8,7 +8,7 @@
 
 // The words that every kind of report uses for a check's parts.
 
-namespace lockstep {
+namespace lockstep::client {
 
 // The verdict's name, or RUNNING.
 std::string VerdictName(v1::Check::Verdict verdict);
@@ -48,4 +48,4 @@ void AddRow(std::string& rows, std::string_view label, std::string_view text);
 // Printable text with its newlines escaped too, cut to `most` characters with "...".
 std::string OneLine(std::string_view text, size_t most = std::string_view::npos);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

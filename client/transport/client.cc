@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using Stub = v1::CheckService::Stub;
@@ -183,4 +183,4 @@ absl::StatusOr<int64_t> Client::ImportCheck(const std::map<std::string, std::str
   return response.id();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "proto/endpoint.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // The calls of lockstep.v1.CheckService that take more than one step. Threads may share it.
 class Client {
@@ -68,4 +68,4 @@ bool IsPassing(const absl::Status& error);
 absl::Status WaitOutOutage(absl::FunctionRef<absl::Status()> attempt, const absl::Time& heard,
                            const std::atomic<bool>& interrupted);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -14,7 +14,7 @@
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 absl::Status CheckSocket(const std::string& path, std::string_view address) {
@@ -61,4 +61,4 @@ absl::StatusOr<Endpoint> Dial(std::string_view address, const Credentials& crede
   return endpoint;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -5,7 +5,7 @@
 
 #include "proto/endpoint.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 struct Credentials {
   std::string token;
@@ -17,4 +17,4 @@ struct Credentials {
 // refused. Nothing is sent yet.
 absl::StatusOr<Endpoint> Dial(std::string_view address, const Credentials& credentials);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

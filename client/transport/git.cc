@@ -14,7 +14,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 bool IsInCheckout(const std::string& folder) {
@@ -93,4 +93,4 @@ absl::StatusOr<std::set<std::string>> IgnoredPaths(const std::string& folder,
   return paths;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

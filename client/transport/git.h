@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Fills in the fields that are empty, as far as `directory` is in a checkout.
 void CompleteOrigin(const std::string& directory, std::span<const std::string> environment,
@@ -23,4 +23,4 @@ std::string RepositoryName(std::string_view url);
 absl::StatusOr<std::set<std::string>> IgnoredPaths(const std::string& folder,
                                                    std::span<const std::string> environment);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

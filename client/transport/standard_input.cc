@@ -16,7 +16,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 constexpr size_t kBufferBytes = 64 << 10;
@@ -93,4 +93,4 @@ absl::StatusOr<std::string> ReadInput(int fd, size_t most, absl::Duration patien
                    ": put it in a file, and check a command such as sh -c 'COMMAND < FILE'"));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // All that is left to read from `fd`, which stays there for the next reader. Empty for a terminal
 // and for /dev/null. Nothing if there is over `most`, or if more may still come.
@@ -25,4 +25,4 @@ std::optional<std::string> PeekInput(int fd, size_t most);
 absl::StatusOr<std::string> ReadInput(int fd, size_t most, absl::Duration patience,
                                       const std::atomic<bool>& interrupted);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -16,7 +16,7 @@
 #include "base/text.h"
 #include "client/transport/git.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // The ids of a file's chunks have to fit into one piece of the tree's list.
@@ -213,4 +213,4 @@ absl::StatusOr<Tree> ReadTree(const Endpoint& server, const std::string& root,
   return TreeReader(root, directory, environment, *limits, interrupted).Read(inputs);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,7 +8,7 @@
 #include "proto/endpoint.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 struct Tree {
   // With the folders above the root. Regular files have their content.
@@ -25,4 +25,4 @@ absl::StatusOr<Tree> ReadTree(const Endpoint& server, const std::string& root,
                               std::span<const std::string> environment,
                               const std::atomic<bool>& interrupted);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

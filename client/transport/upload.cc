@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 FileList Moved(const FileList& tree, const std::string& from, const std::string& to) {
@@ -103,4 +103,4 @@ absl::StatusOr<int64_t> Submit(const Endpoint& server, v1::CheckRequest request,
   return id;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -7,7 +7,7 @@
 #include "client/transport/client.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Sends those chunks of the files that are `missing`, one at a time.
 absl::Status SendChunks(const Endpoint& server, const FileList& files,
@@ -25,4 +25,4 @@ absl::StatusOr<int64_t> Submit(const Endpoint& server, v1::CheckRequest request,
                                const FileList& tree, const std::atomic<bool>& interrupted,
                                const SubmitOptions& options = {});
 
-}  // namespace lockstep
+}  // namespace lockstep::client

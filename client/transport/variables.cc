@@ -8,33 +8,33 @@
 #include "base/secrets.h"
 #include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // The probes name further ones.
 constexpr auto kTravelling = std::to_array<const char*>({"LANG",
-                                    "LANGUAGE",
-                                    "LC_*",
-                                    "TZ",
-                                    "SOURCE_DATE_EPOCH",
-                                    "CC",
-                                    "CXX",
-                                    "FC",
-                                    "CUDACXX",
-                                    "CUDAHOSTCXX",
-                                    "CFLAGS",
-                                    "CXXFLAGS",
-                                    "CPPFLAGS",
-                                    "FFLAGS",
-                                    "LDFLAGS",
-                                    "CUDAFLAGS",
-                                    "CUDAARCHS",
-                                    "CPATH",
-                                    "C_INCLUDE_PATH",
-                                    "CPLUS_INCLUDE_PATH",
-                                    "LIBRARY_PATH",
-                                    "OMP_NUM_THREADS",
- kProbePathVariable});
+                                                         "LANGUAGE",
+                                                         "LC_*",
+                                                         "TZ",
+                                                         "SOURCE_DATE_EPOCH",
+                                                         "CC",
+                                                         "CXX",
+                                                         "FC",
+                                                         "CUDACXX",
+                                                         "CUDAHOSTCXX",
+                                                         "CFLAGS",
+                                                         "CXXFLAGS",
+                                                         "CPPFLAGS",
+                                                         "FFLAGS",
+                                                         "LDFLAGS",
+                                                         "CUDAFLAGS",
+                                                         "CUDAARCHS",
+                                                         "CPATH",
+                                                         "C_INCLUDE_PATH",
+                                                         "CPLUS_INCLUDE_PATH",
+                                                         "LIBRARY_PATH",
+                                                         "OMP_NUM_THREADS",
+                                                         kProbePathVariable});
 // These change from one call to the next.
 constexpr std::array kFleeting = {
     "_",         "OLDPWD",        "SHLVL",           "MAKEFLAGS", "MFLAGS",
@@ -64,4 +64,4 @@ std::vector<std::string> TravellingVariables(std::span<const std::string> enviro
 
 bool IsFleetingVariable(const std::string& variable) { return IsAmong(variable, kFleeting); }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

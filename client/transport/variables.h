@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Those of `environment` that go to a server: the list in docs/remote.md, and any in `named`.
 std::vector<std::string> TravellingVariables(std::span<const std::string> environment,
@@ -14,4 +14,4 @@ std::vector<std::string> TravellingVariables(std::span<const std::string> enviro
 // compile's cache key only if the compile reads it.
 bool IsFleetingVariable(const std::string& variable);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -11,7 +11,7 @@
 #include "client/report/styled_text.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 struct ViewSource {
   // Newest first.
@@ -56,4 +56,4 @@ std::unique_ptr<Page> NewChecksPage(const ViewSource& source);
 std::unique_ptr<Page> NewCheckPage(const ViewSource& source, int64_t id);
 std::unique_ptr<Page> NewHelpPage();
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -8,10 +8,10 @@
 #include "client/report/diff_report.h"
 #include "client/report/stage_report.h"
 #include "client/report/text_report.h"
-#include "client/viewer/page.h"
 #include "client/report/wording.h"
+#include "client/viewer/page.h"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 // As wide as a report's labels.
@@ -334,4 +334,4 @@ std::unique_ptr<Page> NewHelpPage() {
   return std::make_unique<TextPage>(std::move(lines));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

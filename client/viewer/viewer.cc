@@ -15,7 +15,7 @@
 #include "ftxui/dom/elements.hpp"
 #include "ftxui/screen/terminal.hpp"
 
-namespace lockstep {
+namespace lockstep::client {
 namespace {
 
 using ftxui::Element;
@@ -246,4 +246,4 @@ void RunViewer(const ViewSource& source, int64_t id) {
   clock.join();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -2,9 +2,9 @@
 
 #include "client/viewer/page.h"
 
-namespace lockstep {
+namespace lockstep::client {
 
 // Takes over the terminal until the user quits. It starts in check `id`, unless that is zero.
 void RunViewer(const ViewSource& source, int64_t id);
 
-}  // namespace lockstep
+}  // namespace lockstep::client

@@ -5,7 +5,7 @@
 #include "compiler_core/binary/formats.h"
 #include "compiler_core/binary/object_reader.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 Part HeaderPart(const ArchiveMember& member, const std::string& name) {
@@ -45,4 +45,4 @@ std::optional<Parts> SplitArchive(std::string_view bytes) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

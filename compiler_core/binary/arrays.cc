@@ -15,7 +15,7 @@
 #include "base/zip.h"
 #include "compiler_core/binary/decode.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -204,4 +204,4 @@ std::optional<ArrayDifference> CompareArrays(std::string_view first, std::string
   return difference;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 inline bool IsArrayName(std::string_view path) {
   return path.ends_with(".npy") || path.ends_with(".npz");
@@ -26,4 +26,4 @@ struct ArrayDifference {
 // Nothing unless both are such files. Accepts any bytes.
 std::optional<ArrayDifference> CompareArrays(std::string_view first, std::string_view second);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

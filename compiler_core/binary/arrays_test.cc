@@ -8,7 +8,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 using testing::AllOf;
@@ -86,4 +86,4 @@ TEST(CompareArrays, NoDamageToTheNumbersOrTheLengthPassesForEquality) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

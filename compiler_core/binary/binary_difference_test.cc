@@ -14,7 +14,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 using ::testing::ContainsRegex;
@@ -255,4 +255,4 @@ TEST_F(BinaryDifference, FallsBackToBytesIfTheHelperIsMissingCrashesOrHangs) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -7,7 +7,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/raw_ostream.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 std::string Print(const llvm::Module& module, bool use_list_order) {
@@ -38,4 +38,4 @@ std::optional<Parts> SplitBitcode(std::string_view bytes) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -9,7 +9,7 @@
 #include "compiler_core/binary/contrast.h"
 #include "compiler_core/binary/line_diff.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr size_t kRowLength = 16;
@@ -104,4 +104,4 @@ Comparison CompareBytes(std::string_view first, std::string_view second, std::st
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // How two pieces of content differ.
 struct Comparison {
@@ -29,4 +29,4 @@ using Locator = std::function<std::string(size_t offset)>;
 Comparison CompareBytes(std::string_view first, std::string_view second,
                         std::string_view heading = "", const Locator& locate = nullptr);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

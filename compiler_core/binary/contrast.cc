@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr size_t kWordsLimit = 40;
@@ -102,4 +102,4 @@ std::string SummaryLine(std::string_view place, std::string_view contrast) {
   return absl::StrCat(Abbreviate(one_line(place), kSummaryLineLimit - what.size() - 2), "  ", what);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

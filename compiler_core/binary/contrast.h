@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // "left | right", of two lines cut down to the words that differ.
 std::string ContrastWords(std::string_view left, std::string_view right);
@@ -18,4 +18,4 @@ std::string Abbreviate(std::string_view text, size_t limit);
 // One line of a summary: where, then what.
 std::string SummaryLine(std::string_view place, std::string_view contrast);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr uint64_t kLargestPiece = uint64_t{1} << 30;
@@ -70,4 +70,4 @@ std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t s
   return out;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // The little-endian number of `width` bytes at `offset`. Bytes past the end count as zero.
 uint64_t NumberAt(std::string_view bytes, size_t offset, size_t width);
@@ -28,4 +28,4 @@ std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size,
 std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t size,
                                               DecompressionRoom& room);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -18,7 +18,7 @@
 #include "compiler_core/binary/kernel_reader.h"
 #include "compiler_core/binary/line_diff.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 // The caller's limit is shorter. This one ends a helper whose caller was killed.
@@ -52,7 +52,7 @@ int ListKernels(const std::string& path) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary
 
 int main(int argc, char** argv) {
   const bool all = argc == 4 && std::string_view(argv[1]) == "--all";
@@ -63,7 +63,8 @@ int main(int argc, char** argv) {
   // LLVM may abort on a malformed file, which must leave no core file in the user's folder.
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  alarm(lockstep::kLongestLifeSeconds);
-  if (std::string_view(argv[1]) == "--kernels") return lockstep::ListKernels(argv[2]);
-  return lockstep::Describe(argv[argc - 2], argv[argc - 1], all);
+  alarm(lockstep::engine::binary::kLongestLifeSeconds);
+  if (std::string_view(argv[1]) == "--kernels")
+    return lockstep::engine::binary::ListKernels(argv[2]);
+  return lockstep::engine::binary::Describe(argv[argc - 2], argv[argc - 1], all);
 }

@@ -13,7 +13,7 @@
 #include "compiler_core/binary/filter.h"
 #include "compiler_core/binary/line_diff.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr int kMostSummaryLines = 4;
@@ -69,4 +69,4 @@ Difference DescribeDifference(std::string_view first, std::string_view second,
   return FromComparison(CompareBytes(first, second), options);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

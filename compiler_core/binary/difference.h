@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // How two versions of one file differ, for people. Valid UTF-8 and safe for a terminal.
 struct Difference {
@@ -35,4 +35,4 @@ struct DifferenceOptions {
 Difference DescribeDifference(std::string_view first, std::string_view second,
                               const DifferenceOptions& options = {});
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

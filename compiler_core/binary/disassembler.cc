@@ -16,7 +16,7 @@
 #include "llvm-c/Disassembler.h"
 #include "llvm-c/Target.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr size_t kMostInstructions = 200'000;
@@ -93,4 +93,4 @@ std::vector<Instruction> Disassembler::Disassemble(const std::string& section,
   return instructions;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

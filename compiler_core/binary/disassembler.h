@@ -9,7 +9,7 @@
 
 #include "compiler_core/binary/object_reader.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 struct Instruction {
   uint64_t offset = 0;
@@ -34,4 +34,4 @@ class Disassembler {
   std::optional<std::map<std::string, std::vector<Instruction>>> sass_;  // By section.
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -11,7 +11,7 @@
 #include "compiler_core/binary/formats.h"
 #include "compiler_core/binary/object_reader.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 using File = std::shared_ptr<const ElfFile>;
@@ -205,4 +205,4 @@ std::optional<Parts> SplitElf(std::string_view bytes) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler_core/binary/disassembler.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 // The names of a section's functions, by offset.
@@ -99,4 +99,4 @@ Parts SplitCode(const std::shared_ptr<const ElfFile>& file) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -6,7 +6,7 @@
 #include "compiler_core/binary/decode.h"
 #include "compiler_core/binary/formats.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr std::string_view kMagic = "\x50\xed\x55\xba";
@@ -98,4 +98,4 @@ std::optional<Parts> SplitFatbin(std::string_view bytes) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -12,7 +12,7 @@
 #include "compiler_core/binary/line_diff.h"
 #include "compiler_core/binary/listing_comparison.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr int kDeepestNesting = 8;
@@ -173,4 +173,4 @@ std::vector<std::string> Summarize(const std::vector<Note>& notes) {
   return summary;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -7,7 +7,7 @@
 #include "compiler_core/binary/comparison.h"
 #include "compiler_core/binary/part.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // One part of a file that differs.
 struct Note {
@@ -27,4 +27,4 @@ std::vector<std::string> Summarize(const std::vector<Note>& notes);
 // A line for each area, up to 1,000, but for those that only follow from others.
 std::vector<std::string> ListAreas(const std::vector<Note>& notes);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr int kFirstInput = 3;
@@ -89,4 +89,4 @@ std::optional<std::string> RunFilter(std::vector<std::string> command,
   return status == 0 ? output : std::nullopt;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

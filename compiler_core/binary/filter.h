@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // Runs `command` with the name of one in-memory file for each of `inputs` appended, and with no
 // variable but PATH. Returns its standard output, or nothing if it fails or is stopped for taking
@@ -16,4 +16,4 @@ std::optional<std::string> RunFilter(std::vector<std::string> command,
                                      std::string_view search_path,
                                      std::chrono::milliseconds time_limit);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -9,7 +9,7 @@
 // any other format. One of the parts lists the others, and so shows what was added, renamed or
 // moved.
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // Objects, executables, shared libraries, cubins and hsacos.
 std::optional<Parts> SplitElf(std::string_view bytes);
@@ -22,4 +22,4 @@ std::optional<Parts> SplitFatbin(std::string_view bytes);
 // One or more of clang's offload bundles, which are HIP's fat binaries.
 std::optional<Parts> SplitOffloadBundle(std::string_view bytes);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

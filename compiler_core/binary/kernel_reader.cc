@@ -19,7 +19,7 @@
 #include "compiler_core/binary/numerics.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr int kDeepestNesting = 8;
@@ -230,4 +230,4 @@ class KernelFinder {
 
 v1::Target FindKernels(std::string_view bytes) { return KernelFinder().Find(bytes); }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

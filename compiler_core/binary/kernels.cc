@@ -6,7 +6,7 @@
 #include "compiler_core/binary/decode.h"
 #include "compiler_core/binary/filter.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 // Starting the helper takes longer than this look.
@@ -36,4 +36,4 @@ absl::StatusOr<v1::Target> ReadKernels(std::string_view bytes, const DifferenceO
   return code;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

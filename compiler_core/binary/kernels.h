@@ -6,10 +6,10 @@
 #include "compiler_core/binary/difference.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // The `architectures` and `kernels` of the GPU code in a file: a cubin, PTX, an AMD code object, or
 // anything that holds those. Accepts any bytes.
 absl::StatusOr<v1::Target> ReadKernels(std::string_view bytes, const DifferenceOptions& options);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

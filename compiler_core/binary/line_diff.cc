@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr size_t kContext = 3;
@@ -123,4 +123,4 @@ void LineDiff::AppendHunk(size_t begin, size_t end, std::string_view heading,
   AppendLines(' ', first_, x, x + after, out);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

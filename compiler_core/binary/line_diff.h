@@ -7,7 +7,7 @@
 
 #include "base/edit_script.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 inline constexpr size_t kDiffLimit = size_t{256} * 1024;
 
@@ -44,4 +44,4 @@ std::string_view TakeLine(std::string_view& text);
 // Whether the texts hold the same lines, in whatever order.
 bool HaveSameLines(std::string_view first, std::string_view second);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

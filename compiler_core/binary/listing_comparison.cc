@@ -8,7 +8,7 @@
 #include "compiler_core/binary/contrast.h"
 #include "compiler_core/binary/line_diff.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 const std::string& KeyOf(const Line& line) { return line.key.empty() ? line.text : line.key; }
@@ -81,4 +81,4 @@ std::optional<Comparison> CompareListings(const Listing& first, const Listing& s
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

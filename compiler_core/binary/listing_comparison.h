@@ -6,10 +6,10 @@
 #include "compiler_core/binary/comparison.h"
 #include "compiler_core/binary/part.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // Nothing if the listings agree. `items` is as in View.
 std::optional<Comparison> CompareListings(const Listing& first, const Listing& second,
                                           std::string_view items, std::string_view heading);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 using Names = std::initializer_list<std::string_view>;
@@ -254,4 +254,4 @@ void ReadAmdNumerics(std::span<const Instruction> code, bool flushes, v1::Kernel
   kernel.set_flush_to_zero(flushes ? UseOf(arithmetic, 0) : UseOf(0, arithmetic));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -8,7 +8,7 @@
 #include "compiler_core/binary/disassembler.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // `helpers` names the routines of ptxas that the code calls. Their own code is left out.
 void ReadSassNumerics(std::span<const Instruction> code, std::span<const std::string> helpers,
@@ -16,4 +16,4 @@ void ReadSassNumerics(std::span<const Instruction> code, std::span<const std::st
 
 void ReadAmdNumerics(std::span<const Instruction> code, bool flushes, v1::Kernel& kernel);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

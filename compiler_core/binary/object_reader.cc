@@ -11,7 +11,7 @@
 #include "llvm/Object/Decompressor.h"
 #include "llvm/Object/ELFObjectFile.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 namespace object = llvm::object;
@@ -260,4 +260,4 @@ std::string FunctionName(const std::string& symbol) {
   return name ? name.get() : symbol;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

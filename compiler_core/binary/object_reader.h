@@ -11,7 +11,7 @@
 // LLVM's readers behind plain structs, so that one file alone pays for compiling LLVM's headers.
 // Each returns nothing for another format, and may abort on a malformed file.
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 struct ElfSymbol {
   std::string name;
@@ -93,4 +93,4 @@ struct ArchiveMember {
 
 std::optional<std::vector<ArchiveMember>> ReadArchive(std::string_view bytes);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

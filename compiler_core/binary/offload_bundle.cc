@@ -4,7 +4,7 @@
 #include "compiler_core/binary/decode.h"
 #include "compiler_core/binary/formats.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr std::string_view kMagic = "__CLANG_OFFLOAD_BUNDLE__";
@@ -76,4 +76,4 @@ std::optional<Parts> SplitOffloadBundle(std::string_view bytes) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler_core/binary/formats.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 // Of all packages together, since they nest.
@@ -73,4 +73,4 @@ std::optional<Parts> SplitPackage(std::string_view bytes) {
   return parts;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 Part DecodedFile(std::string name, std::string content) {
   const auto owner = std::make_shared<const std::string>(std::move(content));
@@ -49,4 +49,4 @@ std::string TimeText(uint64_t seconds) {
   return {text, std::strftime(text, sizeof text, "%FT%TZ", &fields)};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -9,7 +9,7 @@
 
 #include "compiler_core/binary/comparison.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 
 // How likely a difference is to be the cause of the others, likeliest first.
 enum class Rank : uint8_t {
@@ -63,4 +63,4 @@ Listing ListStrings(std::string_view bytes, size_t shortest);
 // Seconds since 1970 as "2024-05-01T12:00:00Z".
 std::string TimeText(uint64_t seconds);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -9,7 +9,7 @@
 #include "compiler_core/binary/contrast.h"
 #include "compiler_core/binary/line_diff.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 constexpr size_t kSniffLength = 4096;
@@ -101,4 +101,4 @@ Comparison CompareText(std::string_view first, std::string_view second, std::str
   };
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

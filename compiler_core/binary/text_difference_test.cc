@@ -10,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine::binary {
 namespace {
 
 using ::testing::ElementsAre;
@@ -179,4 +179,4 @@ TEST(ByteDifference, AnyBytesGiveAPrintableSummaryWithinTheLimits) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::binary

@@ -7,11 +7,11 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 using Reordering = Reports::Reordering;
@@ -49,7 +49,8 @@ Finding FindingOf(const RunRecord& run, const Reordering& call, const std::strin
                     .is_ir = true},
           .cause = Dimension::kBlockOrder,
           .evidence = "the same blocks in another order gave another answer, in 2 runs",
-          .sites = site.empty() ? std::vector<std::string>() : std::vector{ShownPath(run.trace, site, directory)},
+          .sites = site.empty() ? std::vector<std::string>()
+                                : std::vector{ShownPath(run.trace, site, directory)},
           .cure = {AdviceFor(Dimension::kBlockOrder)}};
 }
 
@@ -81,4 +82,4 @@ absl::StatusOr<LatentPasses> FindLatentPasses(const std::shared_ptr<const Job>& 
   return latent;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/lab/lab.h"
+#include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 struct LatentPasses {
   std::vector<Finding> findings;
@@ -19,4 +19,4 @@ struct LatentPasses {
 // tries other orders on copies of the compiler, so each pass gets the input that it always does.
 absl::StatusOr<LatentPasses> FindLatentPasses(const std::shared_ptr<const Job>& job, Lab& lab);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/stage/stage_blame.h"
+#include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 std::vector<int> CodeOf(const RunTrace& trace, int program) {
@@ -57,4 +57,4 @@ std::vector<Finding> FindKeyCollisions(const Evidence& evidence) {
   return findings;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

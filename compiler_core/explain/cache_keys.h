@@ -4,9 +4,9 @@
 
 #include "compiler_core/explain/explainer.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // A warning for the programs of one run that have the same cache key and different code.
 std::vector<Finding> FindKeyCollisions(const Evidence& evidence);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -9,14 +9,14 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/site/sites.h"
 #include "compiler_core/explain/stage/stage_blame.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // What a difference that no dimension accounts for may come from.
@@ -24,7 +24,7 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
   const RunTrace& trace = origin.runs[origin.side()]->trace;
   if (!source.left.empty())
     return absl::StrCat("; ", NameOf(*source.left.begin()), " was not held");
-  if (origin.traced() && IsArrayName(trace.files[origin.files[origin.side()]].path))
+  if (origin.traced() && binary::IsArrayName(trace.files[origin.files[origin.side()]].path))
     return "; look for a floating-point atomic, or another sum whose order is not fixed";
   if (origin.traced() && trace.processes[origin.author(origin.side())].threaded) {
     return "; the process runs threads, which may race";
@@ -133,4 +133,4 @@ absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const Subject& 
   return AddSitesAndCure(lab, defect, directory, std::move(finding));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

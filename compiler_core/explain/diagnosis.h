@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "compiler_core/explain/cause/causes.h"
-#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/stage/origins.h"
+#include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 struct Diagnosis {
   Finding finding;
@@ -33,4 +33,4 @@ absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const Subject& 
                                                        std::array<int, 2> witnesses,
                                                        const std::string& directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

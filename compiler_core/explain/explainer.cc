@@ -8,7 +8,7 @@
 #include "compiler_core/explain/processes.h"
 #include "compiler_core/explain/tests.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // The runs themselves show the choice, so it takes no experiment.
@@ -83,4 +83,4 @@ absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence
   return findings;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "compiler_core/explain/lab/lab.h"
 #include "compiler_core/judge/outputs.h"
 #include "compiler_core/model/finding.h"
-#include "compiler_core/explain/lab/lab.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // A check whose runs have ended.
 struct Evidence {
@@ -26,4 +26,4 @@ absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence)
 // as when the budget runs out, the remaining findings are pending and say why.
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

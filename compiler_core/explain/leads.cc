@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/stage/stage_blame.h"
+#include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs,
                           const std::string& directory, const InputsMatter& inputs_matter) {
@@ -127,4 +127,4 @@ void Merge(Finding finding, std::vector<Finding>& findings) {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

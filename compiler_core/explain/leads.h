@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/explainer.h"
 #include "compiler_core/explain/stage/origins.h"
+#include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // An origin that has yet to be explained.
 struct Lead {
@@ -62,4 +62,4 @@ void AddCauseOfSites(Dimension cause, Finding& finding);
 // Adds the finding, or joins it to one with the same stage, causes and remedy.
 void Merge(Finding finding, std::vector<Finding>& findings);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

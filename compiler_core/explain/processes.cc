@@ -13,16 +13,16 @@
 #include <map>
 
 #include "base/status_macros.h"
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/cause/causes.h"
 #include "compiler_core/explain/diagnosis.h"
 #include "compiler_core/explain/failure/failure.h"
+#include "compiler_core/explain/lab/unit_job.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/sharers.h"
 #include "compiler_core/explain/stage/transplant.h"
-#include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // Bounds the experiments for one check. Leads beyond it are reported without a cause.
@@ -363,4 +363,4 @@ absl::Status ExplainSplit(const Evidence& evidence, Lab& lab, std::vector<Findin
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -7,7 +7,7 @@
 
 #include "compiler_core/explain/explainer.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // For outputs that differ between successful runs.
 absl::Status ExplainProcesses(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings);
@@ -15,4 +15,4 @@ absl::Status ExplainProcesses(const Evidence& evidence, Lab& lab, std::vector<Fi
 // For a command that fails in some runs, if it does.
 absl::Status ExplainSplit(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

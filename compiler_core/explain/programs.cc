@@ -5,11 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/judge/units.h"
-#include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/explain/stage/stage_blame.h"
+#include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kOtherLayout = 1001;
@@ -203,4 +203,4 @@ absl::StatusOr<std::vector<Finding>> ProgramExplainer::Confirm(const Baseline& b
   return findings;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -10,7 +10,7 @@
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/site/sites.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // Explains the programs of a Python compiler, whose runs are too slow to try each dimension in
 // turn. It pins every site, and the site whose flip changes the code tells the cause.
@@ -54,4 +54,4 @@ class ProgramExplainer {
   std::map<Site, Finding> known_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

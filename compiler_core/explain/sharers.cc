@@ -6,7 +6,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // Each further value finds half of the remaining outputs that have two possible values.
@@ -115,4 +115,4 @@ absl::Status SharerFinder::KeepTheCured(Finding& finding, std::vector<Lead>& sha
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -16,7 +16,7 @@
 #include "compiler_core/explain/diagnosis.h"
 #include "compiler_core/explain/leads.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 class SharerFinder {
  public:
@@ -50,4 +50,4 @@ class SharerFinder {
   std::vector<Conditions> telling_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

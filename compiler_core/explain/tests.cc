@@ -9,11 +9,11 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/explain/failure/invalid_ir.h"
+#include "compiler_core/explain/lab/unit_job.h"
 #include "compiler_core/explain/processes.h"
 #include "compiler_core/explain/programs.h"
-#include "compiler_core/explain/lab/unit_job.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // Of leads that look alike, this many have to have the same findings before the rest get those too.
@@ -144,7 +144,9 @@ class TestExplainer {
       RETURN_IF_ERROR(ExplainOthers({pinned.job, evidence_.rules, pinned.runs}, found));
       if (!found.empty()) return absl::OkStatus();
     }
-    if (job == evidence_.job && std::ranges::none_of(evidence_.runs, [](const Run& run) { return run->reports.suite.has_value(); }))
+    if (job == evidence_.job && std::ranges::none_of(evidence_.runs, [](const Run& run) {
+          return run->reports.suite.has_value();
+        }))
       return ExplainProcesses(evidence_, lab_, found);
     const std::array<Run, 2>& witnesses = own[0].origin.runs;
     ASSIGN_OR_RETURN(std::vector<Run> runs,
@@ -198,4 +200,4 @@ absl::Status ExplainByTest(const Evidence& evidence, std::span<const Lead> leads
   return TestExplainer(evidence, leads, lab, findings).Explain();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -5,7 +5,7 @@
 
 #include "compiler_core/explain/leads.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // Explains the leads of a suite by rerunning single tests, and only a few of those that look alike.
 // Leads outside any test are explained by the whole command. What was found before an error stays
@@ -13,4 +13,4 @@ namespace lockstep {
 absl::Status ExplainByTest(const Evidence& evidence, std::span<const Lead> leads, Lab& lab,
                            std::vector<Finding>& findings);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

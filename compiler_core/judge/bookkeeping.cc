@@ -1,10 +1,10 @@
 #include "compiler_core/judge/bookkeeping.h"
 
 #include "absl/strings/match.h"
-#include "re2/re2.h"
 #include "catalog/catalog.h"
+#include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Each alternative of these patterns matches whole names, and stands for all that lies below it.
 // They are in Latin-1, since a path need not be UTF-8.
@@ -35,7 +35,8 @@ bool IsBookkeeping(std::string_view path) {
       R"()(?:/|$))",
       RE2::Latin1};
   // meson keeps the pkg-config files that it installs among its private ones.
-  return RE2::PartialMatch(path, *kPattern) || AnyProbeListsPart(&Manifest::bookkeeping, path) || (IsConfigureTest(path) && !path.ends_with(".pc"));
+  return RE2::PartialMatch(path, *kPattern) || AnyProbeListsPart(&Manifest::bookkeeping, path) ||
+         (IsConfigureTest(path) && !path.ends_with(".pc"));
 }
 
 bool IsConfigureTest(std::string_view path) {
@@ -69,4 +70,4 @@ bool IsNamedLikeTemporary(std::string_view name) {
   return RE2::PartialMatch(name, *kPattern);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

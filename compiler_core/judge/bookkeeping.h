@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A log, or the state of CMake, meson, ninja, cargo, autotools, pytest or their kin.
 bool IsBookkeeping(std::string_view path);
@@ -45,4 +45,4 @@ bool IsNamedLikeCache(std::string_view name);
 // Whether the name looks like one that mktemp or Python's tempfile chose.
 bool IsNamedLikeTemporary(std::string_view name);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using v1::Check;
@@ -185,4 +185,4 @@ Ruling Combine(std::span<const PartRuling> parts, Split split, const std::string
   return PassUnlessBlocked(agreement, std::move(gaps));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

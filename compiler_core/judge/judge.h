@@ -17,7 +17,7 @@
 #include "compiler_core/model/observation.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // All that is known once the runs of one command have ended.
 struct Facts {
@@ -70,4 +70,4 @@ enum class Split : uint8_t {
 // summary begins with `agreement`.
 Ruling Combine(std::span<const PartRuling> parts, Split split, const std::string& agreement);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

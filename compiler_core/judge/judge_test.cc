@@ -5,7 +5,7 @@
 
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using v1::Check;
@@ -183,4 +183,4 @@ TEST(Combine, AGapOfSeveralTargetsIsGivenOnce) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler_core/judge/run_gaps.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 std::vector<Observation> Observe(const OutputRules& rules, std::span<const Run> runs) {
@@ -26,7 +26,8 @@ std::vector<Observation> Observe(const OutputRules& rules, std::span<const Run> 
 
 std::string WhyNoOutput(const OutputRules& rules, const RunRecord& run,
                         const std::set<std::string>& unmatched) {
-  if (run.reports.suite && run.reports.tests.empty()) return absl::StrCat(run.reports.suite->runner, " selected no test");
+  if (run.reports.suite && run.reports.tests.empty())
+    return absl::StrCat(run.reports.suite->runner, " selected no test");
   if (rules.sources_only()) {
     return "no Python or run-time compiler generated code, and --sources-only compares nothing "
            "else";
@@ -57,4 +58,4 @@ Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs) {
           .why_no_output = WhyNoOutput(rules, *runs[0], unmatched)};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/judge/outputs.h"
 #include "compiler_core/judge/judge.h"
+#include "compiler_core/judge/outputs.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Whether all runs fail, or all succeed with the same outputs.
 bool AllAgree(const OutputRules& rules, std::span<const Run> runs);
@@ -18,4 +18,4 @@ bool AllAgree(const OutputRules& rules, std::span<const Run> runs);
 // The runs' artifacts and gaps, and what to say if they have no output.
 Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

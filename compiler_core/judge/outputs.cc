@@ -14,7 +14,7 @@
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Parts = std::span<const std::string>;
@@ -279,4 +279,4 @@ std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& s
   return names;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

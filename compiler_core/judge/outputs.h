@@ -10,7 +10,7 @@
 #include "compiler_core/judge/temporary_products.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct Output {
   WrittenFile file;
@@ -94,4 +94,4 @@ Output OutputAt(const RunRecord& run, const std::string& path);
 // The names of the outputs that differ, or that only one side has.
 std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& second);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

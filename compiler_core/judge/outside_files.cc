@@ -10,7 +10,7 @@
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -133,4 +133,4 @@ bool OutsideFiles::IsOutput(const std::string& path, const RunTrace& trace) cons
   return false;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -16,7 +16,7 @@
 
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 class OutsideFiles {
  public:
@@ -42,4 +42,4 @@ std::string_view CommonFolder(std::string_view first, std::string_view second);
 // folder that it shares with the tree if that is deeper. Otherwise empty.
 std::string_view TopOfTemporary(std::string_view path, const RunTrace& trace);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

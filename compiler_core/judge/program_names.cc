@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 std::set<std::string> IrregularTests(std::span<const Run> runs) {
   std::set<std::string> tests;
@@ -13,7 +13,8 @@ std::set<std::string> IrregularTests(std::span<const Run> runs) {
   for (const Run& run : runs) {
     if (!run->succeeded()) continue;
     std::vector<std::pair<std::string, TestOutcome>> odd;
-    std::ranges::set_symmetric_difference((*first)->reports.tests, run->reports.tests, std::back_inserter(odd));
+    std::ranges::set_symmetric_difference((*first)->reports.tests, run->reports.tests,
+                                          std::back_inserter(odd));
     for (auto& [test, outcome] : odd) tests.insert(std::move(test));
   }
   return tests;
@@ -53,4 +54,4 @@ bool ProgramNames::MayBeMissing(const CompiledProgram& program) const {
   return irregular_.contains(program.Identity());
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

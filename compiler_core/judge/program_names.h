@@ -6,7 +6,7 @@
 
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Names programs so that they pair across runs, however tests were ordered or spread over workers.
 class ProgramNames {
@@ -29,4 +29,4 @@ class ProgramNames {
 // The tests that did not end alike in all successful runs.
 std::set<std::string> IrregularTests(std::span<const Run> runs);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

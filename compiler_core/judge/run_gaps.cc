@@ -16,7 +16,7 @@
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Names = std::set<std::string>;
@@ -286,9 +286,9 @@ class GapFinder {
                        " failed after compiling, or only in some runs: ", SomeOf(late))));
     }
     if (!skipped.empty()) {
-      gaps_.push_back(HarmlessGap(
-          Gap::SKIPPED_TESTS,
-          absl::StrCat(runner, " skipped ", Counted(skipped.size(), "test"), ": ", SomeOf(skipped))));
+      gaps_.push_back(HarmlessGap(Gap::SKIPPED_TESTS,
+                                  absl::StrCat(runner, " skipped ", Counted(skipped.size(), "test"),
+                                               ": ", SomeOf(skipped))));
     }
   }
 
@@ -341,4 +341,4 @@ std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs) {
   return GapFinder(rules, runs).Find();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

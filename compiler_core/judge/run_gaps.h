@@ -12,11 +12,11 @@
 #include "compiler_core/model/gap.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs);
 
 // The addresses that the run called and did not serve itself, but for the system's own services.
 std::set<std::string> OutsideCalls(const RunTrace& trace);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

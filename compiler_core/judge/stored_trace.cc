@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr size_t kTrimInterval = 16 << 20;
@@ -114,4 +114,4 @@ absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const Progr
   return bytes;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

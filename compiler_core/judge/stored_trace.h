@@ -9,7 +9,7 @@
 #include "compiler_core/judge/program_names.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // By the index of each unit's first process.
 absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const ProgramNames& names,
@@ -20,4 +20,4 @@ absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const Pro
 absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const ProgramNames& names,
                                               const std::string& directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // The stages of each unit. Names repeat and order varies, so a unit is known by what it was asked
@@ -98,4 +98,4 @@ absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& ru
   return tally;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

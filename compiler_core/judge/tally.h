@@ -10,7 +10,7 @@
 #include "compiler_core/run/runner.h"
 #include "compiler_core/trace/divergence.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // What comparing the traces of a check's runs showed.
 struct Tally {
@@ -35,4 +35,4 @@ struct Tally {
 absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& rules,
                                 const std::string& directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

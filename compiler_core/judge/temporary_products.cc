@@ -5,16 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "catalog/catalog.h"
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/probes/probe.h"
 #include "compiler_core/probes/tap/piped_result.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
-#include "compiler_core/probes/probe.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // What follows -o. Empty if there is none.
@@ -137,7 +137,8 @@ const std::string& ProductNames::Of(const TemporaryProduct& product) const {
 
 bool PrintsProduct(const RunRecord& run) {
   const auto printed = run.files.find("-");
-  if (printed == run.files.end() || printed->second.digest.size == 0 || run.reports.suite) return false;
+  if (printed == run.files.end() || printed->second.digest.size == 0 || run.reports.suite)
+    return false;
   const RunTrace& trace = run.trace;
   for (int index = 0; index < std::ssize(trace.processes); ++index) {
     const Process& process = trace.processes[index];
@@ -149,4 +150,4 @@ bool PrintsProduct(const RunRecord& run) {
   return WroteOnlyDepfiles(run);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

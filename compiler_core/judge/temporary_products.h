@@ -20,7 +20,7 @@
 
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct TemporaryProduct {
   // Its version in the trace.
@@ -51,4 +51,4 @@ class ProductNames {
 // program wrote nothing else but a depfile.
 bool PrintsProduct(const RunRecord& run);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

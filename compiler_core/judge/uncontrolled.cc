@@ -6,7 +6,7 @@
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // glibc's loader and ldconfig are static. The first only starts another program, and the second is
@@ -95,4 +95,4 @@ std::map<std::string, bool> UncontrolledPrograms(const RunRecord& run, const Out
   return programs;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

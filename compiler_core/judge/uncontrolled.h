@@ -14,9 +14,9 @@
 #include "compiler_core/judge/outputs.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // By path, the uncontrolled programs that ran, and whether the result of each may reach an output.
 std::map<std::string, bool> UncontrolledPrograms(const RunRecord& run, const Outputs& outputs);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,14 +8,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "catalog/catalog.h"
+#include "compiler_core/probes/probe.h"
 #include "compiler_core/probes/tap/piped_result.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
-#include "compiler_core/probes/probe.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 struct Interpreter {
@@ -211,4 +211,4 @@ int FindTwin(const RunRecord& run, int process, const RunRecord& other) {
   return place < there.size() ? there[place] : kNoIndex;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 #include "compiler_core/probes/probe.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A process in its unit: the outermost known compiler around it, or else itself.
 Step StepOf(const RunTrace& trace, int process);
@@ -46,4 +46,4 @@ std::map<int, int> ProgramsBehindUnits(const RunTrace& trace);
 // The process in `other` that stands where `process` does in `run`, or kNoIndex.
 int FindTwin(const RunRecord& run, int process, const RunRecord& other);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 
 #include "base/variables.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A change to try out. "{tree}" in an argument stands for the tree, wherever the run sees it.
 struct Change {
@@ -17,4 +17,4 @@ struct Change {
   Variables variables;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

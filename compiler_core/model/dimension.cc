@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr std::array<std::string_view, kDimensionCount> kNames = {
@@ -83,4 +83,4 @@ bool DiffersBetweenRuns(Dimension dimension) {
   return std::ranges::count(kRunClass, dimension) != 0;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The search for a cause changes dimensions in this order. It ends with the heap, which most others
 // can move.
@@ -44,4 +44,4 @@ absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensio
 // Whether the dimension differs between two runs on one machine, and so is in the class `run`.
 bool DiffersBetweenRuns(Dimension dimension);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

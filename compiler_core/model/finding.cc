@@ -1,6 +1,6 @@
 #include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 std::set<std::string> NamesIn(const Change& change) {
@@ -16,4 +16,4 @@ bool Cure::IsLike(const Cure& other) const {
   return (runs == 0) == (other.runs == 0) && NamesIn(change) == NamesIn(other.change);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

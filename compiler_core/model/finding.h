@@ -12,7 +12,7 @@
 #include "compiler_core/model/unit.h"
 #include "compiler_core/model/written_file.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Lower values come first.
 enum class Importance : uint8_t {
@@ -98,4 +98,4 @@ struct Finding {
   bool pending = false;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 Gap HarmlessGap(Gap::Kind kind, std::string_view what, std::string_view remedy) {
   Gap gap;
@@ -30,4 +30,4 @@ std::string SomeOf(const std::set<std::string>& names) {
                                 : absl::StrCat(list, " and ", names.size() - kShown, " more");
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 using Gap = v1::Gap;
 
@@ -23,4 +23,4 @@ Gap HarmlessGap(Gap::Kind kind, std::string_view what, std::string_view remedy =
 // "a, b, c and 4 more".
 std::string SomeOf(const std::set<std::string>& names);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // One output of one run: a file, standard output, or the code that a compiler made in memory.
 struct Artifact {
@@ -27,4 +27,4 @@ struct Observation {
   std::map<std::string, Artifact> artifacts;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

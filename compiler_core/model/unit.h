@@ -3,7 +3,7 @@
 #include <compare>
 #include <string>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A unit as a finding lists it.
 struct UnitId {
@@ -15,4 +15,4 @@ struct UnitId {
   std::string test;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

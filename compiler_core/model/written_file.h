@@ -4,7 +4,7 @@
 
 #include "compiler_core/trace/content_digest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct WrittenFile {
   bool SameAs(const WrittenFile& other) const {
@@ -20,4 +20,4 @@ struct WrittenFile {
   bool executable = false;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // The name by which a change reaches the process's compiler.
@@ -33,8 +33,8 @@ bool Meets(const Process& process, const Rule& rule, const Manifest& probe) {
                                               : IsNamedIn(rule.programs, process);
   return is_meant && !IsNamedIn(rule.not_programs, process) &&
          (rule.arguments.empty() || HasAnyArgument(process, rule.arguments)) &&
-         !HasAnyArgument(process, rule.not_arguments) &&
-         rule.failed != !process.failed() && rule.has_source != SourceArgument(process).empty();
+         !HasAnyArgument(process, rule.not_arguments) && rule.failed != !process.failed() &&
+         rule.has_source != SourceArgument(process).empty();
 }
 
 // See Rule::Scope::kTool.
@@ -203,4 +203,4 @@ std::string_view SourceArgument(const Process& process) {
   return "";
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

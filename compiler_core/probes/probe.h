@@ -1,8 +1,8 @@
 #pragma once
 
-// Applies the probes' manifests (catalog/manifest.h) to the processes of a run: which are compilers,
-// what their stages are called, and which changes may cure a cause. The engine learns all that it
-// knows of a particular compiler through these questions.
+// Applies the probes' manifests (catalog/manifest.h) to the processes of a run: which are
+// compilers, what their stages are called, and which changes may cure a cause. The engine learns
+// all that it knows of a particular compiler through these questions.
 
 #include <string>
 #include <vector>
@@ -12,7 +12,7 @@
 #include "compiler_core/model/dimension.h"
 #include "compiler_core/trace/run_trace.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A process, and the compilation that it is part of. They may be the same.
 struct Step {
@@ -69,4 +69,4 @@ bool HasArgument(const Process& process, std::string_view argument);
 // The source file among the arguments, as written there. Empty if there is none.
 std::string_view SourceArgument(const Process& process);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

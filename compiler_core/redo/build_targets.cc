@@ -13,7 +13,7 @@
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 namespace {
 
 namespace fs = std::filesystem;
@@ -148,4 +148,4 @@ std::vector<Suspect> FindUpToDateTargets(const RunRecord& run) {
   return suspects;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

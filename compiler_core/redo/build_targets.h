@@ -14,7 +14,7 @@
 #include "compiler_core/redo/suspect.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 
 // `run` was made with RunRequest::list_make_targets.
 std::vector<Suspect> FindUpToDateTargets(const RunRecord& run);
@@ -24,4 +24,4 @@ std::vector<Suspect> FindUpToDateTargets(const RunRecord& run);
 // the build's configuration.
 std::set<std::string> ParseMakeTargets(std::string_view listing);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

@@ -12,7 +12,7 @@
 #include "compiler_core/judge/run_gaps.h"
 #include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 namespace {
 
 namespace fs = std::filesystem;
@@ -256,4 +256,4 @@ absl::StatusOr<ColdStart> FindColdStart(const ColdSearch& search, Run first, boo
   return Searcher(search, std::move(first), agree).Search();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

@@ -26,7 +26,7 @@
 #include "compiler_core/redo/suspect.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 
 struct ColdStart {
   std::set<std::string> hidden;
@@ -56,4 +56,4 @@ struct ColdSearch {
 // first runs gave the same. If anything is hidden in the end, `restart` has been told.
 absl::StatusOr<ColdStart> FindColdStart(const ColdSearch& search, Run first, bool agree);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

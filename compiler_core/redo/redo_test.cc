@@ -5,7 +5,7 @@
 #include "compiler_core/redo/cold_start.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 namespace {
 
 using Kind = Suspect::Kind;
@@ -40,7 +40,8 @@ class FakeCommand : public Runner {
         .request = {std::make_shared<Job>(Job{.directory = "/tree"})},
         .find_suspects = [&](const RunRecord&) { return suspects; },
         .can_hide = [&](const std::string&) { return is_private; },
-        .restart = [&](const Paths&, const lockstep::Run&) { return agrees_when_rebuilt; },
+        .restart = [&](const Paths&,
+                       const lockstep::engine::redo::Run&) { return agrees_when_rebuilt; },
         .has_time = [] { return true; },
         .allowed_gaps = std::move(allowed)};
     return FindColdStart(search, Perform({}), /*agree=*/true).value();
@@ -139,4 +140,4 @@ TEST(MakeTargets, AreTheConsideredFilesWithARecipe) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

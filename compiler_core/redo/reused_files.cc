@@ -12,14 +12,14 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/subprocess.h"
+#include "catalog/catalog.h"
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/judge/outside_files.h"
 #include "compiler_core/judge/units.h"
-#include "re2/re2.h"
 #include "compiler_core/probes/probe.h"
-#include "catalog/catalog.h"
+#include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 namespace {
 
 using Kind = Suspect::Kind;
@@ -58,7 +58,8 @@ bool IsKnownState(std::string_view path) {
       R"(/(?:\.git|\.hg|\.ssh|\.config|CMakeFiles)"
       R"(|CMakeCache\.txt|meson-[a-z]+|build\.ninja|\.ninja_\w+|[^/]*\.(?:log|lock))(?:/|$))",
       RE2::Latin1};
-  return Matches(path, kNames) || IsInProbedCache(path) || AnyProbeListsPart(&Manifest::tool_state, path);
+  return Matches(path, kNames) || IsInProbedCache(path) ||
+         AnyProbeListsPart(&Manifest::tool_state, path);
 }
 
 // What an interpreter imports, and the settings that Python's tools look for.
@@ -260,4 +261,4 @@ class Finder {
 
 std::vector<Suspect> FindReusedFiles(const RunRecord& run) { return Finder(run).Find(); }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

@@ -13,8 +13,8 @@
 #include "compiler_core/redo/suspect.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 
 std::vector<Suspect> FindReusedFiles(const RunRecord& run);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

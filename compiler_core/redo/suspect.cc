@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 namespace {
 
 // Many alike files of which none was made again are inputs, such as the shards of a model.
@@ -74,4 +74,4 @@ std::vector<Suspect> Suspect::Divide(const std::set<std::string>& remade) const 
   return GroupBy(kind, files, std::identity());
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

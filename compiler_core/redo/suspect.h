@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine::redo {
 
 // Files from before a check that may have spared the command some of its work. They are hidden
 // together in one trial run.
@@ -38,4 +38,4 @@ struct Suspect {
 // Groups files by their folder and their ending, since files that are alike tend to share a role.
 std::vector<Suspect> GroupAlike(Suspect::Kind kind, const std::set<std::string>& files);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::redo

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr uint64_t kDay = uint64_t{24} * 60 * 60;
@@ -107,4 +107,4 @@ Conditions ConditionSource::ForRun(int index, int run_count) const {
   return conditions;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

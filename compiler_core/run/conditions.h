@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler_core/run/control.h"
 #include "compiler_core/model/dimension.h"
+#include "compiler_core/run/control.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // For path, file time, locale, environment and history: as the caller has it.
 inline constexpr uint64_t kCallersValue = 1;
@@ -59,4 +59,4 @@ struct ConditionSource {
   bool inherits_hash_seed = false;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 #include "absl/time/time.h"
 #include "compiler_core/run/moved_tree.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using enum Dimension;
@@ -97,4 +97,4 @@ TEST(ReplacePath, ReplacesWholePathsOnly) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

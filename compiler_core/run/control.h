@@ -6,9 +6,10 @@
 
 #include <atomic>
 #include <cstdint>
+
 #include "base/mix.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A dimension with this value is left to the system: neither chosen nor repeatable.
 inline constexpr uint64_t kSystemValue = 0;
@@ -119,4 +120,4 @@ struct Control {
   std::atomic<int32_t> sleeping[kSlots];
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

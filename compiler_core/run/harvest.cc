@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 absl::Status Harvest(const std::string& location, const std::string& path,
                      const TemporaryNames& names, RunRecord& record) {
@@ -87,4 +87,4 @@ void LinkSurvivors(RunRecord& record) {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Adds what lies at `location`, a file or a whole layer, to the record as `path`.
 absl::Status Harvest(const std::string& location, const std::string& path,
@@ -22,4 +22,4 @@ void TraceStandardOutput(RunTrace& trace);
 // Gives the trace's last version of each file the digest of what the run left.
 void LinkSurvivors(RunRecord& record);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr std::array<std::string_view, 3> kNames = {"overlay", "copy", "sequence"};
@@ -44,4 +44,4 @@ absl::StatusOr<std::vector<std::string>> ParseAllowedFolders(std::string_view li
   return folders;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

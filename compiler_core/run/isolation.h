@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "compiler_core/run/view.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Names the folders whose real files a command may change, with colons between them.
 inline constexpr char kAllowWritesVariable[] = "LOCKSTEP_ALLOW_WRITES";
@@ -39,4 +39,4 @@ absl::StatusOr<Isolation::Kind> ParseIsolation(std::string_view name);
 // Reads the value of kAllowWritesVariable. Links are resolved, and missing folders are left out.
 absl::StatusOr<std::vector<std::string>> ParseAllowedFolders(std::string_view list);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

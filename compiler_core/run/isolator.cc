@@ -15,7 +15,7 @@
 #include "compiler_core/run/runner.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Kind = Isolation::Kind;
@@ -261,4 +261,4 @@ void Isolator::PrepareToHide(const std::string& path) {
     Split(folder);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -20,7 +20,7 @@
 #include "compiler_core/run/real_files.h"
 #include "compiler_core/run/supervised.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct IsolatorSettings {
   RuntimeFiles runtime;
@@ -97,4 +97,4 @@ class Isolator {
   int widenings_ = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

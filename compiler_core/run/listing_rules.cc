@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "compiler_core/run/control.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // ext4 lists by a hash of the name. Every other file system is taken to list by creation.
@@ -52,4 +52,4 @@ std::string ListingRules(const std::string& tree, const std::string& shown_tree,
   return text.size() < room ? text : text_of({{"", rules[shown_tree]}});
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

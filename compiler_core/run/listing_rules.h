@@ -2,10 +2,10 @@
 
 #include <string>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The text of Control::listing_rules for this machine's mounts, in at most `room` bytes. The run
 // sees `tree` at `shown_tree`.
 std::string ListingRules(const std::string& tree, const std::string& shown_tree, size_t room);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -17,14 +17,14 @@
 #include "compiler_core/run/isolator.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/run/other_locale.h"
+#include "compiler_core/run/persona.h"
 #include "compiler_core/run/programs.h"
 #include "compiler_core/run/run_folder.h"
 #include "compiler_core/run/tree_copy.h"
 #include "compiler_core/trace/unmoved_path.h"
 #include "compiler_core/trace/wire.h"
-#include "compiler_core/run/persona.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // In a run's folder: what it wrote to the copies of its view, and beside its moved tree.
@@ -207,8 +207,8 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
       IsWithin(places.temporary, settings_.tree)) {
     places.temporary = places.shown_folder + "/tmp";
   }
-  for (const char* name : {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder,
-                           wire::kCreatedFolder}) {
+  for (const char* name :
+       {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder, wire::kCreatedFolder}) {
     RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", name)));
   }
   if (request.list_make_targets)
@@ -291,18 +291,17 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
 
   const bool pretend_ids = conditions[Dimension::kProcessId] != kSystemValue &&
                            (!isolation().process_namespace || !request.debugger.empty());
-  ASSIGN_OR_RETURN(
-      const std::string library,
-      WriteRunFolder({.folder = places.folder,
-                      .shown_folder = places.shown_folder,
-                      .tree = settings_.tree,
-                      .shown_tree = places.shown_tree,
-                      .guarded_tree = in_sequence() ? settings_.tree : "",
-                      .temporary = places.temporary,
-                      .pretend_process_ids = pretend_ids,
-                      .as_in_namespace = isolation().process_namespace,
-                      .persona = persona},
-                     request, runtime_));
+  ASSIGN_OR_RETURN(const std::string library,
+                   WriteRunFolder({.folder = places.folder,
+                                   .shown_folder = places.shown_folder,
+                                   .tree = settings_.tree,
+                                   .shown_tree = places.shown_tree,
+                                   .guarded_tree = in_sequence() ? settings_.tree : "",
+                                   .temporary = places.temporary,
+                                   .pretend_process_ids = pretend_ids,
+                                   .as_in_namespace = isolation().process_namespace,
+                                   .persona = persona},
+                                  request, runtime_));
   // Even a bare run needs the library where that alone keeps it out of the user's tree.
   if (!request.bare || in_sequence()) {
     variables[wire::kRunVariable] = places.shown_folder;
@@ -467,7 +466,8 @@ absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record
     if (!std::filesystem::is_regular_file(path, error)) continue;
     std::filesystem::copy_file(path, kept, error);
     if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot copy ", path));
-    RETURN_IF_ERROR(Harvest(kept, path, {places.temporary, places.shown_tree, record.trace.temporary_ids}, record));
+    RETURN_IF_ERROR(Harvest(
+        kept, path, {places.temporary, places.shown_tree, record.trace.temporary_ids}, record));
   }
   return absl::OkStatus();
 }
@@ -501,4 +501,4 @@ std::vector<std::string> LocalRunner::Notes() const {
   return notes;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

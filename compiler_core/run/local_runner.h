@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "base/scratch.h"
 #include "compiler_core/run/isolation.h"
 #include "compiler_core/run/memory.h"
-#include "compiler_core/run/runner.h"
-#include "base/scratch.h"
-#include "compiler_core/run/supervised.h"
 #include "compiler_core/run/persona.h"
+#include "compiler_core/run/runner.h"
+#include "compiler_core/run/supervised.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct RunnerSettings {
   std::string tree;
@@ -118,4 +118,4 @@ class LocalRunner : public Runner {
   std::string exclusive_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

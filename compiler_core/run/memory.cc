@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr uint64_t kUnlimited = uint64_t{1} << 60;
@@ -87,4 +87,4 @@ void MemoryGuard::Watch(int running) {
   if (running > 1 && width_ >= running && FreeBytes() < free_before_ / 10) width_ = running / 2;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Keeps the runs that go at once within the memory of the machine, or of the job's control group.
 // Threads may share it.
@@ -28,4 +28,4 @@ class MemoryGuard {
   std::atomic<uint64_t> free_before_ = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

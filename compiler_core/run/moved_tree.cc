@@ -2,7 +2,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 bool IsNameCharacter(char c) {
@@ -36,4 +36,4 @@ std::string ReplacePath(std::string_view text, std::string_view from, std::strin
   return result.append(text.substr(done));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -11,7 +11,7 @@
 #include "base/subprocess.h"
 #include "compiler_core/run/persona.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr char kSystemLocales[] = "/usr/lib/locale";
@@ -86,4 +86,4 @@ absl::StatusOr<OtherLocale> PrepareOtherLocale(const std::string& folder) {
   return locale;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Sets LANG and not LC_ALL, which would override the categories that the command sets itself.
@@ -40,4 +40,4 @@ Persona ApplyConditions(const Conditions& conditions, const OtherLocale& other_l
   return persona;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

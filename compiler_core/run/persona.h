@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "compiler_core/run/conditions.h"
 #include "base/variables.h"
+#include "compiler_core/run/conditions.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A locale that sorts and formats unlike "C".
 struct OtherLocale {
@@ -25,4 +25,4 @@ struct Persona {
 Persona ApplyConditions(const Conditions& conditions, const OtherLocale& other_locale,
                         unsigned callers_umask, Variables& variables);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/run/moved_tree.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // `repeats` counts the outputs that have had each name.
@@ -97,10 +97,10 @@ void AddTests(const Job& job, RunRecord& record) {
   // Where no test passed, a compile that failed is the news. An experiment wants what there is.
   const bool has_results = !job.directives.only_tests.empty() ||
                            (compiled && (seen.contains(TestOutcome::kPassed) || !compile_failed));
-  record.suite_did_its_job =
-      record.exit_code == reports.suite->empty_status
-          ? reports.tests.empty()
-          : record.exit_code == reports.suite->failed_status && seen.contains(TestOutcome::kFailed) && has_results;
+  record.suite_did_its_job = record.exit_code == reports.suite->empty_status
+                                 ? reports.tests.empty()
+                                 : record.exit_code == reports.suite->failed_status &&
+                                       seen.contains(TestOutcome::kFailed) && has_results;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -3,7 +3,7 @@
 #include "absl/status/status.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Gives each program that a process compiled inside itself a process of its own in the trace, and
 // its code a file. Whatever compares or blames processes then serves programs too.
@@ -12,4 +12,4 @@ absl::Status AddPrograms(RunRecord& record);
 // Reads how pytest's tests ended. Comes after AddPrograms.
 void AddTests(const Job& job, RunRecord& record);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -122,4 +122,4 @@ std::set<std::string> FindChannels(std::span<const std::string> folders) {
   return found;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

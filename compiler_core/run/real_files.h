@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The mounts of this process, as they were when the object was made.
 class MountTable {
@@ -48,4 +48,4 @@ bool Fits(const std::string& path, CopyLimit limit);
 // The Unix sockets that some process has bound, and the named pipes near the top of `folders`.
 std::set<std::string> FindChannels(std::span<const std::string> folders);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

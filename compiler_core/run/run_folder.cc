@@ -10,12 +10,12 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/status_macros.h"
+#include "catalog/catalog.h"
 #include "compiler_core/run/listing_rules.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Above every real process id.
@@ -33,7 +33,8 @@ std::string Words(std::vector<std::string> Manifest::* list) {
   return absl::StrJoin(Collect(list), " ");
 }
 
-absl::Status FillControl(const RunSetting& setting, const RunRequest& request, const RuntimeFiles& runtime, Control& control) {
+absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
+                         const RuntimeFiles& runtime, Control& control) {
   const Conditions& conditions = request.conditions;
   control.heap = conditions[Dimension::kHeap];
   control.random = conditions[Dimension::kRandom];
@@ -172,4 +173,4 @@ void RemovePlumbing(const std::string& folder) {
     RemoveTree(absl::StrCat(folder, "/", name));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

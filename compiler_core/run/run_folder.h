@@ -4,11 +4,11 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "compiler_core/run/persona.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/run/supervised.h"
-#include "compiler_core/run/persona.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct RunSetting {
   std::string folder;
@@ -37,4 +37,4 @@ bool EventsWereLost(const std::string& folder);
 // Removes the files through which a finished run was steered and traced, once they have been read.
 void RemovePlumbing(const std::string& folder);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -11,7 +11,7 @@
 #include "compiler_core/run/supervisor/plan.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr off_t kLongestMessage = 12 << 10;
@@ -69,4 +69,4 @@ absl::StatusOr<std::string> ReadContent(const WrittenFile& file) {
   return std::filesystem::read_symlink(file.location, error).string();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

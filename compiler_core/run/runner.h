@@ -9,15 +9,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler_core/run/conditions.h"
 #include "base/variables.h"
-#include "compiler_core/trace/run_trace.h"
 #include "compiler_core/model/change.h"
 #include "compiler_core/model/written_file.h"
+#include "compiler_core/run/conditions.h"
 #include "compiler_core/trace/directives.h"
 #include "compiler_core/trace/reports.h"
+#include "compiler_core/trace/run_trace.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // What to run: the user's command, or one unit of it. Paths are as the user has them.
 struct Job {
@@ -113,4 +113,4 @@ class Runner {
   virtual int width() const = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

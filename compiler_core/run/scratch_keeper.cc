@@ -15,7 +15,7 @@
 #include "compiler_core/run/supervisor/plan.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -239,4 +239,4 @@ void ScratchKeeper::MakeRoom() {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

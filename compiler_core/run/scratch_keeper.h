@@ -25,7 +25,7 @@
 
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // For one thread at a time.
 class ScratchKeeper : public Runner {
@@ -83,4 +83,4 @@ class ScratchKeeper : public Runner {
   std::string place_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

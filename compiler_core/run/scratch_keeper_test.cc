@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr size_t kSize = 64 << 10;
@@ -19,8 +19,9 @@ constexpr size_t kSize = 64 << 10;
 class ScratchKeeperTest : public testing::Test, public Runner {
  protected:
   // Each run writes "out", with the content and the mode that the test's functions give.
-  absl::StatusOr<std::vector<lockstep::Run>> RunAll(std::span<const RunRequest> requests) override {
-    std::vector<lockstep::Run> runs;
+  absl::StatusOr<std::vector<lockstep::engine::Run>> RunAll(
+      std::span<const RunRequest> requests) override {
+    std::vector<lockstep::engine::Run> runs;
     for (size_t i = 0; i < requests.size(); ++i, ++count_) {
       auto run = std::make_shared<RunRecord>();
       run->folder = absl::StrCat(top_, "/", count_);
@@ -50,11 +51,11 @@ class ScratchKeeperTest : public testing::Test, public Runner {
     return inodes.size();
   }
 
-  std::vector<lockstep::Run> Make(size_t count, const Job& job = {}) {
+  std::vector<lockstep::engine::Run> Make(size_t count, const Job& job = {}) {
     return keeper_.RunAll(std::vector<RunRequest>(count, {std::make_shared<Job>(job)})).value();
   }
 
-  static std::string Read(const lockstep::Run& run) {
+  static std::string Read(const lockstep::engine::Run& run) {
     return ReadContent(run->files.at("out")).value_or("dropped");
   }
 
@@ -74,14 +75,14 @@ class ScratchKeeperTest : public testing::Test, public Runner {
 
 TEST_F(ScratchKeeperTest, EqualFilesAreKeptOnceAndStayReadable) {
   version_ = [](int /*index*/) { return 0; };
-  const std::vector<lockstep::Run> runs = Make(50);
-  for (const lockstep::Run& run : runs) EXPECT_TRUE(Read(run) == ContentOf(0));
+  const std::vector<lockstep::engine::Run> runs = Make(50);
+  for (const lockstep::engine::Run& run : runs) EXPECT_TRUE(Read(run) == ContentOf(0));
   EXPECT_EQ(Copies(), 1);
   EXPECT_LE(most_copies_, 4);
 }
 
 TEST_F(ScratchKeeperTest, OfFilesThatAllDifferTheWitnessesAndTheLastTwoStay) {
-  const std::vector<lockstep::Run> runs = Make(50);
+  const std::vector<lockstep::engine::Run> runs = Make(50);
   EXPECT_LE(most_copies_, 4);
   for (const int index : {0, 1, 48, 49}) EXPECT_TRUE(Read(runs[index]) == ContentOf(index));
 }
@@ -92,7 +93,7 @@ TEST_F(ScratchKeeperTest, ALateWitnessStays) {
 }
 
 TEST_F(ScratchKeeperTest, AJobsInputStays) {
-  const std::vector<lockstep::Run> runs = Make(4);
+  const std::vector<lockstep::engine::Run> runs = Make(4);
   const auto later = Make(20, {.inputs = {{"in", runs[3]->files.at("out").location}}});
   EXPECT_EQ(Read(runs[2]), "dropped");
   EXPECT_TRUE(Read(runs[3]) == ContentOf(3));
@@ -100,7 +101,7 @@ TEST_F(ScratchKeeperTest, AJobsInputStays) {
 
 TEST_F(ScratchKeeperTest, RunsThatAreGoneMakeWayForNewWitnesses) {
   for (int trial = 0; trial < 10; ++trial) Make(2);
-  const std::vector<lockstep::Run> runs = Make(10);
+  const std::vector<lockstep::engine::Run> runs = Make(10);
   EXPECT_TRUE(Read(runs[0]) == ContentOf(20));
   EXPECT_TRUE(Read(runs[1]) == ContentOf(21));
 }
@@ -108,10 +109,10 @@ TEST_F(ScratchKeeperTest, RunsThatAreGoneMakeWayForNewWitnesses) {
 TEST_F(ScratchKeeperTest, FilesWithOtherPermissionsAreNotShared) {
   version_ = [](int /*index*/) { return 0; };
   mode_ = [](int index) { return index == 0 ? 0644 : 0664; };
-  const std::vector<lockstep::Run> runs = Make(2);
+  const std::vector<lockstep::engine::Run> runs = Make(2);
   EXPECT_EQ(std::filesystem::status(runs[1]->files.at("out").location).permissions(),
             std::filesystem::perms{0664});
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -4,7 +4,6 @@
 #include <spawn.h>
 #include <unistd.h>
 
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -14,7 +13,7 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kPollMilliseconds = 20;
@@ -103,4 +102,4 @@ absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Pl
   return ParseReport(text, plan);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

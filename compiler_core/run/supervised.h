@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler_core/run/supervisor/plan.h"
 #include "base/runtime_files.h"
+#include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A run's attempt to change or use a file, which its view may have refused.
 struct Attempt {
@@ -51,4 +51,4 @@ absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Pl
                                            std::chrono::milliseconds timeout,
                                            const std::function<bool()>& stopped);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/run/real_files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -158,4 +158,4 @@ absl::Status TreeCopy::Harvest(const std::string& path, const std::string& layer
   return rename(copy.c_str(), target.c_str()) == 0 ? absl::OkStatus() : FileError("move", copy);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

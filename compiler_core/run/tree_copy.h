@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "compiler_core/run/view.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The copied and split folders of a view, kept for one run after another. Each lies at its own path
 // below `place`, so the copy of /src/app is PLACE/src/app. An entry that has another cover gets a
@@ -53,4 +53,4 @@ class TreeCopy {
   std::pair<std::string, std::string> renamed_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

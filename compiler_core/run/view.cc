@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 std::optional<Cover> View::At(std::string_view path) const {
   const auto found = covers.find(path);
@@ -54,4 +54,4 @@ void View::ClearBelow(std::string_view folder) {
   });
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // What a run finds in place of a real file or folder.
 enum class Cover : uint8_t {
@@ -43,4 +43,4 @@ struct View {
   bool linked = false;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -11,7 +11,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/run/isolator.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Each run that goes at once needs copies of its own, so a large folder is only copied if the
@@ -220,4 +220,4 @@ absl::Status Isolator::Refusal(const Attempt& attempt, std::string_view why) con
                    ", and kept it from the real one: ", why, ". ", cure));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

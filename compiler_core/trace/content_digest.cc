@@ -11,7 +11,7 @@
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -172,4 +172,4 @@ bool DigestFile(int fd, const TemporaryNames& names, ContentDigest* digest) {
   return is_whole;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

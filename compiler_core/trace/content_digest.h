@@ -7,14 +7,14 @@
 #include <cstdint>
 #include <string_view>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Says which names are temporary: those directly in `folder`, but for the way to `tree`.
 struct TemporaryNames {
   std::string_view folder;
   std::string_view tree;
-  // Ids that are temporary wherever they turn up, even inside a symbol. Each is a prefix and a ? for
-  // each character of the id, as in "tmp_????", and spaces lie between them.
+  // Ids that are temporary wherever they turn up, even inside a symbol. Each is a prefix and a ?
+  // for each character of the id, as in "tmp_????", and spaces lie between them.
   std::string_view ids;
 
   struct Match {
@@ -45,4 +45,4 @@ ContentDigest DigestContent(std::string_view content, const TemporaryNames& name
 // Reads a regular file from its start. False, with errno set, if it cannot.
 bool DigestFile(int fd, const TemporaryNames& names, ContentDigest* digest);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

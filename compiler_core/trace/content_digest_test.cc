@@ -9,7 +9,7 @@
 
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr TemporaryNames kNames = {"/tmp", "/tmp/tree", "tmpxft_?????????????????"};
@@ -72,4 +72,4 @@ TEST(DigestFile, OutlivesAFileThatShrinks) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

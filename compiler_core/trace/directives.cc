@@ -6,7 +6,7 @@
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr std::array<std::pair<const char*, bool Directives::*>, 5> kSwitches = {{
@@ -90,4 +90,4 @@ Directives ReadDirectives(const std::string& run_folder) {
       DecodeMessages(ReadRaw(run_folder + "/" + wire::kDirectiveFile).value_or("")));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -15,7 +15,7 @@
 
 #include "compiler_core/trace/message.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct Directives {
   // A source line at which the order of a set, or the like, is to be reversed: "FILE:LINE", and the
@@ -91,4 +91,4 @@ Directives DirectivesOf(const std::vector<Message>& messages);
 // Reads the directives from inside a run.
 Directives ReadDirectives(const std::string& run_folder);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Step = PassTrace::Step;
@@ -161,4 +161,4 @@ std::optional<Divergence> FirstDivergence(const PassTrace& first, const PassTrac
   return earliest;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

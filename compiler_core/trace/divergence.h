@@ -7,7 +7,7 @@
 
 #include "compiler_core/trace/stage_reader.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Where two traces of one compilation part.
 struct Divergence {
@@ -37,4 +37,4 @@ std::optional<Divergence> LastingDivergence(const PassTrace& first, const PassTr
 // The first difference of any kind, as far as both traces go.
 std::optional<Divergence> FirstDivergence(const PassTrace& first, const PassTrace& second);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

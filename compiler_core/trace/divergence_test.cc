@@ -8,7 +8,7 @@
 #include "compiler_core/trace/content_digest.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 struct Row {
@@ -124,4 +124,4 @@ TEST(ContentDigest, MasksTemporaryNamesAndNothingElse) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -14,7 +14,7 @@
 #include "compiler_core/trace/unmoved_path.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using wire::Event;
@@ -318,4 +318,4 @@ absl::StatusOr<RunTrace> ReadRunTrace(const std::string& folder, const std::stri
   return std::move(builder).Finish();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

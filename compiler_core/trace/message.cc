@@ -6,7 +6,7 @@
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr std::string_view kSpecial = "\\\t\n";
@@ -80,4 +80,4 @@ void SendReport(const std::string& run_folder, const Message& message) {
   close(file);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

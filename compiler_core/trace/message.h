@@ -17,7 +17,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct Message {
   // The field's value. A missing field is empty, or zero.
@@ -38,4 +38,4 @@ std::vector<Message> DecodeMessages(std::string_view text);
 // processes.
 void SendReport(const std::string& run_folder, const Message& message);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include "compiler_core/trace/reports.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 std::string Encoded(const std::vector<Message>& messages) {
@@ -77,4 +77,4 @@ TEST(Reports, UnknownTypesAndOutcomesAreIgnored) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 inline int OpenRaw(const std::string& path, int flags) {
   return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0666));
@@ -27,4 +27,4 @@ inline std::optional<std::string> ReadRaw(const std::string& path) {
   return content;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

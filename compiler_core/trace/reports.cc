@@ -6,7 +6,7 @@
 
 #include "compiler_core/trace/message.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr auto kOutcomes = std::to_array<std::pair<std::string_view, TestOutcome>>({
@@ -66,4 +66,4 @@ Reports ParseReports(std::string_view text) {
   return reports;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 enum class TestOutcome : uint8_t { kPassed, kFailed, kSkipped, kUnreached };
 
@@ -103,4 +103,4 @@ struct Reports {
 // Accepts any bytes. A truth value is the field's value 1.
 Reports ParseReports(std::string_view text);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 std::string_view Process::name() const { return BaseName(program); }
 
@@ -87,4 +87,4 @@ absl::StatusOr<std::vector<PassTrace>> ReadPassTraces(const Process& process) {
   return traces;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

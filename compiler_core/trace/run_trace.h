@@ -13,7 +13,7 @@
 #include "compiler_core/trace/content_digest.h"
 #include "compiler_core/trace/stage_reader.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // An index that names nothing.
 inline constexpr int kNoIndex = -1;
@@ -161,4 +161,4 @@ absl::StatusOr<RunTrace> ReadRunTrace(const std::string& folder, const std::stri
 // The process's compilations. One that the probe chose not to trace has no steps.
 absl::StatusOr<std::vector<PassTrace>> ReadPassTraces(const Process& process);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 std::string CompiledProgram::Identity() const {
   return absl::StrFormat("%s@%08x", name, variant >> 32);
@@ -75,4 +75,4 @@ absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
   return trace;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

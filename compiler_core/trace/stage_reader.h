@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // One of the many programs that a process may compile.
 struct CompiledProgram {
@@ -58,4 +58,4 @@ struct PassTrace {
 // Parses a stage file. Accepts any bytes.
 absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -1,5 +1,4 @@
 #include "compiler_core/trace/stage_writer.h"
-#include "compiler_core/trace/directives.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,10 +11,12 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler_core/trace/directives.h"
+
 // Defined by the preloaded library.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void LockstepPauseHeap(int change);
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr size_t kFirstCapacity = 64 << 10;
@@ -167,4 +168,4 @@ bool StageWriter::Reserve(size_t size) {
   return true;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

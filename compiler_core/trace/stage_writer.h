@@ -8,7 +8,7 @@
 
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The digests of one subject: a function, or "" for all of a module but its function bodies.
 struct SubjectDigests {
@@ -92,4 +92,4 @@ class StageWriter {
   std::string captured_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The user's path for a path that a run saw. A moved tree lies at its own path below a mirror of
 // the root folder, perhaps with a suffix: /src/app can be /tmp/mirror/src/app-1f2e.
@@ -18,4 +18,4 @@ inline std::string UnmovedPath(std::string_view path, std::string_view shown_tre
   return std::string(path);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-namespace lockstep::wire {
+namespace lockstep::engine::wire {
 
 // Rises whenever a probe that was written for the earlier format could be misread.
 inline constexpr int kVersion = 1;
@@ -131,4 +131,4 @@ struct StageRecord {
   uint64_t shape;
 };
 
-}  // namespace lockstep::wire
+}  // namespace lockstep::engine::wire

@@ -16,7 +16,7 @@
 #include "server/store/compile_tables.h"
 #include "server/store/trees.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // Raise it when an old entry would be wrong under new rules.
@@ -43,7 +43,7 @@ bool Contradicts(const v1::CompileResult& entry,
   });
 }
 
-class KeepingSink : public CheckSink {
+class KeepingSink : public engine::CheckSink {
  public:
   explicit KeepingSink(BlobWriter& blobs) : blobs_(blobs) {}
 
@@ -173,7 +173,7 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileInPlace(const Order& order) {
   if (!candidates.empty()) return std::move(candidates[0]);
   BlobWriter blobs(store_);
   KeepingSink sink(blobs);
-  ASSIGN_OR_RETURN(Compiled compiled, engine_.compile(order.request, sink, stopping_));
+  ASSIGN_OR_RETURN(engine::Compiled compiled, engine_.compile(order.request, sink, stopping_));
   RETURN_IF_ERROR(blobs.Flush());
   return Record(order, std::move(compiled));
 }
@@ -198,7 +198,7 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileOnWorker(
       std::ranges::find(candidates, report.compiled().entry(), &v1::CompileResult::entry);
   if (hit != candidates.end()) return std::move(*hit);
 
-  Compiled compiled{report.compiled()};
+  engine::Compiled compiled{report.compiled()};
   if (!report.has_check() && report.check_blob().empty()) return Record(order, std::move(compiled));
   ASSIGN_OR_RETURN(compiled.check, dispatcher_.CheckIn(report));
   v1::Check& check = *compiled.check;
@@ -221,7 +221,7 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileOnWorker(
   return Record(order, std::move(compiled));
 }
 
-absl::StatusOr<v1::CompileResult> Compiles::Record(const Order& order, Compiled compiled) {
+absl::StatusOr<v1::CompileResult> Compiles::Record(const Order& order, engine::Compiled compiled) {
   v1::CompileResult& result = compiled.result;
   result.clear_entry();
   result.clear_check();
@@ -255,4 +255,4 @@ absl::StatusOr<v1::CompileResult> Compiles::Record(const Order& order, Compiled 
   return std::move(result);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "absl/synchronization/mutex.h"
-#include "server/schedule/dispatcher.h"
 #include "server/engine.h"
+#include "server/schedule/dispatcher.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Answers Compile: from the cache, from a compile that is under way, or with a new one. Threads may
 // share it.
@@ -52,7 +52,7 @@ class Compiles {
   absl::StatusOr<v1::CompileResult> CompileInPlace(const Order& order);
   absl::StatusOr<v1::CompileResult> CompileOnWorker(const Order& order,
                                                     std::vector<v1::CompileResult> candidates);
-  absl::StatusOr<v1::CompileResult> Record(const Order& order, Compiled compiled);
+  absl::StatusOr<v1::CompileResult> Record(const Order& order, engine::Compiled compiled);
 
   const Engine& engine_;
   Store& store_;
@@ -67,4 +67,4 @@ class Compiles {
   std::map<std::string, std::shared_ptr<Flight>> flights_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

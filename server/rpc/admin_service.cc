@@ -4,7 +4,7 @@
 #include "server/store/tokens.h"
 #include "server/store/upkeep.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using grpc::ServerContext;
@@ -29,8 +29,8 @@ class AdminService final : public v1::AdminService::Service {
       if (request->name().starts_with(kClusterPrefix))
         return absl::InvalidArgumentError(
             absl::StrCat("names that begin with ", kClusterPrefix, " are for Slurm's jobs"));
-      RETURN_IF_ERROR(
-          Answer(lockstep::CreateToken(store_, request->name(), request->role()), response));
+      RETURN_IF_ERROR(Answer(
+          lockstep::server::CreateToken(store_, request->name(), request->role()), response));
       hub_.log.Write("token created", {{"token", request->name()}, {"by", caller.name}});
       return absl::OkStatus();
     });
@@ -39,7 +39,7 @@ class AdminService final : public v1::AdminService::Service {
   grpc::Status RevokeToken(ServerContext* context, const v1::Token* request,
                            v1::Empty* /*response*/) override {
     return gate_.Serve(context, {kAdmin}, [&](const Caller& caller) -> absl::Status {
-      RETURN_IF_ERROR(lockstep::RevokeToken(store_, request->name()));
+      RETURN_IF_ERROR(lockstep::server::RevokeToken(store_, request->name()));
       hub_.log.Write("token revoked", {{"token", request->name()}, {"by", caller.name}});
       return absl::OkStatus();
     });
@@ -48,7 +48,7 @@ class AdminService final : public v1::AdminService::Service {
   grpc::Status ListTokens(ServerContext* context, const v1::Empty* /*request*/,
                           v1::Tokens* response) override {
     return gate_.Serve(context, {kAdmin}, [&](const Caller&) {
-      return Answer(lockstep::ListTokens(store_), response);
+      return Answer(lockstep::server::ListTokens(store_), response);
     });
   }
 
@@ -57,14 +57,14 @@ class AdminService final : public v1::AdminService::Service {
     return gate_.Serve(context, {kAdmin}, [&](const Caller&) {
       const absl::Duration keep =
           request->has_keep_ms() ? absl::Milliseconds(request->keep_ms()) : hub_.config.keep;
-      return Answer(lockstep::CollectGarbage(store_, keep), response);
+      return Answer(lockstep::server::CollectGarbage(store_, keep), response);
     });
   }
 
   grpc::Status Backup(ServerContext* context, const v1::Empty* /*request*/,
                       grpc::ServerWriter<v1::BlobChunk>* writer) override {
     return gate_.Serve(context, {kAdmin}, [&](const Caller&) {
-      return lockstep::Backup(store_, [&](std::string_view data) {
+      return lockstep::server::Backup(store_, [&](std::string_view data) {
         v1::BlobChunk chunk;
         chunk.set_data(data);
         return writer->Write(chunk) ? absl::OkStatus()
@@ -85,4 +85,4 @@ std::unique_ptr<grpc::Service> NewAdminService(Hub& hub, Gate gate) {
   return std::make_unique<AdminService>(hub, gate);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -2,14 +2,14 @@
 #include "base/status_macros.h"
 #include "compiler_core/engine.h"
 #include "proto/messages.h"
+#include "server/rpc/services.h"
 #include "server/store/blob_writer.h"
 #include "server/store/compile_tables.h"
 #include "server/store/import.h"
 #include "server/store/listing.h"
-#include "server/rpc/services.h"
 #include "server/store/trees.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using grpc::ServerContext;
@@ -128,7 +128,7 @@ class CheckService final : public v1::CheckService::Service {
   grpc::Status ListChecks(ServerContext* context, const v1::ListChecksRequest* request,
                           v1::ListChecksResponse* response) override {
     return gate_.Serve(context, {kRead}, [&](const Caller&) {
-      return Answer(lockstep::ListChecks(store_, *request), response);
+      return Answer(lockstep::server::ListChecks(store_, *request), response);
     });
   }
 
@@ -138,7 +138,7 @@ class CheckService final : public v1::CheckService::Service {
       ASSIGN_OR_RETURN(const v1::Check first, store_.Get(request->first()));
       ASSIGN_OR_RETURN(const v1::Check second, store_.Get(request->second()));
       const auto read_blob = [&](const std::string& id) { return store_.ReadWholeBlob(id); };
-      return Answer(lockstep::CompareChecks(first, second, request->ulp(), read_blob), response);
+      return Answer(engine::CompareChecks(first, second, request->ulp(), read_blob), response);
     });
   }
 
@@ -272,4 +272,4 @@ std::unique_ptr<grpc::Service> NewCheckService(Hub& hub, Gate gate) {
   return std::make_unique<CheckService>(hub, gate);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "server/store/tokens.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using v1::Token;
@@ -63,4 +63,4 @@ grpc::Status Gate::Serve(const grpc::ServerContext* context,
               .substr(0, kLongestStatusMessage)};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

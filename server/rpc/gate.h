@@ -6,7 +6,7 @@
 #include "proto/service.grpc.pb.h"
 #include "server/rpc/hub.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 struct Caller {
   // Whether it may change or cancel the check.
@@ -46,4 +46,4 @@ absl::Status Answer(absl::StatusOr<Message> result, Message* response) {
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -6,14 +6,14 @@
 #include "base/log.h"
 #include "server/cache/compiles.h"
 #include "server/config.h"
-#include "server/schedule/dispatcher.h"
 #include "server/engine.h"
+#include "server/schedule/dispatcher.h"
 #include "server/schedule/local_checks.h"
 #include "server/schedule/queue.h"
-#include "server/store/store.h"
 #include "server/schedule/submissions.h"
+#include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // What the services on all listeners share. Each part may be shared by threads.
 struct Hub {
@@ -33,4 +33,4 @@ struct Hub {
   Compiles compiles{engine, *store, queue, dispatcher, config, log, has_toolchain};
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -15,7 +15,7 @@
 #include "server/rpc/services.h"
 #include "server/rpc/socket_path.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // A client in this process has no limit.
@@ -106,4 +106,4 @@ std::shared_ptr<grpc::Channel> Listener::Connect() {
   return server_->InProcessChannel(arguments);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -14,7 +14,7 @@ class Server;
 class Service;
 }  // namespace grpc
 
-namespace lockstep {
+namespace lockstep::server {
 
 // One gRPC server with all services. Those that need tokens and those that do not are kept apart,
 // so that trust never hangs on what a connection says of itself.
@@ -38,4 +38,4 @@ class Listener {
   std::vector<std::string> addresses_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -6,10 +6,10 @@
 
 #include "server/rpc/gate.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 std::unique_ptr<grpc::Service> NewCheckService(Hub& hub, Gate gate);
 std::unique_ptr<grpc::Service> NewWorkerService(Hub& hub, Gate gate);
 std::unique_ptr<grpc::Service> NewAdminService(Hub& hub, Gate gate);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

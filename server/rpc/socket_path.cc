@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // Anyone may lock a shared folder such as /tmp, so the wait is bounded.
@@ -55,4 +55,4 @@ absl::StatusOr<UniqueFd> ClaimSocketPath(const std::string& path) {
   return folder;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

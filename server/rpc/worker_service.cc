@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/rpc/services.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 class WorkerService final : public v1::WorkerService::Service {
@@ -45,4 +45,4 @@ std::unique_ptr<grpc::Service> NewWorkerService(Hub& hub, Gate gate) {
   return std::make_unique<WorkerService>(hub, gate);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -10,7 +10,7 @@
 #include "proto/messages.h"
 #include "server/store/tokens.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 void TakeIdentity(const v1::Check& outline, v1::Check& check) {
   check.set_id(outline.id());
@@ -52,7 +52,7 @@ absl::StatusOr<v1::Check> Dispatcher::CheckIn(const v1::TaskReport& report) {
 }
 
 absl::StatusOr<std::vector<v1::Check>> Dispatcher::RunTasks(const v1::Check& outline, Batch batch,
-                                                            CheckSink& sink,
+                                                            engine::CheckSink& sink,
                                                             const std::atomic<bool>& cancelled) {
   const size_t count = batch.tasks.size();
   const bool explains = batch.tasks[0].has_explain();
@@ -89,9 +89,10 @@ absl::StatusOr<std::vector<v1::Check>> Dispatcher::RunTasks(const v1::Check& out
 }
 
 absl::StatusOr<v1::Check> Dispatcher::Run(const v1::Check& outline, const v1::CheckRequest& request,
-                                          CheckSink& sink, const std::atomic<bool>& cancelled) {
+                                          engine::CheckSink& sink,
+                                          const std::atomic<bool>& cancelled) {
   const absl::Time start = absl::Now();
-  ASSIGN_OR_RETURN(std::vector<v1::CheckRequest> requests, SplitIntoParts(request));
+  ASSIGN_OR_RETURN(std::vector<v1::CheckRequest> requests, engine::SplitIntoParts(request));
   Batch batch{.placement = request.hosts() != 0 ? Batch::Placement::kDifferentHosts
                                                 : Batch::Placement::kSameKindOfWorker};
   for (v1::CheckRequest& part : requests) {
@@ -103,7 +104,7 @@ absl::StatusOr<v1::Check> Dispatcher::Run(const v1::Check& outline, const v1::Ch
   if (parts.size() == 1) return std::move(parts[0]);
 
   const auto read_blob = [&](const std::string& id) { return store_.ReadWholeBlob(id); };
-  ASSIGN_OR_RETURN(v1::Check whole, MergeParts(request, parts, read_blob, sink));
+  ASSIGN_OR_RETURN(v1::Check whole, engine::MergeParts(request, parts, read_blob, sink));
   whole.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   if (request.workers() == 0 || request.no_explain() || whole.verdict() == v1::Check::ERROR ||
       std::ranges::none_of(whole.findings(), &v1::Finding::pending))
@@ -113,7 +114,8 @@ absl::StatusOr<v1::Check> Dispatcher::Run(const v1::Check& outline, const v1::Ch
 }
 
 absl::StatusOr<v1::Check> Dispatcher::Explain(const v1::Check& check,
-                                              const v1::CheckRequest& request, CheckSink& sink,
+                                              const v1::CheckRequest& request,
+                                              engine::CheckSink& sink,
                                               const std::atomic<bool>& cancelled) {
   if (std::ranges::none_of(check.findings(), &v1::Finding::pending)) return check;
   Batch batch;
@@ -126,4 +128,4 @@ absl::StatusOr<v1::Check> Dispatcher::Explain(const v1::Check& check,
   return std::move(results[0]);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

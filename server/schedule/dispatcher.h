@@ -9,7 +9,7 @@
 #include "server/schedule/queue.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // RunCheck and ExplainCheck for a request with a tree, which workers carry out. Threads may share
 // it.
@@ -21,9 +21,9 @@ class Dispatcher {
   // `outline` has the check's id and submitter. An error means that it has no verdict, unless
   // `sink` has heard one.
   absl::StatusOr<v1::Check> Run(const v1::Check& outline, const v1::CheckRequest& request,
-                                CheckSink& sink, const std::atomic<bool>& cancelled);
+                                engine::CheckSink& sink, const std::atomic<bool>& cancelled);
   absl::StatusOr<v1::Check> Explain(const v1::Check& check, const v1::CheckRequest& request,
-                                    CheckSink& sink, const std::atomic<bool>& cancelled);
+                                    engine::CheckSink& sink, const std::atomic<bool>& cancelled);
 
   // Whether workers other than the server's own are to be reckoned with.
   bool ExpectsWorkers();
@@ -33,7 +33,7 @@ class Dispatcher {
 
  private:
   absl::StatusOr<std::vector<v1::Check>> RunTasks(const v1::Check& outline, Batch batch,
-                                                  CheckSink& sink,
+                                                  engine::CheckSink& sink,
                                                   const std::atomic<bool>& cancelled);
 
   Store& store_;
@@ -44,4 +44,4 @@ class Dispatcher {
 // Overwrites what a worker has no say in.
 void TakeIdentity(const v1::Check& outline, v1::Check& check);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

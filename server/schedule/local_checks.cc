@@ -3,7 +3,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // gRPC's synchronous API does not say when a client goes away; it has to be asked.
@@ -67,7 +67,7 @@ absl::Status LocalChecks::Explain(const v1::ExplainCheckRequest& request, Send s
                           },
                       .explain =
                           [this](const v1::Check& check, const v1::CheckRequest& again,
-                                 CheckSink& sink, const std::atomic<bool>& cancelled) {
+                                 engine::CheckSink& sink, const std::atomic<bool>& cancelled) {
                             if (again.tree().empty())
                               return engine_.explain(check, again, sink, cancelled);
                             const absl::StatusOr<v1::Check> explained =
@@ -104,4 +104,4 @@ void LocalChecks::Stop() {
   for (const auto& [id, check] : running) check->Wait();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

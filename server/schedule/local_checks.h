@@ -9,7 +9,7 @@
 #include "server/schedule/dispatcher.h"
 #include "server/schedule/running_check.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // The work that lasts only as long as its caller waits: checks on the server's own files, and
 // explanations. Threads may share it.
@@ -44,4 +44,4 @@ class LocalChecks {
   std::map<int64_t, std::shared_ptr<RunningCheck>> running_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -8,7 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using v1::TaskReport;
@@ -377,4 +377,4 @@ v1::ServerStatus Queue::Status() {
   return status;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -16,7 +16,7 @@
 #include "proto/work.pb.h"
 #include "server/config.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // The names of the tokens of Slurm's workers begin with this.
 inline constexpr std::string_view kClusterPrefix = "lockstep-";
@@ -148,4 +148,4 @@ class Queue {
   bool draining_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

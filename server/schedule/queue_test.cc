@@ -7,7 +7,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using testing::HasSubstr;
@@ -130,4 +130,4 @@ TEST_F(QueueTest, IsBusyAtItsLimit) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::server

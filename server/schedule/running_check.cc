@@ -10,7 +10,7 @@
 #include "proto/masking.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 absl::StatusOr<std::unique_ptr<RunningCheck>> RunningCheck::Start(const Engine& engine,
                                                                   Store& store,
@@ -143,4 +143,4 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
   finished_ = true;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

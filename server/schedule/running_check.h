@@ -20,10 +20,10 @@
 #include "server/store/recording.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // One check, running on a thread of its own and recording itself. Threads may share it.
-class RunningCheck final : private CheckSink {
+class RunningCheck final : private engine::CheckSink {
  public:
   struct Update {
     // The latest progress, unless it has been given out already.
@@ -79,4 +79,4 @@ class RunningCheck final : private CheckSink {
   std::thread thread_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -16,7 +16,7 @@
 #include "proto/files.h"
 #include "server/store/tokens.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr absl::Duration kTick = absl::Milliseconds(200);
@@ -231,4 +231,4 @@ absl::StatusOr<std::string> Slurm::Call(std::vector<std::string> command, std::s
   });
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

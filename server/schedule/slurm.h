@@ -10,7 +10,7 @@
 #include "server/schedule/queue.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Keeps as many Slurm jobs as the queue has work for. Each runs one worker, under a token that has
 // the job's name and lasts as long. A job that is requeued, preempted or out of time is to the
@@ -70,4 +70,4 @@ class Slurm {
   std::thread thread_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

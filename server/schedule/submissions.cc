@@ -14,7 +14,7 @@
 #include "server/store/blob_writer.h"
 #include "server/store/trees.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr size_t kLongestRetryKey = 100;
@@ -38,7 +38,7 @@ std::string Padded(const v1::CheckRequest& request) {
 }  // namespace
 
 // Takes one check from the queue to the database.
-class Submissions::Carrier final : public CheckSink {
+class Submissions::Carrier final : public engine::CheckSink {
  public:
   Carrier(Store& store, const Log& log, v1::Check outline, std::optional<v1::Check> decided)
       : store_(store), log_(log), outline_(std::move(outline)), decided_(std::move(decided)) {}
@@ -232,7 +232,7 @@ absl::StatusOr<int64_t> Submissions::Submit(const v1::SubmitCheckRequest& submis
   if (!request.has_seed()) request.set_seed(std::random_device()());
   request.clear_first_run();
   request.clear_now();
-  RETURN_IF_ERROR(SplitIntoParts(request).status());
+  RETURN_IF_ERROR(engine::SplitIntoParts(request).status());
   ASSIGN_OR_RETURN(Queue::Place place, queue_.Admit());
   RETURN_IF_ERROR(AdmitTree(store_, request, config_.output));
 
@@ -289,4 +289,4 @@ absl::StatusOr<std::vector<v1::CheckEvent>> Submissions::Events(int64_t id, int6
   return events;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

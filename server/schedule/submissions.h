@@ -11,7 +11,7 @@
 #include "proto/service.pb.h"
 #include "server/schedule/dispatcher.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // The checks that have been submitted and have not finished. Their requests are in the database
 // until their results are, so the next server goes on with them. Threads may share it.
@@ -59,4 +59,4 @@ class Submissions {
   std::map<int64_t, std::shared_ptr<Carrier>> carriers_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

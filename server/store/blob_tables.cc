@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "server/store/compression.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 absl::Status WriteBlobs(Database& database, const BlobBatch& batch) {
   for (const BlobBatch::Chunk& chunk : batch.chunks) {
@@ -67,4 +67,4 @@ absl::StatusOr<std::string> ReadBlobChunk(Database& database, std::string_view i
   return *std::move(content);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -13,7 +13,7 @@
 #include "base/sqlite.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Content is cut into chunks of this size, each compressed by itself. Part of the stored format.
 inline constexpr size_t kBlobChunkSize = size_t{1} << 20;
@@ -52,4 +52,4 @@ absl::StatusOr<std::optional<size_t>> BlobSize(Database& database, std::string_v
 absl::StatusOr<std::string> ReadBlobChunk(Database& database, std::string_view id, size_t size,
                                           size_t offset);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

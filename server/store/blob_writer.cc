@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "server/store/compression.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // Bounds both the memory that waits and the time for which other processes are locked out.
@@ -58,4 +58,4 @@ absl::Status BlobWriter::Flush(Store::Body also) {
   return failure_;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

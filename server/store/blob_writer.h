@@ -8,7 +8,7 @@
 #include "server/store/blob_tables.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Adds blobs to a Store. Threads may share it.
 //
@@ -35,4 +35,4 @@ class BlobWriter {
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "server/store/compression.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 SqlValue TextOrNull(std::string_view text) { return text.empty() ? SqlValue() : SqlValue(text); }
@@ -194,4 +194,4 @@ absl::StatusOr<std::vector<StoredCheck>> ReadHeaders(Database& database, const C
   return checks;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

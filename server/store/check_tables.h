@@ -10,7 +10,7 @@
 // A check is read back from its serialised message, so no field can be lost for want of a column.
 // The columns and the other tables are written with it, for queries in SQL.
 
-namespace lockstep {
+namespace lockstep::server {
 
 inline constexpr size_t kLargestMessage = INT32_MAX;
 
@@ -49,4 +49,4 @@ absl::StatusOr<StoredCheck> ReadCheck(Database& database, int64_t id);
 absl::StatusOr<std::vector<StoredCheck>> ReadHeaders(Database& database, const CheckFilter& filter,
                                                      int64_t first, int64_t limit);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

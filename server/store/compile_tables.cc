@@ -14,7 +14,7 @@
 #include "server/store/blob_tables.h"
 #include "server/store/compression.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr int64_t kMostEntriesOfAction = 16;
@@ -184,4 +184,4 @@ absl::StatusOr<v1::Coverage> ReadCoverage(Database& database, std::string_view s
   return coverage;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -8,7 +8,7 @@
 #include "base/sqlite.h"
 #include "proto/service.pb.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // The request's command or source as one line, with its secrets masked.
 std::string ShownCommand(const v1::CompileRequest& request);
@@ -31,4 +31,4 @@ absl::Status NoteCompile(Database& database, std::string_view submitter,
 absl::StatusOr<v1::Coverage> ReadCoverage(Database& database, std::string_view submitter,
                                           const v1::GetCoverageRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

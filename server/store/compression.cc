@@ -6,7 +6,7 @@
 
 #include "absl/log/check.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 std::string Compress(std::string_view content) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
@@ -33,4 +33,4 @@ std::optional<std::string> Decompress(std::string_view frame, size_t limit) {
   return content;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -12,7 +12,7 @@
 #include "server/store/schema.h"
 #include "server/store/shared_disk.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // From SQLite's description of its file format.
@@ -106,4 +106,4 @@ bool DatabaseFile::IsRunning(int64_t id) const {
          (fcntl(file_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

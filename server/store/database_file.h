@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // What is done to the database file without SQLite: creating it privately, recognising it, and
 // marking the checks that are running. For one thread at a time.
@@ -41,4 +41,4 @@ class DatabaseFile {
   std::set<int64_t> running_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

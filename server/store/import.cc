@@ -7,7 +7,7 @@
 #include "proto/messages.h"
 #include "server/store/recording.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // What holding one more part costs.
@@ -53,4 +53,4 @@ absl::StatusOr<int64_t> Import::StoreIn(Store& store, const std::string& submitt
   return check.id();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

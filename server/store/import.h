@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // A check from elsewhere on its way in. None of it is stored until all of it has proved sound.
 class Import {
@@ -26,4 +26,4 @@ class Import {
   uint64_t size_ = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr uint32_t kDefaultPageSize = 100;
@@ -61,4 +61,4 @@ absl::StatusOr<v1::ListChecksResponse> ListChecks(Store& store,
   return page;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -3,10 +3,10 @@
 #include "proto/service.pb.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // One page of ListChecks.
 absl::StatusOr<v1::ListChecksResponse> ListChecks(Store& store,
                                                   const v1::ListChecksRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

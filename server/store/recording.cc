@@ -3,7 +3,7 @@
 #include "base/status_macros.h"
 #include "server/store/check_tables.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 absl::StatusOr<std::unique_ptr<Recording>> Recording::Begin(Store& store, const v1::Check& check) {
   ASSIGN_OR_RETURN(const int64_t id, store.Begin(check));
@@ -35,4 +35,4 @@ absl::Status Recording::Discard() {
   });
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

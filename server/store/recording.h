@@ -10,7 +10,7 @@
 #include "server/store/blob_writer.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Writes one check to a Store. The check counts as running for as long as this exists. Threads may
 // share it.
@@ -47,4 +47,4 @@ class Recording {
   BlobWriter blobs_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // Add to the end; never edit an entry that has been released. docs/service.md describes the result.
@@ -211,4 +211,4 @@ absl::Status Migrate(Database& database, Migrations migrations) {
   });
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "base/sqlite.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // SQLite's `application_id` for Lockstep's files: "LKST".
 inline constexpr int32_t kApplicationId = 0x4c4b5354;
@@ -24,4 +24,4 @@ absl::Status Migrate(Database& database, Migrations migrations);
 // The database's version. An error if that is past the last of `migrations`.
 absl::StatusOr<size_t> SchemaVersion(Database& database, Migrations migrations);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -14,7 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using Locks = Disk::Locks;
@@ -87,4 +87,4 @@ absl::Status GuardSharedDisk(const std::string& database) {
   return ClaimForHost(error ? database : real, DiskOf(database), system.nodename);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 struct Disk {
   enum class Locks : uint8_t {
@@ -32,4 +32,4 @@ Disk DiskOf(const std::string& path);
 absl::Status ClaimForHost(const std::string& database, const Disk& disk, const std::string& host);
 absl::Status GuardSharedDisk(const std::string& database);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -4,7 +4,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using Locks = Disk::Locks;
@@ -43,4 +43,4 @@ TEST(SharedDiskTest, KeepsOtherHostsOutWhereLocksDoNot) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::server

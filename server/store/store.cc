@@ -7,7 +7,7 @@
 #include "server/store/check_tables.h"
 #include "server/store/schema.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 bool HasFailed(const v1::Check& check) {
@@ -125,7 +125,7 @@ absl::StatusOr<std::vector<v1::Check>> Store::List(const CheckFilter& filter, in
 absl::StatusOr<std::vector<std::string>> Store::ClaimBlobs(std::span<const std::string> ids) {
   std::vector<std::string> missing;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
-    ASSIGN_OR_RETURN(missing, lockstep::ClaimBlobs(database, ids));
+    ASSIGN_OR_RETURN(missing, lockstep::server::ClaimBlobs(database, ids));
     return absl::OkStatus();
   }));
   return missing;
@@ -224,4 +224,4 @@ absl::Status Store::WriteLocked(Body body) {
   });
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -17,7 +17,7 @@
 #include "server/store/check_tables.h"
 #include "server/store/database_file.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // The history of checks, in one SQLite file. Threads may share a Store, and processes the file.
 // Checks are added through a Recording.
@@ -84,4 +84,4 @@ class Store {
   const absl::Status writable_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -16,7 +16,7 @@
 #include "server/store/recording.h"
 #include "server/store/schema.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -295,4 +295,4 @@ TEST(MigrateTest, AppliesWhatIsMissingInOrderOrNothing) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr size_t kLongestName = 64;
@@ -86,4 +86,4 @@ absl::StatusOr<v1::Token> FindToken(Store& store, std::string_view secret) {
   return found.tokens(0);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -7,7 +7,7 @@
 #include "proto/service.pb.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 absl::StatusOr<v1::Token> CreateToken(Store& store, const std::string& name, v1::Token::Role role);
 
@@ -21,4 +21,4 @@ absl::StatusOr<v1::Tokens> ListTokens(Store& store);
 // UNAUTHENTICATED if it is unknown or revoked.
 absl::StatusOr<v1::Token> FindToken(Store& store, std::string_view secret);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

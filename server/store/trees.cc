@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr size_t kMostBytesOfPaths = size_t{256} << 20;
@@ -111,4 +111,4 @@ absl::StatusOr<std::vector<std::string>> AdmitInputs(Store& store,
   return store.ClaimBlobs(ChunksOf(request.inputs()));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -9,7 +9,7 @@
 #include "proto/files.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 inline constexpr int kMostFiles = 1'000'000;
 
@@ -26,4 +26,4 @@ absl::StatusOr<std::vector<std::string>> AdmitInputs(Store& store,
                                                      const v1::CompileRequest& request,
                                                      uint64_t most_bytes);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

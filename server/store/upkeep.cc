@@ -17,7 +17,7 @@
 #include "server/store/compile_tables.h"
 #include "server/store/trees.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // Between transactions, others get their turn.
@@ -196,4 +196,4 @@ absl::Status Backup(Store& store, absl::FunctionRef<absl::Status(std::string_vie
   return ReadChunks(copy, consume);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -6,7 +6,7 @@
 #include "proto/service.pb.h"
 #include "server/store/store.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Keeps the checks that are younger than `keep`, are running, or vouch for a cache entry in use.
 absl::StatusOr<v1::Garbage> CollectGarbage(Store& store, absl::Duration keep);
@@ -14,4 +14,4 @@ absl::StatusOr<v1::Garbage> CollectGarbage(Store& store, absl::Duration keep);
 // Passes a copy of the database to `consume`, in chunks.
 absl::Status Backup(Store& store, absl::FunctionRef<absl::Status(std::string_view)> consume);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

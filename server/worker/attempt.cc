@@ -9,14 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "base/scratch.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "base/scratch.h"
 #include "proto/files.h"
 #include "server/worker/download.h"
 #include "server/worker/task_process.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using v1::TaskReport;
@@ -213,4 +213,4 @@ std::string Attempt(const Endpoint& server, const Sandbox& sandbox, const v1::Le
   return Attempter(server, sandbox, lease, stopping).Attempt();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -13,7 +13,7 @@
 #include "proto/files.h"
 #include "server/worker/root_folder.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 // No such folder exists. It comes first on PATH, so each search of PATH leaves a lookup in it.
@@ -85,9 +85,10 @@ void SortAssumptions(const v1::Task& task, v1::CompileResult& result) {
 
 }  // namespace
 
-absl::StatusOr<Compiled> CompileForClient(const Engine& engine, const v1::Task& task,
-                                          const std::vector<std::string>& environment,
-                                          CheckSink& sink, const std::atomic<bool>& cancelled) {
+absl::StatusOr<engine::Compiled> CompileForClient(const Engine& engine, const v1::Task& task,
+                                                  const std::vector<std::string>& environment,
+                                                  engine::CheckSink& sink,
+                                                  const std::atomic<bool>& cancelled) {
   Variables own = ParseVariables(environment);
   const std::string search_path = own["PATH"];
   own["PATH"] = absl::StrCat(kSearchMarker, ":", search_path);
@@ -96,10 +97,10 @@ absl::StatusOr<Compiled> CompileForClient(const Engine& engine, const v1::Task& 
   const std::vector<std::string> variables = ListVariables(own);
   request.mutable_unkeyed_environment()->Assign(variables.begin(), variables.end());
   RETURN_IF_ERROR(FindCompiler(request, search_path));
-  ASSIGN_OR_RETURN(Compiled compiled, engine.compile(request, sink, cancelled));
+  ASSIGN_OR_RETURN(engine::Compiled compiled, engine.compile(request, sink, cancelled));
   ListPrograms(search_path, compiled.result);
   SortAssumptions(task, compiled.result);
   return compiled;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -13,11 +13,12 @@
 #include "proto/work.pb.h"
 #include "server/engine.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // `environment` is the worker's own. NOT_FOUND means that another worker may do better.
-absl::StatusOr<Compiled> CompileForClient(const Engine& engine, const v1::Task& task,
-                                          const std::vector<std::string>& environment,
-                                          CheckSink& sink, const std::atomic<bool>& cancelled);
+absl::StatusOr<engine::Compiled> CompileForClient(const Engine& engine, const v1::Task& task,
+                                                  const std::vector<std::string>& environment,
+                                                  engine::CheckSink& sink,
+                                                  const std::atomic<bool>& cancelled);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

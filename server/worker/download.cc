@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 class TreeWriter {
@@ -105,4 +105,4 @@ absl::Status Download(const Endpoint& server, const v1::Task& task, const std::s
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

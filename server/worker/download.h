@@ -5,7 +5,7 @@
 
 #include "proto/endpoint.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Writes a task's files into the empty folder `root`, each at its own absolute path below it.
 // Nothing is written elsewhere, whatever the server sends. With `moved`, they will be used right
@@ -13,4 +13,4 @@ namespace lockstep {
 absl::Status Download(const Endpoint& server, const v1::Task& task, const std::string& root,
                       bool moved, const std::function<bool()>& stopped);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

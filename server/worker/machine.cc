@@ -8,11 +8,11 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "proto/files.h"
 #include "re2/re2.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr size_t kShownOfFingerprint = 12;
@@ -59,4 +59,4 @@ v1::Worker DescribeMachine(const Sandbox& sandbox) {
   return worker;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -3,9 +3,9 @@
 #include "proto/work.pb.h"
 #include "server/worker/sandbox.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // What a worker advertises of its machine.
 v1::Worker DescribeMachine(const Sandbox& sandbox);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 bool IsHidden(const HostView& view, std::string_view path) {
@@ -101,4 +101,4 @@ absl::StatusOr<std::vector<std::string>> AddMountPoints(const std::string& root,
   return Grafter(root, view).GraftAll();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // What a sandbox shows of its host. All paths lead through no link.
 struct HostView {
@@ -24,4 +24,4 @@ struct HostView {
 absl::StatusOr<std::vector<std::string>> AddMountPoints(const std::string& root,
                                                         const HostView& view);
 
-}  // namespace lockstep
+}  // namespace lockstep::server

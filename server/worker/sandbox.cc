@@ -13,14 +13,14 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/runtime_files.h"
+#include "base/scratch.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
-#include "base/scratch.h"
-#include "base/runtime_files.h"
 #include "base/variables.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr std::array kSystemPaths = {"/usr",
@@ -229,4 +229,4 @@ absl::StatusOr<Sandbox::Launch> Sandbox::Prepare(const std::string& root, const 
   return launch;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -8,7 +8,7 @@
 #include "proto/work.pb.h"
 #include "server/worker/root_folder.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // What a worker's tasks get of its machine. Threads may share it.
 class Sandbox {
@@ -53,4 +53,4 @@ class Sandbox {
   std::string problem_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -32,7 +32,7 @@
 #include <span>
 #include <string>
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr uid_t kNobody = 65534;
@@ -235,7 +235,7 @@ void Enforce(const Limits& limits) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::server
 
 int main(int count, char** arguments) {
   // Whatever the worker inherited must not get in.
@@ -243,5 +243,5 @@ int main(int count, char** arguments) {
   if (syscall(kCloseRange, STDERR_FILENO + 1, ~0U, 0) != 0) {
     for (int fd = STDERR_FILENO + 1; fd < 4096; ++fd) close(fd);
   }
-  lockstep::Main({arguments + 1, static_cast<size_t>(count - 1)});
+  lockstep::server::Main({arguments + 1, static_cast<size_t>(count - 1)});
 }

@@ -21,12 +21,12 @@
 #include "proto/work.pb.h"
 #include "server/worker/compile_task.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 using v1::TaskReport;
 
-class PipeSink : public CheckSink {
+class PipeSink : public engine::CheckSink {
  public:
   void Report(const v1::Progress& progress) override {
     TaskReport report;
@@ -85,7 +85,7 @@ absl::Status Perform(const Engine& engine, v1::Task& task,
   v1::CheckRequest& request = *task.mutable_request();
   RETURN_IF_ERROR(FindNeeds(request, search_path));
   if (task.has_compile()) {
-    ASSIGN_OR_RETURN(Compiled compiled,
+    ASSIGN_OR_RETURN(engine::Compiled compiled,
                      CompileForClient(engine, task, environment, sink, cancelled));
     *report.mutable_compiled() = std::move(compiled.result);
     if (compiled.check) *report.mutable_check() = *std::move(compiled.check);
@@ -136,4 +136,4 @@ absl::Status RunTask(const Engine& engine, const std::vector<std::string>& envir
   return sink.Send(std::move(report));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -18,7 +18,7 @@
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "google/protobuf/util/delimited_message_util.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr absl::Duration kTick = absl::Milliseconds(50);
@@ -129,4 +129,4 @@ absl::Status RunInSandbox(const Sandbox& sandbox, v1::Task task, const std::stri
   return status;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

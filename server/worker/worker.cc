@@ -9,7 +9,7 @@
 #include "server/worker/attempt.h"
 #include "server/worker/machine.h"
 
-namespace lockstep {
+namespace lockstep::server {
 namespace {
 
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(200);
@@ -97,4 +97,4 @@ void Worker::Work() {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::server

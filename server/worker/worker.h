@@ -12,7 +12,7 @@
 #include "proto/endpoint.h"
 #include "server/worker/sandbox.h"
 
-namespace lockstep {
+namespace lockstep::server {
 
 // Takes tasks from a server, on threads of its own, for as long as it exists. It waits out a server
 // that is away. Threads may share it.
@@ -55,4 +55,4 @@ class Worker {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::server

@@ -48,34 +48,35 @@ std::string Twin(std::string_view bytes) {
 }
 
 void Stages(std::string_view bytes) {
-  const absl::StatusOr<PassTrace> first = ParsePassTrace(bytes);
-  const absl::StatusOr<PassTrace> second = ParsePassTrace(Twin(bytes));
+  const absl::StatusOr<engine::PassTrace> first = engine::ParsePassTrace(bytes);
+  const absl::StatusOr<engine::PassTrace> second = engine::ParsePassTrace(Twin(bytes));
   if (!first.ok()) return;
-  CHECK(!LastingDivergence(*first, *first) && !FirstDivergence(*first, *first));
-  if (second.ok() && LastingDivergence(*first, *second)) FirstDivergence(*first, *second);
+  CHECK(!engine::LastingDivergence(*first, *first) && !engine::FirstDivergence(*first, *first));
+  if (second.ok() && engine::LastingDivergence(*first, *second))
+    engine::FirstDivergence(*first, *second);
 }
 
 void Events(std::string_view bytes) {
   CHECK_OK(WriteFile(Scratch() + "/" + wire::kEventFile, bytes));
-  const absl::StatusOr<RunTrace> trace = ReadRunTrace(Scratch(), "/tree", "/tree");
+  const absl::StatusOr<engine::RunTrace> trace = engine::ReadRunTrace(Scratch(), "/tree", "/tree");
   for (int file = 0; trace.ok() && file < std::ssize(trace->files); ++file)
     CHECK_LT(trace->AuthorOf(file), std::ssize(trace->processes));
 }
 
 // Whatever the dumps were, the trace that they give has to be readable.
-void WriteAndRead(absl::FunctionRef<void(StageWriter&)> write) {
+void WriteAndRead(absl::FunctionRef<void(engine::StageWriter&)> write) {
   const std::string path = Scratch() + "/trace";
   setenv(wire::kRunVariable, Scratch().c_str(), 1);
   unlink(path.c_str());
   {
-    StageWriter writer(path);
+    engine::StageWriter writer(path);
     write(writer);
   }
-  CHECK_OK(ParsePassTrace(ReadFile(path).value()));
+  CHECK_OK(engine::ParsePassTrace(ReadFile(path).value()));
 }
 
 void LlvmDumps(std::string_view bytes) {
-  WriteAndRead([&](StageWriter& writer) {
+  WriteAndRead([&](engine::StageWriter& writer) {
     llvm_probe::DumpReader reader(writer);
     reader.Read(bytes);
     reader.Finish();
@@ -83,8 +84,8 @@ void LlvmDumps(std::string_view bytes) {
 }
 
 void MlirDumps(std::string_view bytes) {
-  WriteAndRead([&](StageWriter& writer) {
-    MlirDumpReader reader(writer, bytes.size() % 2 == 0);
+  WriteAndRead([&](engine::StageWriter& writer) {
+    engine::MlirDumpReader reader(writer, bytes.size() % 2 == 0);
     reader.Read(bytes);
     reader.Finish();
     reader.BlameInvalidIr();
@@ -94,44 +95,46 @@ void MlirDumps(std::string_view bytes) {
 void Binaries(std::string_view bytes) {
   if (bytes.empty()) return;
   const std::string twin = Twin(bytes);
-  CHECK(!Summarize(CompareFiles(bytes, twin)).empty());
-  FindKernels(bytes);
-  CompareArrays(bytes, twin);
+  CHECK(!engine::binary::Summarize(engine::binary::CompareFiles(bytes, twin)).empty());
+  engine::binary::FindKernels(bytes);
+  engine::binary::CompareArrays(bytes, twin);
 }
 
 void Comments(std::string_view bytes) {
   static const auto* const kProject =
-      new Project(ParseProject("[suite.kernels]\ncommand = ['make']\n[ci]\nvariables = "
-                               "['DEBUG']\ndialects = ['cscs', 'ok-to-test', 'build']\n",
-                               "/lockstep.toml")
+      new Project(client::ParseProject("[suite.kernels]\ncommand = ['make']\n[ci]\nvariables = "
+                                       "['DEBUG']\ndialects = ['cscs', 'ok-to-test', 'build']\n",
+                                       "/lockstep.toml")
                       .value());
-  const CommentCommand command = ParseComment(bytes, *kProject);
-  CHECK(command.kind == CommentCommand::Kind::kNone || MayBeCommand(bytes));
-  if (command.kind != CommentCommand::Kind::kRun) return;
-  for (const Variant& variant : command.variants) {
-    CHECK_EQ(WhyNotAllowed(variant, *kProject), "");
-    CHECK_EQ(Variant::Decode(variant.Encode()).Label(), variant.Label());
+  const ci::CommentCommand command = ci::ParseComment(bytes, *kProject);
+  CHECK(command.kind == ci::CommentCommand::Kind::kNone || ci::MayBeCommand(bytes));
+  if (command.kind != ci::CommentCommand::Kind::kRun) return;
+  for (const ci::Variant& variant : command.variants) {
+    CHECK_EQ(ci::WhyNotAllowed(variant, *kProject), "");
+    CHECK_EQ(ci::Variant::Decode(variant.Encode()).Label(), variant.Label());
   }
 }
 
-void Suites(std::string_view bytes) { ParseProject(bytes, "/lockstep.toml").IgnoreError(); }
+void Suites(std::string_view bytes) { client::ParseProject(bytes, "/lockstep.toml").IgnoreError(); }
 
 // An archive's checksums stop a fuzzer, so the check inside one is also taken bare. Each blob is
 // its own id.
 void Checks(std::string_view bytes) {
-  ReadExport(bytes).IgnoreError();
+  client::ReadExport(bytes).IgnoreError();
   v1::Check check;
   if (!check.ParseFromString(bytes) || !IsSound(check)) return;
   const auto blobs = [](std::string_view id) { return std::string(id); };
   std::ostringstream out;
-  out << TextReport(check, Occasion::kFromHistory) << HistoryReport(std::vector{check, check});
-  for (const StyledLine& line : DiffReport(check, blobs, {.side_by_side = bytes.size() % 2 == 0})
-                                    .value_or(std::vector<StyledLine>()))
-    out << Rendered(line, /*color=*/false);
-  if (const auto tables = ReadStageTables(check, blobs); tables.ok())
-    WriteStageReport(*tables, /*folds=*/true, /*color=*/false, out);
+  out << client::TextReport(check, client::Occasion::kFromHistory)
+      << ci::HistoryReport(std::vector{check, check});
+  for (const client::StyledLine& line :
+       client::DiffReport(check, blobs, {.side_by_side = bytes.size() % 2 == 0})
+           .value_or(std::vector<client::StyledLine>()))
+    out << client::Rendered(line, /*color=*/false);
+  if (const auto tables = client::ReadStageTables(check, blobs); tables.ok())
+    client::WriteStageReport(*tables, /*folds=*/true, /*color=*/false, out);
   CHECK_EQ(Printable(out.str()), out.str());
-  out << JunitReport(check) << SarifReport(check) << MarkdownReport(check, 10'000);
+  out << ci::JunitReport(check) << ci::SarifReport(check) << ci::MarkdownReport(check, 10'000);
 }
 
 }  // namespace

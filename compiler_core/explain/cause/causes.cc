@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/explain/cause/marks.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kRepeats = 3;
@@ -396,4 +396,4 @@ absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const Subject& subject,
   return Search(lab, subject).Find(witnesses, controlled);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -14,7 +14,7 @@
 
 #include "compiler_core/explain/lab/lab.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 struct Cause {
   // Empty if the outcome differs for a reason that is not under control.
@@ -31,4 +31,4 @@ absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const Subject& subject,
                                               const std::array<Conditions, 2>& witnesses,
                                               const std::array<Conditions, 2>& controlled);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

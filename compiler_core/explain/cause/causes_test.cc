@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler_core/explain/lab/model_runner.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 using enum Dimension;
@@ -143,4 +143,4 @@ TEST(Causes, ACoinGetsNoName) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

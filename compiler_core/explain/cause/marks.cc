@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_split.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 using Marks = absl::flat_hash_set<uint64_t>;
@@ -50,4 +50,4 @@ void LastingMarks::Add(const std::array<Run, 2>& pair) {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

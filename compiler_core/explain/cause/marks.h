@@ -11,7 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "compiler_core/explain/lab/lab.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // A mark is a word, a line or a pair of adjacent lines of an output. This class tracks the marks
 // that, in a series of pairs of runs, one side always has and the other side never has.
@@ -29,4 +29,4 @@ class LastingMarks {
   std::optional<std::array<absl::flat_hash_set<uint64_t>, 2>> marks_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -8,15 +8,15 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status_macros.h"
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/failure/invalid_ir.h"
-#include "compiler_core/explain/stage/origins.h"
 #include "compiler_core/explain/failure/rejection.h"
+#include "compiler_core/explain/stage/origins.h"
 #include "compiler_core/explain/stage/stage_blame.h"
-#include "compiler_core/trace/divergence.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
+#include "compiler_core/trace/divergence.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // A process that dies of a signal under `system` leaves no status.
@@ -159,9 +159,10 @@ Failure BlameFailure(const RunRecord& run, const std::string& directory) {
   std::optional<Failure> last;
   for (Failure& program : FailedPrograms(run, directory)) {
     const auto test = run.reports.tests.find(program.blame.unit.test);
-    const bool expected = test != run.reports.tests.end() ? test->second == TestOutcome::kPassed ||
-                                                        test->second == TestOutcome::kSkipped
-                                                  : HostWentOn(trace, program.process);
+    const bool expected =
+        test != run.reports.tests.end()
+            ? test->second == TestOutcome::kPassed || test->second == TestOutcome::kSkipped
+            : HostWentOn(trace, program.process);
     if (in_compiler ? StepOf(trace, program.process).unit_index == unit : !expected)
       last = std::move(program);
   }
@@ -220,4 +221,4 @@ absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, co
   return finding;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

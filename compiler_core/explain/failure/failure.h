@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/lab/lab.h"
+#include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 struct Failure {
   Blame blame;
@@ -36,4 +36,4 @@ Finding FindingForSplit(const std::array<Run, 2>& runs, std::array<int, 2> witne
 absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, const RunRecord& run,
                                        Lab* lab);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -5,13 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "compiler_core/judge/units.h"
+#include "compiler_core/explain/lab/unit_job.h"
 #include "compiler_core/explain/stage/origins.h"
 #include "compiler_core/explain/stage/stage_blame.h"
-#include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/judge/units.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 struct Breakage {
@@ -61,8 +61,7 @@ struct Verifier {
   };
 
   absl::StatusOr<Result> Try(const Directives& directives) const {
-    const Trial trial{
-        {.job = job, .conditions = conditions, .directives = directives}};
+    const Trial trial{{.job = job, .conditions = conditions, .directives = directives}};
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab.Try({&trial, 1}, "verify the IR after each pass"));
     const RunTrace& trace = runs[0]->trace;
@@ -171,10 +170,9 @@ absl::StatusOr<bool> BlameByVerifier(const std::shared_ptr<const Job>& job, cons
 absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
                                     const Conditions& conditions, Lab& lab, Blame& blame) {
   UnitId& unit = blame.unit;
-  const Trial trial[] = {
-      {{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
-        .conditions = conditions,
-        .directives = {.full_trace = true, .capture = "", .validate = true}}}};
+  const Trial trial[] = {{{.job = unit.test.empty() ? job : JobOfTests(*job, {&unit.test, 1}),
+                           .conditions = conditions,
+                           .directives = {.full_trace = true, .capture = "", .validate = true}}}};
   ASSIGN_OR_RETURN(const std::vector<Run> validated,
                    lab.Try(trial, "validate the IR after each stage"));
   bool invalid = false;
@@ -189,4 +187,4 @@ absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
   return invalid;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

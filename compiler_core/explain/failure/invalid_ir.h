@@ -3,10 +3,10 @@
 // Moving the blame for a failure to the pass that first broke the IR. Each function returns whether
 // it did.
 
-#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/lab/lab.h"
+#include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // None if they cannot be read.
 std::vector<PassTrace> TracesOf(const Process& process);
@@ -27,4 +27,4 @@ absl::StatusOr<bool> BlameByVerifier(const std::shared_ptr<const Job>& job, cons
 absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
                                     const Conditions& conditions, Lab& lab, Blame& blame);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kFurtherSeeds = 8;
@@ -51,4 +51,4 @@ absl::StatusOr<Run> RuleOutOwnFault(Lab& lab, const std::shared_ptr<const Job>& 
                                           culprit, ": ", tries[0]->Message()));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kMostLines = 8;
@@ -36,4 +36,4 @@ std::vector<std::string> RejectedLines(std::string_view printed, std::string_vie
   return rejected;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 std::string Subject::OutcomeOf(const RunRecord& run) const {
   if (!run.succeeded()) return "failed";
@@ -38,12 +38,8 @@ Subject Subject::Without(std::set<std::string> names) const {
 
 Lab::Key Lab::KeyOf(const Trial& trial) {
   const RunRequest& request = trial.request;
-  return {request.job,
-          request.conditions,
-          trial.repeat,
-          request.bare,
-          request.directives,
-          request.change};
+  return {request.job,  request.conditions, trial.repeat,
+          request.bare, request.directives, request.change};
 }
 
 void Lab::Remember(const RunRequest& request, Run run) {
@@ -112,4 +108,4 @@ std::shared_ptr<const Job> Lab::Pinned(const std::shared_ptr<const Job>& job) {
   return known = std::move(pinned);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -12,7 +12,7 @@
 #include "compiler_core/judge/outputs.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // What an investigation is about: a job, and those of its outputs that were seen to differ.
 struct Subject {
@@ -87,4 +87,4 @@ class Lab {
   std::map<std::shared_ptr<const Job>, std::shared_ptr<const Job>> pinned_jobs_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

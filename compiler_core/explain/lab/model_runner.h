@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "compiler_core/explain/lab/lab.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 class ModelRunner : public Runner {
  public:
@@ -51,4 +51,4 @@ class ModelRunner : public Runner {
   std::set<std::string> written_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -6,11 +6,11 @@
 #include <set>
 
 #include "compiler_core/judge/units.h"
+#include "compiler_core/probes/probe.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
-#include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 std::string AsUserHasIt(const RunTrace& trace, std::string_view text) {
@@ -138,4 +138,4 @@ std::optional<UnitJob> IsolateUnit(const Job& whole, const std::array<Run, 2>& r
   return std::nullopt;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

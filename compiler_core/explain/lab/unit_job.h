@@ -7,7 +7,7 @@
 
 #include "compiler_core/explain/lab/lab.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // A part of the command that can be run by itself.
 struct UnitJob {
@@ -28,4 +28,4 @@ std::shared_ptr<const Job> JobOfTests(const Job& suite, std::span<const std::str
 std::optional<UnitJob> IsolateUnit(const Job& whole, const std::array<Run, 2>& runs,
                                    std::array<int, 2> processes);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -10,7 +10,7 @@
 #include "base/status_macros.h"
 #include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kRuns = 4;
@@ -196,4 +196,4 @@ std::string AdviceAtSite(Dimension cause) {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -18,10 +18,10 @@
 
 #include "compiler_core/explain/cause/causes.h"
 #include "compiler_core/explain/lab/lab.h"
-#include "compiler_core/probes/probe.h"
 #include "compiler_core/model/finding.h"
+#include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // What a remedy has to remove.
 struct Defect {
@@ -42,4 +42,4 @@ std::string AdviceFor(Dimension cause);
 // The same for a finding that names the source line.
 std::string AdviceAtSite(Dimension cause);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

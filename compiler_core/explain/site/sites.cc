@@ -10,7 +10,7 @@
 #include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 using Sites = std::vector<Site>;
@@ -215,4 +215,4 @@ absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& su
   return lines;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

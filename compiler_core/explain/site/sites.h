@@ -8,7 +8,7 @@
 
 #include "compiler_core/explain/cause/causes.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // A line, with one of the dimensions that have a say in what it gives.
 struct Site {
@@ -48,4 +48,4 @@ absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& su
                                                      const Cause& cause,
                                                      const std::string& directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -5,11 +5,11 @@
 #include <fstream>
 
 #include "base/files.h"
+#include "catalog/catalog.h"
 #include "compiler_core/judge/units.h"
 #include "re2/re2.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 // ELF, static archives, LLVM bitcode, zip and WebAssembly.
@@ -37,7 +37,8 @@ Importance ImportanceOf(std::string_view name) {
       R"((?i)\.(d|p|po|plo|tpo|cmd|ok|pid|lock|tmp|bak|err)$|)"
       R"((^|[^a-z])((time|dir)?stamps?|logs?|deps?|depends?|depfiles?|done|timings?)([^a-z]|$))",
       RE2::Latin1};
-  if (RE2::PartialMatch(name, *kArtifact) || AnyProbeLists(&Manifest::code_files, name)) return Importance::kArtifact;
+  if (RE2::PartialMatch(name, *kArtifact) || AnyProbeLists(&Manifest::code_files, name))
+    return Importance::kArtifact;
   return RE2::PartialMatch(BaseName(name), *kByproduct) ? Importance::kByproduct
                                                         : Importance::kOther;
 }
@@ -55,4 +56,4 @@ Importance ImportanceOf(std::string_view name, const Output& output, const RunTr
              : by_name;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -9,7 +9,7 @@
 #include "compiler_core/judge/outputs.h"
 #include "compiler_core/model/finding.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // Judges by the name alone.
 Importance ImportanceOf(std::string_view name);
@@ -17,4 +17,4 @@ Importance ImportanceOf(std::string_view name);
 // Also looks at who wrote the output in `trace`, at its permissions and at its first bytes.
 Importance ImportanceOf(std::string_view name, const Output& output, const RunTrace& trace);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

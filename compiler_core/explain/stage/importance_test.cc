@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 TEST(Importance, ANameTellsArtifactsFromByproducts) {
@@ -25,4 +25,4 @@ TEST(Importance, CompiledCodeIsAnArtifactUnderAnyName) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "compiler_core/judge/units.h"
-#include "compiler_core/trace/wire.h"
 #include "compiler_core/probes/probe.h"
+#include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 using Pair = std::array<int, 2>;
@@ -207,4 +207,4 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

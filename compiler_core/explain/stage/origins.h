@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/judge/outputs.h"
 #include "compiler_core/explain/stage/importance.h"
+#include "compiler_core/judge/outputs.h"
 #include "compiler_core/run/runner.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // A place where a difference began: a process read the same in two runs and wrote something else.
 struct Origin {
@@ -46,4 +46,4 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
 // The processes that feed this one through pipes, the first of them first, and then itself.
 std::vector<int> PipelineTo(const RunTrace& trace, int process);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

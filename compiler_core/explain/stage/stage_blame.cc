@@ -8,10 +8,10 @@
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/trace/divergence.h"
 #include "compiler_core/probes/probe.h"
+#include "compiler_core/trace/divergence.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr size_t kSamples = 6;
@@ -220,7 +220,7 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   }
 
   const FileVersion& other = origin.runs[1]->trace.files[origin.files[1]];
-  if (IsArrayName(file.path) && !IsCompilation(step)) {
+  if (binary::IsArrayName(file.path) && !IsCompilation(step)) {
     blame.stage = "run time";
     blame.detail = "the traced code that leads to it is the same in both runs";
   } else if (std::ranges::any_of(file.writers, [&](const FileVersion::Writer& writer) {
@@ -272,8 +272,7 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   if (models.empty()) return blame;
   // Time, paths and the like come in through the front end, which takes no trace to know.
   const Step step = StepOf(models[0].run->trace, models[0].process);
-  const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap &&
-                    HasDeepTrace(step);
+  const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap && HasDeepTrace(step);
   if (models[0].traces.empty() && !deep) return blame;
 
   // Observing moves the heap, so only runs that are observed in the same way are compared.
@@ -317,8 +316,7 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
 
   const std::vector<Sample> pair = {samples[suspect->samples[0]], samples[suspect->samples[1]]};
   Trial captures[] = {trial(pair[0].run->conditions, 0), trial(pair[1].run->conditions, 1)};
-  for (Trial& capture : captures)
-    capture.request.directives.capture = suspect->divergence->subject;
+  for (Trial& capture : captures) capture.request.directives.capture = suspect->divergence->subject;
   std::vector<Sample> captured;
   RETURN_IF_ERROR(
       AddSamples(lab, captures, pair, "capture the IR around " + blame.stage, captured));
@@ -329,4 +327,4 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   return blame;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -3,12 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "compiler_core/model/finding.h"
 #include "compiler_core/explain/lab/lab.h"
 #include "compiler_core/explain/stage/origins.h"
+#include "compiler_core/model/finding.h"
 #include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // The unit that a step is in.
 UnitId IdOf(const Step& step, const std::string& directory);
@@ -25,4 +25,4 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
                                             const Origin& origin, std::optional<Dimension> cause,
                                             const std::string& directory);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -1,10 +1,10 @@
 #include "compiler_core/explain/stage/transplant.h"
 
 #include "absl/strings/str_cat.h"
-#include "compiler_core/judge/units.h"
 #include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/judge/units.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 namespace {
 
 constexpr size_t kMostUnits = 6;
@@ -33,4 +33,4 @@ bool Transplanter::InputsMatter(const std::array<Run, 2>& runs, std::array<int, 
   return matter;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

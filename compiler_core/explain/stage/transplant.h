@@ -6,7 +6,7 @@
 
 #include "compiler_core/explain/lab/lab.h"
 
-namespace lockstep {
+namespace lockstep::engine::explain {
 
 // Finds out whether a unit's differing inputs matter, by giving it each run's under the same
 // conditions. A date in a comment of a generated header is harmless, and must not take the blame
@@ -25,4 +25,4 @@ class Transplanter {
   std::map<std::string, bool> answers_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine::explain

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 void TapCache(const TapCall& call) {
@@ -40,4 +40,4 @@ void TapCache(const TapCall& call) {
 [[maybe_unused]] const bool kIsRegistered = RegisterTap(TapCache);
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,11 +8,11 @@
 #include <cstdlib>
 #include <string>
 
+#include "compiler_core/trace/message.h"
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/wire.h"
-#include "compiler_core/trace/message.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // From cuda.h, which the build does not need.
@@ -77,8 +77,8 @@ int Jit(const char* ptx_path, const char* cubin_path) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine
 
 int main(int count, char** arguments) {
-  return count == 3 ? lockstep::Jit(arguments[1], arguments[2]) : 2;
+  return count == 3 ? lockstep::engine::Jit(arguments[1], arguments[2]) : 2;
 }

@@ -9,12 +9,12 @@
 #include <filesystem>
 #include <map>
 
-#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/digest.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -123,4 +123,4 @@ void TapGcc(const TapCall& call) {
 [[maybe_unused]] const bool kIsRegistered = RegisterTap(TapGcc);
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

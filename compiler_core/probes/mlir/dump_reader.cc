@@ -5,7 +5,7 @@
 
 #include "compiler_core/probes/llvm/guest/digest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr std::string_view kBanner = "// -----// IR Dump ";
@@ -178,4 +178,4 @@ void MlirDumpReader::Record(std::string_view stage, const std::string& name, std
   if (changed && writer_.Captures(shown)) writer_.Text(text);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

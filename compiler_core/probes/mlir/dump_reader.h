@@ -8,7 +8,7 @@
 
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Reads the standard error of a tool that prints its IR before and after every pass. Each function
 // or other symbol of the module is a subject.
@@ -66,4 +66,4 @@ class MlirDumpReader {
   bool stopped_ = false;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

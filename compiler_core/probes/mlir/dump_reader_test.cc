@@ -10,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using ::testing::ElementsAre;
@@ -100,4 +100,4 @@ TEST(MlirDumpReader, BlamesTheFirstBreakageThatLasts) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/elf_file.h"
 #include "compiler_core/probes/mlir/dump_reader.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/tap/piped_output.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Any tool that is made with MlirOptMain, under any name.
@@ -57,4 +57,4 @@ void TapMlir(const TapCall& call) {
 [[maybe_unused]] const bool kIsRegistered = RegisterTap(TapMlir);
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

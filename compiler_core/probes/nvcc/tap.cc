@@ -5,7 +5,7 @@
 
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 bool TakesOptionsFile(const std::string& flag) {
@@ -13,7 +13,9 @@ bool TakesOptionsFile(const std::string& flag) {
 }
 
 void TapNvcc(const TapCall& call) {
-  if (!call.resolved.ends_with("/nvcc") || call.directives.target.empty() || call.directives.target == "cpu") return;
+  if (!call.resolved.ends_with("/nvcc") || call.directives.target.empty() ||
+      call.directives.target == "cpu")
+    return;
   std::string options;
   for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
     if (const char* flags = getenv(name)) options += std::string(" ") + flags;
@@ -42,4 +44,4 @@ void TapNvcc(const TapCall& call) {
 [[maybe_unused]] const bool kIsRegistered = RegisterTap(TapNvcc);
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

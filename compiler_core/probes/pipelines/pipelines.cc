@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "compiler_core/probes/pipelines/toolchain.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -135,11 +135,11 @@ class PipelineWriter {
   absl::Status AddSdfg() {
     ASSIGN_OR_RETURN(const std::string python, tools_.Program("python3", "python"));
     const std::string generated = File(is_nvidia() || is_amd() ? "cu" : "cpp");
-    lines_.push_back(
-        absl::StrCat("dace=$(",
-                     ShellQuote(Words{python, request_.runtime_folder + "/probes/dace/sdfg_to_source.py",
-                                      source_, generated}),
-                     ")"));
+    lines_.push_back(absl::StrCat(
+        "dace=$(",
+        ShellQuote(Words{python, request_.runtime_folder + "/probes/dace/sdfg_to_source.py",
+                         source_, generated}),
+        ")"));
     if (is_nvidia())
       return AddGpuSource(generated, R"( -I"$dace" --expt-relaxed-constexpr -DWITH_CUDA)");
     if (is_amd()) return AddGpuSource(generated, R"( -I"$dace" -DWITH_HIP)");
@@ -168,4 +168,4 @@ absl::StatusOr<Pipeline> PipelineFor(const PipelineRequest& request) {
   return PipelineWriter(request).Write();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/variables.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct PipelineRequest {
   // As the user wrote it, relative to `directory` or absolute.
@@ -29,4 +29,4 @@ struct Pipeline {
 // An error for a missing tool has the command that installs it.
 absl::StatusOr<Pipeline> PipelineFor(const PipelineRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -13,7 +13,7 @@
 #include "base/subprocess.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kNewestLlvm = 30;
@@ -118,4 +118,4 @@ absl::StatusOr<std::vector<std::string>> Toolchain::HipCompiler() const {
   return command;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

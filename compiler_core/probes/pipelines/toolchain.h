@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "base/variables.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Finds the tools of the built-in pipelines. An error has the command that installs what is
 // missing.
@@ -32,4 +32,4 @@ class Toolchain {
   const Variables& variables_;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

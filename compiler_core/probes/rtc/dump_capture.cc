@@ -7,11 +7,11 @@
 #include <span>
 #include <utility>
 
-#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/dump_reader.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 std::mutex standard_error;
@@ -71,4 +71,4 @@ extern "C" [[gnu::visibility("default")]] void LockstepEndDumps(DumpCapture* cap
   delete capture;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -4,7 +4,7 @@
 
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Takes over standard error while an LLVM inside this process dumps its IR there. A process has one
 // standard error, so other threads wait for their turn. Use it under an UnseededHeap.
@@ -26,4 +26,4 @@ class DumpCapture {
   int error_ = -1;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -16,13 +16,13 @@
 #include <vector>
 
 #include "compiler_core/probes/llvm/guest/digest.h"
-#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/probes/rtc/dump_capture.h"
+#include "compiler_core/trace/directives.h"
+#include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 #include "compiler_core/trace/wire.h"
-#include "compiler_core/trace/directives.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Strings = const char* const*;
@@ -223,4 +223,4 @@ extern "C" [[gnu::visibility("default")]] void* LockstepWrapRtc(const char* name
   return Wrapper(library - libraries.begin(), creates, std::make_index_sequence<kMostLibraries>());
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "compiler_core/run/preload/heap.h"
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 using LookUp = void*(void*, const char*);
@@ -142,4 +142,4 @@ dlsym:
 HOOK_RTC(nvrtc)
 HOOK_RTC(hiprtc)
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <csignal>
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kPipeSize = 1 << 20;
@@ -94,4 +94,4 @@ std::optional<int> RunReadingErrors(const TapCall& call, const std::vector<std::
   return stopped ? std::nullopt : std::optional(status);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

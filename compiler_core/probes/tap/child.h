@@ -12,7 +12,7 @@
 
 #include "compiler_core/probes/tap/tap.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // `error` becomes its standard error. Negative if there can be no child.
 pid_t StartCompiler(const TapCall& call, const std::vector<std::string>& arguments, int error);
@@ -31,4 +31,4 @@ void PassOn(std::string messages, const std::vector<std::string>& options);
 // Ends this process as the compiler ended.
 [[noreturn]] void EndAs(int status, bool signal_as_code);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

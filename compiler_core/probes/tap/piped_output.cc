@@ -10,7 +10,7 @@
 #include "compiler_core/probes/tap/piped_result.h"
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 void Copy(int from, int to) {
@@ -54,4 +54,4 @@ void PipedOutput::Release() {
   Copy(held_, STDOUT_FILENO);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

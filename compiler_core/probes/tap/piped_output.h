@@ -1,6 +1,6 @@
 #pragma once
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // If standard output is a pipe, as to FileCheck, this holds back what children write there, so that
 // it can count as the compiler's result.
@@ -18,4 +18,4 @@ class PipedOutput {
   int pipe_ = -1;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

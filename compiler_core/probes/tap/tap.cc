@@ -6,8 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
-
-namespace lockstep {
+namespace lockstep::engine {
 
 namespace {
 
@@ -40,4 +39,4 @@ void TapCall::Execute(const std::vector<std::string>& with_arguments) const {
   _exit(error == ENOENT ? 127 : 126);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

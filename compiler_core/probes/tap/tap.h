@@ -5,9 +5,10 @@
 
 #include <string>
 #include <vector>
+
 #include "compiler_core/trace/directives.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct TapCall {
   // The program that was asked for, as it was named, and with links resolved.
@@ -36,4 +37,4 @@ void TryRegisteredTaps(const TapCall& call);
 // Comes last, since it has to read a program to know it.
 void TapLlvm(TapCall call);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 #include "compiler_core/probes/tap/tap.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Keeps a driver that starts itself again from being amended twice.
@@ -46,6 +46,8 @@ void Amend(TapCall& call) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine
 
-int main(int count, char** arguments) { lockstep::Main({arguments, static_cast<size_t>(count)}); }
+int main(int count, char** arguments) {
+  lockstep::engine::Main({arguments, static_cast<size_t>(count)});
+}

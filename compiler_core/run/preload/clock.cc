@@ -15,7 +15,7 @@
 #include "compiler_core/run/preload/process.h"
 #include "compiler_core/run/preload/turns.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 constexpr int64_t kMicrosecond = 1000;
@@ -260,4 +260,4 @@ HOOK_TIMED_WAIT(pthread_mutex_timedlock)
 HOOK_TIMED_WAIT(pthread_rwlock_timedrdlock)
 HOOK_TIMED_WAIT(pthread_rwlock_timedwrlock)
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

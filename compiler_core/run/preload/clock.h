@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <ctime>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Finds libc's fast clock, at a moment when calling dlsym is safe.
 void ResolveClock();
@@ -25,4 +25,4 @@ constexpr timespec ToTimespec(int64_t nanoseconds) {
   return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -11,7 +11,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 // False if the folder has no journal. See Control::listing_rules.
@@ -82,4 +82,4 @@ void ArrangeByCreation(int folder, std::span<dirent*> entries) {
   Raw(SYS_munmap, address, size);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

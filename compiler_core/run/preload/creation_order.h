@@ -12,7 +12,7 @@
 #include <span>
 #include <string_view>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Whether the run keeps journals for any folder.
 bool KeepsCreationOrder();
@@ -24,4 +24,4 @@ void NoteCreated(std::string_view path);
 // the end, the earliest first.
 void ArrangeByCreation(int folder, std::span<dirent*> entries);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -14,7 +14,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 extern "C" [[gnu::visibility("default")]] dirent* hook_readdir(DIR* stream) asm("readdir");
 
@@ -191,4 +191,4 @@ HOOK(int, scandir, const char* path, dirent*** entries, void* filter, void* comp
 }
 HOOK_ALIAS(scandir64, scandir);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

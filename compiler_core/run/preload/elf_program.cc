@@ -8,7 +8,7 @@
 
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 template <typename T, size_t kCount>
@@ -70,4 +70,4 @@ ProgramKind KindOfProgram(long elf_file) {
                                                 : ProgramKind::kControlled;
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 enum class ProgramKind : uint8_t {
   kControlled,
@@ -22,4 +22,4 @@ bool NamesSanitizer(std::string_view libraries);
 
 ProgramKind KindOfProgram(long elf_file);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -8,7 +8,7 @@
 
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 // One write to a file in append mode, so that the events of two processes never mix.
@@ -63,4 +63,4 @@ void Log(wire::Event::Type type, std::array<uint64_t, 4> values,
   if (buffer != small) Raw(SYS_munmap, buffer, size);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

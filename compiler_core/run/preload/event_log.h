@@ -8,7 +8,7 @@
 
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Appends an event of this process to the run's log. `lists` are null-terminated arrays of further
 // strings. Leaves errno alone, and holds no descriptor that the program could close.
@@ -16,4 +16,4 @@ void Log(wire::Event::Type type, std::array<uint64_t, 4> values,
          std::initializer_list<std::string_view> strings = {},
          std::initializer_list<char* const*> lists = {});
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -22,7 +22,7 @@
 #include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/paths.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 const char* tap_target;
@@ -309,4 +309,4 @@ HOOK(int, posix_spawn_file_actions_adddup2, posix_spawn_file_actions_t* actions,
 HOOK_SPAWN(posix_spawn, Lookup::kPath)
 HOOK_SPAWN(posix_spawnp, Lookup::kSearch)
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

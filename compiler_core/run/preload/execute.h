@@ -1,6 +1,6 @@
 #pragma once
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // This process is the tap, and stands in for `program`.
 void BecomeTap(const char* program);
@@ -9,4 +9,4 @@ void BecomeTap(const char* program);
 // under another name is not recognised any earlier.
 void RestartThroughTapIfKnown(char** arguments, char** environment);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

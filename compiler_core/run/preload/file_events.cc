@@ -19,7 +19,7 @@
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/trace/content_digest.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 using wire::Event;
@@ -79,7 +79,8 @@ void LogContent(Event::Type type, int at, const char* path, bool follow) {
   PathBuffer located;
   ContentDigest digest;
   if (ReadFilePath(file, located) &&
-      DigestFile(file, {Shared().temporary_folder, Shared().tree, Shared().temporary_ids}, &digest)) {
+      DigestFile(file, {Shared().temporary_folder, Shared().tree, Shared().temporary_ids},
+                 &digest)) {
     if (type == Event::kRetire) KeepContent(file, digest);
     Log(type, {digest.low, digest.high, digest.masked, digest.size}, {located.view()});
   }
@@ -302,4 +303,4 @@ HOOK(int, link, const char* from, const char* to) {
   return hook_linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // openat, observed.
 int OpenFile(int at, const char* path, int flags, mode_t mode);
@@ -23,4 +23,4 @@ void NoteUncontrolledCall(std::string_view program, char* const* arguments, bool
 // Logs the files that this process got as its standard input and output.
 void NoteInheritedFiles();
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -15,7 +15,7 @@
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/reuse.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 // Build tools decide by file times what is out of date, so they see inputs as they are.
@@ -172,4 +172,4 @@ HOOK(int, utime, const char* path, const utimbuf* times) {
   return SetTimes(AT_FDCWD, path, exact, 0);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

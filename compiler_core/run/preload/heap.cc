@@ -23,7 +23,7 @@
 extern "C"
     [[gnu::weak, gnu::visibility("default")]] char single_threaded asm("__libc_single_threaded");
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 constexpr uintptr_t kBase = uintptr_t{0x2000} << 32;
@@ -289,4 +289,4 @@ HOOK(size_t, malloc_usable_size, void* block) {
   return Owns(block) ? SizeOf(ClassOfBlock(block)) : NEXT(malloc_usable_size)(block);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Held across fork, so that the child gets a heap that no thread was changing.
 void LockHeap();
@@ -15,4 +15,4 @@ void ShiftMappings();
 // While the sum of its changes is positive, this thread allocates from the system's heap.
 extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

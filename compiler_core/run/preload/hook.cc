@@ -13,7 +13,7 @@
 
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 Control no_run;
@@ -171,4 +171,4 @@ bool IsListed(std::string_view name, std::string_view words, bool prefix) {
   return false;
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -27,7 +27,8 @@
 #define LOCKSTEP_UNWRAP(...) __VA_ARGS__
 
 // The function that the hook `name` hides.
-#define NEXT(name, ...) ::lockstep::preload::Next<hook_##name>(#name __VA_OPT__(, ) __VA_ARGS__)
+#define NEXT(name, ...) \
+  ::lockstep::engine::preload::Next<hook_##name>(#name __VA_OPT__(, ) __VA_ARGS__)
 
 // glibc's own allocator, for memory that must stay out of the seeded heap.
 extern "C" {
@@ -38,7 +39,7 @@ void* SystemMemalign(size_t alignment, size_t size) asm("__libc_memalign");
 void SystemFree(void* block) asm("__libc_free");
 }
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 template <auto kHook>
 decltype(kHook) Next(const char* name, const char* version = nullptr) {
@@ -118,4 +119,4 @@ bool Defines(std::string_view entry, std::string_view name);
 // A word with a star before it is an ending.
 bool IsListed(std::string_view name, std::string_view words, bool prefix = false);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

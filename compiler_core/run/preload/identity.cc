@@ -10,7 +10,7 @@
 
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 int real_id;
@@ -112,4 +112,4 @@ HOOK(char*, getlogin) {
   return Shared().user_name[0] != '\0' ? Shared().user_name : NEXT(getlogin)();
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

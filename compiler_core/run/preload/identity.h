@@ -1,6 +1,6 @@
 #pragma once
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Where there is no PID namespace, gives this process its seeded id. A forked child keeps its real
 // one, which its parent knows it by.
@@ -9,4 +9,4 @@ void ClaimProcessId();
 // What getpid answers.
 int ShownProcessId();
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -11,7 +11,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/mirror.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 long MoveEntries(long from, long to) {
@@ -97,4 +97,4 @@ bool IsCutOffPipe(int at, const char* path) {
   return disk.f_type == OVERLAYFS_SUPER_MAGIC && (disk.f_flags & ST_RDONLY) == 0;
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

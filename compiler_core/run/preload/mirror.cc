@@ -9,7 +9,7 @@
 
 #include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 constexpr int kMostLinks = 40;
@@ -192,4 +192,4 @@ bool IsProtected(std::string_view path) {
          !IsAllowedByUser(path);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -6,7 +6,7 @@
 
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 inline bool InMirror() { return Shared().guarded_tree[0] != '\0'; }
 
@@ -22,4 +22,4 @@ bool TurnToMirror(const char* word, PathBuffer& turned);
 // Whether the absolute path names a real file that the run must not change.
 bool IsProtected(std::string_view path);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -18,7 +18,7 @@
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/reuse.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 namespace {
 
@@ -243,4 +243,4 @@ extern "C" void* hook_dlopen(Path path, int flags) {
   return NEXT(dlopen)(path, flags);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

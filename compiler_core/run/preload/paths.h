@@ -4,7 +4,7 @@
 
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // A path from the program, as the kernel is to see it. Without a mount namespace the run works in
 // copies of folders, and a path to the real ones has to lead to the copies: see mirror.h.
@@ -36,4 +36,4 @@ class GuardedPath {
   PathBuffer buffer_;
 };
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

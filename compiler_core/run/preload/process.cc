@@ -25,7 +25,7 @@
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/turns.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 ProcessKey key;
@@ -164,4 +164,4 @@ HOOK(pid_t, waitpid, pid_t process, int* result, int options) {
 
 HOOK(pid_t, wait, int* result) { return hook_wait4(-1, result, 0, nullptr); }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Tells this process from the others in a way that is the same in every run.
 struct ProcessKey {
@@ -13,4 +13,4 @@ struct ProcessKey {
 
 const ProcessKey& ThisProcess();
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

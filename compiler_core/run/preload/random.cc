@@ -19,7 +19,7 @@
 // libc's read, which unlike a raw call lets the thread be cancelled.
 extern "C" ssize_t SystemRead(int fd, void* buffer, size_t size) asm("__read");
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 // A stand-in for /dev/urandom is a file in memory, known by this odd size and refilled at its end.
@@ -192,4 +192,4 @@ HOOK(char*, tempnam, const char* folder, const char* prefix) {
   return hook_mktemp(name);
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

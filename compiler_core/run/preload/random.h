@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Fills the buffer from the run's seed, or from the system where there is none.
 void FillRandom(void* buffer, size_t size);
@@ -14,4 +14,4 @@ bool PretendNameIsTaken();
 // If `path` is one of the kernel's sources of random bytes, opens a seeded stand-in. Else -1.
 int OpenSeededSource(const char* path, bool close_on_exec);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -19,7 +19,7 @@ extern "C" {
 [[gnu::weak, gnu::visibility("default")]] char* ExpandInMake(const char* text) asm("gmk_expand");
 }
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 bool IsGnuMake() { return PrintMakeFiles != nullptr && ExpandInMake != nullptr; }
@@ -117,4 +117,4 @@ void ListMakeTargets() {
   if (fflush(list) != 0) Shared().events_lost = 1;
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

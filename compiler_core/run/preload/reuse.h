@@ -9,7 +9,7 @@
 
 #include <sys/stat.h>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // The process has opened `fd` for reading.
 void NoteOpenedInput(int fd, const char* path, const struct stat& info);
@@ -21,4 +21,4 @@ void NoteExaminedInput(int at, const char* path);
 // In GNU make, at its exit: writes its database of files into the run's folder, if the run asks.
 void ListMakeTargets();
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -16,7 +16,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 using wire::Event;
@@ -126,4 +126,4 @@ HOOK(int, connect, int socket, const sockaddr* address, socklen_t size) {
   return result;
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -10,7 +10,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/random.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // On both supported ABIs, variadic integers arrive just as named ones do.
 HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f) {
@@ -40,4 +40,4 @@ HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f)
   return WithErrno(RawSyscall(number, a, b, c, d, e, f));
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -10,7 +10,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 // Only the first threads are delayed, so that a large pool starts quickly.
@@ -106,4 +106,4 @@ HOOK(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
   return result;
 }
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

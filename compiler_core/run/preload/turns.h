@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 
 // Blocks until the supervisor lets this process go on.
 void AwaitTurn();
@@ -25,4 +25,4 @@ class SleepNotice {
   std::atomic<int32_t>* slot_;
 };
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -14,7 +14,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/paths.h"
 
-namespace lockstep::preload {
+namespace lockstep::engine::preload {
 namespace {
 
 // A folder that the walk is inside.
@@ -119,4 +119,4 @@ HOOK(int, glob, const char* pattern, int flags, void* on_error, glob_t* found) {
 }
 HOOK_ALIAS(glob64, glob);
 
-}  // namespace lockstep::preload
+}  // namespace lockstep::engine::preload

@@ -25,7 +25,7 @@
 #include "compiler_core/run/supervisor/system.h"
 #include "compiler_core/run/supervisor/watched_calls.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -278,4 +278,4 @@ void WatchCalls(const Plan& plan) {
   listener.notify_one();
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -10,10 +10,10 @@
 
 #include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 // Watches this thread and its future children as `plan.watch` says, from a thread of its own. Does
 // nothing if the kernel is too old, or if an outer supervisor is already watching.
 void WatchCalls(const Plan& plan);
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -9,7 +9,7 @@
 
 #include "compiler_core/run/supervisor/system.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 // `path` lies below `layer`. A path that is gone, that leads through a link, or whose folder is
@@ -54,4 +54,4 @@ void HideInLayer(const Plan& plan, size_t index, const std::string& upper) {
   }
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

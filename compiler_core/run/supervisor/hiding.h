@@ -5,7 +5,7 @@
 
 #include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 // Hides those of `plan.hidden` that lie in overlay `index`, by marking them as deleted in the
 // layer's `upper` folder before the overlay is mounted. That takes no longer for a large folder
@@ -16,4 +16,4 @@ void HideInLayer(const Plan& plan, size_t index, const std::string& upper);
 // times. False if it cannot be made.
 bool MirrorFolder(const std::string& upper, const std::string& lower);
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

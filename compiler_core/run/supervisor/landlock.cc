@@ -7,7 +7,7 @@
 
 #include "compiler_core/run/supervisor/system.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 // From <linux/landlock.h>, which older distributions lack.
@@ -59,4 +59,4 @@ void ApplyLandlock(const Plan& plan) {
   close(static_cast<int>(ruleset));
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -2,7 +2,7 @@
 
 #include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 // If the plan asks for Landlock, has the kernel refuse this thread and its future children every
 // write, creation, rename and deletion outside the plan's writable paths. Devices, /proc and /sys
@@ -12,4 +12,4 @@ namespace lockstep::supervisor {
 // 6.2. call_watch.h and the preloaded library refuse those.
 void ApplyLandlock(const Plan& plan);
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -28,7 +28,7 @@
 #include "compiler_core/run/supervisor/system.h"
 #include "compiler_core/trace/wire.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -261,10 +261,10 @@ void Supervise(const Plan& plan, Control& control) {
 }
 
 }  // namespace
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor
 
 int main(int count, char** arguments) {
-  if (count == 3 && std::string_view(arguments[1]) == lockstep::Plan::kLaunchOption)
-    lockstep::supervisor::Launch(arguments[2]);
-  lockstep::supervisor::Main(count == 2 ? arguments[1] : "");
+  if (count == 3 && std::string_view(arguments[1]) == lockstep::engine::Plan::kLaunchOption)
+    lockstep::engine::supervisor::Launch(arguments[2]);
+  lockstep::engine::supervisor::Main(count == 2 ? arguments[1] : "");
 }

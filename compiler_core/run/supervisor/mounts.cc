@@ -17,7 +17,7 @@
 #include "compiler_core/run/supervisor/hiding.h"
 #include "compiler_core/run/supervisor/system.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 // Returns whether the process is now in a user namespace, its own or one that it started in.
@@ -203,4 +203,4 @@ std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& r
   return aliases;
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

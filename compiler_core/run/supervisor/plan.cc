@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 template <typename Self, typename Visitor>
@@ -80,4 +80,4 @@ std::optional<Plan> Plan::Parse(std::string_view bytes) {
   return plan;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // What a run finds at one path, and below it up to the next Mount.
 struct Mount {
@@ -110,4 +110,4 @@ inline std::string LayerFolder(const std::string& run_folder, size_t index) {
   return run_folder + "/layers/" + std::to_string(index);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 
 #include "compiler_core/run/supervisor/system.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 // The start of a `stat` file. Fields are numbered as in proc(5).
@@ -87,4 +87,4 @@ Snapshot ProcessTable::Scan() {
   return descendants;
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_set>
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 struct ProcessState {
   int parent = 0;
@@ -33,4 +33,4 @@ class ProcessTable {
   std::unordered_set<int> strangers_;
 };
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -8,7 +8,7 @@
 #include <climits>
 #include <ctime>
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -176,4 +176,4 @@ bool Scheduler::SleeperHoldsUp(int chosen, Clock::duration waited) {
   return false;
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

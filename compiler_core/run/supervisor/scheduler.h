@@ -8,7 +8,7 @@
 #include "compiler_core/run/control.h"
 #include "compiler_core/run/supervisor/process_table.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 // Forces the order of processes. Each new one waits; once all others are blocked, the waiting one
 // that the seed ranks first goes on. So parallel jobs run one after another in a repeatable order,
@@ -55,4 +55,4 @@ class Scheduler {
   std::map<Rank, Clock::duration> slept_;
 };
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

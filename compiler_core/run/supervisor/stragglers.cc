@@ -15,7 +15,7 @@
 #include "compiler_core/run/supervisor/process_table.h"
 #include "compiler_core/run/supervisor/system.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -84,4 +84,4 @@ void AwaitStragglers(const Control& control) {
   }
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -10,7 +10,7 @@
 
 #include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 void Report(std::string_view word, std::string_view text) {
   const std::string line = std::string(word).append(" ").append(text).append("\n");
@@ -55,4 +55,4 @@ bool WriteExisting(const char* path, std::string_view text) {
   return whole;
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

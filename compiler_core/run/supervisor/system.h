@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 // Writes a line of the report: see plan.h.
 void Report(std::string_view word, std::string_view text = "");
@@ -21,4 +21,4 @@ std::vector<int> NumberedEntries(const std::string& folder);
 // Writes to a file that exists, such as one in /proc.
 bool WriteExisting(const char* path, std::string_view text);
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -8,7 +8,7 @@
 
 #include <cstddef>
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 namespace {
 
 using enum WatchedCall::Action;
@@ -132,4 +132,4 @@ std::vector<sock_filter> MakeCallFilter(const Plan& plan) {
   return code;
 }
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

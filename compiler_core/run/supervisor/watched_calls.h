@@ -11,7 +11,7 @@
 
 #include "compiler_core/run/supervisor/plan.h"
 
-namespace lockstep::supervisor {
+namespace lockstep::engine::supervisor {
 
 // One thing that a call does to one of its paths. A rename has two.
 struct WatchedCall {
@@ -46,4 +46,4 @@ std::span<const WatchedCall> WatchedCalls();
 // mirror. Binds are rare, so those of every program are watched.
 std::vector<sock_filter> MakeCallFilter(const Plan& plan);
 
-}  // namespace lockstep::supervisor
+}  // namespace lockstep::engine::supervisor

@@ -6,19 +6,19 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/explain/block_order.h"
 #include "compiler_core/explain/cache_keys.h"
 #include "compiler_core/explain/failure/failure.h"
-#include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/failure/own_fault.h"
-#include "compiler_core/workflows/check/host.h"
+#include "compiler_core/explain/leads.h"
 #include "compiler_core/judge/judge.h"
+#include "compiler_core/workflows/check/detection.h"
+#include "compiler_core/workflows/check/host.h"
 #include "compiler_core/workflows/check/notes.h"
-#include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/check/test_results.h"
+#include "compiler_core/workflows/common/recorder.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 const char* WarningInWords(Finding::Kind kind) {
@@ -57,10 +57,11 @@ class Checker {
     facts.gaps.insert(facts.gaps.begin(), setup_.gaps.begin(), setup_.gaps.end());
     facts.allowed_gaps = setup_.allowed_gaps;
     if (const uint32_t unreached = check_.tests_unreached(); unreached != 0) {
-      facts.why_unfinished = absl::StrCat(
-          unreached, " of ", Counted(unreached + check_.tests_run(), "test"),
-          " were not reached, and the rest agree: ",
-          request_.budget_ms() != 0 ? "raise --budget, or use --shard" : "the test runner stopped early");
+      facts.why_unfinished =
+          absl::StrCat(unreached, " of ", Counted(unreached + check_.tests_run(), "test"),
+                       " were not reached, and the rest agree: ",
+                       request_.budget_ms() != 0 ? "raise --budget, or use --shard"
+                                                 : "the test runner stopped early");
     }
     return facts;
   }
@@ -69,9 +70,9 @@ class Checker {
     std::vector<Run>& runs = detection.runs;
     const bool lacks_input = std::ranges::any_of(runs, &RunRecord::read_withheld_input);
     const absl::StatusOr<Run> success =
-        lacks_input ? nullptr : RuleOutOwnFault(session_.lab(), setup_.job, runs);
+        lacks_input ? nullptr : explain::RuleOutOwnFault(session_.lab(), setup_.job, runs);
     if (success.ok() && *success != nullptr) runs.push_back(*success);
-    const Evidence evidence{setup_.job, setup_.rules, runs};
+    const explain::Evidence evidence{setup_.job, setup_.rules, runs};
     Recorder recorder(sink_, evidence, session_.HowToShowDifferences(), check_);
     RETURN_IF_ERROR(recorder.RecordRuns());
     RETURN_IF_ERROR(recorder.KeepOutputs(request_.keep_outputs()));
@@ -106,19 +107,22 @@ class Checker {
     return sink_.Decided(check_);
   }
 
-  absl::StatusOr<std::vector<Finding>> FindFailure(const Evidence& evidence, Recorder& recorder) {
+  absl::StatusOr<std::vector<Finding>> FindFailure(const explain::Evidence& evidence,
+                                                   Recorder& recorder) {
     const RunRecord& run = *evidence.runs[0];
-    ASSIGN_OR_RETURN(Finding finding, ExplainFailure(setup_.job, run, nullptr));
+    ASSIGN_OR_RETURN(Finding finding, explain::ExplainFailure(setup_.job, run, nullptr));
     if (!finding.pending || request_.no_explain()) return std::vector{finding};
     RETURN_IF_ERROR(StoreVerdict(recorder, {&finding, 1}));
-    const absl::StatusOr<Finding> explained = ExplainFailure(setup_.job, run, &session_.lab());
+    const absl::StatusOr<Finding> explained =
+        explain::ExplainFailure(setup_.job, run, &session_.lab());
     if (absl::IsCancelled(explained.status())) return explained.status();
     finding.evidence = explained.status().message();
     return std::vector{explained.value_or(finding)};
   }
 
-  absl::StatusOr<std::vector<Finding>> FindDefects(const Evidence& evidence, const Tally& tally,
-                                                   const Facts& facts, Recorder& recorder) {
+  absl::StatusOr<std::vector<Finding>> FindDefects(const explain::Evidence& evidence,
+                                                   const Tally& tally, const Facts& facts,
+                                                   Recorder& recorder) {
     AddNotes(NotesOnRuns(evidence, tally));
     check_.set_outputs_compared(
         setup_.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded)).size());
@@ -132,19 +136,20 @@ class Checker {
 
     if (VariesBlockOrder())
       check_.add_notes("block-order was not tried, as the runs differ without it");
-    ASSIGN_OR_RETURN(std::vector<Finding> findings, LocateDifferences(evidence));
+    ASSIGN_OR_RETURN(std::vector<Finding> findings, explain::LocateDifferences(evidence));
     if (!request_.no_explain()) {
       RETURN_IF_ERROR(StoreVerdict(recorder, findings));
-      ASSIGN_OR_RETURN(findings, ExplainDifferences(evidence, session_.lab()));
+      ASSIGN_OR_RETURN(findings, explain::ExplainDifferences(evidence, session_.lab()));
     }
-    std::ranges::move(FindKeyCollisions(evidence), std::back_inserter(findings));
+    std::ranges::move(explain::FindKeyCollisions(evidence), std::back_inserter(findings));
     return findings;
   }
 
   bool VariesBlockOrder() const { return setup_.source.varied.contains(Dimension::kBlockOrder); }
 
   absl::Status AddLatentPasses(std::vector<Finding>& warnings) {
-    absl::StatusOr<LatentPasses> latent = FindLatentPasses(setup_.job, session_.lab());
+    absl::StatusOr<explain::LatentPasses> latent =
+        explain::FindLatentPasses(setup_.job, session_.lab());
     if (latent.ok()) {
       for (const std::string& note : latent->notes) {
         if (std::ranges::count(check_.notes(), note) == 0) check_.add_notes(ValidUtf8(note));
@@ -161,19 +166,19 @@ class Checker {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<Finding>> FindWarnings(const Evidence& evidence, const Tally& tally,
-                                                    Facts facts) {
-    std::vector<Finding> warnings = FindKeyCollisions(evidence);
+  absl::StatusOr<std::vector<Finding>> FindWarnings(const explain::Evidence& evidence,
+                                                    const Tally& tally, Facts facts) {
+    std::vector<Finding> warnings = explain::FindKeyCollisions(evidence);
     if (VariesBlockOrder()) RETURN_IF_ERROR(AddLatentPasses(warnings));
     for (const Tally::Noise& noise : tally.noise) {
-      Merge({.kind = Finding::Kind::kReconverged,
-             .blame = {{noise.unit},
-                       noise.tool,
-                       noise.divergence.stage,
-                       DescribePlace(noise.divergence)},
-             .evidence = "the IR differed after this stage, but the outputs did not",
-             .witnesses = {noise.runs[0], noise.runs[1]}},
-            warnings);
+      explain::Merge({.kind = Finding::Kind::kReconverged,
+                      .blame = {{noise.unit},
+                                noise.tool,
+                                noise.divergence.stage,
+                                DescribePlace(noise.divergence)},
+                      .evidence = "the IR differed after this stage, but the outputs did not",
+                      .witnesses = {noise.runs[0], noise.runs[1]}},
+                     warnings);
     }
     if (request_.strict() && !warnings.empty()) {
       facts.failing_warning = WarningInWords(warnings[0].kind);
@@ -209,4 +214,4 @@ v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
   return check;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

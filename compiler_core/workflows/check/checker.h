@@ -8,10 +8,10 @@
 #include "compiler_core/workflows/common/session.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Gets to see the runs after their verdict, while their files are still there.
-using RunObserver = std::function<absl::Status(const Evidence&, Session&)>;
+using RunObserver = std::function<absl::Status(const explain::Evidence&, Session&)>;
 
 // As RunCheck and ExplainCheck.
 v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
@@ -20,4 +20,4 @@ v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
 v1::Check ExplainOnce(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
                       const std::atomic<bool>& cancelled);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

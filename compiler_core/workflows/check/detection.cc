@@ -11,7 +11,7 @@
 #include "compiler_core/redo/cold_start.h"
 #include "compiler_core/redo/reused_files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kUsualRuns = 4;
@@ -98,13 +98,13 @@ class Detector {
   absl::Status StartCold() {
     if (!runs_[0]->succeeded()) return absl::OkStatus();
     const absl::Duration length = absl::Seconds(runs_[0]->seconds);
-    const ColdSearch search{
+    const redo::ColdSearch search{
         .runner = session_,
         .request = RequestFor(0),
         .find_suspects =
             [&](const RunRecord& run) {
-              std::vector<Suspect> suspects = FindUpToDateTargets(run);
-              std::ranges::move(FindReusedFiles(run), std::back_inserter(suspects));
+              std::vector<redo::Suspect> suspects = redo::FindUpToDateTargets(run);
+              std::ranges::move(redo::FindReusedFiles(run), std::back_inserter(suspects));
               return suspects;
             },
         .can_hide = [&](const std::string& path) { return session_.runner().CanHide(path); },
@@ -116,8 +116,8 @@ class Detector {
               session_.Announce(v1::Progress::RUNNING, "hiding up-to-date files and caches", 0);
             },
         .allowed_gaps = setup_.allowed_gaps};
-    ASSIGN_OR_RETURN(ColdStart cold,
-                     FindColdStart(search, runs_[0], AllAgree(setup_.rules, runs_)));
+    ASSIGN_OR_RETURN(redo::ColdStart cold,
+                     redo::FindColdStart(search, runs_[0], AllAgree(setup_.rules, runs_)));
     gaps_ = std::move(cold.gaps);
     std::ranges::move(cold.notes, std::back_inserter(setup_.notes));
     return absl::OkStatus();
@@ -159,4 +159,4 @@ absl::StatusOr<Detection> Detect(const v1::CheckRequest& request, Session& sessi
   return Detector(request, session).Detect();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -11,7 +11,7 @@
 #include "compiler_core/model/gap.h"
 #include "compiler_core/workflows/common/session.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct Detection {
   // At least two, and no more than fit the budget.
@@ -22,4 +22,4 @@ struct Detection {
 
 absl::StatusOr<Detection> Detect(const v1::CheckRequest& request, Session& session);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

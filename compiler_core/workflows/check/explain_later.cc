@@ -6,13 +6,13 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/workflows/check/checker.h"
-#include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/workflows/check/checker.h"
+#include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/recorder.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr std::string_view kNotAgain = "it did not show again; has the tree or a tool changed?";
@@ -41,13 +41,13 @@ class Resumer {
 
   absl::Status Explain() && {
     ASSIGN_OR_RETURN(const std::vector<Run> runs, RepeatWitnesses());
-    const Evidence evidence{setup_.job, setup_.rules, runs};
+    const explain::Evidence evidence{setup_.job, setup_.rules, runs};
     std::vector<Finding> findings;
     if (check_.verdict() == v1::Check::COMPILE_FAILED && runs[0]->exit_code != 0) {
       ASSIGN_OR_RETURN(findings.emplace_back(),
-                       ExplainFailure(setup_.job, *runs[0], &session_.lab()));
+                       explain::ExplainFailure(setup_.job, *runs[0], &session_.lab()));
     } else if (!AllAgree(setup_.rules, runs)) {
-      ASSIGN_OR_RETURN(findings, ExplainDifferences(evidence, session_.lab()));
+      ASSIGN_OR_RETURN(findings, explain::ExplainDifferences(evidence, session_.lab()));
     }
     // The witnesses stay the check's own.
     for (Finding& finding : findings) finding.witnesses.clear();
@@ -85,7 +85,8 @@ class Resumer {
     }
     std::vector<std::shared_ptr<const Job>> jobs = {setup_.job};
     if (!tests.contains(""))
-      jobs.insert(jobs.begin(), JobOfTests(*setup_.job, std::vector(tests.begin(), tests.end())));
+      jobs.insert(jobs.begin(),
+                  explain::JobOfTests(*setup_.job, std::vector(tests.begin(), tests.end())));
     std::vector<Run> runs;
     for (const std::shared_ptr<const Job>& job : jobs) {
       ASSIGN_OR_RETURN(runs, session_.lab().Try(job, conditions, "repeat the witnesses"));
@@ -157,4 +158,4 @@ v1::Check ExplainOnce(const v1::Check& check, const v1::CheckRequest& request, C
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -13,18 +13,19 @@
 #include "absl/strings/str_format.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
 #include "re2/re2.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
-// They change what compilers do, and hold no secrets. Only these and those that a probe names are stored.
-constexpr auto kRecordedVariables = std::to_array<std::string_view>(
-    {"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "LANG", "LC_ALL",
-     "TZ", "SOURCE_DATE_EPOCH"});
+// They change what compilers do, and hold no secrets. Only these and those that a probe names are
+// stored.
+constexpr auto kRecordedVariables =
+    std::to_array<std::string_view>({"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS",
+                                     "CPATH", "LANG", "LC_ALL", "TZ", "SOURCE_DATE_EPOCH"});
 constexpr size_t kMostTools = 200;
 constexpr size_t kMostInputs = 1000;
 constexpr uintmax_t kLargestInput = 16 << 20;
@@ -122,4 +123,4 @@ void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& che
         ValidUtf8(about.starts_with('/') ? DescribeFile(about) : about);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -3,7 +3,7 @@
 #include "compiler_core/run/runner.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Fills in `host` and `toolchain`. `variables` is the command's environment.
 void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& check);
@@ -11,4 +11,4 @@ void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& che
 // Fills in `inputs`.
 void RecordInputs(const RunTrace& trace, v1::Check& check);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

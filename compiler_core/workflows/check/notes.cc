@@ -9,7 +9,7 @@
 #include "compiler_core/model/gap.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kMostProbeNotes = 10;
@@ -22,7 +22,7 @@ size_t CountPrograms(const RunRecord& run) {
 
 }  // namespace
 
-std::vector<std::string> NotesOnRuns(const Evidence& evidence, const Tally& tally) {
+std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Tally& tally) {
   std::vector<std::string> notes;
   std::set<std::string> own_heaps;
   for (const Run& run : evidence.runs) {
@@ -41,10 +41,12 @@ std::vector<std::string> NotesOnRuns(const Evidence& evidence, const Tally& tall
   std::ranges::copy(narrowed | std::views::take(kMostProbeNotes), std::back_inserter(notes));
   const RunRecord& first = *evidence.runs[0];
   if (evidence.job->directives.shards != 0 && !first.reports.suite)
-    notes.emplace_back("--shard splits a suite's tests; none ran, so the whole command was checked");
+    notes.emplace_back(
+        "--shard splits a suite's tests; none ran, so the whole command was checked");
   if (first.conditions[Dimension::kHistory] != evidence.runs[1]->conditions[Dimension::kHistory] &&
       !first.reports.suite && CountPrograms(first) == 0) {
-    notes.emplace_back("history changes only Python compilers and test suites, and none of them ran");
+    notes.emplace_back(
+        "history changes only Python compilers and test suites, and none of them ran");
   }
   if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
     notes.emplace_back(kTwoRunsNote);
@@ -57,4 +59,4 @@ std::vector<std::string> NotesOnRuns(const Evidence& evidence, const Tally& tall
   return notes;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/judge/tally.h"
 #include "compiler_core/explain/explainer.h"
+#include "compiler_core/judge/tally.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Sentences on what the runs did not vary or trace in full. None bears on the verdict: what does is
 // a gap.
-std::vector<std::string> NotesOnRuns(const Evidence& evidence, const Tally& tally);
+std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Tally& tally);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,12 +8,12 @@
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/failure/invalid_ir.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kMostValidatedTests = 4;
 
-std::string Describe(const Failure& failure) {
+std::string Describe(const explain::Failure& failure) {
   const Blame& blame = failure.blame;
   std::string text =
       absl::StrCat(blame.unit.name, " (", blame.unit.variant, ") failed in ", blame.stage);
@@ -23,7 +23,7 @@ std::string Describe(const Failure& failure) {
 
 }  // namespace
 
-void RecordTests(const Evidence& evidence, v1::Check& check) {
+void RecordTests(const explain::Evidence& evidence, v1::Check& check) {
   std::map<std::string, std::set<TestOutcome>> outcomes;
   std::map<std::string, std::string> reasons;
   for (const Run& run : evidence.runs) {
@@ -33,7 +33,7 @@ void RecordTests(const Evidence& evidence, v1::Check& check) {
       failures = failures || outcome == TestOutcome::kFailed;
     }
     if (!failures) continue;
-    for (const Failure& failure : FailedPrograms(*run, evidence.job->directory))
+    for (const explain::Failure& failure : explain::FailedPrograms(*run, evidence.job->directory))
       reasons.emplace(failure.blame.unit.test, Describe(failure));
   }
   for (const auto& [test, seen] : outcomes) {
@@ -51,18 +51,18 @@ void RecordTests(const Evidence& evidence, v1::Check& check) {
   }
 }
 
-void ExplainFailedTests(const Evidence& evidence, Lab& lab, v1::Check& check) {
+void ExplainFailedTests(const explain::Evidence& evidence, explain::Lab& lab, v1::Check& check) {
   if (check.failed_tests().empty()) return;
   const RunRecord& run = *evidence.runs[0];
   int examined = 0;
-  for (Failure& failure : FailedPrograms(run, evidence.job->directory)) {
+  for (explain::Failure& failure : explain::FailedPrograms(run, evidence.job->directory)) {
     Blame& blame = failure.blame;
     auto& tests = *check.mutable_failed_tests();
     const auto test = std::ranges::find(tests, blame.unit.test, &v1::FailedTest::id);
     if (test == tests.end() || !run.trace.processes[failure.process].compiled) continue;
     if (++examined > kMostValidatedTests) break;
     // The verdict does not hang on it, so an error only leaves the reason shorter.
-    if (BlameInvalidIr(evidence.job, run.conditions, lab, blame).value_or(false)) {
+    if (explain::BlameInvalidIr(evidence.job, run.conditions, lab, blame).value_or(false)) {
       absl::StrAppend(
           test->mutable_reason(),
           ValidUtf8(absl::StrCat("\nINVALID_IR after ", blame.stage, "; ", blame.detail)));
@@ -70,4 +70,4 @@ void ExplainFailedTests(const Evidence& evidence, Lab& lab, v1::Check& check) {
   }
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "compiler_core/engine.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Masks the secrets of `request` in all that a check sends on its way: progress, kept files and the
 // early verdict. The engine itself works on the real bytes, so masking cannot change a verdict.
@@ -51,4 +51,4 @@ class MaskingSink : public CheckSink {
   std::set<std::string> masked_blobs_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -10,7 +10,7 @@
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/judge/stored_trace.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Larger outputs are compared, but neither kept nor described.
@@ -83,7 +83,7 @@ absl::Status Recorder::KeepOutputs(bool all) {
                    ->begin();
   for (const auto& [name, output] : evidence_.rules.Select(**first)) {
     const std::optional<std::string> content =
-        all || IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
+        all || binary::IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
     if (content) {
       ASSIGN_OR_RETURN(*entry->mutable_blob(), sink_.Keep(*content));
     }
@@ -119,8 +119,8 @@ absl::Status Recorder::RecordAttachments(std::span<const std::string> globs) {
   return absl::OkStatus();
 }
 
-absl::Status Recorder::RecordExperiments(std::span<const Lab::Experiment> experiments) {
-  for (const Lab::Experiment& experiment : experiments) {
+absl::Status Recorder::RecordExperiments(std::span<const explain::Lab::Experiment> experiments) {
+  for (const explain::Lab::Experiment& experiment : experiments) {
     v1::Run& message = *check_.add_experiments();
     message.set_purpose(ValidUtf8(experiment.purpose));
     RETURN_IF_ERROR(Record(*experiment.run, message));
@@ -220,22 +220,23 @@ std::array<std::optional<std::string>, 2> Recorder::ShownContents(const Finding&
 void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
   const Blame& blame = finding.blame;
   if (finding.kind == Finding::Kind::kLatent) {
-    DifferenceOptions options = options_;
+    binary::DifferenceOptions options = options_;
     options.first_label = "blocks in their own order";
     options.second_label = "blocks in another order";
-    message.set_diff(ValidUtf8(DescribeDifference(blame.after[0], blame.after[1], options).diff));
+    message.set_diff(
+        ValidUtf8(binary::DescribeDifference(blame.after[0], blame.after[1], options).diff));
   }
   if (finding.shown_output.empty()) return;
   const auto describe = [&](const std::string& first, const std::string& second,
                             const std::string& label) {
-    DifferenceOptions options = options_;
+    binary::DifferenceOptions options = options_;
     options.first_label = absl::StrCat(label, " (one run)");
     options.second_label = absl::StrCat(label, " (another)");
-    return DescribeDifference(first, second, options);
+    return binary::DescribeDifference(first, second, options);
   };
   const auto& [first, second] = finding.shown_files;
   const std::array contents = ShownContents(finding);
-  Difference difference;
+  binary::Difference difference;
   if (first.location.empty() || second.location.empty()) {
     difference.summary = {absl::StrCat("only some runs write ", finding.shown_output)};
   } else if (first.digest.SameBytes(second.digest)) {
@@ -245,7 +246,7 @@ void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) co
     difference = describe(*contents[0], *contents[1], finding.shown_output);
   }
   if (blame.after[0] != blame.after[1] && blame.after[0] != contents[0]) {
-    Difference own = describe(blame.after[0], blame.after[1], "after " + blame.stage);
+    binary::Difference own = describe(blame.after[0], blame.after[1], "after " + blame.stage);
     difference.diff = std::move(own.diff);
     if (difference.summary.empty()) difference.summary = std::move(own.summary);
   }
@@ -274,4 +275,4 @@ absl::Status Recorder::KeepWitnessOutputs(const Finding& finding) {
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -10,12 +10,13 @@
 #include "compiler_core/engine.h"
 #include "compiler_core/explain/explainer.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Writes runs and findings into a check's message, and has the sink keep what is large.
 class Recorder {
  public:
-  Recorder(CheckSink& sink, const Evidence& evidence, DifferenceOptions options, v1::Check& check)
+  Recorder(CheckSink& sink, const explain::Evidence& evidence, binary::DifferenceOptions options,
+           v1::Check& check)
       : sink_(sink), evidence_(evidence), options_(std::move(options)), check_(check) {}
 
   absl::Status RecordRuns();
@@ -23,7 +24,7 @@ class Recorder {
   absl::Status KeepOutputs(bool all);
   // Comes after RecordRuns. See Setup::attachments.
   absl::Status RecordAttachments(std::span<const std::string> globs);
-  absl::Status RecordExperiments(std::span<const Lab::Experiment> experiments);
+  absl::Status RecordExperiments(std::span<const explain::Lab::Experiment> experiments);
   // Replaces any that were recorded before. The runs that they name have to be recorded first.
   absl::Status RecordFindings(std::span<const Finding> findings);
 
@@ -35,8 +36,8 @@ class Recorder {
   absl::Status KeepWitnessOutputs(const Finding& finding);
 
   CheckSink& sink_;
-  const Evidence& evidence_;
-  const DifferenceOptions options_;
+  const explain::Evidence& evidence_;
+  const binary::DifferenceOptions options_;
   v1::Check& check_;
 };
 
@@ -51,4 +52,4 @@ std::map<std::string, std::string> DigestsOf(const v1::Run& run);
 // Replaces the units that a finding lists. There has to be one.
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -12,10 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/subprocess.h"
-#include "compiler_core/trace/wire.h"
 #include "catalog/catalog.h"
+#include "compiler_core/trace/wire.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr uint32_t kMostRuns = 1000;
@@ -138,7 +138,8 @@ void AddProbes(const std::string& target, Setup& setup) {
   for (const auto& [name, value] : ParseVariables(Collect(&Manifest::variables)))
     runner.variables[name] = value;
   for (const auto& [name, pattern] : ParseVariables(Collect(&Manifest::target_variables))) {
-    if (!target.empty() && MatchesAny({&pattern, 1}, target)) runner.variables.emplace(name, target);
+    if (!target.empty() && MatchesAny({&pattern, 1}, target))
+      runner.variables.emplace(name, target);
   }
   if (setup.source.varied.contains(Dimension::kHeap))
     runner.variables_for_heap = ParseVariables(Collect(&Manifest::heap_variables));
@@ -171,8 +172,7 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   job->directives = {.target = target, .shard = request.shard(), .shards = request.shards()};
   job->command = ToStrings(request.command());
   job->set = ParseVariables(ToStrings(request.fixed_environment()));
-  if (!target.empty())
-    job->set[wire::kTargetVariable] = target;
+  if (!target.empty()) job->set[wire::kTargetVariable] = target;
   ASSIGN_OR_RETURN(job->directory, RealFolder(request.directory(), "working directory"));
   ASSIGN_OR_RETURN(ConditionSource source, ReadConditions(request, target));
   Setup setup{job, OutputRules(job->directory, outputs, ignores, request.sources_only()),
@@ -225,4 +225,4 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   return setup;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,11 +5,11 @@
 
 #include "absl/status/statusor.h"
 #include "compiler_core/judge/outputs.h"
+#include "compiler_core/model/gap.h"
 #include "compiler_core/run/local_runner.h"
 #include "proto/check.pb.h"
-#include "compiler_core/model/gap.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A request that has been checked, with its defaults filled in.
 struct Setup {
@@ -31,4 +31,4 @@ struct Setup {
 // The request has a command, and at most one target.
 absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Storing the result and removing the scratch files have to fit the budget too.
@@ -51,8 +51,8 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
           digests[name] = output.file.digest.low;
         return digests;
       });
-  session.lab_ = std::make_unique<Lab>(session, setup.source,
-                                       std::bind_front(&Session::AnnounceBatch, &session));
+  session.lab_ = std::make_unique<explain::Lab>(session, setup.source,
+                                                std::bind_front(&Session::AnnounceBatch, &session));
   return owner;
 }
 
@@ -94,10 +94,10 @@ void Session::Report(int finished) {
   sink_.Report(progress_);
 }
 
-DifferenceOptions Session::HowToShowDifferences() const {
+binary::DifferenceOptions Session::HowToShowDifferences() const {
   const auto path = setup_.runner.variables.find("PATH");
   return {.search_path = path != setup_.runner.variables.end() ? path->second : "",
           .runtime_folder = runner_->runtime().folder};
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,10 +9,10 @@
 #include "compiler_core/binary/difference.h"
 #include "compiler_core/engine.h"
 #include "compiler_core/explain/lab/lab.h"
-#include "compiler_core/workflows/common/request.h"
 #include "compiler_core/run/scratch_keeper.h"
+#include "compiler_core/workflows/common/request.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Files of the tree, each with where another lies that every run sees in its place.
 using StandIns = std::map<std::string, std::string>;
@@ -36,10 +36,10 @@ class Session : public Runner {
 
   // Infinite without a budget.
   absl::Duration TimeLeft() const { return deadline_ - absl::Now(); }
-  DifferenceOptions HowToShowDifferences() const;
+  binary::DifferenceOptions HowToShowDifferences() const;
 
   Setup& setup() { return setup_; }
-  Lab& lab() { return *lab_; }
+  explain::Lab& lab() { return *lab_; }
   const LocalRunner& runner() const { return *runner_; }
 
  private:
@@ -54,10 +54,10 @@ class Session : public Runner {
   const absl::Time deadline_;
   std::unique_ptr<LocalRunner> runner_;
   std::unique_ptr<ScratchKeeper> keeper_;
-  std::unique_ptr<Lab> lab_;  // After `runner_`, since its runs have to go first.
+  std::unique_ptr<explain::Lab> lab_;  // After `runner_`, since its runs have to go first.
 
   absl::Mutex mutex_;
   v1::Progress progress_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

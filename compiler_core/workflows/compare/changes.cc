@@ -9,7 +9,7 @@
 #include "base/edit_script.h"
 #include "compiler_core/trace/divergence.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Names = std::vector<std::string_view>;
@@ -149,4 +149,4 @@ std::optional<v1::Comparison::Unit> ChangesOfUnit(
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

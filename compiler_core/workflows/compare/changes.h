@@ -8,10 +8,10 @@
 
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // For each check: the unit as its distinct runs have it, at least once. Nothing if all are alike.
 std::optional<v1::Comparison::Unit> ChangesOfUnit(
     const std::array<std::vector<const v1::Unit*>, 2>& sides);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -1,5 +1,3 @@
-#include "compiler_core/engine.h"
-
 #include <algorithm>
 #include <array>
 #include <deque>
@@ -9,12 +7,13 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "compiler_core/binary/arrays.h"
+#include "compiler_core/engine.h"
 #include "compiler_core/workflows/compare/changes.h"
 #include "proto/messages.h"
-#include "catalog/catalog.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Runs = std::vector<const v1::Run*>;
@@ -124,7 +123,8 @@ class Comparer {
         return sides[side].digests.size() > 1 || sides[side].runs < runs[side].size();
       };
       // The driver compiles only where there is a GPU.
-      if ((sides[0].runs == 0 || sides[1].runs == 0) && AnyProbeLists(&Manifest::gpu_outputs, path)) {
+      if ((sides[0].runs == 0 || sides[1].runs == 0) &&
+          AnyProbeLists(&Manifest::gpu_outputs, path)) {
         result_.add_notes(
             absl::StrCat("not compared, since only one host has a GPU for it: ", path));
         continue;
@@ -146,11 +146,11 @@ class Comparer {
   }
 
   absl::Status CompareContents(const std::string& path, const std::array<Versions, 2>& sides) {
-    std::optional<ArrayDifference> arrays;
-    if (IsArrayName(path) && !sides[0].blob.empty() && !sides[1].blob.empty()) {
+    std::optional<binary::ArrayDifference> arrays;
+    if (binary::IsArrayName(path) && !sides[0].blob.empty() && !sides[1].blob.empty()) {
       ASSIGN_OR_RETURN(const std::string first, blobs_(sides[0].blob));
       ASSIGN_OR_RETURN(const std::string second, blobs_(sides[1].blob));
-      arrays = CompareArrays(first, second);
+      arrays = binary::CompareArrays(first, second);
     }
     const std::string words =
         arrays && !arrays->lines.empty() ? arrays->lines[0] : "its bytes differ";
@@ -272,4 +272,4 @@ absl::StatusOr<v1::Comparison> CompareChecks(const v1::Check& first, const v1::C
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

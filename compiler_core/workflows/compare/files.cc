@@ -1,4 +1,4 @@
-#include "compiler_core/engine.h"
+#include "base/files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,15 +8,15 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/binary/difference.h"
+#include "compiler_core/engine.h"
 #include "compiler_core/run/supervised.h"
 #include "compiler_core/trace/content_digest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using Pair = std::array<std::string, 2>;
@@ -32,7 +32,7 @@ absl::StatusOr<ContentDigest> DigestOf(const std::string& path) {
 
 class PathComparer {
  public:
-  PathComparer(uint64_t ulp, DifferenceOptions options, v1::Comparison& result)
+  PathComparer(uint64_t ulp, binary::DifferenceOptions options, v1::Comparison& result)
       : ulp_(ulp), options_(std::move(options)), result_(result) {}
 
   // `name` is empty at the top, where links are followed.
@@ -84,12 +84,14 @@ class PathComparer {
       return Add(name, "its bytes differ; a file of over 2 GiB is not opened");
     ASSIGN_OR_RETURN(const std::string first, ReadFile(paths[0]));
     ASSIGN_OR_RETURN(const std::string second, ReadFile(paths[1]));
-    if (const auto arrays = IsArrayName(name) ? CompareArrays(first, second) : std::nullopt;
+    if (const auto arrays =
+            binary::IsArrayName(name) ? binary::CompareArrays(first, second) : std::nullopt;
         arrays && arrays->IsWithin(ulp_)) {
       result_.add_notes(ValidUtf8(absl::StrCat(name, " is within --ulp ", ulp_)));
       return absl::OkStatus();
     }
-    const std::vector<std::string> lines = DescribeDifference(first, second, options_).summary;
+    const std::vector<std::string> lines =
+        binary::DescribeDifference(first, second, options_).summary;
     for (const std::string& line : lines) RETURN_IF_ERROR(Add(name, line));
     return lines.empty() ? Add(name, "its bytes differ") : absl::OkStatus();
   }
@@ -102,7 +104,7 @@ class PathComparer {
   }
 
   const uint64_t ulp_;
-  const DifferenceOptions options_;
+  const binary::DifferenceOptions options_;
   v1::Comparison& result_;
 };
 
@@ -111,10 +113,10 @@ class PathComparer {
 absl::StatusOr<v1::Comparison> ComparePaths(const std::string& first, const std::string& second,
                                             uint64_t ulp, const std::string& search_path) {
   ASSIGN_OR_RETURN(const RuntimeFiles runtime, RuntimeFiles::Locate());
-  const DifferenceOptions options{.search_path = search_path,
-                                  .runtime_folder = runtime.folder,
-                                  .every_part = true,
-                                  .time_limit = std::chrono::minutes(5)};
+  const binary::DifferenceOptions options{.search_path = search_path,
+                                          .runtime_folder = runtime.folder,
+                                          .every_part = true,
+                                          .time_limit = std::chrono::minutes(5)};
   v1::Comparison result;
   RETURN_IF_ERROR(PathComparer(ulp, options, result).Compare({first, second}, ""));
   std::set<std::string_view> differing;
@@ -128,4 +130,4 @@ absl::StatusOr<v1::Comparison> ComparePaths(const std::string& first, const std:
   return result;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

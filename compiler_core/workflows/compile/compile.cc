@@ -15,18 +15,18 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "compiler_core/workflows/check/checker.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/workflows/compile/lookups.h"
-#include "compiler_core/workflows/compile/plain_run.h"
+#include "compiler_core/probes/probe.h"
+#include "compiler_core/trace/wire.h"
+#include "compiler_core/workflows/check/checker.h"
 #include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/masking_sink.h"
 #include "compiler_core/workflows/common/recorder.h"
+#include "compiler_core/workflows/compile/lookups.h"
+#include "compiler_core/workflows/compile/plain_run.h"
 #include "compiler_core/workflows/targets/requests.h"
-#include "compiler_core/trace/wire.h"
-#include "compiler_core/probes/probe.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr uint32_t kUsualRuns = 2;
@@ -112,7 +112,7 @@ struct Checked {
 };
 
 // Such a file's name is made up anew in each run, so no later step can be waiting for it.
-std::set<std::string> FindStrays(const Evidence& evidence, const PlainRun& plain) {
+std::set<std::string> FindStrays(const explain::Evidence& evidence, const PlainRun& plain) {
   std::set<std::string> strays;
   for (const auto& [path, output] : plain.compared) {
     std::string_view top = path;
@@ -162,7 +162,7 @@ class Compiler {
     Checked checked;
     MaskingSink masking(request, sink_);
     checked.check = CheckOnce(request, masking, cancelled_, {},
-                              [&](const Evidence& evidence, Session& session) {
+                              [&](const explain::Evidence& evidence, Session& session) {
                                 const RunTrace& trace = evidence.runs[0]->trace;
                                 checked.remedies = RemediesFor(trace);
                                 checked.strays = FindStrays(evidence, plain);
@@ -174,7 +174,8 @@ class Compiler {
     return checked;
   }
 
-  static absl::Status TryFileTimes(const Evidence& evidence, Session& session, Checked& checked) {
+  static absl::Status TryFileTimes(const explain::Evidence& evidence, Session& session,
+                                   Checked& checked) {
     if (!AllAgree(evidence.rules, evidence.runs)) return absl::OkStatus();
     const uint64_t older = session.lab().source().Varied(Dimension::kFileTime, 1);
     const RunRequest aged{
@@ -280,4 +281,4 @@ absl::StatusOr<Compiled> Compile(const v1::CompileRequest& request, CheckSink& s
   return Compiler(request, sink, cancelled).Compile();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

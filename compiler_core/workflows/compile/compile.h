@@ -7,11 +7,11 @@
 #include "compiler_core/engine.h"
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Compiles on this machine's files, in a private view, and checks the artifacts. Their content goes
 // to `sink`. NOT_FOUND means that the compiler is missing.
 absl::StatusOr<Compiled> Compile(const v1::CompileRequest& request, CheckSink& sink,
                                  const std::atomic<bool>& cancelled);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using lookup_log::Kind;
@@ -138,4 +138,4 @@ CompileEffects FindEffects(std::span<const LookupRecord> records, const RunRecor
   return effects;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -12,10 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/workflows/compile/lookups.h"
 #include "compiler_core/run/runner.h"
+#include "compiler_core/workflows/compile/lookups.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct CompileEffects {
   // In the order in which to repeat them, and without the content of regular files.
@@ -30,4 +30,4 @@ struct CompileEffects {
 CompileEffects FindEffects(std::span<const LookupRecord> records, const RunRecord& run,
                            const RunSurroundings& surroundings);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

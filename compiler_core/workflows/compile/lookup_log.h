@@ -8,7 +8,7 @@
 // Records come in the order of the events. A program's repeated lookups are logged once. This
 // header needs libc alone.
 
-namespace lockstep::lookup_log {
+namespace lockstep::engine::lookup_log {
 
 enum class Kind : char {
   // The records that follow are of processes that run this program.
@@ -58,4 +58,4 @@ enum class Kind : char {
 // liblockstep_getenv.so sends a record by calling access() on this prefix and the record.
 inline constexpr char kReportPrefix[] = "/proc/self/lockstep-report/";
 
-}  // namespace lockstep::lookup_log
+}  // namespace lockstep::engine::lookup_log

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "proto/files.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using lookup_log::Kind;
@@ -175,4 +175,4 @@ std::string ChangedInput(const v1::CompileResult& result, absl::Time start) {
   return "";
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -16,7 +16,7 @@
 #include "compiler_core/workflows/compile/records.h"
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // What the traced run was like.
 struct RunSurroundings {
@@ -35,4 +35,4 @@ void AddAssumptions(std::span<const LookupRecord> records, const RunSurroundings
 // An assumed regular file that has changed since `start`. Empty if there is none.
 std::string ChangedInput(const v1::CompileResult& result, absl::Time start);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -1,11 +1,10 @@
-#include "compiler_core/engine.h"
-
 #include <algorithm>
 
+#include "compiler_core/engine.h"
 #include "compiler_core/workflows/common/masking_sink.h"
 #include "compiler_core/workflows/compile/compile.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr char kHoldsSecret[] = "what it wrote or printed holds a secret, which is not stored";
@@ -47,4 +46,4 @@ absl::StatusOr<Compiled> CompileWithoutSecrets(const v1::CompileRequest& request
   return compiled;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

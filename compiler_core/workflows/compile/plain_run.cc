@@ -14,15 +14,15 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/judge/units.h"
-#include "compiler_core/workflows/compile/effects.h"
-#include "compiler_core/workflows/compile/variable_use.h"
 #include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/common/session.h"
+#include "compiler_core/workflows/compile/effects.h"
+#include "compiler_core/workflows/compile/variable_use.h"
 #include "proto/compile_command.h"
 #include "proto/files.h"
 #include "proto/masking.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr char kLogName[] = "/lookups";
@@ -222,4 +222,4 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
   return plain;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

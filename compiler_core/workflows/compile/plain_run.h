@@ -9,7 +9,7 @@
 #include "compiler_core/engine.h"
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // A compile as the user would have run it, with nothing varied or held still. It runs in a private
 // view and is traced, so that its inputs and its effects are known before any is made real.
@@ -35,4 +35,4 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
 // A glob that matches this path alone.
 std::string LiteralGlob(std::string_view path);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

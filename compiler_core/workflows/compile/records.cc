@@ -2,10 +2,10 @@
 
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "re2/re2.h"
 #include "catalog/catalog.h"
+#include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // A toolchain may put any prefix before a tool's name, as in musl-gcc or llvm-ar.
@@ -46,4 +46,4 @@ bool IsPseudoFile(std::string_view path) {
          (IsWithin(path, "/dev") && !IsWithin(path, "/dev/shm"));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

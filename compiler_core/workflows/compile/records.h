@@ -8,7 +8,7 @@
 
 #include "compiler_core/workflows/compile/lookup_log.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // How much can be assumed about a program's use of what it looks at.
 enum class ToolRole : uint8_t {
@@ -37,4 +37,4 @@ std::vector<LookupRecord> ParseLookupLog(std::string_view log);
 // reached an output, the runs would differ.
 bool IsPseudoFile(std::string_view path);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

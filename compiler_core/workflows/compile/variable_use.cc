@@ -13,7 +13,7 @@
 #include "proto/files.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using lookup_log::Kind;
@@ -157,4 +157,4 @@ void AddVariableUse(std::span<const LookupRecord> records, const v1::CompileRequ
   std::move(use).MoveTo(request, result);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

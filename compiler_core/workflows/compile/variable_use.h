@@ -13,10 +13,10 @@
 #include "compiler_core/workflows/compile/records.h"
 #include "proto/compile.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Sets `variables`, `reads_all_variables` and `asks_about_machine`.
 void AddVariableUse(std::span<const LookupRecord> records, const v1::CompileRequest& request,
                     v1::CompileResult& result);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -10,13 +10,13 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
+#include "compiler_core/engine.h"
 #include "compiler_core/probes/llvm/guest/compiler.h"
 #include "compiler_core/probes/pipelines/toolchain.h"
-#include "compiler_core/engine.h"
 #include "compiler_core/workflows/common/session.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr char kNamespaces[] =
@@ -180,4 +180,4 @@ std::vector<Ability> SurveyMachine(const std::string& directory,
   return Surveyor(directory, environment).Survey();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -1,5 +1,3 @@
-#include "compiler_core/engine.h"
-
 #include <algorithm>
 #include <optional>
 
@@ -7,10 +5,11 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/engine.h"
 #include "compiler_core/judge/judge.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using v1::Check;
@@ -265,4 +264,4 @@ absl::StatusOr<Check> MergeParts(const v1::CheckRequest& request, std::span<cons
   return Merger(request, parts, blobs, sink).Merge();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 #include "compiler_core/workflows/targets/requests.h"
 #include "compiler_core/workflows/targets/targets.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // What a finding says, in words that stay the same while the input shrinks.
@@ -108,4 +108,4 @@ std::unique_ptr<Oracle> NewCheckOracle(Session& session, const ReduceRequest& re
   return std::make_unique<CheckOracle>(session, request, sink, cancelled);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

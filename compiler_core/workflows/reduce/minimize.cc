@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kDeepestBlock = 16;
@@ -140,4 +140,4 @@ std::string MinimizePipeline(std::string_view pipeline, Holds holds) {
   return Tidy(minimizer.Text());
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

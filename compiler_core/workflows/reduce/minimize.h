@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 using Holds = absl::FunctionRef<bool(const std::string&)>;
 using Stopped = absl::FunctionRef<bool()>;
@@ -19,4 +19,4 @@ std::string MinimizeLines(std::string_view text, Holds holds, Stopped stopped);
 // For a pipeline of LLVM or MLIR, such as "function(sroa,gvn<pre>),globaldce".
 std::string MinimizePipeline(std::string_view pipeline, Holds holds);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

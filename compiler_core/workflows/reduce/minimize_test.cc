@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 TEST(MinimizeTest, KeepsJustTheLinesThatAreNeededAndTheirBraces) {
@@ -54,4 +54,4 @@ TEST(MinimizeTest, CutsAPipelineAndItsEmptyGroups) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

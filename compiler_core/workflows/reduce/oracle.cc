@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 absl::Status FindingDoesNotShow() {
   return absl::FailedPreconditionError(
@@ -40,4 +40,4 @@ absl::StatusOr<std::shared_ptr<const Job>> JobFor(const Candidate& candidate, Se
   return job;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

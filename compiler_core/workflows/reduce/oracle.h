@@ -8,7 +8,7 @@
 #include "compiler_core/workflows/common/session.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct Candidate {
   auto operator<=>(const Candidate&) const = default;
@@ -60,4 +60,4 @@ absl::StatusOr<StandIns> StandInsFor(const Candidate& candidate, Session& sessio
 absl::StatusOr<std::shared_ptr<const Job>> JobFor(const Candidate& candidate, Session& session,
                                                   const ReduceRequest& request);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

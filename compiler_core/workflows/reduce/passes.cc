@@ -9,7 +9,7 @@
 #include "compiler_core/workflows/reduce/minimize.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // The passes that "-O2" or "-passes=default<O2>" stands for. Empty if opt does not say.
@@ -53,4 +53,4 @@ std::vector<std::string> CutPasses(std::vector<std::string> command, const std::
   return command;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -15,7 +15,7 @@
 #include "compiler_core/workflows/reduce/trial_meter.h"
 #include "compiler_core/workflows/targets/requests.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr uintmax_t kLargestInput = 256 << 20;
@@ -187,4 +187,4 @@ absl::StatusOr<Reduction> Reduce(const ReduceRequest& request, CheckSink& sink,
   return Shrinker(request, *session, *oracle, meter).Shrink();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

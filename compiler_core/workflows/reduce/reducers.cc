@@ -17,7 +17,7 @@
 #include "compiler_core/probes/pipelines/toolchain.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // Each question has a folder and a pipe of its own, so a test that is killed confuses no other.
@@ -101,4 +101,4 @@ absl::Status RunReducer(const Reducer& reducer, const std::string& folder,
                                        : absl::AbortedError(absl::StrCat(reducer.name, " failed"));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "compiler_core/workflows/reduce/minimize.h"
 #include "base/variables.h"
+#include "compiler_core/workflows/reduce/minimize.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct Reducer {
   // As its package names it.
@@ -31,4 +31,4 @@ absl::Status RunReducer(const Reducer& reducer, const std::string& folder,
                         const std::string& input_name, const std::string& content,
                         Variables variables, Holds holds, absl::FunctionRef<bool()> stopped);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

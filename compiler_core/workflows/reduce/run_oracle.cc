@@ -3,14 +3,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "compiler_core/workflows/check/detection.h"
+#include "compiler_core/engine.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/lab/unit_job.h"
-#include "compiler_core/engine.h"
+#include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/reduce/oracle.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kMostValuesToTry = 8;
@@ -38,7 +38,7 @@ class RunOracle : public Oracle {
  private:
   bool is_failure() const { return wanted_.kind() != v1::Finding::OUTPUT_DIFFERS; }
   std::vector<std::vector<Conditions>> ConditionsToTry() const;
-  Lab NewLab() const {
+  explain::Lab NewLab() const {
     return {session_, session_.setup().source, std::bind_front(&Session::AnnounceBatch, &session_)};
   }
   // What the runs show, in words that stay the same while the input shrinks.
@@ -94,14 +94,13 @@ absl::StatusOr<std::set<std::string>> RunOracle::Symptoms(const Candidate& candi
   ASSIGN_OR_RETURN(const std::shared_ptr<const Job> job, JobFor(candidate, session_, request_));
   std::vector<RunRequest> requests;
   for (const Conditions& conditions : conditions_)
-    requests.push_back(
-        {.job = job, .conditions = conditions, .directives = {.full_trace = true}});
+    requests.push_back({.job = job, .conditions = conditions, .directives = {.full_trace = true}});
   ASSIGN_OR_RETURN(const std::vector<Run> runs, session_.RunAll(requests));
   std::set<std::string> symptoms;
   if (is_failure()) {
     if (runs[0]->succeeded()) return symptoms;
-    Lab lab = NewLab();
-    ASSIGN_OR_RETURN(const Finding failure, ExplainFailure(job, *runs[0], &lab));
+    explain::Lab lab = NewLab();
+    ASSIGN_OR_RETURN(const Finding failure, explain::ExplainFailure(job, *runs[0], &lab));
     if (KindOf(failure.kind) == wanted_.kind() && failure.blame.stage == wanted_.stage())
       symptoms.insert(absl::StrCat("failure: ", ComplaintOf(failure)));
     return symptoms;
@@ -109,7 +108,8 @@ absl::StatusOr<std::set<std::string>> RunOracle::Symptoms(const Candidate& candi
   OutputRules rules = session_.setup().rules;
   rules.Reconcile(runs);
   if (AllAgree(rules, runs)) return symptoms;
-  ASSIGN_OR_RETURN(const std::vector<Finding> findings, LocateDifferences({job, rules, runs}));
+  ASSIGN_OR_RETURN(const std::vector<Finding> findings,
+                   explain::LocateDifferences({job, rules, runs}));
   for (const Finding& finding : findings) {
     if (finding.message.empty() == wanted_.message().empty()) symptoms.insert(finding.blame.stage);
   }
@@ -127,17 +127,17 @@ absl::StatusOr<bool> RunOracle::Shows(const Candidate& candidate) {
 
 absl::StatusOr<bool> RunOracle::Confirm(const Candidate& candidate, Reduction& reduction) {
   ASSIGN_OR_RETURN(const std::shared_ptr<const Job> job, JobFor(candidate, session_, request_));
-  Lab lab = NewLab();
+  explain::Lab lab = NewLab();
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(job, conditions_, ""));
   OutputRules rules = session_.setup().rules;
   rules.Reconcile(runs);
-  const Evidence evidence{job, rules, runs};
+  const explain::Evidence evidence{job, rules, runs};
   std::vector<Finding> findings;
   if (is_failure() && !runs[0]->succeeded()) {
-    ASSIGN_OR_RETURN(findings.emplace_back(), ExplainFailure(job, *runs[0], &lab));
+    ASSIGN_OR_RETURN(findings.emplace_back(), explain::ExplainFailure(job, *runs[0], &lab));
   } else if (!AllAgree(rules, runs)) {
-    ASSIGN_OR_RETURN(findings, wanted_.pending() ? LocateDifferences(evidence)
-                                                 : ExplainDifferences(evidence, lab));
+    ASSIGN_OR_RETURN(findings, wanted_.pending() ? explain::LocateDifferences(evidence)
+                                                 : explain::ExplainDifferences(evidence, lab));
   }
   const auto same = std::ranges::find_if(findings, [&](const Finding& finding) {
     return KindOf(finding.kind) == wanted_.kind() && finding.blame.stage == wanted_.stage() &&
@@ -166,4 +166,4 @@ std::unique_ptr<Oracle> NewRunOracle(Session& session, const ReduceRequest& requ
   return std::make_unique<RunOracle>(session, request);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // The first call that parts two runs, or the last that leaves one in ruins.
@@ -68,9 +68,10 @@ absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
                    RunUnder(session, watched, {conditions.data(), 1}));
 
   const std::string folder = session.setup().runner.tree + "/lockstep-reproducer";
-  Job alone{.command = {runs[0]->reports.calls.at(*guilty).interpreter, folder + "/" + kSavedScript},
-            .directory = job.directory,
-            .set = job.set};
+  Job alone{
+      .command = {runs[0]->reports.calls.at(*guilty).interpreter, folder + "/" + kSavedScript},
+      .directory = job.directory,
+      .set = job.set};
   for (const char* name : {kSavedSdfg, kSavedScript}) {
     const std::string& saved = alone.inputs[folder + "/" + name] = saving[0]->folder + "/" + name;
     absl::StatusOr<std::string> content = ReadFile(saved);
@@ -92,4 +93,4 @@ absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
   return absl::OkStatus();
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -6,7 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/text.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // A rule of thumb: large cuts come first and cheaply, and most trials go into the last few lines.
@@ -39,4 +39,4 @@ void TrialMeter::Report(std::string_view smallest) const {
   report_(progress);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

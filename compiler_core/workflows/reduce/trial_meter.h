@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // The progress of a reduction. While it shrinks, that counts trials, and not their runs.
 class TrialMeter {
@@ -34,4 +34,4 @@ class TrialMeter {
   int64_t trials_ = 0;
 };
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

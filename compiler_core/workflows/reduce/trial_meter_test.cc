@@ -6,7 +6,7 @@
 #include "absl/time/clock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 class TrialMeterTest : public testing::Test {
@@ -41,4 +41,4 @@ TEST_F(TrialMeterTest, PassesOnRunsOnlyOutsideTheCount) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::engine

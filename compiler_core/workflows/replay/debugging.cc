@@ -6,7 +6,7 @@
 #include "compiler_core/workflows/targets/requests.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // What has to come between the debugger's own options and the program.
@@ -38,4 +38,4 @@ absl::StatusOr<int> DebugRun(const v1::CheckRequest& request, const std::string&
   return runs[0]->exit_code;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -1,5 +1,3 @@
-#include "compiler_core/engine.h"
-
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,12 +10,13 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "compiler_core/workflows/common/recorder.h"
+#include "compiler_core/engine.h"
 #include "compiler_core/run/conditions.h"
 #include "compiler_core/run/moved_tree.h"
+#include "compiler_core/workflows/common/recorder.h"
 #include "proto/messages.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr size_t kMostNames = 5;
@@ -244,4 +243,4 @@ Replayed JudgeReplay(const v1::Check& check, const std::vector<int>& runs, const
   return replayed;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -13,7 +13,7 @@
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/workflows/targets/requests.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kMostDifferences = 8;
@@ -146,9 +146,9 @@ class MismatchFinder {
     for (const auto& [name, array] : own_.product.arrays) {
       const auto* twin = TwinIn(other_.product.arrays, name);
       if (twin == nullptr || *twin == array) continue;
-      const ArrayDifference difference =
-          CompareArrays(array, *twin)
-              .value_or(ArrayDifference{{"it is no array that can be read"}, std::nullopt});
+      const binary::ArrayDifference difference =
+          binary::CompareArrays(array, *twin)
+              .value_or(binary::ArrayDifference{{"it is no array that can be read"}, std::nullopt});
       if (difference.IsWithin(own_.request.ulp())) continue;
       Add(name, "run time",
           absl::StrCat("the results differ by more than --ulp ", own_.request.ulp()),
@@ -299,4 +299,4 @@ absl::StatusOr<Findings> FindMismatches(std::span<const TargetResult> results) {
                    "', as target-independent says; 'lockstep show --stages' lists them"));
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

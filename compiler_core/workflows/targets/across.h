@@ -7,7 +7,7 @@
 
 #include "compiler_core/workflows/targets/product.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 struct TargetResult {
   const std::string& name() const { return request.targets(0); }
@@ -28,4 +28,4 @@ absl::StatusOr<std::vector<v1::Finding>> FindMismatches(std::span<const TargetRe
 v1::Finding FindingAcross(const TargetResult& first, const TargetResult& second,
                           std::string_view unit, std::string_view stage);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -9,7 +9,7 @@
 #include "compiler_core/judge/judge.h"
 #include "compiler_core/workflows/targets/requests.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using v1::Check;
@@ -188,4 +188,4 @@ Check MergeTargets(Check outline, std::span<const TargetResult> results,
   return whole;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 
 #include "compiler_core/workflows/targets/across.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Adds one target's findings to the check of all. Its runs begin at `first_run` there.
 void AddFindings(const v1::Check& own, const std::string& target, int first_run, v1::Check& whole);
@@ -14,4 +14,4 @@ void AddFindings(const v1::Check& own, const std::string& target, int first_run,
 v1::Check MergeTargets(v1::Check outline, std::span<const TargetResult> results,
                        std::vector<v1::Finding> across);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 using v1::Kernel;
@@ -120,4 +120,4 @@ std::vector<v1::Finding> FindOtherNumerics(std::span<const TargetResult> results
   return findings;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -7,7 +7,7 @@
 
 #include "compiler_core/workflows/targets/across.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // Compiles for a target again, with a change, and reads its kernels. Empty if it was not tried to
 // its end, as when the budget is spent.
@@ -17,4 +17,4 @@ using Recompile = std::function<std::optional<v1::Target>(const TargetResult&, c
 std::vector<v1::Finding> FindOtherNumerics(std::span<const TargetResult> results,
                                            const Recompile& recompile);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

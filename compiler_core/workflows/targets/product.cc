@@ -13,10 +13,10 @@
 #include "compiler_core/binary/kernels.h"
 #include "compiler_core/judge/stored_trace.h"
 #include "compiler_core/judge/units.h"
-#include "google/protobuf/util/message_differencer.h"
 #include "compiler_core/probes/probe.h"
+#include "google/protobuf/util/message_differencer.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr uint64_t kLargestRead = uint64_t{1} << 30;
@@ -30,7 +30,7 @@ void Append(const v1::Unit& more, v1::Unit& unit) {
   unit.mutable_stage_digests()->MergeFrom(more.stage_digests());
 }
 
-absl::Status AddCompilations(const Evidence& evidence, const RunTrace& trace,
+absl::Status AddCompilations(const explain::Evidence& evidence, const RunTrace& trace,
                              const std::string& source, Product& product) {
   const std::string& directory = evidence.job->directory;
   ASSIGN_OR_RETURN(auto units, UnitsOf(trace, evidence.rules.program_names(), directory));
@@ -122,7 +122,7 @@ void KeepOwnKernels(const std::string& target, Product& product) {
 
 }  // namespace
 
-absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& session,
+absl::StatusOr<Product> TakeProduct(const explain::Evidence& evidence, const Session& session,
                                     const std::string& source) {
   Product product;
   const auto first = std::ranges::find_if(evidence.runs, &RunRecord::succeeded);
@@ -141,14 +141,15 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
           absl::StrCat(name, " is over 1 GiB, and was not compared across targets"));
       continue;
     }
-    if (!IsArrayName(name) && !seen.insert(output.file.digest.low).second) continue;
+    if (!binary::IsArrayName(name) && !seen.insert(output.file.digest.low).second) continue;
     absl::StatusOr<std::string> content = ReadContent(output.file);
     // What a compiler deleted again is kept only up to a limit.
     if (!content.ok() && output.passing) continue;
     RETURN_IF_ERROR(content.status());
-    if (IsArrayName(name)) {
+    if (binary::IsArrayName(name)) {
       product.arrays[name] = *std::move(content);
-    } else if (auto found = ReadKernels(*content, session.HowToShowDifferences()); found.ok()) {
+    } else if (auto found = binary::ReadKernels(*content, session.HowToShowDifferences());
+               found.ok()) {
       AddKernels(*std::move(found), name, product.code);
     } else {
       product.notes.push_back(
@@ -160,4 +161,4 @@ absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& ses
   return product;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/workflows/check/checker.h"
 #include "compiler_core/probes/probe.h"
+#include "compiler_core/workflows/check/checker.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // What one target's first successful run made, to be held against the other targets'.
 struct Product {
@@ -34,7 +34,7 @@ struct Product {
 };
 
 // `source` is that of a built-in pipeline, whose steps are then one compilation.
-absl::StatusOr<Product> TakeProduct(const Evidence& evidence, const Session& session,
+absl::StatusOr<Product> TakeProduct(const explain::Evidence& evidence, const Session& session,
                                     const std::string& source);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

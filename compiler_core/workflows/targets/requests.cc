@@ -7,12 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
+#include "base/runtime_files.h"
 #include "base/status_macros.h"
 #include "compiler_core/probes/pipelines/pipelines.h"
-#include "base/runtime_files.h"
 #include "re2/re2.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 constexpr int kMostTargets = 32;
@@ -95,4 +95,4 @@ bool IsMeantFor(const v1::CheckRequest& request, std::string_view name, const st
   return !ruled;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

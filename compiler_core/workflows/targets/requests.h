@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "proto/check.pb.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 inline bool HasTargets(const v1::CheckRequest& request) {
   return !request.targets().empty() || !request.source().empty();
@@ -21,4 +21,4 @@ bool IsMeantFor(const v1::CheckRequest& request, std::string_view name, const st
 
 bool MatchesName(const std::string& glob, std::string_view name);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

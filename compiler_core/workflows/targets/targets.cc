@@ -11,7 +11,7 @@
 #include "compiler_core/workflows/targets/numerics.h"
 #include "compiler_core/workflows/targets/requests.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 namespace {
 
 // What one target's check tells the sink of the whole.
@@ -112,7 +112,7 @@ class TargetChecker {
     TargetSink sink(sink_, result.name(), store_verdict);
     v1::Check own = CheckOnce(
         result.request, sink, cancelled_, stand_ins_,
-        [&](const Evidence& evidence, const Session& session) -> absl::Status {
+        [&](const explain::Evidence& evidence, const Session& session) -> absl::Status {
           ASSIGN_OR_RETURN(result.product, TakeProduct(evidence, session, request_.source()));
           return absl::OkStatus();
         });
@@ -130,9 +130,8 @@ class TargetChecker {
     if (!started.ok()) return std::nullopt;
     Session& session = **started;
     Setup& setup = session.setup();
-    const Trial trial[] = {{{.job = setup.job,
-                             .conditions = setup.source.Controlled(0),
-                             .change = remedy.change}}};
+    const explain::Trial trial[] = {
+        {{.job = setup.job, .conditions = setup.source.Controlled(0), .change = remedy.change}}};
     const absl::StatusOr<std::vector<Run>> runs = session.lab().Try(trial, "try: " + remedy.text);
     if (!runs.ok()) return std::nullopt;
     absl::StatusOr<Product> product =
@@ -205,4 +204,4 @@ v1::Check ExplainTargets(const v1::Check& check, const v1::CheckRequest& request
   return whole;
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -2,7 +2,7 @@
 
 #include "compiler_core/workflows/common/session.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 // RunCheck and ExplainCheck for a request with targets: each is checked in turn, then all are
 // compared.
@@ -11,4 +11,4 @@ v1::Check CheckTargets(const v1::CheckRequest& request, CheckSink& sink,
 v1::Check ExplainTargets(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
                          const std::atomic<bool>& cancelled);
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr std::string_view kBanner = "*** IR Dump ";
@@ -114,4 +114,4 @@ std::optional<BreakingPass> CodegenReader::Finish(const Verifier& verify) {
   return machine_fault_;
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

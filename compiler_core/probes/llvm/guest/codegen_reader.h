@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 struct BreakingPass {
   std::string pass;
@@ -64,4 +64,4 @@ class CodegenReader {
   bool is_machine_fault_here_ = false;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

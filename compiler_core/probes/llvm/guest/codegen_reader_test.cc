@@ -4,7 +4,7 @@
 
 #include "gtest/gtest.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 std::string Part(const std::string& body) { return "define void @f() {\n  " + body + "\n}\n"; }
@@ -68,4 +68,4 @@ TEST(CodegenReaderTest, HeedsTheMachineVerifierOnlyInTheFunctionThatFailed) {
 }
 
 }  // namespace
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -10,7 +10,7 @@
 
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr size_t kDeepestResponseFile = 8;
@@ -247,4 +247,4 @@ size_t CommandLine::CountSources() const {
   });
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

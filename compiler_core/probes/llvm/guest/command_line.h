@@ -7,7 +7,7 @@
 
 #include "compiler_core/probes/llvm/guest/compiler.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Answers questions about a call of opt, llc or clang, seeing through response files. It knows few
 // of their options, so each answer errs on the side that leaves the compile as it is.
@@ -54,4 +54,4 @@ class CommandLine {
   std::vector<std::string> words_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -6,7 +6,7 @@
 
 #include "compiler_core/probes/llvm/guest/elf_file.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr int kPluginVersion = 22;
@@ -55,4 +55,4 @@ bool CanDump(const Compiler& compiler) {
   return ElfFile(compiler.library).HasConstant("filter-passes");
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

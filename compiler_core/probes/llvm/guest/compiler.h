@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 enum class Tool : uint8_t { kOpt, kLlc, kClang };
 
@@ -27,4 +27,4 @@ bool CanLoadPlugin(const Compiler& compiler, const std::string& plugin);
 // Whether the compiler knows the options that make it dump its IR.
 bool CanDump(const Compiler& compiler);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

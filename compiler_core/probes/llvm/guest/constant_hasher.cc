@@ -7,7 +7,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using llvm::dyn_cast;
@@ -146,4 +146,4 @@ void ConstantHasher::ForgetAll() {
   unnamed_.clear();
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

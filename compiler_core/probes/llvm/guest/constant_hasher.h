@@ -15,7 +15,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Type.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 void AddInteger(const llvm::APInt& value, Digest& digest);
 
@@ -59,4 +59,4 @@ class ConstantHasher {
   llvm::DenseMap<const llvm::GlobalValue*, unsigned> unnamed_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -3,7 +3,7 @@
 #include "compiler_core/probes/llvm/guest/constant_hasher.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using llvm::dyn_cast;
@@ -101,4 +101,4 @@ void AddFields(const llvm::MDNode& node, Digest& digest) {
   }
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 uint64_t HashBytes(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
@@ -12,4 +12,4 @@ void Digest::Fold() {
   size_ = 1;
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

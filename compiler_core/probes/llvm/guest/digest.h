@@ -7,7 +7,7 @@
 
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 uint64_t HashBytes(std::string_view bytes);
 
@@ -57,4 +57,4 @@ inline SubjectDigests Extend(SubjectDigests before, SubjectDigests piece) {
           .shape = HashWords(before.shape, piece.shape)};
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

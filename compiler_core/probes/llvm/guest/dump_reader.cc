@@ -7,7 +7,7 @@
 #include "compiler_core/probes/llvm/guest/dump_text.h"
 #include "compiler_core/probes/llvm/guest/stage_names.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
@@ -224,4 +224,4 @@ void DumpReader::RecordDump(std::string_view title, const Dump& dump) {
   if (!function_.empty()) recorder_.After(pass, function_, depth, dump);
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -9,7 +9,7 @@
 #include "compiler_core/probes/llvm/guest/dump_recorder.h"
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Reads the standard error of a compiler that was given CommandLine::DumpOptions. What those
 // options caused goes into the trace, and the rest is handed back.
@@ -62,4 +62,4 @@ class DumpReader {
   std::string emitter_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -12,7 +12,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using ::testing::ElementsAre;
@@ -139,4 +139,4 @@ TEST(DumpTextTest, ShapeLeavesOutLocalNamesAndUseListOrder) {
 }
 
 }  // namespace
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -7,7 +7,7 @@
 #include "compiler_core/probes/llvm/guest/digest.h"
 #include "compiler_core/probes/llvm/guest/stage_names.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 void DumpRecorder::Before(const Dump& dump) {
   if (Knows("")) return;
@@ -73,4 +73,4 @@ void DumpRecorder::RecordRemovals(const Dump& dump) {
   }
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -8,7 +8,7 @@
 #include "compiler_core/probes/llvm/guest/dump_text.h"
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Turns dumps into the records of a trace.
 class DumpRecorder {
@@ -39,4 +39,4 @@ class DumpRecorder {
   std::map<std::string, Subject, std::less<>> subjects_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

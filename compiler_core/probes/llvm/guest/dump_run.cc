@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/dump_reader.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 // Set for the child of a driver that would have compiled in its own process.
@@ -109,4 +109,4 @@ void RunWithDumps(const TapCall& call, const Compiler& compiler, const CommandLi
   RunAsItIs(call);
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -6,7 +6,7 @@
 #include "compiler_core/probes/llvm/guest/compiler.h"
 #include "compiler_core/probes/tap/tap.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // The run's budget for dumps is kept in this file of its folder, as a count of bytes spent.
 inline constexpr char kDumpBudgetFile[] = "llvm-dump-bytes";
@@ -17,4 +17,4 @@ inline constexpr uint64_t kDumpBudget = 8 << 20;
 [[noreturn]] void RunWithDumps(const TapCall& call, const Compiler& compiler,
                                const CommandLine& command);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

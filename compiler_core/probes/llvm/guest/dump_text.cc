@@ -8,7 +8,7 @@
 
 #include "compiler_core/probes/llvm/guest/digest.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -182,4 +182,4 @@ SubjectDigests DigestText(std::string_view text, bool machine_code) {
   return digester.Finish();
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

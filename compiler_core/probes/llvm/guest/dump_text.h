@@ -9,7 +9,7 @@
 
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 inline constexpr std::string_view kModuleBegins = "; ModuleID = ";
 inline constexpr std::string_view kMachineCodeBegins = "# Machine code for function ";
@@ -36,4 +36,4 @@ Dump SplitDump(std::string_view text);
 // addresses are replaced by the order in which `text` first has them.
 SubjectDigests DigestText(std::string_view text, bool machine_code = false);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

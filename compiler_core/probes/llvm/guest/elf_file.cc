@@ -9,7 +9,7 @@
 
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 std::string_view Slice(std::string_view bytes, size_t offset, size_t size = std::string::npos) {
@@ -149,4 +149,4 @@ std::string FindLibrary(std::string_view library, const ElfFile& program, std::s
   return "";
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

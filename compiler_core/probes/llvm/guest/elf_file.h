@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // A mapped 64-bit ELF file, read through its sections. Anything else reads as empty.
 class ElfFile {
@@ -40,4 +40,4 @@ class ElfFile {
 // Where the dynamic loader will find `library` for the program at `path`. Empty if nowhere.
 std::string FindLibrary(std::string_view library, const ElfFile& program, std::string_view path);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -14,7 +14,7 @@
 #include "llvm/IR/Function.h"
 #include "llvm/IR/Module.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Digests the subjects of one module. A digest depends on its subject's content alone: not on
 // addresses, on other functions, or on what was hashed before.
@@ -52,4 +52,4 @@ class IrHasher {
 // The name of a synchronisation scope, whose number depends on which scopes came before it.
 uint64_t HashSyncScope(const llvm::LLVMContext& context, llvm::SyncScope::ID scope);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

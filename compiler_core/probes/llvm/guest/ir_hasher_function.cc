@@ -4,7 +4,7 @@
 #include "llvm/IR/DebugProgramInstruction.h"
 #include "llvm/IR/Instructions.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using llvm::cast;
@@ -168,4 +168,4 @@ uint64_t IrHasher::HashNamesAndUses() const {
   return digest.Finish();
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

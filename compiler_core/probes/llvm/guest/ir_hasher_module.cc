@@ -3,7 +3,7 @@
 #include "compiler_core/probes/llvm/guest/ir_hasher.h"
 #include "llvm/IR/Comdat.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using llvm::dyn_cast;
@@ -100,4 +100,4 @@ void IrHasher::AddGlobal(const llvm::GlobalValue& global, Digest& digest) {
   for (const llvm::Value* operand : global.operand_values()) digest.Add(HashOperand(operand));
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -16,7 +16,7 @@
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/raw_ostream.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 // A module in a context of its own, and all that the tests compare of it.
@@ -199,4 +199,4 @@ TEST(IrHasherTest, AFunctionDoesNotDependOnOthers) {
 }
 
 }  // namespace
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

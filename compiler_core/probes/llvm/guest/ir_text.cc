@@ -12,7 +12,7 @@
 #include "llvm/IR/ModuleSlotTracker.h"
 #include "llvm/Support/raw_ostream.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 // Gathers metadata nodes, to print them with all that they reach.
@@ -187,4 +187,4 @@ std::string ModuleText(const llvm::Module& module) {
   return text;
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -10,11 +10,11 @@
 #include "llvm/IR/Function.h"
 #include "llvm/IR/Module.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 std::string FunctionText(const llvm::Function& function);
 std::string MachineFunctionText(const llvm::MachineFunction& function);
 // The globals, and one line for each function.
 std::string ModuleText(const llvm::Module& module);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -12,7 +12,7 @@
 #include "llvm/IR/LegacyPassManagers.h"
 #include "llvm/PassInfo.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 // The place between two passes.
@@ -174,4 +174,4 @@ void ObserveLegacyPasses(llvm::legacy::PassManager& manager, Recorder& recorder)
   recorder.Running(weaver.emitter());
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

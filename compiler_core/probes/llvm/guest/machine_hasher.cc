@@ -14,7 +14,7 @@
 #include "llvm/MC/MCSymbol.h"
 #include "llvm/Support/raw_ostream.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using llvm::MachineOperand;
@@ -259,4 +259,4 @@ uint64_t MachineHasher::HashUses() const {
   return digest.Finish();
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -8,7 +8,7 @@
 #include "compiler_core/trace/stage_writer.h"
 #include "llvm/CodeGen/MachineFunction.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Digests machine IR. The exact digest adds the order of each virtual register's operands.
 class MachineHasher {
@@ -31,4 +31,4 @@ class MachineHasher {
   Numbering symbols_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -8,7 +8,7 @@
 #include "llvm/IR/Instruction.h"
 #include "llvm/IR/LLVMContext.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using llvm::dyn_cast;
@@ -140,4 +140,4 @@ uint64_t MetadataHasher::Summarise(const llvm::MDNode& node, int depth) {
   return digest.Finish();
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

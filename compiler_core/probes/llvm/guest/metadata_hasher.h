@@ -10,7 +10,7 @@
 #include "llvm/IR/Function.h"
 #include "llvm/IR/Metadata.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Whether a node describes the program outside `function`: a type, a file, the compile unit, or
 // another function.
@@ -64,4 +64,4 @@ class MetadataHasher {
   std::vector<uint64_t> kind_hashes_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Numbers objects from 1 in the order in which they are met, which takes addresses out of a
 // digest. It is refilled for every function after every pass, so clearing it costs nothing.
@@ -74,4 +74,4 @@ class Numbering {
   std::vector<Object> objects_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -14,7 +14,7 @@
 // A unit is recognised by the address of this, so it must be libLLVM's and not a copy.
 extern template struct llvm::Any::TypeId<const llvm::LazyCallGraph::SCC*>;
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 using Component = llvm::LazyCallGraph::SCC;
@@ -147,4 +147,4 @@ void ObservePasses(llvm::PassInstrumentationCallbacks& callbacks, Recorder& reco
       /*ToFront=*/true);
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -4,7 +4,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/PassInstrumentation.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Reports the passes of the new pass manager, which runs the middle end, to `recorder`.
 void ObservePasses(llvm::PassInstrumentationCallbacks& callbacks, Recorder& recorder);
@@ -13,4 +13,4 @@ void ObservePasses(llvm::PassInstrumentationCallbacks& callbacks, Recorder& reco
 // have been added, just before they run.
 void ObserveLegacyPasses(llvm::legacy::PassManager& manager, Recorder& recorder);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

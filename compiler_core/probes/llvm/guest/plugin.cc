@@ -18,7 +18,7 @@
   "_ZN4llvm11PassBuilder22registerModuleAnalysesERNS_15AnalysisManagerINS_6ModuleEJEEE"
 #define RUN_LEGACY_PASSES "_ZN4llvm6legacy11PassManager3runERNS_6ModuleE"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 [[gnu::visibility("default")]] void ConstructContext(llvm::LLVMContext* context) asm(
     CONTEXT_CONSTRUCTOR);
@@ -87,4 +87,4 @@ bool RunLegacyPasses(llvm::legacy::PassManager* manager, llvm::Module& module) {
   return changed;
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

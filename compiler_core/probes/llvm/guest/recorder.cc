@@ -8,7 +8,7 @@
 #include "compiler_core/probes/llvm/guest/stage_names.h"
 #include "llvm/IR/DiagnosticHandler.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 // A pipeline runs some 200 passes on each function, so at this size the walks take about 0.1 s.
@@ -175,4 +175,4 @@ void Recorder::Record(const Pass* pass, const llvm::Function* function, SubjectD
   }
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

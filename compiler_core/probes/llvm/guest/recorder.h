@@ -12,7 +12,7 @@
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/IR/Module.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Turns "this pass has ended" into the records of a trace, for both pass managers.
 // Use it under an UnseededHeap.
@@ -75,4 +75,4 @@ class Recorder {
   std::string last_variable_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

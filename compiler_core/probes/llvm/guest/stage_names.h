@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 inline constexpr std::string_view kFrontEnd = "front end";
 // These hold what a run of passes did to the module and no single pass could be blamed for.
@@ -38,4 +38,4 @@ inline bool IsContainer(std::string_view pass) {
          name.ends_with("RepeatedPass") || name == "ModuleInlinerWrapperPass";
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -11,13 +11,14 @@
 #include "compiler_core/probes/llvm/guest/verified_run.h"
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep {
+namespace lockstep::engine {
 
 void TapLlvm(TapCall call) {
   const std::optional<llvm_probe::Compiler> compiler = llvm_probe::IdentifyCompiler(call.resolved);
   if (!compiler) return;
   if (!llvm_probe::CommandLine(*compiler, call.arguments).MayCompile()) return;
-  if (!call.directives.target.empty()) AddTargetFlags(*compiler, call.directives.target, call.arguments);
+  if (!call.directives.target.empty())
+    AddTargetFlags(*compiler, call.directives.target, call.arguments);
   const llvm_probe::CommandLine command(*compiler, call.arguments);
   if (compiler->version != 0) {
     SendReport(call.run_folder, {"tool",
@@ -38,4 +39,4 @@ void TapLlvm(TapCall call) {
   call.Execute(call.arguments);
 }
 
-}  // namespace lockstep
+}  // namespace lockstep::engine

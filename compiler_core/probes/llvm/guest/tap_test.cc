@@ -12,13 +12,13 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "compiler_core/probes/llvm/guest/dump_run.h"
+#include "compiler_core/trace/directives.h"
 #include "compiler_core/trace/stage_reader.h"
 #include "compiler_core/trace/wire.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "compiler_core/trace/directives.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 namespace fs = std::filesystem;
@@ -353,4 +353,4 @@ TEST_P(DumpTest, NeverStopsACompileThatOverwritesItsInput) {
 }
 
 }  // namespace
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -6,7 +6,7 @@
 
 #include "compiler_core/probes/llvm/guest/command_line.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 void AddTargetFlags(const Compiler& compiler, const std::string& target,
                     std::vector<std::string>& arguments) {
@@ -56,4 +56,4 @@ void AddTargetFlags(const Compiler& compiler, const std::string& target,
   }
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

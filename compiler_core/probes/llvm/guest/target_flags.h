@@ -5,10 +5,10 @@
 
 #include "compiler_core/probes/llvm/guest/compiler.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Makes llc or clang compile for `target`, unless the arguments name a processor themselves.
 void AddTargetFlags(const Compiler& compiler, const std::string& target,
                     std::vector<std::string>& arguments);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

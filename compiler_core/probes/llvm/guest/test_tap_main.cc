@@ -10,14 +10,15 @@
 int main(int argc, char** argv) {
   const char* compiler = getenv("TEST_COMPILER");
   const char* runtime = getenv("TEST_RUNTIME");
-  const char* run = getenv(lockstep::wire::kRunVariable);
+  const char* run = getenv(lockstep::engine::wire::kRunVariable);
   if (compiler == nullptr || runtime == nullptr) return 2;
-  const lockstep::TapCall call = {.program = compiler,
-                                  .resolved = std::filesystem::canonical(compiler),
-                                  .arguments = {argv, argv + argc},
-                                  .run_folder = run != nullptr ? run : "",
-                                  .runtime_folder = runtime,
- .directives = lockstep::ReadDirectives(run != nullptr ? run : "")};
-  if (run != nullptr) lockstep::TapLlvm(call);
+  const lockstep::engine::TapCall call = {
+      .program = compiler,
+      .resolved = std::filesystem::canonical(compiler),
+      .arguments = {argv, argv + argc},
+      .run_folder = run != nullptr ? run : "",
+      .runtime_folder = runtime,
+      .directives = lockstep::engine::ReadDirectives(run != nullptr ? run : "")};
+  if (run != nullptr) lockstep::engine::TapLlvm(call);
   call.Execute(call.arguments);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 // Frequent passes of the default pipelines that kept their word when every pass was hashed, on
@@ -86,4 +86,4 @@ bool MayHaveChanged(std::string_view pass, bool preserved_all) {
   return !preserved_all || !std::ranges::binary_search(kTrusted, pass);
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -7,7 +7,7 @@
 #include "llvm/IR/Function.h"
 #include "llvm/IR/Module.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 // Describes use-lists without addresses, as permutations of the order in which the uses stand.
 class UseOrder {
@@ -38,4 +38,4 @@ class UseOrder {
   std::vector<const llvm::Value*> values_;
 };
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -6,14 +6,14 @@
 #include <cstdlib>
 #include <utility>
 
-#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/probes/llvm/guest/codegen_reader.h"
 #include "compiler_core/probes/llvm/guest/dump_run.h"
 #include "compiler_core/probes/llvm/guest/stage_names.h"
+#include "compiler_core/probes/tap/child.h"
 #include "compiler_core/trace/raw_file.h"
 #include "compiler_core/trace/stage_writer.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr int kFirstClangToVerifyEach = 17;
@@ -170,8 +170,7 @@ std::optional<int> VerifyOptimiser(const TapCall& call, const Compiler& compiler
              (compiler.version == 0 || compiler.version >= kFirstClangToVerifyEach)) {
     options = {"-llvm-verify-each", "-fdebug-pass-manager"};
   }
-  if (const auto& function = call.directives.capture;
-      function && !options.empty()) {
+  if (const auto& function = call.directives.capture; function && !options.empty()) {
     AddOptions(compiler.tool, {"-print-before-all", "-print-module-scope"}, options);
     if (!function->empty())
       AddOptions(compiler.tool, {"-filter-print-funcs=" + *function}, options);
@@ -225,4 +224,4 @@ void RunVerifyingEach(const TapCall& call, const Compiler& compiler, const Comma
   EndAs(*status, /*signal_as_code=*/false);
 }
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

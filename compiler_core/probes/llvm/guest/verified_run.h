@@ -3,7 +3,7 @@
 #include "compiler_core/probes/llvm/guest/command_line.h"
 #include "compiler_core/probes/tap/tap.h"
 
-namespace lockstep::llvm_probe {
+namespace lockstep::engine::llvm_probe {
 
 bool CanVerifyEach(const Compiler& compiler, const CommandLine& command);
 
@@ -13,4 +13,4 @@ bool CanVerifyEach(const Compiler& compiler, const CommandLine& command);
 [[noreturn]] void RunVerifyingEach(const TapCall& call, const Compiler& compiler,
                                    const CommandLine& command);
 
-}  // namespace lockstep::llvm_probe
+}  // namespace lockstep::engine::llvm_probe

@@ -6,7 +6,7 @@
 
 #include "compiler_core/workflows/compile/lookup_log.h"
 
-namespace lockstep::lookup_log {
+namespace lockstep::engine::lookup_log {
 
 inline constexpr int kNoArgument = -1;
 
@@ -99,4 +99,4 @@ inline constexpr Call kCalls[] = {
     {kIoUringSetup, Kind::kUnseen},
 };
 
-}  // namespace lockstep::lookup_log
+}  // namespace lockstep::engine::lookup_log

@@ -16,12 +16,12 @@
 
 namespace {
 
-using lockstep::lookup_log::Kind;
+using lockstep::engine::lookup_log::Kind;
 
 void Report(Kind kind, const char* text) {
   const int saved = errno;
   char path[512];
-  snprintf(path, sizeof path, "%s%c%s", lockstep::lookup_log::kReportPrefix,
+  snprintf(path, sizeof path, "%s%c%s", lockstep::engine::lookup_log::kReportPrefix,
            static_cast<char>(kind), text);
   syscall(SYS_faccessat, AT_FDCWD, path, F_OK);
   errno = saved;

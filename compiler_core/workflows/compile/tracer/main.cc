@@ -23,10 +23,10 @@
 #include <string>
 #include <vector>
 
-#include "compiler_core/workflows/compile/tracer/tracer.h"
 #include "compiler_core/trace/raw_file.h"
+#include "compiler_core/workflows/compile/tracer/tracer.h"
 
-namespace lockstep::lookup_log {
+namespace lockstep::engine::lookup_log {
 namespace {
 
 void Require(bool done, const char* action) {
@@ -127,9 +127,9 @@ class StandIn {
 }
 
 }  // namespace
-}  // namespace lockstep::lookup_log
+}  // namespace lockstep::engine::lookup_log
 
 int main(int count, char** arguments) {
   if (count < 7) return 2;
-  lockstep::lookup_log::Main({arguments + 1, static_cast<size_t>(count - 1)});
+  lockstep::engine::lookup_log::Main({arguments + 1, static_cast<size_t>(count - 1)});
 }

@@ -22,7 +22,7 @@
 
 #include "compiler_core/trace/raw_file.h"
 
-namespace lockstep::lookup_log {
+namespace lockstep::engine::lookup_log {
 namespace {
 
 constexpr size_t kNowhere = std::string::npos;
@@ -346,4 +346,4 @@ void Tracer::NoteStart(pid_t process) {
   }
 }
 
-}  // namespace lockstep::lookup_log
+}  // namespace lockstep::engine::lookup_log

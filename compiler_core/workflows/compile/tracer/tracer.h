@@ -18,7 +18,7 @@
 
 #include "compiler_core/workflows/compile/tracer/calls.h"
 
-namespace lockstep::lookup_log {
+namespace lockstep::engine::lookup_log {
 
 // Call this in the command's process, once it is being traced.
 bool InstallFilter();
@@ -70,4 +70,4 @@ class Tracer {
   bool unrepeatable_ = false;
 };
 
-}  // namespace lockstep::lookup_log
+}  // namespace lockstep::engine::lookup_log
