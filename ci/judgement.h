@@ -1,6 +1,12 @@
 #pragma once
 
-// Which findings a change brought, which its base has too, and which it fixed.
+// Decides whether a change passes in CI.
+//
+// Each check of the change (the head) is paired with the same check of its merge base. A finding of
+// the head is accepted if the suite file lists its ids, known if the base has it too, and new if
+// the base would have shown it and did not. Otherwise it is undecided. A finding that only the base
+// has is fixed. New and undecided findings fail the build; known ones do with `fail_on_known`, and
+// warnings only under --strict. findings/ defines when two findings are the same.
 
 #include <cstdint>
 #include <optional>
@@ -12,17 +18,17 @@
 
 namespace lockstep::ci {
 
-// A check of a change, and the same of its merge base.
+// A check of a change, and the same check of its merge base if there is one.
 struct CheckPair {
   v1::Check head;
   std::optional<v1::Check> base;
 };
 
-// Worst last.
+// Ordered from best to worst.
 enum class Outcome : uint8_t { kPassed, kCancelled, kError, kFailed };
 
 struct Judgement {
-  // In the order of a report.
+  // In the order in which reports list them.
   enum class Standing : uint8_t { kNew, kUndecided, kKnown, kFixed, kAccepted };
 
   struct Item {
@@ -31,29 +37,19 @@ struct Judgement {
     // Both point into the pairs that were judged.
     const v1::Check* check = nullptr;
     const v1::Finding* finding = nullptr;
-    // One for each of its sites, or else units. They stay the same when lines move.
+    // See findings/identity.h.
     std::vector<std::string> ids;
-    // Why it is undecided, or accepted.
+    // Why the finding is undecided, or the reason that the suite file gives for accepting it.
     std::string reason;
   };
 
   Outcome outcome = Outcome::kPassed;
-  // In a line, in Lockstep's own words alone.
+  // One line, such as "1 new, 2 known". It quotes no text from the command or the tree.
   std::string summary;
   // Most important first.
   std::vector<Item> items;
 };
 
 Judgement Judge(const std::vector<CheckPair>& pairs, const client::CiSettings& settings);
-
-// With kNotBuilt, an output that it reached was not written: that is up to date, or no part of the
-// build.
-enum class Presence : uint8_t { kThere, kGone, kCannotTell, kNotBuilt };
-
-// Whether a later check of the same work has that finding of an earlier one, counting from 0.
-Presence LookFor(const v1::Check& earlier, int finding, const v1::Check& later);
-
-// Whether it ran far enough to say what its commit does.
-bool CanBeBaseline(const v1::Check& check);
 
 }  // namespace lockstep::ci

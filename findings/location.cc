@@ -1,11 +1,11 @@
-#include "ci/location.h"
+#include "findings/location.h"
 
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
 #include "base/files.h"
 
-namespace lockstep::ci {
+namespace lockstep::findings {
 
 Location Locate(const v1::Check& check, std::string_view place) {
   Location location;
@@ -25,4 +25,4 @@ Location Locate(const v1::Check& check, std::string_view place) {
   return location;
 }
 
-}  // namespace lockstep::ci
+}  // namespace lockstep::findings
