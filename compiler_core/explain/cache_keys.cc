@@ -4,14 +4,13 @@
 #include <map>
 
 #include "compiler_core/explain/leads.h"
-#include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 
 namespace lockstep::engine::explain {
 namespace {
 
 std::vector<int> CodeOf(const RunTrace& trace, int program) {
-  std::vector<int> code = trace.processes[program].writes;
+  std::vector<int> code = trace.node(program).writes;
   std::erase_if(code, [&](int file) { return trace.files[file].is_key(); });
   return code;
 }
@@ -43,10 +42,10 @@ std::vector<Finding> FindKeyCollisions(const Evidence& evidence) {
     if (theirs == owners_code.end() || mine == code.end()) continue;
 
     const std::string& directory = evidence.job->directory;
-    const Step step = StepOf(trace, owner);
+    const Unit unit(trace, owner);
     Merge({.kind = Finding::Kind::kKeyCollision,
-           .blame = {IdOf(step, directory), ToolName(step), key.label},
-           .other_units = {IdOf(StepOf(trace, program), directory)},
+           .blame = {unit.Id(directory), unit.Tool(), key.label},
+           .other_units = {Unit(trace, program).Id(directory)},
            .cure = {"make the key cover all that sets these variants apart"},
            .witnesses = {static_cast<int>(first - evidence.runs.begin())},
            .shown_output = trace.files[*mine].label,

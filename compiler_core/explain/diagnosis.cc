@@ -26,7 +26,8 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
     return absl::StrCat("; ", NameOf(*source.left.begin()), " was not held");
   if (origin.traced() && binary::IsArrayName(trace.files[origin.files[origin.side()]].path))
     return "; look for a floating-point atomic, or another sum whose order is not fixed";
-  if (origin.traced() && trace.processes[origin.author(origin.side())].threaded) {
+  if (origin.traced() && !trace.files[origin.files[origin.side()]].in_memory() &&
+      trace.processes[origin.author(origin.side())].threaded) {
     return "; the process runs threads, which may race";
   }
   if (!trace.unseen_programs.empty()) {

@@ -17,14 +17,15 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
   for (Origin& origin :
        FindOrigins(runs, {subject.outputs(*runs[0]), subject.outputs(*runs[1])}, inputs_matter)) {
     Blame blame = BlameProcess(origin, directory);
-    if (!blame.unit.variant.empty()) {
+    if (blame.unit.is_in_process()) {
       // All programs come from one tool, so it takes the pass to tell which are alike.
       if (const absl::StatusOr<Blame> traced = BlamePass(origin, directory); traced.ok())
         blame.stage = traced->stage;
     }
-    const int side = origin.side();
-    std::string program(
-        origin.traced() ? StepOf(runs[side]->trace, origin.author(side)).unit().name() : "");
+    const RunTrace& trace = runs[origin.side()]->trace;
+    std::string program;
+    if (origin.traced())
+      program = trace.ProcessOf(Unit(trace, origin.author(origin.side())).root()).name();
     leads.push_back({std::move(origin), std::move(blame), std::move(program)});
   }
   return leads;
@@ -97,7 +98,7 @@ void Merge(Finding finding, std::vector<Finding>& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
     // Lines of one pass belong together, but a script is a single stage however long it is.
     const bool same_place =
-        finding.blame.unit.variant.empty() && other.blame.unit != finding.blame.unit
+        !finding.blame.unit.is_in_process() && other.blame.unit != finding.blame.unit
             ? other.sites == finding.sites
             : other.sites.empty() == finding.sites.empty();
     // One flag may cure one unit and not the next.

@@ -16,10 +16,10 @@ struct Lead {
   std::string key() const {
     return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" + program;
   }
-  bool IsProgram() const { return !blame.unit.variant.empty(); }
+  bool IsProgram() const { return blame.unit.is_in_process(); }
   bool IsAutotuner() const {
     return origin.on_both_sides() &&
-           origin.runs[0]->trace.files[origin.files[0]].is_autotune_winner();
+           origin.runs[0]->trace.files[origin.files[0]].kind == FileVersion::Kind::kAutotunerChoice;
   }
   // Leads that are alike in this may well be one defect.
   bool Resembles(const Lead& other) const {

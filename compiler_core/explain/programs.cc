@@ -25,11 +25,12 @@ RunRequest Traced(RunRequest request, const Conditions& conditions) {
 std::vector<std::string> EarlierTests(const Lead& lead, int side) {
   std::vector<std::string> tests;
   if (lead.origin.files[side] == kNoIndex || lead.blame.unit.test.empty()) return tests;
-  const std::vector<Process>& processes = lead.origin.runs[side]->trace.processes;
-  const int program = lead.origin.author(side);
-  for (const Process& other : std::span(processes).first(program)) {
-    if (!other.compiled || other.parent != processes[program].parent) continue;
-    const std::string& test = other.compiled->test;
+  const RunTrace& trace = lead.origin.runs[side]->trace;
+  const Node& own = trace.node(lead.origin.author(side));
+  for (const InProcessCompile& other : trace.compiles) {
+    if (&other == &own) break;
+    if (other.parent != own.parent) continue;
+    const std::string& test = other.program.test;
     if (!test.empty() && test != lead.blame.unit.test && std::ranges::count(tests, test) == 0)
       tests.push_back(test);
   }

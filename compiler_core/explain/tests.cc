@@ -29,8 +29,8 @@ std::string LookOf(const Lead& lead) {
   std::set<std::string> stages;
   if (lead.IsProgram()) {
     const int side = lead.origin.side();
-    const Process& program = lead.origin.runs[side]->trace.processes[lead.origin.author(side)];
-    for (const PassTrace& passes : TracesOf(program)) {
+    const Node& compile = lead.origin.runs[side]->trace.node(lead.origin.author(side));
+    for (const PassTrace& passes : TracesOf(compile)) {
       for (const PassTrace::Step& step : passes.steps) stages.insert(passes.NameOf(step));
     }
   }

@@ -15,10 +15,8 @@ std::vector<Observation> Observe(const OutputRules& rules, std::span<const Run> 
       const WrittenFile& file = output.file;
       Artifact& artifact = observation.artifacts[name] = {
           file.digest.Hex().data(), file.digest.size, file.is_link, file.executable};
-      if (output.version != kNoIndex && !trace.files[output.version].label.empty()) {
-        artifact.program =
-            rules.program_names().Of(*trace.processes[trace.AuthorOf(output.version)].compiled);
-      }
+      if (const CompiledProgram* program = trace.ProgramOf(output.version))
+        artifact.program = rules.program_names().Of(*program);
     }
   }
   return observations;

@@ -181,11 +181,9 @@ void OutputRules::Reconcile(std::span<const Run> runs) {
       }
       return furthest[0] < furthest[1];
     };
-    const bool is_code =
-        output.version != kNoIndex && !run->trace.files[output.version].label.empty();
-    if (is_code ? program_names_.MayBeMissing(
-                      *run->trace.processes[run->trace.AuthorOf(output.version)].compiled)
-                : std::ranges::any_of(irregular, accounts_for_it)) {
+    const CompiledProgram* program = run->trace.ProgramOf(output.version);
+    if (program != nullptr ? program_names_.MayBeMissing(*program)
+                           : std::ranges::any_of(irregular, accounts_for_it)) {
       excused_.insert(name);
       if (having.size() == 1) lone_outputs_.insert(name);
     }
@@ -195,11 +193,11 @@ void OutputRules::Reconcile(std::span<const Run> runs) {
 void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
   // Compiles that nothing tells apart may come in any order, and any number of times.
   Versions versions;
-  for (const Process& process : run.trace.processes) {
-    for (const int index : process.compiled ? process.writes : std::vector<int>()) {
+  for (const InProcessCompile& compile : run.trace.compiles) {
+    for (const int index : compile.writes) {
       const FileVersion& file = run.trace.files[index];
       if (IsIgnored(file.label, run.trace)) continue;
-      versions[absl::StrCat(file.label, " of ", program_names_.Of(*process.compiled))].emplace(
+      versions[absl::StrCat(file.label, " of ", program_names_.Of(compile.program))].emplace(
           file.digest->low, OutputAt(run, file.path));
     }
   }

@@ -26,11 +26,11 @@ ProgramNames::ProgramNames(std::span<const Run> runs) {
   std::map<std::string, std::map<std::string, std::set<const RunRecord*>>> compiled;
   std::set<std::pair<std::string, std::string>> died;
   for (const Run& run : runs) {
-    for (const Process& process : run->trace.processes) {
-      if (!run->succeeded() || !process.compiled) continue;
-      const std::string identity = process.compiled->Identity();
-      if (!process.died_in.empty()) died.emplace(identity, process.compiled->test);
-      if (!process.writes.empty()) compiled[identity][process.compiled->test].insert(run.get());
+    if (!run->succeeded()) continue;
+    for (const InProcessCompile& compile : run->trace.compiles) {
+      const std::string identity = compile.program.Identity();
+      if (!compile.died_in.empty()) died.emplace(identity, compile.program.test);
+      if (!compile.writes.empty()) compiled[identity][compile.program.test].insert(run.get());
     }
   }
   const size_t successes = std::ranges::count_if(runs, &RunRecord::succeeded);

@@ -146,7 +146,7 @@ class GapFinder {
     for (const auto& [run, outputs] : runs_) {
       left_behind.insert(run.killed.begin(), run.killed.end());
       for (const auto& [name, output] : outputs) {
-        if (output.version == kNoIndex || !run.trace.files[output.version].label.empty()) continue;
+        if (output.version == kNoIndex || run.trace.files[output.version].in_memory()) continue;
         if (WasKilled(run.trace.processes[run.trace.AuthorOf(output.version)])) {
           cut_short.insert(name);
         } else if (StepFailedFor(run, output)) {
@@ -201,16 +201,15 @@ class GapFinder {
   static Names ProgramsWithoutCode(const RunTrace& trace) {
     std::set<uint64_t> keys_with_code;
     std::multimap<uint64_t, std::string> lone_keys;
-    for (const Process& process : trace.processes) {
-      if (!process.compiled) continue;
+    for (const InProcessCompile& compile : trace.compiles) {
       const bool has_code = std::ranges::any_of(
-          process.writes, [&](int file) { return !trace.files[file].is_key(); });
-      for (const int file : process.writes) {
+          compile.writes, [&](int file) { return !trace.files[file].is_key(); });
+      for (const int file : compile.writes) {
         const uint64_t digest = trace.files[file].digest->low;
         if (has_code) {
           keys_with_code.insert(digest);
         } else {
-          lone_keys.emplace(digest, process.compiled->name);
+          lone_keys.emplace(digest, compile.program.name);
         }
       }
     }
@@ -247,9 +246,9 @@ class GapFinder {
   // The tests that got as far as a compiler's product in this run.
   static Names TestsThatCompiled(const RunTrace& trace) {
     Names tests;
-    for (int index = 0; index < std::ssize(trace.processes); ++index) {
-      const Process& process = trace.processes[index];
-      if (!process.writes.empty() && !process.failed() && IsCompilation(StepOf(trace, index)))
+    for (int index = 0; index < trace.node_count(); ++index) {
+      if (!trace.node(index).writes.empty() && !trace.ExitedBadly(index) &&
+          Unit(trace, index).IsCompilation())
         tests.insert(TestOf(trace, index));
     }
     return tests;

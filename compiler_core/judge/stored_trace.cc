@@ -55,28 +55,27 @@ absl::Status VisitUnits(const RunTrace& trace, const ProgramNames& names,
     stages_by_unit.erase(unit);
   }
   for (const auto& [top, stages] : stages_by_unit) {
-    const auto& program = trace.processes[top].compiled;
-    const std::string name =
-        ValidUtf8(program ? names.Of(*program) : UnitName(StepOf(trace, top), directory));
-    v1::Unit unit;
-    unit.set_name(name);
-    unit.set_tool(ValidUtf8(ToolName(StepOf(trace, top))));
-    UnitWriter writer(unit);
+    const Unit unit(trace, top);
+    v1::Unit stored;
+    stored.set_name(ValidUtf8(unit.in_process() != nullptr ? names.Of(unit.in_process()->program)
+                                                           : unit.Name(directory)));
+    stored.set_tool(ValidUtf8(unit.Tool()));
+    UnitWriter writer(stored);
     for (const int stage : stages) {
       ASSIGN_OR_RETURN(const std::vector<PassTrace> compilations,
-                       ReadPassTraces(trace.processes[stage]));
+                       ReadPassTraces(trace.node(stage)));
       for (const PassTrace& passes : compilations) writer.Add(passes);
-      for (const int index : trace.processes[stage].writes) {
+      for (const int index : trace.node(stage).writes) {
         const FileVersion& file = trace.files[index];
         if (!file.digest || trace.AuthorOf(index) != stage) continue;
-        const uint32_t stage_name = writer.Intern(StageName(StepOf(trace, stage)));
+        const uint32_t stage_name = writer.Intern(StageName(trace, stage));
         const std::string subject =
-            file.label.empty() ? SteadyPath(trace, file.path, directory) : file.label;
+            file.in_memory() ? file.label : SteadyPath(trace, file.path, directory);
         writer.Add(stage_name, writer.Intern(subject), 0,
                    file.survives ? file.digest->low : file.digest->masked);
       }
     }
-    visit(top, std::move(unit));
+    visit(top, std::move(stored));
   }
   return absl::OkStatus();
 }

@@ -18,14 +18,15 @@ using Units = std::map<std::pair<std::string, int>, std::vector<int>>;
 Units KeyUnits(const RunRecord& run, const OutputRules& rules, const std::string& directory) {
   Units units;
   std::map<std::string, int> seen;
-  for (auto& [unit, stages] : StagesByUnit(run.trace)) {
-    const Step step = StepOf(run.trace, unit);
-    // A program that never got to code was not compiled.
-    if (step.unit().compiled ? step.unit().writes.empty() : rules.sources_only()) continue;
-    std::string key = absl::StrCat(ToolName(step), "\n", UnitName(step, directory));
-    if (step.unit().compiled) {
-      key = rules.program_names().Of(*step.unit().compiled);
-    } else if (IsCompilation(step)) {
+  for (auto& [root, stages] : StagesByUnit(run.trace)) {
+    const Unit unit(run.trace, root);
+    const InProcessCompile* compile = unit.in_process();
+    // An in-process compile that gave no result does not count as a unit.
+    if (compile != nullptr ? compile->writes.empty() : rules.sources_only()) continue;
+    std::string key = absl::StrCat(unit.Tool(), "\n", unit.Name(directory));
+    if (compile != nullptr) {
+      key = rules.program_names().Of(compile->program);
+    } else if (unit.IsCompilation()) {
       for (const int stage : stages) {
         for (const int file : run.trace.processes[stage].writes) {
           if (run.trace.files[file].survives)
@@ -43,7 +44,7 @@ absl::StatusOr<std::vector<PassTrace>> ReadUnit(const RunTrace& trace,
                                                 std::span<const int> stages) {
   std::vector<PassTrace> all;
   for (const int stage : stages) {
-    ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadPassTraces(trace.processes[stage]));
+    ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadPassTraces(trace.node(stage)));
     std::ranges::move(traces, std::back_inserter(all));
   }
   return all;
@@ -83,9 +84,9 @@ absl::StatusOr<Tally> TallyRuns(std::span<const Run> runs, const OutputRules& ru
         passes[i] = std::min(passes[i], traces[i].stage_count());
         if (noisy || SameDigests(model[i], traces[i])) continue;
         if (std::optional<Divergence> divergence = FirstDivergence(model[i], traces[i])) {
-          const Step step = StepOf(trace, stages[0]);
+          const Unit unit(trace, stages[0]);
           tally.noise.push_back(
-              {UnitName(step, directory), ToolName(step), *std::move(divergence), {first, index}});
+              {unit.Name(directory), unit.Tool(), *std::move(divergence), {first, index}});
           noisy = true;
         }
       }

@@ -26,14 +26,15 @@ std::string_view OutputArgument(const Process& process) {
 
 // The rest are the files that pass between a compiler's own tools.
 bool IsResultOfUnit(const RunTrace& trace, const FileVersion& file, const Step& step) {
-  const std::string_view named = OutputArgument(step.unit());
+  const Process& compiler = trace.processes[step.unit_index];
+  const std::string_view named = OutputArgument(compiler);
   if (file.path.ends_with(kPipedResult) ||
-      (!named.empty() && file.path == ReplacePath(AbsolutePath(named, step.unit().directory),
+      (!named.empty() && file.path == ReplacePath(AbsolutePath(named, compiler.directory),
                                                   trace.shown_tree, trace.tree))) {
     return true;
   }
   if (IsDepfile(file.path)) return false;
-  if (file.survives) return named.empty() || step.process().output != 0;
+  if (file.survives) return named.empty() || trace.processes[step.index].output != 0;
   return file.retired_by != kNoIndex && !trace.Descends(file.retired_by, step.unit_index);
 }
 
@@ -81,7 +82,7 @@ bool WroteOnlyDepfiles(const RunRecord& run) {
 bool IsCompilersFile(const RunTrace& trace, int file) {
   const FileVersion& version = trace.files[file];
   return version.digest && version.digest->size != 0 && version.path.starts_with('/') &&
-         IsCompilation(StepOf(trace, trace.AuthorOf(file))) && !IsConfigureTest(version.path) &&
+         Unit(trace, trace.AuthorOf(file)).IsCompilation() && !IsConfigureTest(version.path) &&
          (version.survives || !AnyProbeLists(&Manifest::scaffolding, BaseName(version.path)));
 }
 
@@ -96,7 +97,7 @@ std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
     if (!IsCompilersFile(trace, index)) continue;
     const Step step = StepOf(trace, trace.AuthorOf(index));
     if (!IsResultOfUnit(trace, file, step)) continue;
-    const std::string unit = UnitName(step, directory);
+    const std::string unit = Unit(trace, step.index).Name(directory);
     const auto name = [](std::string_view product, std::string_view source) {
       return absl::StrCat(product, " (from ", source, ")");
     };
@@ -142,8 +143,8 @@ bool PrintsProduct(const RunRecord& run) {
   const RunTrace& trace = run.trace;
   for (int index = 0; index < std::ssize(trace.processes); ++index) {
     const Process& process = trace.processes[index];
-    if (CompilerProbe(process) != nullptr && !process.compiled && PrintsResult(process) &&
-        StepOf(trace, index).unit_index == index && ReachesStandardOutput(trace, process)) {
+    if (CompilerProbe(trace, index) != nullptr && PrintsResult(process) &&
+        Unit(trace, index).root() == index && ReachesStandardOutput(trace, process)) {
       return true;
     }
   }

@@ -61,15 +61,19 @@ bool IsNamelessTemporary(const RunTrace& trace, const FileVersion& file) {
   return !file.survives && trace.Masked(file.path).ends_with("/*");
 }
 
-std::vector<int> Lookalikes(const RunRecord& run, const Process& model,
-                            const std::vector<std::string>& arguments) {
+// The nodes of `trace` that could correspond to `model`, which is a node of `model_trace`.
+std::vector<int> Lookalikes(const RunTrace& trace, const RunTrace& model_trace, int model) {
+  const bool in_process = model_trace.CompileAt(model) != nullptr;
+  const Process& wanted = model_trace.ProcessOf(model);
+  const std::vector<std::string> signature = SignatureOf(model_trace, model);
   std::vector<int> found;
-  for (int i = 0; i < std::ssize(run.trace.processes); ++i) {
-    const Process& process = run.trace.processes[i];
-    if (process.name() == model.name() && process.arguments.size() == arguments.size() &&
-        run.trace.Masked(process.directory) == run.trace.Masked(model.directory) &&
-        SteadyArguments(run, i) == arguments) {
-      found.push_back(i);
+  for (int node = 0; node < trace.node_count(); ++node) {
+    const Process& process = trace.ProcessOf(node);
+    if ((trace.CompileAt(node) != nullptr) == in_process && process.name() == wanted.name() &&
+        (in_process || process.arguments.size() == signature.size()) &&
+        trace.Masked(process.directory) == trace.Masked(wanted.directory) &&
+        SignatureOf(trace, node) == signature) {
+      found.push_back(node);
     }
   }
   return found;
@@ -77,16 +81,48 @@ std::vector<int> Lookalikes(const RunRecord& run, const Process& model,
 
 }  // namespace
 
-Step StepOf(const RunTrace& trace, int process) {
-  int unit = process;
-  for (int at = process; at != kNoIndex && !trace.processes[process].compiled;
-       at = trace.processes[at].parent) {
-    if (CompilerProbe(trace.processes[at]) != nullptr) unit = at;
+Unit::Unit(const RunTrace& trace, int node) : trace_(trace), root_(node) {
+  if (in_process() != nullptr) return;
+  for (int at = node; at != kNoIndex; at = trace.processes[at].parent) {
+    if (CompilerProbe(trace, at) != nullptr) root_ = at;
   }
-  return {trace, process, unit};
 }
 
-bool IsCompilation(const Step& step) { return CompilerProbe(step.unit()) != nullptr; }
+std::string Unit::Name(const std::string& directory) const {
+  if (const InProcessCompile* compile = in_process()) return compile->program.name;
+  const Process& root = trace_.processes[root_];
+  std::string path;
+  if (const std::string_view source = SourceArgument(root); IsCompilation() && !source.empty()) {
+    path = ReplacePath(AbsolutePath(source, root.directory), trace_.shown_tree, trace_.tree);
+  } else {
+    for (const int process : IsCompilation() ? trace_.Family(root_) : std::vector{root_}) {
+      for (const int file : trace_.processes[process].writes) {
+        const FileVersion& written = trace_.files[file];
+        if (IsInCache(trace_, written.path) || IsNamelessTemporary(trace_, written)) continue;
+        if (path.empty() || written.survives) path = written.path;
+      }
+    }
+  }
+  return path.empty() ? Tool() : SteadyPath(trace_, path, directory);
+}
+
+std::string Unit::Tool() const {
+  const std::string_view script = in_process() != nullptr ? "" : ScriptOf(trace_.processes[root_]);
+  if (script.empty()) return std::string(trace_.ToolOf(root_));
+  return absl::StrCat(trace_.ToolOf(root_), " ", BaseName(script));
+}
+
+UnitId Unit::Id(const std::string& directory) const {
+  UnitId id{.name = Name(directory), .test = TestOf(trace_, root_)};
+  if (const InProcessCompile* compile = in_process()) {
+    const CompiledProgram& program = compile->program;
+    id.variant =
+        absl::StrCat(program.words, program.words.empty() ? "" : " ", program.VariantTag());
+  }
+  return id;
+}
+
+Step StepOf(const RunTrace& trace, int node) { return {trace, node, Unit(trace, node).root()}; }
 
 std::string ShownPath(const RunTrace& trace, const std::string& path,
                       const std::string& directory) {
@@ -111,44 +147,21 @@ std::string SteadyPath(const RunTrace& trace, const std::string& path,
   return masked;
 }
 
-std::string UnitName(const Step& step, const std::string& directory) {
-  const RunTrace& trace = step.trace;
-  if (step.unit().compiled) return step.unit().compiled->name;
-  std::string path;
-  if (const std::string_view source = SourceArgument(step.unit());
-      IsCompilation(step) && !source.empty()) {
-    path = ReplacePath(AbsolutePath(source, step.unit().directory), trace.shown_tree, trace.tree);
+std::string StageName(const RunTrace& trace, int node) {
+  const Unit unit(trace, node);
+  return unit.IsCompilation() ? CompilerStageName({trace, node, unit.root()}) : unit.Tool();
+}
+
+std::vector<std::string> SignatureOf(const RunTrace& trace, int node) {
+  std::vector<std::string> words;
+  if (const InProcessCompile* compile = trace.CompileAt(node)) {
+    words = {std::string(trace.ToolOf(node)), compile->program.Identity(), compile->program.test};
   } else {
-    for (const int process :
-         IsCompilation(step) ? trace.Family(step.unit_index) : std::vector{step.index}) {
-      for (const int file : trace.processes[process].writes) {
-        const FileVersion& written = trace.files[file];
-        if (IsInCache(trace, written.path) || IsNamelessTemporary(trace, written)) continue;
-        if (path.empty() || written.survives) path = written.path;
-      }
-    }
+    words = trace.processes[node].arguments;
   }
-  return path.empty() ? ToolName(step) : SteadyPath(trace, path, directory);
-}
-
-std::string ToolName(const Step& step) {
-  const Process& unit = step.unit();
-  const std::string_view script = unit.compiled ? "" : ScriptOf(unit);
-  if (script.empty()) return std::string(unit.called());
-  return absl::StrCat(unit.called(), " ", BaseName(script));
-}
-
-std::string StageName(const Step& step) {
-  return IsCompilation(step) ? CompilerStageName(step) : ToolName(step);
-}
-
-std::vector<std::string> SteadyArguments(const RunRecord& run, int process) {
-  std::vector<std::string> arguments;
-  for (const std::string& argument : run.trace.processes[process].arguments) {
-    arguments.push_back(
-        run.trace.Masked(ReplacePath(argument, run.trace.shown_tree, run.trace.tree)));
-  }
-  return arguments;
+  for (std::string& word : words)
+    word = trace.Masked(ReplacePath(word, trace.shown_tree, trace.tree));
+  return words;
 }
 
 std::map<int, std::vector<int>> StagesByUnit(const RunTrace& trace) {
@@ -158,18 +171,18 @@ std::map<int, std::vector<int>> StagesByUnit(const RunTrace& trace) {
     if (version.survives || (version.digest && version.digest->size != 0))
       stages.insert(trace.AuthorOf(file));
   }
-  for (int process = 0; process < std::ssize(trace.processes); ++process) {
-    if (!trace.processes[process].stage_files.empty()) stages.insert(process);
+  for (int node = 0; node < trace.node_count(); ++node) {
+    if (!trace.node(node).stage_files.empty()) stages.insert(node);
   }
   std::map<int, std::vector<int>> units;
-  for (const int stage : stages) units[StepOf(trace, stage).unit_index].push_back(stage);
+  for (const int stage : stages) units[Unit(trace, stage).root()].push_back(stage);
   return units;
 }
 
-std::string TestOf(const RunTrace& trace, int process) {
-  if (trace.processes[process].compiled) return trace.processes[process].compiled->test;
+std::string TestOf(const RunTrace& trace, int node) {
+  if (const InProcessCompile* compile = trace.CompileAt(node)) return compile->program.test;
   const std::string prefix = absl::StrCat(wire::kTestVariable, "=");
-  if (const auto& environment = trace.processes[process].environment) {
+  if (const auto& environment = trace.processes[node].environment) {
     for (const std::string& entry : *environment) {
       if (entry.starts_with(prefix)) return entry.substr(prefix.size());
     }
@@ -180,34 +193,31 @@ std::string TestOf(const RunTrace& trace, int process) {
 std::map<int, int> ProgramsBehindUnits(const RunTrace& trace) {
   std::multimap<uint64_t, int> by_code;
   for (const FileVersion& file : trace.files) {
-    if (!file.label.empty() && !file.is_key())
+    if (file.in_memory() && !file.is_key())
       by_code.emplace(file.digest->low, file.writers[0].process);
   }
   std::map<int, int> programs;
-  for (int index = 0; !by_code.empty() && !trace.processes[index].compiled; ++index) {
-    const Step step = StepOf(trace, index);
-    if (!IsCompilation(step) || programs.contains(step.unit_index)) continue;
-    for (const int read : step.process().reads) {
-      const auto earlier = programs.find(StepOf(trace, trace.AuthorOf(read)).unit_index);
-      if (earlier != programs.end()) programs.emplace(step.unit_index, earlier->second);
+  for (int index = 0; !by_code.empty() && index < std::ssize(trace.processes); ++index) {
+    const Unit unit(trace, index);
+    if (!unit.IsCompilation() || programs.contains(unit.root())) continue;
+    for (const int read : trace.processes[index].reads) {
+      const auto earlier = programs.find(Unit(trace, trace.AuthorOf(read)).root());
+      if (earlier != programs.end()) programs.emplace(unit.root(), earlier->second);
       if (!trace.files[read].digest) continue;
       for (auto [at, end] = by_code.equal_range(trace.files[read].digest->low); at != end; ++at) {
-        // Tests may compile equal programs.
-        if (!programs.contains(step.unit_index) ||
-            TestOf(trace, at->second) == TestOf(trace, index))
-          programs[step.unit_index] = at->second;
+        // Several tests may generate the same code, so a compile in the same test is preferred.
+        if (!programs.contains(unit.root()) || TestOf(trace, at->second) == TestOf(trace, index))
+          programs[unit.root()] = at->second;
       }
     }
   }
   return programs;
 }
 
-int FindTwin(const RunRecord& run, int process, const RunRecord& other) {
-  const Process& model = run.trace.processes[process];
-  const std::vector<std::string> arguments = SteadyArguments(run, process);
-  const std::vector<int> here = Lookalikes(run, model, arguments);
-  const std::vector<int> there = Lookalikes(other, model, arguments);
-  const size_t place = std::ranges::find(here, process) - here.begin();
+int FindTwin(const RunTrace& trace, int node, const RunTrace& other) {
+  const std::vector<int> here = Lookalikes(trace, trace, node);
+  const std::vector<int> there = Lookalikes(other, trace, node);
+  const size_t place = std::ranges::find(here, node) - here.begin();
   return place < there.size() ? there[place] : kNoIndex;
 }
 

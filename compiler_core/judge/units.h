@@ -1,49 +1,82 @@
 #pragma once
 
-// Finding, naming and pairing the compilations of a run.
+// Groups the nodes of a run's trace into units, names the units, and pairs nodes across runs.
+//
+// A unit is one piece of work that a finding can blame. There are three sorts:
+//
+//     a known compiler, with all processes that it starts      nvcc with its cicc and ptxas
+//     an in-process compile                                    one Triton kernel
+//     any other process, by itself                             python3 generate.py
+//
+// The first two are compilations. Every node is in exactly one unit. Indexes of nodes differ from
+// run to run, so names and signatures leave out temporary names and the path of the tree.
 
 #include <map>
 #include <string>
 #include <vector>
 
+#include "compiler_core/model/unit.h"
 #include "compiler_core/probes/probe.h"
 #include "compiler_core/run/runner.h"
 
 namespace lockstep::engine {
 
-// A process in its unit: the outermost known compiler around it, or else itself.
-Step StepOf(const RunTrace& trace, int process);
+// A view of one unit. The trace has to outlive it.
+class Unit {
+ public:
+  // The unit that `node` is in.
+  Unit(const RunTrace& trace, int node);
 
-bool IsCompilation(const Step& step);
+  // The index of the unit's outermost node. Two nodes are in one unit just if this is equal.
+  int root() const { return root_; }
+  // Null unless the unit is an in-process compile.
+  const InProcessCompile* in_process() const { return trace_.CompileAt(root_); }
+  bool IsCompilation() const { return CompilerProbe(trace_, root_) != nullptr; }
 
-// The source that the unit compiles, or else the file that it writes. Relative to `directory`.
-std::string UnitName(const Step& step, const std::string& directory);
-// The unit's program, such as "nvcc" or "python3 generate.py".
-std::string ToolName(const Step& step);
-// The process as a stage of its unit.
-std::string StageName(const Step& step);
+  // The compiled program's name, or else the source that the unit compiles, or else the file that
+  // it writes, or else its tool. Paths are relative to `directory`.
+  std::string Name(const std::string& directory) const;
+  // Such as "nvcc", "triton" or "python3 generate.py".
+  std::string Tool() const;
+  // The unit's name, variant and test.
+  UnitId Id(const std::string& directory) const;
+
+ private:
+  const RunTrace& trace_;
+  int root_;
+};
+
+// The node in its unit, as the probes' rules take it.
+Step StepOf(const RunTrace& trace, int node);
+
+// The node as a stage of its unit, such as "ptxas". Outside a compilation this is the unit's tool.
+std::string StageName(const RunTrace& trace, int node);
+
+// The test that a node belongs to. Empty if there is none.
+std::string TestOf(const RunTrace& trace, int node);
 
 // `path` as a user in `directory` would write it.
 std::string ShownPath(const RunTrace& trace, const std::string& path, const std::string& directory);
 
-// The same without temporary names. Below a temporary folder only the base name is kept, since
-// build tools repeat that folder's name further down.
+// ShownPath without temporary names, such as "/tmp/**/kernel.o". Below a temporary folder only the
+// base name is kept, since build tools repeat that folder's name further down.
 std::string SteadyPath(const RunTrace& trace, const std::string& path,
                        const std::string& directory);
 
-// The arguments as the user has them, without temporary names.
-std::vector<std::string> SteadyArguments(const RunRecord& run, int process);
+// What a node was asked to do, in a form that is equal across runs: the arguments of a process, or
+// the tool, program and test of an in-process compile.
+std::vector<std::string> SignatureOf(const RunTrace& trace, int node);
 
-// The processes that wrote a file with something in it or traced passes, by the unit they are in.
+// By the root of each unit, its nodes that traced passes or wrote an artifact. An empty file that
+// was deleted again does not count.
 std::map<int, std::vector<int>> StagesByUnit(const RunTrace& trace);
 
-// The pytest test that a process, or a program, belongs to. Empty if there is none.
-std::string TestOf(const RunTrace& trace, int process);
-
-// By unit, the program whose code it builds, at first hand or from what such a unit wrote.
+// A JIT may write its generated code to a file and start a compiler on that file. This maps the
+// root of each such compiler, and of each that reads its results, to the in-process compile.
 std::map<int, int> ProgramsBehindUnits(const RunTrace& trace);
 
-// The process in `other` that stands where `process` does in `run`, or kNoIndex.
-int FindTwin(const RunRecord& run, int process, const RunRecord& other);
+// The node of `other` that corresponds to `node` of `trace`, or kNoIndex. Nodes correspond if they
+// have the same executable, directory and signature. Several of those are paired in order.
+int FindTwin(const RunTrace& trace, int node, const RunTrace& other);
 
 }  // namespace lockstep::engine

@@ -5,13 +5,17 @@
 
 namespace lockstep::engine {
 
-// A unit as a finding lists it.
+// Names a unit (judge/units.h) in a way that is the same in every run. Findings list these.
 struct UnitId {
   auto operator<=>(const UnitId&) const = default;
 
+  bool is_in_process() const { return !variant.empty(); }
+
+  // A source file, an output file or a compiled program's name.
   std::string name;
-  // Only a program has one. No two variants have the same text.
+  // Set just for an in-process compile, such as "BLOCK=128 @0123abcd". Each variant has its own.
   std::string variant;
+  // The test that compiled the unit, if any.
   std::string test;
 };
 

@@ -13,98 +13,111 @@
 namespace lockstep::engine {
 namespace {
 
-// The name by which a change reaches the process's compiler.
-std::string_view ChangeName(const Process& process) {
-  return process.compiled ? std::string_view(process.compiled->tool) : process.name();
+// The name by which a Change reaches the node's compiler: a library's or an executable's.
+std::string_view ChangeName(const RunTrace& trace, int node) {
+  const InProcessCompile* compile = trace.CompileAt(node);
+  return compile != nullptr ? std::string_view(compile->program.tool)
+                            : trace.processes[node].name();
 }
 
-bool IsNamedIn(const Patterns& patterns, const Process& process) {
-  return IsAnyTool(patterns, process.name()) || IsAnyTool(patterns, ChangeName(process));
+// An in-process compile goes by the name of its library, and also by that of its host.
+bool IsNamedIn(const Patterns& patterns, const RunTrace& trace, int node) {
+  return IsAnyTool(patterns, trace.ProcessOf(node).name()) ||
+         IsAnyTool(patterns, ChangeName(trace, node));
 }
 
-bool HasAnyArgument(const Process& process, const Patterns& patterns) {
-  return std::ranges::any_of(process.arguments,
+bool HasAnyArgument(const Patterns& patterns, const RunTrace& trace, int node) {
+  return trace.CompileAt(node) == nullptr &&
+         std::ranges::any_of(trace.processes[node].arguments,
                              [&](const std::string& each) { return MatchesAny(patterns, each); });
 }
 
-bool Meets(const Process& process, const Rule& rule, const Manifest& probe) {
-  const bool has_compilers = !probe.programs.empty() || !probe.libraries.empty();
-  const bool is_meant = rule.programs.empty() ? !has_compilers || CompilerProbe(process) == &probe
-                                              : IsNamedIn(rule.programs, process);
-  return is_meant && !IsNamedIn(rule.not_programs, process) &&
-         (rule.arguments.empty() || HasAnyArgument(process, rule.arguments)) &&
-         !HasAnyArgument(process, rule.not_arguments) && rule.failed != !process.failed() &&
-         rule.has_source != SourceArgument(process).empty();
+std::string_view SourceOf(const RunTrace& trace, int node) {
+  return trace.CompileAt(node) == nullptr ? SourceArgument(trace.processes[node]) : "";
 }
 
-// See Rule::Scope::kTool.
-const Process& ToolOf(const Step& step) {
-  const Process* tool = &step.unit();
+bool Meets(const RunTrace& trace, int node, const Rule& rule, const Manifest& probe) {
+  const bool has_compilers = !probe.programs.empty() || !probe.libraries.empty();
+  const bool is_meant = rule.programs.empty()
+                            ? !has_compilers || CompilerProbe(trace, node) == &probe
+                            : IsNamedIn(rule.programs, trace, node);
+  // `failed` and `has_source` are optional, so each is tested for not being the opposite.
+  return is_meant && !IsNamedIn(rule.not_programs, trace, node) &&
+         (rule.arguments.empty() || HasAnyArgument(rule.arguments, trace, node)) &&
+         !HasAnyArgument(rule.not_arguments, trace, node) &&
+         rule.failed != !trace.ExitedBadly(node) &&
+         rule.has_source != SourceOf(trace, node).empty();
+}
+
+// The outermost process between the step and its compiler driver, other than a shell or a second
+// copy of the driver. If there is none, the driver itself.
+int ToolOfStep(const Step& step) {
+  int tool = step.unit_index;
   for (int at = step.index; at != step.unit_index; at = step.trace.processes[at].parent) {
     const Process& process = step.trace.processes[at];
     const std::string_view name = process.name();
     if (!process.forked && name != "sh" && name != "dash" && name != "bash" &&
-        name != step.unit().name())
-      tool = &process;
+        name != step.trace.processes[step.unit_index].name())
+      tool = at;
   }
-  return *tool;
+  return tool;
 }
 
-// The process that meets the rule's conditions in this step, or null.
-const Process* Match(const Step& step, const Rule& rule, const Manifest& probe) {
+// The node that meets the rule's conditions in this step, or kNoIndex.
+int Match(const Step& step, const Rule& rule, const Manifest& probe) {
   if (!rule.stages.empty() || !rule.not_stages.empty()) {
     const std::string stage = CompilerStageName(step);
     if (MatchesAny(rule.not_stages, stage) ||
         (!rule.stages.empty() && !MatchesAny(rule.stages, stage)))
-      return nullptr;
+      return kNoIndex;
   }
-  const Process* found = nullptr;
-  const auto consider = [&](const Process& process) {
-    if (Meets(process, rule, probe)) found = &process;
+  int found = kNoIndex;
+  const auto consider = [&](int node) {
+    if (Meets(step.trace, node, rule, probe)) found = node;
   };
   switch (rule.scope) {
     case Rule::Scope::kStep:
-      consider(step.process());
+      consider(step.index);
       break;
     case Rule::Scope::kUnit:
-      consider(step.unit());
+      consider(step.unit_index);
       break;
     case Rule::Scope::kTool:
-      consider(ToolOf(step));
+      consider(ToolOfStep(step));
       break;
     case Rule::Scope::kAncestor:
-      for (int at = step.index; at != kNoIndex; at = step.trace.processes[at].parent)
-        consider(step.trace.processes[at]);
+      for (int at = step.index; at != kNoIndex; at = step.trace.node(at).parent) consider(at);
       break;
     case Rule::Scope::kRun:
-      std::ranges::for_each(step.trace.processes, consider);
+      for (int at = 0; at < step.trace.node_count(); ++at) consider(at);
       break;
   }
   return found;
 }
 
 // Fills in all placeholders but "{tree}", which differs from run to run.
-std::string Expand(std::string_view text, const RunTrace& trace, const Process& process) {
-  const std::string_view source = SourceArgument(process);
-  return absl::StrReplaceAll(text, {{"{program}", process.called()},
-                                    {"{file}", process.name()},
+std::string Expand(std::string_view text, const RunTrace& trace, int node) {
+  const std::string_view source = SourceOf(trace, node);
+  return absl::StrReplaceAll(text, {{"{program}", trace.ToolOf(node)},
+                                    {"{file}", trace.ProcessOf(node).name()},
                                     {"{source}", trace.Masked(source)},
                                     {"{source_name}", BaseName(source)}});
 }
 
-Remedy RemedyOf(const Rule& rule, const RunTrace& trace, const Process& process) {
+Remedy RemedyOf(const Rule& rule, const RunTrace& trace, int node) {
   Change change{.variables = ParseVariables(rule.variables)};
   for (const std::string& argument : rule.added)
-    change.arguments.push_back(Expand(argument, trace, process));
+    change.arguments.push_back(Expand(argument, trace, node));
   std::vector<std::string> words;
   if (!rule.added.empty()) {
-    change.program = ChangeName(process);
+    change.program = ChangeName(trace, node);
     words.push_back(absl::StrCat("add ", absl::StrJoin(change.arguments, " ")));
-    if (rule.scope != Rule::Scope::kUnit) absl::StrAppend(&words.back(), " to ", process.called());
+    if (rule.scope != Rule::Scope::kUnit)
+      absl::StrAppend(&words.back(), " to ", trace.ToolOf(node));
   }
   if (!rule.variables.empty())
     words.push_back(absl::StrCat("set ", absl::StrJoin(rule.variables, " ")));
-  return {rule.text.empty() ? absl::StrJoin(words, ", and ") : Expand(rule.text, trace, process),
+  return {rule.text.empty() ? absl::StrJoin(words, ", and ") : Expand(rule.text, trace, node),
           std::move(change)};
 }
 
@@ -115,8 +128,8 @@ std::vector<Remedy> Apply(std::vector<Rule> Manifest::* rules, std::string_view 
   for (const Manifest* probe : Probes()) {
     for (const Rule& rule : probe->*rules) {
       if (!rule.topics.empty() && !MatchesAny(rule.topics, topic)) continue;
-      if (const Process* process = Match(step, rule, *probe))
-        remedies.push_back(RemedyOf(rule, step.trace, *process));
+      if (const int node = Match(step, rule, *probe); node != kNoIndex)
+        remedies.push_back(RemedyOf(rule, step.trace, node));
     }
   }
   return remedies;
@@ -124,29 +137,33 @@ std::vector<Remedy> Apply(std::vector<Rule> Manifest::* rules, std::string_view 
 
 }  // namespace
 
-const Manifest* CompilerProbe(const Process& process) {
+const Manifest* CompilerProbe(const RunTrace& trace, int node) {
+  if (const InProcessCompile* compile = trace.CompileAt(node)) {
+    for (const Manifest* probe : Probes()) {
+      if (MatchesAny(probe->libraries, compile->program.tool)) return probe;
+    }
+    static const auto* const kHooksOnly = new Manifest;
+    return kHooksOnly;
+  }
+  const Process& process = trace.processes[node];
   if (process.forked) return nullptr;
   const Manifest* fallback = nullptr;
   for (const Manifest* probe : Probes()) {
-    if (process.compiled ? MatchesAny(probe->libraries, process.compiled->tool)
-                         : IsAnyTool(probe->programs, process.name()))
-      return probe;
+    if (IsAnyTool(probe->programs, process.name())) return probe;
     if (probe->claims_traced && !process.stage_files.empty()) fallback = probe;
   }
-  // A compiler that reports units from inside a process needs no more than its hooks.
-  static const auto* const kHooksOnly = new Manifest;
-  return process.compiled ? kHooksOnly : fallback;
+  return fallback;
 }
 
 std::string CompilerStageName(const Step& step) {
-  if (step.unit().compiled) return "compilation";
-  if (const Manifest* probe = CompilerProbe(step.unit())) {
+  if (step.trace.CompileAt(step.index) != nullptr) return "compilation";
+  if (const Manifest* probe = CompilerProbe(step.trace, step.unit_index)) {
     for (const Rule& rule : probe->stages) {
-      if (const Process* process = Match(step, rule, *probe))
-        return Expand(rule.text, step.trace, *process);
+      if (const int node = Match(step, rule, *probe); node != kNoIndex)
+        return Expand(rule.text, step.trace, node);
     }
   }
-  return std::string(step.process().name());
+  return std::string(step.trace.ProcessOf(step.index).name());
 }
 
 std::vector<Remedy> RemediesOf(const Step& step, Dimension cause) {
@@ -163,13 +180,14 @@ std::vector<Remedy> ExactMathChanges(const Step& step, Shortcut shortcut) {
 }
 
 bool HasDeepTrace(const Step& step) {
-  return std::ranges::any_of(
-      Collect(&Manifest::deeply_tapped_programs),
-      [&](const std::string& prefix) { return step.process().name().starts_with(prefix); });
+  return std::ranges::any_of(Collect(&Manifest::deeply_tapped_programs),
+                             [&](const std::string& prefix) {
+                               return step.trace.ProcessOf(step.index).name().starts_with(prefix);
+                             });
 }
 
 bool HasSites(const Step& step) {
-  return AnyProbeLists(&Manifest::site_programs, step.process().name());
+  return AnyProbeLists(&Manifest::site_programs, step.trace.ProcessOf(step.index).name());
 }
 
 bool IsBuildTool(const Process& process) {

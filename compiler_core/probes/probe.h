@@ -14,11 +14,8 @@
 
 namespace lockstep::engine {
 
-// A process, and the compilation that it is part of. They may be the same.
+// A node of a trace, together with the root of its unit (judge/units.h). They may be the same node.
 struct Step {
-  const Process& process() const { return trace.processes[index]; }
-  const Process& unit() const { return trace.processes[unit_index]; }
-
   const RunTrace& trace;
   int index;
   int unit_index;
@@ -40,8 +37,9 @@ enum class Shortcut : uint8_t {
   kTranscendentals
 };
 
-// The probe whose compiler the process is, or null.
-const Manifest* CompilerProbe(const Process& process);
+// The probe that claims the node as one of its compilers, or null. An in-process compile that no
+// probe claims gets an empty manifest, since it is a compilation all the same.
+const Manifest* CompilerProbe(const RunTrace& trace, int node);
 
 // The name of the stage that a step of a compiler belongs to.
 std::string CompilerStageName(const Step& step);

@@ -11,48 +11,47 @@
 namespace lockstep::engine {
 namespace {
 
-// `repeats` counts the outputs that have had each name.
-absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace& passes,
+// A stage file tells the kinds of result apart by these labels. Nothing else reads a label.
+FileVersion::Kind KindOf(std::string_view label) {
+  if (label.ends_with("cache key")) return FileVersion::Kind::kCacheKey;
+  return label == "autotune winner" ? FileVersion::Kind::kAutotunerChoice
+                                    : FileVersion::Kind::kCode;
+}
+
+// `repeats` counts the results that have had each name. Each repeat gets one more ' after its name.
+absl::Status AddCompile(int host, const std::string& stage_file, const PassTrace& passes,
                         std::map<std::string, size_t>& repeats, RunRecord& record) {
   RunTrace& trace = record.trace;
-  const CompiledProgram& compiled = *passes.program;
-  const int index = static_cast<int>(trace.processes.size());
-  const Process& parent = trace.processes[host];
-  Process process{
-      .parent = host,
-      .program = parent.program,
-      .directory = parent.directory,
-      .arguments = {compiled.tool.empty() ? std::string(parent.called()) : compiled.tool,
-                    compiled.Identity(), compiled.test},
-      .environment = parent.environment,
-      .stage_files = {stage_file},
-      .compiled = compiled,
-      .died_in = passes.running};
-  std::vector<FileVersion> outputs;
-  outputs.reserve(passes.outputs.size());
+  const CompiledProgram& program = *passes.program;
+  InProcessCompile compile{{.parent = host, .stage_files = {stage_file}}, program, passes.running};
+  std::vector<FileVersion> results;
+  results.reserve(passes.outputs.size());
   for (const auto& [label, content] : passes.outputs) {
-    outputs.push_back(
-        {.digest = DigestContent(content), .writers = {{index}}, .survives = true, .label = label});
+    results.push_back({.digest = DigestContent(content),
+                       .writers = {{trace.node_count()}},
+                       .survives = true,
+                       .kind = KindOf(label),
+                       .label = label});
   }
-  // The earliest file that differs is the one shown, and code says more than a key.
-  std::ranges::stable_partition(outputs, std::not_fn(&FileVersion::is_key));
-  // A key is no result of a compile that died.
-  if (!passes.running.empty() && !outputs.empty() && outputs[0].is_key()) outputs.clear();
-  for (FileVersion& output : outputs) {
-    output.path = absl::StrCat(output.label, " of ", compiled.Identity(), " in ", compiled.test);
-    const size_t earlier = repeats[output.path]++;
-    output.path.append(earlier, '\'');
-    while (trace.latest.contains(output.path)) output.path += "'";
-    const int file = trace.latest[output.path] = static_cast<int>(trace.files.size());
+  // A report shows the earliest artifact that differs, and code says more than a key.
+  std::ranges::stable_partition(results, std::not_fn(&FileVersion::is_key));
+  // A compile that failed before it had any code has no result, even if it computed a key.
+  if (!compile.died_in.empty() && !results.empty() && results[0].is_key()) results.clear();
+  for (FileVersion& result : results) {
+    result.path = absl::StrCat(result.label, " of ", program.Identity(), " in ", program.test);
+    const size_t earlier = repeats[result.path]++;
+    result.path.append(earlier, '\'');
+    while (trace.latest.contains(result.path)) result.path += "'";
+    const int file = trace.latest[result.path] = static_cast<int>(trace.files.size());
     const WrittenFile& kept =
-        record.files[output.path] = {absl::StrCat(record.folder, "/program", file), *output.digest};
-    RETURN_IF_ERROR(WriteFile(kept.location, passes.outputs.at(output.label)));
-    process.writes.push_back(file);
-    // Whatever the host writes may be made of that code.
-    if (!output.is_key()) trace.processes[host].reads.push_back(file);
-    trace.files.push_back(std::move(output));
+        record.files[result.path] = {absl::StrCat(record.folder, "/program", file), *result.digest};
+    RETURN_IF_ERROR(WriteFile(kept.location, passes.outputs.at(result.label)));
+    compile.writes.push_back(file);
+    // Any file that the host writes may be made from this code, so the code counts as its input.
+    if (!result.is_key()) trace.processes[host].reads.push_back(file);
+    trace.files.push_back(std::move(result));
   }
-  trace.processes.push_back(std::move(process));
+  trace.compiles.push_back(std::move(compile));
   return absl::OkStatus();
 }
 
@@ -60,16 +59,15 @@ absl::Status AddProgram(int host, const std::string& stage_file, const PassTrace
 
 absl::Status AddPrograms(RunRecord& record) {
   std::map<std::string, size_t> repeats;
-  const int hosts = static_cast<int>(record.trace.processes.size());
-  for (int host = 0; host < hosts; ++host) {
+  for (int host = 0; host < std::ssize(record.trace.processes); ++host) {
     std::vector<std::string> paths = std::exchange(record.trace.processes[host].stage_files, {});
-    // They are numbered in the order of their making.
+    // The names are PID.N and already sorted as text, so this puts them in the order of N.
     std::ranges::stable_sort(paths, {}, &std::string::size);
     for (const std::string& path : paths) {
       ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
       ASSIGN_OR_RETURN(const PassTrace passes, ParsePassTrace(bytes));
       if (passes.program) {
-        RETURN_IF_ERROR(AddProgram(host, path, passes, repeats, record));
+        RETURN_IF_ERROR(AddCompile(host, path, passes, repeats, record));
       } else {
         record.trace.processes[host].stage_files.push_back(path);
       }
@@ -88,13 +86,16 @@ void AddTests(const Job& job, RunRecord& record) {
 
   bool compiled = false;
   bool compile_failed = false;
-  for (const Process& process : record.trace.processes) {
-    compiled = compiled || (process.compiled && !process.writes.empty());
-    compile_failed = compile_failed || !process.died_in.empty() ||
-                     (process.failed() && !process.reads.empty() && process.children.empty() &&
-                      process.parent != kNoIndex && !process.name().starts_with("python"));
+  for (const InProcessCompile& compile : record.trace.compiles) {
+    compiled = compiled || !compile.writes.empty();
+    compile_failed = compile_failed || !compile.died_in.empty();
   }
-  // Where no test passed, a compile that failed is the news. An experiment wants what there is.
+  // A tool that read a file of the run and then failed is taken for a compiler that refused it.
+  for (const Process& process : record.trace.processes) {
+    compile_failed =
+        compile_failed || (process.failed() && !process.reads.empty() && process.children.empty() &&
+                           process.parent != kNoIndex && !process.name().starts_with("python"));
+  }
   const bool has_results = !job.directives.only_tests.empty() ||
                            (compiled && (seen.contains(TestOutcome::kPassed) || !compile_failed));
   record.suite_did_its_job = record.exit_code == reports.suite->empty_status

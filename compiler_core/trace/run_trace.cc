@@ -19,9 +19,28 @@ std::string SocketAddress::Text() const {
          std::to_string(port);
 }
 
-bool RunTrace::Descends(int process, int ancestor) const {
-  while (process > ancestor) process = processes[process].parent;
-  return process == ancestor;
+const Node& RunTrace::node(int index) const {
+  if (const InProcessCompile* compile = CompileAt(index)) return *compile;
+  return processes[index];
+}
+
+const InProcessCompile* RunTrace::CompileAt(int index) const {
+  return index < std::ssize(processes) ? nullptr : &compiles[index - processes.size()];
+}
+
+std::string_view RunTrace::ToolOf(int index) const {
+  const InProcessCompile* compile = CompileAt(index);
+  if (compile == nullptr || compile->program.tool.empty()) return ProcessOf(index).called();
+  return BaseName(compile->program.tool);
+}
+
+bool RunTrace::ExitedBadly(int index) const {
+  return CompileAt(index) == nullptr && processes[index].failed();
+}
+
+bool RunTrace::Descends(int index, int ancestor) const {
+  while (index > ancestor) index = node(index).parent;
+  return index == ancestor;
 }
 
 std::vector<int> RunTrace::Family(int process) const {
@@ -41,6 +60,7 @@ int RunTrace::Last(int process) const {
 
 int RunTrace::AuthorOf(int file) const {
   const std::vector<FileVersion::Writer>& writers = files[file].writers;
+  if (files[file].in_memory()) return writers.back().process;
   // A shell that opens a file for its child is not its author. Several children share the blame,
   // which then goes to the script that ran them.
   std::vector<int> heirs;
@@ -58,6 +78,11 @@ int RunTrace::AuthorOf(int file) const {
   }
   while (processes[author].forked) author = processes[author].parent;
   return author;
+}
+
+const CompiledProgram* RunTrace::ProgramOf(int file) const {
+  if (file == kNoIndex || !files[file].in_memory()) return nullptr;
+  return &CompileAt(AuthorOf(file))->program;
 }
 
 std::string RunTrace::Masked(std::string_view text) const {
@@ -78,9 +103,9 @@ void RunTrace::SetRootStatus(int wait_status) {
   }
 }
 
-absl::StatusOr<std::vector<PassTrace>> ReadPassTraces(const Process& process) {
+absl::StatusOr<std::vector<PassTrace>> ReadPassTraces(const Node& node) {
   std::vector<PassTrace> traces;
-  for (const std::string& path : process.stage_files) {
+  for (const std::string& path : node.stage_files) {
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
     ASSIGN_OR_RETURN(traces.emplace_back(), ParsePassTrace(bytes));
   }

@@ -8,9 +8,7 @@
 
 namespace lockstep::engine {
 
-std::string CompiledProgram::Identity() const {
-  return absl::StrFormat("%s@%08x", name, variant >> 32);
-}
+std::string CompiledProgram::VariantTag() const { return absl::StrFormat("@%08x", variant >> 32); }
 
 absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
   absl::Status damaged = absl::DataLossError("a probe's trace is cut short or damaged");

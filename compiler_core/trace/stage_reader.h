@@ -15,7 +15,9 @@ namespace lockstep::engine {
 // One of the many programs that a process may compile.
 struct CompiledProgram {
   // Names repeat, so it takes the variant too to tell programs apart: "NAME@0123abcd".
-  std::string Identity() const;
+  std::string Identity() const { return name + VariantTag(); }
+  // "@0123abcd".
+  std::string VariantTag() const;
 
   std::string name;
   // The test that compiled it, if any.

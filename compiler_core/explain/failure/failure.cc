@@ -11,7 +11,6 @@
 #include "compiler_core/explain/failure/invalid_ir.h"
 #include "compiler_core/explain/failure/rejection.h"
 #include "compiler_core/explain/stage/origins.h"
-#include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
 #include "compiler_core/trace/divergence.h"
@@ -24,13 +23,13 @@ bool EndedBadly(const Process& process) { return process.wait_status.value_or(1)
 
 bool HoldsFailedCompiler(const RunTrace& trace, int process) {
   return std::ranges::any_of(trace.Family(process), [&](int member) {
-    return trace.processes[member].failed() && IsCompilation(StepOf(trace, member));
+    return trace.processes[member].failed() && Unit(trace, member).IsCompilation();
   });
 }
 
 bool HoldsUnfinishedCompiler(const RunTrace& trace, int process) {
   return std::ranges::any_of(trace.Family(process), [&](int member) {
-    return EndedBadly(trace.processes[member]) && IsCompilation(StepOf(trace, member));
+    return EndedBadly(trace.processes[member]) && Unit(trace, member).IsCompilation();
   });
 }
 
@@ -39,7 +38,7 @@ int GuiltyChild(const RunTrace& trace, int index) {
   const Process& process = trace.processes[index];
   if (process.successor != kNoIndex) return process.successor;
   if (process.children.empty()) return kNoIndex;
-  if (IsBuildTool(process) || IsCompilation(StepOf(trace, index))) {
+  if (IsBuildTool(process) || Unit(trace, index).IsCompilation()) {
     int last = kNoIndex;
     for (const int child : process.children) {
       if (!EndedBadly(trace.processes[child])) continue;
@@ -62,10 +61,10 @@ int GuiltyChild(const RunTrace& trace, int index) {
 
 // Where the process that failed parted from its twin in a run that succeeded, if before it failed.
 void BlameEarlierPass(const RunRecord& failed, const RunRecord& succeeded, Failure& failure) {
-  const int twin = FindTwin(failed, failure.process, succeeded);
+  const int twin = FindTwin(failed.trace, failure.process, succeeded.trace);
   if (twin == kNoIndex) return;
-  const std::vector<PassTrace> bad = TracesOf(failed.trace.processes[failure.process]);
-  const std::vector<PassTrace> good = TracesOf(succeeded.trace.processes[twin]);
+  const std::vector<PassTrace> bad = TracesOf(failed.trace.node(failure.process));
+  const std::vector<PassTrace> good = TracesOf(succeeded.trace.node(twin));
   if (bad.empty() || good.size() < bad.size()) return;
   // As far as the failed run got, since noise that was erased by then is not to blame.
   PassTrace cut = good[bad.size() - 1];
@@ -78,11 +77,11 @@ void BlameEarlierPass(const RunRecord& failed, const RunRecord& succeeded, Failu
   failure.blame.stage = divergence->stage;
 }
 
-Failure FailureOf(const RunTrace& trace, int process, const std::string& directory) {
-  const Step step = StepOf(trace, process);
-  Failure failure{{IdOf(step, directory), ToolName(step), StageName(step)}, process};
+Failure FailureOf(const RunTrace& trace, int node, const std::string& directory) {
+  const Unit unit(trace, node);
+  Failure failure{{unit.Id(directory), unit.Tool(), StageName(trace, node)}, node};
   Blame& blame = failure.blame;
-  const int status = step.process().wait_status.value_or(0);
+  const int status = trace.ExitedBadly(node) ? *trace.processes[node].wait_status : 0;
   if (WIFSIGNALED(status)) {
     failure.signal = WTERMSIG(status);
     blame.detail =
@@ -90,7 +89,7 @@ Failure FailureOf(const RunTrace& trace, int process, const std::string& directo
   } else if (status != 0) {
     blame.detail = absl::StrCat("exit status ", WEXITSTATUS(status));
   }
-  const std::vector<PassTrace> traces = TracesOf(step.process());
+  const std::vector<PassTrace> traces = TracesOf(trace.node(node));
   if (!traces.empty() && !traces.back().running.empty()) {
     blame.stage = traces.back().running;
   } else if (!traces.empty() && !traces.back().steps.empty()) {
@@ -106,14 +105,15 @@ std::set<int> ReadsOfFamily(const RunTrace& trace, int top) {
   return reads;
 }
 
-// Whether the process that a program died in compiled another to its end afterwards.
-bool HostWentOn(const RunTrace& trace, int program) {
-  const Process& died = trace.processes[program];
-  return died.compiled &&
-         std::ranges::any_of(
-             std::span(trace.processes).subspan(program), [&](const Process& later) {
-               return later.parent == died.parent && later.died_in.empty() && !later.writes.empty();
-             });
+// Whether the node is an in-process compile whose host finished another compile afterwards.
+bool HostWentOn(const RunTrace& trace, int node) {
+  if (trace.CompileAt(node) == nullptr) return false;
+  for (int index = node; index < trace.node_count(); ++index) {
+    const InProcessCompile& later = *trace.CompileAt(index);
+    if (later.parent == trace.HostOf(node) && later.died_in.empty() && !later.writes.empty())
+      return true;
+  }
+  return false;
 }
 
 // The process below `top` whose failure made that fail.
@@ -130,8 +130,9 @@ int FirstToFail(const RunTrace& trace, int top) {
 std::vector<Failure> FailedPrograms(const RunRecord& run, const std::string& directory) {
   const RunTrace& trace = run.trace;
   std::vector<Failure> failures;
-  for (int index = 0; index < std::ssize(trace.processes); ++index) {
-    if (!trace.processes[index].died_in.empty())
+  for (int index = 0; index < trace.node_count(); ++index) {
+    const InProcessCompile* compile = trace.CompileAt(index);
+    if (compile != nullptr && !compile->died_in.empty())
       failures.push_back(FailureOf(trace, index, directory));
   }
   std::optional<std::string> printed;
@@ -139,7 +140,7 @@ std::vector<Failure> FailedPrograms(const RunRecord& run, const std::string& dir
     if (!trace.processes[trace.Last(unit)].failed()) continue;
     if (!printed) printed = run.Printed();
     Failure& failure = failures.emplace_back(FailureOf(trace, FirstToFail(trace, unit), directory));
-    failure.blame.unit = IdOf(StepOf(trace, program), directory);
+    failure.blame.unit = Unit(trace, program).Id(directory);
     const std::string_view name = BaseName(SourceArgument(trace.processes[unit]));
     for (const int read : ReadsOfFamily(trace, unit)) {
       if (BaseName(trace.files[read].path) != name) continue;
@@ -153,8 +154,8 @@ std::vector<Failure> FailedPrograms(const RunRecord& run, const std::string& dir
 Failure BlameFailure(const RunRecord& run, const std::string& directory) {
   const RunTrace& trace = run.trace;
   Failure failure = FailureOf(trace, FirstToFail(trace, 0), directory);
-  const int unit = StepOf(trace, failure.process).unit_index;
-  const bool in_compiler = IsCompilation(StepOf(trace, unit));
+  const int unit = Unit(trace, failure.process).root();
+  const bool in_compiler = Unit(trace, unit).IsCompilation();
   // Python passes on the failures of its workers and of its compilers in ways that leave no trace.
   std::optional<Failure> last;
   for (Failure& program : FailedPrograms(run, directory)) {
@@ -163,7 +164,7 @@ Failure BlameFailure(const RunRecord& run, const std::string& directory) {
         test != run.reports.tests.end()
             ? test->second == TestOutcome::kPassed || test->second == TestOutcome::kSkipped
             : HostWentOn(trace, program.process);
-    if (in_compiler ? StepOf(trace, program.process).unit_index == unit : !expected)
+    if (in_compiler ? Unit(trace, program.process).root() == unit : !expected)
       last = std::move(program);
   }
   if (!last) return failure;
@@ -207,16 +208,16 @@ absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, co
     return finding;
   }
   // DaCe validates an SDFG before it generates code.
-  const bool in_python = std::ranges::any_of(run.trace.processes, [](const Process& each) {
-    return each.compiled && (each.writes.empty() || !each.died_in.empty());
+  const bool in_process = std::ranges::any_of(run.trace.compiles, [](const InProcessCompile& each) {
+    return each.writes.empty() || !each.died_in.empty();
   });
-  if (!in_python && !MayHaveBrokenIr(run.trace, failure.process)) return finding;
+  if (!in_process && !MayHaveBrokenIr(run.trace, failure.process)) return finding;
   finding.pending = lab == nullptr;
   if (finding.pending) return finding;
 
   ASSIGN_OR_RETURN(const bool invalid,
-                   in_python ? BlameInvalidIr(job, run.conditions, *lab, finding.blame)
-                             : BlameByVerifier(job, run, failure.process, *lab, finding.blame));
+                   in_process ? BlameInvalidIr(job, run.conditions, *lab, finding.blame)
+                              : BlameByVerifier(job, run, failure.process, *lab, finding.blame));
   if (invalid) finding.kind = Finding::Kind::kInvalidIr;
   return finding;
 }

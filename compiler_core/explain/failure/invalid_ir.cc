@@ -7,7 +7,6 @@
 #include "base/status_macros.h"
 #include "compiler_core/explain/lab/unit_job.h"
 #include "compiler_core/explain/stage/origins.h"
-#include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/trace/wire.h"
 
@@ -23,25 +22,24 @@ struct Breakage {
 std::set<int> Suspects(const RunTrace& trace, int failed) {
   std::set<int> suspects;
   for (std::vector<int> open = {failed}; !open.empty();) {
-    const int process = open.back();
+    const int node = open.back();
     open.pop_back();
-    if (process == kNoIndex || !suspects.insert(process).second) continue;
-    for (const int read : trace.processes[process].reads) open.push_back(trace.AuthorOf(read));
-    std::ranges::copy(PipelineTo(trace, process), std::back_inserter(open));
+    if (node == kNoIndex || !suspects.insert(node).second) continue;
+    for (const int read : trace.node(node).reads) open.push_back(trace.AuthorOf(read));
+    std::ranges::copy(PipelineTo(trace, node), std::back_inserter(open));
   }
   return suspects;
 }
 
-std::optional<Breakage> BreakageIn(const RunTrace& trace, int process,
-                                   const std::string& directory) {
-  for (PassTrace& passes : TracesOf(trace.processes[process])) {
+std::optional<Breakage> BreakageIn(const RunTrace& trace, int node, const std::string& directory) {
+  for (PassTrace& passes : TracesOf(trace.node(node))) {
     const auto broken = passes.outputs.lower_bound(wire::kBrokenBy);
     if (broken == passes.outputs.end() || !broken->first.starts_with(wire::kBrokenBy)) continue;
-    const Step step = StepOf(trace, process);
+    const Unit unit(trace, node);
     const std::string& complaint = passes.outputs[wire::kComplaint];
     return Breakage{
-        {.unit = IdOf(step, directory),
-         .tool = ToolName(step),
+        {.unit = unit.Id(directory),
+         .tool = unit.Tool(),
          .stage = broken->first.substr(strlen(wire::kBrokenBy)),
          .detail = absl::StrCat("it left invalid IR: ",
                                 complaint.empty() ? "the verifier refuses it" : complaint),
@@ -66,10 +64,10 @@ struct Verifier {
                      lab.Try({&trial, 1}, "verify the IR after each pass"));
     const RunTrace& trace = runs[0]->trace;
     Result result;
-    for (int process = 0; process < std::ssize(trace.processes) && !result.breakage; ++process) {
-      if (!units.contains(IdOf(StepOf(trace, process), job->directory))) continue;
-      result.breakage = BreakageIn(trace, process, job->directory);
-      for (PassTrace& passes : TracesOf(trace.processes[process])) {
+    for (int node = 0; node < trace.node_count() && !result.breakage; ++node) {
+      if (!units.contains(Unit(trace, node).Id(job->directory))) continue;
+      result.breakage = BreakageIn(trace, node, job->directory);
+      for (PassTrace& passes : TracesOf(trace.node(node))) {
         if (result.died_in_codegen.empty())
           result.died_in_codegen = passes.outputs[wire::kDiedInCodegen];
       }
@@ -111,11 +109,11 @@ struct Verifier {
 
 // Takes the IR that went into the blamed stage from a run that captured it.
 void KeepInputOfStage(const RunTrace& trace, Blame& blame) {
-  for (const Process& process : trace.processes) {
-    if (!process.compiled || process.compiled->name != blame.unit.name ||
-        (process.died_in.empty() && !process.writes.empty()))
+  for (const InProcessCompile& compile : trace.compiles) {
+    if (compile.program.name != blame.unit.name ||
+        (compile.died_in.empty() && !compile.writes.empty()))
       continue;
-    for (const PassTrace& passes : TracesOf(process)) {
+    for (const PassTrace& passes : TracesOf(compile)) {
       std::string latest;
       for (const auto& [step, text] : passes.texts) {
         if (passes.NameOf(passes.steps[step]) == blame.stage) blame.before[0] = latest;
@@ -129,8 +127,8 @@ void KeepInputOfStage(const RunTrace& trace, Blame& blame) {
 
 }  // namespace
 
-std::vector<PassTrace> TracesOf(const Process& process) {
-  return ReadPassTraces(process).value_or(std::vector<PassTrace>());
+std::vector<PassTrace> TracesOf(const Node& node) {
+  return ReadPassTraces(node).value_or(std::vector<PassTrace>());
 }
 
 bool BlameBreakingPass(const RunTrace& trace, int failed, const std::string& directory,
@@ -146,7 +144,7 @@ bool BlameBreakingPass(const RunTrace& trace, int failed, const std::string& dir
 
 bool MayHaveBrokenIr(const RunTrace& trace, int failed) {
   return std::ranges::any_of(Suspects(trace, failed), [&](int suspect) {
-    return std::ranges::any_of(TracesOf(trace.processes[suspect]), [](const PassTrace& passes) {
+    return std::ranges::any_of(TracesOf(trace.node(suspect)), [](const PassTrace& passes) {
       // One that was too costly to trace says nothing at all.
       return !passes.steps.empty() || passes.running.empty();
     });
@@ -157,7 +155,7 @@ absl::StatusOr<bool> BlameByVerifier(const std::shared_ptr<const Job>& job, cons
                                      int failed, Lab& lab, Blame& blame) {
   Verifier verifier{job, run.conditions, lab};
   for (const int suspect : Suspects(run.trace, failed))
-    verifier.units.insert(IdOf(StepOf(run.trace, suspect), job->directory));
+    verifier.units.insert(Unit(run.trace, suspect).Id(job->directory));
   ASSIGN_OR_RETURN(const std::optional<Blame> found, verifier.FindBreakingPass());
   if (!found) return false;
   const std::string died_in = blame.stage;
@@ -177,7 +175,7 @@ absl::StatusOr<bool> BlameInvalidIr(const std::shared_ptr<const Job>& job,
                    lab.Try(trial, "validate the IR after each stage"));
   bool invalid = false;
   for (const Reports::InvalidIr& each : validated[0]->reports.invalid) {
-    if (!unit.variant.empty() && each.unit != unit.name) continue;
+    if (unit.is_in_process() && each.unit != unit.name) continue;
     invalid = true;
     unit.name = each.unit;
     blame.stage = each.stage;

@@ -9,7 +9,7 @@
 namespace lockstep::engine::explain {
 
 // None if they cannot be read.
-std::vector<PassTrace> TracesOf(const Process& process);
+std::vector<PassTrace> TracesOf(const Node& node);
 
 // By what the run itself recorded, in the process that failed or in one that it took IR from.
 bool BlameBreakingPass(const RunTrace& trace, int failed, const std::string& directory,

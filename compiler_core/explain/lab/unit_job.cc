@@ -112,13 +112,13 @@ std::shared_ptr<const Job> JobOfTests(const Job& suite, std::span<const std::str
 std::optional<UnitJob> IsolateUnit(const Job& whole, const std::array<Run, 2>& runs,
                                    std::array<int, 2> processes) {
   const RunTrace& trace = runs[0]->trace;
-  if (trace.processes[processes[0]].compiled) return std::nullopt;
-  std::array<int, 2> tops = {StepOf(trace, processes[0]).unit_index,
-                             StepOf(runs[1]->trace, processes[1]).unit_index};
+  if (trace.CompileAt(processes[0]) != nullptr) return std::nullopt;
+  std::array<int, 2> tops = {Unit(trace, processes[0]).root(),
+                             Unit(runs[1]->trace, processes[1]).root()};
   for (; tops[0] != 0 && tops[1] != 0;
        tops = {trace.processes[tops[0]].parent, runs[1]->trace.processes[tops[1]].parent}) {
     if (!IsSelfContained(trace, tops[0]) || !IsSelfContained(runs[1]->trace, tops[1]) ||
-        SteadyArguments(*runs[0], tops[0]) != SteadyArguments(*runs[1], tops[1])) {
+        SignatureOf(trace, tops[0]) != SignatureOf(runs[1]->trace, tops[1])) {
       continue;
     }
     std::optional<Job> first = MakeJob(whole, *runs[0], tops[0]);

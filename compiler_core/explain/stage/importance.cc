@@ -50,8 +50,8 @@ Importance ImportanceOf(std::string_view name, const Output& output, const RunTr
     return Importance::kArtifact;
   if (output.version == kNoIndex) return by_name;
   // Compilers write dependency files too, but all that a run-time compiler gives is code or a key.
-  const Step step = StepOf(trace, trace.AuthorOf(output.version));
-  return step.unit().compiled || (by_name == Importance::kOther && IsCompilation(step))
+  const Unit unit(trace, trace.AuthorOf(output.version));
+  return unit.in_process() != nullptr || (by_name == Importance::kOther && unit.IsCompilation())
              ? Importance::kArtifact
              : by_name;
 }

@@ -30,7 +30,7 @@ std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
     if (trace.Descends(writer.process, author) || !writer.inherited) readers.insert(writer.process);
   }
   if (helpers) {
-    for (const int process : trace.Family(JobOf(trace, author))) {
+    for (const int process : trace.Family(JobOf(trace, trace.HostOf(author)))) {
       const Process& helper = trace.processes[process];
       const bool in_time = process <= author || trace.Descends(process, author);
       if (in_time && !IsBuildTool(helper) &&
@@ -41,7 +41,7 @@ std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
   }
   std::set<int> inputs;
   for (const int reader : readers) {
-    inputs.insert(trace.processes[reader].reads.begin(), trace.processes[reader].reads.end());
+    inputs.insert(trace.node(reader).reads.begin(), trace.node(reader).reads.end());
   }
   inputs.insert(trace.files[file].previous);
   inputs.erase(kNoIndex);
@@ -49,7 +49,7 @@ std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
   // A file that is some program's code, byte for byte, owes nothing to anything else.
   const auto is_copy = [&](int input) {
     const auto& digest = trace.files[file].digest;
-    return trace.processes[trace.AuthorOf(input)].compiled && digest &&
+    return trace.files[input].in_memory() && digest &&
            digest->SameBytes(*trace.files[input].digest);
   };
   if (std::ranges::any_of(inputs, is_copy)) std::erase_if(inputs, std::not_fn(is_copy));
@@ -101,15 +101,17 @@ class Walker {
 
   std::vector<Pair> DifferingInputs(Pair files) const {
     const Pair authors = {trace(0).AuthorOf(files[0]), trace(1).AuthorOf(files[1])};
-    const Step step = StepOf(trace(0), authors[0]);
-    const bool helpers = !IsCompilation(step) ||
-                         SteadyArguments(*runs_[0], step.unit_index) !=
-                             SteadyArguments(*runs_[1], StepOf(trace(1), authors[1]).unit_index);
+    const Unit unit(trace(0), authors[0]);
+    const bool helpers =
+        !unit.IsCompilation() || SignatureOf(trace(0), unit.root()) !=
+                                     SignatureOf(trace(1), Unit(trace(1), authors[1]).root());
     std::map<std::string, std::array<std::vector<int>, 2>> by_name;
     for (int side = 0; side < 2; ++side) {
       for (const int input : InputsOf(trace(side), files[side], helpers)) {
         // No experiment questions that cause, so it must not be guessed for a compiler's output.
-        if (IsCompilation(step) && trace(side).files[input].is_autotune_winner()) continue;
+        if (unit.IsCompilation() &&
+            trace(side).files[input].kind == FileVersion::Kind::kAutotunerChoice)
+          continue;
         by_name[trace(side).Masked(trace(side).files[input].path)][side].push_back(input);
       }
     }
@@ -122,7 +124,7 @@ class Walker {
         const auto& second = trace(1).files[versions[1][i]].digest;
         if (!first || !second || first->SameBytes(*second)) continue;
         // Temporary names are harmless until they leave the unit that chose them.
-        if (StepOf(trace(0), trace(0).AuthorOf(versions[0][i])).unit_index != step.unit_index) {
+        if (Unit(trace(0), trace(0).AuthorOf(versions[0][i])).root() != unit.root()) {
           outside.push_back({versions[0][i], versions[1][i]});
         } else if (first->masked != second->masked) {
           inside.push_back({versions[0][i], versions[1][i]});
@@ -156,8 +158,9 @@ void ChooseShownOutput(const std::array<Outputs, 2>& outputs, Origin& origin) {
 
 }  // namespace
 
-std::vector<int> PipelineTo(const RunTrace& trace, int process) {
-  std::vector<int> pipeline = {process};
+std::vector<int> PipelineTo(const RunTrace& trace, int node) {
+  std::vector<int> pipeline = {node};
+  if (trace.CompileAt(node) != nullptr) return pipeline;
   for (size_t i = 0; i < pipeline.size(); ++i) {
     const uint64_t pipe = trace.processes[pipeline[i]].input;
     for (int other = 0; pipe > wire::Event::kRedirected && other < std::ssize(trace.processes);
@@ -189,8 +192,8 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
       const Origin found{runs, files};
       std::tuple key(2, 0, 0);
       if (found.traced()) {
-        const Step step = StepOf(runs[found.side()]->trace, found.author(found.side()));
-        key = {found.side(), step.unit_index, IsCompilation(step) ? 0 : files[found.side()]};
+        const Unit unit(runs[found.side()]->trace, found.author(found.side()));
+        key = {found.side(), unit.root(), unit.IsCompilation() ? 0 : files[found.side()]};
       }
       Origin& origin = origins.try_emplace(key, found).first->second;
       if (files < origin.files) origin.files = files;

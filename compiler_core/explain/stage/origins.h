@@ -44,6 +44,6 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
                                 const InputsMatter& inputs_matter = nullptr);
 
 // The processes that feed this one through pipes, the first of them first, and then itself.
-std::vector<int> PipelineTo(const RunTrace& trace, int process);
+std::vector<int> PipelineTo(const RunTrace& trace, int node);
 
 }  // namespace lockstep::engine::explain

@@ -25,7 +25,7 @@ constexpr uint64_t kLargestShownFile = 256 << 20;
 // One run's traces of the process at fault, and of those that feed it.
 struct Sample {
   Run run;
-  int process = kNoIndex;
+  int node = kNoIndex;
   std::vector<PassTrace> traces;
   // Stands for all that the process wrote.
   std::vector<uint64_t> product;
@@ -38,13 +38,13 @@ struct Suspect {
   std::optional<Divergence> divergence;
 };
 
-absl::StatusOr<Sample> TakeSample(const Run& run, int process) {
-  Sample sample{run, process};
-  for (const int member : PipelineTo(run->trace, process)) {
-    ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadPassTraces(run->trace.processes[member]));
+absl::StatusOr<Sample> TakeSample(const Run& run, int node) {
+  Sample sample{run, node};
+  for (const int member : PipelineTo(run->trace, node)) {
+    ASSIGN_OR_RETURN(std::vector<PassTrace> traces, ReadPassTraces(run->trace.node(member)));
     std::ranges::move(traces, std::back_inserter(sample.traces));
   }
-  for (const int index : run->trace.processes[process].writes) {
+  for (const int index : run->trace.node(node).writes) {
     const FileVersion& file = run->trace.files[index];
     if (file.digest)
       sample.product.push_back(file.survives ? file.digest->low : file.digest->masked);
@@ -105,12 +105,14 @@ std::optional<Suspect> FindSuspect(std::span<const Sample> samples) {
 
 void NameSuspect(std::span<const Sample> samples, const Suspect& suspect, Blame& blame) {
   const Sample& sample = samples[suspect.samples[0]];
-  const Step step = StepOf(sample.run->trace, sample.process);
   std::string pass =
       suspect.divergence ? suspect.divergence->stage : sample.traces[suspect.trace].emitter;
   if (pass.empty()) pass = "emitter";
-  const bool nested = CompilerProbe(step.process()) != nullptr &&
-                      CompilerProbe(step.process()) != CompilerProbe(step.unit());
+  // One compiler may run inside another, as clang does as nvcc's host compiler.
+  const RunTrace& trace = sample.run->trace;
+  const Manifest* own = CompilerProbe(trace, sample.node);
+  const bool nested =
+      own != nullptr && own != CompilerProbe(trace, Unit(trace, sample.node).root());
   blame.stage = nested ? absl::StrCat(blame.stage, ": ", pass) : pass;
   blame.detail = suspect.divergence ? DescribePlace(*suspect.divergence)
                                     : "the IR is the same after every pass";
@@ -148,7 +150,7 @@ absl::Status AddSamples(Lab& lab, std::span<const Trial> trials, std::span<const
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(trials, purpose));
   for (size_t i = 0; i < runs.size(); ++i) {
     const Sample& model = models[i % models.size()];
-    const int twin = FindTwin(*model.run, model.process, *runs[i]);
+    const int twin = FindTwin(model.run->trace, model.node, runs[i]->trace);
     if (twin == kNoIndex || !runs[i]->succeeded()) continue;
     ASSIGN_OR_RETURN(samples.emplace_back(), TakeSample(runs[i], twin));
   }
@@ -161,8 +163,8 @@ void DescribeProgram(const Origin& origin, Blame& blame) {
   const RunRecord& other = *origin.runs[1 - origin.side()];
   const int author = origin.author(origin.side());
   if (!origin.on_both_sides()) {
-    const int twin = FindTwin(run, author, other);
-    const std::string stage = twin != kNoIndex ? other.trace.processes[twin].died_in : "";
+    const int twin = FindTwin(run.trace, author, other.trace);
+    const std::string stage = twin != kNoIndex ? other.trace.CompileAt(twin)->died_in : "";
     blame.detail = stage.empty() ? "only some runs compile it" : "it fails there in some runs";
     if (!stage.empty()) blame.stage = stage;
     return;
@@ -172,8 +174,8 @@ void DescribeProgram(const Origin& origin, Blame& blame) {
     blame.remark = "one program has two cache keys, and the same code";
     return;
   }
-  for (const int mine : run.trace.processes[author].writes) {
-    for (const int theirs : other.trace.processes[origin.author(1)].writes) {
+  for (const int mine : run.trace.node(author).writes) {
+    for (const int theirs : other.trace.node(origin.author(1)).writes) {
       const FileVersion& key = run.trace.files[mine];
       if (key.is_key() && key.digest->SameBytes(*other.trace.files[theirs].digest))
         blame.remark = "one cache key has two codes: a cache serves whichever came first";
@@ -182,15 +184,6 @@ void DescribeProgram(const Origin& origin, Blame& blame) {
 }
 
 }  // namespace
-
-UnitId IdOf(const Step& step, const std::string& directory) {
-  UnitId id{.name = UnitName(step, directory), .test = TestOf(step.trace, step.unit_index)};
-  if (const auto& program = step.unit().compiled) {
-    id.variant = absl::StrCat(program->words, program->words.empty() ? "" : " ",
-                              program->Identity().substr(program->name.size()));
-  }
-  return id;
-}
 
 Blame BlameProcess(const Origin& origin, const std::string& directory) {
   const RunRecord& run = *origin.runs[origin.side()];
@@ -204,13 +197,14 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
     }
     return blame;
   }
-  const Step step = StepOf(run.trace, origin.author(origin.side()));
+  const int author = origin.author(origin.side());
+  const Unit unit(run.trace, author);
   const FileVersion& file = run.trace.files[origin.files[origin.side()]];
   const std::string path = run.trace.Masked(ShownPath(run.trace, file.path, directory));
-  Blame blame{IsCompilation(step) ? IdOf(step, directory)
-                                  : UnitId{.name = path, .test = TestOf(run.trace, step.index)},
-              ToolName(step), StageName(step)};
-  if (step.process().compiled) {
+  Blame blame{unit.IsCompilation() ? unit.Id(directory)
+                                   : UnitId{.name = path, .test = TestOf(run.trace, author)},
+              unit.Tool(), StageName(run.trace, author)};
+  if (unit.in_process() != nullptr) {
     DescribeProgram(origin, blame);
     return blame;
   }
@@ -220,25 +214,25 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   }
 
   const FileVersion& other = origin.runs[1]->trace.files[origin.files[1]];
-  if (binary::IsArrayName(file.path) && !IsCompilation(step)) {
+  if (binary::IsArrayName(file.path) && !unit.IsCompilation()) {
     blame.stage = "run time";
     blame.detail = "the traced code that leads to it is the same in both runs";
   } else if (std::ranges::any_of(file.writers, [&](const FileVersion::Writer& writer) {
-               return !run.trace.Descends(writer.process, step.index) &&
-                      !run.trace.Descends(step.index, writer.process);
+               return !run.trace.Descends(writer.process, author) &&
+                      !run.trace.Descends(author, writer.process);
              })) {
     blame.detail = "one of several processes that write this file";
-  } else if (SteadyArguments(run, step.unit_index) !=
-             SteadyArguments(*origin.runs[1],
-                             StepOf(origin.runs[1]->trace, origin.author(1)).unit_index)) {
+  } else if (SignatureOf(run.trace, unit.root()) !=
+             SignatureOf(origin.runs[1]->trace,
+                         Unit(origin.runs[1]->trace, origin.author(1)).root())) {
     blame.detail = "its arguments already differ";
   } else if (file.digest && other.digest && file.digest->masked == other.digest->masked &&
-             step.index != step.unit_index) {
+             author != unit.root()) {
     blame.detail = "earlier stages differ only in temporary names";
   }
-  if (const std::vector<int> pipeline = PipelineTo(run.trace, step.index); pipeline.size() > 1) {
-    blame.detail = absl::StrCat("or what it reads through a pipe from ",
-                                ToolName(StepOf(run.trace, pipeline[0])));
+  if (const std::vector<int> pipeline = PipelineTo(run.trace, author); pipeline.size() > 1) {
+    blame.detail =
+        absl::StrCat("or what it reads through a pipe from ", Unit(run.trace, pipeline[0]).Tool());
   }
   return blame;
 }
@@ -271,7 +265,7 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   ASSIGN_OR_RETURN(const std::vector<Sample> models, SamplesOf(origin));
   if (models.empty()) return blame;
   // Time, paths and the like come in through the front end, which takes no trace to know.
-  const Step step = StepOf(models[0].run->trace, models[0].process);
+  const Step step = StepOf(models[0].run->trace, models[0].node);
   const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap && HasDeepTrace(step);
   if (models[0].traces.empty() && !deep) return blame;
 

@@ -6,12 +6,8 @@
 #include "compiler_core/explain/lab/lab.h"
 #include "compiler_core/explain/stage/origins.h"
 #include "compiler_core/model/finding.h"
-#include "compiler_core/probes/probe.h"
 
 namespace lockstep::engine::explain {
-
-// The unit that a step is in.
-UnitId IdOf(const Step& step, const std::string& directory);
 
 // Names an origin's unit, tool and stage by the processes alone.
 Blame BlameProcess(const Origin& origin, const std::string& directory);

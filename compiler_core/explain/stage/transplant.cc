@@ -12,9 +12,9 @@ constexpr size_t kMostUnits = 6;
 }  // namespace
 
 bool Transplanter::InputsMatter(const std::array<Run, 2>& runs, std::array<int, 2> processes) {
-  const Step step = StepOf(runs[0]->trace, processes[0]);
-  const std::string name = UnitName(step, whole_.directory);
-  const std::string key = absl::StrCat(name, "\n", ToolName(step));
+  const Unit reader(runs[0]->trace, processes[0]);
+  const std::string name = reader.Name(whole_.directory);
+  const std::string key = absl::StrCat(name, "\n", reader.Tool());
   // Inputs that were harmless in one pair of runs may not be in the next.
   const auto known = answers_.find(key);
   if (known != answers_.end() ? known->second : answers_.size() >= kMostUnits) return true;
