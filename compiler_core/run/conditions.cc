@@ -6,16 +6,19 @@ namespace lockstep::engine {
 namespace {
 
 constexpr uint64_t kDay = uint64_t{24} * 60 * 60;
-// Changes the year, month, day, weekday, hour, minute and second, from wherever it starts.
+// Adding this to any time changes its year, month, day, weekday, hour, minute and second.
 constexpr uint64_t kCalendarStep = 400 * kDay + uint64_t{13} * 60 * 60 + uint64_t{31} * 60 + 17;
-// Values of one dimension have one length, so that changing them does not move the heap.
+// All process ids have the same number of digits, and so have all hash seeds. A longer string could
+// move objects on the heap, and so vary a second dimension.
 constexpr uint64_t kFirstProcessId = 1000;
 constexpr uint64_t kFirstHashSeed = 1'000'000'000;
 
+// Packs a seed and an order into one value, which is never kSystemValue.
 uint64_t Ordered(uint64_t seed, Order order) { return (seed | 1) << 2 | static_cast<int>(order); }
 
 uint64_t Tomorrow(int64_t now) { return (now / kDay + 1) * kDay + 60; }
 
+// The value of a dimension that is not varied.
 uint64_t Held(Dimension dimension, int64_t now) {
   switch (dimension) {
     case Dimension::kProcessId:
@@ -72,7 +75,7 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
       // The low bit picks the locale, the rest the time zone.
       return index < 2 ? 2 + step : 4 + own;
     default:
-      // The low bit tells the first two apart wherever there are just two choices.
+      // The low bit alternates, so the first two runs differ even where there are only two choices.
       return (own + 1) * 2 + step % 2;
   }
 }

@@ -1,5 +1,18 @@
 #pragma once
 
+// The conditions of a run, and how a check chooses them.
+//
+// A dimension is one source of nondeterminism, such as the heap layout or the clock. A run has one
+// number for each. In a check, a dimension is either varied, held at one value, or left to the
+// system (kSystemValue). All numbers follow from the check's seed, and the clock also from the
+// date, so a run can be repeated exactly.
+//
+// The first two runs get opposite values: one heap ascends and the other descends, listings are
+// sorted and then reversed, and the clocks differ in every field of the date. Code that depends on
+// an order therefore shows a difference in two runs, where random orders might agree by chance.
+// Later runs get seeded shuffles. One of them leaves everything of the class `run` to the system,
+// so that a check is never weaker than running the command again by hand.
+
 #include <array>
 #include <compare>
 #include <cstdint>
@@ -10,12 +23,12 @@
 
 namespace lockstep::engine {
 
-// For path, file time, locale, environment and history: as the caller has it.
+// For path, file time, locale, environment and history, this value keeps what the caller has.
 inline constexpr uint64_t kCallersValue = 1;
 
-// A value for each dimension. Process id and hash seed are themselves, time is seconds since 1970,
-// file time is one more than the age in seconds; the others are seeds. The low bits of a hash seed
-// are also an Order, for Python's sets.
+// A value for each dimension. The process id and the hash seed are used as they are. The time is in
+// seconds since 1970, and the file time is the age in seconds plus one. The other values are seeds.
+// The low two bits of a hash seed are also an Order (control.h), which is forced on Python's sets.
 class Conditions {
  public:
   uint64_t& operator[](Dimension dimension) { return values_[static_cast<size_t>(dimension)]; }
@@ -30,32 +43,34 @@ class Conditions {
 
 // Derives every run's conditions from the check's seed.
 struct ConditionSource {
-  // The index of a check's run that holds nothing still: see Unheld.
+  // The index of the run that leaves conditions to the system: see Unheld. In a check of three runs
+  // it is the last one, and a check of two has none.
   static constexpr int kSystemRun = 3;
 
-  // Conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension but
-  // the order of blocks.
+  // Returns conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension
+  // except the order of blocks, which is always held here.
   Conditions Controlled(int index) const;
-  // The same, but each varied dimension of the class `run` is left to the system. Such a run is
-  // what running the command again by hand would give, and cannot be repeated.
+  // Like Controlled, but each varied dimension of the class `run` is left to the system. Such a run
+  // is what running the command again by hand would give, and cannot be repeated.
   Conditions Unheld(int index) const;
-  // What run `index` of a check gets. The system chooses some of it.
+  // Returns the conditions for run `index` of a check that has `run_count` runs.
   Conditions ForRun(int index, int run_count) const;
   // The value that `dimension` takes at `index` when it is varied.
   uint64_t Varied(Dimension dimension, int index) const;
 
   uint64_t seed = 0;
-  // The first runs take these, and the seed's own come after them.
+  // Conditions to repeat. The first runs use these, and those from the seed come after them.
   std::vector<Conditions> repeats;
   Dimensions varied;
-  // Neither varied nor held still.
+  // The dimensions that are left to the system: neither varied nor held.
   Dimensions left;
-  // Seconds since 1970. Clocks start after the end of this day, so that no input lies in the
-  // future.
+  // The present time, in seconds since 1970. The runs' clocks start after the end of this day, so
+  // that no input file seems to come from the future.
   int64_t now = 0;
-  // Without a PID namespace a chosen id is only pretended, so the runs take their real ones.
+  // Set if there is no PID namespace. A chosen id could then only be faked through getpid, so the
+  // check's runs keep their real ids.
   bool real_process_ids = false;
-  // The caller has set one, so the runs get none of ours.
+  // Set if the caller's environment already has a hash seed, which the runs then keep.
   bool inherits_hash_seed = false;
 };
 

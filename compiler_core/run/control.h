@@ -1,6 +1,11 @@
 #pragma once
 
-// The page that all processes of a run share. Needs libc alone.
+// The control block: memory that all processes of a run share.
+//
+// The engine writes a Control into the run's folder, and the supervisor and the preloaded library
+// map that file. Its plain fields tell the library which conditions to impose. Its atomic fields
+// hold the state that processes have in common, such as counters and the scheduler's futexes. Guest
+// code includes this header, so it needs libc alone.
 
 #include <linux/limits.h>
 
@@ -14,17 +19,20 @@ namespace lockstep::engine {
 // A dimension with this value is left to the system: neither chosen nor repeatable.
 inline constexpr uint64_t kSystemValue = 0;
 
-// The low two bits of a value for the heap, threads or directory order. The rest is its seed.
+// A value for the heap, threads or directory order has an Order in its low two bits, and a seed in
+// the others.
 enum class Order : uint8_t { kPlain, kAscending, kDescending, kShuffled };
 constexpr Order OrderOf(uint64_t value) { return static_cast<Order>(value & 3); }
 constexpr uint64_t SeedOf(uint64_t value) { return value >> 2; }
 
-// A shuffle of processes with this bit takes turns between jobs, and so makes them overlap.
+// If a shuffled value for threads has this bit, parallel jobs take turns process by process, so
+// that they overlap. Otherwise one job finishes before the next starts.
 inline constexpr uint64_t kInterleaved = 8;
 
 inline constexpr int64_t kSecond = 1'000'000'000;
 
-// Remembers a set of times, in seconds. It may also claim a few that it was never given.
+// A set of times, in seconds, kept as a Bloom filter with one hash. It has false positives, but no
+// false negatives.
 class TimeFilter {
  public:
   void Add(int64_t time) { words_[Index(time) / 64] |= Bit(time); }
@@ -38,14 +46,14 @@ class TimeFilter {
   std::atomic<uint64_t> words_[kWords];
 };
 
-// An overlay gets whichever device number is free, and compilers put that into names: clang does,
-// for OpenMP's kernels. So a run is shown one that is the same each time.
+// Maps a device number to the one that stat reports in a run. An overlay gets whichever number is
+// free, and some compilers put that number into names, as clang does for OpenMP kernels.
 struct DeviceAlias {
   uint64_t actual;
   uint64_t shown;
 };
 
-// All but the atomics is written before the run starts. Strings end in NUL.
+// All fields but the atomic ones are written before the command starts. Strings end in NUL.
 struct Control {
   static constexpr int kSlots = 1024;
   static constexpr int kCounters = 4096;
@@ -54,69 +62,80 @@ struct Control {
   static constexpr char kListsByName = 'n';
   static constexpr char kListsByCreation = 'c';
 
+  // The values of four dimensions: see conditions.h.
   uint64_t heap;
   uint64_t random;
   uint64_t threads;
   uint64_t directory_order;
-  // What the clock shows at the start, in seconds since 1970.
+  // What the clock shows at the start, in seconds since 1970. Zero leaves the clock alone.
   int64_t clock;
   // How many seconds older the tree's files look.
   int64_t file_age;
-  // Non-zero: so do all other files.
+  // If not zero, `file_age` also applies to files outside the tree.
   int32_t ages_all_inputs;
-  // Where there is no PID namespace: the first id that getpid gives out.
+  // If not zero, getpid returns fake ids that start here. This is for runs without a PID namespace.
   int32_t first_process_id;
-  // The system's clock at the start, in nanoseconds. Files changed since then are the run's.
+  // The real time at the start, in nanoseconds. A file whose ctime is not earlier counts as written
+  // by the run.
   int64_t started;
-  // Non-zero: calls to other machines fail.
+  // If not zero, connections to other machines fail.
   int32_t offline;
-  // The inode of the pipe that stands for a standard input which the run was not given, or zero.
+  // If the check was not given its standard input, the run gets a dummy pipe instead. This is the
+  // inode of that pipe, or zero.
   uint64_t withheld_input;
-  // Up to the first that is all zero.
+  // The list ends at the first entry that is all zero.
   DeviceAlias devices[kDevices];
 
+  // The names to report instead of the real ones, if not empty.
   char host_name[64];
   char user_name[32];
   // Where the run sees the tree.
   char tree[PATH_MAX];
-  // Where the user's tree lies, if paths into it have to be turned toward `tree`.
+  // Without a mount namespace, the real path of the user's tree, which the library redirects to
+  // `tree`. Otherwise empty.
   char guarded_tree[PATH_MAX];
   char temporary_folder[PATH_MAX];
   // See TemporaryNames::ids.
   char temporary_ids[512];
+  // The paths of the preloaded library and of the tap.
   char library[PATH_MAX];
   char tap[PATH_MAX];
-  // NAME=FOLDER: a search path that has to start with that folder in every process.
+  // "NAME=FOLDER". In every process, the search path in the variable NAME has to start with FOLDER.
   char search_path[PATH_MAX];
-  // What goes through the tap: prefixes of program names and of library names, space-separated.
+  // A program is started through the tap if its name, or the name of a library that it loads,
+  // starts with one of these words. Spaces separate the words.
   char tapped_programs[512];
   char tapped_libraries[512];
-  // How the user's file systems list folders: strings of kListsByName or kListsByCreation and a
-  // folder, such as "c/dev/shm". The first whose folder holds a path applies, and the last has no
-  // folder. Empty unless the order of listings is held still.
+  // The order in which the user's file systems list folders. Each rule is a NUL-terminated string
+  // of kListsByName or kListsByCreation and a folder, such as "c/dev/shm". The first rule whose
+  // folder contains a path applies. The last rule has no folder, and applies to all other paths.
+  // There are no rules unless the directory order is held.
   char listing_rules[PATH_MAX];
 
-  // Bytes of deleted files that may still be kept.
+  // How many more bytes of deleted files may be saved in wire::kRetiredFolder.
   std::atomic<int64_t> retire_budget;
+  // Set by a process that could not write to the trace. The run then does not count.
   std::atomic<int32_t> events_lost;
   // How far sleeping has moved the clock, in nanoseconds.
   std::atomic<int64_t> slept;
-  // The times that the run gave to files on purpose. Those are not aged.
+  // The modification times that the command set explicitly. Files with such a time are not aged.
   TimeFilter chosen_times;
-  // Hashes of the uses of inputs that have been logged.
+  // A cache of the kInput events that were logged, by hash, to avoid logging them again.
   std::atomic<uint64_t> inputs_logged[kInputs];
+  // Numbers the files in wire::kMakeFolder.
   std::atomic<uint32_t> makes_listed;
   // How often a command has started, by its hash.
   std::atomic<uint32_t> occurrences[kCounters];
-  // The real id behind each one that getpid gave out.
+  // How many fake process ids have been given out, and the real id behind each.
   std::atomic<uint32_t> process_count;
   std::atomic<int32_t> real_process_ids[kCounters];
 
   // A futex that wakes the supervisor.
   std::atomic<int32_t> doorbell;
-  // Futexes that hold the ids of processes that await their turn. The supervisor clears them.
+  // One futex for each process that waits for its turn, holding the id of that process. The
+  // supervisor clears a slot to let the process go on.
   std::atomic<int32_t> waiting[kSlots];
-  // Processes that are asleep for a set time.
+  // The ids of the processes that are in a timed sleep. Free slots are zero.
   std::atomic<int32_t> sleeping[kSlots];
 };
 

@@ -60,7 +60,9 @@ void DropUnchanged(const TemporaryNames& names, const std::set<std::string>& hid
 }
 
 void TraceStandardOutput(RunTrace& trace) {
-  // Who printed is not seen. A traced compiler that wrote no file must have; else any may have.
+  // The trace does not say which process printed. If a traced compiler wrote no file, its result
+  // must have gone to standard output, so it is taken as the writer. Otherwise any process whose
+  // output was not redirected may be.
   FileVersion version{.path = "-"};
   std::vector<FileVersion::Writer> compilers;
   for (int index = 0; index < std::ssize(trace.processes); ++index) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Collects the files that a finished run wrote into its RunRecord, and links them to its trace.
+
 #include <string>
 
 #include "absl/status/status.h"
@@ -7,19 +9,23 @@
 
 namespace lockstep::engine {
 
-// Adds what lies at `location`, a file or a whole layer, to the record as `path`.
+// Digests the file at `location`, or every file below it if it is a folder, and adds them to the
+// record. `path` is the name by which the user knows `location`.
 absl::Status Harvest(const std::string& location, const std::string& path,
                      const TemporaryNames& names, RunRecord& record);
 
-// Drops the files that the run opened or touched but left as they were. They compare equal whatever
-// the compiler does. What was `hidden` from the run has been made anew, and so stays.
+// Removes from the record the files that the run opened or touched, but neither wrote anew nor
+// changed. An overlay copies such files to its upper layer, and they would count as outputs that
+// agree whatever the compiler does. A file that was `hidden` from the run stays, since the run must
+// have made it.
 void DropUnchanged(const TemporaryNames& names, const std::set<std::string>& hidden,
                    RunRecord& record);
 
 // Enters standard output into the trace, as a file named "-".
 void TraceStandardOutput(RunTrace& trace);
 
-// Gives the trace's last version of each file the digest of what the run left.
+// For each file that still existed at the end of the run, stores its digest in the trace's last
+// version of that file.
 void LinkSurvivors(RunRecord& record);
 
 }  // namespace lockstep::engine

@@ -9,12 +9,12 @@
 
 namespace lockstep::engine {
 
-// Names the folders whose real files a command may change, with colons between them.
+// This variable lists the folders whose real files a command may change, separated by colons.
 inline constexpr char kAllowWritesVariable[] = "LOCKSTEP_ALLOW_WRITES";
 
 // How this machine keeps runs apart from each other and from the user's files.
 struct Isolation {
-  // Best first.
+  // From best to worst.
   enum class Kind : uint8_t {
     kOverlay,   // A mount namespace, with an overlay on the tree.
     kCopy,      // A mount namespace, with a copy mounted over the tree.
@@ -30,7 +30,7 @@ struct Isolation {
   View view;
   // The folders whose real files the user lets the command change.
   std::vector<std::string> allowed;
-  // Why nothing better could be had. Empty for an overlay.
+  // Why a better kind could not be used. Empty for kOverlay.
   std::string reason;
 };
 

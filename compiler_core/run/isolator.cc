@@ -1,4 +1,4 @@
-// The view with which a check starts, and the covers from which any view is made.
+// Chooses the view with which a check starts, and applies the covers from which any view is made.
 
 #include "compiler_core/run/isolator.h"
 
@@ -21,14 +21,16 @@ namespace {
 using Kind = Isolation::Kind;
 
 constexpr char kSharedMemory[] = "/dev/shm";
-// Each overlay costs every run a mount. Beyond these numbers, folders start read-only.
+// Each overlay costs every run a mount. A folder with more mounts below it, or more entries, than
+// these limits leaves them read-only until a run needs to write there.
 constexpr size_t kMostOverlaidMounts = 16;
 constexpr int kMostOverlaidEntries = 100;
-// The files of a split folder that are copied at once. Any others start read-only.
+// Limits on the files of a split folder that are copied from the start. The others start read-only.
 constexpr off_t kLargestCopiedFile = 256 << 10;
 constexpr int kMostCopiedFiles = 200;
 
-// Those of the paths that are writable folders outside the tree, without links, outer ones first.
+// Returns those of `paths` that are writable folders outside the tree, with links resolved. A
+// folder sorts before its subfolders.
 std::set<std::string> WritableFolders(std::span<const std::string> paths, const std::string& tree) {
   std::set<std::string> folders;
   for (const std::string& path : paths) {
@@ -84,7 +86,8 @@ absl::Status Isolator::PlanWithMounts() {
     }
   }
   for (const std::string& folder : WritableFolders(wanted, tree)) {
-    // An overlay cannot write below a folder of another user, so the way there needs a second one.
+    // In a user namespace, an overlay cannot write below a folder that belongs to another user. A
+    // writable folder below such a one needs an overlay of its own.
     const bool has_overlay =
         view.Of(folder) == Cover::kOverlay && !BlocksCopyUp({Attempt::kWrite, folder});
     if (!has_overlay && view.Of(folder) != Cover::kWritable) Overlay(folder);
@@ -92,10 +95,12 @@ absl::Status Isolator::PlanWithMounts() {
 
   isolation_.process_namespace = true;
   if (!Settle().ok()) {
-    // Containers that mask parts of /proc refuse a new one.
+    // A container that masks parts of /proc refuses to mount a new one, which a PID namespace
+    // needs.
     isolation_.process_namespace = false;
     RETURN_IF_ERROR(Settle());
   }
+  // An overlay would cut sockets and named pipes off from their other ends, so mount the real ones.
   wanted = {tree, "/tmp"};
   wanted.insert(wanted.end(), settings_.folders.begin(), settings_.folders.end());
   const std::set<std::string> searched = WritableFolders(wanted, settings_.scratch);
@@ -118,7 +123,8 @@ absl::Status Isolator::PlanWithLinks() {
     if (!isolation_.Allows(folder)) Split(folder);
   }
 
-  // shm_open goes to the real folder, so only the files that are there now can be protected.
+  // shm_open always uses the real /dev/shm, so that has to stay writable. Only the files that are
+  // already there can be protected.
   rules_[kSharedMemory] = Cover::kWritable;
   for (const std::string& entry : EntriesOf(kSharedMemory)) {
     if (!isolation_.Allows(entry) && entry != settings_.scratch) rules_[entry] = Cover::kReadOnly;
@@ -183,8 +189,9 @@ absl::Status Isolator::Settle() {
       if (folder == settings_.tree) {
         CopyTree("no overlay can be mounted on the tree");
       } else if (!mounts_.Below(folder).empty() || folder == kSharedMemory) {
-        // A user namespace may not look under the mounts that it inherited, as an overlay would.
-        // Shared memory cannot wait for a refusal, since nothing sees libc's own calls there.
+        // A user namespace may not uncover what lies under an inherited mount, so it gets no
+        // overlay on a folder with mounts below it. /dev/shm is split at once, because shm_open
+        // bypasses the preloaded library and a refused write there would go unnoticed.
         Split(folder);
       } else {
         isolation_.view.covers[folder] = Cover::kReadOnly;

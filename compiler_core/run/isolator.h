@@ -2,12 +2,15 @@
 
 // Decides what runs see in place of the user's files.
 //
-// Every real file is read-only to a run, by its mount or by Landlock. That alone is the protection.
-// So that builds still work, the isolator covers the places where they usually write with overlays
-// or copies, and finds by trial which of those the machine allows. If a run tries to write anywhere
-// else, the isolator widens the view to that place, and the runner starts the run again. Where no
-// cover is possible the check ends with an error, since a run that went without a write has not
-// done the command's work.
+// Every real file is read-only to a run, through its mount or through Landlock. The protection
+// rests on that alone. To let builds write, the isolator puts a cover (view.h), such as an overlay
+// or a copy, on the places where they usually do: the tree, the temporary folders and the writable
+// top-level folders. It finds out which covers the machine allows by having the supervisor try
+// them.
+//
+// If a run tries to write anywhere else, the isolator widens the view to that place (widening.cc),
+// and the runner starts the run again. If no cover is possible there, the check ends with an error:
+// a run that was refused a write has not done the command's work.
 
 #include <map>
 #include <memory>
@@ -28,12 +31,13 @@ struct IsolatorSettings {
   std::string tree;
   // Folders outside the tree that the command is likely to write to.
   std::vector<std::string> folders;
-  // See Isolation.
+  // The folders whose real files the user lets the command change.
   std::vector<std::string> allowed;
   Isolation::Kind best = Isolation::Kind::kOverlay;
 };
 
-// Threads may share the const methods. The others must not be called while a run goes on.
+// Threads may call the const methods at the same time. The other methods must not be called during
+// a run.
 class Isolator {
  public:
   // Finds the best isolation no better than `settings.best`. Fails if the machine has no way to
@@ -42,8 +46,9 @@ class Isolator {
 
   const Isolation& isolation() const { return isolation_; }
 
-  // The part of a run's plan that makes the view. `copy` is where the run's TreeCopy lies,
-  // `channels` are the sockets and pipes in it, and `hidden` is as in RunRequest.
+  // Returns the part of a run's plan that sets up the view. `copy` is where the run's TreeCopy
+  // lies, `channels` are the Unix sockets and named pipes in that copy, and `hidden` is as in
+  // RunRequest.
   Plan PlanView(const std::string& copy, const std::set<std::string>& channels,
                 const std::set<std::string>& hidden) const;
 
@@ -59,20 +64,22 @@ class Isolator {
  private:
   explicit Isolator(IsolatorSettings settings) : settings_(std::move(settings)) {}
 
-  // These lie in isolator.cc.
+  // These are defined in isolator.cc. The first two choose the initial view, with and without a
+  // mount namespace.
   absl::Status PlanWithMounts();
   absl::Status PlanWithLinks();
+  // Has the supervisor set up the view without running a command.
   absl::StatusOr<SupervisorReport> Try() const;
-  // Replaces the overlays that cannot be mounted.
+  // Tries the view, and replaces the overlays that cannot be mounted, until all others can.
   absl::Status Settle();
   void Overlay(const std::string& folder);
   void Split(const std::string& folder);
   void Copy(const std::string& path);
   void CopyTree(std::string reason);
-  // Whether `folder` holds the tree or the scratch folder.
+  // Whether `folder` contains the tree or the scratch folder.
   bool HoldsOwnFolder(const std::string& folder) const;
 
-  // These lie in widening.cc.
+  // These are defined in widening.cc.
   bool BlocksCopyUp(const Attempt& attempt) const;
   bool MissesCopy(const Attempt& attempt) const;
   absl::Status WidenFor(const Attempt& attempt);
@@ -87,10 +94,11 @@ class Isolator {
   const IsolatorSettings settings_;
   const MountTable mounts_;
   Isolation isolation_;
-  // Rules for Landlock that are not in the view.
+  // Further rules for Landlock, for paths that have no cover in the view.
   std::map<std::string, Cover, std::less<>> rules_;
   std::set<std::string> failed_overlays_;
-  // Sockets and pipes that the command deletes, and that can therefore not be mounted.
+  // Sockets and pipes that the command deletes. A mount point cannot be deleted, so the real ones
+  // cannot be mounted into the view.
   std::set<std::string> deleted_channels_;
   // By folder, how many of its entries have needed a copy.
   std::map<std::string, int> copied_entries_;

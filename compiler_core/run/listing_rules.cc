@@ -17,7 +17,8 @@ namespace {
 // ext4 lists by a hash of the name. Every other file system is taken to list by creation.
 char RuleFor(bool is_ext4) { return is_ext4 ? Control::kListsByName : Control::kListsByCreation; }
 
-// In descending order, a folder comes before those that hold it.
+// Sorted in descending order, so that a folder comes before its parents and the innermost rule
+// wins.
 using Rules = std::map<std::string, char, std::greater<>>;
 
 Rules RulesOfMounts() {
@@ -48,7 +49,7 @@ std::string ListingRules(const std::string& tree, const std::string& shown_tree,
     return text;
   };
   const std::string text = text_of(rules);
-  // With too many mounts to name, the tree's file system stands for all.
+  // If there are too many mounts to list, the rule of the tree's file system applies everywhere.
   return text.size() < room ? text : text_of({{"", rules[shown_tree]}});
 }
 

@@ -27,7 +27,8 @@
 namespace lockstep::engine {
 namespace {
 
-// In a run's folder: what it wrote to the copies of its view, and beside its moved tree.
+// Subfolders of a run's folder. They receive what the run wrote to the copies in its view, and what
+// it wrote beside its moved tree.
 constexpr char kCopiedFolder[] = "/copied";
 constexpr char kSurroundingsFolder[] = "/around";
 
@@ -48,7 +49,8 @@ Attempt::Kind KindOfFailure(int error) {
   return error == ENXIO || error == ECONNREFUSED ? Attempt::kCall : Attempt::kWrite;
 }
 
-// What the run used that another run could not have used at the same time, in words. Or empty.
+// Describes a resource of this run that another run could not have used at the same time. Returns
+// "" if there is none.
 std::string ExclusiveResource(const SupervisorReport& report, const RunTrace& trace) {
   if (!trace.bound.empty()) return trace.bound.begin()->Text();
   for (const SocketAddress& address : trace.called) {
@@ -61,19 +63,20 @@ std::string ExclusiveResource(const SupervisorReport& report, const RunTrace& tr
 
 }  // namespace
 
-// Where one run lies, and where it believes things to lie.
+// The paths of one run. A "shown" path is the one that the run sees. Every run sees its folder at
+// the same path, so that the folder's name cannot cause a difference.
 struct LocalRunner::Places {
   std::string folder;
   std::string shown_folder;
-  // Where the run finds a mirror of the root folder with its tree in it, if the tree is moved.
+  // If the tree is moved, the folder that mirrors the root folder and contains the tree.
   std::string mirror;
-  // What the name of a moved tree has been given.
+  // What is appended to the name of a moved tree, such as "-1f2e".
   std::string suffix;
   std::string shown_tree;
   std::string temporary;
 };
 
-// The copies that one run after another uses.
+// The copies that belong to one worker thread. Its runs reuse them one after another.
 struct LocalRunner::Slot {
   TreeCopy view;
   TreeCopy surroundings;
@@ -141,7 +144,8 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest>
     absl::StatusOr<std::vector<Run>> runs = RunBatch(requests);
     if (settings_.cancelled()) return absl::CancelledError("the check was interrupted");
     ASSIGN_OR_RETURN(const bool widened, WidenView());
-    // If the width fell, runs that went at once met in a file or on a port, or filled the memory.
+    // If the width fell, parallel runs shared a real file or a port, or filled the memory. Their
+    // results cannot be trusted, so run them again.
     if (!widened && (width() == width_before || requests.size() == 1)) return runs;
   }
 }
@@ -196,13 +200,14 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
   const uint64_t path = request.conditions[Dimension::kPath];
   if (path > kCallersValue || in_sequence()) {
     places.mirror = absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
-    // The name of a Python package's folder is part of the source.
+    // Do not rename a Python package's folder, since imports refer to its name.
     std::error_code error;
     if (path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py", error))
       places.suffix = absl::StrFormat("-%04x", path % 0x10000);
     places.shown_tree = absl::StrCat(places.mirror, settings_.tree, places.suffix);
   }
-  // Runs with the same process ids or random numbers pick the same temporary names.
+  // Runs with the same process ids or random numbers pick the same temporary names, so each needs a
+  // temporary folder that is private, and outside the tree.
   if (in_sequence() || !isolation().view.IsPrivate(places.temporary) ||
       IsWithin(places.temporary, settings_.tree)) {
     places.temporary = places.shown_folder + "/tmp";
@@ -246,7 +251,8 @@ absl::StatusOr<Plan> LocalRunner::PrepareView(const RunRequest& request, const P
     plan.mounts.push_back({Mount::kStandIn, places.mirror, slot.surroundings.place()});
     plan.moved_tree = places.shown_tree;
   }
-  // One tick of the kernel's clock, or the last files copied would pass for the run's own.
+  // Wait for a tick of the kernel's clock. Otherwise the files that were copied last would have the
+  // run's start time, and count as written by the run.
   if (std::ranges::any_of(isolation().view.covers, [&](const auto& entry) {
         return entry.second == Cover::kCopy || entry.second == Cover::kSplit;
       })) {
@@ -262,7 +268,8 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
   const auto shown = [&](const std::string& text) {
     return ReplacePath(text, settings_.tree, places.shown_tree);
   };
-  // Where the run may look for a private file. A new one beside a moved tree has two such places.
+  // Returns the paths at which the run may look for a private file. A new file beside a moved tree
+  // has two: its real path, and its path in the mirror.
   const auto places_of = [&](const std::string& path) -> std::vector<std::string> {
     if (IsWithin(path, settings_.tree) || IsWithin(path, scratch_->path())) return {shown(path)};
     std::vector<std::string> found;
@@ -302,7 +309,8 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
                                    .as_in_namespace = isolation().process_namespace,
                                    .persona = persona},
                                   request, runtime_));
-  // Even a bare run needs the library where that alone keeps it out of the user's tree.
+  // Without a mount namespace even a bare run needs the library, which redirects its paths to the
+  // copy of the tree.
   if (!request.bare || in_sequence()) {
     variables[wire::kRunVariable] = places.shown_folder;
     std::string& preloaded = variables["LD_PRELOAD"];
@@ -317,7 +325,8 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
                            !IsWithin(job.directory, scratch_->path())
                        ? places.mirror + job.directory
                        : shown(job.directory);
-  // The tap starts the command, so that the first program too is seen being started.
+  // The tap starts the command, so that the first program too goes through the library's exec
+  // hooks.
   plan.command = {runtime_.tap(), shown(job.program.empty() ? job.command[0] : job.program)};
   plan.environment = ListVariables(variables);
   for (const std::string& argument : job.command) plan.command.push_back(shown(argument));
@@ -336,11 +345,13 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
 absl::StatusOr<Run> LocalRunner::RunAndDiagnose(const RunRequest& request, Slot& slot,
                                                 const Stopped& stopped) {
   if (in_sequence()) return RunOne(request, Plan::kWatchAll, slot, stopped);
-  // A bare run may trace its own calls with seccomp, and would miss those that are watched.
+  // A bare run is not watched. It may trace its own system calls with seccomp, and would miss those
+  // that the supervisor intercepts.
   ASSIGN_OR_RETURN(const Run run,
                    RunOne(request, request.bare ? Plan::kWatchNothing : Plan::kWatchUncontrolled,
                           slot, stopped));
-  // A refusal that nobody saw may be why the run failed. The repeat only serves to find one.
+  // The run may have failed because of a refused write that the preloaded library did not see.
+  // Repeat it with every call watched, only to find such a write.
   if (!run->succeeded() && request.debugger.empty() &&
       (request.bare || !run->trace.unseen_programs.empty()) && !diagnosed_.exchange(true)) {
     RETURN_IF_ERROR(RunOne(request, Plan::kWatchAll, slot, stopped).status());
@@ -358,7 +369,7 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, Plan::Watch w
   plan.watch = watch;
   RETURN_IF_ERROR(PrepareCommand(request, places, plan, *record));
 
-  // Without mounts, the folders themselves go to where the run is to see them.
+  // Without mounts, rename the folders to the paths at which the run is to see them.
   if (in_sequence()) {
     RETURN_IF_ERROR(Move(places.folder, places.shown_folder));
     RETURN_IF_ERROR(Move(slot.view.place(), places.mirror));
@@ -422,7 +433,8 @@ absl::Status LocalRunner::Inspect(const Places& places, const SupervisorReport& 
   }
   // RunAll widens the view and starts again.
   if (!attempts.empty()) return absl::AbortedError("the view refused a write");
-  // Writes to open files are not watched, and the command may have cleaned up after itself.
+  // Writes to open files are not watched, and the command may have deleted what filled the disk. So
+  // its error message can be the only sign of a full disk.
   const std::string message = record.succeeded() ? "" : record.Message();
   if (absl::StrContains(message, "No space left on device"))
     return absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", message));
@@ -454,13 +466,13 @@ absl::Status LocalRunner::Collect(const Places& places, const Plan& plan, const 
 
 absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record) {
   for (const auto& [path, index] : record.trace.latest) {
-    // Python writes those whole, and the same in every run.
+    // Python writes bytecode files atomically and the same in every run, so runs can share them.
     if (IsPrivate(path) || absl::StrContains(path, "/__pycache__/")) continue;
     {
       const absl::MutexLock lock(mutex_);
       escaped_.insert(path);
     }
-    // The next run will overwrite it.
+    // Keep a copy, since the next run will overwrite the real file.
     const std::string kept = absl::StrCat(places.folder, "/escaped", index);
     std::error_code error;
     if (!std::filesystem::is_regular_file(path, error)) continue;

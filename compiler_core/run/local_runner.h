@@ -1,5 +1,20 @@
 #pragma once
 
+// The Runner that runs commands on this machine.
+//
+// One run goes through these steps:
+// - MakePlaces creates the run's folder, and decides where the run sees the tree.
+// - PrepareView and PrepareCommand fill the copies, and write the supervisor's plan and the files
+//   that the preloaded library and the probes read.
+// - The supervisor runs the command.
+// - Inspect reads the trace, and looks for writes that the view refused.
+// - Collect digests the files that the run wrote.
+//
+// RunAll runs a batch on several threads. It throws the batch away and starts again in two cases:
+// the view refused a write and has been widened, or the runs got in each other's way and fewer will
+// go at once. The view only widens a limited number of times, and the width only falls, so this
+// ends.
+
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -23,7 +38,7 @@ struct RunnerSettings {
   // Folders outside the tree that the command is likely to write to.
   std::vector<std::string> folders;
   Variables variables;
-  // Further ones for runs whose heap is chosen, unless `variables` has them.
+  // Further variables for runs with a seeded heap. Those in `variables` take precedence.
   Variables variables_for_heap;
   // See the fields of these names in CheckRequest.
   std::string standard_input;
@@ -31,11 +46,12 @@ struct RunnerSettings {
   unsigned umask = 022;
   uint64_t seed = 0;
   int jobs = 1;
-  // For each run. Zero is none.
+  // The time limit for each run. Zero means none.
   std::chrono::milliseconds timeout{};
   Isolation::Kind best_isolation = Isolation::Kind::kOverlay;
   bool needs_other_locale = false;
-  // These are called from any thread. The first tells whether a run's standard output is compared.
+  // These callbacks are called from any thread. The first says whether a run's standard output is
+  // compared.
   std::function<bool(const RunRecord&)> traces_standard_output = [](const RunRecord&) {
     return false;
   };
@@ -46,8 +62,8 @@ struct RunnerSettings {
 class Isolator;
 class TreeCopy;
 
-// Runs on this machine, each run in a private view. RunAll is for one thread at a time, and the
-// runs that it returns must go before the runner does.
+// Only one thread at a time may call RunAll. The runs that it returns must be destroyed before the
+// runner is.
 class LocalRunner : public Runner {
  public:
   static absl::StatusOr<std::unique_ptr<LocalRunner>> Create(RunnerSettings settings);
@@ -62,11 +78,11 @@ class LocalRunner : public Runner {
   std::string ShownRunFolder() const { return scratch_->path() + "/run"; }
   // A folder that lasts as long as the runner, and that every run can read.
   const std::string& scratch() const { return scratch_->path(); }
-  // Whether what a run writes at `path` stays its own.
+  // Whether a run's writes to `path` stay in its view, and so leave the real file alone.
   bool IsPrivate(std::string_view path) const;
   // Whether `path` can be among RunRequest::hidden.
   bool CanHide(std::string_view path) const;
-  // What could not be kept private or held still so far.
+  // Sentences for the user on what could not be isolated or held still in the runs so far.
   std::vector<std::string> Notes() const;
 
  private:
@@ -76,7 +92,8 @@ class LocalRunner : public Runner {
 
   explicit LocalRunner(RunnerSettings settings);
 
-  // Changes the view for what it refused in the last batch. Returns whether there was anything.
+  // Widens the view for the writes that it refused in the last batch. Returns whether there were
+  // any.
   absl::StatusOr<bool> WidenView();
   absl::StatusOr<std::vector<Run>> RunBatch(std::span<const RunRequest> requests);
   absl::StatusOr<Run> RunAndDiagnose(const RunRequest& request, Slot& slot, const Stopped& stopped);
@@ -86,10 +103,11 @@ class LocalRunner : public Runner {
   absl::StatusOr<Plan> PrepareView(const RunRequest& request, const Places& places, Slot& slot);
   absl::Status PrepareCommand(const RunRequest& request, const Places& places, Plan& plan,
                               RunRecord& record);
-  // Reads the trace. An error if the run does not count, as when the view refused it a write.
+  // Reads the trace. Returns an error if the run does not count, as when the view refused a write.
   absl::Status Inspect(const Places& places, const SupervisorReport& report, RunRecord& record);
   absl::Status Collect(const Places& places, const Plan& plan, const RunRequest& request,
                        RunRecord& record);
+  // Collects the real files that the run wrote in folders where the user allows that.
   absl::Status CollectEscapes(const Places& places, RunRecord& record);
 
   bool in_sequence() const { return isolation().kind == Isolation::Kind::kSequence; }
@@ -99,7 +117,8 @@ class LocalRunner : public Runner {
   RuntimeFiles runtime_;
   std::unique_ptr<Scratch> scratch_;
   std::unique_ptr<Isolator> isolator_;
-  // The folders around a moved tree, in a mount namespace.
+  // The folders around a moved tree, when there is a mount namespace. They link to the real
+  // entries, so that a path such as ../lib still works.
   View surroundings_;
   absl::StatusOr<OtherLocale> other_locale_ = OtherLocale();
   // One for each run that goes at once.
@@ -112,9 +131,10 @@ class LocalRunner : public Runner {
   mutable absl::Mutex mutex_;
   // What the view refused to the runs of this batch.
   std::set<Attempt> refused_ ABSL_GUARDED_BY(mutex_);
-  // Real files that runs wrote, with the user's leave.
+  // Real files that runs wrote, with the user's permission.
   std::set<std::string> escaped_ ABSL_GUARDED_BY(mutex_);
-  // Something that runs use and only one can have at a time, such as "port 8080". Or empty.
+  // Describes a resource that the runs use and that only one can have at a time, such as "port
+  // 8080". Empty if there is none.
   std::string exclusive_ ABSL_GUARDED_BY(mutex_);
 };
 

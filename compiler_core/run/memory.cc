@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kUnlimited = uint64_t{1} << 60;
 
-// The number after `label` in a file of the kernel's.
+// Returns the number after `label` at the start of a line, in a file such as /proc/meminfo.
 uint64_t NumberIn(const std::string& path, std::string_view label, uint64_t otherwise) {
   const std::string text = "\n" + ReadFile(path).value_or("");
   const size_t at = text.find(absl::StrCat("\n", label));
@@ -26,15 +26,17 @@ uint64_t NumberIn(const std::string& path, std::string_view label, uint64_t othe
   return !words.empty() && absl::SimpleAtoi(words[0], &number) ? number : otherwise;
 }
 
+// A control group that has a memory limit.
 struct LimitedGroup {
   uint64_t limit;
   std::string usage_file;
   std::string statistics_file;
-  // Of the file cache, which the kernel gives up when asked.
+  // The labels of the statistics that count the page cache. The kernel can reclaim that memory, so
+  // it counts as free.
   std::vector<std::string_view> cache_labels;
 };
 
-// Slurm sets its limit on a group above the process's own.
+// Includes the ancestors of this process's group, since Slurm sets its limit on one of those.
 std::vector<LimitedGroup> FindLimitedGroups() {
   std::vector<LimitedGroup> groups;
   const std::string table = ReadFile("/proc/self/cgroup").value_or("");

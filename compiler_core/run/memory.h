@@ -5,8 +5,10 @@
 
 namespace lockstep::engine {
 
-// Keeps the runs that go at once within the memory of the machine, or of the job's control group.
-// Threads may share it.
+// Limits how many runs go at once, so that they fit into the memory of the machine or of the job's
+// control group. Before a batch, the free memory is divided by the largest process of any earlier
+// run. During a batch, the width is halved if nine tenths of that memory are used up. The class is
+// thread-safe.
 class MemoryGuard {
  public:
   explicit MemoryGuard(int jobs) : width_(jobs) {}
@@ -14,12 +16,12 @@ class MemoryGuard {
   // How many runs may go at once. It never grows.
   int width() const { return width_; }
 
-  // For each run that has ended: the size of its largest process.
+  // Call this after each run, with the peak memory of its largest process.
   void Learn(uint64_t peak_bytes);
-  // Comes before each batch of runs.
+  // Call this before each batch of runs.
   void Plan();
 
-  // Call it often while `running` runs go at once. Halves the width if they have used nearly all.
+  // Call this often during a batch, with the number of runs that go at once.
   void Watch(int running);
 
  private:

@@ -9,8 +9,8 @@ bool IsNameCharacter(char c) {
   return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.' || !absl::ascii_isascii(c);
 }
 
-// Whether a path can begin right after `before`: not in the middle of a longer one, but after an
-// option such as -I or -isystem.
+// Whether a path can begin right after the text `before`. It cannot begin in the middle of a longer
+// path, but it can follow an option such as -I or -isystem.
 bool PathCanStartAfter(std::string_view before) {
   size_t start = before.size();
   while (start > 0 && IsNameCharacter(before[start - 1])) --start;

@@ -31,7 +31,8 @@ std::string CharacterMap() {
   return map + "END CHARMAP\n";
 }
 
-// As in most of Europe: punctuation, digits, then aAbB...; and a decimal comma.
+// The source of a locale with a decimal comma, which sorts as most European ones do: punctuation,
+// then digits, then aAbB and so on.
 std::string Definition() {
   std::string text = "LC_COLLATE\norder_start forward\n";
   const auto add = [&](int code) { absl::StrAppendFormat(&text, "<U%04X>\n", code); };
@@ -62,7 +63,7 @@ absl::StatusOr<OtherLocale> PrepareOtherLocale(const std::string& folder) {
     }
   }
 
-  // The compiled format belongs to the machine's glibc, so it cannot be shipped.
+  // The format of a compiled locale depends on the machine's glibc, so Lockstep cannot ship one.
   const std::string localedef = FindProgram("localedef", "/usr/bin:/bin:/usr/sbin");
   if (localedef.empty()) return absl::NotFoundError("no locale is installed, and no localedef");
   OtherLocale locale{"en_DK.UTF-8", absl::StrCat(folder, ":", kSystemLocales)};
@@ -70,7 +71,7 @@ absl::StatusOr<OtherLocale> PrepareOtherLocale(const std::string& folder) {
   RETURN_IF_ERROR(MakeDirectories(folder));
   RETURN_IF_ERROR(WriteFile(folder + "/map", CharacterMap()));
   RETURN_IF_ERROR(WriteFile(folder + "/definition", Definition()));
-  // It warns of the missing categories, and so exits with 1.
+  // localedef warns of the missing categories and exits with 1, so ignore its status.
   const std::string command[] = {
       localedef, "-c", "-f", folder + "/map", "-i", folder + "/definition", compiled};
   CaptureOutput(command).IgnoreError();

@@ -8,7 +8,8 @@
 
 namespace lockstep::engine {
 
-// Finds an installed locale, or else compiles a small one into `folder`.
+// Provides a locale that sorts and formats differently from "C", for the dimension `locale`. Uses
+// an installed one if there is any, and otherwise compiles a small one into `folder`.
 absl::StatusOr<OtherLocale> PrepareOtherLocale(const std::string& folder);
 
 }  // namespace lockstep::engine

@@ -13,7 +13,8 @@ void ApplyLocale(uint64_t value, const OtherLocale& other, Variables& variables)
   });
   variables["LANG"] = value % 2 == 1 && !other.name.empty() ? other.name : "C.UTF-8";
   if (!other.search_path.empty()) variables["LOCPATH"] = other.search_path;
-  // The first two lie 25 hours apart, so the date differs at any time of day.
+  // The time zones of the first two runs lie 25 hours apart, so their dates differ at any time of
+  // day.
   const int east = value < 4 ? (value == 2 ? -11 : 14) : static_cast<int>(value / 2 % 26) - 11;
   variables["TZ"] = absl::StrFormat("<%+03d>%+03d", east, -east);
 }

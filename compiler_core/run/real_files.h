@@ -34,7 +34,8 @@ bool IsWritableFolder(const std::string& path);
 // Whether `path` is a Unix socket or a named pipe.
 bool IsChannel(const std::string& path);
 // Whether the file has the user's own owner and group, or the user is root. A user namespace maps
-// only those, and an overlay in it cannot change any other file.
+// only those ids, so an overlay in it cannot change any other file. A missing file counts as the
+// user's own.
 bool IsOwn(const std::string& path);
 
 struct CopyLimit {
@@ -45,7 +46,8 @@ struct CopyLimit {
 // Whether the file or folder is within the limit. It stops looking once the limit is passed.
 bool Fits(const std::string& path, CopyLimit limit);
 
-// The Unix sockets that some process has bound, and the named pipes near the top of `folders`.
+// Returns the Unix sockets that some process has bound, and the named pipes near the top of
+// `folders`. "Channel" is the word for both throughout this folder.
 std::set<std::string> FindChannels(std::span<const std::string> folders);
 
 }  // namespace lockstep::engine

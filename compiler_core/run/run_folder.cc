@@ -67,7 +67,7 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   RETURN_IF_ERROR(Set(control.temporary_folder, setting.temporary));
   RETURN_IF_ERROR(Set(control.temporary_ids, TemporaryIds()));
   if (request.bare) return absl::OkStatus();
-  // The SDK starts from a sitecustomize.py there.
+  // Python imports the sitecustomize.py in this folder, which starts the SDK.
   RETURN_IF_ERROR(Set(control.search_path, absl::StrCat("PYTHONPATH=", runtime.folder, "/python")));
   RETURN_IF_ERROR(Set(control.tapped_libraries, Words(&Manifest::tapped_libraries)));
   std::vector<std::string> programs = {Words(&Manifest::tapped_programs), request.change.program};
@@ -139,7 +139,7 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   const auto write = [&](std::string_view name, std::string_view content) {
     return WriteFile(absl::StrCat(setting.folder, "/", name), content);
   };
-  // By way of a link, since LD_PRELOAD cannot name a path with spaces.
+  // Preload the library through a symbolic link, since LD_PRELOAD cannot name a path with spaces.
   const std::string name = absl::StrCat("/", BaseName(runtime.library()));
   if (symlink(runtime.library().c_str(), (setting.folder + name).c_str()) != 0) {
     return FileError("create", setting.folder + name);

@@ -1,5 +1,8 @@
 #pragma once
 
+// Prepares a run's folder: the control block, the hook file and the directives. trace/wire.h lists
+// the files.
+
 #include <span>
 #include <string>
 
@@ -15,11 +18,13 @@ struct RunSetting {
   std::string shown_folder;
   std::string tree;
   std::string shown_tree;
-  // See Control.
+  // See Control::guarded_tree.
   std::string guarded_tree;
   std::string temporary;
+  // Whether getpid has to return fake ids, because the run gets no PID namespace.
   bool pretend_process_ids = false;
-  // They are then those that a PID namespace would give.
+  // Whether the fake ids are those that a PID namespace would give, so that a debugged run matches
+  // the check's. Otherwise they lie above every real id.
   bool as_in_namespace = false;
   Persona persona;
 };

@@ -20,12 +20,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The size of a run is not known before one has ended. A usual check starts with this many.
+// The size of a run is unknown until one has ended. The first batch has as many runs as a usual
+// check.
 constexpr size_t kFirstBatch = 4;
 constexpr int kMostWitnesses = 4;
-// With random names, every run has outputs that no other has.
+// If outputs have random names, every run has some that no other has. Without this limit, all runs
+// would count as witnesses.
 constexpr int kMostWitnessesOfNewNames = 2;
-// The messages of a run that failed go into the report, so they stay unless they are larger.
+// What a run printed may go into the report. So standard error, and the standard output of a failed
+// run, are kept up to this size.
 constexpr uint64_t kLargestKeptMessage = 1 << 20;
 
 int64_t Nanoseconds(const timespec& time) { return time.tv_sec * kSecond + time.tv_nsec; }
@@ -108,8 +111,8 @@ void ScratchKeeper::Admit(const RunRequest& request, const Run& run) {
   place_ = DirectoryName(run->folder);
   const auto inside = [&](std::string_view name) { return absl::StrCat(run->folder, "/", name); };
 
-  // Folders also hold files that the record does not list, such as inputs that were opened for
-  // writing and left unchanged. The probes' tables are not among these, and always stay.
+  // The run's folders also hold files that the record does not list, such as inputs that were
+  // opened for writing and left unchanged. The probes' reports lie elsewhere, and are always kept.
   std::map<std::string, std::optional<ContentDigest>> files;
   for (const char* folder : {"layers", "tree", "tmp", wire::kRetiredFolder}) {
     for (std::string& path : FilesBelow(inside(folder))) files[std::move(path)];
@@ -143,12 +146,13 @@ uint64_t ScratchKeeper::AddFile(const std::string& path, const std::optional<Con
   struct stat info{};
   if (lstat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) return 0;
   const uint64_t bytes = info.st_blocks * uint64_t{512};
-  // A unit that is rerun alone gets its inputs with their mode, and with any time that the command
-  // gave them on purpose.
+  // When a unit is rerun alone, its inputs keep their mode and any time that the command set
+  // explicitly. So files that differ in those cannot share an inode.
   const int64_t time = Nanoseconds(info.st_mtim);
   const bool is_new = time >= started_ && time <= Now(CLOCK_REALTIME);
   const Key own = {++unshared_files_, 0, 0, 0};
-  // A file that the command itself linked may also be one of the user's.
+  // A file that already has several links may share its inode with one of the user's, so it is
+  // never shared.
   Content* content = &contents_[digest && info.st_nlink == 1 ? Key(digest->low, digest->high,
                                                                    info.st_mode, is_new ? 0 : time)
                                                              : own];
@@ -157,8 +161,8 @@ uint64_t ScratchKeeper::AddFile(const std::string& path, const std::optional<Con
     if (!ReplaceWithLink(content->links.back().second, path)) {
       content = &contents_[own];
     } else if (is_new) {
-      // Linking counts as a change, and a file that was modified long before its last change is
-      // taken for one whose time was chosen.
+      // Linking updates the ctime. The supervisor takes an mtime that lies long before the ctime as
+      // set by the command, so update the mtime too.
       utimensat(AT_FDCWD, path.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
     }
   }
@@ -168,9 +172,10 @@ uint64_t ScratchKeeper::AddFile(const std::string& path, const std::optional<Con
   return bytes;
 }
 
-// A check compares its first successful run with each later one, and names the first that differs
-// in an output. So the witnesses are the runs that bring an output's first or second version, and
-// the first run that failed. A check that hides files starts anew, so each view has its own.
+// Marks the runs that the report may show. A check compares its first successful run with each
+// later one, and names the first that differs in an output. So the witnesses are the runs that
+// produce the first or second version of an output, and the first run that failed. A check starts
+// over when it hides files, so each set of hidden files (`view`) has its own witnesses.
 void ScratchKeeper::ChooseWitnesses(size_t view) {
   std::map<std::string, std::set<uint64_t>> versions;
   int witnesses = 0;
@@ -195,7 +200,7 @@ void ScratchKeeper::ChooseWitnesses(size_t view) {
     }
     if (new_name && for_new_names++ < kMostWitnessesOfNewNames) entry->is_witness = true;
     if (!entry->is_witness) {
-      // It shows nothing new, and will not the next time either.
+      // This run shows nothing new, and will not in a later call either, so free its digests.
       entry->outputs->clear();
       continue;
     }
@@ -205,7 +210,7 @@ void ScratchKeeper::ChooseWitnesses(size_t view) {
 }
 
 void ScratchKeeper::MakeRoom() {
-  // A record that is gone has taken its folder along.
+  // A RunRecord deletes its folder when it is destroyed, so forget the files of such runs.
   if (std::erase_if(entries_, [](const auto& entry) { return entry->run.expired(); }) != 0) {
     for (const std::shared_ptr<Entry>& entry : entries_) entry->outputs.reset();
     for (auto& [key, content] : contents_)

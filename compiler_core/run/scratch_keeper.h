@@ -1,17 +1,18 @@
 #pragma once
 
-// Keeps the scratch space of a check near the size of a few runs, however many it makes.
+// A Runner that wraps another, and keeps a check's scratch space near the size of a few runs,
+// however many the check makes.
 //
-// Runs are compared by digests and traces, and those stay. The content of the files that they wrote
-// is needed far less often, so the keeper does three things:
-// - Files with equal content become hard links to one copy.
-// - Before more runs start, older files are deleted, the largest first, until those that are left
-//   fit a small allowance. It never deletes the files of witnesses, which the report stores and
-//   shows, or a file that some job has taken as an input.
-// - A long batch of large runs is made a few runs at a time, with those two steps in between.
+// Runs are compared by their digests and traces, which are always kept. The content of the files
+// that they wrote is needed far less often, so the keeper does three things:
+// - It replaces files that have equal content with hard links to one copy.
+// - Before more runs start, it deletes older files, the largest first, until the rest fit a small
+//   allowance. It never deletes the files of witnesses, which are the runs that the report stores
+//   and shows, nor a file that a job uses as an input.
+// - It splits a long batch of large runs into smaller batches, with those two steps in between.
 //
-// So a caller can count on the files of the witnesses, and on those of the last two runs until it
-// starts another. See Lab::WithFiles for the rest.
+// So a caller can rely on the files of the witnesses, and on those of the last two runs until it
+// starts another run. Lab::WithFiles gets any others back by repeating the run.
 
 #include <cstdint>
 #include <functional>
@@ -27,7 +28,7 @@
 
 namespace lockstep::engine {
 
-// For one thread at a time.
+// Not thread-safe.
 class ScratchKeeper : public Runner {
  public:
   // Gives the digest of each of a run's outputs, by name.
@@ -43,10 +44,10 @@ class ScratchKeeper : public Runner {
  private:
   struct Entry {
     std::weak_ptr<const RunRecord> run;
-    // A hash of the files that were hidden from the run.
+    // A hash of the set of paths that were hidden from the run.
     size_t view = 0;
     bool is_witness = false;
-    // Absent until they are needed.
+    // The digests of the run's outputs, computed when they are first needed.
     std::optional<std::map<std::string, uint64_t>> outputs;
   };
   // One copy on the disk, with each run that has a link to it and the link's path.
@@ -55,12 +56,13 @@ class ScratchKeeper : public Runner {
     bool can_drop = false;
     std::vector<std::pair<std::shared_ptr<const Entry>, std::string>> links;
   };
-  // The two halves of the digest, the mode, and the modification time if the command chose it.
+  // Files share a copy only if they agree in all of this: the two halves of the digest, the mode,
+  // and the modification time if the command set it explicitly.
   using Key = std::tuple<uint64_t, uint64_t, unsigned, int64_t>;
 
   size_t BatchSize() const;
   void Admit(const RunRequest& request, const Run& run);
-  // Returns the bytes that the file takes. Without a digest it is not shared.
+  // Returns the disk space that the file takes. A file without a digest is not shared.
   uint64_t AddFile(const std::string& path, const std::optional<ContentDigest>& digest,
                    bool can_drop);
   void ChooseWitnesses(size_t view);

@@ -1,4 +1,4 @@
-// The keeper over a runner that writes real files and starts no process.
+// Tests the keeper with a runner that writes real files but starts no process.
 
 #include "compiler_core/run/scratch_keeper.h"
 

@@ -69,9 +69,9 @@ absl::Status TreeCopy::Fill(const std::string& path, bool in_split_folder) {
 absl::Status TreeCopy::FillFolder(const std::string& path, const struct stat& info) {
   const bool is_split = view_->At(path) == Cover::kSplit;
   RETURN_IF_ERROR(MakeDirectories(place_ + path));
-  // What the user cannot read, the command could not either.
+  // Entries that cannot be listed are left out, since the command could not list them either.
   std::vector<std::string> entries = EntriesOf(path);
-  // But a folder that cannot be listed may lie on the way to one that can.
+  // But a folder that cannot be listed may lie on the path to a cover, which has to be reachable.
   if (is_split && entries.empty()) {
     for (const auto& [inner, cover] : view_->covers) {
       if (inner != path && DirectoryName(inner) == path) entries.push_back(inner);
@@ -79,7 +79,8 @@ absl::Status TreeCopy::FillFolder(const std::string& path, const struct stat& in
   }
   for (const std::string& entry : entries) RETURN_IF_ERROR(Fill(entry, is_split));
   made_[path] = info;
-  // The copy belongs to the user, who may have reached the real folder as a member of its group.
+  // The user owns the copy, but may have had access to the real folder only through its group. So
+  // give the owner full permissions.
   if (is_split || access(path.c_str(), W_OK) == 0) made_[path].st_mode |= S_IRWXU;
   CopyAttributes(place_ + path, made_[path]);
   return absl::OkStatus();
@@ -94,7 +95,8 @@ absl::Status TreeCopy::MakeEntry(const std::string& path, const struct stat& inf
     RETURN_IF_ERROR(S_ISDIR(info.st_mode) ? MakeDirectories(to) : WriteFile(to, ""));
   } else if (S_ISLNK(info.st_mode)) {
     fs::path target = fs::read_symlink(path, error);
-    // Or a static program's write through the link would be aimed at the real file.
+    // Make the link relative. Otherwise a static program that wrote through it would reach for the
+    // real file instead of the copy.
     if (view_->linked && target.is_absolute() && view_->IsCopied(target.native()))
       target = target.lexically_relative(DirectoryName(path));
     if (!error) fs::create_symlink(target, to, error);
@@ -103,7 +105,7 @@ absl::Status TreeCopy::MakeEntry(const std::string& path, const struct stat& inf
   } else {
     return absl::OkStatus();
   }
-  // Others make and delete files in a folder such as /tmp at any time.
+  // The file may be gone by now: other programs delete files in folders such as /tmp at any time.
   if (error == std::errc::no_such_file_or_directory) return absl::OkStatus();
   errno = error.value();
   if (error) return FileError("copy a file to", to);
@@ -114,7 +116,7 @@ absl::Status TreeCopy::MakeEntry(const std::string& path, const struct stat& inf
 void TreeCopy::Hide(const std::string& path) {
   if (!view_->IsCopied(DirectoryName(path))) return;
   const std::string copy = place_ + path;
-  // A link on the way could lead to the user's real files.
+  // Never delete through a symbolic link, which could lead to the user's real files.
   const fs::path folder = DirectoryName(copy);
   if (std::error_code error; fs::canonical(folder, error) == folder) RemoveTree(copy);
 }
@@ -130,7 +132,8 @@ absl::Status TreeCopy::Rename(const std::string& folder, const std::string& suff
 }
 
 absl::Status TreeCopy::Harvest(const std::string& layer) {
-  // The run may have put a link to the user's real files on the way to the renamed folder.
+  // The run may have replaced a folder on this path with a link to the user's real files. In that
+  // case nothing must be deleted or renamed.
   const auto [usual, present] = std::exchange(renamed_, {});
   if (std::error_code error; !usual.empty() && fs::canonical(present, error) == present) {
     RemoveTree(usual);
@@ -145,7 +148,7 @@ absl::Status TreeCopy::Harvest(const std::string& path, const std::string& layer
   if (lstat(copy.c_str(), &info) != 0) return FileError("examine", copy);
   const auto before = made_.find(path);
   if (before != made_.end() && S_ISDIR(before->second.st_mode) && S_ISDIR(info.st_mode)) {
-    chmod(copy.c_str(), 0700);  // Fill gives it back its mode.
+    chmod(copy.c_str(), 0700);  // Fill restores the mode.
     ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(copy));
     for (const std::string& name : names)
       RETURN_IF_ERROR(Harvest((path == "/" ? "/" : path + "/") + name, layer));

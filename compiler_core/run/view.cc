@@ -25,7 +25,8 @@ Cover View::Of(std::string_view path) const {
   if (cover != Cover::kSplit || owner == path) return cover;
   const std::string entry(path.substr(0, path.find('/', owner.size() + 1)));
   struct stat info{};
-  // A real link is copied, since a link to a link would not read the same.
+  // An entry that is itself a symbolic link is copied, since readlink on a link to it would give
+  // another answer.
   const bool is_link_to_real = linked && lstat(entry.c_str(), &info) == 0 && !S_ISLNK(info.st_mode);
   return is_link_to_real ? Cover::kReadOnly : Cover::kCopy;
 }

@@ -1,4 +1,17 @@
-// How the isolator judges a run's attempts to write, and widens the view for those that it refused.
+// Widens the view after it has refused a run's write.
+//
+// The preloaded library reports calls that failed, and the supervisor reports the calls that it
+// watches. WasRefused picks out those attempts that the view made fail and that the user could have
+// made on the real files. Any other failure is the command's own. For each refused attempt, Widen
+// then changes a cover:
+// - A socket or named pipe that was cut off is passed through to the real one.
+// - A mount point that the command deletes or renames becomes a copy.
+// - If an overlay cannot write to a folder of another user in the tree, the whole tree is copied.
+// - Any other place gets an overlay if that is possible, or else a copy. A folder that is too large
+//   to copy is split, so that its entries can be covered one by one.
+//
+// Each widening restarts the runs, so the new cover is made as wide as is cheap. If nothing works,
+// the error names the setting that would let the command write to the real files.
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,9 +27,9 @@
 namespace lockstep::engine {
 namespace {
 
-// Each run that goes at once needs copies of its own, so a large folder is only copied if the
-// command deletes it or has needed several of its entries. A small one is taken whole, to save
-// starts.
+// Each parallel run needs its own copies. So a large folder is only copied if the command deletes
+// it, or has needed several of its entries. A small folder is copied whole at once, to save
+// restarts.
 constexpr CopyLimit kLargeCopy = {.entries = 100'000, .bytes = uint64_t{1} << 30};
 constexpr CopyLimit kSmallCopy = {.entries = 5000, .bytes = uint64_t{64} << 20};
 constexpr int kEntriesBeforeLargeCopy = 3;
@@ -44,7 +57,7 @@ std::string FolderAround(const std::string& path) {
   return folder;
 }
 
-// Whether the user could do it to the real file.
+// Whether the user's permissions would allow the attempt on the real file.
 bool IsPermitted(const Attempt& attempt) {
   if (access(FolderAround(attempt.path).c_str(), W_OK) == 0) return true;
   struct stat info{};
@@ -64,7 +77,7 @@ bool Isolator::WasRefused(const Attempt& attempt) const {
   const std::string& path = attempt.path;
   if (!path.starts_with('/') || IsWithin(path, settings_.scratch) || IsKernelFile(path))
     return false;
-  // Python does without its bytecode files.
+  // Python carries on if it cannot write its bytecode files, so that needs no wider view.
   if (absl::StrContains(path, "/__pycache__") && !view.IsPrivate(path)) return false;
   if (UsesChannel(attempt)) {
     if (!IsChannel(path) || view.At(path) || isolation_.Allows(path)) return false;
@@ -73,7 +86,8 @@ bool Isolator::WasRefused(const Attempt& attempt) const {
   }
   if (attempt.kind == Attempt::kRead) return true;
   if (!IsPermitted(attempt)) return false;
-  // The preloaded library turns its paths to the copies, so its failures there are the command's.
+  // The preloaded library redirects private paths to the copies, so an error that it saw on such a
+  // path is the command's own.
   if (linked()) return !isolation_.Allows(path) && (attempt.error == 0 || !view.IsPrivate(path));
 
   const std::optional<Cover> own = view.At(path);
@@ -89,7 +103,8 @@ bool Isolator::WasRefused(const Attempt& attempt) const {
   return view.Of(path) == Cover::kReadOnly && (attempt.error == 0 || attempt.error == EROFS);
 }
 
-// An overlay copies a file up to its layer before it changes it, and all the folders on the way.
+// Before an overlay changes a file, it copies the file and all folders above it to its upper layer.
+// Returns whether that fails, because one of them belongs to another user or group.
 bool Isolator::BlocksCopyUp(const Attempt& attempt) const {
   const std::string_view top = isolation_.view.OwnerOf(attempt.path);
   for (std::string_view at = attempt.path; at != top; at = DirectoryName(at)) {
@@ -137,7 +152,8 @@ absl::Status Isolator::WidenFor(const Attempt& attempt) {
   return absl::OkStatus();
 }
 
-// A mount point cannot be deleted or renamed, so the file has to become part of its folder's cover.
+// A mount point cannot be deleted or renamed, so make the file an ordinary entry of a private
+// folder.
 absl::Status Isolator::FreeMountPoint(const Attempt& attempt) {
   View& view = isolation_.view;
   const std::string& path = attempt.path;
@@ -156,7 +172,8 @@ absl::Status Isolator::FreeMountPoint(const Attempt& attempt) {
 
 absl::Status Isolator::MakePrivate(const Attempt& attempt) {
   const View& view = isolation_.view;
-  // An entry of a split folder has a cover to itself. Any other file shares that of its folder.
+  // Choose the place to cover. An entry of a split folder is covered on its own, and most other
+  // files together with their folder.
   std::string place = FolderAround(attempt.path);
   const bool stands_alone = view.At(attempt.path) || view.At(place) == Cover::kSplit ||
                             (view.At(place) == Cover::kOverlay && Exists(attempt.path)) ||
@@ -168,7 +185,7 @@ absl::Status Isolator::MakePrivate(const Attempt& attempt) {
            view.At(folder) != Cover::kOverlay;
   };
   if (view.Of(place) == Cover::kReadOnly && can_overlay(place)) {
-    // The widest overlay costs no more, and saves further starts.
+    // An overlay on an outer folder costs no more, and saves later restarts.
     for (std::string outer(DirectoryName(place));
          !view.At(place) && !mounts_.IsMountPoint(place) && IsOwn(place) && can_overlay(outer) &&
          IsWritableFolder(outer) && mounts_.Below(outer).empty();
@@ -197,6 +214,7 @@ bool Isolator::CanCopy(const std::string& path, CopyLimit limit) const {
          Fits(path, limit);
 }
 
+// Returns the outermost folder around `path` that is worth copying along with it, or else `path`.
 std::string Isolator::WidestCopyAround(std::string path) {
   for (;;) {
     std::string outer(DirectoryName(path));

@@ -1,6 +1,14 @@
-// The wall clock. It moves a little with each reading and by the length of each sleep, so that it
-// shows the same in two runs to the nanosecond. For a process that keeps reading it, it then runs
-// at its real speed: that process may be waiting for a time to come.
+// The run's wall clock, which is both fake and repeatable.
+//
+// The clock starts at Control::clock. It advances by a microsecond with each reading, and by the
+// requested length of each sleep or time-out in any process of the run. Real time does not enter,
+// so two runs with the same conditions read the same times to the nanosecond. Monotonic clocks are
+// left alone.
+//
+// Two things keep programs from hanging on such a clock. A process that has read it kSteadyReadings
+// times may be polling for a time to come, so from then on its clock runs at real speed. And the
+// kernel knows only the real clock, so every call that waits until an absolute time has its
+// deadline converted.
 
 #include "compiler_core/run/preload/clock.h"
 
@@ -21,7 +29,8 @@ namespace {
 constexpr int64_t kMicrosecond = 1000;
 constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kSteadyReadings = 20'000;
-// No monotonic clock gets this far, and no deadline that is meant lies beyond the other.
+// A deadline between these two dates (in 2001 and 2223) is taken to be on the wall clock. No
+// monotonic clock gets as far as the first, and anything beyond the second means "never".
 constexpr time_t kEarliestDate = 1'000'000'000;
 constexpr time_t kLatestDate = 8'000'000'000;
 // C11's thrd_timedout. An older libc has no <threads.h>.
@@ -29,7 +38,8 @@ constexpr int kThreadTimedOut = 4;
 
 int (*system_clock)(clockid_t, timespec*);
 std::atomic<int64_t> readings;
-// The monotonic clock and Shared().slept when the steady readings ran out.
+// The values of the monotonic clock and of Shared().slept when this process's clock began to run at
+// real speed.
 std::atomic<int64_t> running_since;
 std::atomic<int64_t> slept_by_then;
 
@@ -53,8 +63,8 @@ void RaiseSlept(int64_t target) {
   }
 }
 
-// Calls `wait`, and moves the clock on by `length` if that returns zero. Sleeps that overlap count
-// once.
+// Calls `wait`, and advances the clock by `length` if it returns zero, which means that the time
+// ran out. Sleeps that overlap count only once.
 template <typename Wait>
 int Sleeping(int64_t length, Wait wait) {
   const int64_t before = Shared().slept;
@@ -67,7 +77,8 @@ int64_t LengthOf(const timespec* time) {
   return time != nullptr && time->tv_sec < kEarliestDate ? ToNanoseconds(*time) : 0;
 }
 
-// Calls `wait` with the system's deadline. It returns `timed_out`, or -1 with ETIMEDOUT.
+// Calls `wait` with `deadline` converted to the system's clock. `wait` signals a time-out by
+// returning `timed_out`, or -1 with ETIMEDOUT.
 template <typename Wait>
 int WaitUntil(const timespec* deadline, Wait wait, int timed_out = ETIMEDOUT) {
   if (deadline == nullptr) return wait(deadline);
@@ -91,7 +102,8 @@ int64_t ShownTime() {
     }
     elapsed = std::max(elapsed, slept_by_then + ToNanoseconds(now) - running_since);
   }
-  // A shell loop that calls `date` sees time pass as well.
+  // Each repetition of a command starts a millisecond later, so that a shell loop that calls `date`
+  // sees time pass too.
   const int64_t lead = ThisProcess().occurrence * kMillisecond +
                        static_cast<int64_t>(Mix(Shared().clock, ThisProcess().hash) % kMillisecond);
   return Shared().clock * kSecond + lead + std::min(count, kSteadyReadings) * kMicrosecond +
@@ -144,7 +156,8 @@ HOOK(int, clock_nanosleep, clockid_t clock, int flags, const timespec* time, tim
   };
   if ((flags & TIMER_ABSTIME) == 0) return Sleeping(LengthOf(time), [&] { return sleep(time); });
   if (!IsShown(clock)) {
-    // To the millisecond, since some microseconds have passed since the caller read the clock.
+    // Round up to a millisecond, to hide the microseconds that have passed since the caller read
+    // the clock.
     const int64_t length = LengthOf(time) - RealTime(clock) + kMillisecond - 1;
     return Sleeping(length - length % kMillisecond, [&] { return sleep(time); });
   }
@@ -206,7 +219,7 @@ HOOK(int, thrd_sleep, const timespec* length, timespec* left) {
   return error == EINTR ? -1 : -2;
 }
 
-// Only a date is changed, so the timer's own clock need not be known.
+// RealDeadline tells wall-clock deadlines by their size, so the timer's clock need not be known.
 HOOK(int, timerfd_settime, int fd, int flags, const itimerspec* times, itimerspec* old) {
   if (times == nullptr || (flags & TIMER_ABSTIME) == 0)
     return NEXT(timerfd_settime)(fd, flags, times, old);
@@ -238,7 +251,8 @@ HOOK(int, pthread_timedjoin_np, pthread_t thread, void** result, const timespec*
   });
 }
 
-// libc builds these two on pthread's own, behind the back of the hooks.
+// libc implements these two C11 functions with internal calls to pthread's, which the hooks above
+// do not see.
 HOOK(int, cnd_timedwait, void* condition, void* mutex, const timespec* deadline) {
   const auto wait = [&](const timespec* real) {
     return NEXT(cnd_timedwait)(condition, mutex, real);

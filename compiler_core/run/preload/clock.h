@@ -5,16 +5,18 @@
 
 namespace lockstep::engine::preload {
 
-// Finds libc's fast clock, at a moment when calling dlsym is safe.
+// Looks up libc's clock_gettime, which is faster than the system call. Call this at start-up, when
+// dlsym is safe to use.
 void ResolveClock();
 
-// The run's clock, in nanoseconds since 1970. Only if Shared().clock is set.
+// Reads the run's clock, in nanoseconds since 1970. Call this only if Shared().clock is set.
 int64_t ShownTime();
 
-// Turns a deadline on the run's clock into one on the system's. Others pass unchanged.
+// Converts a deadline on the run's clock into one on the system's clock. A deadline on a monotonic
+// clock is returned unchanged.
 timespec RealDeadline(const timespec& deadline);
 
-// A wait lasted until `deadline`, so the run's clock has to have reached it.
+// Call this after a wait has timed out. It advances the run's clock to `deadline`.
 void DeadlinePassed(const timespec& deadline);
 
 constexpr int64_t ToNanoseconds(const timespec& time) {

@@ -14,9 +14,10 @@
 namespace lockstep::engine::preload {
 namespace {
 
-// False if the folder has no journal. See Control::listing_rules.
+// Sets `journal` to the path of the folder's journal. Returns false if none is kept for that
+// folder: see Control::listing_rules.
 bool FindJournal(std::string_view folder, PathBuffer& journal) {
-  // Every compiler makes files there, and nothing lists them.
+  // Skip the temporary folder: every compiler creates files there, and nothing lists them.
   if (!KeepsCreationOrder() || folder == Shared().temporary_folder) return false;
   const char* rule = Shared().listing_rules;
   while (rule[0] != '\0' && rule[1] != '\0' && !IsWithin(folder, rule + 1))
@@ -28,6 +29,8 @@ bool FindJournal(std::string_view folder, PathBuffer& journal) {
   return true;
 }
 
+// Sorts `entries` by the last position of each name in the journal `names`. Entries that are not in
+// the journal come first, in their present order.
 void Arrange(std::string_view names, std::span<dirent*> entries) {
   using Ranked = std::pair<size_t, dirent*>;
   const std::span ranked(static_cast<Ranked*>(SystemCalloc(entries.size(), sizeof(Ranked))),

@@ -1,11 +1,11 @@
 #pragma once
 
-// Lists a folder's new entries in the order of their creation, where the user's file system would.
+// Lists a folder's new entries in the order of their creation, if the user's file system would.
 //
-// tmpfs, XFS and Btrfs list in that order, so there a listing follows the order of parallel jobs
-// and differs between plain reruns. A run's writes go to another file system, and sorting its
-// listings would hide the difference. So each process appends the names that it creates to a
-// journal for their folder, and a listing is arranged by that journal.
+// tmpfs, XFS and Btrfs list in that order. There, a listing follows the order of parallel jobs, and
+// so differs between ordinary reruns. But a run's writes go to another file system, and holding the
+// directory order by sorting would hide that difference. So each process appends the names that it
+// creates to a journal for their folder, and listings are ordered by that journal.
 
 #include <dirent.h>
 
@@ -17,7 +17,7 @@ namespace lockstep::engine::preload {
 // Whether the run keeps journals for any folder.
 bool KeepsCreationOrder();
 
-// Comes after the creation of the entry. `path` is absolute.
+// Call this after creating the entry. `path` is absolute.
 void NoteCreated(std::string_view path);
 
 // `entries` are those of the open `folder`, sorted by name. Moves the ones that the run created to

@@ -1,5 +1,7 @@
-// The order of directory listings. A stream is read whole at first use and handed out in the
-// run's order.
+// Controls the order of directory listings. The first readdir on a stream reads all its entries and
+// sorts them into the run's order: by name, by name in reverse, or by a seeded hash of the name.
+// Later calls return the entries one by one. walks.cc handles the functions of libc that bypass
+// readdir.
 
 #include "compiler_core/run/preload/directory.h"
 
@@ -46,7 +48,8 @@ void Arrange(int folder, std::span<dirent*> entries) {
   ArrangeByCreation(folder, entries);
 }
 
-// The link that points to the stream's listing, or the null one at the end.
+// Returns the pointer in the linked list that points to the stream's listing, or the null pointer
+// at the end of the list.
 Listing** LinkTo(DIR* stream) {
   Listing** link = &listings;
   while (*link != nullptr && (*link)->stream != stream) link = &(*link)->next;
@@ -97,7 +100,7 @@ Listing* ReadWhole(DIR* stream) {
   const Guard guard;
   listing->stream = stream;
   listing->next = listings;
-  // A fork may copy the list at any moment.
+  // Another thread may fork at any moment, so the listing must be complete before it is linked in.
   std::atomic_thread_fence(std::memory_order_release);
   listings = listing;
   return listing;

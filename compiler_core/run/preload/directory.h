@@ -6,7 +6,7 @@ namespace lockstep::engine::preload {
 bool ListingsArranged();
 bool ListedBefore(const char* first, const char* second);
 
-// For the child of a fork, which lacks the thread that may have held the lock.
+// Call this in the child after a fork. The thread that held the lock may not exist there.
 void UnlockListings();
 
 }  // namespace lockstep::engine::preload

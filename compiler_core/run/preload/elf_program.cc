@@ -34,7 +34,8 @@ bool NeedsSanitizer(long elf_file, std::span<const Elf64_Phdr> segments) {
   if (dynamic == segments.end()) return false;
   const auto entries =
       ReadAt(elf_file, dynamic->p_offset, dynamic->p_filesz / sizeof(Elf64_Dyn), entry_buffer);
-  // Compilers name it first.
+  // Compilers put the sanitizer's runtime first among the needed libraries, so only that entry is
+  // read.
   const auto first = std::ranges::find(entries, DT_NEEDED, &Elf64_Dyn::d_tag);
   const auto strings = std::ranges::find(entries, DT_STRTAB, &Elf64_Dyn::d_tag);
   if (first == entries.end() || strings == entries.end()) return false;

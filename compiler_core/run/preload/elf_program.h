@@ -9,15 +9,15 @@ namespace lockstep::engine::preload {
 
 enum class ProgramKind : uint8_t {
   kControlled,
-  // A sanitizer's shared library has to come before all others, and calls this library's functions
-  // before either is ready. So a program with one goes without this library.
+  // A sanitizer's shared runtime must be loaded before all other libraries, and would call this
+  // library's hooks before either is ready. So such a program runs without this library.
   kSanitized,
   // A static program never loads this library. A Go program may load it, but asks the kernel
   // directly for the time, for random numbers and for files.
   kUncontrolled,
 };
 
-// For a library's name, or a list of them.
+// Whether a library's name, or a list of such names, includes a sanitizer's runtime.
 bool NamesSanitizer(std::string_view libraries);
 
 ProgramKind KindOfProgram(long elf_file);

@@ -10,8 +10,9 @@
 
 namespace lockstep::engine::preload {
 
-// Appends an event of this process to the run's log. `lists` are null-terminated arrays of further
-// strings. Leaves errno alone, and holds no descriptor that the program could close.
+// Appends an event of this process to the run's event file. `lists` are null-terminated arrays of
+// further strings. The function leaves errno alone. It reopens the file each time, since the
+// program could close a descriptor that was kept open.
 void Log(wire::Event::Type type, std::array<uint64_t, 4> values,
          std::initializer_list<std::string_view> strings = {},
          std::initializer_list<char* const*> lists = {});

@@ -1,4 +1,9 @@
-// Starting programs: keeps this library in every child, and sends known compilers to the tap.
+// The hooks for exec and posix_spawn. All of them go through Prepare, which does three things:
+// - It puts this library, the run's folder and the SDK's search path back into the environment, in
+//   case the parent removed them. A program with a sanitizer does not get the library.
+// - It starts the tap (probes/tap/tap.h) instead of any program that a probe lists.
+// - It logs the start of a program that the library cannot control, such as a static one, since
+//   that program will log nothing itself.
 
 #include "compiler_core/run/preload/execute.h"
 
@@ -91,14 +96,14 @@ struct Binary {
 struct Call {
   char* const* arguments;
   char* const* environment;
-  // posix_spawn is about to give it another standard output than this process has.
+  // Whether posix_spawn is about to redirect the program's standard output.
   bool captured = false;
 };
 
-// The last list of posix_spawn's actions in this thread that replaces standard output.
+// This thread's most recent list of posix_spawn file actions that redirects standard output.
 [[gnu::tls_model("initial-exec")]] thread_local const void* capturing_actions;
 
-// Those of a list of libraries that are not this one.
+// Appends to `list` all libraries of an LD_PRELOAD value except this one.
 void AddOthers(std::string_view libraries, PathBuffer& list) {
   while (!libraries.empty()) {
     const std::string_view name(libraries.data(),
@@ -108,10 +113,11 @@ void AddOthers(std::string_view libraries, PathBuffer& list) {
   }
 }
 
-// A longer one is left as it is: the copy lies on the stack, and the kernel takes only 128 KiB.
+// A longer search path is left unchanged. Its copy would lie on the stack, and the kernel limits a
+// variable to 128 KiB.
 constexpr size_t kLongestSearchPath = 120 << 10;
 
-// `buffer` has room for both and two more characters.
+// Writes "FIRST:SECOND" to `buffer`, which must have room for both and two more characters.
 const char* JoinSearchPaths(std::string_view first, std::string_view second, char* buffer) {
   char* end = std::ranges::copy(first, buffer).out;
   if (!second.empty()) *end++ = ':';
@@ -119,10 +125,11 @@ const char* JoinSearchPaths(std::string_view first, std::string_view second, cha
   return buffer;
 }
 
+// How to find the program: by its path, in PATH, or by its path but always through the tap.
 enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
 
-// Calls `launch(path, arguments, environment)` with what is really to be started. Works on the
-// stack alone, as the child of a vfork must.
+// Works out what is really to be started, and calls `launch(path, arguments, environment)`.
+// Allocates only on the stack, since it may run in the child of a vfork.
 template <typename Launch>
 int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   char* const* environment = call.environment;
@@ -171,7 +178,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
     if (Defines(entry, wire::kTapVariable) || Defines(entry, wire::kTappedVariable)) continue;
     if (Defines(entry, "LD_PRELOAD")) {
       if (is_sanitized) continue;
-      // A check inside a check brings its own copy.
+      // In a check inside a check, the inner one preloads its own copy of this library.
       if (strstr(entry, BaseName(Shared().library).data()) == nullptr) {
         preload << ":" << entry + sizeof "LD_PRELOAD";
         continue;
@@ -197,6 +204,8 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   *end = nullptr;
 
   char* const* arguments = call.arguments;
+  // Nothing will redirect this program's paths to the mirror, so rewrite those in its arguments and
+  // variables.
   if (is_uncontrolled && InMirror() && arguments != nullptr && arguments[0] != nullptr) {
     const size_t size = (Count(arguments) + 1) * sizeof(char*);
     auto** words = static_cast<const char**>(memcpy(alloca(size), arguments, size));
@@ -220,7 +229,8 @@ int Execute(const char* file, Lookup lookup, char* const* arguments, char* const
                  });
 }
 
-// Calls `launch` with the arguments of an execl as an array, and with what follows them.
+// Calls `launch` with the variadic arguments of an execl as an array, and with the rest of the
+// va_list, where execle has its environment.
 template <typename Launch>
 int WithArguments(const char* first, va_list rest, Launch launch) {
   va_list copy;
@@ -246,7 +256,8 @@ void RestartThroughTapIfKnown(char** arguments, char** environment) {
     return static_cast<int>(
         IsListed(BaseName(library->dlpi_name), Shared().tapped_libraries, /*prefix=*/true));
   };
-  // Without AT_BASE the loader itself was started, and /proc/self/exe is not the program.
+  // If AT_BASE is zero, the dynamic loader was run as the program, and /proc/self/exe names the
+  // loader.
   PathBuffer self;
   if (getauxval(AT_BASE) != 0 && dl_iterate_phdr(is_known, nullptr) != 0 &&
       self.ReadLink("/proc/self/exe")) {

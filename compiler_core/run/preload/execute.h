@@ -2,11 +2,12 @@
 
 namespace lockstep::engine::preload {
 
-// This process is the tap, and stands in for `program`.
+// Notes that this process is the tap, started in place of `program`. When it executes that program,
+// the call is not sent to the tap again.
 void BecomeTap(const char* program);
 
-// Starts this process anew through the tap if it has loaded a known compiler's library: a compiler
-// under another name is not recognised any earlier.
+// Executes this process again through the tap if it has loaded a known compiler's library. A
+// compiler that has been renamed cannot be recognised any earlier.
 void RestartThroughTapIfKnown(char** arguments, char** environment);
 
 }  // namespace lockstep::engine::preload

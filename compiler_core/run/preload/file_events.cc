@@ -1,4 +1,9 @@
-// Logs which process wrote and read which file, and hashes a file before its content is lost.
+// Logs which process wrote and read which file. From these events the engine builds the graph that
+// leads from a differing output back to its origin.
+//
+// Only opens, renames, links and deletions are hooked, not reads and writes. Compilers delete their
+// intermediate files, so a file that this run wrote is "retired" before it is deleted or
+// overwritten: its digest is logged, and its content is saved while the budget lasts.
 
 #include "compiler_core/run/preload/file_events.h"
 
@@ -32,7 +37,8 @@ bool ChangedInRun(const struct stat& info) {
   return S_ISREG(info.st_mode) && ToNanoseconds(info.st_ctim) >= Shared().started;
 }
 
-// False for what is no file of the command's: kernel files, nameless ones, and the run's own.
+// Sets `path` to the path of an open file. Returns false for files that are not the command's:
+// those in /proc and /sys, those without a name, and Lockstep's own in the run's folder.
 bool ReadFilePath(int fd, PathBuffer& path) {
   if (!path.ReadPathOf(fd)) return false;
   const std::string_view text = path.view();
@@ -89,7 +95,8 @@ void LogContent(Event::Type type, int at, const char* path, bool follow) {
 
 void Retire(int at, const char* path, bool follow) { LogContent(Event::kRetire, at, path, follow); }
 
-// Fails with ENXIO where the open would wait for ever. The runner then passes the pipe through.
+// Fails with ENXIO if the path is a named pipe that an overlay has cut off, since opening it would
+// block forever. The runner then passes the real pipe through, and starts again.
 bool RefusesPipe(int at, const GuardedPath& path) {
   if (!IsCutOffPipe(at, path.c_str())) return false;
   path.NoteFailure(errno = ENXIO);
@@ -100,7 +107,8 @@ bool RefusesPipe(int at, const GuardedPath& path) {
 bool BeforeOpen(int at, const char* path, int flags) {
   if (!Writes(flags)) return false;
   if ((flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
-  // A cache in a database is opened in this way. Once it is open, it counts as changed.
+  // A cache that is a database is opened for reading and writing. Log it as an input first, since
+  // opening it in an overlay makes it look changed.
   if ((flags & (O_ACCMODE | O_TRUNC | O_EXCL)) == O_RDWR) NoteExaminedInput(at, path);
   return KeepsCreationOrder() && Raw(SYS_faccessat, at, path, F_OK) != 0;
 }
@@ -208,7 +216,7 @@ void NoteInheritedFiles() {
   }
 }
 
-// On both supported ABIs, a variadic mode arrives just as a named one does.
+// libc declares `mode` as variadic. On x86-64 and AArch64 it is passed just as a named argument is.
 HOOK(int, openat, int at, const char* path, int flags, mode_t mode) {
   return OpenFile(at, path, flags, mode);
 }

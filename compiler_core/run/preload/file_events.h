@@ -7,7 +7,7 @@
 
 namespace lockstep::engine::preload {
 
-// openat, observed.
+// Does what openat does, and logs the access.
 int OpenFile(int at, const char* path, int flags, mode_t mode);
 
 // What standard input or output is, as wire::Event::kStart gives it.
@@ -16,8 +16,9 @@ uint64_t DescribeStream(int fd);
 // Notes a folder or symbolic link that the process has just made.
 void NoteNewEntry(int at, const char* path);
 
-// Logs what a program that the library cannot control is handed, as its own writes are not seen.
-// With `captured`, its standard output is not this process's.
+// Logs the start of a program that the library cannot control. Its writes will not be seen, so this
+// records where its output goes, and the digests of the run's files that its arguments name.
+// `captured` means that its standard output is redirected as it is spawned.
 void NoteUncontrolledCall(std::string_view program, char* const* arguments, bool captured);
 
 // Logs the files that this process got as its standard input and output.

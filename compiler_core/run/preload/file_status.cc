@@ -1,5 +1,9 @@
-// What `stat` shows. Files written in the run follow the run's clock; the tree's own can be aged.
-// An overlay's device number is the same in every run.
+// Controls the times and device numbers that stat reports.
+// - A file that was written in the run gets a time just before the start of the run's clock.
+// - An older file in the tree looks Control::file_age seconds older, for the dimension `file-time`.
+// - An overlay has the same device number in every run.
+//
+// The times on disk stay real. Calls that set a time convert it back.
 
 #include "compiler_core/run/preload/file_status.h"
 
@@ -18,13 +22,13 @@
 namespace lockstep::engine::preload {
 namespace {
 
-// Build tools decide by file times what is out of date, so they see inputs as they are.
+// Build tools decide by file times what is out of date, so they always see the real age of inputs.
 bool IsBuildTool() {
   return IsListed(program_invocation_short_name, "make gmake ninja samu cmake");
 }
 
-// These have to see which of two written files is newer. All others see one instant for both,
-// since the true gap is never the same twice.
+// These programs need to see which of two written files is newer. All others see the same time for
+// both, since the real interval is never the same twice.
 bool ComparesTimes() {
   return IsBuildTool() ||
          IsListed(program_invocation_short_name, "sh dash bash test [ find ls cp rsync");
@@ -37,7 +41,7 @@ bool LiesInTree(int at, const char* path) {
   if (file < 0 && file != AT_FDCWD) return false;
   located.ReadPathOf(static_cast<int>(file));
   if (!names_descriptor) Raw(SYS_close, file);
-  // Aging an environment's packages would only have Python compile them all anew.
+  // Leave installed packages alone. If they looked older, Python would compile them all again.
   return IsWithin(located.view(), Shared().tree) &&
          located.view().find("/site-packages/") == std::string_view::npos;
 }
@@ -49,7 +53,8 @@ void ShowModified(int at, const char* path, timespec& modified) {
   if (modified.tv_sec > start && modified.tv_sec > RealTime(CLOCK_REALTIME) / kSecond + 1) return;
   if (const int64_t since = ToNanoseconds(modified) - control.started; since >= 0) {
     if (control.clock == 0) return;
-    // A second before the clock's start, so that no file seems to lie in the future.
+    // Use the second before the clock's start, so that no file seems to come from the future. To
+    // keep the order of files, real time is compressed into that second.
     constexpr int64_t kCompression = 100'000;
     modified = {control.clock - 1,
                 ComparesTimes() ? std::min(since / kCompression, kSecond - 1) : 0};
@@ -60,8 +65,8 @@ void ShowModified(int at, const char* path, timespec& modified) {
   }
 }
 
-// The time to show for a file's last change, access and birth. Before the run, those depend on how
-// the view was made.
+// Returns the time to show as a file's ctime, atime and birth time. For a file from before the run,
+// the real values depend on when the view was made, so its mtime is shown instead.
 timespec ShownChange(timespec changed, const timespec& modified) {
   if (ToNanoseconds(changed) < Shared().started) return modified;
   ShowModified(AT_FDCWD, "", changed);
@@ -89,7 +94,8 @@ int Stat(int at, const char* path, struct stat* info, int flags) {
   return static_cast<int>(WithErrno(result));
 }
 
-// A time read from the run's clock, or from a file written in the run, means "now" on disk.
+// Converts a time that the program sets into the one to store. A time that came from the run's
+// clock, or from a file written in the run, is stored as the real present time.
 timespec StoredTime(const timespec& time) {
   const bool shown = Shared().clock != 0 && time.tv_nsec < kSecond &&
                      time.tv_sec >= Shared().clock - 1 && time.tv_sec <= ShownTime() / kSecond;

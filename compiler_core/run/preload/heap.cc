@@ -1,9 +1,22 @@
-// A seeded allocator: the same requests under the same seed get the same addresses.
+// The seeded heap: a malloc that gives the same addresses for the same requests and the same seed.
 //
-// Blocks of a size class are scattered over distant regions, since tables that hash an address do
-// not notice a swap of neighbours. The descending heap mirrors the ascending one of the same seed,
-// so any two blocks compare the other way round. Each class draws from a stream of its own, so
-// that a longer path or one more variable leaves the other classes' addresses as they were.
+// Many compilers are nondeterministic because they iterate over a container that is sorted or
+// hashed by pointer. This allocator makes such a bug appear on demand, and repeatably.
+//
+// The heap is a fixed range of addresses, divided into 16 regions of 256 KiB slabs. A slab holds
+// blocks of one size class. A request first reuses the most recently freed block of its class.
+// Otherwise it draws a region from the seed, and takes the next block of the class's current slab
+// there. Blocks above 64 KiB come from glibc. The value of the dimension `heap`, called `layout`
+// here, holds the seed and an Order:
+// - kPlain uses only one region. It is the layout of runs that hold the heap still.
+// - kAscending scatters blocks over all regions, since a table that hashes addresses would not
+//   notice a mere swap of neighbours.
+// - kDescending mirrors the ascending heap of the same seed, so any two blocks compare the other
+//   way round.
+// - kShuffled also scatters, and draws the direction of each slab.
+//
+// Each size class draws from its own random stream. So one more allocation, as for a longer path or
+// another variable, does not change the regions that the other classes draw.
 
 #include "compiler_core/run/preload/heap.h"
 
@@ -19,7 +32,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 
-// glibc 2.32 and later.
+// glibc 2.32 and later set this while the process has only one thread, which then needs no locks.
 extern "C"
     [[gnu::weak, gnu::visibility("default")]] char single_threaded asm("__libc_single_threaded");
 
@@ -33,11 +46,12 @@ constexpr size_t kSlabsPerRegion = 1 << 18;
 constexpr size_t kSlabs = kRegions * kSlabsPerRegion;
 // A slab's blocks start at a seeded offset below this, which varies the bits that hashes use.
 constexpr size_t kSlack = 64 << 10;
-// Larger blocks are the system's.
+// Larger blocks come from glibc's allocator.
 constexpr size_t kLargest = 64 << 10;
 constexpr size_t kAlignment = 16;
 
-// Steps of 16 up to 256, then four to each doubling; then powers of two that are aligned.
+// The size classes go in steps of 16 bytes up to 256, and then in four steps to each doubling.
+// After these plain classes come those for aligned requests: powers of two, aligned to their size.
 constexpr size_t kLinearClasses = 16;
 constexpr size_t kPlainClasses = kLinearClasses + 8 * 4;
 constexpr size_t kClasses = kPlainClasses + 12;
@@ -58,6 +72,7 @@ constexpr size_t SizeOf(size_t index) {
 static_assert(ClassOf(kLargest) == kPlainClasses - 1 && SizeOf(kPlainClasses - 1) == kLargest);
 static_assert(SizeOf(ClassOf(257)) == 320 && SizeOf(kClasses - 1) == kLargest);
 
+// The unused part of a slab. `step` is negative if the slab is filled downward.
 struct Cursor {
   uintptr_t next;
   int32_t step;
@@ -74,9 +89,10 @@ struct SizeClass {
 
 SizeClass classes[kClasses];
 std::atomic<uint32_t> slabs_used[kRegions];
+// The size class of each slab, which is how free finds the size of a block.
 uint8_t slab_classes[kSlabs];
-// Once asked for: for each slab, the offset of its lowest block, and when each block was handed
-// out.
+// For LockstepAllocationSerial: the offset of each slab's lowest block, and the serial numbers of
+// its blocks. Blocks are only numbered once `last_serial` is not zero.
 uint16_t slab_offsets[kSlabs];
 uint64_t* slab_serials[kSlabs];
 std::atomic<uint64_t> last_serial;
@@ -113,7 +129,7 @@ size_t SlabOf(const void* block) {
 
 size_t ClassOfBlock(const void* block) { return slab_classes[SlabOf(block)]; }
 
-// `address` may lie anywhere in the block.
+// Returns the index of a block in its slab. `address` may point anywhere into the block.
 size_t PlaceInSlab(const void* address) {
   return (reinterpret_cast<uintptr_t>(address) % kSlabSize - slab_offsets[SlabOf(address)]) /
          SizeOf(ClassOfBlock(address));
@@ -128,6 +144,7 @@ size_t PlaceInSlab(const void* address) {
   if (serials != nullptr) serials[PlaceInSlab(block)] = ++last_serial;
 }
 
+// Maps a new slab in `region` for the size class `index`. Returns false if that fails.
 bool AddSlab(size_t index, size_t region, uint64_t layout) {
   constexpr size_t kLead = 1 << 14;
   const size_t used = slabs_used[region]++ + Mix(layout, region) % kLead;
@@ -140,7 +157,8 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
       Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped != static_cast<long>(start)) {
     if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
-    // As where the kernel has under 47 bits of address space. The report has to say so.
+    // The kernel chose another address, as it does if it has fewer than 47 bits of address space.
+    // Log that the heap is not under control, so that the report says so.
     static std::atomic<bool> told;
     if (mapped > 0 && !told.exchange(true)) Log(wire::Event::kOwnAllocator, {});
     return false;
@@ -170,7 +188,8 @@ void* TakeFresh(size_t index, uint64_t layout) {
   return reinterpret_cast<void*>(std::exchange(cursor.next, cursor.next + cursor.step));
 }
 
-// Null if the request is to go to the system's allocator.
+// Returns a block of the size class `index`, or null if the system's allocator has to serve the
+// request.
 void* Take(size_t index) {
   const uint64_t layout = Shared().heap;
   if (layout == kSystemValue || paused != 0) return nullptr;
@@ -229,8 +248,9 @@ void ShiftMappings() {
 
 extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change) { paused += change; }
 
-// Tells the order in which blocks were handed out, which unlike their addresses is the same under
-// every layout. Counting starts with the first call; earlier blocks, and the system's, give zero.
+// Returns the position of a block in the order of allocation, which, unlike its address, is the
+// same under every layout. The Python SDK uses it to put objects into a fixed order. Counting
+// starts with the first call. Earlier blocks, and those of the system's heap, give zero.
 extern "C" [[gnu::visibility("default")]] uint64_t LockstepAllocationSerial(const void* address) {
   if (last_serial == 0) last_serial = 1;
   if (!Owns(address) || slab_serials[SlabOf(address)] == nullptr) return 0;
@@ -240,7 +260,8 @@ extern "C" [[gnu::visibility("default")]] uint64_t LockstepAllocationSerial(cons
 HOOK(void*, malloc, size_t size) { return Allocate(size); }
 
 bool ServesMalloc() {
-  // An address in the program with no definition behind it is only its stub for ours.
+  // A program that takes the address of malloc has a PLT stub for it, whose symbol is undefined.
+  // That is not an allocator of its own.
   Dl_info library{};
   void* symbol = nullptr;
   void* used = dlsym(RTLD_DEFAULT, "malloc");

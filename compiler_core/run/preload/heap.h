@@ -2,17 +2,19 @@
 
 namespace lockstep::engine::preload {
 
-// Held across fork, so that the child gets a heap that no thread was changing.
+// The locks are held across fork, so that the child gets a heap that no other thread was changing.
 void LockHeap();
 void UnlockHeap();
 
-// False if the program has a malloc of its own, which comes before ours.
+// Returns false if the program defines its own malloc, which takes precedence over this library's.
 bool ServesMalloc();
 
-// Moves later mappings by a seeded distance, for programs with an allocator of their own.
+// Reserves a seeded number of pages, which shifts all later mappings. This varies addresses even in
+// a program that has its own allocator.
 void ShiftMappings();
 
-// While the sum of its changes is positive, this thread allocates from the system's heap.
+// Adds `change` to a counter of this thread. While the counter is positive, the thread allocates
+// from the system's heap. See UnseededHeap in trace/stage_writer.h.
 extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change);
 
 }  // namespace lockstep::engine::preload

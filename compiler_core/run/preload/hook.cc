@@ -48,12 +48,13 @@ void ReadRunFolderFromKernel() {
   Raw(SYS_close, file);
 }
 
-// The first call comes before the process has a second thread.
+// Maps the control block. This needs no lock, since the first call comes before the process has a
+// second thread.
 [[gnu::noinline]] Control* Attach() {
   if (environ == nullptr) {
     ReadRunFolderFromKernel();
   } else {
-    // Not getenv: bash has its own, which knows nothing yet.
+    // Avoid getenv: bash defines its own, which does not work until bash has started up.
     for (char** entry = environ; *entry != nullptr; ++entry) TakeRunFolderFrom(*entry);
   }
   Control* control = &no_run;

@@ -2,8 +2,17 @@
 
 // What every part of the preloaded library shares.
 //
-// Hooks run before any initialiser, inside other allocators, and in the child of a vfork. So they
-// do not allocate from the compiler's heap, and the commonest ones do not call dlsym.
+// A hook is a function that replaces one of libc's. HOOK defines it, NEXT calls the original, and
+// Raw makes a system call that bypasses all hooks:
+//
+//     HOOK(int, closedir, DIR* stream) {
+//       Forget(stream);
+//       return NEXT(closedir)(stream);
+//     }
+//
+// Hooks can run before any initialiser, inside other allocators, and in the child of a vfork. So
+// they do not allocate from the compiler's heap, and the most common ones avoid NEXT, which calls
+// dlsym.
 
 #include <dlfcn.h>
 #include <sys/syscall.h>
@@ -15,7 +24,8 @@
 
 #include "compiler_core/run/control.h"
 
-// Defines libc's function `name`. The label keeps it apart from libc's own declaration.
+// Defines a replacement for libc's function `name`. In C++ it is called hook_NAME, and only the
+// assembler label is NAME, so it does not clash with the declaration in libc's headers.
 #define HOOK(result, name, ...)                                                         \
   extern "C" [[gnu::visibility("default")]] result hook_##name(__VA_ARGS__) asm(#name); \
   extern "C" result hook_##name(__VA_ARGS__)
@@ -26,7 +36,7 @@
 // Takes the brackets off a list that a macro was given as one argument.
 #define LOCKSTEP_UNWRAP(...) __VA_ARGS__
 
-// The function that the hook `name` hides.
+// The original function that the hook `name` replaces. A second argument picks its symbol version.
 #define NEXT(name, ...) \
   ::lockstep::engine::preload::Next<hook_##name>(#name __VA_OPT__(, ) __VA_ARGS__)
 
@@ -80,16 +90,16 @@ class ErrnoKeeper {
   int saved_ = errno;
 };
 
-// A path built without allocating. Too long a one is cut short.
+// A path that is built without allocating. A path that is too long is truncated.
 class PathBuffer {
  public:
   PathBuffer() { data_[0] = '\0'; }
   PathBuffer& operator<<(std::string_view text);
   PathBuffer& operator<<(uint64_t number);
 
-  // Becomes the target of the link. False if there is none.
+  // Sets the path to the target of a symbolic link. Returns false if the link cannot be read.
   bool ReadLink(const char* link);
-  // Becomes the absolute path of an open file, or of the working directory for AT_FDCWD.
+  // Sets the path to that of an open file, or to the working directory for AT_FDCWD.
   bool ReadPathOf(int fd);
   void Shorten(size_t size) { data_[size_ = size] = '\0'; }
   void Clear() { Shorten(0); }
@@ -102,7 +112,7 @@ class PathBuffer {
   char data_[PATH_MAX];
 };
 
-// The run's shared page. Outside a run it is all zero, which leaves everything to the system.
+// The run's control block. Outside a run it is all zero, which leaves everything to the system.
 Control& Shared();
 // The run's folder. Empty outside a run.
 std::string_view RunFolder();
@@ -115,8 +125,8 @@ bool IsWithin(std::string_view path, std::string_view folder);
 std::string_view BaseName(std::string_view path);
 // Whether an entry of the environment is that of the variable `name`.
 bool Defines(std::string_view entry, std::string_view name);
-// Whether `name` is one of the space-separated `words`, or with `prefix`, starts with one.
-// A word with a star before it is an ending.
+// Whether `name` is one of the space-separated `words`, or, with `prefix`, starts with one. A word
+// that begins with a star, such as "*-opt", matches the end of a name.
 bool IsListed(std::string_view name, std::string_view words, bool prefix = false);
 
 }  // namespace lockstep::engine::preload

@@ -1,4 +1,5 @@
-// Who and where a process believes it is: process id, host name and user name.
+// Fakes the identity of a process: its process id, host name and user name. The id is only faked
+// where there is no PID namespace, and calls such as kill translate it back.
 
 #include "compiler_core/run/preload/identity.h"
 
@@ -16,7 +17,8 @@ namespace {
 int real_id;
 int seeded_id;
 
-// Seeded ids lie above any real one, so one that we fail to translate names no other process.
+// Translates a fake process id into the real one. Outside a debugger, fake ids lie above all real
+// ones, so an id that escapes translation cannot name another process.
 int ToReal(int id) {
   const Control& control = Shared();
   if (control.first_process_id == 0 || id < control.first_process_id) return id;
@@ -40,7 +42,7 @@ void ClaimProcessId() {
   Control& control = Shared();
   if (control.first_process_id == 0) return;
   real_id = RealProcessId();
-  // A process that has just started another program in its own place keeps its id.
+  // A process that has just called exec keeps the id that it had.
   const uint32_t count = control.process_count;
   const bool is_last =
       count != 0 && control.real_process_ids[(count - 1) % Control::kCounters] == real_id;

@@ -2,8 +2,8 @@
 
 namespace lockstep::engine::preload {
 
-// Where there is no PID namespace, gives this process its seeded id. A forked child keeps its real
-// one, which its parent knows it by.
+// If there is no PID namespace, gives this process the next fake id. A child that is forked without
+// an exec keeps its real id, which is what fork returned to its parent.
 void ClaimProcessId();
 
 // What getpid answers.

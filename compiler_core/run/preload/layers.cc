@@ -17,7 +17,7 @@ namespace {
 long MoveEntries(long from, long to) {
   alignas(dirent) char buffer[1024];
   for (bool moved = true; moved;) {
-    // From the start each time, as removing entries unsettles the position.
+    // Read from the start each time, since removing entries invalidates the position.
     moved = false;
     Raw(SYS_lseek, from, 0, SEEK_SET);
     const long size = Raw(SYS_getdents64, from, buffer, sizeof buffer);
@@ -84,7 +84,7 @@ long MoveAcrossLayers(int from_at, const char* from, int to_at, const char* to) 
 
 bool IsCutOffPipe(int at, const char* path) {
   struct stat info{};
-  // Without a namespace, any overlay is the machine's own.
+  // Without a mount namespace Lockstep mounts no overlay, so the pipe works as it does outside.
   if (!InRun() || InMirror() || Raw(SYS_newfstatat, at, path, &info, 0) != 0 ||
       !S_ISFIFO(info.st_mode) || ToNanoseconds(info.st_ctim) >= Shared().started) {
     return false;

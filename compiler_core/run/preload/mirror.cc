@@ -28,10 +28,13 @@ bool IsChannel(const char* path) {
          (S_ISSOCK(info.st_mode) || S_ISFIFO(info.st_mode));
 }
 
-// A walk along a path, one name at a time. Its place is kept as the user would write it.
+// Resolves a path one component at a time, as the kernel would. The current place is kept as the
+// user would write it, without the mirror's prefix. The walk starts inside the mirror. It leaves
+// the mirror at a link whose target is the link's own path, and comes back when ".." or an absolute
+// link leads above that point.
 class Walk {
  public:
-  // Puts `text` before what is still to be walked. False if there is no room.
+  // Puts `text` in front of the components that remain. Returns false if there is no room.
   bool Prepend(std::string_view text) {
     if (text.size() > next_) return false;
     next_ -= text.size();
@@ -39,8 +42,8 @@ class Walk {
     return true;
   }
 
-  // Leaves the kernel's name for the end of the walk in `name`. False if the path is too long, or
-  // has a loop of links.
+  // Walks to the end, and sets `name` to the path to give the kernel. Returns false if the path is
+  // too long, or has a loop of links.
   bool Finish(bool follow, PathBuffer& name) {
     for (int links = 0; links < kMostLinks;) {
       const std::string_view step = TakeName();
@@ -48,12 +51,13 @@ class Walk {
       if (step == "..") Leave();
       if (step == "." || step == "..") continue;
       if (!Enter(step)) return false;
-      // The links in /proc are not what they seem.
+      // Leave the rest to the kernel: links in /proc do not resolve to the text that readlink
+      // gives.
       if (place() == "/proc") {
         real_from_ = size_;
         break;
       }
-      // The target lands in the part of the buffer that is done with.
+      // Read the link's target into the front of `pending_`, which the walk has already consumed.
       const long length = Raw(SYS_readlinkat, AT_FDCWD, Name(name), pending_, next_);
       if (length == -EINVAL || (length == -ENOENT && LeavesUnlistedFolder(name))) continue;
       if (length < 0) break;
@@ -61,7 +65,8 @@ class Walk {
       const bool stops_here = !follow && pending_[next_] == '\0';
       if (real_from_ == 0 && target == place()) {
         real_from_ = size_;
-        // A socket or pipe is never copied. To delete it, the run deletes the link.
+        // A socket or pipe is never copied. A call that deletes it acts on the mirror's link
+        // instead.
         if (stops_here && IsChannel(Name(name))) real_from_ = 0;
         continue;
       }
@@ -79,7 +84,7 @@ class Walk {
  private:
   std::string_view place() const { return {place_, size_}; }
 
-  // Empty at the end, where a last slash stays pending.
+  // Consumes the next component. Returns "" at the end of the path, and leaves a trailing slash.
   std::string_view TakeName() {
     const char* start = pending_ + next_ + strspn(pending_ + next_, "/");
     const std::string_view name(start, strcspn(start, "/"));
@@ -103,6 +108,7 @@ class Walk {
     if (size_ < real_from_) real_from_ = 0;
   }
 
+  // Sets `name` to the kernel's path for the current place: the real one, or the one in the mirror.
   const char* Name(PathBuffer& name) const {
     std::string_view rest = place();
     name.Clear();
@@ -115,7 +121,8 @@ class Walk {
     return (name << rest).c_str();
   }
 
-  // The mirror has no links for the entries of a folder that the user may enter but not list.
+  // The mirror has no links for the entries of a folder that the user may enter but not list. If
+  // the walk is at such an entry, it leaves the mirror, and this returns true.
   bool LeavesUnlistedFolder(PathBuffer& name) {
     name.Clear();
     name << std::string_view(place_, place().rfind('/') + 1);
@@ -173,7 +180,7 @@ bool TurnToMirror(const char* word, PathBuffer& turned) {
   const char* equals = strchr(word, '=');
   const char* path = word[0] != '/' && equals != nullptr ? equals + 1 : word;
   if (path[0] != '/' || path[1] == '/' || path[1] == '\0') return false;
-  // Text such as /api/v1 is no path.
+  // Text such as /api/v1 is not a path, so require that the first component exists.
   PathBuffer resolved;
   resolved << std::string_view(path, 1 + strcspn(path + 1, "/"));
   if (Raw(SYS_faccessat, AT_FDCWD, resolved.c_str(), F_OK) != 0 ||

@@ -1,4 +1,5 @@
-// Calls that only need their path guarded. Those that are also observed lie elsewhere.
+// Hooks that only have to translate a path, and report a refusal. Those that also log reads and
+// writes are in file_events.cc.
 
 #include "compiler_core/run/preload/paths.h"
 
@@ -26,7 +27,7 @@ constexpr int kMostLinks = 8;
 
 bool FollowsLink(int flags) { return (flags & AT_SYMLINK_NOFOLLOW) == 0; }
 
-// Replaces `path` by the same path without links, but for a last one.
+// Resolves the symbolic links in `path`, except in its last component.
 bool ResolveFolder(int at, PathBuffer& path) {
   std::string_view text = path.view();
   while (text.size() > 1 && text.ends_with('/')) text.remove_suffix(1);
@@ -42,7 +43,8 @@ bool ResolveFolder(int at, PathBuffer& path) {
   return found;
 }
 
-// A program that is told that a folder is read-only will not try to write there.
+// Logs the result of a call such as access. EROFS counts as a refused write, because a program that
+// is told that a folder is read-only will not even try to write there.
 int NoteAccess(int at, const GuardedPath& path, int result) {
   if (result == 0) {
     NoteExaminedInput(at, path.c_str());
@@ -112,8 +114,8 @@ bool GuardedPath::RefusesChange() const {
   return true;
 }
 
-// In these, `where` is what GuardedPath is made from. `call` is an expression, in which `guarded`
-// is that GuardedPath and `to` the path to pass on.
+// In these macros, `where` holds the arguments for GuardedPath. `call` is the expression to return,
+// in which `guarded` is the GuardedPath and `to` is the translated path.
 #define HOOK_PATH(result, name, parameters, where, call) \
   HOOK(result, name, LOCKSTEP_UNWRAP parameters) {       \
     const GuardedPath guarded(LOCKSTEP_UNWRAP where);    \
@@ -125,19 +127,19 @@ bool GuardedPath::RefusesChange() const {
 #define HOOK_READ(result, name, parameters, where, arguments) \
   HOOK_PATH(result, name, parameters, where, NEXT(name)(LOCKSTEP_UNWRAP arguments))
 
-// For one that asks whether a file exists, or may be used.
+// For a call that asks whether a file exists, or may be used.
 #define HOOK_ACCESS(name, parameters, at, arguments) \
   HOOK_PATH(int, name, parameters, (path, at),       \
             NoteAccess(at, guarded, NEXT(name)(LOCKSTEP_UNWRAP arguments)))
 
-// For one that makes an entry in a folder.
+// For a call that creates an entry in a folder.
 #define HOOK_CREATE(name, parameters, at, arguments)                    \
   HOOK_PATH(int, name, parameters, (path, at, false),                   \
             guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments)) == 0 \
                 ? (NoteNewEntry(at, to), 0)                             \
                 : -1)
 
-// For one that changes a file's size, mode, owner or attributes.
+// For a call that changes a file's size, mode, owner or attributes.
 #define HOOK_CHANGE(name, parameters, where, arguments) \
   HOOK_PATH(int, name, parameters, where,               \
             guarded.RefusesChange() ? -1 : guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments)))
@@ -216,7 +218,7 @@ HOOK(FILE*, tmpfile) {
 }
 HOOK_ALIAS(tmpfile64, tmpfile);
 
-// Raw, since allocators call it while they start up.
+// Uses a raw system call instead of NEXT, since allocators call readlink while they start up.
 HOOK(ssize_t, readlink, Path path, char* to, size_t size) {
   const GuardedPath guarded(path, AT_FDCWD, /*follow=*/false);
   return WithErrno(Raw(SYS_readlinkat, AT_FDCWD, guarded.c_str(), to, size));

@@ -6,8 +6,9 @@
 
 namespace lockstep::engine::preload {
 
-// A path from the program, as the kernel is to see it. Without a mount namespace the run works in
-// copies of folders, and a path to the real ones has to lead to the copies: see mirror.h.
+// Translates a path from the program into the one to give the kernel. Without a mount namespace, a
+// path to a real folder has to lead to the run's copy: see mirror.h. And /proc/PID with this
+// process's fake id becomes /proc/self. In all other cases the path stays as it is.
 class GuardedPath {
  public:
   // `follow` says whether the call follows a link at the end of the path. A null or empty path
@@ -20,7 +21,8 @@ class GuardedPath {
 
   // Logs that a call failed with `error`, if the private view or a full disk may be the reason.
   void NoteFailure(int error) const;
-  // Passes on the result of a call that changes the file, which is -1 after a failure.
+  // Returns `result`, which is that of a call that changes the file. If it is -1, first calls
+  // NoteFailure with errno.
   int Checked(long result) const;
   // Whether a change of mode, owner, times or attributes would reach a real file, which Landlock
   // does not prevent. If so, logs that and sets errno.

@@ -1,4 +1,4 @@
-// The life of a process: its start, its forks and its end.
+// Logs the start, the forks and the end of each process, and sets the library up in it.
 
 #include "compiler_core/run/preload/process.h"
 
@@ -31,7 +31,8 @@ namespace {
 ProcessKey key;
 uint64_t forks;
 
-// Leaves out the arguments that other dimensions change, or random numbers would follow those too.
+// Hashes a command line without its digits, and without the arguments that name the tree or a
+// temporary file. Those change with other dimensions, and the random numbers would then change too.
 uint64_t HashCommand(char** arguments) {
   uint64_t hash = 0;
   for (char** argument = arguments; *argument != nullptr; ++argument) {
@@ -68,7 +69,8 @@ void LogExit(int64_t process, int wait_status) {
 }
 
 void OnExit(int code, void* /*unused*/) {
-  // Writes are not watched, and on a full disk even the error message is lost.
+  // A process that fails on a full disk may not even be able to print why, and writes are not
+  // hooked. So check for a full disk here.
   if (struct statfs disk{}; code != 0 && InRun() &&
                             Raw(SYS_statfs, RunFolder().data(), &disk) == 0 && disk.f_blocks != 0 &&
                             disk.f_bavail == 0 && (geteuid() != 0 || disk.f_bfree == 0)) {
@@ -98,14 +100,15 @@ const char* FindVariable(char** environment, std::string_view name) {
   return nullptr;
 }
 
-// glibc hands main's arguments to initialisers.
+// The library's entry point. glibc passes main's arguments to constructors.
 [[gnu::constructor]] void Start(int count, char** arguments, char** environment) {
   const ErrnoKeeper keeper;
   ResolveClock();
   if (!InRun()) return;
   const char* stands_in_for = FindVariable(environment, wire::kTapVariable);
   const char* tapped = FindVariable(environment, wire::kTappedVariable);
-  // `system` hands the mark on to a child that it is not meant for.
+  // `system` and the like bypass the exec hooks, so a child can inherit this variable. Ignore it
+  // unless it names this process.
   const char* own_id = tapped != nullptr ? strchr(tapped, '.') : nullptr;
   if (own_id == nullptr || strtol(own_id + 1, nullptr, 10) != RealProcessId()) tapped = nullptr;
   if (stands_in_for != nullptr) {
@@ -143,7 +146,7 @@ HOOK(void, _exit, int code) {
 }
 HOOK_ALIAS(_Exit, _exit);
 
-// A process that dies of a signal cannot say so itself.
+// A process that dies of a signal cannot log its own exit, so its parent does.
 HOOK(pid_t, wait4, pid_t process, int* result, int options, rusage* usage) {
   if ((options & WNOHANG) == 0) RingSupervisor();
   int status = 0;

@@ -4,7 +4,8 @@
 
 namespace lockstep::engine::preload {
 
-// Tells this process from the others in a way that is the same in every run.
+// Identifies a process in a way that is the same in every run, unlike its process id. It is derived
+// from the command line, and seeds the process's random numbers and its clock.
 struct ProcessKey {
   uint64_t hash = 0;
   // How many processes ran the same command earlier.

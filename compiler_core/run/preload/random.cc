@@ -1,4 +1,9 @@
-// Random bytes, and the temporary names that libc makes from them.
+// Seeded random bytes, and the temporary names that libc makes from them.
+//
+// The bytes of each request are a hash of the run's seed, the process's key (process.h) and the
+// number of the request. So each process has its own stream, which does not depend on what other
+// commands drew. libc's mkstemp and its relatives get their randomness internally, so they are
+// reimplemented here.
 
 #include "compiler_core/run/preload/random.h"
 
@@ -22,7 +27,8 @@ extern "C" ssize_t SystemRead(int fd, void* buffer, size_t size) asm("__read");
 namespace lockstep::engine::preload {
 namespace {
 
-// A stand-in for /dev/urandom is a file in memory, known by this odd size and refilled at its end.
+// The substitute for /dev/urandom is a file in memory. The hook for read recognises it by this
+// unusual size, and refills it when its end is reached.
 constexpr off_t kSourceSize = (1 << 20) + 4096 * 3;
 
 std::atomic<uint64_t> drawn;
@@ -90,13 +96,15 @@ void FillRandom(void* buffer, size_t size) {
 }
 
 bool PretendNameIsTaken() {
-  // Its first draw gives ten letters, and the shortest pattern takes three.
+  // mktemp's first random value yields ten letters, and the shortest pattern takes three, so four
+  // refusals use it up.
   static int refusals_left = 4;
   if (Shared().random == kSystemValue || strcmp(program_invocation_short_name, "mktemp") != 0 ||
       refusals_left == 0)
     return false;
   --refusals_left;
-  // How many numbers it has drawn depends on that first draw too.
+  // How often mktemp has called getrandom so far depends on that first value, so restart the
+  // stream.
   drawn = 0;
   return true;
 }

@@ -28,6 +28,7 @@ bool Contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+// Whether the file belongs to the system, to an installed package or to Lockstep.
 bool IsInstalled(std::string_view path) {
   // Lockstep's own files lie beside the tap, which may be under a temporary folder.
   const std::string_view tap = Shared().tap;
@@ -44,7 +45,8 @@ bool IsInstalled(std::string_view path) {
              [&](std::string_view folder) { return IsWithin(path, folder); });
 }
 
-// The table forgets an entry when another takes its place, so a file may be logged again.
+// Whether this use has not been logged yet. The table is a cache in which one entry can evict
+// another, so a file may be logged more than once.
 bool IsFirstUse(const struct stat& info, bool opened) {
   uint64_t key = Mix(Mix(info.st_ino, info.st_dev), opened ? 1 : 0);
   for (const char c : std::string_view(program_invocation_short_name)) key = Mix(key, c);
@@ -62,7 +64,8 @@ void LogInput(int fd, bool opened) {
     Log(wire::Event::kInput, {opened}, {located.view()});
 }
 
-// make and ninja tell in other ways what was up to date, and the others examine all that they list.
+// These programs stat everything that they list, which shows no reuse. What make and ninja found up
+// to date is learned in other ways: see redo/build_targets.h.
 bool ExaminesEverything() {
   return IsGnuMake() ||
          IsListed(program_invocation_short_name, "ninja samu cmake git find ls du rm");
@@ -77,8 +80,8 @@ void NoteOpenedInput(int fd, const char* path, const struct stat& info) {
 
 void NoteExaminedInput(int at, const char* path, const struct stat& info) {
   if (path == nullptr || path[0] == '\0' || ExaminesEverything()) return;
-  // Any program examines folders on its way. A shell does so only when its script says `[ -d out
-  // ]`.
+  // Most programs examine folders in passing. A shell does so only when its script has a test such
+  // as `[ -d out ]`.
   const bool matters =
       S_ISREG(info.st_mode) ||
       (S_ISDIR(info.st_mode) && IsListed(program_invocation_short_name, "sh dash bash zsh test ["));
@@ -108,7 +111,8 @@ void ListMakeTargets() {
     Shared().events_lost = 1;
     return;
   }
-  // make has closed its own standard output by now, and would translate what it prints.
+  // By now make has closed its standard output, so replace it. The locale "C" keeps make from
+  // translating the text that the engine parses.
   stdout = list;
   setlocale(LC_ALL, "C");
   fprintf(list, "%s\n%s\n", ExpandInMake("$(CURDIR)"),

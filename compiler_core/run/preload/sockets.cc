@@ -1,8 +1,8 @@
-// Logs the addresses that a run's processes serve and call.
+// Logs the addresses that a run's processes listen on and connect to.
 //
-// A call to an address that no process of the run serves goes to a daemon or another machine, which
-// may do the command's work unseen. A fixed port that a run serves keeps other runs from going at
-// the same time.
+// A connection to an address on which no process of the run listens goes to a daemon or to another
+// machine, which may do the command's work unseen. And if a run binds a fixed port, no other run
+// can go at the same time.
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
@@ -56,7 +56,7 @@ struct Address {
   uint16_t port = 0;
 };
 
-// Returns `call(address, size)`, with the path of a Unix socket guarded as any other path is.
+// Returns `call(address, size)`, after translating the path of a Unix socket with GuardedPath.
 template <typename Call>
 int WithGuardedPath(const sockaddr* address, socklen_t size, bool follow, Call call) {
   const Address given(address, size);
@@ -115,7 +115,8 @@ HOOK(int, connect, int socket, const sockaddr* address, socklen_t size) {
   }
   const int result = WithGuardedPath(address, size, /*follow=*/true, call);
   const ErrnoKeeper keeper;
-  // A call that does not wait has, on this machine, its answer by the time it returns.
+  // A non-blocking connection to this machine has already succeeded or failed when connect returns,
+  // so getpeername can tell which.
   const bool pending = result != 0 && errno == EINPROGRESS;
   if (result != 0 && !pending) return result;
   sockaddr_storage storage{};

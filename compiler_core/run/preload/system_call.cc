@@ -1,4 +1,5 @@
-// libc's generic `syscall`, which runtimes use for calls that older libcs do not wrap.
+// Hooks libc's generic `syscall`, which language runtimes use for calls that an older libc does not
+// wrap.
 
 #include <linux/futex.h>
 #include <sys/time.h>
@@ -12,13 +13,14 @@
 
 namespace lockstep::engine::preload {
 
-// On both supported ABIs, variadic integers arrive just as named ones do.
+// libc declares the arguments as variadic. On x86-64 and AArch64 they are passed just as named ones
+// are.
 HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f) {
   if (number == SYS_getrandom) {
     FillRandom(reinterpret_cast<void*>(a), b);
     return b;
   }
-  // These names are bound to this library's own hooks.
+  // The calls below reach this library's own hooks, since it is linked with -Bsymbolic-functions.
   if (number == SYS_clock_gettime)
     return clock_gettime(static_cast<clockid_t>(a), reinterpret_cast<timespec*>(b));
   if (number == SYS_gettimeofday && a != 0)

@@ -19,7 +19,7 @@ constexpr long kThreadStep = 4'000'000;  // Nanoseconds.
 
 std::atomic<uint32_t> threads_started;
 
-// Null if every slot is taken.
+// Writes this process's id into a free slot, and returns the slot. Returns null if all are taken.
 std::atomic<int32_t>* TakeSlot(std::span<std::atomic<int32_t>> slots) {
   const int self = RealProcessId();
   for (std::atomic<int32_t>& slot : slots) {
@@ -59,7 +59,8 @@ void AwaitTurn() {
   std::atomic<int32_t>* slot = TakeSlot(Shared().waiting);
   if (slot == nullptr) return;
   const int self = RealProcessId();
-  // Even if turns have ended meanwhile, since only the supervisor frees the slot.
+  // Wake the supervisor even if the ordering has ended in the meantime, since only it frees the
+  // slot.
   Ring();
   while (slot->load() == self) Raw(SYS_futex, slot, FUTEX_WAIT, self, nullptr);
 }
@@ -79,7 +80,8 @@ SleepNotice::~SleepNotice() {
   if (slot_ != nullptr) slot_->store(0);
 }
 
-// Threads are not forced into an order, only given a head start or a handicap.
+// Biases the order of the first threads. For an ascending order the creator pauses, so each new
+// thread gets a head start. For the other orders each thread starts after a delay.
 HOOK(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
      void* (*function)(void*), void* argument) {
   const uint32_t index = threads_started++;
@@ -94,7 +96,7 @@ HOOK(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
     Pause(kThreadStep);
     return result;
   }
-  // An odd factor permutes the places.
+  // Multiplying by an odd number modulo 8 is a permutation, so each thread gets a different delay.
   const uint64_t place = order == Order::kDescending
                              ? kDelayedThreads - index
                              : ((Mix(value, 0) | 1) * index + Mix(value, 1)) % kDelayedThreads;

@@ -1,6 +1,8 @@
 #pragma once
 
-// A process's side of the forced order. The supervisor decides: see supervisor/scheduler.h.
+// A process's side of the dimension `threads`. Each new process puts its id into a slot of the
+// control block, and waits there until the supervisor's scheduler (supervisor/scheduler.h) clears
+// the slot. Threads cannot be ordered in that way, so they are only delayed as they start.
 
 #include <atomic>
 #include <cstdint>
@@ -13,7 +15,8 @@ void AwaitTurn();
 // Tells the supervisor that this process is about to block or end.
 void RingSupervisor();
 
-// While one lives, the supervisor takes this process to be at work, though it sleeps.
+// While an object of this class exists, the scheduler knows that the process is in a timed sleep,
+// and will go on by itself.
 class SleepNotice {
  public:
   SleepNotice();

@@ -1,4 +1,5 @@
-// libc's own walks of directories, which read them behind the back of the readdir hook.
+// Hooks for libc's directory walks: nftw, ftw, fts_open and glob. They read directories internally,
+// where the readdir hook does not see it. The first two are reimplemented, and the others sorted.
 
 #include <dirent.h>
 #include <fts.h>
@@ -31,7 +32,8 @@ bool IsAmong(const struct stat& info, const Ancestor* ancestor) {
   return false;
 }
 
-// Calls `visit(path, info, type, place)` as nftw would. Its calls into libc are the hooked ones.
+// Calls `visit(path, info, type, place)` as nftw would. The opendir and readdir that it uses are
+// this library's hooks.
 template <typename Visit>
 int Walk(char* path, FTW place, int flags, dev_t device, const Ancestor* parent, Visit visit) {
   struct stat info{};
@@ -46,7 +48,7 @@ int Walk(char* path, FTW place, int flags, dev_t device, const Ancestor* parent,
   if (place.level == 0) device = info.st_dev;
   if ((flags & FTW_MOUNT) != 0 && type != FTW_NS && info.st_dev != device) return 0;
   if (type != FTW_F || !S_ISDIR(info.st_mode)) return visit(path, &info, type, &place);
-  // A link leads back up.
+  // Stop if a symbolic link leads back to a folder that the walk is already in.
   if ((flags & FTW_PHYS) == 0 && IsAmong(info, parent)) return 0;
   const Ancestor here{info.st_dev, info.st_ino, parent};
   DIR* stream = opendir(path);
@@ -101,7 +103,8 @@ HOOK_ALIAS(ftw64, ftw);
 
 HOOK(FTS*, fts_open, char* const* roots, int options,
      int (*compare)(const FTSENT**, const FTSENT**)) {
-  // A comparison would sort the roots too, so only a walk from one gets it.
+  // A comparison function would also reorder the roots that the caller gave, so it is only added if
+  // there is just one.
   const bool arrange =
       compare == nullptr && ListingsArranged() && roots[0] != nullptr && roots[1] == nullptr;
   return NEXT(fts_open)(roots, options, arrange ? CompareEntries : compare);

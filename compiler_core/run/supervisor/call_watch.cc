@@ -62,7 +62,8 @@ bool CallsCanGoOn() {
 std::string ReadMemory(const Notification& notice, uint64_t address, size_t size) {
   std::string bytes(size, '\0');
   const iovec local{bytes.data(), size};
-  // A read stops at the first piece that fails, so the first ends with its page.
+  // process_vm_readv transfers each piece whole or not at all. So end the first piece at a page
+  // boundary, in case the next page is not mapped.
   const size_t first = std::min<size_t>(size, PATH_MAX - address % PATH_MAX);
   const iovec remote[] = {{reinterpret_cast<void*>(address), first},
                           {reinterpret_cast<void*>(address + first), size - first}};
@@ -72,7 +73,8 @@ std::string ReadMemory(const Notification& notice, uint64_t address, size_t size
   return bytes;
 }
 
-// A name by which the supervisor reaches what `path` means to the caller.
+// Returns a path by which the supervisor reaches the file that `at` and `path` name in the calling
+// process. It goes through /proc/PID where necessary.
 fs::path SupervisorsName(const Notification& notice, int at, const std::string& path) {
   const std::string process = "/proc/" + std::to_string(notice.thread);
   for (const auto& [prefix, meaning] : {std::pair("/proc/self", ""),
@@ -87,7 +89,8 @@ fs::path SupervisorsName(const Notification& notice, int at, const std::string& 
   return path.empty() ? start : start / path;
 }
 
-// The path without links. The file need not exist, but its folder must. Empty otherwise.
+// Returns the path with its symbolic links resolved. The file need not exist. Returns "" if its
+// folder does not.
 std::string Resolve(fs::path name, bool follow) {
   std::error_code error;
   if (!name.has_filename()) name = name.parent_path();
@@ -126,7 +129,8 @@ class Watcher {
   }
 
  private:
-  // These return the errno with which the call is to fail, or zero.
+  // Each Examine function reports what the runner has to know of a call. It returns the errno with
+  // which the call is to fail, or zero to let the call go on.
   int Examine(const Notification& notice, const WatchedCall& call) {
     const auto argument = [&](int index) { return index >= 0 ? notice.call.args[index] : 0; };
     if (call.action == kBind || call.action == kConnect) {
@@ -191,7 +195,7 @@ class Watcher {
     struct stat info{};
     const bool exists = lstat(path.c_str(), &info) == 0;
     const bool opens = action == kOpen || action == kOverwrite;
-    // The call is about to fail by itself, or opens a device.
+    // Ignore a call that will fail anyway, or that opens a device.
     if (exists ? action == kCreate || (opens && !S_ISREG(info.st_mode) && !S_ISFIFO(info.st_mode))
                : action != kCreate && action != kOverwrite && action != kReplace) {
       return 0;
@@ -208,7 +212,8 @@ class Watcher {
     return plan_.landlock != 0 ? EACCES : 0;
   }
 
-  // A program that went past the mirror would read what the run has since replaced.
+  // Refuses a read of a real file if the run has written its own version in the mirror. A program
+  // that bypasses the mirror would get stale content.
   int ExamineRead(const std::string& path) {
     struct stat copy{};
     struct stat real{};
@@ -229,7 +234,8 @@ class Watcher {
            std::pair(started_.tv_sec, started_.tv_nsec);
   }
 
-  // Through an overlay, a socket or pipe from before the run does not lead to its other end.
+  // Whether `path` is a socket or pipe from before the run that lies in an overlay, where it does
+  // not lead to its other end.
   bool IsCutOff(const std::string& path) const {
     struct stat info{};
     struct statfs disk{};
@@ -262,7 +268,7 @@ class Watcher {
 
 void WatchCalls(const Plan& plan) {
   if (plan.watch == Plan::kWatchNothing || !CallsCanGoOn()) return;
-  // The thread has to start first, or its own calls would be watched.
+  // Start the thread before installing the filter, or the thread's own calls would be watched too.
   static std::atomic<int> listener = 0;
   std::thread([watcher = Watcher(plan)]() mutable {
     listener.wait(0);
@@ -271,7 +277,8 @@ void WatchCalls(const Plan& plan) {
 
   std::vector<sock_filter> code = MakeCallFilter(plan);
   const sock_fprog program{static_cast<uint16_t>(code.size()), code.data()};
-  // In a namespace the supervisor has the right to filter without this, and sudo goes on working.
+  // Installing a filter needs CAP_SYS_ADMIN or no_new_privs. In a mount namespace the supervisor
+  // has the capability, so it leaves no_new_privs off, and sudo goes on working.
   if (plan.private_mounts == 0) prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   listener =
       static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kNewListener, &program));

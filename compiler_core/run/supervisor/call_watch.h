@@ -1,19 +1,25 @@
 #pragma once
 
-// Watches the system calls with which a run changes files, through seccomp's notifications (Linux
-// 5.5). That also shows the calls of static and Go programs, which the preloaded library misses.
+// Watches the system calls with which a run changes files, through seccomp's user notifications
+// (Linux 5.5). This also shows the calls of static and Go programs, which the preloaded library
+// misses.
 //
-// Read-only mounts and Landlock refuse writes silently, and a command that went without a write has
-// not done its work. So the supervisor reports each path, and the runner decides whether the view
-// refused the call. Under Landlock the supervisor also refuses the call itself, which covers the
-// changes that Landlock does not know. It reports fixed ports too, on which runs would collide.
+// Read-only mounts and Landlock refuse a write without telling Lockstep, and a command that was
+// refused a write has not done its work. So a seccomp filter (watched_calls.h) stops each such
+// call. A thread of the supervisor reads the path from the caller's memory, resolves it, reports
+// it, and lets the call go on. The runner then decides whether the view refused it.
+//
+// Under Landlock the supervisor also refuses the call itself, which covers the changes that
+// Landlock does not handle, such as chmod. It also reports fixed ports, on which parallel runs
+// would collide.
 
 #include "compiler_core/run/supervisor/plan.h"
 
 namespace lockstep::engine::supervisor {
 
-// Watches this thread and its future children as `plan.watch` says, from a thread of its own. Does
-// nothing if the kernel is too old, or if an outer supervisor is already watching.
+// Installs the filter that `plan.watch` asks for on this thread and its future children, and starts
+// the thread that answers it. Does nothing if the kernel is too old, or if an outer supervisor is
+// already watching.
 void WatchCalls(const Plan& plan);
 
 }  // namespace lockstep::engine::supervisor

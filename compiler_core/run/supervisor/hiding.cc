@@ -12,8 +12,8 @@
 namespace lockstep::engine::supervisor {
 namespace {
 
-// `path` lies below `layer`. A path that is gone, that leads through a link, or whose folder is
-// hidden already needs no mark.
+// Creates a whiteout for `path`, which lies below the overlaid folder `layer`. Does nothing if the
+// path's folder is missing, is reached through a link, or is already hidden.
 void MarkAsDeleted(const std::string& layer, const std::string& path, const std::string& upper) {
   struct stat info{};
   for (size_t end = layer.size(); (end = path.find('/', end + 1)) != std::string::npos;) {
@@ -37,7 +37,7 @@ bool MirrorFolder(const std::string& upper, const std::string& lower) {
   struct stat info{};
   if (mkdir(upper.c_str(), 0700) != 0 || stat(lower.c_str(), &info) != 0) return false;
   const timespec times[] = {info.st_atim, info.st_mtim};
-  // Only root can give a folder away, and only root needs to.
+  // Only root can change the owner, and only root needs to, so a failure is ignored.
   [[maybe_unused]] const int given = chown(upper.c_str(), info.st_uid, info.st_gid);
   chmod(upper.c_str(), info.st_mode & 07777);
   utimensat(AT_FDCWD, upper.c_str(), times, 0);

@@ -7,13 +7,13 @@
 
 namespace lockstep::engine::supervisor {
 
-// Hides those of `plan.hidden` that lie in overlay `index`, by marking them as deleted in the
-// layer's `upper` folder before the overlay is mounted. That takes no longer for a large folder
-// than for a file, and cannot touch the real ones.
+// Hides the paths of `plan.hidden` that lie in the overlay `plan.mounts[index]`. Before the overlay
+// is mounted, each gets a whiteout, which is overlayfs's mark for a deleted file, in the layer
+// `upper`. That is as fast for a large folder as for a file, and cannot touch the real files.
 void HideInLayer(const Plan& plan, size_t index, const std::string& upper);
 
-// Makes a folder of an upper layer that stands for the folder `lower`, with its owner, mode and
-// times. False if it cannot be made.
+// Creates the folder `upper` with the owner, mode and times of the folder `lower`. Returns false if
+// it cannot.
 bool MirrorFolder(const std::string& upper, const std::string& lower);
 
 }  // namespace lockstep::engine::supervisor

@@ -4,12 +4,13 @@
 
 namespace lockstep::engine::supervisor {
 
-// If the plan asks for Landlock, has the kernel refuse this thread and its future children every
-// write, creation, rename and deletion outside the plan's writable paths. Devices, /proc and /sys
-// stay usable. Fails if the kernel has no Landlock (Linux 5.13).
+// Protects the user's files where there is no mount namespace. If the plan asks for Landlock, the
+// kernel from then on refuses this thread and its future children every write, creation, rename and
+// deletion outside the plan's writable paths. Devices, /proc and /sys stay usable. Exits with an
+// error if the kernel has no Landlock, which came with Linux 5.13.
 //
 // Landlock does not cover modes, owners, times and extended attributes, nor truncation before Linux
-// 6.2. call_watch.h and the preloaded library refuse those.
+// 6.2. call_watch.h and the preloaded library refuse those changes.
 void ApplyLandlock(const Plan& plan);
 
 }  // namespace lockstep::engine::supervisor

@@ -1,7 +1,13 @@
-// lockstep-supervisor RUN_FOLDER: builds one run's view, starts its command, orders its processes,
-// and ends them all. It is a program of its own because a process with threads can neither enter a
-// user namespace nor safely fork. The end of standard input stops the run, so that nothing
-// outlives a Lockstep that was killed.
+// lockstep-supervisor RUN_FOLDER
+//
+// Carries out the plan in the run's folder. It enters the private view and a PID namespace, copies
+// the job's inputs into place, starts the scheduler and the call watch, and starts the command.
+// When the command has ended, it waits briefly for background processes, kills the rest, and
+// reports the status.
+//
+// This is a separate program because a process with threads, such as the engine, can neither enter
+// a user namespace nor safely fork. The supervisor stops the run when its standard input is closed,
+// so nothing outlives an engine that was killed.
 
 #include <fcntl.h>
 #include <sched.h>
@@ -33,11 +39,12 @@ namespace {
 
 using std::chrono_literals::operator""ms;
 
-// Seconds between a file's modification and its last change, beyond which someone set the former.
+// If a file's mtime and ctime are more than this many seconds apart, the mtime was set explicitly.
 constexpr time_t kChosenTimeGap = 600;
 constexpr int kMostRefusals = 1000;
 
-// Returns in process 1 of the new namespace.
+// Forks into a new PID namespace, and returns in the child, which is process 1 there. The parent
+// only waits for it.
 void EnterProcessNamespace() {
   if (unshare(CLONE_NEWPID) != 0) Fail("make a PID namespace");
   const pid_t child = fork();
@@ -53,6 +60,7 @@ void EnterProcessNamespace() {
   }
 }
 
+// Makes the next fork get this id. If ns_last_pid cannot be written, uses up the ids before it.
 void SetNextProcessId(uint64_t id) {
   if (WriteExisting("/proc/sys/kernel/ns_last_pid", std::to_string(id - 1))) return;
   for (pid_t last = 0; last >= 0 && static_cast<uint64_t>(last) < id - 1;) {
@@ -61,6 +69,7 @@ void SetNextProcessId(uint64_t id) {
   }
 }
 
+// Recreates what earlier steps of the command had made, so that one unit can be rerun alone.
 void PlaceInputs(const Plan& plan, Control& control) {
   std::error_code error;
   for (const std::string& folder : plan.folders) std::filesystem::create_directories(folder, error);
@@ -73,8 +82,8 @@ void PlaceInputs(const Plan& plan, Control& control) {
                                std::filesystem::copy_options::overwrite_existing, error);
     errno = error.value();
     if (error) Fail("write " + to);
-    // A time that an earlier step chose stays, and so does one that the file has in the tree.
-    // Otherwise the file is new, as it was then.
+    // Keep the input's time if an earlier step set it explicitly, or if the file has that time in
+    // the tree. Otherwise the file looks newly written, as it did in the original run.
     struct stat info{};
     if (stat(plan.copies[i].c_str(), &info) != 0) continue;
     const bool is_from_tree =
@@ -140,8 +149,9 @@ pid_t StartCommand(const Plan& plan, const std::string& run_folder, int input) {
   _exit(127);
 }
 
-// Orphans come to this process, so having no children means having no descendants. One that has
-// become another user's cannot be killed, and is left.
+// The supervisor is a subreaper, so orphans become its children, and having no children means
+// having no descendants. A process that has changed to another user cannot be killed, and is left
+// running.
 void KillDescendants() {
   int refusals = 0;
   for (ProcessTable table; refusals < kMostRefusals && waitpid(-1, nullptr, WNOHANG) >= 0;) {
@@ -156,7 +166,7 @@ void KillDescendants() {
 }
 
 void Supervise(const Plan& plan, Control& control) {
-  // Threads take process ids too, so they start first.
+  // Threads use up process ids too, so start them before the command's id is chosen.
   std::thread([&control] { Scheduler(control).Run(); }).detach();
   static std::atomic<bool> started;
   std::thread([] {
@@ -192,6 +202,7 @@ void Supervise(const Plan& plan, Control& control) {
   Report(report::kStatus, std::to_string(status));
 }
 
+// Starts the debugger in the run's view. The debugger starts the command through Launch.
 [[noreturn]] void Debug(const Plan& plan, Control& control) {
   if (chdir(plan.directory.c_str()) != 0) Fail("enter " + plan.directory);
   const pid_t debugger = fork();
@@ -212,7 +223,8 @@ void Supervise(const Plan& plan, Control& control) {
   _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-// A debugger may start the command again and again, and each time is to be as the first.
+// Becomes the command, for a debugger. The user may restart the command many times, so this resets
+// the counters in the control block, and each start behaves like the first.
 [[noreturn]] void Launch(const std::string& run_folder) {
   const std::optional<Plan> plan = Plan::Parse(ReadWhole(run_folder + "/" + Plan::kFile));
   if (!plan) Fail("read the run's plan");
@@ -220,7 +232,7 @@ void Supervise(const Plan& plan, Control& control) {
   for (std::atomic<uint32_t>& count : control.occurrences) count = 0;
   control.process_count = 0;
   control.slept = 0;
-  // A debugger may have switched it off by itself.
+  // A debugger may have turned address randomisation off itself, so set it either way.
   const int usual = personality(~0U) & ~ADDR_NO_RANDOMIZE;
   personality(plan->pin_addresses != 0 ? usual | ADDR_NO_RANDOMIZE : usual);
   umask(plan->umask);
@@ -250,7 +262,8 @@ void Supervise(const Plan& plan, Control& control) {
   Control& control = MapControl(plan->shown_folder);
   std::copy_n(devices.begin(), std::min<size_t>(devices.size(), Control::kDevices),
               control.devices);
-  // A link could lead an input to a real file. Landlock binds only the thread that asks for it.
+  // A symbolic link could lead an input's path to a real file, so copy the inputs under Landlock. A
+  // thread of its own does that, since Landlock restricts only the thread that applies it.
   std::thread([&] {
     ApplyLandlock(*plan);
     PlaceInputs(*plan, control);

@@ -20,7 +20,8 @@
 namespace lockstep::engine::supervisor {
 namespace {
 
-// Returns whether the process is now in a user namespace, its own or one that it started in.
+// Enters a new mount namespace. Returns whether the process is then in a user namespace, whether it
+// made one or started in one.
 bool Unshare() {
   // Only the machine's first user namespace maps every user.
   if (unshare(CLONE_NEWNS) == 0) {
@@ -78,7 +79,7 @@ bool Bind(const std::string& source, const std::string& target) {
   return mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) == 0;
 }
 
-// Makes every mount read-only, but for the kernel's own and those that the plan calls writable.
+// Makes every mount read-only, except /proc, /sys, /dev and the paths that the plan calls writable.
 void ProtectRealFiles(const Plan& plan) {
   std::vector<std::string> spared;
   for (const Mount& mount : plan.mounts) {
@@ -88,7 +89,8 @@ void ProtectRealFiles(const Plan& plan) {
   }
   FILE* table = setmntent("/proc/self/mounts", "re");
   if (table == nullptr) Fail("list the mounts");
-  // By mount point, the flags of the last mount there. A user namespace may not drop any of them.
+  // For each mount point, the flags of the topmost mount there. A remount has to repeat them, since
+  // a user namespace may not drop any.
   std::map<std::string, unsigned long> points;
   char buffer[3 * PATH_MAX];
   for (mntent entry{}; getmntent_r(table, &entry, buffer, sizeof buffer) != nullptr;) {
@@ -106,7 +108,9 @@ void ProtectRealFiles(const Plan& plan) {
     return mount(nullptr, point.first.c_str(), nullptr,
                  MS_REMOUNT | MS_BIND | MS_RDONLY | point.second, nullptr) == 0;
   });
-  // A mount that another one covers, or that the user cannot reach, is out of the run's reach too.
+  // A remount fails if another mount covers the mount point, or if the user cannot reach it. That
+  // is harmless, since the run cannot reach it either. Any mount that is still writable is an
+  // error.
   for (const auto& [point, flags] : points) {
     struct statvfs disk{};
     errno = EPERM;
@@ -126,7 +130,8 @@ dev_t DeviceOf(const std::string& path) {
   return stat(path.c_str(), &info) == 0 ? info.st_dev : 0;
 }
 
-// Zero if there is no file near the top.
+// Returns the device number of the first file found in `folder`, or zero if there is none near the
+// top.
 dev_t DeviceOfFilesIn(const std::string& folder) {
   constexpr int kMostEntries = 1000;
   std::error_code error;
@@ -140,14 +145,16 @@ dev_t DeviceOfFilesIn(const std::string& folder) {
   return 0;
 }
 
-// The true device is shown only with the true inode numbers, or two files could pass for one.
+// Chooses the device numbers to show for an overlay. The real device is shown only where the inode
+// numbers are the real ones too. Otherwise two different files could seem to be the same file.
 void AddAliases(const std::string& overlay, dev_t lower, dev_t upper,
                 std::vector<DeviceAlias>& aliases) {
   const dev_t own = DeviceOf(overlay);
   if (lower == upper) return aliases.push_back({own, lower});
   constexpr unsigned kUnusedMinor = 0xff000;
   aliases.push_back({own, makedev(0, kUnusedMinor + aliases.size())});
-  // Across two file systems, the lower one's files may get a number of their own.
+  // If the layers are on different file systems, files of the lower layer may report a device
+  // number that differs from the overlay's.
   if (const dev_t files = DeviceOfFilesIn(overlay); files != 0 && files != own)
     aliases.push_back({files, lower});
 }
@@ -164,14 +171,14 @@ std::vector<DeviceAlias> EnterPrivateView(const Plan& plan, const std::string& r
   if (run < 0) Fail("open " + run_folder);
   for (size_t i = 0; i < plan.mounts.size(); ++i) {
     const std::string upper = LayerFolder(NameOf(run), i);
-    // The upper folder lends the overlay's root its owner, mode and times.
+    // An overlay's root takes its owner, mode and times from the upper folder.
     if (plan.mounts[i].kind == Mount::kOverlay && MirrorFolder(upper, plan.mounts[i].target) &&
         mkdir((upper + ".work").c_str(), 0700) == 0) {
       HideInLayer(plan, i, upper);
     }
   }
 
-  // A mount on the root folder is only reached by way of "/..".
+  // After a mount on "/", paths still start in the old root. The new one is reached through "/..".
   std::string root;
   std::vector<DeviceAlias> aliases;
   for (size_t i = 0; i < plan.mounts.size(); ++i) {

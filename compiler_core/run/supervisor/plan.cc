@@ -15,7 +15,8 @@ void VisitFields(Self& plan, Visitor& visit) {
     plan.environment, plan.debugger);
 }
 
-// Every value is a string that ends in NUL. A list begins with its length.
+// A plan is stored as its fields in order. Every value is a string that ends in NUL, and a list
+// begins with its length. So the list {"cc", "a.c"} is stored as "2\0cc\0a.c\0".
 struct Writer {
   void operator()(const std::string& text) {
     bytes.append(text, 0, text.find('\0')).push_back('\0');

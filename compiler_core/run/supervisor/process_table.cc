@@ -21,8 +21,9 @@ struct Stat {
     state = text[name_end + 2];
     char* at = const_cast<char*>(text.c_str()) + name_end + 3;
     for (int i = 4; i <= kShowsWait; ++i) fields[i] = strtoll(at, &at, 10);
-    // One that lost its core on the way into or out of a wait looks asleep, but waits in no place.
-    // One that waits for the supervisor to examine its system call is about to go on.
+    // Two kinds of sleeping process count as busy. One was preempted on its way into or out of a
+    // wait, and has the wait channel "0". The other waits for the supervisor to examine its system
+    // call, and is about to go on.
     const std::string place =
         state == 'S' && fields[kShowsWait] != 0 ? ReadWhole(folder + "/wchan") : "";
     busy = state == 'R' || state == 'D' || place == "0" || place.find("seccomp") != place.npos;

@@ -12,7 +12,7 @@ struct ProcessState {
   bool busy = false;
   bool ended = false;
   int64_t cpu_milliseconds = 0;
-  // Changes when the process does nearly anything.
+  // The number of minor page faults. It changes when the process does nearly anything.
   int64_t faults = 0;
 
   bool operator==(const ProcessState&) const = default;
@@ -29,7 +29,7 @@ class ProcessTable {
   static bool Read(int process, ProcessState& state);
 
  private:
-  // Known not to descend from this process, so not worth reading again.
+  // Processes that are known not to descend from this one, and so need not be read again.
   std::unordered_set<int> strangers_;
 };
 

@@ -14,13 +14,14 @@ namespace {
 using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 
-// The head starts that a job gets before the next one is let go beside it.
+// How long a process may compute, and a job may sleep, before the next job is released beside it.
 constexpr int64_t kJobCpuMilliseconds = 5000;
 constexpr auto kJobSleep = 250ms;
 // How long a parent may go on computing while its child waits.
 constexpr int64_t kAncestorCpuMilliseconds = 250;
-// For a process stuck in the kernel.
+// After this long the next process is released in any case, as when another is stuck in the kernel.
 constexpr auto kLongestStall = 30s;
+// A process that has been passed over this often goes first, so that it cannot starve.
 constexpr int kMostPassedOver = 2000;
 
 constexpr long kShortestPoll = 40'000;  // Nanoseconds.
@@ -65,7 +66,7 @@ std::map<int, int> Scheduler::Waiting() const {
 bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration waited) {
   stalled_ += waited;
   const bool patient = stalled_ < kLongestStall;
-  // Mostly the same process is still at work, and one look is enough.
+  // Usually the same process is still busy, and checking it saves a scan of all.
   if (ProcessState state; patient && blocker_ != 0 && !waiting.contains(blocker_) &&
                           ProcessTable::Read(blocker_, state) &&
                           HoldsUp(blocker_, state, chosen_)) {
@@ -80,7 +81,8 @@ bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration wa
                                    : ProcessTable::Read(process, state)) {
       continue;
     }
-    // Killed while it waited, or in a PID namespace of its own, where its id means nothing here.
+    // The process was killed while it waited, or is in a PID namespace of its own, where its id
+    // means nothing to the supervisor. Free its slot.
     Release(control_.waiting[slot]);
     return false;
   }
@@ -90,7 +92,8 @@ bool Scheduler::TryRelease(const std::map<int, int>& waiting, Clock::duration wa
   chosen_ = Choose(waiting);
 
   if (patient) {
-    // A scan takes time, in which work can pass from a later process to an earlier one.
+    // A scan is not atomic: a process that is read late can wake one that was read early, and then
+    // block. So require three scans that agree.
     for (const Snapshot& scan : {snapshot, table_.Scan(), table_.Scan()}) {
       if (scan.size() != snapshot.size()) return false;
       for (const auto& [process, state] : scan) {
@@ -166,7 +169,9 @@ bool Scheduler::SleeperHoldsUp(int chosen, Clock::duration waited) {
       slot.compare_exchange_strong(process, 0);  // Killed in its sleep.
       continue;
     }
-    // A parent that sleeps is polling for its child.
+    // Charge the sleep to the job, which is the subtree where the sleeper's rank parts from that of
+    // `chosen`. An ancestor of `chosen` that sleeps is polling for its child, and does not hold it
+    // up.
     const Rank& rank = known_[process].rank;
     const auto fork = std::ranges::mismatch(rank, next).in1;
     if (fork != rank.end() && (slept_[Rank(rank.begin(), fork + 1)] += waited) < kJobSleep) {

@@ -1,5 +1,21 @@
 #pragma once
 
+// Forces a repeatable order on the processes of a run, for the dimension `threads`.
+//
+// Each new process stops as it starts, and waits in a slot of the control block (preload/turns.h).
+// The scheduler polls /proc. Once all other processes are blocked or have ended, it releases the
+// waiting process that ranks first. So the jobs of `make -j` run one after another, while a
+// pipeline still flows, since its first process blocks when the pipe is full.
+//
+// A process's rank is its parent's rank followed by a number for its place among its siblings:
+// ascending, descending or shuffled, as the run's conditions say. Ranks compare lexicographically,
+// so one job finishes with all its children before the next starts. With kInterleaved, the process
+// that was passed over most often goes first instead, which makes jobs overlap.
+//
+// The scheduler must never deadlock a command that works without it. A process that keeps computing
+// or sleeping may be polling for one that is held back, so it delays the others only for a limited
+// time. After that the next process is released beside it.
+
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -10,10 +26,7 @@
 
 namespace lockstep::engine::supervisor {
 
-// Forces the order of processes. Each new one waits; once all others are blocked, the waiting one
-// that the seed ranks first goes on. So parallel jobs run one after another in a repeatable order,
-// while a pipeline still flows. A process that keeps sleeping or computing may be waiting for one
-// that is held back, so each holds the others up only for a while.
+// Runs on a thread of the supervisor.
 class Scheduler {
  public:
   explicit Scheduler(Control& control) : control_(control) {}
@@ -22,31 +35,35 @@ class Scheduler {
 
  private:
   using Clock = std::chrono::steady_clock;
-  // A process's rank among its siblings, after those of its ancestors. The least goes first.
+  // The positions among their siblings of a process's ancestors, and then its own. The least rank
+  // goes first.
   using Rank = std::vector<uint64_t>;
 
   struct Known {
     Rank rank;
     uint64_t children = 0;
-    // While it waits: how many others went first.
+    // How many other processes were released while this one waited.
     int passed_over = 0;
   };
 
-  // The slot of each waiting process.
+  // Maps each waiting process to the index of its slot.
   std::map<int, int> Waiting() const;
-  // Lets one process go on, if it is time to. `waited` has passed since the last call.
+  // Releases one process if all others are blocked, and returns whether it did. `waited` is the
+  // time since the last call.
   bool TryRelease(const std::map<int, int>& waiting, Clock::duration waited);
   const Rank& RankOf(int process, const Snapshot& snapshot);
   int Choose(const std::map<int, int>& waiting) const;
+  // Whether `chosen` has to go on waiting because `process` is busy.
   bool HoldsUp(int process, const ProcessState& state, int chosen);
+  // Whether `chosen` has to go on waiting because a process of another job is in a timed sleep.
   bool SleeperHoldsUp(int chosen, Clock::duration waited);
 
   Control& control_;
   ProcessTable table_;
   std::map<int, Known> known_;
   uint64_t roots_ = 0;
-  // Since the last release: the process last seen at work, when the wait began, and the CPU time
-  // that each busy ancestor had used by then.
+  // The state of the present wait: the process that was last seen busy, the one to release next,
+  // how long the wait has lasted, and the CPU time of each busy ancestor when it was first seen.
   int blocker_ = 0;
   int chosen_ = 0;
   Clock::duration stalled_{};

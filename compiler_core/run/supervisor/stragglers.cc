@@ -55,8 +55,8 @@ std::string NameOf(const std::string& folder) {
   return name.substr(0, name.find('\n'));
 }
 
-// A server that waits for calls has finished its work. `sleep` writes nothing, and a script that
-// waits for it is reported in its own right.
+// An idle server that listens on a socket has finished its work. `sleep` writes nothing, and a
+// script that waits for it is reported separately.
 bool MayYetWrite(int process, const ProcessState& state, const Control& control) {
   const std::string folder = "/proc/" + std::to_string(process);
   if (state.ended || NameOf(folder) == "sleep") return false;

@@ -4,8 +4,9 @@
 
 namespace lockstep::engine::supervisor {
 
-// Comes after the command has ended. Gives the processes that it left behind, such as the far end
-// of a pipe, two seconds to finish. Reports each that is then still there and may yet write a file.
+// Call this after the command has ended. It gives the processes that are left, such as the far end
+// of a pipe, two seconds to finish. It then reports each one that is still there and might yet
+// write a file.
 void AwaitStragglers(const Control& control);
 
 }  // namespace lockstep::engine::supervisor

@@ -14,7 +14,7 @@ namespace lockstep::engine::supervisor {
 
 void Report(std::string_view word, std::string_view text) {
   const std::string line = std::string(word).append(" ").append(text).append("\n");
-  // If nobody listens any more, there is nobody to tell.
+  // A failure means that the engine is gone, so there is nobody to report it to.
   [[maybe_unused]] const ssize_t written = write(STDOUT_FILENO, line.data(), line.size());
 }
 

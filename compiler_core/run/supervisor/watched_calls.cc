@@ -93,7 +93,8 @@ sock_filter LoadArgument(int index) {
   return Load(offsetof(seccomp_data, args) + index * sizeof(uint64_t));
 }
 
-// Skips `if_so` or `if_not` instructions. `test` is BPF_JEQ or BPF_JSET.
+// A conditional jump over `if_so` instructions if the test holds, and over `if_not` otherwise.
+// `test` is BPF_JEQ or BPF_JSET.
 sock_filter Skip(uint16_t test, uint32_t value, size_t if_so, size_t if_not) {
   return BPF_JUMP(static_cast<uint16_t>(BPF_JMP | test | BPF_K), value, static_cast<uint8_t>(if_so),
                   static_cast<uint8_t>(if_not));
@@ -104,7 +105,8 @@ std::vector<sock_filter> DecisionFor(const WatchedCall& call) {
     return {LoadArgument(1), Skip(BPF_JEQ, kSetFlagsRequest, 0, 1), kNotify, kAllow};
   if (call.action == kExamine) return {kAllow};
   if (call.action != kOpen) return {kNotify};
-  // O_ASYNC means nothing to open. The preloaded library marks the opens of its own log with it.
+  // O_ASYNC has no effect on open. The preloaded library sets it when it opens the event file, so
+  // that those frequent calls are not stopped.
   return {LoadArgument(call.flags), Skip(BPF_JSET, O_ASYNC, 2, 0),
           Skip(BPF_JSET, O_ACCMODE | O_CREAT | O_TRUNC, 0, 1), kNotify, kAllow};
 }

@@ -13,7 +13,7 @@
 
 namespace lockstep::engine::supervisor {
 
-// One thing that a call does to one of its paths. A rename has two.
+// Describes what a system call does to one of its paths. A rename has two such entries.
 struct WatchedCall {
   enum Action : uint8_t {
     kOpen,        // `flags` holds the flags of open.
@@ -41,9 +41,11 @@ struct WatchedCall {
 
 std::span<const WatchedCall> WatchedCalls();
 
-// The filter tells uncontrolled programs by the address of the call: Go programs and most static
-// ones lie below 4 GiB, and shared libraries above. Their reads are watched if the plan has a
-// mirror. Binds are rare, so those of every program are watched.
+// Builds the BPF program. With Plan::kWatchUncontrolled, only the calls of programs that the
+// preloaded library cannot control are stopped. The filter recognises them by the address of the
+// calling instruction: Go programs and most static ones lie below 4 GiB, and shared libraries such
+// as libc above. If the plan has a mirror, the reads of those programs are watched too. Binds are
+// rare, so those of every program are watched.
 std::vector<sock_filter> MakeCallFilter(const Plan& plan);
 
 }  // namespace lockstep::engine::supervisor
