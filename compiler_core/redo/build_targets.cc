@@ -63,7 +63,8 @@ bool WasWritten(const RunRecord& run, const std::string& path) {
   return run.files.contains(path) || run.trace.latest.contains(path);
 }
 
-// The run records files under their real paths, as the user has them.
+// Converts a path that the run saw into the real one, under which the run's files are recorded.
+// Returns "" if its folder does not exist.
 std::string RealPath(const RunTrace& trace, const std::string& seen) {
   const fs::path path = ReplacePath(seen, trace.shown_tree, trace.tree);
   std::error_code error;
@@ -71,7 +72,9 @@ std::string RealPath(const RunTrace& trace, const std::string& seen) {
   return error ? "" : (folder / path.filename()).lexically_normal().string();
 }
 
-// The log's rows are: start, end, time, output, command. CMake enters its own files as well.
+// Whether ninja's log lists an existing target that the run did not write. A row of the log has the
+// tab-separated fields start, end, mtime, output and command hash. CMake's own files are listed
+// too, and are skipped.
 bool NinjaLeftTargets(const RunRecord& run, const std::string& log, const std::string& directory) {
   const std::string text = ReadFile(log).value_or("");
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
@@ -103,6 +106,7 @@ std::set<std::string> ParseMakeTargets(std::string_view listing) {
   const std::vector<std::string_view> lines = absl::StrSplit(listing, '\n');
   if (lines.size() < 2) return {};
   std::map<std::string_view, Rule> rules = ParseRules(std::span(lines).subspan(2));
+  // Drop the first makefile and, transitively, its prerequisites.
   for (std::vector configuration = {lines[1]}; !configuration.empty();) {
     const auto rule = rules.extract(configuration.back());
     configuration.pop_back();

@@ -2,9 +2,9 @@
 
 // Finds the targets that make and ninja left alone in a run because they were up to date.
 //
-// Only the build tool knows which files it can make. GNU make tells: as it exits, the preloaded
-// library has it print its database of files. ninja builds again whatever its log does not list, so
-// the log stands for all its targets.
+// Only the build tool knows which files it can make. As GNU make exits, the preloaded library has
+// it print its database of files, which is parsed here. ninja rebuilds every target that its log
+// does not list, so hiding .ninja_log is enough to rebuild them all.
 
 #include <set>
 #include <string>
@@ -16,7 +16,7 @@
 
 namespace lockstep::engine::redo {
 
-// `run` was made with RunRequest::list_make_targets.
+// `run` must have been made with RunRequest::list_make_targets.
 std::vector<Suspect> FindUpToDateTargets(const RunRecord& run);
 
 // Reads one file of wire::kMakeFolder. Returns the absolute paths of the files that make considered

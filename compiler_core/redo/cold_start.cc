@@ -19,10 +19,12 @@ namespace fs = std::filesystem;
 using Kind = Suspect::Kind;
 using Paths = std::set<std::string>;
 
-// Trials that hide nothing in the end, for each kind of suspect. Those that find work are free.
+// For each Suspect::Kind, the limit on trials that end without hiding anything. Successful trials
+// are not counted.
 constexpr std::array kMostFruitlessTrials = {12, 16, 6, 3};
 
-// A recipe such as `touch $@` gives back a file, but not its content.
+// Whether the trial wrote the file again. An empty file only counts if the original is empty too,
+// since a recipe such as `touch $@` recreates a file without its content.
 bool WasRemade(const RunRecord& trial, const std::string& path) {
   std::optional<ContentDigest> content;
   if (const auto file = trial.files.find(path); file != trial.files.end()) {
@@ -36,7 +38,7 @@ bool WasRemade(const RunRecord& trial, const std::string& path) {
 }
 
 auto FilesIn(const RunRecord& run, const std::string& folder) {
-  // '0' follows '/'.
+  // '0' is the character after '/', so this range holds all paths below the folder.
   return std::ranges::subrange(run.files.lower_bound(folder + "/"),
                                run.files.lower_bound(folder + "0")) |
          std::views::keys;
@@ -89,7 +91,7 @@ class Searcher {
     }
   }
 
-  // Whether the folder has a file that the latest run neither wrote nor had hidden.
+  // Whether the folder has a file that the latest run did not write, and that is not hidden yet.
   bool HoldsOlderWork(const std::string& folder) const {
     if (IsSettled(folder) || IsWithin(search_.request.job->directory, folder)) return false;
     std::error_code error;
@@ -157,7 +159,8 @@ class Searcher {
                               message.substr(0, std::min<size_t>(message.find('\n'), 200))));
   }
 
-  // A cache may give a new entry another name each time, such as one with the date.
+  // Whether the trial wrote a new file with the same extension beside `entry`. A cache may give its
+  // entries another name each time, such as one with the date.
   bool WasReplaced(const RunRecord& trial, const fs::path& entry) const {
     return std::ranges::any_of(FilesIn(trial, entry.parent_path()), [&](const fs::path& other) {
       std::error_code error;
@@ -173,7 +176,8 @@ class Searcher {
         return !run_->trace.latest.contains(file) && fs::exists(file, error);
       });
     }
-    // The tag says that all in the folder can be made again, under whatever names.
+    // A CACHEDIR.TAG declares that everything in the folder can be made again, under whatever
+    // names.
     std::error_code error;
     return remade.size() == suspect.files.size() ||
            (!remade.empty() && !suspect.folder.empty() &&
@@ -188,7 +192,8 @@ class Searcher {
     return kind == Kind::kTargets || kind == Kind::kFolder ? Gap::NOT_REBUILT : Gap::WARM_CACHE;
   }
 
-  // The suspect stays in the runs' view undecided. `why` is empty if the user asked for that.
+  // Gives up on a suspect, which stays visible to the runs, and notes it for a gap. `why` completes
+  // a sentence that starts with "they". It is empty if the user allowed this kind of gap.
   absl::Status Leave(const Suspect& suspect, const std::string& why) {
     const Kind kind =
         suspect.kind == Kind::kCache && suspect.is_doubtful ? Kind::kReused : suspect.kind;
@@ -238,11 +243,11 @@ class Searcher {
 
   const ColdSearch& search_;
   ColdStart start_;
-  // The latest run that had just `start_.hidden` hidden.
+  // The latest run from which exactly `start_.hidden` was hidden.
   Run run_;
-  // Whether such runs agree. Null until they have been compared.
+  // Whether runs with those files hidden agree. Empty until they have been compared.
   std::optional<bool> agree_;
-  // Suspects of one kind are tried in the order of their coming.
+  // Ordered by kind, and within a kind by when the suspects were found.
   std::multimap<Kind, Suspect> queue_;
   std::set<std::pair<std::string, Kind>> seen_;
   std::array<int, kMostFruitlessTrials.size()> fruitless_ = {};

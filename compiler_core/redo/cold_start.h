@@ -1,20 +1,20 @@
 #pragma once
 
-// Finds what has to be hidden from a check's runs for the command to do all its work.
+// Finds the files that have to be hidden from a check's runs for the command to do all its work.
 //
 // The search starts from one successful run. The older files that this run used, and that may have
 // spared it work, are suspects. Each suspect is hidden from a trial run. If the command then makes
-// the files again, they were its own results, and stay hidden from all of the check's runs. If it
-// fails, downloads something or goes on without them, some of them are inputs, and the suspect is
-// divided and tried again. A trial that redid work may have used further files, such as a second
-// level of cache, so its own suspects join the search.
+// the files again, they were its own results, and they stay hidden from all the check's runs. If
+// the command fails, downloads something or goes on without them, some of the files are inputs. The
+// suspect is then divided, and its parts are tried. A trial that redid work may have used further
+// files, such as a second level of cache, so its own suspects join the search.
 //
-// What looks like a cache may be the user's settings, which the command replaces with defaults. So
-// before it hides anything but a build's targets, the search has the runs compared as they stand,
-// and stops hiding if they differ.
+// What looks like a cache may be the user's settings, which the command would replace with
+// defaults. So before the search hides anything but a build's targets, it has the runs compared as
+// they stand. If they already differ, it hides nothing more.
 //
-// Nothing is deleted: files are hidden in the run's private view. A target or a cache that could
-// not be hidden or decided in the trials that are allowed becomes a gap.
+// Nothing is deleted: files are only hidden in the run's private view. A target or a cache that
+// could not be hidden, or not be decided within the allowed trials, becomes a gap.
 
 #include <functional>
 #include <set>
@@ -37,23 +37,24 @@ struct ColdStart {
 
 struct ColdSearch {
   Runner& runner;
-  // What the first run was asked. Paths in gaps and notes are relative to its job's directory.
+  // The request of the first run. Paths in gaps and notes are relative to its job's directory.
   RunRequest request;
   std::function<std::vector<Suspect>(const RunRecord&)> find_suspects;
   std::function<bool(const std::string& path)> can_hide;
-  // Begins the check's runs anew with these files hidden, from a first run that had them hidden.
-  // Returns whether the first runs agree.
+  // Starts the check's runs over with these files hidden. `first` is a finished run that had them
+  // hidden, and becomes the first run. Returns whether the new runs agree.
   std::function<absl::StatusOr<bool>(const std::set<std::string>& hidden, const Run& first)>
       restart;
-  // Whether the check's budget holds another trial.
+  // Whether the check's time budget allows another trial.
   std::function<bool()> has_time;
   std::function<void()> before_trial = [] {};
-  // Suspects of these kinds are reported without a trial.
+  // Suspects that would give a gap of one of these kinds get no trial.
   std::set<Gap::Kind> allowed_gaps;
 };
 
 // `first` is a successful run of the search's request, and `agree` says whether the check's other
-// first runs gave the same. If anything is hidden in the end, `restart` has been told.
+// initial runs gave the same outputs. If the search hides anything, it has called `restart` with
+// the final set before it returns.
 absl::StatusOr<ColdStart> FindColdStart(const ColdSearch& search, Run first, bool agree);
 
 }  // namespace lockstep::engine::redo

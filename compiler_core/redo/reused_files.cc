@@ -37,7 +37,8 @@ bool IsShell(const Process& process) {
   return Matches(process.name(), kNames);
 }
 
-// The system's programs do what their arguments say, unless they run a script or a build.
+// Whether the process might reuse results of an earlier run. The system's own programs only do what
+// their arguments say, unless they run a script or a build.
 bool MayKeepResults(const Process& process) {
   static const LazyRE2 kRunsScripts = {
       R"(^(?:python|pypy|perl|ruby|node|java|lua|php|tclsh|julia|R$|bmake|cargo|stat$))"};
@@ -47,7 +48,8 @@ bool MayKeepResults(const Process& process) {
   return !is_systems || IsShell(process) || Matches(process.name(), kRunsScripts);
 }
 
-// Their state is either handled in another way, or is the user's configuration.
+// The files that these tools use are either handled in another way, or are the user's
+// configuration.
 bool IsKnownTool(const Process& process) {
   static const LazyRE2 kNames = {R"(^(?:cmake|ctest|git|git-.*|s?ccache|ssh|lockstep.*)$)"};
   return IsBuildTool(process) || Matches(process.name(), kNames);
@@ -69,7 +71,7 @@ bool IsScriptOrSettings(std::string_view path) {
   return Matches(path, kEndings);
 }
 
-// A compiler keeps neither in a cache of its own, as it does with modules and optimised objects.
+// A compiler's own cache may hold modules and optimised objects, but never sources or libraries.
 bool IsSourceOrLibrary(std::string_view path) {
   static const LazyRE2 kNames = {
       R"(/include/|\.(?:[ch](?:c|pp|xx)?|hh|cuh?|hip|in[cl]|[it]pp|def|a|so[.\d]*)$)", RE2::Latin1};
@@ -87,7 +89,7 @@ bool IsScriptOf(const Process& process, std::string_view path) {
          BaseName(process.arguments[1]) == BaseName(path);
 }
 
-// Those of `paths` that git tracks, or that hold a file which it tracks.
+// Returns those of `paths` that git tracks, or that are folders with a tracked file in them.
 std::set<std::string> TrackedByGit(const RunRecord& run, const std::set<std::string>& paths) {
   const std::string& tree = run.trace.tree;
   const auto in_tree = [&](const std::string& path) { return IsWithin(path, tree); };
@@ -155,7 +157,7 @@ class Finder {
     std::string root;
   };
 
-  // For PREFIX/bin/tool, the folders in which an installation keeps its parts.
+  // For a program PREFIX/bin/tool, notes PREFIX/lib, PREFIX/share and so on as installed.
   void AddInstallation(std::string_view program) {
     const std::string_view folder = DirectoryName(program);
     if (BaseName(folder) != "bin") return;
@@ -182,7 +184,8 @@ class Finder {
            (chosen != run_.variables.end() && folder == chosen->second);
   }
 
-  // Reads the path from where it parts from the tree's. Null for a file of an installation.
+  // Classifies a file by the folders on its path, below the folder that it shares with the tree.
+  // Returns nothing for a file that belongs to an installation or an environment.
   std::optional<Place> Locate(const std::string& path) {
     std::optional<Place> place = Place{.root = std::string(TopOfTemporary(path, trace_))};
     bool is_hidden = false;
@@ -220,7 +223,8 @@ class Finder {
     if (by_compiler || IsScriptOf(process, use.path)) return true;
     if (!place.root.empty()) return !use.opened && !MayKeepResults(process);
     if (!IsShell(process)) return !MayKeepResults(process) || IsScriptOrSettings(use.path);
-    // A shell opens a file to redirect from it. It examines one for `[ -f FILE ]`, and to run it.
+    // A shell opens a file to redirect input from it, so that file is an input. It examines a file
+    // either to run it, or for a test such as `[ -f a.o ]`, which may skip work.
     return use.opened || use.path.ends_with(".sh") ||
            (access(use.path.c_str(), X_OK) == 0 && !IsCompiled(use.path));
   }
@@ -254,6 +258,7 @@ class Finder {
   std::map<std::string, bool> environments_;
   std::map<std::string, bool> tagged_;
   std::map<std::string, Place> candidates_;
+  // The candidates that were only examined, as by stat, and not opened.
   std::set<std::string> examined_;
 };
 

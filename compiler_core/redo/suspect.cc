@@ -9,7 +9,8 @@
 namespace lockstep::engine::redo {
 namespace {
 
-// Many alike files of which none was made again are inputs, such as the shards of a model.
+// If there are more similar files than this and none was made again, they are taken for inputs,
+// such as the shards of a model.
 constexpr size_t kMostTriedSingly = 4;
 
 std::string Ending(const std::string& path) { return std::filesystem::path(path).extension(); }
@@ -31,8 +32,8 @@ std::string_view DeepestFolderOf(const std::set<std::string>& files) {
   return folder;
 }
 
-// Goes down to where the files' paths part: a suspect for each subfolder there, and the loose
-// files.
+// Finds the deepest folder that contains all the files. Returns a suspect for each of its
+// subfolders, and groups the files that lie directly in it.
 std::vector<Suspect> DivideFolder(const Suspect& whole) {
   const std::string_view fork = DeepestFolderOf(whole.files);
   std::set<std::string> loose;

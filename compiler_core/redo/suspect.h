@@ -10,28 +10,31 @@ namespace lockstep::engine::redo {
 // Files from before a check that may have spared the command some of its work. They are hidden
 // together in one trial run.
 struct Suspect {
-  // The most certain first, which is the order of their trials.
+  // From the most certain to the least, which is the order in which they are tried.
   enum class Kind : uint8_t {
     kTargets,  // make or ninja found them up to date.
     kCache,    // They lie in a folder that is named like a cache.
-    kReused,   // A program used them, and they may as well be its inputs.
+    kReused,   // A program used them, but they could just as well be its inputs.
     kFolder,   // A makefile or a script found this folder, and may have left its content alone.
   };
 
   // What the trial hides.
   std::set<std::string> Hidden() const { return folder.empty() ? files : std::set{folder}; }
 
-  // The smaller suspects to try if this one, as a whole, was not made again. `remade` are those of
-  // its files that were. Empty if it is not worth dividing.
+  // Returns the smaller suspects to try if a trial did not make all of this one again. `remade` are
+  // the files that it did make. A folder is divided into its subfolders and loose files. A set of
+  // files is divided by whether they were remade, else by extension, else into halves or single
+  // files. Returns nothing if the suspect is not worth dividing.
   std::vector<Suspect> Divide(const std::set<std::string>& remade) const;
 
   Kind kind = Kind::kReused;
   // Absolute paths, as the user has them.
   std::set<std::string> files;
-  // If not empty, this folder holds all the files, and is hidden in their place. A cache that finds
-  // the folder of an entry may expect the entry's files to be there.
+  // If not empty, this folder contains all the files, and is hidden as a whole. A cache that finds
+  // the folder of an entry may fail if the files in it are missing.
   std::string folder;
-  // It is part of a suspect of which a trial made nothing again, and so probably an input.
+  // Set if this is part of a larger suspect of which a trial made nothing again. It is then
+  // probably an input.
   bool is_doubtful = false;
 };
 

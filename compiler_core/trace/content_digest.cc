@@ -33,7 +33,8 @@ bool StartsAt(std::string_view text, size_t at, std::string_view word) {
   return at + word.size() <= text.size() && memcmp(&text[at], word.data(), word.size()) == 0;
 }
 
-// An id with its prefix, as TemporaryNames::ids describes it.
+// Where one of the patterns of TemporaryNames::ids matched. `start` is that of the prefix, and
+// `length` that of the id after it.
 struct Id {
   size_t start = kNone;
   size_t prefix_length = 0;
@@ -53,7 +54,7 @@ Id SearchId(std::string_view text, std::string_view ids, size_t from, size_t lim
   return first;
 }
 
-// Takes content in pieces, which must not cut a temporary name in two.
+// Computes both digests in one pass. The caller must not cut a temporary name between two pieces.
 class Digester {
  public:
   explicit Digester(const TemporaryNames& names) : names_(names) {
@@ -65,7 +66,8 @@ class Digester {
     size_t from = 0;
     for (auto match = names_.Find(piece, 0); match.start != kNone;
          match = names_.Find(piece, from)) {
-      // Most files have no such name, and so are hashed once.
+      // Most files have no temporary name, so the second hash state is only forked off at the first
+      // one.
       if (!std::exchange(has_names_, true)) XXH3_copyState(&masked_, &whole_);
       XXH3_64bits_update(&masked_, piece.data() + from, match.start - from);
       from = match.start + match.length;
@@ -91,7 +93,8 @@ class Digester {
 
 constexpr size_t kPieceSize = 256 << 10;
 
-// Up to the end of the last line or string, since no temporary name reaches across that.
+// Returns the length up to the last line break or NUL. No temporary name spans either, so a piece
+// can safely end there.
 size_t LengthToCutAt(std::string_view text) {
   const size_t last = text.find_last_of(std::string_view("\n\0", 2));
   return last == kNone ? text.size() : last + 1;
@@ -119,8 +122,8 @@ bool AddFile(int fd, char* buffer, Digester& digester) {
 }  // namespace
 
 TemporaryNames::Match TemporaryNames::Find(std::string_view text, size_t from) const {
-  // A window at a time, or a file full of one kind of name would be searched to its end for the
-  // other kind at each of them.
+  // Search one window at a time. Otherwise a file with many ids and no temporary path would be
+  // searched to its end for a path once for each id, and the other way round.
   constexpr size_t kWindow = 4096;
   while (from < text.size()) {
     const Id id = SearchId(text, ids, from, from + kWindow);
@@ -160,7 +163,8 @@ ContentDigest DigestContent(std::string_view content, const TemporaryNames& name
   return digester.Finish();
 }
 
-// Read, not mapped: another process may shorten the file meanwhile, and SIGBUS would end ours.
+// Reads the file instead of mapping it. If another process shortened a mapped file, SIGBUS would
+// kill the compiler that this code runs in.
 bool DigestFile(int fd, const TemporaryNames& names, ContentDigest* digest) {
   void* memory =
       mmap(nullptr, kPieceSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -1,6 +1,13 @@
 #pragma once
 
-// Digests of files. Needs libc alone and never allocates, as the preloaded library uses it too.
+// Digests of file contents.
+//
+// Each file gets two digests. The full digest covers every byte and decides whether outputs agree.
+// The masked digest leaves out temporary names, which change in every run: "/tmp/cc8fK2.s" and
+// "/tmp/ccA0x7.s" count as the same text. Intermediate files are compared by the masked digest, so
+// that a temporary name alone is not taken for the start of a difference.
+//
+// The preloaded library uses this code too, so it needs libc alone and never calls malloc.
 
 #include <array>
 #include <cstddef>
@@ -9,19 +16,22 @@
 
 namespace lockstep::engine {
 
-// Says which names are temporary: those directly in `folder`, but for the way to `tree`.
+// Describes which names are temporary. The name of any entry directly in `folder` (such as /tmp)
+// is, except where the path is that of `tree`, which may lie in the temporary folder.
 struct TemporaryNames {
   std::string_view folder;
   std::string_view tree;
-  // Ids that are temporary wherever they turn up, even inside a symbol. Each is a prefix and a ?
-  // for each character of the id, as in "tmp_????", and spaces lie between them.
+  // Patterns for ids that are temporary wherever they occur, even inside a symbol. A pattern is a
+  // prefix followed by one ? for each character of the id. Spaces separate the patterns, as in
+  // "tmp_???? job-??".
   std::string_view ids;
 
   struct Match {
     size_t start = std::string_view::npos;
     size_t length = 0;
   };
-  // The first stretch of `text`, at or after `from`, that is chosen anew in each run.
+  // Returns the first temporary name in `text` at or after `from`. `start` is npos if there is
+  // none.
   Match Find(std::string_view text, size_t from) const;
 };
 
@@ -29,20 +39,21 @@ struct ContentDigest {
   // xxh3-128 of the bytes. Outputs are compared by this.
   uint64_t low = 0;
   uint64_t high = 0;
-  // Of the bytes without temporary names. Stages are compared by this.
+  // A 64-bit digest of the bytes with temporary names left out. Stages are compared by this.
   uint64_t masked = 0;
   uint64_t size = 0;
 
   bool SameBytes(const ContentDigest& other) const {
     return low == other.low && high == other.high;
   }
-  // Ends in a NUL.
+  // The full digest as 32 hexadecimal digits and a NUL.
   std::array<char, 33> Hex() const;
 };
 
 ContentDigest DigestContent(std::string_view content, const TemporaryNames& names = {});
 
-// Reads a regular file from its start. False, with errno set, if it cannot.
+// Digests a regular file from its start, without moving its offset. Returns false, with errno set,
+// if the file cannot be read.
 bool DigestFile(int fd, const TemporaryNames& names, ContentDigest* digest);
 
 }  // namespace lockstep::engine

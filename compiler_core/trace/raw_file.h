@@ -1,6 +1,7 @@
 #pragma once
 
-// Files by raw system calls, so that the run does not count them among the compiler's.
+// File access for guest code. These functions open files by raw system calls, which the preloaded
+// library does not intercept, so the trace does not list Lockstep's own files among the compiler's.
 
 #include <fcntl.h>
 #include <sys/syscall.h>

@@ -21,7 +21,8 @@ namespace {
 
 constexpr size_t kFirstCapacity = 64 << 10;
 
-// A raw system call, so that the run does not see the trace as one of the compiler's files.
+// Uses a raw system call, so that the preloaded library does not log the stage file as one of the
+// compiler's files.
 int Open(const std::string& path, int flags) {
   return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC, 0666));
 }
@@ -77,7 +78,7 @@ StageWriter::~StageWriter() {
 
 void StageWriter::Running(std::string_view name) {
   if (!active()) return;
-  const uint32_t index = Intern(name, name_);  // May move the header.
+  const uint32_t index = Intern(name, name_);  // This may remap the file, and so change `header_`.
   header_->running = index;
 }
 
@@ -152,7 +153,8 @@ void StageWriter::Append(wire::StageRecord record, std::string_view bytes) {
   header_->size = end;
 }
 
-// Allocates before mapping: a store into a sparse file on a full disk would kill the compiler.
+// Allocates the disk blocks before mapping them. On a full disk, a store into a sparse file would
+// kill the compiler with SIGBUS.
 bool StageWriter::Reserve(size_t size) {
   const int file = Open(path_, O_RDWR);
   if (file < 0) return false;

@@ -1,5 +1,12 @@
 #pragma once
 
+// Writes a stage file: the trace of one compilation, with a digest of the IR after each stage.
+//
+// The writer runs inside the compiler, which may crash at any moment. So the file is memory-mapped,
+// and the size in its header is only raised once a record is complete. Whatever was recorded before
+// a crash can be read afterwards. Names are interned, because a trace can have 100,000 stages with
+// few distinct names. wire.h defines the layout, and stage_reader.h reads it.
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -10,18 +17,21 @@
 
 namespace lockstep::engine {
 
-// The digests of one subject: a function, or "" for all of a module but its function bodies.
+// The digests of one subject. A subject is a part of the IR that is followed on its own: a
+// function, or, under the name "", everything in the module except the function bodies.
 struct SubjectDigests {
-  // Covers all that can reach the output. Zero means that the subject is gone.
+  // Covers everything that can affect the output. Zero means that the subject was deleted.
   uint64_t exact = 0;
-  // Leaves out what usually does not, such as use-list order and the names of local values.
+  // Leaves out details that rarely affect the output, such as use-list order and the names of local
+  // values.
   uint64_t shape = 0;
 
   bool operator==(const SubjectDigests&) const = default;
 };
 
-// While one lives, this thread allocates from the system's heap and not the run's seeded one, so
-// that observing a compiler does not move the compiler's own objects.
+// While an object of this class exists, the thread allocates from the system's heap instead of the
+// run's seeded heap. Probes use it so that their allocations do not change the addresses of the
+// compiler's objects.
 class UnseededHeap {
  public:
   UnseededHeap();
@@ -30,12 +40,13 @@ class UnseededHeap {
   ~UnseededHeap();
 };
 
-// Writes the trace of one compilation from inside a run. Does nothing outside one.
-// For one thread at a time. Use it under an UnseededHeap.
+// Outside a run, every method does nothing. The class is not thread-safe. Use it while an
+// UnseededHeap exists.
 class StageWriter {
  public:
+  // Creates the next free stage file of this process in the run's folder.
   StageWriter();
-  // Into a new file of the caller's choice, which is no part of the run's trace.
+  // Writes to `path` instead. The engine does not read that file as part of the run's trace.
   explicit StageWriter(std::string path);
   StageWriter(const StageWriter&) = delete;
   StageWriter& operator=(const StageWriter&) = delete;
@@ -43,26 +54,29 @@ class StageWriter {
 
   bool active() const { return header_ != nullptr; }
 
-  // Names the stage in progress, for blame if the process dies in it. "" for none.
+  // Names the stage in progress, which is blamed if the process dies. "" means that none is.
   void Running(std::string_view name);
-  // A stage ended, whether or not it changed its subject.
+  // Records that a stage ended, whether or not it changed its subject. `depth` is how deeply the
+  // stage is nested in pass managers.
   void Stage(std::string_view name, std::string_view subject, SubjectDigests digests, int depth);
-  // The stage that was just written changed this subject too.
+  // Records that the most recent stage also changed this other subject.
   void Part(std::string_view subject, SubjectDigests digests);
   // Names the stage to blame if all digests agree and the outputs do not.
   void Emitter(std::string_view name);
 
-  // Makes this the trace of one of the many programs that the process compiles.
+  // For a process that compiles many programs: declares which program this file traces. `variant`
+  // tells programs of one name apart, `words` describe the variant for the user, and `tool` names
+  // the compiler.
   void Unit(std::string_view name, uint64_t variant, std::string_view words, std::string_view tool);
-  // That program's final code.
+  // Records a named result of the compilation, such as its final code.
   void Output(std::string_view name, std::string_view content);
 
-  // Whether this run keeps the subject's IR. If so, call Text after each Stage or Part that
-  // changed the subject, and after its first.
+  // Whether the engine asked for the IR of this subject. If so, call Text after the subject's first
+  // record, and after each Stage or Part that changed it.
   bool Captures(std::string_view subject) const { return capturing_ && subject == captured_; }
   void Text(std::string_view ir);
 
-  // Takes back all that was written: the compilation counts as not traced.
+  // Erases all records, so that the compilation counts as not traced.
   void Discard();
 
  private:
@@ -71,7 +85,8 @@ class StageWriter {
     size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
   };
 
-  // The string that was last used in some role. Most stages repeat it, and names can be long.
+  // Caches the last name or subject that was interned. Most records repeat it, and hashing a long
+  // name each time would be slow.
   struct Recent {
     std::string_view text;
     uint32_t index = 0;

@@ -3,110 +3,143 @@
 // The files through which the engine and the processes of a run talk to each other.
 //
 // Each run has a folder of its own. The engine fills the folder before the run, the preloaded
-// library and the probes add to it, and the engine reads it afterwards. Events and stages are
-// binary records, since there are many. All else is a message of text. This header needs libc
-// alone.
+// library and the probes add to it, and the engine reads it afterwards. Events (what processes did
+// to files) and stages (what compilers did to their IR) are binary records, since there are many.
+// Probes exchange everything else as text messages: see message.h. Guest code includes this header,
+// so it needs libc alone.
 
 #include <cstdint>
 
 namespace lockstep::engine::wire {
 
-// Rises whenever a probe that was written for the earlier format could be misread.
+// The version of these formats. Raise it whenever a probe that was written for the earlier version
+// could be misread.
 inline constexpr int kVersion = 1;
 
 // Holds the path of the run's folder, in every process of the run.
 inline constexpr char kRunVariable[] = "LOCKSTEP_RUN";
-// Set in a compiler that the tap started: the process id that the compiler's events belong to, a
-// dot, and its own.
+// Set in a compiler that the tap started, to "TAP_PID.OWN_PID", such as "1003.1004". The compiler's
+// events are attributed to the first id. The second lets a descendant that inherited the variable
+// see that it is meant for another process.
 inline constexpr char kTappedVariable[] = "LOCKSTEP_TAPPED";
-// Holds the id of the test that a process was started by.
+// Holds the id of the test that started the process, if a test did.
 inline constexpr char kTestVariable[] = "LOCKSTEP_TEST";
-// Set in the tap: the path of the program that it stands in for.
+// Set in the tap (probes/tap/tap.h), to the path of the program that the tap was started in place
+// of.
 inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
 
 // Holds the target, such as "sm_90", in a check that has targets.
 inline constexpr char kTargetVariable[] = "LOCKSTEP_TARGET";
 
-// Names inside the run's folder.
+// Names inside the run's folder. The first file holds a Control (run/control.h), and the second a
+// sequence of Events.
 inline constexpr char kControlFile[] = "control";
 inline constexpr char kEventFile[] = "events";
 inline constexpr char kStageFolder[] = "stages";     // Stage files, named PID.N.
 inline constexpr char kRetiredFolder[] = "retired";  // Contents of deleted files, by digest.
-// For each folder, by a hash of its path: the names that the run created there, each ending in NUL.
+// Holds a journal for each folder in which the run created entries, named by a hash of the folder's
+// path. A journal lists the new names in order, each ending in NUL.
 inline constexpr char kCreatedFolder[] = "created";
-// If present: each GNU make leaves a file here. Its first line is make's working directory, the
-// second its first makefile, and the rest the files as `make --print-data-base` lists them.
+// If the engine creates this folder, each GNU make writes a file into it as it exits. The first
+// line is make's working directory, the second its first makefile, and the rest its files as `make
+// --print-data-base` lists them.
 inline constexpr char kMakeFolder[] = "make";
-// The next three hold messages (message.h). The first two start with the message "protocol", whose
-// `version` is kVersion.
-// What every Python process reads as it starts: a "hook" for each module that a probe watches, each
-// "helper" and "bystander" package, and "pin_sites" if the directives have `sites`. These lie apart
-// from the directives, because reading a file that differs between runs would move the seeded heap.
+// The next three files hold messages (message.h). The hook file and the directive file start with
+// the message "protocol", whose `version` is kVersion.
+//
+// Every Python process reads this file as it starts. It has a "hook" message for each module that a
+// probe watches, a "helper" or "bystander" message for each such package of a manifest, and
+// "pin_sites" if the directives have `sites`. These are kept apart from the directives, which
+// differ between runs: reading a text of another length would move objects in the seeded heap.
 inline constexpr char kHookFile[] = "hooks";
-// Directives (directives.h), and for Python an "order" for each dimension that is not left alone.
+// Directives (directives.h). For Python there is also an "order" message for each dimension of
+// order that is not left to the system.
 inline constexpr char kDirectiveFile[] = "directives";
 // Reports (reports.h).
 inline constexpr char kReportFile[] = "reports";
 
-// Before a pass's name, it makes that of a kOutput record which holds the IR that the pass took
-// and left invalid. For compilers that are processes of their own.
+// Names of kOutput records with which a tap reports invalid IR. Compilers that are libraries send
+// the report "invalid" instead.
+//
+// The first is a prefix, followed by the name of the pass that made the IR invalid. The record
+// holds the pass's input, if that was dumped: "broken by LICMPass" holds the IR from before
+// LICMPass.
 inline constexpr char kBrokenBy[] = "broken by ";
-// Beside it there may be records of what the verifier said, and of a function to capture it by.
+// Two records that may accompany it. The first holds the verifier's message. The second holds the
+// name of the function that was verified last, so that a further run can dump only that one.
 inline constexpr char kComplaint[] = "complaint";
 inline constexpr char kBrokenNear[] = "broken near";
-// In its place: the function at which a verified compile died in the code generator.
+// Written instead of all those if the compile died in the code generator. It holds the name of the
+// function that was being compiled.
 inline constexpr char kDiedInCodegen[] = "died in codegen";
 
-// The event file is a sequence of these, each followed by NUL-terminated strings.
+// The event file is a sequence of these headers, each followed by NUL-terminated strings. Each type
+// below says what its `values` and its strings are.
 struct Event {
   enum Type : uint32_t {
-    // A program began. Values: parent, argument count, and what stdin and stdout are: a pipe's
-    // inode, kRedirected or zero. Strings: executable, working directory, arguments, environment.
+    // A program started. Values: the parent's id, the number of arguments, and what stdin and
+    // stdout are. A stream is described by the inode of its pipe or socket, by kRedirected for a
+    // file, or else by zero. Strings: the executable, the working directory, the arguments, and the
+    // environment.
     kStart,
-    kFork,     // Values: parent.
-    kAlias,    // Values: the process that this one's events belong to.
-    kExit,     // Values: process, wait status. From the process or from its parent.
-    kExecute,  // Strings: a program that was asked for.
-    kRead,     // Strings: a file that this run had written.
-    kWrite,    // Values: whether earlier content stays, whether it is stdout. Strings: the file.
-    kRename,   // Strings: from, to.
-    kRetire,   // Content is about to go. Values: a ContentDigest. Strings: the file.
-    kThread,   // The process started its first thread.
-    kOwnAllocator,  // The program brings a malloc of its own.
-    kFault,         // A write failed in a way that may be ours. Values: errno. Strings: the file.
-    // A file from before the run was used. Values: whether it was opened, and not only examined.
-    // Strings: the file.
+    kFork,   // The process was forked. Values: the parent's id.
+    kAlias,  // The tap started this process. Values: the process that its events are attributed to.
+    // A process ended, as logged by itself or by its parent. Values: its id, its wait status.
+    kExit,
+    kExecute,  // The process is about to execute a program. Strings: the program.
+    kRead,     // A file that this run had written was opened for reading. Strings: the file.
+    // A file was opened for writing. Values: whether its earlier content is kept, and whether it is
+    // an inherited stdout. Strings: the file.
+    kWrite,
+    kRename,  // A file was renamed. Strings: the old path, the new path.
+    // A file that this run wrote is about to be deleted or overwritten. Values: the fields of its
+    // ContentDigest. Strings: the file.
+    kRetire,
+    kThread,        // The process started its first thread.
+    kOwnAllocator,  // The program has its own malloc, or the seeded heap could not be mapped.
+    // A call failed, perhaps because of the private view or a full disk. Values: errno. Strings:
+    // the file.
+    kFault,
+    // A file from before the run was used. Values: 1 if it was opened, 0 if it was only examined,
+    // as by stat. Strings: the file.
     kInput,
     kSilenced,  // Follows kStart: stdout is a device, such as /dev/null.
-    // A program that the library cannot control is about to start. Values: what its stdout is, as
-    // for kStart or kCaptured. Strings: the program, and the file that its stdout is, if any.
+    // A program that the preloaded library cannot control is about to start. Values: its stdout,
+    // described as for kStart or by kCaptured. Strings: the program, and the file that its stdout
+    // is redirected to, or "".
     kUncontrolled,
-    // Follows kUncontrolled: an argument names a file that this run wrote. Values and strings as
-    // for kRetire.
+    // Follows kUncontrolled: one of that program's arguments names a file that this run wrote. The
+    // values and strings are as for kRetire.
     kHandedOver,
-    // Values: a port, or zero for a Unix socket. Strings: an IP address, a path or "@NAME".
-    kBind,  // Only for a port or an abstract name that the process chose, even if it was taken.
+    // Socket calls. Values: the port, or zero for a Unix socket. Strings: an IP address, a path, or
+    // "@NAME" for an abstract name. kBind is only logged for a fixed port or an abstract name, even
+    // if that was already in use. kConnect is also logged when an older named pipe is opened for
+    // writing.
+    kBind,
     kListen,
     kConnect,
   };
   static constexpr uint64_t kRedirected = 1;
-  // The parent chose the stream while it spawned the process, so the library did not see it.
+  // The parent redirected the stream through posix_spawn, so where it leads is not known.
   static constexpr uint64_t kCaptured = 2;
 
-  uint32_t size;  // With the strings.
+  uint32_t size;  // In bytes, including the strings.
   Type type;
   uint64_t process;
   uint64_t values[4];
 };
 
-// A stage file begins with this. It is mapped, so it is whole even after a crash.
+// A stage file begins with this header. The writer maps the file, so the header is up to date even
+// after a crash.
 struct StageHeader {
-  uint64_t size;     // Bytes in use, with the header.
-  uint32_t running;  // String index of the stage in progress. Zero: none.
+  uint64_t size;     // Bytes in use, including the header.
+  uint32_t running;  // The string index of the stage in progress, or zero.
   uint32_t lost;     // Non-zero if a record could not be written.
 };
 
-// Then come these. Each is followed by its bytes, if it has any, padded to a multiple of 8.
+// Records follow the header. Each is followed by `length` bytes of content, padded to a multiple of
+// 8. `name` and `subject` are string indexes, and `exact` and `shape` are the digests that
+// stage_writer.h describes.
 struct StageRecord {
   enum Type : uint16_t {
     kString,   // Defines the next string index, counting from 1. Index 0 is "".
@@ -114,9 +147,9 @@ struct StageRecord {
     kPart,     // The last stage changed this subject too.
     kText,     // The IR of the last record's subject.
     kEmitter,  // `name` is the stage that turns the final IR into the output.
-    // One process may compile many programs, each with a file of its own. `name` is the program's,
-    // `subject` the test that compiled it, if any, and `exact` tells variants of one name apart.
-    // The bytes describe the variant.
+    // Says which program this file traces, in a process that compiles many. `name` is the program's
+    // name, `subject` the test that compiled it, if any, and `exact` tells variants of one name
+    // apart. The content describes the variant for the user.
     kUnit,
     kOutput,  // Final code or a cache key: `name` says which, and the bytes are its content.
     kTool,    // Follows kUnit. `name` is the compiler, where that is a library of the process.
@@ -124,7 +157,7 @@ struct StageRecord {
 
   Type type;
   uint16_t depth;
-  uint32_t length;  // Of the bytes that follow.
+  uint32_t length;  // The size of the content, without its padding.
   uint32_t name;
   uint32_t subject;
   uint64_t exact;
