@@ -1,3 +1,5 @@
+// Bypasses the compiler caches ccache and sccache, so that every run really compiles.
+
 #include "compiler_core/probes/tap/tap.h"
 
 #include <algorithm>
@@ -9,14 +11,16 @@ namespace {
 
 void TapCache(const TapCall& call) {
   if (call.resolved.ends_with("/ccache")) {
-    // Here and not only at the start of the run, as the command may have changed its environment.
+    // Set the variable here, and not only at the start of the run, since the command may have
+    // changed its environment.
     setenv("CCACHE_DISABLE", "1", /*replace=*/1);
     unsetenv("CCACHE_NODISABLE");
     call.Execute(call.arguments);
   }
   if (!call.resolved.ends_with("/sccache") || call.arguments.empty()) return;
 
-  // sccache has a server do the work, which may live outside the run. So it is left out.
+  // sccache hands the work to a server, which may live outside the run. So run the compiler
+  // directly.
   std::vector<std::string> arguments = call.arguments;
   const std::string called = arguments[0].substr(arguments[0].rfind('/') + 1);
   if (called == "sccache") {
@@ -24,7 +28,8 @@ void TapCache(const TapCall& call) {
     if (arguments.empty() || arguments[0].starts_with('-')) call.Execute(call.arguments);
     TapCall{.program = arguments[0]}.Execute(arguments);
   }
-  // A link that bears a compiler's name stands for the next program of that name.
+  // sccache was called through a link with a compiler's name. Run the next program of that name in
+  // PATH.
   const char* variable = getenv("PATH");
   std::string_view path = variable != nullptr ? variable : "";
   while (!path.empty()) {

@@ -1,5 +1,9 @@
-// lockstep-jit PTX CUBIN: has NVIDIA's driver compile the PTX for this machine's first GPU. Its
-// machine code is not that of ptxas. Writes nothing if the PTX is for a later GPU or driver.
+// lockstep-jit PTX CUBIN
+//
+// Has NVIDIA's driver compile the file PTX for this machine's first GPU, and writes the result to
+// CUBIN. The driver's JIT compiler produces other machine code than ptxas, so it is checked
+// separately. If there is no GPU, or the PTX is for a later GPU or driver, the program writes
+// nothing, sends a note and succeeds.
 
 #include <dlfcn.h>
 
@@ -15,7 +19,7 @@
 namespace lockstep::engine {
 namespace {
 
-// From cuda.h, which the build does not need.
+// These values are copied from cuda.h, so that building Lockstep needs no CUDA toolkit.
 constexpr int kInputPtx = 1;
 constexpr int kMajorCapability = 75;
 constexpr int kMinorCapability = 76;
@@ -54,7 +58,7 @@ int Jit(const char* ptx_path, const char* cubin_path) {
   const int64_t wanted =
       at != std::string::npos ? strtol(&ptx[at + kTarget.size()], &suffix, 10) : 0;
   const int own = 10 * major + minor;
-  // Code for "sm_90a" runs on that one generation.
+  // Code for a target with a suffix, such as "sm_90a", is only tried on exactly that architecture.
   if (wanted > own || (wanted != own && suffix != nullptr && (*suffix == 'a' || *suffix == 'f')))
     return Skip("this GPU is an sm_" + std::to_string(own));
 

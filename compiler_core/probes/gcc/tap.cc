@@ -1,4 +1,6 @@
-// Has GCC's compilers proper dump every pass into a folder of the run, and hashes the dumps.
+// Traces GCC's passes. In a deep trace, the compiler proper (cc1, cc1plus or f951) runs as a child
+// that dumps every tree and RTL pass into a folder of the run. Afterwards each dump is split into
+// functions, and the hash of each function's text becomes a stage.
 
 #include "compiler_core/probes/tap/tap.h"
 
@@ -21,7 +23,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kFunctionMark = "\n;; Function ";
 
-// With the first few there are no passes. The rest name files of their own after the dumps.
+// Whether this option rules out dumps. With the first few, no passes run. The others write files of
+// their own whose names depend on -dumpdir and -dumpbase, which the tap changes.
 bool MustBeLeftAlone(const std::string& word) {
   return word == "-E" || word == "-fsyntax-only" ||
          std::ranges::any_of(
@@ -31,7 +34,9 @@ bool MustBeLeftAlone(const std::string& word) {
              [&](const char* option) { return word.starts_with(option); });
 }
 
-// By subject. Each function begins with ";; Function name (symbol, ...)", or "(null)" for a symbol.
+// Splits a dump by function, and returns each function's text under its symbol. A function begins
+// with a line such as ";; Function f (_Z1fv, funcdef_no=0, ...)". If the line has no funcdef_no, as
+// in ";; Function f (null)", the name is used instead.
 std::map<std::string, std::string> SplitDump(std::string_view text) {
   std::map<std::string, std::string> parts;
   for (size_t at = text.find(kFunctionMark); at != std::string::npos;) {
@@ -51,9 +56,12 @@ std::map<std::string, std::string> SplitDump(std::string_view text) {
   return parts;
 }
 
-// A dump's name is such as "d.034t.ccp1", and its number is the pass's place in the pipeline. But a
-// plugin's passes are numbered after GCC's last dump, so each goes after the one that was made
-// before it.
+// Returns the names of the dumps in the order of their passes. `creations` is an inotify descriptor
+// that saw the files being created.
+//
+// In a name such as "d.034t.ccp1", the number is the pass's place in the pipeline. But a plugin's
+// passes are numbered after GCC's last dump, "statistics". So each of those is placed after the
+// dump that was created just before it.
 std::vector<std::string> InOrder(int creations) {
   std::map<std::string, std::string> by_place;
   std::vector<std::string> made;
@@ -69,7 +77,7 @@ std::vector<std::string> InOrder(int creations) {
       made, [](const std::string& name) { return name.ends_with("t.statistics"); });
   std::string place;
   for (const std::string& name : made) {
-    // These are no passes.
+    // These dumps do not belong to passes.
     if (last != made.end() &&
         (name == *last || name.ends_with("t.earlydebug") || name.ends_with("t.debug")))
       continue;
@@ -83,11 +91,13 @@ std::vector<std::string> InOrder(int creations) {
 
 void Record(const fs::path& folder, int creations) {
   StageWriter writer;
-  // Dumps leave out the values of globals.
+  // Dumps leave out the values of globals, so a difference that they do not show may also lie
+  // there.
   writer.Emitter("globals or emitter");
   for (const std::string& name : InOrder(creations)) {
     const std::string pass = name.substr(name.rfind('.') + 1);
-    // The first is before functions have symbols, and so could not be followed through.
+    // In this first dump functions have no symbols yet, so they could not be matched with later
+    // dumps.
     if (pass == "original") continue;
     for (const auto& [function, text] : SplitDump(ReadRaw(folder / name).value_or(""))) {
       const uint64_t digest = llvm_probe::HashBytes(text) | 1;

@@ -30,7 +30,8 @@ std::string SymbolOf(std::string_view line) {
   return std::string(line.substr(0, line.find_first_of("( :\n")));
 }
 
-// By symbol. What belongs to none, such as aliases of attributes, is under "".
+// Splits a module's text by symbol. Text that belongs to no symbol, such as attribute aliases, is
+// returned under "".
 std::map<std::string, std::string> SplitModule(std::string_view text) {
   std::map<std::string, std::string> parts = {{"", ""}};
   std::string symbol;
@@ -55,11 +56,13 @@ bool IsModule(std::string_view text) {
   return HeadOf(text).starts_with("module") || HeadOf(text).starts_with("\"builtin.module\"");
 }
 
-// The printer verifies an operation first, and falls back on this form if it is invalid.
+// Whether the dump is in the generic form, as in `"func.func"() ...`. The printer verifies an
+// operation first, and falls back on this form if it is invalid.
 bool IsGeneric(std::string_view text) { return HeadOf(text).starts_with('"'); }
 
-// `title` is "CSE (cse) //----- //" or "CSE: cse{options} //----- //". "Failed" may follow the
-// name, which for a pass with none of its own is that of its class.
+// Returns the name of the pass from the rest of a banner, which is "CSE (cse) //----- //" or "CSE:
+// cse{options} //----- //". "Failed" may follow the name. A pass without a name of its own is
+// called after its class, from which an anonymous namespace is removed.
 std::string_view PassOf(std::string_view title) {
   for (const std::string_view space : {"(anonymous namespace)::", "{anonymous}::"}) {
     if (const size_t at = title.find(space); at != std::string_view::npos)

@@ -10,17 +10,30 @@
 
 namespace lockstep::engine {
 
-// Reads the standard error of a tool that prints its IR before and after every pass. Each function
-// or other symbol of the module is a subject.
+// Turns the IR dumps of an MLIR tool into a trace.
+//
+// The tool prints its IR to standard error before and after every pass, mixed with its own
+// messages. A dump starts with a banner, and ends with one or two empty lines:
+//
+//     // -----// IR Dump After CSE (cse) //----- //
+//     func.func @f() {
+//       ...
+//     }
+//
+// Each function or other symbol of the module is a subject, whose digest is the hash of its text.
+// The first dump of a subject is recorded as the stage "front end". MLIR prints invalid IR in its
+// generic form, so the dumps also show which pass made the IR invalid.
 class MlirDumpReader {
  public:
   // With `many_modules`, the tool runs its pipeline on one input after another.
   MlirDumpReader(StageWriter& writer, bool many_modules);
 
-  // Takes the stream in pieces of any size. Both return what the tool had to say itself.
+  // Read takes the stream in pieces of any size. Both methods return the text that was not part of
+  // a dump, which is the tool's own messages.
   std::string Read(std::string_view bytes);
   std::string Finish();
-  // Comes after Finish. Records the first pass that left invalid IR for good, if one did.
+  // Call this after Finish. It records the first pass that left invalid IR which no later pass
+  // repaired, if there is one.
   void BlameInvalidIr();
 
  private:
@@ -37,7 +50,7 @@ class MlirDumpReader {
     std::string input;
   };
 
-  // False for a line that is no part of a dump.
+  // Returns false for a line that is not part of a dump.
   bool ReadLine(std::string_view line);
   void EndDump();
   void WatchValidity();
@@ -52,7 +65,7 @@ class MlirDumpReader {
   bool is_before_ = false;
   bool failed_ = false;
   std::string text_;
-  // The empty lines since its text, which ends with one or two.
+  // How many empty lines have followed `text_`. A dump ends with one or two.
   int empty_lines_ = 0;
 
   std::string first_pass_;

@@ -1,3 +1,6 @@
+// Traces mlir-opt and the tools that are built like it. The tool runs as a child that dumps its IR
+// around every pass, and dump_reader.h reads the dumps.
+
 #include "compiler_core/probes/tap/tap.h"
 
 #include <algorithm>
@@ -10,7 +13,8 @@
 namespace lockstep::engine {
 namespace {
 
-// Any tool that is made with MlirOptMain, under any name.
+// Whether the program is built on MlirOptMain. It either imports that function, or has "-opt" in
+// its name and contains the names of its options.
 bool IsMlirOpt(const std::string& path) {
   const llvm_probe::ElfFile program(path);
   return std::ranges::any_of(
@@ -32,7 +36,8 @@ void TapMlir(const TapCall& call) {
     if (HasOption(call, option)) return;
   }
   StageWriter writer;
-  // The user's own dumps could not be told from these. The empty trace says that none was taken.
+  // Dumps that the user asked for could not be told from the tap's. The stage file stays empty,
+  // which tells the engine that this compile was not traced.
   if (HasOption(call, "mlir-print-ir") || HasOption(call, "debug") || !writer.active()) return;
 
   const std::vector<std::string> options = {"--mlir-print-ir-before-all",
@@ -48,7 +53,7 @@ void TapMlir(const TapCall& call) {
   PassOn(reader.Finish(), options);
   output.Release();
   if (!status) return;
-  // Such a test expects the verifier to complain.
+  // A test with this option expects the verifier to complain, so invalid IR is not a fault.
   if (!HasOption(call, "verify-diagnostics")) reader.BlameInvalidIr();
   if (status == 0) writer.Running("");
   EndAs(*status, /*signal_as_code=*/false);

@@ -1,3 +1,6 @@
+// In a check with targets, adds -arch=TARGET to a call of nvcc. A call that already chooses an
+// architecture, in its arguments, its options files or nvcc's variables, is left alone.
+
 #include "compiler_core/probes/tap/tap.h"
 
 #include <algorithm>

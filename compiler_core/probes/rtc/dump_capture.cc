@@ -16,7 +16,8 @@ namespace {
 
 std::mutex standard_error;
 
-// hipRTC compiles in a folder with a random name, and every module has that for its own.
+// hipRTC compiles in a folder with a random name, such as comgr-3f2a1c, which ends up in each
+// module's name. This replaces the random part with zeros.
 void MaskTemporaryFolders(std::span<char> text) {
   constexpr std::string_view kPrefix = "/comgr-";
   const std::string_view view(text.data(), text.size());
@@ -34,7 +35,7 @@ DumpCapture::DumpCapture()
     : turn_(standard_error), dumps_(memfd_create("lockstep-dumps", MFD_CLOEXEC)) {
   if (dumps_ < 0) return;
   error_ = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  // Raw, so that the run does not see a file change hands.
+  // Use a raw system call, so that the preloaded library does not see the redirection.
   if (active()) syscall(SYS_dup3, dumps_, STDERR_FILENO, 0);
 }
 
@@ -57,7 +58,8 @@ void DumpCapture::Finish(StageWriter& writer) {
   PassOn(reader.TakeMessages(), {});
 }
 
-// For the Python probe, which takes the records over into the unit's own file.
+// These two let a Python probe capture the dumps of an LLVM in its process. The stages go to
+// `stage_file`, from which the probe copies them into the unit's own trace.
 extern "C" [[gnu::visibility("default")]] DumpCapture* LockstepBeginDumps() {
   const UnseededHeap unseeded;
   return new DumpCapture;

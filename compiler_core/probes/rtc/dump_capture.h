@@ -6,8 +6,9 @@
 
 namespace lockstep::engine {
 
-// Takes over standard error while an LLVM inside this process dumps its IR there. A process has one
-// standard error, so other threads wait for their turn. Use it under an UnseededHeap.
+// Redirects standard error to a file in memory while an LLVM inside this process dumps its IR
+// there. A process has only one standard error, so the constructor waits until no other thread is
+// capturing. Use the class while an UnseededHeap exists.
 class DumpCapture {
  public:
   DumpCapture();
@@ -16,7 +17,8 @@ class DumpCapture {
 
   bool active() const { return error_ >= 0; }
 
-  // Records the passes, gives standard error back, and prints there what was no dump.
+  // Restores standard error, records the dumped passes, and prints the text that was not part of a
+  // dump.
   void Finish(StageWriter& writer);
 
  private:

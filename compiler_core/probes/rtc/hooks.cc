@@ -1,5 +1,9 @@
-// liblockstep_rtc.so: traces NVRTC and hipRTC. The preloaded library loads it when a process first
-// asks for one of their functions.
+// liblockstep_rtc.so traces NVRTC and hipRTC, the compilers that programs call as libraries.
+//
+// The preloaded library loads it when a process first asks for one of their functions: see
+// interception.cc. The wrapper of CreateProgram remembers the source. The wrapper of CompileProgram
+// records each compile as a unit, with the source as its first stage and the generated code as its
+// outputs. In a full trace it also has hipRTC dump its LLVM passes.
 
 #include <dlfcn.h>
 
@@ -53,7 +57,7 @@ struct Source {
 struct State {
   std::mutex mutex;
   std::array<Library, kMostLibraries> libraries;
-  // Of the programs that are not compiled yet.
+  // The sources of the programs that have been created but not compiled yet, by handle.
   std::map<void*, Source> sources;
 };
 
@@ -74,7 +78,7 @@ const Directives& RunDirectives() {
   return *kDirectives;
 }
 
-// File names are often temporary ones, so a program is known by its first kernel.
+// Names a program after its first kernel, since its file name is often a temporary one.
 std::string NameOf(const Source& source) {
   const std::string_view text = source.text;
   const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
@@ -104,7 +108,7 @@ void RecordCode(const Library& library, void* program, StageWriter& writer) {
     const auto get_size = library.Find<int(void*, size_t*)>(getter + "Size");
     const auto get = library.Find<int(void*, char*)>(getter);
     size_t size = 0;
-    // An empty text still has its NUL.
+    // The size of an empty text is 1, for its NUL.
     if (get_size == nullptr || get == nullptr || get_size(program, &size) != 0 || size <= 1)
       continue;
     std::string code(size, '\0');
@@ -113,7 +117,7 @@ void RecordCode(const Library& library, void* program, StageWriter& writer) {
     writer.Output(label, code);
     Record(writer, library.prefix + " to " + label, code);
   }
-  dlerror();  // The program's next look at it must not find ours.
+  dlerror();  // Clear the error of a failed lookup, so that the program does not find it.
 }
 
 int Create(const Library& library, void** program, const char* text, const char* name, int count,
@@ -126,7 +130,8 @@ int Create(const Library& library, void** program, const char* text, const char*
   return result;
 }
 
-// Returns the options of a remedy that is being tried.
+// Starts the unit's trace. Returns the options to add, if a remedy for this compiler is being
+// tried.
 std::vector<std::string> Begin(const Library& library, void* program,
                                std::span<const char* const> options, StageWriter& writer) {
   std::unique_lock lock(Shared().mutex);
@@ -145,7 +150,8 @@ std::vector<std::string> Begin(const Library& library, void* program,
   return addition->arguments;
 }
 
-// NVRTC has no way to show its passes. The user's own dumps could not be told from ours.
+// Whether to have the compiler dump its passes. NVRTC cannot. Dumps that the user asked for could
+// not be told from these, and -fembed-bitcode would put the added options into the output.
 bool TracesPasses(const Library& library, std::span<const char* const> options) {
   return library.prefix == "hiprtc" && RunDirectives().full_trace &&
          std::ranges::none_of(options, [](std::string_view option) {
@@ -184,6 +190,8 @@ int Compile(const Library& library, void* program, int count, Strings options) {
   return result;
 }
 
+// A plain function pointer cannot carry its Library, so each slot has its own pair of wrappers.
+// Returns one of them.
 template <size_t... kSlots>
 void* Wrapper(size_t slot, bool creates, std::index_sequence<kSlots...> /*slots*/) {
   constexpr std::array<CreateFunction*, kMostLibraries> kCreators = {
@@ -196,7 +204,8 @@ void* Wrapper(size_t slot, bool creates, std::index_sequence<kSlots...> /*slots*
 
 }  // namespace
 
-// What to call in place of `real`, which is a compiler's CreateProgram or CompileProgram.
+// Returns the wrapper to call in place of `real`, which is a compiler's CreateProgram or
+// CompileProgram. `name` is the full name of that function.
 extern "C" [[gnu::visibility("default")]] void* LockstepWrapRtc(const char* name, void* real) {
   const UnseededHeap unseeded;
   Dl_info place{};

@@ -1,5 +1,8 @@
-// Sends the calls of NVRTC and hipRTC to liblockstep_rtc.so, whether a program links them or looks
-// them up with dlsym.
+// Redirects calls of NVRTC and hipRTC to the wrappers in liblockstep_rtc.so (hooks.cc). This file
+// is linked into the preloaded library.
+//
+// A program that links against the compiler reaches the hooks at the end of this file. A program
+// that loads it with dlopen, as Python does, would bypass those, so dlsym is replaced as well.
 
 #include <link.h>
 
@@ -23,7 +26,7 @@ LookUp* RealLookUp() {
   return reinterpret_cast<LookUp*>(cache.load(std::memory_order_relaxed));
 }
 
-// Sanitizers look functions up before their own `strcmp` works.
+// Compares by hand, since sanitizers call dlsym before their own `strcmp` works.
 bool IsWatched(const char* name) {
   for (const char* watched : {"nvrtcCreateProgram", "nvrtcCompileProgram", "hiprtcCreateProgram",
                               "hiprtcCompileProgram"}) {
@@ -61,7 +64,8 @@ void* FindIn(const char* path, const char* name) {
   return IsOurs(found) ? nullptr : found;
 }
 
-// What `caller` would find without our own. That may be in a library that only it can see.
+// Returns the function that `caller` would find if this library did not define one. It may lie in a
+// library that is visible only to the caller.
 void* FindFor(void* caller, const char* name) {
   Dl_info place{};
   void* real = dladdr(caller, &place) != 0 ? FindIn(place.dli_fname, name) : nullptr;
@@ -76,7 +80,8 @@ void* LookUpWatched(void* handle, const char* name) {
 template <typename Function>
 Function* Linked(const char* name, void* caller) {
   void* real = FindFor(caller, name);
-  // After a tail call, the caller is not the one that linked it.
+  // After a tail call, the return address is not in the library that linked the compiler. So search
+  // all loaded libraries.
   for (const link_map* loaded = _r_debug.r_map; real == nullptr && loaded != nullptr;
        loaded = loaded->l_next)
     real = FindIn(loaded->l_name, name);
@@ -85,7 +90,9 @@ Function* Linked(const char* name, void* caller) {
 
 }  // namespace
 
-// dlsym goes by its return address, so it has to be reached by a jump.
+// Returns the function that is to serve a call of dlsym. The real dlsym decides what RTLD_NEXT and
+// RTLD_DEFAULT mean by its return address. So the replacement is written in assembly: it calls this
+// function, and then jumps to the result with the caller's return address intact.
 extern "C" [[gnu::used]] LookUp* LockstepChooseLookUp(void* handle, const char* name) {
   return handle != RTLD_NEXT && IsWatched(name) ? LookUpWatched : RealLookUp();
 }

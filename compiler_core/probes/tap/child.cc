@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kPipeSize = 1 << 20;
 
-// Empty at the end.
+// Reads from the pipe. Returns "" at its end.
 std::string_view ReadSome(int pipe, std::vector<char>& buffer) {
   ssize_t count = 0;
   while ((count = read(pipe, buffer.data(), buffer.size())) < 0 && errno == EINTR) {
@@ -27,12 +27,12 @@ std::string_view ReadSome(int pipe, std::vector<char>& buffer) {
 }  // namespace
 
 pid_t StartCompiler(const TapCall& call, const std::vector<std::string>& arguments, int error) {
-  // While SIGCHLD is ignored, there is no status to wait for.
+  // If the tap inherited an ignored SIGCHLD, waitpid would get no status.
   static const auto inherited = signal(SIGCHLD, SIG_DFL);
   const pid_t child = fork();
   if (child != 0) return child;
   signal(SIGCHLD, inherited);
-  // Whoever ends this process means to end the compiler.
+  // Whoever kills the tap means to kill the compiler.
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   dup2(error, STDERR_FILENO);
   call.Execute(arguments);

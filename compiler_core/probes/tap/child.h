@@ -1,6 +1,7 @@
 #pragma once
 
-// For a tap that runs its compiler as a child, to read the dumps on its standard error.
+// Helpers for a tap that runs the compiler as a child, to read the dumps on its standard error. To
+// its caller the tap must look like the compiler, with the same messages and the same exit status.
 
 #include <sys/types.h>
 
@@ -14,21 +15,25 @@
 
 namespace lockstep::engine {
 
-// `error` becomes its standard error. Negative if there can be no child.
+// Starts the compiler with the descriptor `error` as its standard error. Returns its process id, or
+// a negative number if fork fails.
 pid_t StartCompiler(const TapCall& call, const std::vector<std::string>& arguments, int error);
 
 // Returns the wait status.
 int WaitFor(pid_t child);
 
-// Hands its standard error to `read`, piece by piece. Returns its wait status, or nothing if it
-// could not start, or was stopped because `read` returned false.
+// Runs the compiler, and passes its standard error to `read` piece by piece. Returns its wait
+// status. Returns nothing if it could not start, or if it was stopped because `read` returned
+// false.
 std::optional<int> RunReadingErrors(const TapCall& call, const std::vector<std::string>& arguments,
                                     const std::function<bool(std::string_view)>& read);
 
-// Prints the compiler's own messages. A crash report lists the arguments; `options` are taken out.
+// Prints the compiler's own messages. A crash report lists the compiler's arguments, so the
+// `options` that the tap added are removed from it.
 void PassOn(std::string messages, const std::vector<std::string>& options);
 
-// Ends this process as the compiler ended.
+// Ends this process with the wait status `status`. If that is a signal, the process dies of the
+// same signal, or with `signal_as_code` exits with 128 plus its number.
 [[noreturn]] void EndAs(int status, bool signal_as_code);
 
 }  // namespace lockstep::engine

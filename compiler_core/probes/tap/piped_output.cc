@@ -23,7 +23,8 @@ void Copy(int from, int to) {
   }
 }
 
-// The run hashes a file before it is deleted.
+// Writes the content to a temporary file and deletes that again. The preloaded library digests and
+// saves a file as it is deleted.
 void ShowToRun(int content, const char* temporary_folder) {
   std::string folder = std::string(temporary_folder) + "/lockstep-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return;

@@ -2,15 +2,18 @@
 
 namespace lockstep::engine {
 
-// If standard output is a pipe, as to FileCheck, this holds back what children write there, so that
-// it can count as the compiler's result.
+// Makes a compiler's piped output visible to the check.
+//
+// The trace only sees files, so a result that goes into a pipe, as to FileCheck, would not be
+// compared. If standard output is a pipe, the constructor redirects it to a file in memory.
 class PipedOutput {
  public:
   PipedOutput();
   PipedOutput(const PipedOutput&) = delete;
   PipedOutput& operator=(const PipedOutput&) = delete;
 
-  // Shows it to the run, and sends it on its way.
+  // Restores standard output. Writes the collected bytes to a temporary file, where the trace sees
+  // them, and then to the pipe.
   void Release();
 
  private:

@@ -4,7 +4,8 @@
 
 namespace lockstep::engine {
 
-// What goes into a pipe is not seen, so a tap may write it to a passing file of this name as well.
+// The name of the temporary file to which a tap copies a compiler's piped output, so that the
+// engine can compare it. See piped_output.h.
 inline constexpr std::string_view kPipedResult = "/lockstep-piped-result";
 
 }  // namespace lockstep::engine

@@ -1,7 +1,14 @@
 #pragma once
 
-// The tap stands in for a known compiler inside a run. It starts with the compiler's arguments,
-// switches tracing on or caches off, and then becomes the compiler or ends as the compiler did.
+// The tap is a small program, lockstep-tap, that runs in place of a known compiler inside a run.
+//
+// The preloaded library starts it instead of any program that a probe.toml lists, with the
+// compiler's own arguments. The tap offers the call to each probe's tap function. That function may
+// add options, switch tracing on or switch a cache off. It then either executes the compiler, or
+// runs it as a child (child.h) and exits as the compiler did. If no function takes the call, the
+// tap executes the compiler as it was called.
+//
+// Tracing must not change the compiler's outputs, messages or exit status.
 
 #include <string>
 #include <vector>
@@ -11,7 +18,7 @@
 namespace lockstep::engine {
 
 struct TapCall {
-  // The program that was asked for, as it was named, and with links resolved.
+  // The path of the program as the caller gave it, and the same with its links resolved.
   std::string program;
   std::string resolved;
   // With argument 0, as the caller gave it.
@@ -22,19 +29,22 @@ struct TapCall {
   std::string runtime_folder;
   Directives directives;
 
-  // Replaces this process with `program`, under these arguments and the present environment.
-  // A forked child may call it too: what the compiler does still counts as this process's.
+  // Replaces this process with `program`, with these arguments and the present environment. A
+  // forked child may call this too. The trace then still attributes what the compiler does to the
+  // tap's process.
   [[noreturn]] void Execute(const std::vector<std::string>& with_arguments) const;
 };
 
-// Returns only if it leaves the call as it is.
+// A probe's tap function. It returns only if it does not handle the call.
 using Tap = void (*)(const TapCall& call);
 
-// A probe's tap.cc has `const bool kIsRegistered = RegisterTap(...)`. They are tried in any order.
+// A probe's tap.cc registers its function with `const bool kIsRegistered = RegisterTap(...)`. The
+// functions are tried in no particular order.
 bool RegisterTap(Tap tap) noexcept;
 void TryRegisteredTaps(const TapCall& call);
 
-// Comes last, since it has to read a program to know it.
+// The tap function of the LLVM probe. It is tried last, since it has to read the program's file to
+// recognise it.
 void TapLlvm(TapCall call);
 
 }  // namespace lockstep::engine

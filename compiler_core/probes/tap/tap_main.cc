@@ -1,4 +1,8 @@
-// lockstep-tap: see tap.h. Called as `lockstep-tap PROGRAM ARGUMENT0...`, it just starts a program.
+// The main program of lockstep-tap: see tap.h.
+//
+// It has a second use. Without wire::kTapVariable, `lockstep-tap PROGRAM ARGUMENT0...` just
+// executes PROGRAM. The runner starts every command in this way, so that the first program too goes
+// through the preloaded library's exec hooks.
 
 #include <unistd.h>
 
@@ -12,7 +16,8 @@
 namespace lockstep::engine {
 namespace {
 
-// Keeps a driver that starts itself again from being amended twice.
+// Set once a remedy's arguments have been added, so that a driver that executes itself again does
+// not get them twice.
 constexpr char kAmendedVariable[] = "LOCKSTEP_AMENDED";
 
 // Adds the arguments of the remedy that is being tried, if they are meant for this program.

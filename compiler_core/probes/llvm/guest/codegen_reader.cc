@@ -50,7 +50,8 @@ void CodegenReader::StartDump(std::string_view banner) {
   dump_ = {.kind = is_machine ? Kind::kBeforeMachinePass : of_ir, .pass = std::string(pass)};
 }
 
-// Nothing marks the end of a dump, and a module with a message stuck to it would seem broken.
+// Nothing marks the end of a dump, so each line is checked. A module with an error message appended
+// to it would look invalid.
 bool CodegenReader::BelongsToDump(std::string_view line) {
   Dump& dump = *dump_;
   if (dump.kind == Kind::kBeforeMachinePass) return !line.starts_with("# End machine code ");
@@ -84,13 +85,13 @@ void CodegenReader::ReadMessage(std::string_view text) {
   } else if (machine_fault_.complaint.empty() && Consume(text, "*** Bad machine code: ")) {
     machine_fault_.complaint = text.substr(0, text.rfind(" ***"));
   } else if (Consume(text, "- function:    ")) {
-    // Other functions often break a rule and get away with it.
+    // Only heed a report on the function that failed. Others often break a rule without harm.
     is_machine_fault_here_ = text == function_;
   }
 }
 
 std::optional<BreakingPass> CodegenReader::BlameIrPass(const Verifier& verify) const {
-  // From the end, since what a later pass mended did not cause the failure.
+  // Search from the end, since invalid IR that a later pass repaired did not cause the failure.
   std::optional<std::string> complaint;
   for (size_t next = versions_.size(); next > 0; --next) {
     const std::string& module = versions_[next - 1].module;

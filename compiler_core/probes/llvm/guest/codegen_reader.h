@@ -1,5 +1,13 @@
 #pragma once
 
+// Finds the pass of LLVM's code generator that made one function invalid.
+//
+// The code generator has no -verify-each. So the compiler dumps the module before and after each
+// pass on that function, and the reader keeps each distinct version with the passes that changed
+// it. Finish verifies the versions from the last one backwards, until it meets a valid one. The
+// pass that made the next version is to blame. For machine code, the reader takes the pass from the
+// report of -verify-machineinstrs.
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -19,8 +27,7 @@ struct BreakingPass {
   std::string complaint;
 };
 
-// The code generator has no -verify-each. This finds the pass that broke one function from its
-// dumps before and after each pass, and from what -verify-machineinstrs prints.
+// Reads the compiler's standard error.
 class CodegenReader {
  public:
   // Returns the complaint about a module's text, or nothing if it is valid.
@@ -30,7 +37,7 @@ class CodegenReader {
 
   // `line` ends in its newline.
   void ReadLine(std::string_view line);
-  // After the last line. Nothing unless the dumps leave just one pass to blame.
+  // Call this after the last line. Returns nothing unless exactly one pass can be blamed.
   std::optional<BreakingPass> Finish(const Verifier& verify);
 
  private:
@@ -41,7 +48,8 @@ class CodegenReader {
     std::string text;
     bool is_in_function = false;
   };
-  // Passes on regions and on the module dump only a part, so a version can have several authors.
+  // One state of the whole module, and the passes that led to it from the previous one. Passes on
+  // regions and on the module dump only a part of the IR, so there can be several such passes.
   struct Version {
     std::string module;
     std::set<std::string> authors;
@@ -58,7 +66,7 @@ class CodegenReader {
   std::string last_before_;
   std::set<std::string> authors_;
   std::vector<Version> versions_;
-  // By pass, from the last time that it ran.
+  // For each machine pass, its input the last time that it ran.
   std::map<std::string, std::string> machine_inputs_;
   BreakingPass machine_fault_;
   bool is_machine_fault_here_ = false;

@@ -14,8 +14,8 @@ namespace lockstep::engine::llvm_probe {
 namespace {
 
 constexpr size_t kDeepestResponseFile = 8;
-// Up to this size of input, opt dumps the whole module each time: that alone shows metadata,
-// globals, and all of a function after a loop pass.
+// Up to this size of input, opt dumps the whole module after each pass. Only such a dump shows
+// metadata, globals, and the whole function after a loop pass.
 constexpr off_t kSmallInput = 8 << 10;
 
 using Names = std::initializer_list<std::string_view>;
@@ -57,10 +57,11 @@ std::vector<std::string> SplitResponseFile(std::string_view text) {
   return words;
 }
 
-// `outer` holds the response files that `word` lies inside.
+// Appends `word` to `words`, or the content of the response file if `word` is "@FILE". `outer`
+// holds the response files that are being expanded, to stop cycles.
 void Expand(const std::string& word, std::vector<std::string>& outer,
             std::vector<std::string>& words) {
-  // Reading a pipe would take its content from the compiler.
+  // Only plain files are expanded. Reading a pipe would take its content away from the compiler.
   if (!word.starts_with('@') || outer.size() == kDeepestResponseFile ||
       std::ranges::find(outer, word) != outer.end() || !IsPlainFile(word.substr(1))) {
     words.push_back(word);
@@ -165,8 +166,8 @@ std::vector<std::string> CommandLine::DumpOptions() const {
                         : "-print-before=pre-isel-intrinsic-lowering,lower-emutls"};
   }
   std::vector<std::string> options = {"-fdebug-pass-manager"};
-  // With a filter that no pass matches, -print-changed prints the IR at the start and no more.
-  // LLVM 14 does not, but there one of these module passes comes first.
+  // With a filter that no pass matches, -print-changed prints only the IR at the start. In LLVM 14
+  // it does not, so also print before the two module passes of which one comes first there.
   for (const char* option :
        {"-print-after-all", "-debug-pass=Executions", "-print-changed", "-filter-passes=none",
         "-print-before=annotation2metadata,always-inline"}) {
@@ -183,13 +184,15 @@ std::vector<std::string> CommandLine::OptOptions() const {
   const auto status = input != operands.end() ? Status(*input) : std::nullopt;
   if (status && status->st_size <= kSmallInput) {
     options.emplace_back("-print-module-scope");
-    // Dumps heed this from LLVM 22 on, but so does printed output.
+    // From LLVM 22 on, this option makes dumps show use-list order. It would also change textual
+    // output, so it is left out with -S.
     if (compiler_.version >= 22 && !Has("S") && !HasPrefix("preserve-ll-uselistorder")) {
       options.emplace_back("-preserve-ll-uselistorder");
     }
   }
-  // LLVM 14 prints no IR at the start, but runs the verifier first. The legacy manager does
-  // neither.
+  // Get a dump of the IR at the start. LLVM 14 prints none, but runs the verifier first, so a dump
+  // before that pass will do. The legacy pass manager does neither, and needs a dump before every
+  // pass.
   const bool may_be_legacy =
       !HasPrefix("passes") && !Has("p") && !HasPrefix("p=") && !HasPrefix("O");
   const bool verifies = !Has("disable-verify") || compiler_.version >= 17;

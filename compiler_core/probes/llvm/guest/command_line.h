@@ -9,8 +9,9 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Answers questions about a call of opt, llc or clang, seeing through response files. It knows few
-// of their options, so each answer errs on the side that leaves the compile as it is.
+// Answers questions about a call of opt, llc or clang, with response files expanded. The class
+// knows only a few of their options, so in doubt each answer is the one that leaves the compile
+// unchanged.
 class CommandLine {
  public:
   // `arguments` begins with argument 0.
@@ -29,7 +30,8 @@ class CommandLine {
 
   // False if the user has asked for dumps already, or if more arguments would reach the output.
   bool AllowsDumps() const;
-  // Whether it can be stopped and run again: it reads and writes plain files, and no input.
+  // Whether the compile can be stopped and run again. That needs plain files for input and output,
+  // no streams, and an output that does not overwrite an input.
   bool IsRepeatable() const;
   // The options that make it dump its IR at the start and after each pass.
   std::vector<std::string> DumpOptions() const;

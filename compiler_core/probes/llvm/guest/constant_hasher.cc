@@ -13,7 +13,8 @@ namespace {
 using llvm::dyn_cast;
 using llvm::isa;
 
-// `compute` may add to `cache`.
+// Returns the cached hash for `key`, or computes it. `compute` may itself add to `cache`, so no
+// iterator is held across the call.
 template <typename Cache, typename Key, typename Compute>
 uint64_t Cached(Cache& cache, Key key, Compute compute) {
   if (const auto found = cache.find(key); found != cache.end()) return found->second;
@@ -66,7 +67,7 @@ uint64_t ConstantHasher::Hash(llvm::AttributeSet attributes) {
   Digest digest;
   for (const llvm::Attribute attribute : attributes) {
     digest.Add(Cached(lasting_, attribute.getRawPointer(), [&] {
-      // The text of a type without a name holds its address.
+      // Avoid the attribute's text here, since LLVM prints a type without a name as its address.
       return attribute.isTypeAttribute() && attribute.getValueAsType() != nullptr
                  ? HashWords(attribute.getKindAsEnum(), Hash(attribute.getValueAsType()))
                  : HashBytes(attribute.getAsString());

@@ -19,7 +19,9 @@ namespace lockstep::engine::llvm_probe {
 
 void AddInteger(const llvm::APInt& value, Digest& digest);
 
-// Hashes by content what functions share: types, attributes, constants and references to globals.
+// Hashes the objects that functions share by their content: types, attributes, constants and
+// references to globals. A global is hashed by its name and type. The hashes are cached by address,
+// so the caches must be cleared whenever a pass may have made them stale.
 class ConstantHasher {
  public:
   uint64_t Hash(const llvm::Type* type) {
@@ -39,12 +41,12 @@ class ConstantHasher {
   // The name of a global, or "@N" for the Nth that has none.
   std::string NameOf(const llvm::GlobalValue& global);
 
-  // Call after any pass: it may have freed a constant or renamed a global.
+  // Call this after any pass, which may have freed a constant or renamed a global.
   void ForgetConstants() {
     constants_.Clear();
     constant_hashes_.clear();
   }
-  // Call after a module pass: it may have renamed a type or removed a global.
+  // Call this after a module pass, which may have renamed a type or removed a global.
   void ForgetAll();
 
  private:
@@ -52,7 +54,7 @@ class ConstantHasher {
   uint64_t Compute(const llvm::Type* type);
   uint64_t Compute(const llvm::Constant& constant);
 
-  // What the context never frees: types, attribute lists, numbers.
+  // The hashes of objects that the LLVMContext never frees: types, attributes and numbers.
   llvm::DenseMap<const void*, uint64_t> lasting_;
   Numbering constants_;
   std::vector<uint64_t> constant_hashes_;

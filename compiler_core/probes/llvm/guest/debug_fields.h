@@ -5,8 +5,8 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Adds all of a metadata node that is not an operand: its kind, and the numbers and flags that
-// debug information keeps in fields.
+// Adds everything in a metadata node except its operands to the digest: its kind, and the numbers
+// and flags that debug information keeps in fields, such as line numbers.
 void AddFields(const llvm::MDNode& node, Digest& digest);
 
 }  // namespace lockstep::engine::llvm_probe

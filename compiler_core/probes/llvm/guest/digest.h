@@ -1,5 +1,8 @@
 #pragma once
 
+// The hash functions of the LLVM probe, on top of xxh3. Digest and HashWords set the low bit of
+// their result, so that it is never zero.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -26,7 +29,7 @@ class Digest {
   }
   void AddText(std::string_view text) { Add(HashBytes(text)); }
 
-  // Never zero, which stands for a subject that is gone.
+  // Never returns zero, which stands for a subject that was deleted.
   uint64_t Finish() {
     Fold();
     return words_[0] | 1;
@@ -35,7 +38,8 @@ class Digest {
  private:
   void Fold();
 
-  // The first word stands for all that was folded before.
+  // A buffer that is hashed whenever it is full. The first word holds the hash of all earlier
+  // words.
   std::array<uint64_t, 128> words_;
   uint32_t size_ = 1;
 };
@@ -46,12 +50,14 @@ uint64_t HashWords(Words... words) {
   return HashBytes({reinterpret_cast<const char*>(all.data()), sizeof all}) | 1;
 }
 
-// The digests of a subject from its shape and from what only the exact digest covers.
+// Makes a subject's digests from the hash of its shape, and the hash of the details that only the
+// exact digest covers.
 inline SubjectDigests Combine(uint64_t shape, uint64_t detail) {
   return {.exact = HashWords(shape, detail), .shape = shape};
 }
 
-// The digests of a subject of which only a piece was seen since `before`.
+// Returns new digests for a subject of which only one piece was hashed after a pass. They are
+// chained to `before`, so that a difference in the rest of the subject is not lost.
 inline SubjectDigests Extend(SubjectDigests before, SubjectDigests piece) {
   return {.exact = HashWords(before.exact, piece.exact),
           .shape = HashWords(before.shape, piece.shape)};

@@ -85,7 +85,8 @@ void DumpReader::ReadLine(std::string_view line) {
   }
 }
 
-// Handles the lines with which pass managers tell what they do.
+// Handles a line in which a pass manager announces a pass or a dump. Returns false for any other
+// line.
 bool DumpReader::ReadNotice(std::string_view line) {
   std::string_view text = Unindented(line);
   if (Consume(text, "Running pass: ")) {
@@ -124,7 +125,7 @@ bool DumpReader::ReadBanner(std::string_view line) {
 
   state_ = State::kDump;
   title_ = Consume(title, "After ") ? title : "";
-  // Some legacy printers go on in the banner's line.
+  // Some legacy printers continue on the banner's line.
   const std::string_view rest = line.substr(end + 4);
   if (rest.starts_with(" (function: ")) {
     function_ = Between(rest, " (function: ", ")");

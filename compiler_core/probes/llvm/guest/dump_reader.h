@@ -11,8 +11,22 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Reads the standard error of a compiler that was given CommandLine::DumpOptions. What those
-// options caused goes into the trace, and the rest is handed back.
+// Turns the IR dumps of an LLVM compiler into a trace.
+//
+// With CommandLine::DumpOptions, the compiler's standard error mixes three things: notices of the
+// pass managers, dumps, and the compiler's own messages.
+//
+//     Running pass: SROAPass on sum (9 instructions)
+//     ; *** IR Dump After SROAPass on sum ***
+//     define i32 @sum(i32 %n) {
+//       ...
+//     }
+//     a.c:2:1: warning: unused variable
+//
+// The reader is a state machine over lines. Notices say which pass is running, and so which one to
+// blame for a crash. Most dumps have no end mark, so a dump ends at the first line that cannot be
+// IR. It is then split into functions (dump_text.h) and recorded (dump_recorder.h). All other lines
+// are handed back unchanged, so that the user sees what the compiler would have printed.
 class DumpReader {
  public:
   explicit DumpReader(StageWriter& writer);
@@ -21,14 +35,14 @@ class DumpReader {
   void Read(std::string_view bytes);
   void Finish();
 
-  // What the compiler had to say itself, since the last call.
+  // Returns the compiler's own messages since the last call.
   std::string TakeMessages();
 
  private:
   enum class State : uint8_t {
     kMessages,
-    kSchedule,      // The legacy manager's list of passes: first those outside any manager,
-    kScheduleTree,  // then the indented rest.
+    kSchedule,      // In the legacy manager's list of passes, before its indented part.
+    kScheduleTree,  // In the indented part of that list.
     kDump,
     kFunction,
     kMachineCode,

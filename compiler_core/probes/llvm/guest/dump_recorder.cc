@@ -48,7 +48,8 @@ void DumpRecorder::RecordFunction(std::string_view pass, int depth, const Dump::
   Record(pass, depth, function.name, digests, function.text);
 }
 
-// Writes a stage, or without `pass` a part if the subject changed.
+// Writes a stage record. If `pass` is empty, writes a part record instead, and only if the subject
+// changed.
 void DumpRecorder::Record(std::string_view pass, int depth, const std::string& name,
                           SubjectDigests digests, std::string_view text) {
   const bool changed = std::exchange(subjects_[name].digests, digests) != digests;

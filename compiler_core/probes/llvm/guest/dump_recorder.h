@@ -10,14 +10,16 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Turns dumps into the records of a trace.
+// Turns parsed dumps into the records of a trace. It remembers each subject's digests, and so can
+// tell which other subjects a pass changed or deleted, apart from the one that it ran on.
 class DumpRecorder {
  public:
   explicit DumpRecorder(StageWriter& writer) : writer_(writer) {}
 
-  // IR from before a pass. What it shows for the first time is the front end's work.
+  // Records a dump from before a pass. IR that has not been seen yet is attributed to the front
+  // end.
   void Before(const Dump& dump);
-  // IR from after a pass that ran on `subject`.
+  // Records a dump from after a pass that ran on `subject`.
   void After(std::string_view pass, const std::string& subject, int depth, const Dump& dump);
 
   bool Knows(std::string_view subject) const { return subjects_.contains(subject); }

@@ -19,7 +19,8 @@ namespace {
 // Set for the child of a driver that would have compiled in its own process.
 constexpr char kInProcessVariable[] = "LOCKSTEP_LLVM_IN_PROCESS";
 
-// Shared by all processes of a run. If its file cannot be had, it counts as spent.
+// The budget for dumps, shared by all processes of a run. If its file cannot be mapped, it counts
+// as spent.
 class Budget {
  public:
   explicit Budget(const std::string& run_folder) {
@@ -70,9 +71,10 @@ std::optional<int> Trace(const TapCall& call, const CommandLine& command, Budget
   return status;
 }
 
-// Options given to the driver would reach the output, in a recorded command line or in the id of a
-// HIP unit. So it is made to start a child for each compilation, and the tap adds them there.
-// Asking for statistics on each job has that effect, and needs no argument.
+// Runs clang's driver. Options that were added to the driver would reach the output, in a recorded
+// command line or in the id of a HIP unit. So the driver is made to start a `clang -cc1` child for
+// each compile, and the tap adds the options there. Asking for statistics on each job has that
+// effect, and takes only a variable.
 [[noreturn]] void RunDriver(const TapCall& call, const CommandLine& command, bool full) {
   unsetenv(kInProcessVariable);
   if (command.ReportsProcesses() || getenv("CC_PRINT_PROC_STAT") != nullptr) {
@@ -80,7 +82,7 @@ std::optional<int> Trace(const TapCall& call, const CommandLine& command, Budget
   }
   const bool in_process = command.CompilesInProcess();
   if (in_process && command.IsVerbose() && !full) {
-    // What -v prints would change.
+    // Starting a child would change what -v prints, so leave an empty trace instead.
     StageWriter().Discard();
     call.Execute(call.arguments);
   }

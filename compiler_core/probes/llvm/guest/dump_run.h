@@ -1,5 +1,11 @@
 #pragma once
 
+// Traces a compiler that cannot load the plugin, by making it print its IR after each pass.
+//
+// Dumps are slow, so all compiles of a run share a budget of bytes. The compile that exhausts it is
+// stopped and run again without dumps. For that reason, only a compile that can safely run twice is
+// traced. A full trace has no budget, and so lifts both limits.
+
 #include <cstdint>
 
 #include "compiler_core/probes/llvm/guest/command_line.h"
@@ -8,12 +14,12 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// The run's budget for dumps is kept in this file of its folder, as a count of bytes spent.
+// This file in the run's folder holds the number of bytes spent, as a uint64_t.
 inline constexpr char kDumpBudgetFile[] = "llvm-dump-bytes";
 inline constexpr uint64_t kDumpBudget = 8 << 20;
 
-// Runs the compiler with IR dumps, writes its trace, and ends as the compiler did. A compilation
-// that cannot be traced, or not within the budget, runs as it is and leaves an empty trace.
+// Runs the compiler with IR dumps, writes its trace, and exits as the compiler did. A compile that
+// cannot be traced, or not within the budget, runs unchanged and leaves an empty trace.
 [[noreturn]] void RunWithDumps(const TapCall& call, const Compiler& compiler,
                                const CommandLine& command);
 

@@ -61,6 +61,7 @@ std::string FunctionName(std::string_view line) {
   return name;
 }
 
+// Replaces each distinct token with the number of its first appearance.
 class Ordinals {
  public:
   void Append(std::string_view token, std::string& to) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Splits printed IR into subjects and digests them.
+// Splits printed IR into subjects, and digests their text.
 
 #include <optional>
 #include <string>
@@ -24,16 +24,18 @@ struct Dump {
   std::vector<Function> functions;
   // Whether the one function is machine code.
   bool machine_code = false;
-  // If a whole module was printed: all but its functions, and one line for each of those.
+  // If a whole module was printed: its text, with each function reduced to one line.
   std::optional<std::string> module;
-  // If neither was: some blocks of a function, such as a loop.
+  // If neither a module nor a function was printed: some blocks of a function, such as a loop.
   std::string blocks;
 };
 
 Dump SplitDump(std::string_view text);
 
-// Numbers that count through the module (of metadata, attribute groups and temporary labels) and
-// addresses are replaced by the order in which `text` first has them.
+// Digests the text of one subject. Metadata (!7), attribute groups (#1) and temporary labels
+// (.Ltmp3) are numbered across the whole module, so a change in one function would show in all
+// later ones. These numbers, and printed addresses, are therefore renumbered in the order of their
+// first use in `text`. The shape digest also renumbers local names, and leaves out use-list order.
 SubjectDigests DigestText(std::string_view text, bool machine_code = false);
 
 }  // namespace lockstep::engine::llvm_probe

@@ -81,7 +81,8 @@ std::vector<std::string_view> ElfFile::Imports() const {
   return names;
 }
 
-// Looks the name up as the loader does: libLLVM has too many symbols to scan for each.
+// Looks the name up in the GNU hash table, as the dynamic loader does. libLLVM has too many symbols
+// to scan them for each name.
 bool ElfFile::Exports(std::string_view name) const {
   const auto table = ArrayOf<uint32_t>(Section(".gnu.hash"));
   if (table.size() < 4 || table[0] == 0) return false;

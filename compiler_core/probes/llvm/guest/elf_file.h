@@ -9,7 +9,8 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// A mapped 64-bit ELF file, read through its sections. Anything else reads as empty.
+// A memory-mapped 64-bit ELF file, read through its section headers. Any other file behaves as one
+// without sections. The tap cannot use LLVM's reader, since guest code depends on libc alone.
 class ElfFile {
  public:
   explicit ElfFile(const std::string& path);

@@ -1,5 +1,17 @@
 #pragma once
 
+// Hashes LLVM IR in memory, which is much faster than printing it.
+//
+// The hasher walks a function and adds each instruction's opcode, flags, type and operands to a
+// digest. No address may enter it. So arguments, blocks and instructions are identified by their
+// position in the function (numbering.h), globals by name, and constants, types and metadata by
+// content (constant_hasher.h, metadata_hasher.h). That gives the shape digest. The exact digest
+// adds the names of local values and the order of use-lists.
+//
+// Two things must hold, and ir_hasher_test.cc checks both. The digests change whenever the printed
+// IR does. And a digest depends on its subject's content alone: not on addresses, on other
+// functions, or on what was hashed before.
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,8 +28,7 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Digests the subjects of one module. A digest depends on its subject's content alone: not on
-// addresses, on other functions, or on what was hashed before.
+// Digests the subjects of one module.
 class IrHasher {
  public:
   SubjectDigests HashFunction(const llvm::Function& function);
@@ -26,7 +37,7 @@ class IrHasher {
   SubjectDigests HashModule(const llvm::Module& module,
                             llvm::function_ref<void(const llvm::Function&, SubjectDigests)> visit);
 
-  // All of one global but a function's body.
+  // Hashes one global, without the body if it is a function.
   uint64_t HashGlobal(const llvm::GlobalValue& global);
 
   std::string NameOf(const llvm::GlobalValue& global) { return constants_.NameOf(global); }
@@ -49,7 +60,8 @@ class IrHasher {
   MetadataHasher metadata_{constants_, locals_};
 };
 
-// The name of a synchronisation scope, whose number depends on which scopes came before it.
+// Hashes a synchronisation scope by its name, since its number depends on which scopes were
+// registered before it.
 uint64_t HashSyncScope(const llvm::LLVMContext& context, llvm::SyncScope::ID scope);
 
 }  // namespace lockstep::engine::llvm_probe

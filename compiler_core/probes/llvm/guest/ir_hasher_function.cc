@@ -12,7 +12,8 @@ using llvm::dyn_cast;
 using llvm::Instruction;
 
 // Each kind of instruction packs its small fields into one protected word: alignment, volatile,
-// atomic ordering, predicate, calling convention, tail call kind. Taking the word misses none.
+// atomic ordering, predicate, calling convention and tail call kind. Hashing that word covers them
+// all. This subclass exists only to get access to it.
 struct PackedFields : llvm::Value {
   static uint64_t Of(const llvm::Value& value) {
     return (value.*&PackedFields::getSubclassDataFromValue)();
@@ -30,7 +31,7 @@ SubjectDigests IrHasher::HashFunction(const llvm::Function& function) {
   constants_.ForgetConstants();
   metadata_.BeginFunction(function);
   locals_.Clear();
-  // Asking a declaration for its arguments would create them.
+  // Asking a declaration for its arguments would allocate them, and so change the compiler's heap.
   if (!function.empty()) {
     for (const llvm::Argument& argument : function.args()) locals_.Add(&argument);
   }
@@ -65,7 +66,7 @@ void IrHasher::AddInstruction(const Instruction& instruction, Digest& digest) {
   if (has_records) AddDebugRecords(instruction, digest);
 }
 
-// What is neither an operand nor in the packed word.
+// Adds the fields of an instruction that are neither operands nor in the packed word.
 void IrHasher::AddOpcodeFields(const Instruction& instruction, Digest& digest) {
   switch (instruction.getOpcode()) {
     case Instruction::Alloca:
@@ -152,6 +153,7 @@ uint64_t IrHasher::HashOperand(const llvm::Value* value) {
   return 0;
 }
 
+// Hashes what only the exact digest covers: the names of local values, and their use-list order.
 uint64_t IrHasher::HashNamesAndUses() const {
   Digest digest;
   for (uint32_t number = 1; number <= locals_.size(); ++number) {

@@ -51,7 +51,8 @@ SubjectDigests IrHasher::HashModule(
   }
   for (const llvm::MDNode* node : frontier) shape.Add(metadata_.Reference(node));
   metadata_.Finish(shape);
-  // The identifier reaches only a comment in printed IR.
+  // The module's identifier only appears in a comment of printed IR, so it is left out of the
+  // shape.
   return Combine(shape.Finish(),
                  HashWords(HashBytes(module.getModuleIdentifier()), HashUses(global_uses_)));
 }

@@ -49,7 +49,8 @@ class NodeList {
     }
   }
 
-  // Stops at nodes outside `function`, if there is one.
+  // Prints the nodes and all that they refer to. If `function` is not null, does not follow nodes
+  // that describe something outside it.
   void Print(const llvm::Function* function, llvm::ModuleSlotTracker& slots,
              llvm::raw_ostream& out) {
     // NOLINTNEXTLINE(modernize-loop-convert): the list grows.

@@ -1,8 +1,8 @@
 #pragma once
 
-// The text of a subject, for a person to compare between runs. Beside what LLVM prints, it shows
-// what a digest covers and LLVM leaves out or prints elsewhere: use-list order, the attributes of
-// calls, and metadata.
+// Prints a subject for a person to compare between two runs. Two texts should differ whenever the
+// digests do. So these functions add what a digest covers and LLVM's printer leaves out or prints
+// elsewhere: use-list order, the attributes of calls, and metadata.
 
 #include <string>
 

@@ -1,6 +1,9 @@
-// The legacy pass manager has no callbacks. So once it has scheduled its passes, a watcher that
-// needs and changes nothing goes into each gap. Passes added the usual way would alter the schedule
-// and show in the user's own dumps.
+// Observes the legacy pass manager, which runs code generation and has no callbacks.
+//
+// Once the manager has scheduled its passes, this code edits its internal lists, and inserts a
+// watcher pass into each gap between two passes. A watcher needs no analysis and changes nothing.
+// When it runs, it tells the recorder which pass has ended and which comes next. Adding the
+// watchers in the usual way would alter the schedule, and they would show in the user's own dumps.
 
 #include <string>
 #include <utility>
@@ -90,6 +93,7 @@ struct Schedule : llvm::PMDataManager {
   static auto& Of(llvm::PMDataManager& manager) { return manager.*&Schedule::PassVector; }
 };
 
+// Inserts the watchers into a pass manager and into the managers nested in it.
 class Weaver {
  public:
   explicit Weaver(Recorder& recorder) : recorder_(recorder) {}
@@ -112,7 +116,7 @@ class Weaver {
 
       llvm::PMDataManager* inner = pass->getAsPMDataManager();
       if (inner != nullptr && inner->getPassManagerType() == llvm::PMT_RegionPassManager) {
-        // Regions are many, so their passes make one stage for the function.
+        // A function has many regions, so all passes on them are recorded as one stage.
         ended = Name(*Schedule::Of(*inner).front());
       } else if (inner != nullptr) {
         Weave(*inner, depth + 1);
@@ -132,6 +136,7 @@ class Weaver {
 
   static bool IsPrinter(const llvm::Pass* pass) { return IsLegacyPrinter(Name(*pass)); }
 
+  // Whether `pass` writes the output, judging by the passes that follow it.
   static bool Emits(const llvm::Pass& pass, llvm::ArrayRef<llvm::Pass*> later) {
     const auto* const next = llvm::find_if_not(later, IsPrinter);
     if (next == later.end()) return false;
@@ -151,7 +156,8 @@ class Weaver {
   std::string emitter_;
 };
 
-// Added last, to learn from it which manager holds the pipeline.
+// A pass that does nothing. It is added last, and its resolver then leads to the manager that holds
+// the pipeline.
 struct Anchor : llvm::ModulePass {
   Anchor() : ModulePass(watcher_id) {}
   llvm::StringRef getPassName() const override { return kOwnName; }

@@ -243,7 +243,8 @@ void MachineHasher::AddAccess(const llvm::MachineMemOperand& access, Digest& dig
   }
 }
 
-// The names of temporary labels count through the whole module.
+// Temporary labels are numbered across the whole module, so hash the order of their first use in
+// this function instead of their names.
 uint64_t MachineHasher::HashSymbol(const llvm::MCSymbol* symbol) {
   return symbol->isTemporary() ? symbols_.Add(symbol) : HashBytes(symbol->getName());
 }

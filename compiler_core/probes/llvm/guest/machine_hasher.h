@@ -10,7 +10,9 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Digests machine IR. The exact digest adds the order of each virtual register's operands.
+// Digests a function's machine IR: its frame, registers, constant pool, jump tables, blocks and
+// instructions. As in ir_hasher.h, no address enters a digest. The exact digest adds the order of
+// each virtual register's use-list.
 class MachineHasher {
  public:
   explicit MachineHasher(IrHasher& ir) : ir_(ir) {}

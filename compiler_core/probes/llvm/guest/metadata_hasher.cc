@@ -15,7 +15,7 @@ using llvm::dyn_cast;
 using llvm::dyn_cast_if_present;
 using llvm::isa;
 
-// Enough to see through "pointer to const" to a name.
+// This is deep enough to reach the name of the type in "pointer to const T".
 constexpr int kSummaryDepth = 2;
 // Each level takes a kilobyte of the compiler's stack. Deeper nodes are numbered like any other.
 constexpr int kTreeDepth = 128;
@@ -105,10 +105,10 @@ uint64_t MetadataHasher::HashLeaf(const llvm::Metadata* metadata) {
   return digest.Finish();
 }
 
-// The hash of a node that can never change, such as a TBAA tag. Zero for any other.
+// Returns the hash of a node that can never change, such as a TBAA tag, or zero for any other node.
 uint64_t MetadataHasher::HashTree(const llvm::MDNode& node, int depth) {
   if (depth == 0 || !node.isUniqued() || !isa<llvm::MDTuple, llvm::DIExpression>(node)) return 0;
-  // The zero that this leaves also ends a cycle.
+  // The entry is zero while the node is being hashed, which also ends a cycle.
   if (const auto [entry, added] = hashes_.try_emplace(&node, 0); !added) return entry->second;
   Digest digest;
   AddFields(node, digest);
@@ -123,7 +123,8 @@ uint64_t MetadataHasher::HashTree(const llvm::MDNode& node, int depth) {
   return hashes_[&node] = digest.Finish();
 }
 
-// Leaves out lists, such as a compile unit's globals.
+// Hashes a node and its children down to `depth`. Lists, such as a compile unit's globals, are left
+// out.
 uint64_t MetadataHasher::Summarise(const llvm::MDNode& node, int depth) {
   Digest digest;
   AddFields(node, digest);

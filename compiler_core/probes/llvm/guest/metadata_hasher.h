@@ -16,22 +16,31 @@ namespace lockstep::engine::llvm_probe {
 // another function.
 bool IsOutside(const llvm::MDNode& node, const llvm::Function& function);
 
-// Hashes the metadata graph that one subject reaches. Nodes are numbered as the subject meets
-// them, which handles cycles and tells apart distinct nodes with the same content.
+// Hashes the part of the metadata graph that one subject refers to.
+//
+// The graph has cycles, and debug information connects every function with every other. So
+// Reference treats a node in one of three ways:
+// - A node that can never change, such as a TBAA tag, is hashed by its content, once.
+// - A node at which the walk stops, such as a type that a function uses, is represented by a
+//   summary of its top few levels.
+// - Any other node gets a number in the order in which it is met, and Finish hashes its content.
+//   That handles cycles, and tells apart distinct nodes with the same content.
+//
+// For each subject, call one of the Begin methods, then Reference or AddAttachments, then Finish.
 class MetadataHasher {
  public:
   // `locals` numbers the values of the function that is being hashed.
   MetadataHasher(ConstantHasher& constants, const Numbering& locals)
       : constants_(constants), locals_(locals) {}
 
-  // A function's walk stops at nodes outside it and takes a summary of each, since they lead to
-  // every other function. The module's walk goes on through them.
+  // A function's walk stops at nodes outside the function, since those lead to every other
+  // function. The module's walk goes on through them.
   void BeginFunction(const llvm::Function& function);
   void BeginModule() { Begin(Reach::kModule); }
-  // A walk that takes summaries of all debug information, which is far cheaper.
+  // Begins a walk that stops at all debug information, which is far cheaper.
   void BeginBrief() { Begin(Reach::kBrief); }
 
-  // Stands for `metadata`, which may be null, in the subject's digest.
+  // Returns the value that represents `metadata` in the subject's digest. `metadata` may be null.
   uint64_t Reference(const llvm::Metadata* metadata);
   // Adds an instruction's or a global's attachments, but for an instruction's debug location.
   void AddAttachments(const llvm::Value& value, Digest& digest);
@@ -58,9 +67,9 @@ class MetadataHasher {
   const llvm::MDNode* subprogram_ = nullptr;
   Numbering nodes_;
   std::vector<const llvm::MDNode*> frontier_;
-  // Summaries of debug information, and what HashTree said of others.
+  // Caches the results of Summarise for debug information, and of HashTree for other nodes.
   llvm::DenseMap<const llvm::MDNode*, uint64_t> hashes_;
-  // Of the names of the kinds of attachment.
+  // The hash of each attachment kind's name, by the kind's number.
   std::vector<uint64_t> kind_hashes_;
 };
 

@@ -6,15 +6,19 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Numbers objects from 1 in the order in which they are met, which takes addresses out of a
-// digest. It is refilled for every function after every pass, so clearing it costs nothing.
+// Numbers objects from 1 in the order in which they are met, so that a digest can hold the number
+// instead of the address.
+//
+// This is a hash table with linear probing, whose slots hold indexes into `objects_`. It is
+// refilled for every function after every pass, so Clear has to be cheap, and leaves the slots as
+// they are. A stale slot is recognised because no object points back at it.
 class Numbering {
  public:
   Numbering() : slots_(kFirstSlots) {}
 
   void Clear() { objects_.clear(); }
 
-  // The object's number, given now if it has none.
+  // Returns the object's number, and assigns the next one if it has none.
   uint32_t Add(const void* object) {
     uint32_t& slot = slots_[Probe(object)];
     if (Holds(slot, object)) return slot;

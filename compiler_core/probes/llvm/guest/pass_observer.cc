@@ -11,7 +11,8 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Instructions.h"
 
-// A unit is recognised by the address of this, so it must be libLLVM's and not a copy.
+// llvm::Any identifies a type by the address of this member, so the plugin must use libLLVM's
+// instance and not make its own.
 extern template struct llvm::Any::TypeId<const llvm::LazyCallGraph::SCC*>;
 
 namespace lockstep::engine::llvm_probe {
@@ -25,6 +26,8 @@ const Unit* UnitAs(const llvm::Any& unit) {
   return pointer != nullptr ? *pointer : nullptr;
 }
 
+// Follows the new pass manager's callbacks. Passes nest, so it keeps a stack with a frame for each
+// pass in progress. Pass managers and adaptors only run other passes, and are not stages.
 class PassObserver {
  public:
   explicit PassObserver(Recorder& recorder) : recorder_(recorder) {}
@@ -54,7 +57,8 @@ class PassObserver {
     }
   }
 
-  // Needs no unit, since a pass may have deleted its loop or split its component.
+  // Works from the frame that Before saved, since the pass may have deleted its loop or split its
+  // call graph component.
   void After(std::string_view name, const llvm::PreservedAnalyses& preserved) {
     if (frames_.empty()) return;
     const Frame frame = std::move(frames_.back());
@@ -87,9 +91,10 @@ class PassObserver {
     std::vector<std::pair<std::string, const void*>> members;
   };
 
-  // Function passes reorder the use-lists of globals, which only a walk of the module sees, and
-  // the call graph's adaptor deletes dead functions. Without a stage here, the next module pass
-  // would be blamed for both.
+  // Records a stage after a whole sequence of function or call graph passes. Function passes
+  // reorder the use-lists of globals, which only a walk of the module sees, and the call graph's
+  // adaptor deletes dead functions. Without this stage, the next module pass would be blamed for
+  // both.
   void AfterModuleContainer(Recorder::Pass pass) {
     if (!pass.name.ends_with("PassAdaptor")) return;
     const bool functions = pass.name == "ModuleToFunctionPassAdaptor";
@@ -106,7 +111,7 @@ class PassObserver {
       if (function == nullptr) return recorder_.ModulePassEnded(pass);
       functions.push_back(function);
       if (function == address) continue;
-      // A function that got a new signature was replaced, and so were the calls to it.
+      // The pass replaced the function to change its signature, so its callers changed too.
       for (const llvm::User* user : function->users()) {
         const auto* call = llvm::dyn_cast<llvm::Instruction>(user);
         if (call != nullptr && !llvm::is_contained(functions, call->getFunction())) {
@@ -119,7 +124,7 @@ class PassObserver {
 
   Recorder& recorder_;
   std::vector<Frame> frames_;
-  // Whether a pass may have changed a function since the last run of such passes ended.
+  // Whether a pass may have changed a function since AfterModuleContainer last recorded a stage.
   bool functions_changed_ = false;
 };
 
@@ -132,7 +137,8 @@ void ObservePasses(llvm::PassInstrumentationCallbacks& callbacks, Recorder& reco
         const UnseededHeap unseeded;
         observer->Before(name, unit);
       });
-  // In front, so that a pass is recorded before -verify-each can end the process.
+  // Register in front of other callbacks, so that a pass is recorded before -verify-each can end
+  // the process.
   callbacks.registerAfterPassCallback(
       [observer](llvm::StringRef name, const llvm::Any&, const llvm::PreservedAnalyses& preserved) {
         const UnseededHeap unseeded;

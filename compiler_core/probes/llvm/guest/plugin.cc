@@ -1,6 +1,14 @@
-// The plugin is preloaded, and gets in by standing in for three functions that opt, llc and clang
-// call in libLLVM. A plugin option would not do: clang's arguments reach its output, through
-// -grecord-command-line and through the id of a CUDA or HIP unit.
+// The entry points of the LLVM plugin.
+//
+// The tap loads the plugin with LD_PRELOAD. An option such as -fpass-plugin would not do, because
+// clang's arguments reach its output, through -grecord-command-line and through the id of a CUDA or
+// HIP unit. The plugin replaces three functions that opt, llc and clang call in libLLVM:
+// - The constructor of LLVMContext, to start the trace.
+// - PassBuilder::registerModuleAnalyses, to add callbacks to the new pass manager.
+// - legacy::PassManager::run, to insert watchers between the passes of the code generator.
+//
+// Each replacement calls the original, and does its own work under an UnseededHeap. Both kinds of
+// observer report to one Recorder.
 
 #include <dlfcn.h>
 
@@ -30,7 +38,8 @@ namespace lockstep::engine::llvm_probe {
 
 namespace {
 
-// Never destroyed: the compiler may end at any point, and the trace is always whole.
+// The recorder is never destroyed. The compiler may exit at any point, and the stage file needs no
+// closing.
 Recorder& TheRecorder() {
   static auto* const recorder = new Recorder();
   return *recorder;
@@ -42,7 +51,8 @@ Function* Original(Function& /*replacement*/, const char* symbol) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, symbol));
 }
 
-// The compiler's children, such as the linker, could not load the plugin. The tap put it last.
+// Removes the plugin from the end of LD_PRELOAD, where the tap put it. The compiler's children,
+// such as the linker, have no libLLVM and could not load it.
 [[gnu::constructor]] void LeavePreloadList() {
   char* list = getenv("LD_PRELOAD");
   if (list == nullptr || !std::string_view(list).ends_with("/liblockstep_llvm22.so")) return;
@@ -55,7 +65,8 @@ Function* Original(Function& /*replacement*/, const char* symbol) {
 
 }  // namespace
 
-// A process that makes a context compiles; one that only preprocesses or drives others makes none.
+// Starts the trace. Only a process that compiles creates a context, so a driver or a preprocessor
+// leaves no stage file.
 void ConstructContext(llvm::LLVMContext* context) {
   Original(ConstructContext, CONTEXT_CONSTRUCTOR)(context);
   const UnseededHeap unseeded;

@@ -11,7 +11,8 @@
 namespace lockstep::engine::llvm_probe {
 namespace {
 
-// A pipeline runs some 200 passes on each function, so at this size the walks take about 0.1 s.
+// The limit for hashing a whole module after every pass, as its size times its number of functions.
+// A pipeline runs some 200 passes on each function, so at this limit the hashing takes about 0.1 s.
 constexpr size_t kThoroughWork = 10000;
 
 bool IsSmall(const llvm::Module& module) {
@@ -27,7 +28,7 @@ bool IsSmall(const llvm::Module& module) {
   return definitions * size <= kThoroughWork;
 }
 
-// The members of `list` after the one named `last`. None if that one is gone.
+// Returns the members of `list` after the one named `last`, or none if that one was deleted.
 template <typename List>
 auto AddedAfter(const List& list, llvm::StringRef last) {
   auto first = list.end();
@@ -50,7 +51,8 @@ bool Recorder::Follows(const llvm::Module& module) {
 }
 
 void Recorder::Running(std::string_view name) {
-  // A back end reports what it cannot do and goes on, to fail at the very end.
+  // A back end reports an error and carries on, and the compile only fails at the very end. Keep
+  // the blame on the pass that reported it.
   const llvm::DiagnosticHandler* handler = module_->getContext().getDiagHandlerPtr();
   if (handler == nullptr || !handler->HasErrors) writer_.Running(name);
 }
@@ -101,7 +103,8 @@ SubjectDigests Recorder::Hash(const llvm::Function& function) {
   return code != nullptr ? machine_.Hash(*code) : ir_.HashFunction(function);
 }
 
-// Records every subject that changed: as a new stage, or without `pass` as parts of the last.
+// Hashes the whole module, and records every subject that changed or was deleted. With `pass` this
+// starts a new stage. Without it, the changes are added to the last stage.
 void Recorder::RecordModule(const Pass* pass) {
   std::vector<std::pair<const llvm::Function*, SubjectDigests>> functions;
   const SubjectDigests rest =
@@ -133,8 +136,9 @@ void Recorder::RecordModule(const Pass* pass) {
   NoteEnds();
 }
 
-// A function pass may append declarations and tables. Walking the module each time would cost too
-// much, so they extend the module's digest until its next walk.
+// Records the declarations and tables that a function pass appended to the module. Hashing the
+// whole module each time would cost too much, so they are chained to its digest until the next full
+// walk.
 void Recorder::RecordAdditions() {
   const auto functions = AddedAfter(module_->getFunctionList(), last_function_);
   const auto variables = AddedAfter(module_->globals(), last_variable_);
@@ -155,7 +159,8 @@ void Recorder::NoteEnds() {
   last_variable_ = module_->global_empty() ? "" : std::prev(module_->global_end())->getName();
 }
 
-// Writes a stage, or without `pass` a part if the subject changed. No function: the module.
+// Writes a stage record. Without `pass`, writes a part record instead, and only if the subject
+// changed. A null `function` stands for the rest of the module.
 void Recorder::Record(const Pass* pass, const llvm::Function* function, SubjectDigests digests) {
   const std::string name = function != nullptr ? ir_.NameOf(*function) : "";
   const llvm::MachineFunction* code = function != nullptr ? MachineCode(*function) : nullptr;

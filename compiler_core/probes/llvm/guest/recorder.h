@@ -14,8 +14,16 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Turns "this pass has ended" into the records of a trace, for both pass managers.
-// Use it under an UnseededHeap.
+// Decides what to hash after each pass, and writes the trace. It serves both pass managers.
+//
+// A small module is hashed whole after every pass, so every change is attributed to the right one.
+// That would be too slow for a large module. There, a function pass is followed only by a hash of
+// its function and of any globals that it appended, and even that is skipped if the pass is trusted
+// to have changed nothing (trusted_passes.h). A module pass that may have changed something is
+// followed by a hash of the whole module. Once a function has machine code, that is hashed instead
+// of its IR, under the same name.
+//
+// Use the class while an UnseededHeap exists.
 class Recorder {
  public:
   struct Pass {
@@ -27,8 +35,8 @@ class Recorder {
 
   Recorder();
 
-  // Whether passes on this module belong to the trace. The first module that is offered does, and
-  // is written as the front end's work.
+  // Whether passes on this module belong to the trace. Only the first module that is passed here is
+  // traced. Its initial state is recorded as the stage "front end".
   bool Follows(const llvm::Module& module);
 
   // Whether the module is small enough to hash all of it after every pass, trusting none.
@@ -37,7 +45,8 @@ class Recorder {
   // Where to find machine functions while code is generated. Null at other times.
   void set_machine_code(const llvm::MachineModuleInfo* code) { machine_code_ = code; }
 
-  // Names the stage to blame for a failure. Once one has reported an error, that one stays.
+  // Names the stage to blame for a failure. Once a stage has reported an error, later calls are
+  // ignored.
   void Running(std::string_view name);
   void Emitter(std::string_view name);
 
@@ -50,7 +59,8 @@ class Recorder {
     SubjectDigests digests;
     // The last walk of the module that met this function.
     uint64_t walk = 0;
-    // Whether the digests are of machine code. They stay once that has been emitted and freed.
+    // Whether the digests are of machine code. They are kept after that code has been emitted and
+    // freed.
     bool lowered = false;
   };
 
@@ -70,7 +80,7 @@ class Recorder {
   std::string emitter_;
   llvm::StringMap<Subject> subjects_;
   uint64_t walks_ = 0;
-  // The names of the last function and variable, after which a pass adds new ones.
+  // The names of the module's last function and last variable. A pass appends new ones after them.
   std::string last_function_;
   std::string last_variable_;
 };

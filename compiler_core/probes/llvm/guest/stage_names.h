@@ -8,7 +8,8 @@
 namespace lockstep::engine::llvm_probe {
 
 inline constexpr std::string_view kFrontEnd = "front end";
-// These hold what a run of passes did to the module and no single pass could be blamed for.
+// These stages hold the changes that a sequence of passes made to the module, and that no single
+// pass can be blamed for.
 inline constexpr std::string_view kEndOfFunctionPasses = "end of function passes";
 inline constexpr std::string_view kEndOfCallGraphPasses = "end of call graph passes";
 // The legacy pass that follows the one that emits a machine function.

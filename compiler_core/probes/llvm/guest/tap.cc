@@ -1,3 +1,6 @@
+// The LLVM probe's tap function. It recognises opt, llc and clang, adds the flags for the check's
+// target, and chooses how to trace the compile. BUILD.bazel describes the three methods.
+
 #include "compiler_core/probes/tap/tap.h"
 
 #include <cstdlib>

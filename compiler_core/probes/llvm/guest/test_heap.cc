@@ -1,5 +1,6 @@
-// Preloaded in place of a run's seeded heap. Counts the bytes that are asked of that heap, and
-// prints the count at the end. Its blocks lie at fixed addresses, so only the caller can change it.
+// A substitute for the seeded heap, which tests preload. It counts the bytes that are allocated
+// while the heap is not paused, and prints the count at exit. Its blocks lie at fixed addresses, so
+// the count changes only if the program's requests do.
 
 #include <sys/mman.h>
 
@@ -15,7 +16,7 @@ constexpr size_t kArenaSize = size_t{1} << 30;
 constexpr size_t kAlignment = 64;
 
 int pauses = 0;
-// The second of each is for allocations while paused.
+// Index 0 is for the seeded heap, and index 1 for allocations while that is paused.
 char* arenas[2];
 size_t used[2];
 

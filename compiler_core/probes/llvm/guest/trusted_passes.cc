@@ -6,9 +6,10 @@
 namespace lockstep::engine::llvm_probe {
 namespace {
 
-// Frequent passes of the default pipelines that kept their word when every pass was hashed, on
-// 150,000 pass runs over C and C++. Leaving one out costs time only; a wrong one here moves the
-// blame for its silent changes to a later pass.
+// Frequent passes of the default pipelines that never changed the IR while claiming to preserve all
+// analyses. That was checked by hashing after every pass, over 150,000 pass executions on C and
+// C++. Leaving a pass out of the list only costs time. Listing one wrongly moves the blame for its
+// unreported changes to a later pass.
 constexpr auto kTrusted = std::to_array<std::string_view>({
     "AggressiveInstCombinePass",
     "AlignmentFromAssumptionsPass",

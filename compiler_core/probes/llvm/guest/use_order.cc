@@ -40,7 +40,7 @@ void UseOrder::AddBody(const llvm::Function& function) {
 llvm::SmallVector<unsigned> UseOrder::Of(const llvm::Value& value) const {
   llvm::SmallVector<unsigned> order;
   for (const llvm::Use& use : value.uses()) {
-    // A constant that nothing uses any more stays in the list.
+    // Skip uses that are not in the IR, such as those by a dead constant.
     if (const unsigned position = positions_.Find(&use)) order.push_back(position);
   }
   if (std::ranges::is_sorted(order, std::greater())) return {};

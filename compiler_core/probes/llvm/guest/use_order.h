@@ -9,15 +9,20 @@
 
 namespace lockstep::engine::llvm_probe {
 
-// Describes use-lists without addresses, as permutations of the order in which the uses stand.
+// Describes the order of use-lists without addresses.
+//
+// LLVM keeps the uses of a value in a linked list, and passes iterate over it. So two modules that
+// print the same can still be compiled differently. This class numbers the uses in the order in
+// which they appear in the IR, and describes each use-list as a permutation of those numbers.
 class UseOrder {
  public:
-  // Of a function's arguments, blocks and instructions.
+  // Covers a function's arguments, blocks and instructions.
   explicit UseOrder(const llvm::Function& function);
-  // Of globals and the constants made of them, whose use-lists span functions.
+  // Covers the globals and the constants made from them, whose use-lists span functions.
   explicit UseOrder(const llvm::Module& module);
 
-  // The same for a module in steps, so that each body can be read while it is in the cache.
+  // Builds the same for a module in steps, so that each body can be read while it is in the CPU's
+  // cache. Call Restart, and then AddBody for each function.
   UseOrder() = default;
   void Restart(const llvm::Module& module);
   void AddBody(const llvm::Function& function);
@@ -25,8 +30,8 @@ class UseOrder {
   // The values that have several uses, by first use.
   const std::vector<const llvm::Value*>& values() const { return values_; }
 
-  // For each entry of the value's use-list, how many uses stand before it. Empty if the list runs
-  // from the last use to the first, as it does where nothing has disturbed it.
+  // For each entry of the value's use-list, returns how many of the value's uses come before it in
+  // the IR. Returns nothing if the list has its usual order, from the last use to the first.
   llvm::SmallVector<unsigned> Of(const llvm::Value& value) const;
 
  private:

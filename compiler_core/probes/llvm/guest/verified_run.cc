@@ -23,7 +23,8 @@ void Record(const BreakingPass& found, StageWriter& writer) {
   writer.Output(wire::kComplaint, found.complaint);
 }
 
-// The function that the code generator was at, if this line of its last words names one.
+// If this line of a crash report or of the verifier names the function that the code generator was
+// compiling, returns that name. Otherwise returns "".
 std::string_view FunctionInCodegen(std::string_view line) {
   line.remove_suffix(1);
   if (constexpr std::string_view kVerifier = "in function "; line.starts_with(kVerifier))
@@ -46,12 +47,14 @@ class VerifierReader {
   }
 
   void Finish(StageWriter& writer) const {
-    // Then all of the optimiser's passes were verified, and its last one is no culprit.
+    // If the compile reached the code generator, all passes of the optimiser were verified, and its
+    // last one is not to blame.
     if (!died_at_.empty()) {
       writer.Output(wire::kDiedInCodegen, died_at_);
       return;
     }
-    // The verifier's own pass comes first or last, and knows of no culprit.
+    // VerifierPass runs at the start or the end of the pipeline. If it finds the fault, no pass can
+    // be named.
     if (!is_broken_ || pass_.empty() || pass_ == "VerifierPass") return;
     Record({pass_, input_, complaint_}, writer);
     writer.Output(wire::kBrokenNear, function_);
@@ -88,7 +91,8 @@ class VerifierReader {
   std::optional<std::string> dump_;
   std::string pass_;
   std::string input_;
-  // The last that was verified. Dumping only where it takes part saves most dumps.
+  // The function that was verified last. A capturing run dumps only the passes on that function,
+  // which saves most dumps.
   std::string function_;
   std::string complaint_;
   std::string died_at_;
@@ -111,7 +115,8 @@ std::optional<int> RunReadingLines(const TapCall& call, const std::vector<std::s
   });
 }
 
-// Has the compiler read a module and do nothing with it, since no other knows its dialect of IR.
+// Verifies a module's text, and returns the complaint if it is invalid. The same compiler reads the
+// module and does nothing with it, since another version might not understand its IR.
 std::optional<std::string> Verify(const TapCall& call, Tool tool, const CommandLine& command,
                                   const std::string& module) {
   const int file = memfd_create("module", 0);
@@ -141,7 +146,7 @@ std::optional<std::string> Verify(const TapCall& call, Tool tool, const CommandL
   return status.value_or(0) != 0 ? std::optional(complaint) : std::nullopt;
 }
 
-// `options` are LLVM's own.
+// Appends options of LLVM itself to `words`. For clang, each needs -mllvm before it.
 void AddOptions(Tool tool, const std::vector<std::string>& options,
                 std::vector<std::string>& words) {
   for (const std::string& option : options) {
@@ -153,7 +158,8 @@ void AddOptions(Tool tool, const std::vector<std::string>& options,
 std::vector<std::string> VerifyingArguments(const CommandLine& command,
                                             const std::vector<std::string>& options) {
   std::vector<std::string> arguments = command.With(options);
-  // Or the first pass would be blamed for an input that came in broken.
+  // Have the input verified too. Otherwise the first pass would be blamed for IR that came in
+  // invalid.
   std::erase_if(arguments, [](const std::string& word) {
     return word.starts_with('-') &&
            (word.ends_with("-disable-verify") || word == "-disable-llvm-verifier");
@@ -212,7 +218,7 @@ bool CanVerifyEach(const Compiler& compiler, const CommandLine& command) {
 
 void RunVerifyingEach(const TapCall& call, const Compiler& compiler, const CommandLine& command) {
   if (command.IsDriver()) RunWithDumps(call, compiler, command);
-  // Naming the frames of the abort is slow, and writes files.
+  // Symbolising the stack trace of the verifier's abort is slow, and writes files.
   setenv("LLVM_DISABLE_SYMBOLIZATION", "1", /*replace=*/1);
   StageWriter writer;
   const std::string function = call.directives.verify.value_or("");

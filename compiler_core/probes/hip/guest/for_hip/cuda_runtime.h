@@ -1,4 +1,5 @@
-// Lets HIP's compiler read a CUDA source. Every such compile starts with it.
+// Lets HIP's compiler compile a CUDA source, by mapping the common names of CUDA's runtime to
+// HIP's. Every such compile includes this header first.
 #pragma once
 
 #include <hip/hip_version.h>
@@ -15,12 +16,12 @@
 #include <hip/hip_runtime.h>
 
 #if HIP_VERSION_MAJOR == 5 && HIP_VERSION_MINOR <= 2
-// Newer device libraries lack it. This fence is of the widest scope, which is always enough.
+// Newer device libraries lack this function. A fence of the widest scope is always strong enough.
 extern "C" __device__ inline void __atomic_work_item_fence(__cl_mem_fence_flags, __memory_order,
                                                            __memory_scope) {
   __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
 }
-// hip_fp16.h declares these two only for the clang of its day.
+// hip_fp16.h declares these two intrinsics only for the clang that it was released with.
 #define __llvm_amdgcn_rcp_f16(x) __builtin_amdgcn_rcph(x)
 #define __llvm_amdgcn_rcp_2f16(v) __half2(hrcp(__low2half(v)), hrcp(__high2half(v)))
 #endif

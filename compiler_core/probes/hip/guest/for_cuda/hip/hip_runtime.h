@@ -1,4 +1,4 @@
-// Lets nvcc read a HIP source.
+// Lets nvcc compile a HIP source, by mapping the common names of HIP's runtime to CUDA's.
 #pragma once
 
 #include <cuda_runtime.h>
