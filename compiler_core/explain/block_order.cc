@@ -77,7 +77,7 @@ absl::StatusOr<LatentPasses> FindLatentPasses(const std::shared_ptr<const Job>& 
   }
   for (const Reordering& call : calls) {
     if (ShowsChange(call) && confirmed.contains(KeyOf(call)))
-      Merge(FindingOf(*run, call, job->directory), latent.findings);
+      AddOrGroup(FindingOf(*run, call, job->directory), latent.findings);
   }
   return latent;
 }

@@ -43,15 +43,15 @@ std::vector<Finding> FindKeyCollisions(const Evidence& evidence) {
 
     const std::string& directory = evidence.job->directory;
     const Unit unit(trace, owner);
-    Merge({.kind = Finding::Kind::kKeyCollision,
-           .blame = {unit.Id(directory), unit.Tool(), key.label},
-           .other_units = {Unit(trace, program).Id(directory)},
-           .cure = {"make the key cover all that sets these variants apart"},
-           .witnesses = {static_cast<int>(first - evidence.runs.begin())},
-           .shown_output = trace.files[*mine].label,
-           .shown_files = {run.files.at(trace.files[*theirs].path),
-                           run.files.at(trace.files[*mine].path)}},
-          findings);
+    AddOrGroup({.kind = Finding::Kind::kKeyCollision,
+                .blame = {unit.Id(directory), unit.Tool(), key.label},
+                .other_units = {Unit(trace, program).Id(directory)},
+                .cure = {"make the key cover all that sets these variants apart"},
+                .witnesses = {static_cast<int>(first - evidence.runs.begin())},
+                .shown_output = trace.files[*mine].label,
+                .shown_files = {run.files.at(trace.files[*theirs].path),
+                                run.files.at(trace.files[*mine].path)}},
+               findings);
   }
   return findings;
 }

@@ -51,16 +51,16 @@ std::optional<uint64_t> ContentLike(const FileVersion& model, const RunTrace& mo
 
 // Whether two runs still differ at the origin. The outputs that it reaches may also differ through
 // other units, as a program does through each of its objects, and that does not count.
-bool ShowsAt(const Origin& origin, const Subject& subject, const std::string& directory,
+bool ShowsAt(const Origin& origin, const WatchedJob& watched, const std::string& directory,
              const Run& first, const Run& second) {
-  if (!subject.Differ(first, second)) return false;
+  if (!watched.Differ(first, second)) return false;
   if (!origin.on_both_sides()) return true;
   const RunTrace& trace = origin.runs[0]->trace;
   const FileVersion& file = trace.files[origin.files[0]];
   const std::optional<uint64_t> content = ContentLike(file, trace, first->trace);
   if (!content || content != ContentLike(file, trace, second->trace)) return true;
   const UnitId unit = BlameProcess(origin, directory).unit;
-  return std::ranges::any_of(LeadsOf(subject, {first, second}, directory), [&](const Lead& lead) {
+  return std::ranges::any_of(LeadsOf(watched, {first, second}, directory), [&](const Lead& lead) {
     return !lead.origin.traced() || lead.blame.unit == unit;
   });
 }
@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<Diagnosis>> AddSitesAndCure(Lab& lab, const Defect& d
                                                        Finding finding) {
   std::vector<GuiltyLine> lines;
   if (HasSites(defect.step)) {
-    ASSIGN_OR_RETURN(lines, LinesOfCause(lab, defect.subject, defect.cause, directory));
+    ASSIGN_OR_RETURN(lines, LinesOfCause(lab, defect.watched, defect.cause, directory));
   }
   ASSIGN_OR_RETURN(finding.cure, FindCure(lab, defect));
   if (lines.empty()) return std::vector<Diagnosis>{{std::move(finding)}};
@@ -85,6 +85,9 @@ absl::StatusOr<std::vector<Diagnosis>> AddSitesAndCure(Lab& lab, const Defect& d
   }
   std::vector<Diagnosis> diagnoses;
   for (auto& [causes, diagnosis] : by_causes) {
+    // With several causes, the evidence has to say which one it is about.
+    if (causes.size() > 1)
+      diagnosis.finding.evidence = defect.cause.Evidence(NameOf(*defect.cause.dimension));
     for (const Dimension cause : causes) {
       if (cause != defect.cause.dimension) AddCauseOfSites(cause, diagnosis.finding);
     }
@@ -95,40 +98,41 @@ absl::StatusOr<std::vector<Diagnosis>> AddSitesAndCure(Lab& lab, const Defect& d
 
 }  // namespace
 
-absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const Subject& subject,
+absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watched,
                                                 const Cause& cause,
                                                 std::span<const Cause> all_causes,
                                                 const Origin& origin, std::array<int, 2> witnesses,
                                                 const std::string& directory) {
   ASSIGN_OR_RETURN(Blame blame,
-                   BlamePassByExperiment(lab, subject.job, origin, cause.dimension, directory));
+                   BlamePassByExperiment(lab, watched.job, origin, cause.dimension, directory));
   Finding finding = FindingFor(origin, std::move(blame), witnesses);
   finding.cause = cause.dimension;
-  finding.evidence = cause.dimension ? cause.evidence : cause.evidence + Hint(origin, lab.source());
+  finding.evidence =
+      cause.dimension ? cause.Evidence() : cause.Evidence() + Hint(origin, lab.source());
   if (cause.dimension) finding.cure.text = AdviceFor(*cause.dimension);
   if (!cause.dimension || !origin.traced()) return std::vector<Diagnosis>{{std::move(finding)}};
-  const Subject reached = subject.Only(origin.outputs);
+  const WatchedJob reached = watched.Only(origin.outputs);
   const Defect defect{reached, cause, all_causes,
                       StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side())),
                       [&](const Run& first, const Run& second) {
                         // Where the names of files vary, the origin's own never come again.
-                        return ShowsAt(origin, origin.on_both_sides() ? reached : subject,
+                        return ShowsAt(origin, origin.on_both_sides() ? reached : watched,
                                        directory, first, second);
                       }};
   return AddSitesAndCure(lab, defect, directory, std::move(finding));
 }
 
-absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const Subject& subject,
+absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const WatchedJob& watched,
                                                        const Cause& cause,
                                                        std::span<const Cause> all_causes,
                                                        std::array<int, 2> witnesses,
                                                        const std::string& directory) {
   Finding finding = FindingForSplit(cause.runs, witnesses, directory);
   finding.cause = cause.dimension;
-  finding.evidence = cause.evidence;
+  finding.evidence = cause.Evidence();
   if (!cause.dimension) return std::vector<Diagnosis>{{std::move(finding)}};
   const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];
-  const Defect defect{subject, cause, all_causes,
+  const Defect defect{watched, cause, all_causes,
                       StepOf(failed.trace, BlameFailure(failed, directory).process),
                       [](const Run& /*first*/, const Run& /*second*/) { return false; }};
   return AddSitesAndCure(lab, defect, directory, std::move(finding));

@@ -18,16 +18,16 @@ struct Diagnosis {
 };
 
 // Finds the source lines, the stage and the remedy for one origin of the cause's two runs.
-// `all_causes` are those of the subject. Lines that have further causes get a diagnosis of their
-// own, so there may be several.
-absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const Subject& subject,
+// `all_causes` are those of the watched job. Lines that have further causes get a diagnosis of
+// their own, so there may be several.
+absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watched,
                                                 const Cause& cause,
                                                 std::span<const Cause> all_causes,
                                                 const Origin& origin, std::array<int, 2> witnesses,
                                                 const std::string& directory);
 
-// The same for a cause that decides whether the subject succeeds.
-absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const Subject& subject,
+// The same for a cause that decides whether the watched job succeeds.
+absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const WatchedJob& watched,
                                                        const Cause& cause,
                                                        std::span<const Cause> all_causes,
                                                        std::array<int, 2> witnesses,

@@ -19,7 +19,7 @@ absl::Status AddAutotuner(const Evidence& evidence, const Lead& lead,
                                "another configuration was the fastest, which is no pass's fault"));
   finding.autotuned = true;
   finding.cure.text = "give the kernel one configuration, or keep the autotuner's results";
-  Merge(std::move(finding), findings);
+  AddOrGroup(std::move(finding), findings);
   return absl::OkStatus();
 }
 
@@ -44,7 +44,7 @@ absl::Status AddPending(const Evidence& evidence, const std::string& why,
     }
     ASSIGN_OR_RETURN(Finding finding, Unexplained(evidence, lead, why));
     finding.pending = true;
-    Merge(std::move(finding), findings);
+    AddOrGroup(std::move(finding), findings);
   }
   return absl::OkStatus();
 }

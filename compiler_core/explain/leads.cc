@@ -3,19 +3,18 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 
 namespace lockstep::engine::explain {
 
-std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs,
+std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& runs,
                           const std::string& directory, const InputsMatter& inputs_matter) {
   std::vector<Lead> leads;
   if (!runs[0]->succeeded() || !runs[1]->succeeded()) return leads;
   for (Origin& origin :
-       FindOrigins(runs, {subject.outputs(*runs[0]), subject.outputs(*runs[1])}, inputs_matter)) {
+       FindOrigins(runs, {watched.outputs(*runs[0]), watched.outputs(*runs[1])}, inputs_matter)) {
     Blame blame = BlameProcess(origin, directory);
     if (blame.unit.is_in_process()) {
       // All programs come from one tool, so it takes the pass to tell which are alike.
@@ -23,10 +22,10 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
         blame.stage = traced->stage;
     }
     const RunTrace& trace = runs[origin.side()]->trace;
-    std::string program;
+    std::string executable;
     if (origin.traced())
-      program = trace.ProcessOf(Unit(trace, origin.author(origin.side())).root()).name();
-    leads.push_back({std::move(origin), std::move(blame), std::move(program)});
+      executable = trace.ProcessOf(Unit(trace, origin.author(origin.side())).root()).name();
+    leads.push_back({std::move(origin), std::move(blame), std::move(executable)});
   }
   return leads;
 }
@@ -38,7 +37,7 @@ std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_m
   std::vector<Lead> leads;
   std::set<std::string> keys;
   for (int other = first + 1; other < std::ssize(runs); ++other) {
-    for (Lead& lead : LeadsOf(WholeSubject(evidence), {runs[first], runs[other]},
+    for (Lead& lead : LeadsOf(WholeCommand(evidence), {runs[first], runs[other]},
                               evidence.job->directory, inputs_matter)) {
       lead.witnesses = {first, other};
       if (keys.insert(lead.key()).second) leads.push_back(std::move(lead));
@@ -48,7 +47,7 @@ std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_m
   return leads;
 }
 
-Subject WholeSubject(const Evidence& evidence) {
+WatchedJob WholeCommand(const Evidence& evidence) {
   return {evidence.job,
           [&rules = evidence.rules](const RunRecord& run) { return rules.Select(run); }};
 }
@@ -83,9 +82,6 @@ absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, 
 }
 
 void AddCauseOfSites(Dimension cause, Finding& finding) {
-  absl::StrReplaceAll({{" followed it ", absl::StrCat(" followed ", NameOf(*finding.cause), " ")},
-                       {" left it ", absl::StrCat(" left ", NameOf(*finding.cause), " ")}},
-                      &finding.evidence);
   absl::StrAppend(&finding.evidence, "; that line depends on both ", NameOf(*finding.cause),
                   " and ", NameOf(cause));
   Dimensions& all = finding.other_causes;
@@ -94,7 +90,7 @@ void AddCauseOfSites(Dimension cause, Finding& finding) {
   if (finding.cure.runs == 0) finding.cure.text = AdviceAtSite(*finding.cause);
 }
 
-void Merge(Finding finding, std::vector<Finding>& findings) {
+void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
     // Lines of one pass belong together, but a script is a single stage however long it is.
     const bool same_place =

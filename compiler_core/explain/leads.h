@@ -14,7 +14,7 @@ namespace lockstep::engine::explain {
 struct Lead {
   // Equal for the same origin in another pair of runs.
   std::string key() const {
-    return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" + program;
+    return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" + executable;
   }
   bool IsProgram() const { return blame.unit.is_in_process(); }
   bool IsAutotuner() const {
@@ -23,19 +23,19 @@ struct Lead {
   }
   // Leads that are alike in this may well be one defect.
   bool Resembles(const Lead& other) const {
-    return program == other.program && blame.stage == other.blame.stage;
+    return executable == other.executable && blame.stage == other.blame.stage;
   }
 
   Origin origin;
   Blame blame;
   // The real name of the unit's program.
-  std::string program;
+  std::string executable;
   // Two of the check's own runs that differ in an output that it reaches.
   std::array<int, 2> witnesses = {};
 };
 
-// Compares two runs of `subject`. The witnesses are left for the caller to fill in.
-std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs,
+// Compares two runs of `watched`. The witnesses are left for the caller to fill in.
+std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& runs,
                           const std::string& directory,
                           const InputsMatter& inputs_matter = nullptr);
 
@@ -43,7 +43,7 @@ std::vector<Lead> LeadsOf(const Subject& subject, const std::array<Run, 2>& runs
 std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_matter = nullptr);
 
 // The whole command with all its outputs.
-Subject WholeSubject(const Evidence& evidence);
+WatchedJob WholeCommand(const Evidence& evidence);
 // The conditions of two runs of a check, with seeded values where the system chose.
 std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
                                                const std::array<Run, 2>& runs,
@@ -60,6 +60,6 @@ absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, 
 void AddCauseOfSites(Dimension cause, Finding& finding);
 
 // Adds the finding, or joins it to one with the same stage, causes and remedy.
-void Merge(Finding finding, std::vector<Finding>& findings);
+void AddOrGroup(Finding finding, std::vector<Finding>& findings);
 
 }  // namespace lockstep::engine::explain

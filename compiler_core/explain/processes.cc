@@ -28,17 +28,18 @@ namespace {
 // Bounds the experiments for one check. Leads beyond it are reported without a cause.
 constexpr size_t kMostInvestigations = 16;
 
-absl::StatusOr<std::vector<Cause>> CausesOf(Lab& lab, const Subject& subject,
+absl::StatusOr<std::vector<Cause>> CausesOf(Lab& lab, const WatchedJob& watched,
                                             const std::array<Run, 2>& runs,
                                             std::array<int, 2> witnesses) {
-  return FindCauses(lab, subject, {runs[0]->conditions, runs[1]->conditions},
+  return FindCauses(lab, watched, {runs[0]->conditions, runs[1]->conditions},
                     RepeatableConditions(lab.source(), runs, witnesses));
 }
 
-// The same subject, which selects the outputs of each run only once. The runs have to outlive it.
-Subject Cached(const Subject& subject) {
-  return {subject.job,
-          [select = subject.outputs,
+// The same watched job, which selects the outputs of each run only once. The runs have to outlive
+// it.
+WatchedJob Cached(const WatchedJob& watched) {
+  return {watched.job,
+          [select = watched.outputs,
            known = std::make_shared<std::map<const RunRecord*, Outputs>>()](const RunRecord& run) {
             const auto [entry, is_new] = known->try_emplace(&run);
             if (is_new) entry->second = select(run);
@@ -47,7 +48,7 @@ Subject Cached(const Subject& subject) {
 }
 
 // The names of the outputs that two or more of the runs have.
-std::set<std::string> RecurringNames(const Subject& whole, std::span<const Run> runs) {
+std::set<std::string> RecurringNames(const WatchedJob& whole, std::span<const Run> runs) {
   std::set<std::string> seen;
   std::set<std::string> recurring;
   for (const Run& run : runs) {
@@ -64,7 +65,7 @@ class ProcessExplainer {
       : evidence_(evidence),
         lab_(lab),
         directory_(evidence.job->directory),
-        whole_(Cached(WholeSubject(evidence))),
+        whole_(Cached(WholeCommand(evidence))),
         recurring_(RecurringNames(whole_, evidence.runs)),
         transplanter_(lab, *evidence.job),
         inputs_matter_(std::bind_front(&Transplanter::InputsMatter, &transplanter_)),
@@ -127,12 +128,12 @@ class ProcessExplainer {
     if (!affordable) why = "there were too many differences to examine each";
     ASSIGN_OR_RETURN(Finding finding, Unexplained(evidence_, lead, std::move(why)));
     finding.pending = !affordable;
-    Merge(std::move(finding), findings_);
+    AddOrGroup(std::move(finding), findings_);
     return absl::OkStatus();
   }
 
   struct Result {
-    // Some reruns of the subject differed.
+    // Some reruns of the watched job differed.
     bool differed = false;
     // There is a finding for the lead, and one that has a confirmed cause.
     bool explained = false;
@@ -144,11 +145,11 @@ class ProcessExplainer {
     const auto unit =
         IsolateUnit(*evidence_.job, origin.runs, {origin.author(0), origin.author(1)});
     if (!unit) return Result();
-    std::vector<std::string> watched = unit->written;
-    std::erase_if(watched, [&](const std::string& path) { return !Carries(origin, path); });
-    if (watched.empty()) return Result();
+    std::vector<std::string> carriers = unit->written;
+    std::erase_if(carriers, [&](const std::string& path) { return !Carries(origin, path); });
+    if (carriers.empty()) return Result();
     ASSIGN_OR_RETURN(const Result result,
-                     Investigate(lead, unit->AsSubject(0, directory_, watched)));
+                     Investigate(lead, unit->AsWatchedJob(0, directory_, carriers)));
     if (result.confirmed) explained_alone_.insert(lead.key());
     skipped_any_ = skipped_any_ || result.explained;
     return result;
@@ -167,17 +168,17 @@ class ProcessExplainer {
     });
   }
 
-  absl::StatusOr<Result> Investigate(const Lead& lead, const Subject& subject) {
-    const bool whole = subject.job == evidence_.job;
+  absl::StatusOr<Result> Investigate(const Lead& lead, const WatchedJob& watched) {
+    const bool whole = watched.job == evidence_.job;
     ASSIGN_OR_RETURN(const std::vector<Cause> causes,
-                     CausesOf(lab_, subject, lead.origin.runs, lead.witnesses));
+                     CausesOf(lab_, watched, lead.origin.runs, lead.witnesses));
     Result result{.differed = !causes.empty()};
     std::set<std::string> listed;
     for (Cause cause : causes) {
       if (cause.runs[0]->succeeded() != cause.runs[1]->succeeded()) continue;
-      ASSIGN_OR_RETURN(cause.runs, lab_.WithFiles(subject, cause.runs));
+      ASSIGN_OR_RETURN(cause.runs, lab_.WithFiles(watched, cause.runs));
       std::vector<Lead> shown =
-          LeadsOf(subject, cause.runs, directory_, whole ? inputs_matter_ : nullptr);
+          LeadsOf(watched, cause.runs, directory_, whole ? inputs_matter_ : nullptr);
       std::ranges::stable_partition(shown,
                                     [&](const Lead& each) { return each.key() == lead.key(); });
       std::set<std::string> done;
@@ -189,7 +190,7 @@ class ProcessExplainer {
           continue;
         ++diagnosed;
         const bool crowd = whole && std::ranges::count_if(shown, resembles) > 1;
-        RETURN_IF_ERROR(AddFindings(lead, subject, cause, causes, shown[i], crowd, done));
+        RETURN_IF_ERROR(AddFindings(lead, watched, cause, causes, shown[i], crowd, done));
         if (!resembles(lead) && shown[i].key() != lead.key() && whole) continue;
         result.explained = true;
         result.confirmed = result.confirmed || cause.dimension.has_value();
@@ -203,13 +204,13 @@ class ProcessExplainer {
 
   // Adds the findings for `shown`, which is an origin of the cause's two runs, and puts the keys of
   // all that they list into `listed`. With `crowd`, those runs have more origins like it.
-  absl::Status AddFindings(const Lead& lead, const Subject& subject, const Cause& cause,
+  absl::Status AddFindings(const Lead& lead, const WatchedJob& watched, const Cause& cause,
                            std::span<const Cause> causes, const Lead& shown, bool crowd,
                            std::set<std::string>& listed) {
-    const bool whole = subject.job == evidence_.job;
+    const bool whole = watched.job == evidence_.job;
     ASSIGN_OR_RETURN(
         std::vector<Diagnosis> diagnoses,
-        Diagnose(lab_, subject, cause, causes, shown.origin, lead.witnesses, directory_));
+        Diagnose(lab_, watched, cause, causes, shown.origin, lead.witnesses, directory_));
     std::set<std::string> waiting;
     for (const Lead& other : leads_) {
       if (other.Resembles(shown) && !listed.contains(other.key())) waiting.insert(other.key());
@@ -238,7 +239,7 @@ class ProcessExplainer {
         finding.importance = std::min(finding.importance, other.origin.importance);
       }
       if (finding.cure.runs != 0) cured_[finding.cause].insert(fresh.begin(), fresh.end());
-      Merge(std::move(finding), findings_);
+      AddOrGroup(std::move(finding), findings_);
     }
     listed.merge(fresh);
     return absl::OkStatus();
@@ -306,7 +307,7 @@ class ProcessExplainer {
   const Evidence& evidence_;
   Lab& lab_;
   const std::string& directory_;
-  const Subject whole_;
+  const WatchedJob whole_;
   const std::set<std::string> recurring_;
   Transplanter transplanter_;
   const InputsMatter inputs_matter_;
@@ -349,12 +350,12 @@ absl::Status ExplainSplit(const Evidence& evidence, Lab& lab, std::vector<Findin
   if (!witnesses) return absl::OkStatus();
   const std::string& directory = evidence.job->directory;
   const std::array runs = {evidence.runs[witnesses->front()], evidence.runs[witnesses->back()]};
-  const Subject subject = WholeSubject(evidence).Only({});
-  ASSIGN_OR_RETURN(const std::vector<Cause> causes, CausesOf(lab, subject, runs, *witnesses));
+  const WatchedJob watched = WholeCommand(evidence).Only({});
+  ASSIGN_OR_RETURN(const std::vector<Cause> causes, CausesOf(lab, watched, runs, *witnesses));
   for (const Cause& cause : causes) {
     ASSIGN_OR_RETURN(std::vector<Diagnosis> diagnoses,
-                     DiagnoseFailure(lab, subject, cause, causes, *witnesses, directory));
-    for (Diagnosis& diagnosis : diagnoses) Merge(std::move(diagnosis.finding), findings);
+                     DiagnoseFailure(lab, watched, cause, causes, *witnesses, directory));
+    for (Diagnosis& diagnosis : diagnoses) AddOrGroup(std::move(diagnosis.finding), findings);
   }
   if (causes.empty()) {
     findings.push_back(FindingForSplit(runs, *witnesses, directory));

@@ -54,11 +54,11 @@ ProgramExplainer::ProgramExplainer(const Evidence& evidence, Lab& lab)
 absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
     const std::shared_ptr<const Job>& job, const Lead& lead, std::vector<Finding>& findings) {
   Baseline baseline{
-      .subject = Subject{lab_.Pinned(job), WholeSubject(evidence_).outputs}.Without(agreed_),
+      .watched = WatchedJob{lab_.Pinned(job), WholeCommand(evidence_).outputs}.Without(agreed_),
       .conditions = RepeatableConditions(lab_.source(), lead.origin.runs, lead.witnesses)};
   auto& [first, second] = baseline.conditions;
   first[Dimension::kHistory] = second[Dimension::kHistory] = kCallersValue;
-  const RunRequest plain{baseline.subject.job, first};
+  const RunRequest plain{baseline.watched.job, first};
   // The trace will be needed if a new line is found.
   const Trial opening[] = {
       {plain}, {known_.empty() ? Traced(plain, second) : RunRequest{plain.job, second}}};
@@ -66,11 +66,11 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
   PinnedRuns pinned{plain.job, {runs[0], runs[1]}};
   if (!runs[0]->succeeded() || !runs[1]->succeeded()) return pinned;
 
-  const Outputs outputs = baseline.subject.outputs(*runs[0]);
+  const Outputs outputs = baseline.watched.outputs(*runs[0]);
   const std::vector<std::string> unsteady =
-      DifferingOutputs(outputs, baseline.subject.outputs(*runs[1]));
+      DifferingOutputs(outputs, baseline.watched.outputs(*runs[1]));
   if (!unsteady.empty() && unsteady.size() >= outputs.size()) return pinned;
-  baseline.subject = baseline.subject.Without({unsteady.begin(), unsteady.end()});
+  baseline.watched = baseline.watched.Without({unsteady.begin(), unsteady.end()});
   baseline.run = runs[0];
   if (second[Dimension::kHeap] == first[Dimension::kHeap] &&
       first[Dimension::kHeap] != kSystemValue) {
@@ -92,7 +92,7 @@ absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline,
   for (const auto& [site, finding] : known_) suspects.push_back(site);
   ASSIGN_OR_RETURN(
       const std::vector<Flip> flips,
-      FindSites(lab_, baseline.subject, baseline.conditions[0], lab_.source().varied, suspects));
+      FindSites(lab_, baseline.watched, baseline.conditions[0], lab_.source().varied, suspects));
   std::vector<Finding> found;
   // A line that two dimensions reach has two flips. Both give a finding for the same unit.
   const auto add = [&](Finding finding) {
@@ -111,7 +111,7 @@ absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline,
     if (!status.ok()) break;
     std::ranges::for_each(*shown, add);
   }
-  for (Finding& finding : found) Merge(std::move(finding), findings);
+  for (Finding& finding : found) AddOrGroup(std::move(finding), findings);
   return status;
 }
 
@@ -122,7 +122,7 @@ absl::StatusOr<std::vector<Finding>> ProgramExplainer::FindingsOf(const Baseline
   if (const auto known = known_.find(flip.site); known != known_.end()) {
     const Trial made[] = {{flip.request}};
     ASSIGN_OR_RETURN(const std::vector<Run> flipped, lab_.Try(made, "flip a known line"));
-    for (Lead& lead : LeadsOf(baseline.subject, {baseline.run, flipped[0]}, directory)) {
+    for (Lead& lead : LeadsOf(baseline.watched, {baseline.run, flipped[0]}, directory)) {
       Finding& finding = findings.emplace_back(known->second);
       finding.blame.unit = std::move(lead.blame.unit);
       finding.outputs = std::move(lead.origin.outputs);
@@ -142,7 +142,7 @@ absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Le
                                               std::vector<Finding>& findings) {
   const Conditions& conditions = baseline.conditions[0];
   std::vector<std::pair<RunRequest, std::string>> changes = {
-      {{baseline.subject.job,
+      {{baseline.watched.job,
         conditions.With(Dimension::kHistory, lab_.source().Varied(Dimension::kHistory, 1))},
        "whether the process had compiled the same program before"}};
   // A cache that another program filled shows only after that one. The nearest are tried first.
@@ -157,18 +157,18 @@ absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Le
           "whether ", tests.size() == 1 ? tests[0] : Counted(tests.size(), "other test"),
           " ran first");
       tests.push_back(lead.blame.unit.test);
-      changes.push_back({{JobOfTests(*baseline.subject.job, tests), conditions}, what});
+      changes.push_back({{JobOfTests(*baseline.watched.job, tests), conditions}, what});
     }
   }
 
   // The earlier tests have outputs of their own.
   std::set<std::string> names;
-  for (const auto& [name, output] : baseline.subject.outputs(*baseline.run)) names.insert(name);
-  const Baseline own{baseline.subject.Only(std::move(names)), baseline.conditions, baseline.run};
+  for (const auto& [name, output] : baseline.watched.outputs(*baseline.run)) names.insert(name);
+  const Baseline own{baseline.watched.Only(std::move(names)), baseline.conditions, baseline.run};
   for (const auto& [request, what] : changes) {
     ASSIGN_OR_RETURN(std::vector<Finding> confirmed,
                      Confirm(own, request, Dimension::kHistory, what));
-    for (Finding& finding : confirmed) Merge(std::move(finding), findings);
+    for (Finding& finding : confirmed) AddOrGroup(std::move(finding), findings);
     if (!confirmed.empty()) break;
   }
   return absl::OkStatus();
@@ -178,22 +178,22 @@ absl::StatusOr<std::vector<Finding>> ProgramExplainer::Confirm(const Baseline& b
                                                                const RunRequest& change,
                                                                Dimension cause,
                                                                const std::string& what) {
-  const Subject& subject = baseline.subject;
+  const WatchedJob& watched = baseline.watched;
   const std::string purpose = absl::StrCat("confirm ", NameOf(cause));
   std::vector<Finding> findings;
   const Conditions& other = baseline.conditions[1];
   const Trial trials[] = {
       {change},
       {change, 1},
-      {Traced({subject.job}, other)},
+      {Traced({watched.job}, other)},
       {Traced(change, other.With(Dimension::kHistory, change.conditions[Dimension::kHistory]))}};
   ASSIGN_OR_RETURN(const std::vector<Run> once, lab_.Try(std::span(trials).first(1), purpose));
-  if (!subject.Differ(baseline.run, once[0])) return findings;
+  if (!watched.Differ(baseline.run, once[0])) return findings;
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose));
-  if (subject.Differ(runs[0], runs[1]) || subject.Differ(baseline.run, runs[2])) return findings;
+  if (watched.Differ(runs[0], runs[1]) || watched.Differ(baseline.run, runs[2])) return findings;
 
   const bool layouts = other[Dimension::kHeap] != kSystemValue;
-  for (const Lead& lead : LeadsOf(subject, {runs[2], runs[3]}, evidence_.job->directory)) {
+  for (const Lead& lead : LeadsOf(watched, {runs[2], runs[3]}, evidence_.job->directory)) {
     ASSIGN_OR_RETURN(Blame blame, BlamePass(lead.origin, evidence_.job->directory));
     Finding& finding = findings.emplace_back(FindingFor(lead.origin, std::move(blame), {}));
     finding.cause = cause;

@@ -30,9 +30,10 @@ class ProgramExplainer {
                                      std::vector<Finding>& findings);
 
  private:
-  // A pinned subject whose outcome is the same under two conditions with different heap layouts.
+  // A pinned watched job whose outcome is the same under two conditions with different heap
+  // layouts.
   struct Baseline {
-    Subject subject;
+    WatchedJob watched;
     std::array<Conditions, 2> conditions;
     Run run;
   };

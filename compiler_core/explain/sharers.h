@@ -23,7 +23,7 @@ class SharerFinder {
   // `whole` is the command with all its outputs. `pair` has the conditions of two runs of it that
   // differ in the finding's cause alone, if that is known. They are equal for a finding that shows
   // under identical conditions.
-  SharerFinder(Lab& lab, const Subject& whole, const std::array<Conditions, 2>& pair,
+  SharerFinder(Lab& lab, const WatchedJob& whole, const std::array<Conditions, 2>& pair,
                const Lead& explained)
       : lab_(lab), whole_(whole), pair_(pair), explained_(explained) {}
 
@@ -43,7 +43,7 @@ class SharerFinder {
   absl::Status KeepTheCured(Finding& finding, std::vector<Lead>& sharers);
 
   Lab& lab_;
-  const Subject& whole_;
+  const WatchedJob& whole_;
   const std::array<Conditions, 2> pair_;
   const Lead& explained_;
   // The conditions that showed some sharer when they were compared with the first of `pair_`.

@@ -34,7 +34,7 @@ std::string LookOf(const Lead& lead) {
       for (const PassTrace::Step& step : passes.steps) stages.insert(passes.NameOf(step));
     }
   }
-  return absl::StrCat(lead.program, "\n", lead.blame.stage, "\n", absl::StrJoin(stages, "\n"));
+  return absl::StrCat(lead.executable, "\n", lead.blame.stage, "\n", absl::StrJoin(stages, "\n"));
 }
 
 // Neighbours in a suite are the most alike, so samples are taken far apart.
@@ -110,7 +110,7 @@ class TestExplainer {
                                    examined ? "rerunning its test alone did not explain it"
                                             : "there were too many differences to examine each"));
       finding.pending = !examined;
-      Merge(std::move(finding), findings_);
+      AddOrGroup(std::move(finding), findings_);
     }
     return absl::OkStatus();
   }
@@ -129,7 +129,7 @@ class TestExplainer {
     for (Finding& finding : found) {
       if (!DropOthersPrograms(finding, own)) continue;
       finding.witnesses = {own[0].witnesses[0], own[0].witnesses[1]};
-      Merge(std::move(finding), findings_);
+      AddOrGroup(std::move(finding), findings_);
     }
     examined_.insert(test);
     return status;
@@ -153,7 +153,7 @@ class TestExplainer {
                      lab_.Try(job, RepeatableConditions(lab_.source(), witnesses, own[0].witnesses),
                               "run one test alone"));
     // The difference may show only where the system chooses, as it did for a witness.
-    if (!WholeSubject(evidence_).Differ(runs[0], runs[1])) {
+    if (!WholeCommand(evidence_).Differ(runs[0], runs[1])) {
       ASSIGN_OR_RETURN(runs,
                        lab_.Try(job, std::array{witnesses[0]->conditions, witnesses[1]->conditions},
                                 "run one test alone"));

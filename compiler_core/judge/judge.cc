@@ -44,17 +44,6 @@ Ruling PassUnlessBlocked(const std::string& agreement, std::vector<Gap> gaps) {
   return {Check::INCOMPLETE, summary, std::move(gaps)};
 }
 
-std::set<std::string> DifferingNames(std::span<const Observation> runs) {
-  std::set<std::string> names;
-  for (const Observation& run : runs) {
-    std::vector<std::pair<std::string, Artifact>> odd;
-    std::ranges::set_symmetric_difference(runs[0].artifacts, run.artifacts,
-                                          std::back_inserter(odd));
-    for (auto& [name, artifact] : odd) names.insert(std::move(name));
-  }
-  return names;
-}
-
 // "2 of 9 programs", if nothing but programs' code and keys differs.
 std::optional<std::string> ShareOfPrograms(std::span<const Observation> runs,
                                            const std::set<std::string>& differing) {
@@ -74,7 +63,7 @@ std::string DescribeDisagreement(std::span<const Observation> runs) {
   const size_t failures = std::ranges::count(runs, false, &Observation::succeeded);
   if (failures != 0)
     return absl::StrCat("the command failed in ", failures, " of ", runs.size(), " runs");
-  const std::set<std::string> differing = DifferingNames(runs);
+  const std::set<std::string> differing = DifferingArtifacts(runs);
   if (const std::optional<std::string> programs = ShareOfPrograms(runs, differing))
     return absl::StrCat(runs.size(), " runs differ in ", *programs);
   if (differing.size() != 1)
@@ -110,13 +99,6 @@ void Ruling::WriteTo(Check& check) const {
   check.set_verdict(verdict);
   check.set_summary(ValidUtf8(summary));
   check.mutable_gaps()->Assign(gaps.begin(), gaps.end());
-}
-
-bool Agree(std::span<const Observation> runs) {
-  return std::ranges::all_of(runs, [&](const Observation& run) {
-    return run.succeeded == runs[0].succeeded &&
-           (!run.succeeded || run.artifacts == runs[0].artifacts);
-  });
 }
 
 Ruling Judge(const Facts& facts) {

@@ -46,9 +46,6 @@ struct Ruling {
   std::vector<Gap> gaps;
 };
 
-// Whether all runs failed, or all succeeded with the same artifacts.
-bool Agree(std::span<const Observation> runs);
-
 Ruling Judge(const Facts& facts);
 
 // The verdict of one part of a check.

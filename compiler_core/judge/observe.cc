@@ -12,9 +12,7 @@ std::vector<Observation> Observe(const OutputRules& rules, std::span<const Run> 
     Observation& observation = observations.emplace_back(Observation{run->succeeded()});
     const RunTrace& trace = run->trace;
     for (const auto& [name, output] : rules.Select(*run)) {
-      const WrittenFile& file = output.file;
-      Artifact& artifact = observation.artifacts[name] = {
-          file.digest.Hex().data(), file.digest.size, file.is_link, file.executable};
+      Artifact& artifact = observation.artifacts[name] = output.file.AsArtifact();
       if (const CompiledProgram* program = trace.ProgramOf(output.version))
         artifact.program = rules.program_names().Of(*program);
     }

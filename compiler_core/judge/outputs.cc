@@ -213,7 +213,7 @@ void OutputRules::AddTemporaryProducts(const RunRecord& run, Outputs& outputs) c
     versions[product_names_.Of(product)].emplace(
         file.digest->low, Output{{.location = run.LocationOf(file), .digest = *file.digest},
                                  product.file,
-                                 /*passing=*/true});
+                                 /*temporary=*/true});
   }
   AddVersions(versions, outputs);
 }
@@ -234,9 +234,9 @@ std::set<std::string> OutputRules::Unmatched(std::span<const Run> runs) const {
 
 std::set<std::string> OutputRules::LeftOut(const RunRecord& run) const {
   const Outputs outputs = Select(run);
-  std::set<std::string> passing;
+  std::set<std::string> temporaries;
   for (const auto& [name, output] : outputs) {
-    if (output.passing) passing.insert(output.file.location);
+    if (output.temporary) temporaries.insert(output.file.location);
   }
   std::set<std::string> names;
   for (const auto& [path, file] : run.files) {
@@ -245,7 +245,7 @@ std::set<std::string> OutputRules::LeftOut(const RunRecord& run) const {
         !IsWithin(path, run.trace.tree) && (IsBookkeeping(path) || IsInKnownCache(path));
     // Standard output and a program's code have no absolute path.
     if (path.starts_with('/') && !elsewhere && !outputs.contains(name) &&
-        !passing.contains(file.location)) {
+        !temporaries.contains(file.location)) {
       names.insert(std::move(name));
     }
   }
@@ -264,17 +264,16 @@ std::vector<std::string> OutputRules::Folders() const {
   return folders;
 }
 
+Observation ObservationOf(const Outputs& outputs) {
+  Observation observation;
+  for (const auto& [name, output] : outputs) observation.artifacts[name] = output.file.AsArtifact();
+  return observation;
+}
+
 std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& second) {
-  std::vector<std::string> names;
-  for (const auto& [name, output] : first) {
-    const auto other = second.find(name);
-    if (other == second.end() || !output.file.SameAs(other->second.file)) names.push_back(name);
-  }
-  for (const auto& [name, output] : second) {
-    if (!first.contains(name)) names.push_back(name);
-  }
-  std::ranges::sort(names);
-  return names;
+  const std::set<std::string> names =
+      DifferingArtifacts(std::array{ObservationOf(first), ObservationOf(second)});
+  return {names.begin(), names.end()};
 }
 
 }  // namespace lockstep::engine

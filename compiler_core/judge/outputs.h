@@ -17,7 +17,7 @@ struct Output {
   // Its version in the trace, or kNoIndex if no process was seen writing it.
   int version = kNoIndex;
   // A compiler's product in a temporary place, whose name may not come again in another run.
-  bool passing = false;
+  bool temporary = false;
 };
 
 // By the name that the user sees. "-" is standard output.
@@ -91,7 +91,10 @@ class OutputRules {
 // A file of the run as an output.
 Output OutputAt(const RunRecord& run, const std::string& path);
 
-// The names of the outputs that differ, or that only one side has.
+// The outputs of a successful run, in the form that is compared.
+Observation ObservationOf(const Outputs& outputs);
+
+// The names of the outputs that differ, or that only one side has, in alphabetical order.
 std::vector<std::string> DifferingOutputs(const Outputs& first, const Outputs& second);
 
 }  // namespace lockstep::engine

@@ -1,13 +1,18 @@
 #pragma once
 
+// The definition of "the runs agree". The verdict and every experiment rest on this one comparison.
+
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <set>
+#include <span>
 #include <string>
 
 namespace lockstep::engine {
 
-// One output of one run: a file, standard output, or the code that a compiler made in memory.
+// One output of one run: a file, standard output, or a result of an in-process compile. Two outputs
+// agree just if their artifacts are equal.
 struct Artifact {
   auto operator<=>(const Artifact&) const = default;
 
@@ -16,7 +21,8 @@ struct Artifact {
   uint64_t size = 0;
   bool is_link = false;
   bool executable = false;
-  // For the code or cache key of a program that a Python or run-time compiler made: its name.
+  // For a result of an in-process compile: the compiled program's name, which the verdict's summary
+  // counts by. It is part of the artifact's name too, so it never makes two outputs differ.
   std::string program;
 };
 
@@ -26,5 +32,11 @@ struct Observation {
   // By the name that the user sees. "-" is standard output.
   std::map<std::string, Artifact> artifacts;
 };
+
+// The names of the artifacts that are not equal in all runs, or that some run lacks.
+std::set<std::string> DifferingArtifacts(std::span<const Observation> runs);
+
+// Whether all runs failed, or all succeeded and no artifact differs.
+bool Agree(std::span<const Observation> runs);
 
 }  // namespace lockstep::engine

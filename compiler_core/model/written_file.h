@@ -2,20 +2,20 @@
 
 #include <string>
 
+#include "compiler_core/model/observation.h"
 #include "compiler_core/trace/content_digest.h"
 
 namespace lockstep::engine {
 
+// Something that a run wrote and that Lockstep has kept.
 struct WrittenFile {
-  bool SameAs(const WrittenFile& other) const {
-    return digest.SameBytes(other.digest) && is_link == other.is_link &&
-           executable == other.executable;
-  }
+  Artifact AsArtifact() const { return {digest.Hex().data(), digest.size, is_link, executable}; }
+  bool SameAs(const WrittenFile& other) const { return AsArtifact() == other.AsArtifact(); }
 
-  // Where it lies now.
+  // The path of the kept copy, in the run's folder.
   std::string location;
   ContentDigest digest;
-  // The content is then the link's target.
+  // The digest of a symbolic link is that of the path that it holds.
   bool is_link = false;
   bool executable = false;
 };

@@ -56,13 +56,13 @@ bool Moves(Dimension mover, Dimension carrier) {
 
 class Search {
  public:
-  Search(Lab& lab, const Subject& subject) : lab_(lab), subject_(subject) {}
+  Search(Lab& lab, const WatchedJob& watched) : lab_(lab), watched_(watched) {}
 
   absl::StatusOr<std::vector<Cause>> Find(const std::array<Conditions, 2>& witnesses,
                                           const std::array<Conditions, 2>& controlled) {
     base_ = controlled[0];
     const Trial opening[] = {
-        {{subject_.job, base_}}, {{subject_.job, base_}, 1}, {{subject_.job, controlled[1]}}};
+        {{watched_.job, base_}}, {{watched_.job, base_}, 1}, {{watched_.job, controlled[1]}}};
     ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(opening, "repeat identical conditions"));
     quick_ = runs[0]->seconds < kQuickSeconds;
     Steady(runs[0], runs[1]);
@@ -90,9 +90,9 @@ class Search {
 
   // Two runs under identical conditions. Once such a pair differs, no experiment means anything.
   bool Steady(const Run& first, const Run& second) {
-    if (!unsteady_ && subject_.Differ(first, second)) {
+    if (!unsteady_ && watched_.Differ(first, second)) {
       unsteady_ = {.runs = {first, second},
-                   .evidence = "two runs under identical conditions differ"};
+                   .why_unknown = "two runs under identical conditions differ"};
     }
     return !unsteady_;
   }
@@ -115,7 +115,7 @@ class Search {
       batch.reserve(wanted.size());
       for (const size_t index : wanted) batch.push_back(walk[index]);
       ASSIGN_OR_RETURN(const std::vector<Run> runs,
-                       lab_.Try(subject_.job, batch, "change some dimensions and pin the rest"));
+                       lab_.Try(watched_.job, batch, "change some dimensions and pin the rest"));
       for (size_t i = 0; i < runs.size(); ++i) known[wanted[i]] = runs[i];
       wanted = NextProbes(known);
     }
@@ -123,7 +123,7 @@ class Search {
     for (const bool heap : {true, false}) {
       for (size_t i = 0; i < steps.size() && !unsteady_; ++i) {
         if ((steps[i] == Dimension::kHeap) == heap && known.contains(i) && known.contains(i + 1) &&
-            subject_.Differ(known[i], known[i + 1])) {
+            watched_.Differ(known[i], known[i + 1])) {
           RETURN_IF_ERROR(Confirm(steps[i], {known[i], known[i + 1]}));
         }
       }
@@ -135,7 +135,7 @@ class Search {
   std::vector<size_t> NextProbes(const std::map<size_t, Run>& known) const {
     std::vector<size_t> wanted;
     for (auto low = known.begin(), high = std::next(low); high != known.end(); low = high++) {
-      if (!subject_.Differ(low->second, high->second)) continue;
+      if (!watched_.Differ(low->second, high->second)) continue;
       const size_t length = high->first - low->first;
       const size_t parts = std::min<size_t>(length, lab_.width() + 1);
       for (size_t part = 1; part < parts; ++part)
@@ -150,7 +150,7 @@ class Search {
                                               int repeat = 0) {
     const Conditions both[] = {pair[0]->conditions.With(dimension, value),
                                pair[1]->conditions.With(dimension, value)};
-    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(subject_.job, both, purpose, repeat));
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(watched_.job, both, purpose, repeat));
     return std::array{runs[0], runs[1]};
   }
 
@@ -161,17 +161,17 @@ class Search {
     const std::string purpose = absl::StrCat("confirm ", NameOf(dimension));
     const Conditions third[] = {
         pair[0]->conditions.With(dimension, lab_.source().Varied(dimension, kFirstFreshSeed))};
-    ASSIGN_OR_RETURN(const std::vector<Run> other, lab_.Try(subject_.job, third, purpose));
+    ASSIGN_OR_RETURN(const std::vector<Run> other, lab_.Try(watched_.job, third, purpose));
     // If a third value gives no third outcome, there may be just two, which agree by chance.
     const bool few_outcomes =
-        !subject_.Differ(other[0], pair[0]) || !subject_.Differ(other[0], pair[1]);
+        !watched_.Differ(other[0], pair[0]) || !watched_.Differ(other[0], pair[1]);
     const bool other_layouts =
         dimension != Dimension::kHeap && base_[Dimension::kHeap] != kSystemValue;
 
     const int repeats = few_outcomes && !other_layouts ? kWaryRepeats : kRepeats;
     std::vector<Trial> trials;
     for (int repeat = 1; repeat < repeats; ++repeat) {
-      for (const Run& run : pair) trials.push_back({{subject_.job, run->conditions}, repeat});
+      for (const Run& run : pair) trials.push_back({{watched_.job, run->conditions}, repeat});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> again, lab_.Try(trials, purpose));
     for (size_t i = 0; i < again.size(); ++i) {
@@ -181,17 +181,18 @@ class Search {
     ASSIGN_OR_RETURN(const bool resizes, OnlyResizesEnvironment(dimension, pair));
     if (resizes) return ExamineSystemAddresses(pair[0]->conditions);
 
-    Cause cause{dimension, pair, absl::StrCat("the output followed it in ", repeats, " repeats")};
+    Cause cause{.dimension = dimension, .runs = pair, .repeats = repeats};
     if (other_layouts) {
       const int layouts = few_outcomes ? kWaryLayouts : 1;
       ASSIGN_OR_RETURN(const bool holds, HoldsUnderOtherLayouts(pair, layouts, purpose));
       if (!holds) {
-        unexplained_ = {.runs = pair,
-                        .evidence = absl::StrCat("the output followed ", NameOf(dimension),
-                                                 " under one heap layout but not under another")};
+        unexplained_ = {
+            .runs = pair,
+            .why_unknown = absl::StrCat("the output followed ", NameOf(dimension),
+                                        " under one heap layout but not under another")};
         return absl::OkStatus();
       }
-      absl::StrAppend(&cause.evidence, ", under ", layouts + 1, " heap layouts");
+      cause.layouts = layouts + 1;
       RETURN_IF_ERROR(TrySystemAddresses(pair, purpose));
     }
     causes_.push_back(std::move(cause));
@@ -205,10 +206,10 @@ class Search {
       ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, layout,
                                                   purpose + " under another heap layout"));
       for (int side = 0; side < 2; ++side) {
-        if (subject_.Differ(pair[side], moved[side]))
+        if (watched_.Differ(pair[side], moved[side]))
           RETURN_IF_ERROR(Confirm(Dimension::kHeap, {pair[side], moved[side]}));
       }
-      if (!subject_.Differ(moved[0], moved[1])) return false;
+      if (!watched_.Differ(moved[0], moved[1])) return false;
     }
     return true;
   }
@@ -223,19 +224,20 @@ class Search {
     std::vector<Trial> trials;
     trials.reserve(2);
     for (int side = 0; side < 2; ++side) {
-      trials.push_back({{.job = subject_.job,
+      trials.push_back({{.job = watched_.job,
                          .conditions = pair[side]->conditions,
                          .change = {.variables = padding[side]}}});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab_.Try(trials, absl::StrCat("tell ", NameOf(dimension),
                                                    " from the size of the environment")));
-    if (subject_.Differ(runs[0], runs[1])) return false;
+    if (watched_.Differ(runs[0], runs[1])) return false;
     movers_.insert(dimension);
-    unexplained_ = {.runs = pair,
-                    .evidence = absl::StrCat("the output followed ", NameOf(dimension),
-                                             ", but not once the environments had the same size, "
-                                             "which decides where the stack lies")};
+    unexplained_ = {
+        .runs = pair,
+        .why_unknown = absl::StrCat("the output followed ", NameOf(dimension),
+                                    ", but not once the environments had the same size, "
+                                    "which decides where the stack lies")};
     return true;
   }
 
@@ -246,7 +248,7 @@ class Search {
     ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, kSystemValue,
                                                 purpose + " under the system's addresses"));
     for (int side = 0; side < 2; ++side) {
-      if (subject_.Differ(pair[side], moved[side]))
+      if (watched_.Differ(pair[side], moved[side]))
         RETURN_IF_ERROR(ExamineSystemAddresses(pair[side]->conditions));
     }
     return absl::OkStatus();
@@ -262,15 +264,15 @@ class Search {
                                            std::string_view what) {
     std::vector<Trial> trials;
     for (int repeat = 0; repeat < kSystemTries; ++repeat) {
-      trials.push_back({{subject_.job, held}, repeat});
-      trials.push_back({{subject_.job, released}, repeat});
+      trials.push_back({{watched_.job, held}, repeat});
+      trials.push_back({{watched_.job, released}, repeat});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab_.Try(trials, absl::StrCat("leave ", what, " to the system")));
     std::vector<Run> result = {runs[0]};
     for (size_t i = 0; i < runs.size(); i += 2) {
       if (!Steady(runs[0], runs[i])) return std::vector{runs[0]};
-      if (subject_.Differ(runs[0], runs[i + 1])) result.push_back(runs[i + 1]);
+      if (watched_.Differ(runs[0], runs[i + 1])) result.push_back(runs[i + 1]);
     }
     return result;
   }
@@ -283,9 +285,7 @@ class Search {
     // A run whose hash seed is the system's has two variables fewer.
     ASSIGN_OR_RETURN(const bool resizes, OnlyResizesEnvironment(dimension, pair));
     if (resizes) return absl::OkStatus();
-    causes_.push_back({dimension, pair,
-                       absl::StrCat("the output changed in ", runs.size() - 1, " of ", kSystemTries,
-                                    " runs that left it to the system, and in none that held it")});
+    causes_.push_back({.dimension = dimension, .runs = pair, .changed_runs = runs.size() - 1});
     return absl::OkStatus();
   }
 
@@ -309,10 +309,10 @@ class Search {
       if (causes_.empty() && !unsteady_) RETURN_IF_ERROR(ExamineSystemChoice(dimension, base_));
     }
     if (unexplained_) return absl::OkStatus();
-    unexplained_ = {
-        .runs = {runs[0], runs[1]},
-        .evidence = absl::StrCat("the output changed in ", runs.size() - 1, " of ", kSystemTries,
-                                 " runs that held nothing still, and followed no one dimension")};
+    unexplained_ = {.runs = {runs[0], runs[1]},
+                    .why_unknown = absl::StrCat(
+                        "the output changed in ", runs.size() - 1, " of ", kSystemTries,
+                        " runs that held nothing still, and followed no one dimension")};
     return absl::OkStatus();
   }
 
@@ -341,7 +341,7 @@ class Search {
       if (marks) continue;
       movers_.insert(dimension);
       unexplained_ = {.runs = pair,
-                      .evidence = absl::StrCat(
+                      .why_unknown = absl::StrCat(
                           "the output followed ", NameOf(dimension), ", but that may only disturb ",
                           NameOf(carrier), ", which the output follows too and which was held")};
       return true;
@@ -353,12 +353,12 @@ class Search {
   absl::StatusOr<bool> LeavesMark(Dimension dimension, const std::array<Run, 2>& pair,
                                   Dimension carrier, bool by_system) {
     const std::string purpose = absl::StrCat("tell ", NameOf(dimension), " from ", NameOf(carrier));
-    LastingMarks marks(subject_);
+    LastingMarks marks(watched_);
     std::array<Run, 2> runs = pair;
     // Confirming may have used the first values, and a mover gets this far by passing those.
     for (int seed = 0;; ++seed) {
-      if (!subject_.Differ(runs[0], runs[1])) return false;
-      ASSIGN_OR_RETURN(runs, lab_.WithFiles(subject_, runs));
+      if (!watched_.Differ(runs[0], runs[1])) return false;
+      ASSIGN_OR_RETURN(runs, lab_.WithFiles(watched_, runs));
       marks.Add(runs);
       if (marks.empty() || seed == kWaryLayouts + kRepeats) return !marks.empty();
       const uint64_t value =
@@ -379,7 +379,7 @@ class Search {
   }
 
   Lab& lab_;
-  const Subject& subject_;
+  const WatchedJob& watched_;
   Conditions base_;
   bool quick_ = false;
   std::vector<Cause> causes_;
@@ -390,10 +390,20 @@ class Search {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const Subject& subject,
+std::string Cause::Evidence(std::string_view name) const {
+  if (!dimension) return why_unknown;
+  if (changed_runs != 0) {
+    return absl::StrCat("the output changed in ", changed_runs, " of ", kSystemTries,
+                        " runs that left ", name, " to the system, and in none that held it");
+  }
+  return absl::StrCat("the output followed ", name, " in ", repeats, " repeats",
+                      layouts != 0 ? absl::StrCat(", under ", layouts, " heap layouts") : "");
+}
+
+absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const WatchedJob& watched,
                                               const std::array<Conditions, 2>& witnesses,
                                               const std::array<Conditions, 2>& controlled) {
-  return Search(lab, subject).Find(witnesses, controlled);
+  return Search(lab, watched).Find(witnesses, controlled);
 }
 
 }  // namespace lockstep::engine::explain

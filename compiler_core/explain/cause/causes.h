@@ -10,6 +10,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler_core/explain/lab/lab.h"
@@ -17,17 +18,28 @@
 namespace lockstep::engine::explain {
 
 struct Cause {
-  // Empty if the outcome differs for a reason that is not under control.
+  // A clause for the report, such as "the output followed it in 3 repeats". `name` is what the
+  // clause calls a confirmed dimension.
+  std::string Evidence(std::string_view name = "it") const;
+
+  // Empty if the outcome differs for a reason that no dimension accounts for.
   std::optional<Dimension> dimension;
-  // Two runs with different outcomes, whose conditions differ in nothing else.
+  // Two runs with different outcomes, whose conditions differ in nothing but the dimension.
   std::array<Run, 2> runs;
-  std::string evidence;
+  // For a dimension that was confirmed with seeded values: how often each of the two runs was made,
+  // and under how many heap layouts they differed. `layouts` is zero if no other was tried.
+  int repeats = 0;
+  int layouts = 0;
+  // For one that shows only when it is left to the system: in how many such runs it showed.
+  size_t changed_runs = 0;
+  // Without a dimension: a clause that says what the experiments showed.
+  std::string why_unknown;
 };
 
-// Finds by experiment every dimension that the subject's outcome follows. `witnesses` are the
+// Finds by experiment every dimension that the watched job's outcome follows. `witnesses` are the
 // conditions of two runs that differed, and `controlled` the nearest ones that can be repeated.
 // Empty if no rerun shows a difference.
-absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const Subject& subject,
+absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const WatchedJob& watched,
                                               const std::array<Conditions, 2>& witnesses,
                                               const std::array<Conditions, 2>& controlled);
 

@@ -21,13 +21,13 @@ Dimensions Named(uint64_t seed, const ModelRunner::Model& model, bool unheld = f
   ModelRunner runner(model);
   const ConditionSource source{.seed = seed, .varied = AllDimensions()};
   Lab lab(runner, source, [](const std::string&, int) {});
-  const Subject subject = ModelRunner::AsSubject();
+  const WatchedJob watched = ModelRunner::AsWatchedJob();
   const std::array pair = {source.Controlled(0), source.Controlled(1)};
   Dimensions named;
   const std::vector<Cause> causes =
-      FindCauses(lab, subject, {pair[0], unheld ? source.Unheld(1) : pair[1]}, pair).value();
+      FindCauses(lab, watched, {pair[0], unheld ? source.Unheld(1) : pair[1]}, pair).value();
   for (const Cause& cause : causes) {
-    EXPECT_TRUE(subject.Differ(cause.runs[0], cause.runs[1]));
+    EXPECT_TRUE(watched.Differ(cause.runs[0], cause.runs[1]));
     if (cause.dimension) named.insert(*cause.dimension);
   }
   return named;

@@ -12,10 +12,10 @@ constexpr uint64_t kLargestReadOutput = uint64_t{256} << 20;
 
 uint64_t Hash(std::string_view text) { return std::hash<std::string_view>()(text); }
 
-Marks MarksOf(const Subject& subject, const RunRecord& run) {
+Marks MarksOf(const WatchedJob& watched, const RunRecord& run) {
   Marks marks = {Hash(run.succeeded() ? "succeeded" : "failed")};
   if (!run.succeeded()) return marks;
-  for (const auto& [name, output] : subject.outputs(run)) {
+  for (const auto& [name, output] : watched.outputs(run)) {
     const uint64_t file = Hash(name);
     marks.insert(file);
     if (output.file.digest.size > kLargestReadOutput) {
@@ -41,7 +41,7 @@ Marks MarksOf(const Subject& subject, const RunRecord& run) {
 }  // namespace
 
 void LastingMarks::Add(const std::array<Run, 2>& pair) {
-  const std::array fresh = {MarksOf(subject_, *pair[0]), MarksOf(subject_, *pair[1])};
+  const std::array fresh = {MarksOf(watched_, *pair[0]), MarksOf(watched_, *pair[1])};
   if (!marks_) marks_ = fresh;
   for (int side = 0; side < 2; ++side) {
     absl::erase_if((*marks_)[side], [&](uint64_t mark) {

@@ -17,14 +17,14 @@ namespace lockstep::engine::explain {
 // that, in a series of pairs of runs, one side always has and the other side never has.
 class LastingMarks {
  public:
-  explicit LastingMarks(const Subject& subject) : subject_(subject) {}
+  explicit LastingMarks(const WatchedJob& watched) : watched_(watched) {}
 
   // Reads the outputs of one more pair. The files are not needed afterwards.
   void Add(const std::array<Run, 2>& pair);
   bool empty() const { return !marks_ || ((*marks_)[0].empty() && (*marks_)[1].empty()); }
 
  private:
-  const Subject& subject_;
+  const WatchedJob& watched_;
   // For each side. Absent before the first pair.
   std::optional<std::array<absl::flat_hash_set<uint64_t>, 2>> marks_;
 };

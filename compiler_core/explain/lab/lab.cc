@@ -4,23 +4,19 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "catalog/catalog.h"
 
 namespace lockstep::engine::explain {
 
-std::string Subject::OutcomeOf(const RunRecord& run) const {
-  if (!run.succeeded()) return "failed";
-  std::string outcome;
-  for (const auto& [name, output] : outputs(run)) {
-    absl::StrAppend(&outcome, name, "\n", output.file.digest.Hex().data(),
-                    output.file.is_link ? "l" : "", output.file.executable ? "x\n" : "\n");
-  }
-  return outcome;
+bool WatchedJob::Differ(const Run& first, const Run& second) const {
+  const auto observe = [&](const RunRecord& run) {
+    return run.succeeded() ? ObservationOf(outputs(run)) : Observation{.succeeded = false};
+  };
+  return !Agree(std::array{observe(*first), observe(*second)});
 }
 
-Subject Subject::Only(std::set<std::string> names) const {
+WatchedJob WatchedJob::Only(std::set<std::string> names) const {
   return {job, [all = outputs, names = std::move(names)](const RunRecord& run) {
             Outputs kept = all(run);
             std::erase_if(kept, [&](const auto& entry) { return !names.contains(entry.first); });
@@ -28,7 +24,7 @@ Subject Subject::Only(std::set<std::string> names) const {
           }};
 }
 
-Subject Subject::Without(std::set<std::string> names) const {
+WatchedJob WatchedJob::Without(std::set<std::string> names) const {
   return {job, [all = outputs, names = std::move(names)](const RunRecord& run) {
             Outputs kept = all(run);
             std::erase_if(kept, [&](const auto& entry) { return names.contains(entry.first); });
@@ -79,10 +75,10 @@ absl::StatusOr<std::vector<Run>> Lab::Try(const std::shared_ptr<const Job>& job,
   return Try(trials, purpose);
 }
 
-absl::StatusOr<std::array<Run, 2>> Lab::WithFiles(const Subject& subject,
+absl::StatusOr<std::array<Run, 2>> Lab::WithFiles(const WatchedJob& watched,
                                                   const std::array<Run, 2>& pair) {
   const auto lacks_files = [&](const Run& run) {
-    return run->succeeded() && std::ranges::any_of(subject.outputs(*run), [](const auto& entry) {
+    return run->succeeded() && std::ranges::any_of(watched.outputs(*run), [](const auto& entry) {
              const WrittenFile& file = entry.second.file;
              return !file.is_link && access(file.location.c_str(), F_OK) != 0;
            });
@@ -94,7 +90,7 @@ absl::StatusOr<std::array<Run, 2>> Lab::WithFiles(const Subject& subject,
   const int repeat = -1 - static_cast<int>(experiments_.size());
   const Trial trials[] = {{requests_.at(pair[0]), repeat}, {requests_.at(pair[1]), repeat - 1}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, Try(trials, "repeat two runs to read their files"));
-  return subject.Differ(runs[0], runs[1]) ? std::array{runs[0], runs[1]} : pair;
+  return watched.Differ(runs[0], runs[1]) ? std::array{runs[0], runs[1]} : pair;
 }
 
 std::shared_ptr<const Job> Lab::Pinned(const std::shared_ptr<const Job>& job) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <tuple>
@@ -14,18 +16,16 @@
 
 namespace lockstep::engine::explain {
 
-// What an investigation is about: a job, and those of its outputs that were seen to differ.
-struct Subject {
-  // Equal for two runs just if both failed, or both succeeded with equal outputs.
-  std::string OutcomeOf(const RunRecord& run) const;
-  bool Differ(const Run& first, const Run& second) const {
-    return OutcomeOf(*first) != OutcomeOf(*second);
-  }
+// A job, and those of its outputs that an experiment looks at. The "outcome" of one of its runs is
+// whether the run succeeded and, if it did, the content of these outputs.
+struct WatchedJob {
+  // Whether the two runs have different outcomes.
+  bool Differ(const Run& first, const Run& second) const;
 
-  // The same job, with only those of its outputs.
-  Subject Only(std::set<std::string> names) const;
-  // The same job, with all its outputs but those.
-  Subject Without(std::set<std::string> names) const;
+  // The same job, watching only the outputs of these names.
+  WatchedJob Only(std::set<std::string> names) const;
+  // The same job, watching all its outputs but those of these names.
+  WatchedJob Without(std::set<std::string> names) const;
 
   std::shared_ptr<const Job> job;
   std::function<Outputs(const RunRecord&)> outputs;
@@ -60,10 +60,10 @@ class Lab {
                                        std::span<const Conditions> conditions,
                                        const std::string& purpose, int repeat = 0);
 
-  // Returns the pair if the subject's outputs can still be read in both runs, and otherwise repeats
-  // it. The files of older experiments are dropped to save space (see run/scratch_keeper.h), so
-  // read those of the result before the next experiment.
-  absl::StatusOr<std::array<Run, 2>> WithFiles(const Subject& subject,
+  // Returns the pair if the watched job's outputs can still be read in both runs, and otherwise
+  // repeats it. The files of older experiments are dropped to save space (see
+  // run/scratch_keeper.h), so read those of the result before the next experiment.
+  absl::StatusOr<std::array<Run, 2>> WithFiles(const WatchedJob& watched,
                                                const std::array<Run, 2>& pair);
 
   // Returns `job` with every source line pinned (see sites.h). The result is the same object each

@@ -21,7 +21,7 @@ class ModelRunner : public Runner {
 
   explicit ModelRunner(Model model) : model_(std::move(model)) {}
 
-  static Subject AsSubject() {
+  static WatchedJob AsWatchedJob() {
     return {std::make_shared<Job>(),
             [](const RunRecord& run) { return Outputs{{"out", {run.files.at("out")}}}; }};
   }

@@ -91,11 +91,11 @@ bool DoesAllTheWork(const RunTrace& trace, int top) {
 
 }  // namespace
 
-Subject UnitJob::AsSubject(int side, const std::string& directory,
-                           std::vector<std::string> watched) const {
-  return {jobs[side], [directory, watched = std::move(watched)](const RunRecord& run) {
+WatchedJob UnitJob::AsWatchedJob(int side, const std::string& directory,
+                                 std::vector<std::string> paths) const {
+  return {jobs[side], [directory, paths = std::move(paths)](const RunRecord& run) {
             Outputs outputs;
-            for (const std::string& path : watched) {
+            for (const std::string& path : paths) {
               if (run.files.contains(path))
                 outputs[ShownPath(run.trace, path, directory)] = OutputAt(run, path);
             }

@@ -11,8 +11,9 @@ namespace lockstep::engine::explain {
 
 // A part of the command that can be run by itself.
 struct UnitJob {
-  // The job of one side, with `watched` as its outputs.
-  Subject AsSubject(int side, const std::string& directory, std::vector<std::string> watched) const;
+  // The job of one side, with the files at `paths` as its outputs.
+  WatchedJob AsWatchedJob(int side, const std::string& directory,
+                          std::vector<std::string> paths) const;
 
   // With the inputs that each of the two runs gave it.
   std::array<std::shared_ptr<const Job>, 2> jobs;

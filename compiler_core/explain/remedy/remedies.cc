@@ -53,8 +53,8 @@ class Verifier {
   Verifier(Lab& lab, const Defect& defect)
       : lab_(lab),
         defect_(defect),
-        fewest_outputs_(std::min(defect.subject.outputs(*defect.cause.runs[0]).size(),
-                                 defect.subject.outputs(*defect.cause.runs[1]).size())) {}
+        fewest_outputs_(std::min(defect.watched.outputs(*defect.cause.runs[0]).size(),
+                                 defect.watched.outputs(*defect.cause.runs[1]).size())) {}
 
   // Whether the remedy removes the defect from the two runs that differ in `cause` alone.
   absl::StatusOr<bool> Cures(const Remedy& remedy, const Cause& cause) {
@@ -100,13 +100,13 @@ class Verifier {
       // Runs that hold nothing still have equal conditions, and must not be taken for one run.
       const auto repeat = std::ranges::count(conditions.first(i), conditions[i]);
       trials.push_back(
-          {{.job = defect_.subject.job, .conditions = conditions[i], .change = remedy.change},
+          {{.job = defect_.watched.job, .conditions = conditions[i], .change = remedy.change},
            static_cast<int>(repeat)});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose + remedy.text));
     // Breaking the command, or losing an output, is no cure.
     return std::ranges::all_of(runs, [&](const Run& run) {
-      return run->succeeded() && defect_.subject.outputs(*run).size() >= fewest_outputs_ &&
+      return run->succeeded() && defect_.watched.outputs(*run).size() >= fewest_outputs_ &&
              !defect_.shows(runs[0], run);
     });
   }

@@ -25,13 +25,13 @@ namespace lockstep::engine::explain {
 
 // What a remedy has to remove.
 struct Defect {
-  const Subject& subject;
+  const WatchedJob& watched;
   const Cause& cause;
-  // All causes of the subject's differences. `cause` may be among them.
+  // All causes of the watched job's differences. `cause` may be among them.
   std::span<const Cause> all_causes;
   // The process at fault.
   Step step;
-  // Whether two successful runs of the subject differ in this defect, and not only in others.
+  // Whether two successful runs of the watched job differ in this defect, and not only in others.
   std::function<bool(const Run&, const Run&)> shows;
 };
 

@@ -23,12 +23,12 @@ Cure CureForTime(const ModelRunner::Model& more, const Dimensions& others = {}) 
   });
   const ConditionSource source{.seed = 1, .varied = AllDimensions()};
   Lab lab(runner, source, [](const std::string&, int) {});
-  const Subject subject = ModelRunner::AsSubject();
+  const WatchedJob watched = ModelRunner::AsWatchedJob();
   std::vector<Cause> causes;
   const auto confirm = [&](Dimension dimension) {
     const Conditions base = source.Controlled(0);
     const std::vector<Run> runs =
-        lab.Try(subject.job, std::array{base, base.With(dimension, source.Varied(dimension, 1))},
+        lab.Try(watched.job, std::array{base, base.With(dimension, source.Varied(dimension, 1))},
                 "")
             .value();
     causes.push_back({dimension, {runs[0], runs[1]}});
@@ -37,11 +37,11 @@ Cure CureForTime(const ModelRunner::Model& more, const Dimensions& others = {}) 
   std::ranges::for_each(others, confirm);
   RunTrace trace;
   trace.processes.push_back({.program = "/bin/generate"});
-  return FindCure(lab, {subject,
+  return FindCure(lab, {watched,
                         causes[0],
                         causes,
                         {trace, 0, 0},
-                        std::bind_front(&Subject::Differ, &subject)})
+                        std::bind_front(&WatchedJob::Differ, &watched)})
       .value();
 }
 

@@ -53,9 +53,9 @@ std::string_view FileOf(const Site& site) {
 
 class Bisection {
  public:
-  Bisection(Lab& lab, const Subject& subject, Run reference, const Seen& seen, int shuffle)
+  Bisection(Lab& lab, const WatchedJob& watched, Run reference, const Seen& seen, int shuffle)
       : lab_(lab),
-        subject_(subject),
+        watched_(watched),
         reference_(std::move(reference)),
         odds_(seen.odds),
         open_(seen.sites),
@@ -95,7 +95,7 @@ class Bisection {
     Directives::Sites flips{.shuffle = shuffle_};
     for (const Site& site : sites)
       flips.flipped.push_back({site.place, std::string(NameOf(site.dimension))});
-    return {.job = subject_.job,
+    return {.job = watched_.job,
             .conditions = reference_->conditions,
             .directives = {.sites = std::move(flips)}};
   }
@@ -109,7 +109,7 @@ class Bisection {
     ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, "bisect the source lines"));
     std::vector<Sites> changing;
     for (size_t i = 0; i < groups.size(); ++i) {
-      if (subject_.Differ(reference_, runs[i])) {
+      if (watched_.Differ(reference_, runs[i])) {
         changing.push_back(std::move(groups[i]));
       } else {
         Close(groups[i]);
@@ -157,7 +157,7 @@ class Bisection {
   }
 
   Lab& lab_;
-  const Subject& subject_;
+  const WatchedJob& watched_;
   const Run reference_;
   const std::map<Site, double>& odds_;
   // Neither cleared nor found guilty yet.
@@ -168,7 +168,7 @@ class Bisection {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
+absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const WatchedJob& pinned,
                                             const Conditions& conditions,
                                             const Dimensions& dimensions,
                                             std::span<const Site> suspects) {
@@ -184,18 +184,18 @@ absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
   return guilty;
 }
 
-absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& subject,
+absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const WatchedJob& watched,
                                                      const Cause& cause,
                                                      const std::string& directory) {
   std::vector<GuiltyLine> lines;
   using enum Dimension;
   if (!Dimensions{kHeap, kHashSeed, kRandom, kDirectoryOrder}.contains(*cause.dimension))
     return lines;
-  const Subject pinned{lab.Pinned(subject.job), subject.outputs};
+  const WatchedJob pinned{lab.Pinned(watched.job), watched.outputs};
   const Conditions& conditions = cause.runs[0]->conditions;
   const Trial opening[] = {{{pinned.job, conditions}}, {{pinned.job, conditions}, 1}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(opening, "pin every source line"));
-  if (subject.Differ(runs[0], runs[1])) return lines;
+  if (watched.Differ(runs[0], runs[1])) return lines;
   ASSIGN_OR_RETURN(const std::vector<Flip> flips,
                    FindSites(lab, pinned, conditions, {*cause.dimension}));
   const Seen seen = SitesSeen(*runs[0], lab.source().varied);

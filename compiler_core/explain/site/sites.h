@@ -27,9 +27,9 @@ struct Flip {
   int shuffle = 0;
 };
 
-// Bisects to the sites of `dimensions` whose flip changes the outcome of a pinned subject, in the
-// order in which they are first reached. `suspects` are tried first.
-absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const Subject& pinned,
+// Bisects to the sites of `dimensions` whose flip changes the outcome of a pinned watched job, in
+// the order in which they are first reached. `suspects` are tried first.
+absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const WatchedJob& pinned,
                                             const Conditions& conditions,
                                             const Dimensions& dimensions,
                                             std::span<const Site> suspects = {});
@@ -44,7 +44,7 @@ struct GuiltyLine {
 };
 
 // The lines behind a cause that has been confirmed without pinning.
-absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const Subject& subject,
+absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const WatchedJob& watched,
                                                      const Cause& cause,
                                                      const std::string& directory);
 

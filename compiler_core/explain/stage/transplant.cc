@@ -27,9 +27,9 @@ bool Transplanter::InputsMatter(const std::array<Run, 2>& runs, std::array<int, 
   const auto result =
       lab_.Try(trials, absl::StrCat("see whether the differing inputs of ", name, " matter"));
   if (!result.ok() || !result->front()->succeeded()) return true;
-  const Subject subject = unit->AsSubject(0, whole_.directory, unit->written);
-  matter = subject.outputs(*result->front()).size() < unit->written.size() ||
-           subject.Differ(result->front(), result->back());
+  const WatchedJob watched = unit->AsWatchedJob(0, whole_.directory, unit->written);
+  matter = watched.outputs(*result->front()).size() < unit->written.size() ||
+           watched.Differ(result->front(), result->back());
   return matter;
 }
 
