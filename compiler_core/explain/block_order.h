@@ -1,5 +1,9 @@
 #pragma once
 
+// Looks for latent defects: passes whose result depends on the order in which they meet basic
+// blocks. That order is the same in all of a check's runs, so such a pass gives only a warning. A
+// pass is reported if another order changed its result in two runs with different conditions.
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,12 +15,11 @@ namespace lockstep::engine::explain {
 
 struct LatentPasses {
   std::vector<Finding> findings;
-  // What was tried, and what could not be.
+  // Sentences for the user on what was tried, and on what could not be.
   std::vector<std::string> notes;
 };
 
-// Finds the passes whose answer depends on the order in which they meet basic blocks. The probe
-// tries other orders on copies of the compiler, so each pass gets the input that it always does.
+// The probe tries the other orders on copies of the compiler, so each pass gets its usual input.
 absl::StatusOr<LatentPasses> FindLatentPasses(const std::shared_ptr<const Job>& job, Lab& lab);
 
 }  // namespace lockstep::engine::explain

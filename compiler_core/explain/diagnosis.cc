@@ -19,7 +19,7 @@
 namespace lockstep::engine::explain {
 namespace {
 
-// What a difference that no dimension accounts for may come from.
+// A clause that suggests where to look, for a difference that no dimension accounts for.
 std::string Hint(const Origin& origin, const ConditionSource& source) {
   const RunTrace& trace = origin.runs[origin.side()]->trace;
   if (!source.left.empty())
@@ -37,8 +37,8 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
   return "; look for a measured duration, an inode number, or state outside the run";
 }
 
-// The content of the last file that the run wrote under the name of `model`. Temporary names count
-// only in a file that stays.
+// The digest of the last file in `trace` that has the name of `model`. Temporary names in the
+// content are ignored, unless the file outlasts the run.
 std::optional<uint64_t> ContentLike(const FileVersion& model, const RunTrace& model_trace,
                                     const RunTrace& trace) {
   const std::string path = model_trace.Masked(model.path);
@@ -115,7 +115,8 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
   const Defect defect{reached, cause, all_causes,
                       StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side())),
                       [&](const Run& first, const Run& second) {
-                        // Where the names of files vary, the origin's own never come again.
+                        // If file names vary, the names of the origin's outputs occur in no other
+                        // run.
                         return ShowsAt(origin, origin.on_both_sides() ? reached : watched,
                                        directory, first, second);
                       }};

@@ -11,7 +11,7 @@
 namespace lockstep::engine::explain {
 namespace {
 
-// The runs themselves show the choice, so it takes no experiment.
+// The traces show that an autotuner chose differently, so this finding needs no experiment.
 absl::Status AddAutotuner(const Evidence& evidence, const Lead& lead,
                           std::vector<Finding>& findings) {
   ASSIGN_OR_RETURN(Finding finding,

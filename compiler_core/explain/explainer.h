@@ -1,5 +1,12 @@
 #pragma once
 
+// Turns the differences between a check's runs into findings.
+//
+// The runs' own traces give the leads (leads.h): the units in which a difference began. Experiments
+// then add the cause, the pass, the source lines and a remedy. A command that fails in only some
+// runs is explained first. An autotuner's choice needs no experiment. The other leads go to tests.h
+// if any of them is an in-process compile or belongs to a test, and otherwise to processes.h.
+
 #include <memory>
 #include <span>
 #include <string>
@@ -11,19 +18,20 @@
 
 namespace lockstep::engine::explain {
 
-// A check whose runs have ended.
+// What an explanation starts from: a check's command, its rules for outputs and its finished runs.
 struct Evidence {
   std::shared_ptr<const Job> job;
   const OutputRules& rules;
   std::span<const Run> runs;
 };
 
-// Where the runs differ, as far as their own traces tell. Empty just if they all agree. The
-// findings are pending.
+// Finds where the runs differ, from their own traces and without experiments. The result is empty
+// just if the runs agree. The findings are pending, except those for an autotuner.
 absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence);
 
-// The same with experiments, which add causes, guilty passes and remedies. If those cannot go on,
-// as when the budget runs out, the remaining findings are pending and say why.
+// Finds where the runs differ, and adds causes, passes, lines and remedies by experiment. If the
+// experiments cannot go on, as when the budget runs out, the remaining findings are pending and say
+// why. The most important findings come first, and among equals those with a cause.
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab);
 
 }  // namespace lockstep::engine::explain

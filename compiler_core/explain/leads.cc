@@ -17,7 +17,7 @@ std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& r
        FindOrigins(runs, {watched.outputs(*runs[0]), watched.outputs(*runs[1])}, inputs_matter)) {
     Blame blame = BlameProcess(origin, directory);
     if (blame.unit.is_in_process()) {
-      // All programs come from one tool, so it takes the pass to tell which are alike.
+      // In-process compiles all have one stage name, so only the pass tells which leads are alike.
       if (const absl::StatusOr<Blame> traced = BlamePass(origin, directory); traced.ok())
         blame.stage = traced->stage;
     }
@@ -92,12 +92,13 @@ void AddCauseOfSites(Dimension cause, Finding& finding) {
 
 void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
-    // Lines of one pass belong together, but a script is a single stage however long it is.
+    // Different lines in one pass, or in one unit, make one finding. But a script is a single stage
+    // however long it is, so different units of a script are grouped only for equal lines.
     const bool same_place =
         !finding.blame.unit.is_in_process() && other.blame.unit != finding.blame.unit
             ? other.sites == finding.sites
             : other.sites.empty() == finding.sites.empty();
-    // One flag may cure one unit and not the next.
+    // The remedies are compared too, since a flag may cure one unit and not the next.
     return other.kind == finding.kind && other.cause == finding.cause &&
            other.other_causes == finding.other_causes && other.autotuned == finding.autotuned &&
            same_place && other.blame.stage == finding.blame.stage &&

@@ -1,5 +1,11 @@
 #pragma once
 
+// Leads, and how they become findings.
+//
+// A lead is an origin (stage/origins.h) that has yet to be explained, with a name that identifies
+// it in other pairs of runs. The strategies of this folder work through a list of leads. One defect
+// often shows in many units, so their findings are grouped as they are added.
+
 #include <array>
 #include <string>
 #include <vector>
@@ -10,7 +16,6 @@
 
 namespace lockstep::engine::explain {
 
-// An origin that has yet to be explained.
 struct Lead {
   // Equal for the same origin in another pair of runs.
   std::string key() const {
@@ -21,16 +26,16 @@ struct Lead {
     return origin.on_both_sides() &&
            origin.runs[0]->trace.files[origin.files[0]].kind == FileVersion::Kind::kAutotunerChoice;
   }
-  // Leads that are alike in this may well be one defect.
+  // Whether the leads have the same executable and stage, and so may well be one defect.
   bool Resembles(const Lead& other) const {
     return executable == other.executable && blame.stage == other.blame.stage;
   }
 
   Origin origin;
   Blame blame;
-  // The real name of the unit's program.
+  // The base name of the unit's executable, or of an in-process compile's host.
   std::string executable;
-  // Two of the check's own runs that differ in an output that it reaches.
+  // The indexes of two of the check's own runs that differ in an output which the origin reaches.
   std::array<int, 2> witnesses = {};
 };
 
@@ -44,7 +49,8 @@ std::vector<Lead> LeadsOf(const Evidence& evidence, const InputsMatter& inputs_m
 
 // The whole command with all its outputs.
 WatchedJob WholeCommand(const Evidence& evidence);
-// The conditions of two runs of a check, with seeded values where the system chose.
+// The conditions of two of a check's runs, made repeatable: each varied dimension that was left to
+// the system gets a seeded value. `indexes` are the runs' positions in the check.
 std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
                                                const std::array<Run, 2>& runs,
                                                std::array<int, 2> indexes);
@@ -52,14 +58,17 @@ std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
 // A finding with the stage `blame`, shown by the origin's runs. It has no cause yet.
 Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witnesses);
 
-// A finding for a lead that no experiment explains. `why` says so.
+// A finding for a lead that no experiment explains. `why` gives the reason, and becomes its
+// evidence.
 absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why);
 
-// Adds a further cause to a finding that names its source lines. Which cause comes first does not
-// depend on which was found first, since a finding's id is made from it.
+// Adds a further cause to a finding that names its source lines. The main cause is then the last in
+// the order of Dimension. It must not depend on which was found first, since a finding's id is made
+// from it.
 void AddCauseOfSites(Dimension cause, Finding& finding);
 
-// Adds the finding, or joins it to one with the same stage, causes and remedy.
+// Adds the finding to the list. If the list has one for the same defect, with the same kind, tool,
+// stage, causes and remedy, that one takes over the new finding's units, outputs and sites instead.
 void AddOrGroup(Finding finding, std::vector<Finding>& findings);
 
 }  // namespace lockstep::engine::explain

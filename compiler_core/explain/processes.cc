@@ -1,10 +1,23 @@
-// Explains the differences of a command, one lead at a time, the most important first.
+// Explains the differences of a command with a worklist of leads, the most important first.
 //
-// For each lead it finds the causes, on the lead's unit alone where that shows the difference and
-// otherwise on the whole command. Other leads that share a finding are then "covered": the finding
-// lists them, and they wait until all others are done. Finally the whole command runs with the
-// known causes pinned. What still differs was hidden behind another defect, or is a covered lead
-// with a further cause, and joins the queue. Every lead ends up in some finding.
+// A build may have thousands of leads and few defects, and one defect may hide another downstream
+// of it. An investigation takes tens of runs, so there are at most kMostInvestigations.
+//
+// 1. Investigate the first lead. Search for its causes by rerunning its unit alone, or the whole
+//    command if the unit alone does not show the difference. Each cause gives two runs, and each
+//    origin of the difference between those is diagnosed and becomes a finding.
+// 2. Share. Where other leads resemble the explained one, a few runs of the whole command show
+//    which of them have the same defect (sharers.h). The finding lists those too, and they are
+//    "covered".
+// 3. Take the covered leads out of the queue, if the unit ran alone or the queue is crowded. Those
+//    of a whole command are postponed, and get any investigations that are left at the end.
+// 4. Look again. If some lead was not investigated on the whole command, rerun that with all causes
+//    found so far held still. What still differs was hidden behind another defect, or is a covered
+//    lead with a further cause, and joins the queue.
+//
+// Invariant: each lead that was ever queued is still queued or accounted for by a finding, if only
+// by one without a cause. The loop ends because only an investigation within the limit can lead to
+// a further look, and nothing else adds to the queue.
 
 #include "compiler_core/explain/processes.h"
 
@@ -35,8 +48,7 @@ absl::StatusOr<std::vector<Cause>> CausesOf(Lab& lab, const WatchedJob& watched,
                     RepeatableConditions(lab.source(), runs, witnesses));
 }
 
-// The same watched job, which selects the outputs of each run only once. The runs have to outlive
-// it.
+// Returns `watched` with a cache of each run's outputs. The runs have to outlive the result.
 WatchedJob Cached(const WatchedJob& watched) {
   return {watched.job,
           [select = watched.outputs,
@@ -80,7 +92,8 @@ class ProcessExplainer {
       const Lead lead = std::move(queue.front());
       queue.pop_front();
       RETURN_IF_ERROR(Investigate(lead));
-      // An artifact that was hidden behind this one must not wait for lesser leads.
+      // Look again when the queue is empty. If it is crowded, also look before the leads get less
+      // important, since a hidden lead may deserve the remaining investigations more.
       const bool due =
           leads_.empty() || (IsCrowded() && investigations_ < kMostInvestigations &&
                              leads_.front().origin.importance > lead.origin.importance);
@@ -101,7 +114,8 @@ class ProcessExplainer {
   // Whether there are more leads than can each be investigated.
   bool IsCrowded() const { return investigations_ + leads_.size() > kMostInvestigations; }
 
-  // Whether no other run has a file of that name, which is then likely to be chosen anew each time.
+  // Whether none of the lead's outputs has a name that occurs in two runs. Such names are probably
+  // chosen anew in each run, so an experiment cannot watch for them.
   bool HasFreshName(const Lead& lead) const {
     return std::ranges::none_of(lead.origin.outputs,
                                 [&](const std::string& name) { return recurring_.contains(name); });
@@ -135,8 +149,9 @@ class ProcessExplainer {
   struct Result {
     // Some reruns of the watched job differed.
     bool differed = false;
-    // There is a finding for the lead, and one that has a confirmed cause.
+    // There is a finding for the lead.
     bool explained = false;
+    // Such a finding has a confirmed cause.
     bool confirmed = false;
   };
 
@@ -168,6 +183,8 @@ class ProcessExplainer {
     });
   }
 
+  // Finds the causes of the differences in `watched`, and adds a finding for each origin that they
+  // show. Those origins need not include the lead.
   absl::StatusOr<Result> Investigate(const Lead& lead, const WatchedJob& watched) {
     const bool whole = watched.job == evidence_.job;
     ASSIGN_OR_RETURN(const std::vector<Cause> causes,
@@ -215,7 +232,8 @@ class ProcessExplainer {
     for (const Lead& other : leads_) {
       if (other.Resembles(shown) && !listed.contains(other.key())) waiting.insert(other.key());
     }
-    // On the whole command, further investigations mostly reuse runs, and tell more than sharing.
+    // Sharing saves investigations. But further investigations of the whole command mostly reuse
+    // its runs and tell more, so there they are preferred for as long as they can be afforded.
     const bool share = crowd || (!waiting.empty() && (!whole || IsCrowded()));
     if (!IsCrowded()) waiting.clear();
     std::set<std::string> fresh = {shown.key()};
@@ -232,7 +250,7 @@ class ProcessExplainer {
       }
       for (const Lead& other : sharers) {
         fresh.insert(other.key());
-        // Those that an earlier remedy cured are in that finding.
+        // A lead that an earlier finding's remedy cures is listed in that finding alone.
         if (listed.contains(other.key()) || cured_[finding.cause].contains(other.key())) continue;
         finding.other_units.push_back(other.blame.unit);
         finding.outputs.insert(other.origin.outputs.begin(), other.origin.outputs.end());
@@ -245,7 +263,8 @@ class ProcessExplainer {
     return absl::OkStatus();
   }
 
-  // Conditions under which the whole command shows the cause. A witness's have been run already.
+  // Two sets of conditions under which the whole command shows the cause. They are based on a
+  // witness's conditions, so that the lab can reuse that run.
   std::array<Conditions, 2> PairFor(const Lead& lead, const Cause& cause, bool whole) const {
     std::array pair = {cause.runs[0]->conditions, cause.runs[1]->conditions};
     if (whole || !cause.dimension) return pair;
@@ -260,7 +279,8 @@ class ProcessExplainer {
   // Takes the leads that findings now list out of the queue.
   void Cover(const Lead& lead, std::set<std::string> listed, bool whole, const Result& result) {
     const bool crowded = IsCrowded();
-    // Random names come in no other run, so the finding lists those that the experiments gave.
+    // Leads with random names cannot be matched with the experiments' leads. The finding lists the
+    // names that the experiments gave, and stands for the similar leads in a crowded queue too.
     if (result.explained && HasFreshName(lead)) {
       std::erase_if(leads_, [&](const Lead& other) {
         return crowded && other.Resembles(lead) && HasFreshName(other);
@@ -272,7 +292,7 @@ class ProcessExplainer {
     const auto rest = std::ranges::stable_partition(
         leads_, [&](const Lead& other) { return !listed.contains(other.key()); });
     for (Lead& other : rest) {
-      // If it has a cause of its own too, it turns up when looking again.
+      // Forget the lead, so that LookAgain queues it anew if it has a further cause.
       if (result.confirmed) seen_.erase(other.key());
       if (whole) postponed_.push_back(std::move(other));
       skipped_any_ = true;
@@ -280,12 +300,14 @@ class ProcessExplainer {
     leads_.erase(rest.begin(), rest.end());
   }
 
-  // Pins the causes found so far, which uncovers the defects that lay downstream of them.
+  // Reruns the whole command with the causes found so far held still, and queues what still
+  // differs.
   absl::Status LookAgain(std::array<int, 2> witnesses) {
     const Conditions base = lab_.source().Controlled(witnesses[0]);
     Conditions other = lab_.source().Controlled(witnesses[1]);
     for (const Dimension dimension : pinned_) other[dimension] = base[dimension];
-    // The order of processes decides their ids, so it is looked at apart.
+    // The order of threads and processes decides their ids, so varying it could bring back a cause
+    // that is held. It gets a run of its own.
     const Conditions trials[] = {base, other.With(Dimension::kThreads, base[Dimension::kThreads]),
                                  base.With(Dimension::kThreads, other[Dimension::kThreads])};
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
@@ -293,7 +315,8 @@ class ProcessExplainer {
     for (const int i : {1, 2}) {
       for (Lead& lead : LeadsOf(whole_, {runs[0], runs[i]}, directory_, inputs_matter_)) {
         lead.witnesses = witnesses;
-        // It still differs, so a cause reaches it through its inputs, such as their permissions.
+        // The unit was explained alone and still differs. So a further cause reaches it through its
+        // inputs, such as their permissions, and only the whole command can show that.
         if (i == 1 && explained_alone_.contains(lead.key()) &&
             needs_whole_.insert(lead.key()).second)
           seen_.erase(lead.key());
@@ -319,15 +342,18 @@ class ProcessExplainer {
   std::deque<Lead> postponed_;
   size_t investigations_ = 0;
 
-  // The sets below hold keys of leads. These were queued, and are not queued again.
+  // The sets below hold keys of leads.
+  //
+  // The leads that have been queued, and are not to be queued again.
   std::set<std::string> seen_;
-  // Some finding lists these.
+  // The leads that some finding lists.
   std::set<std::string> covered_;
-  // These still differed with the known causes pinned, so they have a further one.
+  // The leads that still differed with the known causes held, and so have a further cause.
   std::set<std::string> reopened_;
-  // By cause, those that a verified remedy cures.
+  // By cause, the leads that a verified remedy cures.
   std::map<std::optional<Dimension>, std::set<std::string>> cured_;
-  // Those that were explained by their unit alone, and those for which that was not enough.
+  // The leads that were explained by their unit alone, and those of them that differed again later
+  // and so have to be investigated on the whole command.
   std::set<std::string> explained_alone_;
   std::set<std::string> needs_whole_;
 
@@ -335,7 +361,7 @@ class ProcessExplainer {
   Dimensions pinned_;
   // Some lead has not been investigated on the whole command, so there may be more to find.
   bool skipped_any_ = false;
-  // That is so, and there has been an investigation since the last look.
+  // `skipped_any_` is set, and there has been an investigation since LookAgain last ran.
   bool look_again_ = false;
 };
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// Explanations that take each process as it comes, and change the conditions around it. Both keep
-// in `findings` what they found before an error.
+// The general way to explain a difference, which needs no help from a probe: rerun the command, or
+// one unit of it, and change the conditions around it. processes.cc describes the algorithm. If
+// either function returns an error, `findings` keeps what was found before.
 
 #include <vector>
 
@@ -9,10 +10,10 @@
 
 namespace lockstep::engine::explain {
 
-// For outputs that differ between successful runs.
+// Explains the outputs that differ between successful runs.
 absl::Status ExplainProcesses(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings);
 
-// For a command that fails in some runs, if it does.
+// Explains why the command fails in some runs and succeeds in others. Does nothing if it does not.
 absl::Status ExplainSplit(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings);
 
 }  // namespace lockstep::engine::explain

@@ -21,7 +21,8 @@ RunRequest Traced(RunRequest request, const Conditions& conditions) {
   return request;
 }
 
-// The tests that compiled something in the same process before the lead's program, on one side.
+// The other tests that compiled something in the same process before the lead's compile, in one of
+// the lead's two runs.
 std::vector<std::string> EarlierTests(const Lead& lead, int side) {
   std::vector<std::string> tests;
   if (lead.origin.files[side] == kNoIndex || lead.blame.unit.test.empty()) return tests;
@@ -59,7 +60,7 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
   auto& [first, second] = baseline.conditions;
   first[Dimension::kHistory] = second[Dimension::kHistory] = kCallersValue;
   const RunRequest plain{baseline.watched.job, first};
-  // The trace will be needed if a new line is found.
+  // Until a guilty line is known, the second run is traced in full, so that Confirm can reuse it.
   const Trial opening[] = {
       {plain}, {known_.empty() ? Traced(plain, second) : RunRequest{plain.job, second}}};
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(opening, "pin every source line"));
@@ -145,7 +146,8 @@ absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Le
       {{baseline.watched.job,
         conditions.With(Dimension::kHistory, lab_.source().Varied(Dimension::kHistory, 1))},
        "whether the process had compiled the same program before"}};
-  // A cache that another program filled shows only after that one. The nearest are tried first.
+  // A cache that another test filled has an effect only if that test runs first. So try the last 1,
+  // 4, 16 and so on of the tests that ran before this one in each witness.
   const std::array earlier = {EarlierTests(lead, 0), EarlierTests(lead, 1)};
   for (size_t count = 1; count / 4 < std::max(earlier[0].size(), earlier[1].size()); count *= 4) {
     for (const std::vector<std::string>& all : earlier) {
@@ -161,7 +163,7 @@ absl::Status ProgramExplainer::ExplainHistory(const Baseline& baseline, const Le
     }
   }
 
-  // The earlier tests have outputs of their own.
+  // The earlier tests add outputs of their own, which must not count as a difference.
   std::set<std::string> names;
   for (const auto& [name, output] : baseline.watched.outputs(*baseline.run)) names.insert(name);
   const Baseline own{baseline.watched.Only(std::move(names)), baseline.conditions, baseline.run};

@@ -1,5 +1,19 @@
 #pragma once
 
+// Explains the differences of in-process compiles, by their source lines.
+//
+// A run of a Python compiler is too slow to try each dimension in turn. So the search starts at the
+// lines (site/sites.h), and the cause is the dimension of the site that turns out to be guilty.
+//
+// 1. Run the job with every site pinned, under the conditions of both witnesses. An output that
+//    still differs has another kind of cause, and is left to the caller.
+// 2. Bisect to the sites whose flip changes the remaining outputs.
+// 3. Confirm each site. Flipping it alone must give the same other outcome twice, and must change
+//    the outcome under the second conditions too, which have another heap layout. That last pair of
+//    runs is traced in full and differs in nothing but the site, so its traces give the pass.
+// 4. Try whether the output depends on what the process compiled earlier. This is done if the check
+//    varies history, or if no site was guilty and the witnesses ran other tests first.
+
 #include <array>
 #include <map>
 #include <memory>
@@ -12,11 +26,9 @@
 
 namespace lockstep::engine::explain {
 
-// Explains the programs of a Python compiler, whose runs are too slow to try each dimension in
-// turn. It pins every site, and the site whose flip changes the code tells the cause.
 class ProgramExplainer {
  public:
-  // A pinned job, under the conditions of each witness.
+  // A job with every site pinned, and its run under the conditions of each witness.
   struct PinnedRuns {
     std::shared_ptr<const Job> job;
     std::array<Run, 2> runs;
@@ -24,14 +36,14 @@ class ProgramExplainer {
 
   ProgramExplainer(const Evidence& evidence, Lab& lab);
 
-  // Explains all that `job` compiles, of which `lead` is one. Lines that earlier calls blamed are
-  // tried first.
+  // Explains all in-process compiles of `job`, of which `lead` is one. Lines that earlier calls
+  // blamed are tried first, and are not confirmed again.
   absl::StatusOr<PinnedRuns> Explain(const std::shared_ptr<const Job>& job, const Lead& lead,
                                      std::vector<Finding>& findings);
 
  private:
-  // A pinned watched job whose outcome is the same under two conditions with different heap
-  // layouts.
+  // A pinned job whose outcome should be the same under both `conditions`, which have different
+  // heap layouts, and its run under the first of them.
   struct Baseline {
     WatchedJob watched;
     std::array<Conditions, 2> conditions;
@@ -43,7 +55,8 @@ class ProgramExplainer {
   absl::StatusOr<std::vector<Finding>> FindingsOf(const Baseline& baseline, const Flip& flip);
   absl::Status ExplainHistory(const Baseline& baseline, const Lead& lead,
                               std::vector<Finding>& findings);
-  // A finding for each unit that `change` changes in three repeats. Empty if it does not.
+  // A finding for each unit that `change` changes in three repeats, or none if the effect does not
+  // repeat. `what` describes the change in the findings' evidence.
   absl::StatusOr<std::vector<Finding>> Confirm(const Baseline& baseline, const RunRequest& change,
                                                Dimension cause, const std::string& what);
 

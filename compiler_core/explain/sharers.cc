@@ -9,7 +9,8 @@
 namespace lockstep::engine::explain {
 namespace {
 
-// Each further value finds half of the remaining outputs that have two possible values.
+// An output with two possible contents differs for half of the cause's values. So each further
+// value finds half of the sharers that are still missing.
 constexpr int kMostValues = 16;
 // Beyond the indexes that the check's runs and the search for causes use.
 constexpr int kFirstSeed = 4001;

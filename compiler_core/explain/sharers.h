@@ -1,11 +1,11 @@
 #pragma once
 
 // One defect can reach thousands of units, and explaining each would take thousands of runs. Once
-// one unit is explained, a few runs of the whole command show which others share its finding.
+// one unit is explained, a few runs of the whole command show which other units share its finding.
 //
-// A sharer has the same program and guilty pass as the explained unit. It differs when only the
-// cause changes, and not when nothing does. If the finding names source lines, flipping one of them
-// changes the sharer. If the finding has a verified remedy, that cures the sharer too.
+// Such a sharer has the same executable and guilty pass as the explained unit. It differs when only
+// the cause changes, and not when nothing does. If the finding names source lines, flipping one of
+// them changes the sharer. If the finding has a verified remedy, that cures the sharer too.
 
 #include <array>
 #include <optional>

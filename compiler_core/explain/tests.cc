@@ -16,10 +16,11 @@
 namespace lockstep::engine::explain {
 namespace {
 
-// Of leads that look alike, this many have to have the same findings before the rest get those too.
+// This many in-process compiles of a cluster must get the same findings before the rest are
+// presumed to share them. For other leads, one is enough.
 constexpr size_t kSamples = 4;
 constexpr size_t kMostTests = 64;
-// Names no file, so that all are collected, and no test.
+// A test id that selects no test. It names no file either, so all test files are still imported.
 constexpr char kNoTest[] = "::";
 
 using Cluster = std::vector<const Lead*>;
@@ -121,7 +122,7 @@ class TestExplainer {
                          [&](const Lead& lead) { return lead.blame.unit.test == test; });
     std::vector<Finding> found;
     absl::Status status;
-    // What a suite compiles outside its tests, it compiles while it imports them.
+    // What a suite compiles outside its tests, it compiles while it imports the test files.
     const std::string selection = test.empty() ? kNoTest : test;
     if (!test.empty() || evidence_.runs[0]->reports.suite)
       status = Examine(JobOfTests(*evidence_.job, {&selection, 1}), own, found);
@@ -152,7 +153,7 @@ class TestExplainer {
     ASSIGN_OR_RETURN(std::vector<Run> runs,
                      lab_.Try(job, RepeatableConditions(lab_.source(), witnesses, own[0].witnesses),
                               "run one test alone"));
-    // The difference may show only where the system chooses, as it did for a witness.
+    // The difference may show only if some dimension is left to the system, as it was in a witness.
     if (!WholeCommand(evidence_).Differ(runs[0], runs[1])) {
       ASSIGN_OR_RETURN(runs,
                        lab_.Try(job, std::array{witnesses[0]->conditions, witnesses[1]->conditions},
@@ -161,7 +162,8 @@ class TestExplainer {
     return ExplainOthers({job, evidence_.rules, runs}, found);
   }
 
-  // Each test's build differs in the same ways, and one explanation of each will do.
+  // Explains what the sites did not. The native builds of all tests differ in the same ways, so
+  // this is skipped unless there is a lead with a new look, or an in-process compile.
   absl::Status ExplainOthers(const Evidence& evidence, std::vector<Finding>& found) {
     bool news = false;
     for (const Lead& lead : LeadsOf(evidence))
@@ -169,7 +171,8 @@ class TestExplainer {
     return news ? ExplainProcesses(evidence, lab_, found) : absl::OkStatus();
   }
 
-  // A program that tests share is listed under one of them. False if no unit is left.
+  // A test that runs alone also compiles the programs that it shared with other tests in the suite.
+  // This removes those that are other tests' leads. Returns false if no unit is left.
   bool DropOthersPrograms(Finding& finding, std::span<const Lead> own) const {
     const auto is_others = [&](const UnitId& unit) {
       const auto has_it = [&](const Lead& lead) {
@@ -189,7 +192,7 @@ class TestExplainer {
   ProgramExplainer programs_;
   std::set<std::string> examined_;
   std::set<std::string> other_looks_;
-  // By finding, the units that were added to it for their looks.
+  // By the index of a finding, the number of units that were added to it without a rerun.
   std::map<size_t, size_t> presumed_;
 };
 

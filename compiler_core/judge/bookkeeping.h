@@ -13,7 +13,8 @@
 
 namespace lockstep::engine {
 
-// A log, or the state of CMake, meson, ninja, cargo, autotools, pytest or their kin.
+// A log, the state of a build tool such as CMake, ninja or cargo, or a file that a probe lists as
+// bookkeeping.
 bool IsBookkeeping(std::string_view path);
 
 // A Makefile or build.ninja that CMake, meson or configure generated. `path` is absolute, and
@@ -27,16 +28,17 @@ bool IsGeneratedBuildFile(const std::string& path, Written written) {
           written(folder + "config.status") || written(folder + "config.log"));
 }
 
-// A program that a build tool compiles only to test the compiler.
+// A file of the test programs that a build tool compiles to learn about the compiler.
 bool IsConfigureTest(std::string_view path);
 
 // A list of dependencies for make or ninja, as `-MD` writes.
 bool IsDepfile(std::string_view path);
 
-// In the cache of a compiler whose probe makes that cache cold and compares the code itself.
+// Whether the path is in the cache of a compiler whose probe makes that cache cold and reports the
+// code itself.
 bool IsInProbedCache(std::string_view path);
 
-// In a cache that is known by its name: one of those, or a general one such as `.cache`.
+// Whether the path is in such a cache, or in another that is known by name, such as `.cache`.
 bool IsInKnownCache(std::string_view path);
 
 // Whether the name of a file or folder says that it is a cache.

@@ -14,6 +14,7 @@ using v1::Check;
 
 std::string Spoken(const std::string& output) { return output == "-" ? "standard output" : output; }
 
+// Joins equal gaps, and sorts them: those that block a pass, then allowed ones, then harmless ones.
 std::vector<Gap> InOrder(std::span<const Gap> gaps) {
   std::vector<Gap> distinct;
   for (const Gap& gap : gaps) {
@@ -44,7 +45,7 @@ Ruling PassUnlessBlocked(const std::string& agreement, std::vector<Gap> gaps) {
   return {Check::INCOMPLETE, summary, std::move(gaps)};
 }
 
-// "2 of 9 programs", if nothing but programs' code and keys differs.
+// Such as "2 of 9 programs", if only results of in-process compiles differ.
 std::optional<std::string> ShareOfPrograms(std::span<const Observation> runs,
                                            const std::set<std::string>& differing) {
   std::set<std::string> all;
@@ -159,7 +160,8 @@ Ruling Combine(std::span<const PartRuling> parts, Split split, const std::string
     const Ruling& own = part.ruling;
     if (own.verdict == Check::DETERMINISTIC) continue;
     if (own.verdict == Check::NOTHING_COMPARED && may_be_idle) continue;
-    // A part's gaps make the whole INCOMPLETE below. A part that names none still is no pass.
+    // An INCOMPLETE part makes the whole INCOMPLETE below, through its gaps. If it lists no
+    // blocking gap, it must still keep the whole from passing.
     if (own.verdict != Check::INCOMPLETE || std::ranges::none_of(own.gaps, BlocksPass))
       return follow(part);
   }

@@ -5,8 +5,22 @@
 // A check is NONDETERMINISTIC if two of its runs differ in an output or in whether they succeeded.
 // That needs no more than those two runs, so gaps do not weaken it. A pass needs much more: at
 // least two runs that succeeded and agree, something in them that was worth comparing, and no gap
-// that could hide a difference. Judge decides this for the runs of one command, and Combine for a
-// check that is made of several: targets, shards or hosts.
+// that could hide a difference. Judge decides this for the runs of one command. It gives the
+// verdict of the first row that applies:
+//
+//     There are fewer than two runs                               ERROR
+//     The command read a standard input that it was not given     INCOMPLETE
+//     The runs do not agree (model/observation.h)                 NONDETERMINISTIC
+//     All runs failed                                             COMPILE_FAILED
+//     A test suite stopped before its end                         ERROR
+//     There is no output, or one that the user named is missing   NOTHING_COMPARED
+//     The user named no outputs, and all are empty                NOTHING_COMPARED
+//     There is a warning, and --strict is set                     NONDETERMINISTIC
+//     A gap could hide a difference                               INCOMPLETE
+//     Otherwise                                                   DETERMINISTIC
+//
+// A gap of a kind that the user allowed does not count. Combine gives the verdict of
+// a check that is made of several: targets, shards or hosts.
 
 #include <set>
 #include <span>
@@ -36,13 +50,14 @@ struct Facts {
   std::string failing_warning;
 };
 
+// A verdict with its reasons.
 struct Ruling {
   // Replaces the check's verdict, summary and gaps.
   void WriteTo(v1::Check& check) const;
 
   v1::Check::Verdict verdict = v1::Check::ERROR;
   std::string summary;
-  // Each once, and those that keep the check from passing first.
+  // Without repeats. The gaps that keep the check from passing come first.
   std::vector<Gap> gaps;
 };
 

@@ -15,7 +15,8 @@ namespace lockstep::engine {
 // Whether all runs fail, or all succeed with the same outputs.
 bool AllAgree(const OutputRules& rules, std::span<const Run> runs);
 
-// The runs' artifacts and gaps, and what to say if they have no output.
+// The runs' artifacts and gaps, and the summary to give if they have no output. The caller adds
+// what only it knows: the allowed gaps, unfinished suites and warnings.
 Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs);
 
 }  // namespace lockstep::engine

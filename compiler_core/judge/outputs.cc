@@ -40,7 +40,8 @@ bool MatchesParts(Parts pattern, Parts path) {
   return std::ranges::find(matched, true) != matched.end();
 }
 
-// Outputs that share a name, by their digests. Their order says nothing, as jobs may end in any.
+// Outputs that share a name, by that name and then by digest. They are numbered in the order of
+// their digests ("a.o", "a.o #2"), since parallel jobs may write them in any order.
 using Versions = std::map<std::string, std::map<uint64_t, Output>>;
 
 void AddVersions(const Versions& versions, Outputs& outputs) {
@@ -51,7 +52,7 @@ void AddVersions(const Versions& versions, Outputs& outputs) {
   }
 }
 
-// How far a run got in a test: to its end, into it, or not at all.
+// How far a run got in a test: 2 if the test passed, 1 if it failed, and 0 if it did not run.
 int HowFar(const RunRecord& run, const std::string& test) {
   const auto found = run.reports.tests.find(test);
   if (found == run.reports.tests.end()) return 0;
@@ -109,7 +110,8 @@ bool OutputRules::IsIgnored(const std::string& path, const RunTrace& trace) cons
 
 bool OutputRules::IsOutputByDefault(const std::string& path, const RunRecord& run) const {
   const RunTrace& trace = run.trace;
-  // The trace has standard output only if that holds a product. A program's code comes later.
+  // Standard output is in the trace only if it holds a compiler's product (see PrintsProduct). The
+  // results of in-process compiles are left to AddPrograms.
   if (!path.starts_with('/')) return path == "-" && trace.latest.contains(path);
   const auto was_written = [&](const std::string& other) {
     return run.files.contains(other) || std::ranges::count(run.folders, other) != 0;
@@ -172,7 +174,8 @@ void OutputRules::Reconcile(std::span<const Run> runs) {
     const auto& [run, output] = *having.begin();
     const auto is_alike = [&](const auto& other) { return other.second.file.SameAs(output.file); };
     if (having.size() == successes.size() || !std::ranges::all_of(having, is_alike)) continue;
-    // Nothing tells which test wrote a plain file, so some test has to account for its absence.
+    // The trace does not say which test wrote a plain file. Its absence is excused if any test got
+    // further in a run that has the file than in all runs that lack it.
     const auto accounts_for_it = [&](const std::string& test) {
       std::array<int, 2> furthest = {};
       for (const Run& each : successes) {
@@ -191,7 +194,8 @@ void OutputRules::Reconcile(std::span<const Run> runs) {
 }
 
 void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
-  // Compiles that nothing tells apart may come in any order, and any number of times.
+  // Compiles of one program in one test may come in any order and any number of times, so their
+  // results are compared as a set.
   Versions versions;
   for (const InProcessCompile& compile : run.trace.compiles) {
     for (const int index : compile.writes) {
@@ -243,7 +247,7 @@ std::set<std::string> OutputRules::LeftOut(const RunRecord& run) const {
     std::string name = ShownPath(run.trace, path, directory_);
     const bool elsewhere =
         !IsWithin(path, run.trace.tree) && (IsBookkeeping(path) || IsInKnownCache(path));
-    // Standard output and a program's code have no absolute path.
+    // Standard output and the results of in-process compiles are no files.
     if (path.starts_with('/') && !elsewhere && !outputs.contains(name) &&
         !temporaries.contains(file.location)) {
       names.insert(std::move(name));

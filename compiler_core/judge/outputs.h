@@ -1,5 +1,17 @@
 #pragma once
 
+// Selects the outputs of a run: the things that have to be equal for two runs to agree.
+//
+// The user may name them with globs. By default they are:
+// - the files that the run leaves in the tree and in build folders outside it (outside_files.h),
+//   without bookkeeping and caches (bookkeeping.h);
+// - what known compilers produce, even in temporary files or on standard output
+//   (temporary_products.h);
+// - the results of in-process compiles (program_names.h).
+//
+// Outputs are paired by name, so each must get the same name in every run. Which names recur can be
+// seen only from several runs. So call Reconcile with a check's runs before Select.
+
 #include <map>
 #include <set>
 #include <string>
@@ -16,7 +28,7 @@ struct Output {
   WrittenFile file;
   // Its version in the trace, or kNoIndex if no process was seen writing it.
   int version = kNoIndex;
-  // A compiler's product in a temporary place, whose name may not come again in another run.
+  // The output is a compiler's product that was deleted again, or that has a temporary path.
   bool temporary = false;
 };
 
@@ -26,36 +38,35 @@ using Outputs = std::map<std::string, Output>;
 // Whether `path` matches `pattern`, or lies in a folder that does. `**` spans folders.
 bool MatchesGlob(std::string_view pattern, std::string_view path);
 
-// A glob that is relative to `directory` as an absolute one, for real paths.
+// Makes a glob that is relative to `directory` absolute, and resolves the links in its fixed part.
 std::string AbsoluteGlob(const std::string& glob, const std::string& directory);
 
 // The folder in which all matches of an absolute pattern lie.
 std::string FixedFolder(std::string_view pattern);
 
-// Which of a run's files are its outputs.
-//
-// The user may name them with globs. By default they are the files that the run leaves in the tree
-// and in build folders outside it, less bookkeeping and caches; what known compilers produce, even
-// in passing or on standard output; and the code of programs that are compiled in memory.
 class OutputRules {
  public:
-  // Globs are relative to `directory`. An ignored one without a slash matches in any folder.
+  // `wanted` and `ignored` are the globs of --output and --ignore, relative to `directory`. An
+  // ignored glob without a slash matches in any folder. With `sources_only`, the default outputs
+  // are just the results of in-process compiles.
   OutputRules(std::string directory, std::span<const std::string> wanted,
               std::span<const std::string> ignored, bool sources_only = false);
 
-  // Learns from a check's runs how to pair their programs and temporary products, which files
-  // outside the tree count, and which outputs some runs lack only because a test was flaky or not
-  // reached. Those agree wherever they are there, and are then no outputs.
+  // Learns from a check's runs how to name compiled programs and temporary products, and which
+  // files outside the tree count. It also excuses the outputs that some runs lack only because a
+  // test was flaky or not reached, provided that they are equal in all runs that have them. Select
+  // leaves excused outputs out.
   void Reconcile(std::span<const Run> runs);
 
   Outputs Select(const RunRecord& run) const;
 
   // The wanted globs that match nothing in any of the runs, as the user wrote them.
   std::set<std::string> Unmatched(std::span<const Run> runs) const;
-  // What the run wrote in the tree or beside it that is no output, as the user would name it.
+  // The files that the run wrote and that are no outputs, as the user would name them. Caches and
+  // bookkeeping outside the tree are not listed.
   std::set<std::string> LeftOut(const RunRecord& run) const;
 
-  // Where the wanted files lie.
+  // For each wanted glob, the deepest existing folder that holds all its matches.
   std::vector<std::string> Folders() const;
   bool by_default() const { return wanted_.empty() && !sources_only_; }
   bool sources_only() const { return sources_only_; }
@@ -88,7 +99,7 @@ class OutputRules {
   std::set<std::string> lone_outputs_;
 };
 
-// A file of the run as an output.
+// An entry of `run.files` as an output.
 Output OutputAt(const RunRecord& run, const std::string& path);
 
 // The outputs of a successful run, in the form that is compared.

@@ -25,7 +25,7 @@ bool IsOutside(const std::string& path, const RunTrace& trace) {
   return path.starts_with('/') && !IsWithin(path, trace.tree);
 }
 
-// Where the links in the tree and those that the run made there lead, if that is outside.
+// The places outside the tree to which links in the tree lead, including links that the run made.
 std::set<std::string> LinkTargets(const RunRecord& run) {
   std::set<std::string> targets;
   const auto add = [&](const std::string& link, const fs::path& target) {
@@ -121,7 +121,8 @@ bool OutsideFiles::IsOutput(const std::string& path, const RunTrace& trace) cons
       (temporary.empty() || steady_temporaries_.contains(std::string(temporary)))) {
     return true;
   }
-  // Naming a whole temporary folder does not make outputs of all that lands there.
+  // Look for a chosen folder above the file. The search stops below the temporary folder itself,
+  // since an argument "/tmp" must not make outputs of all that lands there.
   for (std::string_view place = whole;
        place.size() > shared && place.size() > 1 && place.size() >= temporary.size();
        place = DirectoryName(place)) {

@@ -3,11 +3,13 @@
 // Decides which of the files that a run leaves outside the tree are outputs.
 //
 // A build folder may lie anywhere: beside the tree, behind a link, or under /tmp. So a file outside
-// is an output unless its path says otherwise. The path is read from where it parts from the
-// tree's, and says otherwise if it leads through a cache, a hidden folder or bookkeeping, or into a
-// temporary folder whose name does not come again in every run. A folder that the user chose, by a
-// link in the tree, an argument of the command or running a build tool there, may itself have any
-// name, and only the path below it is read.
+// the tree is an output by default. Only the part of its path that it does not share with the tree
+// is examined. The file is no output if that part leads through a cache, a hidden folder or
+// bookkeeping, or into a temporary folder whose name is not the same in every run.
+//
+// A folder counts as chosen by the user if a link in the tree or an argument of the command leads
+// to it, or if a build tool runs there. Such a folder may have any name, and only the path below it
+// is examined.
 
 #include <set>
 #include <span>
@@ -20,7 +22,7 @@ namespace lockstep::engine {
 
 class OutsideFiles {
  public:
-  // Learns the chosen folders, and which names in temporary folders are steady.
+  // Learns the chosen folders, and which names in temporary folders are the same in every run.
   void Learn(std::span<const Run> runs);
 
   // `path` is absolute, and lies outside the tree.

@@ -22,7 +22,7 @@ std::set<std::string> IrregularTests(std::span<const Run> runs) {
 
 ProgramNames::ProgramNames(std::span<const Run> runs) {
   const std::set<std::string> irregular_tests = IrregularTests(runs);
-  // By identity and test, the runs that got to its code.
+  // By identity and test, the runs in which the compile gave a result.
   std::map<std::string, std::map<std::string, std::set<const RunRecord*>>> compiled;
   std::set<std::pair<std::string, std::string>> died;
   for (const Run& run : runs) {
@@ -36,7 +36,7 @@ ProgramNames::ProgramNames(std::span<const Run> runs) {
   const size_t successes = std::ranges::count_if(runs, &RunRecord::succeeded);
   for (const auto& [identity, tests] : compiled) {
     for (const auto& [test, having] : tests) {
-      // A compile that dies in some runs is the compiler's fault, and not the test's.
+      // A compile that fails in some runs is a difference to report, and must not be excused.
       if (having.size() != successes && !died.contains({identity, test}))
         (irregular_tests.contains(test) ? irregular_ : shared_).insert(identity);
     }

@@ -23,7 +23,7 @@ using Names = std::set<std::string>;
 
 constexpr size_t kMostProbeFailures = 10;
 
-// These answer questions about the machine, or hand out job slots. None compiles anything.
+// System services answer questions about the machine, or hand out job slots. None compiles.
 bool IsSystemService(const SocketAddress& address) {
   static const LazyRE2 kNames = {
       R"(^(?:/var)?/run/(?:systemd|dbus|nscd|munge|nvidia-[^/]*|user/\d+/(?:bus|wayland-\d+))\b)"
@@ -33,7 +33,7 @@ bool IsSystemService(const SocketAddress& address) {
   return address.port == kNameServer || RE2::PartialMatch(address.name, *kNames);
 }
 
-// The library does not see whom these call, since they are written in Go.
+// These clients are written in Go, so the preloaded library does not see their connections.
 bool IsClientOfDaemon(std::string_view program) {
   return std::ranges::count(std::array{"docker", "nerdctl", "buildctl", "kubectl"},
                             BaseName(program)) != 0;
@@ -44,7 +44,8 @@ bool WasKilled(const Process& process) {
   return WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
 }
 
-// grep, diff and their kin use 1 for an answer, and a pipe's reader may stop early.
+// Whether the process ended in an error. For grep, diff and cmp, exit code 1 is an answer. SIGPIPE
+// only means that the reader of a pipe stopped early.
 bool IsBroken(const Process& process) {
   const int status = process.wait_status.value_or(0);
   if (WIFSIGNALED(status)) return WTERMSIG(status) != SIGPIPE;
@@ -58,8 +59,9 @@ bool WasNotFound(const Process& process) {
   return code == 126 || code == 127;
 }
 
-// A shell that cannot find a pipeline's command ends a copy of itself, whose streams are not known.
-// That copy was started at about the same time as the pipeline's next command.
+// A shell that cannot find a command of a pipeline exits from a fork of itself, and the trace does
+// not know that fork's pipes. So this looks among the siblings that started just before and after
+// `reader`, the pipeline's next command.
 bool NeighbourWasNotFound(const RunTrace& trace, int reader) {
   constexpr ptrdiff_t kNear = 2;
   if (trace.processes[reader].parent == kNoIndex) return false;
@@ -197,7 +199,8 @@ class GapFinder {
     }
   }
 
-  // A key without the code that it stands for compares equal whatever the compiler does.
+  // The programs for which a probe reported a cache key and no code. Their keys would compare equal
+  // whatever the compiler does. A cache hit does not count: its key has code elsewhere in the run.
   static Names ProgramsWithoutCode(const RunTrace& trace) {
     std::set<uint64_t> keys_with_code;
     std::multimap<uint64_t, std::string> lone_keys;
@@ -243,7 +246,7 @@ class GapFinder {
     }
   }
 
-  // The tests that got as far as a compiler's product in this run.
+  // The tests in which some compilation gave a result in this run.
   static Names TestsThatCompiled(const RunTrace& trace) {
     Names tests;
     for (int index = 0; index < trace.node_count(); ++index) {

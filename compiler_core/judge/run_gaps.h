@@ -1,8 +1,9 @@
 #pragma once
 
-// Finds the gaps in a check's finished runs: work that was done out of Lockstep's sight or was not
-// finished, and results that were not compared. Work that the runs did not redo is the matter of
-// compiler_core/redo.
+// Finds the gaps (model/gap.h) in a check's finished runs: work that was done out of Lockstep's
+// sight or was not finished, and results that were not compared. Each gap says whether it could
+// hide a difference in an output, and only those that could keep a check from passing. Work that
+// the runs skipped, because of a cache or an up-to-date build, is found by compiler_core/redo.
 
 #include <span>
 #include <string>
@@ -16,7 +17,7 @@ namespace lockstep::engine {
 
 std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs);
 
-// The addresses that the run called and did not serve itself, but for the system's own services.
+// The addresses that the run connected to and did not serve itself, other than system services.
 std::set<std::string> OutsideCalls(const RunTrace& trace);
 
 }  // namespace lockstep::engine

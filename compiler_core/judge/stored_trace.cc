@@ -49,7 +49,7 @@ absl::Status VisitUnits(const RunTrace& trace, const ProgramNames& names,
                         const std::string& directory,
                         absl::FunctionRef<void(int, v1::Unit)> visit) {
   std::map<int, std::vector<int>> stages_by_unit = StagesByUnit(trace);
-  // A program's trace goes on through the compilers that build its code.
+  // The compilers that build an in-process compile's code are stored as its further stages.
   for (const auto& [unit, program] : ProgramsBehindUnits(trace)) {
     std::ranges::copy(stages_by_unit[unit], std::back_inserter(stages_by_unit[program]));
     stages_by_unit.erase(unit);
@@ -92,7 +92,7 @@ absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const Pro
 
 absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const ProgramNames& names,
                                               const std::string& directory) {
-  // Serialised messages that follow each other are read as one.
+  // Protobuf parses concatenated messages as one message, with their repeated fields joined.
   std::multimap<std::string, std::string> pieces;
   size_t size = 0;
   RETURN_IF_ERROR(VisitUnits(trace, names, directory, [&](int /*top*/, v1::Unit unit) {
@@ -105,7 +105,7 @@ absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const Progr
   size_t trimmed = 0;
   while (!pieces.empty()) {
     bytes += pieces.extract(pieces.begin()).mapped();
-    // Or the allocator would hold on to the pieces, and the trace would be in memory twice.
+    // Give the freed pieces back to the system, or the trace would be in memory twice.
     if (bytes.size() - trimmed < kTrimInterval) continue;
     malloc_trim(0);
     trimmed = bytes.size();

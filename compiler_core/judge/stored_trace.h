@@ -1,6 +1,8 @@
 #pragma once
 
-// A run's trace in the form that outlasts the run.
+// Converts a run's trace to the form that is stored with a check (v1::Trace), so that checks can be
+// compared after their runs' folders are gone. A stored unit is a flat list of stages with digests:
+// each traced pass, and each artifact that one of the unit's nodes wrote.
 
 #include <map>
 #include <string>
@@ -11,12 +13,12 @@
 
 namespace lockstep::engine {
 
-// By the index of each unit's first process.
+// The stored units, by the index of each unit's root.
 absl::StatusOr<std::map<int, v1::Unit>> UnitsOf(const RunTrace& trace, const ProgramNames& names,
                                                 const std::string& directory);
 
-// A serialised Trace, made a unit at a time. Sorted by name, so that runs which differ only in the
-// order of their jobs store one trace.
+// A serialised v1::Trace. It is built one unit at a time, to save memory. The units are sorted by
+// name, so that runs which differ only in the order of their jobs store the same bytes.
 absl::StatusOr<std::string> SerializedTraceOf(const RunTrace& trace, const ProgramNames& names,
                                               const std::string& directory);
 

@@ -11,8 +11,8 @@
 namespace lockstep::engine {
 namespace {
 
-// The stages of each unit. Names repeat and order varies, so a unit is known by what it was asked
-// to do, and only then by how many like it came before.
+// The nodes of each unit, by a key that pairs units across runs. Names repeat and order varies, so
+// the key is the unit's tool, name and outputs, and then the number of earlier units with the same.
 using Units = std::map<std::pair<std::string, int>, std::vector<int>>;
 
 Units KeyUnits(const RunRecord& run, const OutputRules& rules, const std::string& directory) {

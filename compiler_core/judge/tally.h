@@ -1,5 +1,8 @@
 #pragma once
 
+// Compares the traces of a check's runs, unit by unit. This gives the report its counts of units
+// and stages, and finds IR that differed on the way, which becomes a warning if the outputs agree.
+
 #include <array>
 #include <span>
 #include <string>
@@ -14,6 +17,7 @@ namespace lockstep::engine {
 
 // What comparing the traces of a check's runs showed.
 struct Tally {
+  // A unit whose IR differed between two runs.
   struct Noise {
     std::string unit;
     std::string tool;
@@ -22,7 +26,7 @@ struct Tally {
     std::array<int, 2> runs = {};
   };
 
-  // The units that all runs had, and the stages in them with digests in all runs.
+  // The number of units that all runs had, and of their stages that have digests in all runs.
   size_t units = 0;
   size_t stages = 0;
   // Compilations whose passes a probe left untraced in some run, as that would have been slow.

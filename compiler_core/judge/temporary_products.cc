@@ -24,7 +24,8 @@ std::string_view OutputArgument(const Process& process) {
   return HasArgument(process, "-o-") || HasArgument(process, "-o=-") ? "-" : "";
 }
 
-// The rest are the files that pass between a compiler's own tools.
+// Whether the file is what the compiler was run for, and not one that only passes between its own
+// tools. A deleted file is a result if a process outside the unit deleted it.
 bool IsResultOfUnit(const RunTrace& trace, const FileVersion& file, const Step& step) {
   const Process& compiler = trace.processes[step.unit_index];
   const std::string_view named = OutputArgument(compiler);
@@ -52,7 +53,7 @@ bool PrintsResult(const Process& compiler) {
   const auto has = [&](std::string_view flag) { return HasArgument(compiler, flag); };
   if (has("-E") || IsTool(compiler.name(), "cpp")) return true;
   if (has("-M") || has("-MM")) return !has("-MF");
-  // opt, llc and MLIR's tools print what they were not told to write.
+  // opt, llc and MLIR's tools print their result unless they are given a file for it.
   return !compiler.stage_files.empty() && compiler.writes.empty() && !has("-disable-output") &&
          !has("--disable-output") && !has("-fsyntax-only");
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Finds and pairs what known compilers produce in passing.
+// Finds the products that known compilers write to temporary files, and pairs them across runs.
 //
 // A compiler's product counts even if the command deletes it again, or leaves it under a temporary
 // name. Its name may then differ from run to run, so each product has three names to be paired by,
@@ -29,12 +29,14 @@ struct TemporaryProduct {
   std::array<std::string, 3> names;
 };
 
-// Whether a known compiler wrote this version of a file, other than as a test or for its own use.
+// Whether a known compiler wrote this version of a file, and it is not empty. A build tool's test
+// programs do not count, nor do helpers that the compiler builds for itself and deletes.
 bool IsCompilersFile(const RunTrace& trace, int file);
 
-// Those that were deleted, or that lie under a temporary name. Names are relative to `directory`.
+// The products that were deleted or have a temporary path. Names are relative to `directory`.
 std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run, const std::string& directory);
 
+// Chooses one of its three names for each temporary product.
 class ProductNames {
  public:
   ProductNames() = default;

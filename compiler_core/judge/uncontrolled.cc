@@ -46,7 +46,8 @@ class Flow {
  private:
   bool Matters(int file) const { return files_that_matter_.contains(file); }
 
-  // `stream` is the standard output of something that `caller` started, and no file.
+  // `stream` is the standard output of a process that `caller` started: a pipe, or zero for the
+  // run's own standard output.
   bool StreamMatters(uint64_t stream, int caller, int pipes_left) const {
     if (stream == 0) return prints_;
     bool has_reader = false;
@@ -61,7 +62,7 @@ class Flow {
         return true;
       }
     }
-    // With no reader of its own, an ancestor has captured the text, as `$(...)` does.
+    // If no process has the pipe as its input, an ancestor has captured the text, as `$(...)` does.
     return !has_reader && (prints_ || !IsOnlyLogged(stream, caller));
   }
 

@@ -1,12 +1,16 @@
 #pragma once
 
-// Works out whether a program that Lockstep cannot control had a hand in a run's outputs.
+// Works out whether an executable that Lockstep cannot control, such as a static one, can have
+// affected a run's outputs.
 //
-// Such a program reads the real clock, so a date that it writes is the same in all of a check's
+// Such an executable reads the real clock, so a date that it writes is the same in all of a check's
 // runs and different tomorrow. That matters only if its result reaches an output. Its own writes
-// are not traced, so three things count: a file that matters and has no known writer, a file that
-// its arguments name and that then changed, and its standard output if that goes to a file or a
-// process that matters. A file matters if it is an output, or if a later process read it.
+// are not traced, so any of these counts as its result:
+// - a file that matters and has no known writer;
+// - a file that matters, that its arguments name, and that changed after it started;
+// - its standard output, if that goes to a file that matters, directly or through pipes.
+//
+// A file matters if it is an output, or if some process read it.
 
 #include <map>
 #include <string>
@@ -16,7 +20,8 @@
 
 namespace lockstep::engine {
 
-// By path, the uncontrolled programs that ran, and whether the result of each may reach an output.
+// By path, the uncontrolled executables that ran, and whether each one's result may reach an
+// output.
 std::map<std::string, bool> UncontrolledPrograms(const RunRecord& run, const Outputs& outputs);
 
 }  // namespace lockstep::engine

@@ -1,5 +1,10 @@
 #pragma once
 
+// A dimension is one thing outside a command's inputs that its outputs should not depend on, such
+// as the time or the addresses on the heap. Each run has a value for each dimension
+// (run/conditions.h). A check varies them to provoke differences, and a finding's cause is the
+// dimension that the output was shown to follow.
+
 #include <cstdint>
 #include <set>
 #include <string_view>
@@ -9,8 +14,8 @@
 
 namespace lockstep::engine {
 
-// The search for a cause changes dimensions in this order. It ends with the heap, which most others
-// can move.
+// The search for a cause changes dimensions in this order. The heap comes after the others, because
+// most of them can shift its addresses as a side effect.
 enum class Dimension : uint8_t {
   kProcessId,
   kTime,
@@ -24,7 +29,8 @@ enum class Dimension : uint8_t {
   kEnvironment,
   kHistory,
   kHeap,
-  // Held in every run of a check, and so no cause of a difference. Only experiments vary it.
+  // The order in which a pass meets basic blocks. It is the same in every run of a check, and so is
+  // never the cause of a difference. Only experiments vary it.
   kBlockOrder,
 };
 inline constexpr size_t kDimensionCount = static_cast<size_t>(Dimension::kBlockOrder) + 1;
@@ -32,10 +38,10 @@ inline constexpr size_t kDimensionCount = static_cast<size_t>(Dimension::kBlockO
 using Dimensions = std::set<Dimension>;
 const Dimensions& AllDimensions();
 
-// As `--vary` names it.
+// The dimension's name in `--vary`, such as "hash-seed".
 std::string_view NameOf(Dimension dimension);
 
-// The classes of dimensions, and then their own names.
+// All words that ParseDimensions accepts: the classes, such as "run", and then the dimensions.
 std::vector<std::string_view> DimensionWords();
 
 // Parses a list such as "all,-path". One that starts with a subtraction starts from `initial`.

@@ -1,5 +1,9 @@
 #pragma once
 
+// What the engine has found out about one defect: which unit and stage are at fault, for what
+// cause, at which source lines, and what helps. explain/ fills these in, and the workflows turn
+// them into the protocol's v1::Finding.
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -14,7 +18,7 @@
 
 namespace lockstep::engine {
 
-// Lower values come first.
+// How much an output matters to the user. Lower values are examined and reported first.
 enum class Importance : uint8_t {
   // An executable, a library, an object, a package or generated code.
   kArtifact,
@@ -23,29 +27,32 @@ enum class Importance : uint8_t {
   kByproduct,
 };
 
-// The stage at fault, and what there is to show of it.
+// The stage at fault, and the IR or files that show the fault.
 struct Blame {
   UnitId unit;
   std::string tool;
   std::string stage;
+  // A clause that narrows the blame, such as "function main".
   std::string detail;
-  // What the stage took and gave in two runs, where that is known. Either all of `after` or none.
+  // The stage's input and output in each of two runs, where they are known. `after` is known for
+  // both runs or for neither.
   std::array<std::string, 2> before;
   std::array<std::string, 2> after;
   // `after` is IR, and not the content of a file.
   bool is_ir = false;
-  // What the difference means for the compiler's cache.
+  // A clause on what the difference means for the compiler's cache, if anything.
   std::string remark;
 };
 
+// What a finding recommends: a remedy that was verified by reruns, or else advice that was not.
 struct Cure {
   // Whether both are advice, or both were verified with the same flags and variables. The values
   // of flags may differ, as those of -frandom-seed do from file to file.
   bool IsLike(const Cure& other) const;
 
-  // A verified remedy, or else advice.
+  // Such as "add -objtemp", or "sort the directory listing before using it".
   std::string text;
-  // The runs that verified the remedy. Zero for advice.
+  // The number of runs that verified the remedy. Zero for advice.
   int runs = 0;
   // The remedies that did not help.
   std::vector<std::string> failed;
@@ -73,28 +80,32 @@ struct Finding {
   Blame blame;
   // Further units with the same stage and cause.
   std::vector<UnitId> other_units;
-  // Set only if experiments confirmed it.
+  // Set only if experiments confirmed the cause.
   std::optional<Dimension> cause;
   // Further confirmed causes of the same source lines.
   Dimensions other_causes;
-  // In place of a dimension: an autotuner timed its way to another choice.
+  // The cause is no dimension: an autotuner measured other times, and chose another configuration.
   bool autotuned = false;
+  // A clause on how the cause was confirmed, or on why none is known.
   std::string evidence;
   // The source lines at fault, as FILE:LINE.
   std::vector<std::string> sites;
   Cure cure;
-  // Indexes of the check's runs.
+  // The indexes of the check's runs that show the defect.
   std::vector<int> witnesses;
+  // The names of the outputs that the defect changes.
   std::set<std::string> outputs;
-  // That of the most important of those. A failure has no outputs, and comes first.
+  // The importance of the most important of `outputs`. A failure has no outputs, and comes first.
   Importance importance = Importance::kArtifact;
-  // The output that shows it best, in two runs. Where one lacks it, that has no location.
+  // The output that shows the defect best, and its file in two runs. If a run lacks the output, its
+  // file has no location.
   std::string shown_output;
   std::array<WrittenFile, 2> shown_files;
   // The compiler's own words, if a run failed.
   std::string message;
+  // The lines of generated code that a compiler refused, each as "a.cu:12: text".
   std::vector<std::string> rejected_lines;
-  // No experiments have been made for it.
+  // The experiments for this finding have yet to be made, as `lockstep explain` does.
   bool pending = false;
 };
 

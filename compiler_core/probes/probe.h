@@ -1,8 +1,11 @@
 #pragma once
 
-// Applies the probes' manifests (catalog/manifest.h) to the processes of a run: which are
+// Applies the probes' manifests (catalog/manifest.h) to the nodes of a run's trace: which are
 // compilers, what their stages are called, and which changes may cure a cause. The engine learns
 // all that it knows of a particular compiler through these questions.
+//
+// A manifest's rule names a scope, such as the step or its whole unit, and conditions on a node in
+// that scope. If a node meets them, the rule's text and arguments are filled in from that node.
 
 #include <string>
 #include <vector>
@@ -28,7 +31,7 @@ struct Remedy {
   Change change;
 };
 
-// A way in which a compiler may trade exact results for speed, in the order of kMathModes.
+// The fast-math modes, in which a compiler trades exact results for speed. In kMathModes' order.
 enum class Shortcut : uint8_t {
   kContraction,
   kFlushToZero,
@@ -47,19 +50,19 @@ std::string CompilerStageName(const Step& step);
 // What the probes would try against a cause in this step, the likeliest first.
 std::vector<Remedy> RemediesOf(const Step& step, Dimension cause);
 
-// What to do where no remedy helps. Empty if no probe knows better than the general advice.
+// Advice for a cause that no remedy cures. Empty if no probe has any for this step.
 std::string AdviceOf(const Step& step, Dimension cause);
 
 // Changes that turn off one fast-math mode in the step's compiler, the likeliest first.
 std::vector<Remedy> ExactMathChanges(const Step& step, Shortcut shortcut);
 
-// Whether the step leaves a trace of its passes only in a deep trace.
+// Whether the step's passes are traced only on request (Directives::deep_trace), as GCC's are.
 bool HasDeepTrace(const Step& step);
 
-// Whether the step runs code whose source lines can be pinned and flipped.
+// Whether the step runs code whose source lines can be blamed (explain/site/sites.h).
 bool HasSites(const Step& step);
 
-// Whether the process is make, ninja or their kin.
+// Whether the process is make, ninja or a variant of one.
 bool IsBuildTool(const Process& process);
 
 bool HasArgument(const Process& process, std::string_view argument);

@@ -17,7 +17,8 @@ namespace {
 constexpr off_t kLongestMessage = 12 << 10;
 constexpr off_t kLongestSearched = 16 << 20;
 
-// A compiler's first error and a build tool's last words both matter.
+// Reads the file, or if it is longer than `most`, its start and its end. A compiler's first error
+// is at the start, and a build tool's summary at the end.
 std::string ReadEnds(const std::string& path, off_t most = kLongestMessage) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const auto part = [&](off_t start, off_t length) {

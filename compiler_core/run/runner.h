@@ -1,5 +1,9 @@
 #pragma once
 
+// The boundary between deciding and doing. All code above this header describes the runs that it
+// wants as RunRequests, and reads what happened from RunRecords. LocalRunner starts real processes,
+// and tests put a function in its place (explain/lab/model_runner.h).
+
 #include <map>
 #include <memory>
 #include <optional>
@@ -25,10 +29,9 @@ struct Job {
   // The file to start, if that is not `command[0]`.
   std::string program;
   std::string directory;
-  // What the job sets and removes for itself. No dimension overrides it.
+  // The variables that the job sets and removes for itself. No dimension overrides them.
   Variables set;
   std::vector<std::string> unset;
-  // What earlier steps of the command had made: folders, and files with where a copy lies.
   std::vector<std::string> folders;
   std::map<std::string, std::string> inputs;
   // What the probes are asked in every run of the job.
@@ -38,7 +41,7 @@ struct Job {
 struct RunRequest {
   std::shared_ptr<const Job> job;
   Conditions conditions;
-  // Without Lockstep's hooks, to see whether they cause a failure.
+  // Run without Lockstep's hooks, to see whether they cause a failure.
   bool bare = false;
   // What the probes are asked in this run alone. These override the job's.
   Directives directives;
@@ -51,12 +54,12 @@ struct RunRequest {
   bool ages_all_inputs = false;
   // Each GNU make leaves a list of its targets: see wire::kMakeFolder.
   bool list_make_targets = false;
-  // A command line that is given the job to start, on this process's terminal. Nothing is
-  // collected.
+  // If not empty, a debugger's command line. The debugger starts the job on this process's
+  // terminal, and nothing is collected.
   std::vector<std::string> debugger;
 };
 
-// What a run did. Its files last as long as it does.
+// What a run did. Destroying the record deletes the run's folder, with all files that were kept.
 struct RunRecord {
   RunRecord() = default;
   RunRecord(const RunRecord&) = delete;
@@ -66,9 +69,9 @@ struct RunRecord {
   bool succeeded() const { return exit_code == 0 || suite_did_its_job; }
   // Its standard error and its standard output, up to 16 MiB of each.
   std::string Printed() const;
-  // Where the content lies, if it was kept.
+  // The path of the kept copy of an artifact. Empty if its content was never seen.
   std::string LocationOf(const FileVersion& file) const;
-  // The end of what the command printed: its errors, or if it has none, its output.
+  // The start and end of the command's standard error, or if that is blank, of its standard output.
   std::string Message() const;
 
   Conditions conditions;
@@ -78,17 +81,18 @@ struct RunRecord {
   double cpu_seconds = 0;
   // The names of processes that outlived the command, and were killed before they had finished.
   std::set<std::string> killed;
-  // It read its standard input, which the check had not been given.
+  // The command tried to read its standard input, which the check had not been given.
   bool read_withheld_input = false;
   Reports reports;
-  // Its exit code only says that some tests failed, or that a shard had none.
+  // The exit code is not zero, but only says that some tests failed or that a shard had none.
+  // run/programs.h has the rule.
   bool suite_did_its_job = false;
-  // Reports that a test runner wrote.
+  // The paths of reports that a test runner wrote. They are no outputs.
   std::set<std::string> logs;
   std::string folder;
-  // The environment that it began with.
+  // The environment that the command began with.
   Variables variables;
-  // All that it wrote and left, by the path as the user has it. "-" is standard output.
+  // All that the run wrote and did not delete again, by FileVersion::path. "-" is standard output.
   std::map<std::string, WrittenFile> files;
   std::vector<std::string> folders;
   RunTrace trace;
@@ -101,12 +105,13 @@ absl::StatusOr<std::string> ReadContent(const WrittenFile& file);
 // Whether the absolute `path` is one of `places`, or lies in one.
 bool LiesInAny(std::string_view path, const std::set<std::string>& places);
 
-// The one way in which explanations reach the world.
+// Carries out runs. Checks and experiments start commands through this interface alone.
 class Runner {
  public:
   virtual ~Runner() = default;
 
-  // Runs them all, some at once. The first error stops the rest.
+  // Returns a record for each request, in order. Several may run at once. A command that fails is
+  // no error, and the first error stops the rest.
   virtual absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) = 0;
 
   // How many runs go at once.

@@ -10,7 +10,7 @@ namespace {
 
 using Step = PassTrace::Step;
 
-// One subject's steps in one trace. Aligning subjects one by one makes their order irrelevant.
+// One subject's steps in one trace.
 struct History {
   const Step& operator[](size_t i) const { return trace->steps[steps[i]]; }
   size_t size() const { return steps.size(); }
@@ -60,12 +60,14 @@ size_t StretchStart(const History& history, size_t count) {
   return start;
 }
 
-// Both sides agree after `agreed` steps, and each then goes its way. Which went first?
+// Each side has its last common state after `agreed` steps. Returns the side that changed the
+// subject sooner after that, since the stage that did so is the one to blame.
 int SideThatLeftFirst(const Pair& pair, Counts agreed) {
   if (agreed[0] == pair[0].size()) return 1;
   if (agreed[1] == pair[1].size()) return 0;
   if (agreed[0] == 0) return pair[0][0].stage <= pair[1][0].stage ? 0 : 1;
-  // Earlier noise may have changed the number of steps, so count from a shared landmark if any.
+  // Earlier noise may have changed the number of steps. So count from the stage that produced the
+  // common state, if that is the same stage on both sides, and otherwise from the start.
   Counts origin = {StretchStart(pair[0], agreed[0]), StretchStart(pair[1], agreed[1])};
   if (pair[0].trace->NameOf(pair[0][origin[0]]) != pair[1].trace->NameOf(pair[1][origin[1]])) {
     origin = {0, 0};
@@ -128,7 +130,8 @@ std::optional<Divergence> LastingDivergence(const PassTrace& first, const PassTr
   if (!visible) return hidden;
 
   const size_t handover = visible->position;
-  // A function that differed and is gone may have been inlined, and so handed its difference on.
+  // A function that differed and was then deleted may have been inlined into the subject that was
+  // found. If it already differed before that subject did, it is the earlier source.
   for (const auto& [subject, whole] : subjects) {
     if (whole[0].size() < 2 || whole[1].size() < 2 || whole[0].FinalExact() != 0 ||
         whole[1].FinalExact() != 0 || whole[0][whole[0].size() - 1].stage < handover) {

@@ -1,5 +1,19 @@
 #pragma once
 
+// Finds the stage at which two traces of one compilation begin to differ.
+//
+// The first digest that differs is often harmless: a pass may number values by their addresses, and
+// a later pass renumber them. So LastingDivergence works backwards. For each subject (see
+// stage_reader.h) whose final digests differ, it finds the last state that both traces reach, and
+// takes the stage after that. The earliest such stage of all subjects is blamed.
+//
+//     stage      parse  sroa  gvn  licm  isel
+//     run 1      A      B     D    E     G
+//     run 2      A      C     D    F     H       gvn erased sroa's noise, so licm is blamed
+//
+// A subject whose `shape` differs at the end is preferred to one that differs only in `exact`.
+// Subjects are aligned one by one, so the order in which a compiler visits functions is irrelevant.
+
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -20,9 +34,9 @@ struct Divergence {
   std::array<std::optional<size_t>, 2> after;
   // The stage changed only what a plain dump does not show, such as use-list order.
   bool hidden = false;
-  // At the end, the subject differs in more than that.
+  // At the end of the compilation, the subject differs in a way that a plain dump shows.
   bool surfaces = false;
-  // The subject is a whole program, and no part of a module.
+  // The traces are of an in-process compile, so the subject "" is the whole program.
   bool whole_program = false;
 };
 

@@ -1,4 +1,9 @@
-// Turns a run's event log into a RunTrace.
+// Turns a run's event log (wire::Event) into a RunTrace, by replaying the events in order.
+//
+// The log knows a process only by its id, which exec keeps and the system reuses. So the builder
+// maps each id to the Process that it currently stands for, and each path to the file's current
+// version. Writing a file starts a new version, unless the write keeps the content of a version
+// whose digest has not been taken yet.
 
 #include <algorithm>
 #include <cstring>
@@ -21,7 +26,7 @@ using wire::Event;
 using Strings = std::span<const std::string_view>;
 
 void AddOnce(std::vector<int>& list, int value) {
-  // Only recent entries, or a linker with many inputs would take quadratic time.
+  // Only recent entries are searched, or a linker with many inputs would take quadratic time.
   const auto recent = list.end() - std::min<ptrdiff_t>(std::ssize(list), 64);
   if (std::find(recent, list.end(), value) == list.end()) list.push_back(value);
 }
@@ -181,7 +186,8 @@ class Builder {
     return index;
   }
 
-  // The child of a vfork does not announce itself.
+  // The Process that an id stands for. The child of a vfork logs no fork event, so an unknown id
+  // becomes a child of the root until its kStart names its real parent.
   int Current(uint64_t id) {
     const auto found = current_.find(id);
     return found != current_.end() ? found->second : *unannounced_.insert(Fork(id, 0)).first;
@@ -217,7 +223,7 @@ class Builder {
     process.environment = last_environment_;
     process.input = event.values[2];
     process.output = event.values[3];
-    // A generator that the build made is an input of what it generates.
+    // An executable that the run itself built is an input of all that it writes.
     if (Latest(process.program) != kNoIndex) Read(index, process.program);
   }
 
@@ -283,13 +289,14 @@ class Builder {
 
   RunTrace trace_;
   std::unordered_map<uint64_t, int> current_;
-  // Processes whose parent is not known until they start a program.
+  // Processes whose parent is not known until they call exec.
   std::set<int> unannounced_;
+  // The executables that were passed to exec. Those that never log kStart could not be traced.
   std::set<std::string> asked_for_;
   // By process id: the index of its latest call of an uncontrolled program.
   std::unordered_map<uint64_t, size_t> last_call_;
   std::shared_ptr<const std::vector<std::string>> last_environment_;
-  // The first program only starts the command, which then takes its place in the trace.
+  // The run's first executable only starts the user's command, which then overwrites its entry.
   int launcher_ = kNoIndex;
 };
 

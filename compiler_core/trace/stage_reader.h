@@ -1,5 +1,11 @@
 #pragma once
 
+// Reads the stage files that probes write (see wire::StageRecord).
+//
+// A stage file describes one compilation as a list of stages, such as passes. After each stage it
+// has a digest of each subject that the stage worked on. A subject is a part of the IR that is
+// digested by itself: a function, or "" for the rest of the module or for a whole program.
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -12,7 +18,7 @@
 
 namespace lockstep::engine {
 
-// One of the many programs that a process may compile.
+// A kernel or other program that a library compiles inside a process. A process may compile many.
 struct CompiledProgram {
   // Names repeat, so it takes the variant too to tell programs apart: "NAME@0123abcd".
   std::string Identity() const { return name + VariantTag(); }
@@ -22,10 +28,11 @@ struct CompiledProgram {
   std::string name;
   // The test that compiled it, if any.
   std::string test;
+  // Tells programs of one name apart, such as a kernel's specialisations.
   uint64_t variant = 0;
-  // The variant as a user would describe it.
+  // The variant as a user would describe it, such as "BLOCK=128".
   std::string words;
-  // The compiler, such as "triton". Empty if the name of its process will do.
+  // The compiler, such as "triton". If it is empty, the name of the process is used.
   std::string tool;
 };
 
@@ -36,7 +43,10 @@ struct PassTrace {
     uint32_t name = 0;     // Index into `strings`.
     uint32_t subject = 0;  // Likewise.
     uint32_t stage = 0;    // Counts stages from 0.
+    // How deeply the stage is nested in other stages.
     uint32_t depth = 0;
+    // `exact` covers all that can reach the output, and is zero once the subject is gone. `shape`
+    // leaves out what usually does not, such as use-list order and the names of local values.
     uint64_t exact = 0;
     uint64_t shape = 0;
   };
@@ -49,11 +59,13 @@ struct PassTrace {
   std::vector<Step> steps;
   // Captured IR, by index into `steps`.
   std::map<size_t, std::string> texts;
+  // The stage that turns the final IR into the output.
   std::string emitter;
   // The stage that was in progress when the process ended, if any.
   std::string running;
+  // Set if the file is that of an in-process compile.
   std::optional<CompiledProgram> program;
-  // Final code and cache keys, by name.
+  // The contents of final code and cache keys, by their labels.
   std::map<std::string, std::string> outputs;
 };
 

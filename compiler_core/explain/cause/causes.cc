@@ -11,18 +11,21 @@ namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kRepeats = 3;
-// Enough that a coin passes for a cause less than once in 10,000 searches.
+// For an output with few possible contents. These are enough that a random choice between two
+// contents passes for a cause less than once in 10,000 searches.
 constexpr int kWaryRepeats = 7;
 constexpr int kWaryLayouts = 7;
 constexpr double kQuickSeconds = 0.3;
-// Fresh conditions to try while nothing has differed yet, and after all found causes are pinned.
+// How many fresh conditions to try: at most, and after the first cause has been found. A job whose
+// runs take under kQuickSeconds gets more.
 constexpr int kMostSeeds = 12;
 constexpr int kQuietSeeds = 1;
 constexpr int kQuickQuietSeeds = 4;
 // Beyond the indexes that a check's own runs use.
 constexpr int kFirstFreshSeed = 1001;
 
-// What the system chooses cannot be repeated. It has to change the output in kRepeats of these.
+// What the system chooses cannot be repeated. So a dimension is left to the system in this many
+// runs, and has to change the outcome in kRepeats of them.
 constexpr int kSystemTries = 6;
 
 // The bytes that the variables take at the top of a process's stack.
@@ -47,7 +50,8 @@ std::array<Variables, 2> PaddingFor(const Variables& first, const Variables& sec
   return padding;
 }
 
-// Whether changing `mover` can change what `carrier` gives the command, with no fault of its own.
+// Whether changing `mover` can, as a side effect, change the addresses, process ids, times or
+// random numbers that the command gets from `carrier`.
 bool Moves(Dimension mover, Dimension carrier) {
   using enum Dimension;
   if (carrier == kHeap) return mover >= kHashSeed && mover != kFileTime && mover != kHeap;
@@ -88,7 +92,8 @@ class Search {
                                [&](const Cause& cause) { return cause.dimension == dimension; });
   }
 
-  // Two runs under identical conditions. Once such a pair differs, no experiment means anything.
+  // Takes two runs under identical conditions, and returns whether all such pairs have agreed so
+  // far. Once one differs, the search ends.
   bool Steady(const Run& first, const Run& second) {
     if (!unsteady_ && watched_.Differ(first, second)) {
       unsteady_ = {.runs = {first, second},
@@ -119,7 +124,7 @@ class Search {
       for (size_t i = 0; i < runs.size(); ++i) known[wanted[i]] = runs[i];
       wanted = NextProbes(known);
     }
-    // The heap first: once it is known to be a cause, what only moves it is quickly dismissed.
+    // Confirm the heap first. Once it is a known cause, its movers are quickly dismissed.
     for (const bool heap : {true, false}) {
       for (size_t i = 0; i < steps.size() && !unsteady_; ++i) {
         if ((steps[i] == Dimension::kHeap) == heap && known.contains(i) && known.contains(i + 1) &&
@@ -144,7 +149,7 @@ class Search {
     return wanted;
   }
 
-  // The pair once more, with `value` for `dimension` on both sides.
+  // Reruns the pair with `value` for `dimension` on both sides.
   absl::StatusOr<std::array<Run, 2>> PairWith(const std::array<Run, 2>& pair, Dimension dimension,
                                               uint64_t value, const std::string& purpose,
                                               int repeat = 0) {
@@ -154,6 +159,8 @@ class Search {
     return std::array{runs[0], runs[1]};
   }
 
+  // `pair` differs in its outcome, and in `dimension` alone. Adds the dimension to the causes
+  // unless it turns out to be chance or a mover.
   absl::Status Confirm(Dimension dimension, const std::array<Run, 2>& pair) {
     if (Found(dimension)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const bool mover, OnlyMoves(dimension, pair));
@@ -289,14 +296,14 @@ class Search {
     return absl::OkStatus();
   }
 
-  // For a difference that no seeded value shows. It first leaves to the system all that the witness
-  // did, and if that shows the difference, one dimension at a time.
+  // Looks for a difference that no seeded value shows. First it leaves to the system all that the
+  // witness did. If that shows the difference, it leaves one dimension at a time.
   absl::Status ExamineSystemChoices(const Conditions& witness) {
     using enum Dimension;
     std::vector<Dimension> suspects;
     Conditions released = base_;
-    // The system's values of the later ones can disturb the earlier ones: its process ids are
-    // shorter, for one. So the search ends with the first that is confirmed.
+    // Leaving a later dimension of this list to the system can disturb an earlier one. For example,
+    // the system's process ids are shorter. So the search ends with the first that is confirmed.
     for (const Dimension dimension : {kHeap, kThreads, kTime, kRandom, kHashSeed, kProcessId}) {
       if (witness[dimension] != kSystemValue || base_[dimension] == kSystemValue) continue;
       suspects.push_back(dimension);
@@ -316,7 +323,9 @@ class Search {
     return absl::OkStatus();
   }
 
-  // Held ids, clocks and random numbers are handed out in the order in which processes come.
+  // Process ids, clocks and random numbers are handed out in the order in which processes ask, even
+  // if the check holds them. This tries whether the output follows one of those, in which case the
+  // order of threads may be only a mover.
   absl::Status ExamineHeldCarriers() {
     for (const Dimension carrier : AllDimensions()) {
       if (!Moves(Dimension::kThreads, carrier) || lab_.source().varied.contains(carrier) ||
@@ -328,8 +337,9 @@ class Search {
     return absl::OkStatus();
   }
 
-  // A longer path moves the heap, and so seems to be a cause wherever the heap is one. A true
-  // cause leaves a mark of its own, which stays whatever the carrier does.
+  // Whether `dimension` only disturbs a known cause. A longer path moves the heap, and so seems to
+  // be a cause wherever the heap is one. A true cause leaves a mark of its own in the output
+  // (marks.h), which stays whatever the carrier's value is.
   absl::StatusOr<bool> OnlyMoves(Dimension dimension, const std::array<Run, 2>& pair) {
     for (const Cause& cause : causes_) {
       const Dimension carrier = *cause.dimension;
@@ -355,7 +365,8 @@ class Search {
     const std::string purpose = absl::StrCat("tell ", NameOf(dimension), " from ", NameOf(carrier));
     LastingMarks marks(watched_);
     std::array<Run, 2> runs = pair;
-    // Confirming may have used the first values, and a mover gets this far by passing those.
+    // Confirm may have used the first kWaryLayouts values, and a mover that got this far has passed
+    // those by chance. So kRepeats further values are tried.
     for (int seed = 0;; ++seed) {
       if (!watched_.Differ(runs[0], runs[1])) return false;
       ASSIGN_OR_RETURN(runs, lab_.WithFiles(watched_, runs));
@@ -371,7 +382,8 @@ class Search {
     std::vector<Cause> kept;
     for (const Cause& cause : causes_) {
       ASSIGN_OR_RETURN(const bool mover, OnlyMoves(*cause.dimension, cause.runs));
-      // What was held still did not make the runs differ, whatever other values of it show.
+      // A dimension that the check held cannot be why its runs differed, even if the output follows
+      // it.
       if (!mover && lab_.source().varied.contains(*cause.dimension)) kept.push_back(cause);
     }
     causes_ = std::move(kept);
@@ -383,8 +395,11 @@ class Search {
   Conditions base_;
   bool quick_ = false;
   std::vector<Cause> causes_;
+  // The dimensions that were shown only to disturb something else.
   Dimensions movers_;
+  // Set once two runs under identical conditions have differed.
   std::optional<Cause> unsteady_;
+  // A difference that could not be confirmed. It is the result if no cause is found.
   std::optional<Cause> unexplained_;
 };
 

@@ -1,11 +1,19 @@
 #pragma once
 
-// Finds the dimensions that an output follows. The search walks from one set of conditions to
-// another, a dimension at a time, and bisects to the steps at which the output changes.
+// Finds the dimensions that an output follows.
 //
-// Such a step is only a suspect. It may be chance, or the dimension may merely disturb the real
-// cause: a longer locale name moves the stack, another path moves the heap, and another order of
-// jobs hands out other process ids. A suspect is named only once each of those is ruled out.
+// The search first runs the job twice under identical conditions. If those runs differ, the cause
+// is out of Lockstep's control, and no experiment would mean anything. Otherwise it walks from one
+// witness's conditions to the other's, a dimension at a time, and bisects to the steps at which the
+// outcome changes. It then holds the causes that it found, and walks toward fresh conditions until
+// nothing more differs. If no seeded value shows a difference, it leaves dimensions to the system,
+// as a witness may have done.
+//
+// A step that changes the outcome is only a suspect. It may be chance, so it is repeated, and tried
+// under another heap layout. Or the dimension may merely disturb the real cause: a longer locale
+// name moves the stack, another path moves the heap, and another order of jobs hands out other
+// process ids. The code calls such a dimension a "mover", and what it disturbs its "carrier". A
+// suspect is named only once all of this is ruled out, since a wrong name is worse than none.
 
 #include <array>
 #include <optional>

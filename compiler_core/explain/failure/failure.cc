@@ -18,7 +18,7 @@
 namespace lockstep::engine::explain {
 namespace {
 
-// A process that dies of a signal under `system` leaves no status.
+// A missing status counts as bad, since a process that dies of a signal under `system` leaves none.
 bool EndedBadly(const Process& process) { return process.wait_status.value_or(1) != 0; }
 
 bool HoldsFailedCompiler(const RunTrace& trace, int process) {
@@ -33,7 +33,8 @@ bool HoldsUnfinishedCompiler(const RunTrace& trace, int process) {
   });
 }
 
-// The child that made `process` fail. Scripts let many fail on purpose, as in `if grep ...`.
+// The child that made the process fail, or kNoIndex. A script lets many children fail on purpose,
+// as in `if grep ...`, so there only the last command counts.
 int GuiltyChild(const RunTrace& trace, int index) {
   const Process& process = trace.processes[index];
   if (process.successor != kNoIndex) return process.successor;
@@ -53,20 +54,22 @@ int GuiltyChild(const RunTrace& trace, int index) {
     if (trace.processes[child].failed() && std::ranges::count(PipelineTo(trace, child), last) != 0)
       last = child;
   }
-  // A helper with no status may as well have been left running, or have ended unseen.
+  // A child with no status may have been left running or have ended unseen, so it is guilty only if
+  // a compiler in it did not finish.
   const bool guilty = trace.processes[last].failed() ||
                       (EndedBadly(trace.processes[last]) && HoldsUnfinishedCompiler(trace, last));
   return guilty ? last : kNoIndex;
 }
 
-// Where the process that failed parted from its twin in a run that succeeded, if before it failed.
+// Moves the blame to the pass at which the failed compilation parted from the same compilation in a
+// run that succeeded, if it did so before it failed.
 void BlameEarlierPass(const RunRecord& failed, const RunRecord& succeeded, Failure& failure) {
   const int twin = FindTwin(failed.trace, failure.process, succeeded.trace);
   if (twin == kNoIndex) return;
   const std::vector<PassTrace> bad = TracesOf(failed.trace.node(failure.process));
   const std::vector<PassTrace> good = TracesOf(succeeded.trace.node(twin));
   if (bad.empty() || good.size() < bad.size()) return;
-  // As far as the failed run got, since noise that was erased by then is not to blame.
+  // Compare up to the stage where the run failed. Noise that was erased by then is not to blame.
   PassTrace cut = good[bad.size() - 1];
   std::erase_if(cut.steps, [&](const PassTrace::Step& step) {
     return step.stage >= bad.back().stage_count();
@@ -116,7 +119,7 @@ bool HostWentOn(const RunTrace& trace, int node) {
   return false;
 }
 
-// The process below `top` whose failure made that fail.
+// The process at or below `top` whose failure made `top` fail.
 int FirstToFail(const RunTrace& trace, int top) {
   int process = top;
   for (int child = top; child != kNoIndex; child = GuiltyChild(trace, child)) {
@@ -156,7 +159,8 @@ Failure BlameFailure(const RunRecord& run, const std::string& directory) {
   Failure failure = FailureOf(trace, FirstToFail(trace, 0), directory);
   const int unit = Unit(trace, failure.process).root();
   const bool in_compiler = Unit(trace, unit).IsCompilation();
-  // Python passes on the failures of its workers and of its compilers in ways that leave no trace.
+  // Python turns the failures of its workers and compilers into exceptions, which the tree of
+  // processes does not show. So prefer the last failed program that the command did not expect.
   std::optional<Failure> last;
   for (Failure& program : FailedPrograms(run, directory)) {
     const auto test = run.reports.tests.find(program.blame.unit.test);
@@ -207,7 +211,8 @@ absl::StatusOr<Finding> ExplainFailure(const std::shared_ptr<const Job>& job, co
     finding.kind = Finding::Kind::kInvalidIr;
     return finding;
   }
-  // DaCe validates an SDFG before it generates code.
+  // An in-process compile that gave no code may have been refused by its compiler's own validation,
+  // as when DaCe validates an SDFG before it generates code.
   const bool in_process = std::ranges::any_of(run.trace.compiles, [](const InProcessCompile& each) {
     return each.writes.empty() || !each.died_in.empty();
   });

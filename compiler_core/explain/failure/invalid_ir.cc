@@ -18,7 +18,7 @@ struct Breakage {
   std::string function;
 };
 
-// The process, and all that its input went through, the earliest first.
+// The node that failed and all nodes that its input went through, in the order of the trace.
 std::set<int> Suspects(const RunTrace& trace, int failed) {
   std::set<int> suspects;
   for (std::vector<int> open = {failed}; !open.empty();) {
@@ -77,7 +77,7 @@ struct Verifier {
 
   absl::StatusOr<Blame> WithInput(const Breakage& found) const {
     Blame blame = found.blame;
-    // That function may be gone by the time of the pass.
+    // Capture just the broken function. If that is gone before the pass, capture the whole module.
     for (const std::string& function : {found.function, std::string()}) {
       ASSIGN_OR_RETURN(const Result captured, Try({.capture = function, .verify = ""}));
       if (captured.breakage && captured.breakage->blame.stage == blame.stage)
@@ -145,7 +145,7 @@ bool BlameBreakingPass(const RunTrace& trace, int failed, const std::string& dir
 bool MayHaveBrokenIr(const RunTrace& trace, int failed) {
   return std::ranges::any_of(Suspects(trace, failed), [&](int suspect) {
     return std::ranges::any_of(TracesOf(trace.node(suspect)), [](const PassTrace& passes) {
-      // One that was too costly to trace says nothing at all.
+      // A compilation that was too costly to trace has no steps and no running stage.
       return !passes.steps.empty() || passes.running.empty();
     });
   });

@@ -7,9 +7,11 @@
 
 namespace lockstep::engine::explain {
 
-// If no run under Lockstep's conditions succeeds, one without them has to fail too, or else this is
-// an error. A bug may also strike under most conditions: then the result is a further run that
-// succeeded. Otherwise it is null.
+// Makes sure that a command's failure is not Lockstep's fault. Returns null if one of `runs`
+// succeeded under seeded conditions, or if the command fails without Lockstep's hooks too.
+// Otherwise a bug may strike under most conditions but not all, so further ones are tried, and a
+// run that succeeds is returned. If none does, the result is an error that names the dimension to
+// leave alone.
 absl::StatusOr<Run> RuleOutOwnFault(Lab& lab, const std::shared_ptr<const Job>& job,
                                     std::span<const Run> runs);
 

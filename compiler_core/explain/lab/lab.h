@@ -1,5 +1,12 @@
 #pragma once
 
+// Every experiment of an explanation goes through the Lab.
+//
+// A run under seeded conditions can be repeated, so the lab makes each distinct run once and
+// answers later requests from memory. The searches can therefore ask for whatever runs they need
+// without keeping track of what another search has tried. Jobs are told apart by their addresses,
+// so to share runs, pass the same object.
+
 #include <array>
 #include <functional>
 #include <map>
@@ -31,13 +38,14 @@ struct WatchedJob {
   std::function<Outputs(const RunRecord&)> outputs;
 };
 
+// A request for a run.
 struct Trial {
   RunRequest request;
-  // Trials that are equal in this too share one run.
+  // Equal requests share one run only if this is equal too. Give another number to really repeat
+  // one.
   int repeat = 0;
 };
 
-// Runs experiments, each just once, and remembers them.
 class Lab {
  public:
   struct Experiment {
@@ -45,15 +53,17 @@ class Lab {
     std::string purpose;
   };
 
-  // Hears what each batch is for, and how many runs it has.
+  // Called before each batch of new runs, with its purpose and its number of runs.
   using Announce = std::function<void(const std::string&, int)>;
 
   Lab(Runner& runner, ConditionSource source, Announce announce)
       : runner_(runner), source_(std::move(source)), announce_(std::move(announce)) {}
 
-  // Offers a run that was made elsewhere.
+  // Adds a run that was made elsewhere, such as one of the check's own, so that trials can reuse
+  // it.
   void Remember(const RunRequest& request, Run run);
 
+  // Returns a run for each trial, in order. `purpose` is shown to the user, such as "confirm time".
   absl::StatusOr<std::vector<Run>> Try(std::span<const Trial> trials, const std::string& purpose);
   // One plain run of `job` under each of the conditions.
   absl::StatusOr<std::vector<Run>> Try(const std::shared_ptr<const Job>& job,

@@ -17,6 +17,8 @@ std::string AsUserHasIt(const RunTrace& trace, std::string_view text) {
   return ReplacePath(text, trace.shown_tree, trace.tree);
 }
 
+// Whether the process can be started again by itself: it gets no data through its standard input,
+// its standard output is no file, and no process outside it writes to its files.
 bool IsSelfContained(const RunTrace& trace, int top) {
   const Process& process = trace.processes[top];
   // make gives all jobs but one a pipe that is already closed.
@@ -77,7 +79,8 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
 bool SameSettings(const RunTrace& trace, const Job& first, const Job& second) {
   return first.unset == second.unset &&
          std::ranges::equal(first.set, second.set, [&](const auto& a, const auto& b) {
-           // Those name make's own pipes and the previous command, which do not matter.
+           // These variables name make's own pipes and the shell's previous command, which do not
+           // matter.
            return a.first == b.first &&
                   (a.first == "MAKEFLAGS" || a.first == "MFLAGS" || a.first == "_" ||
                    trace.Masked(a.second) == trace.Masked(b.second));

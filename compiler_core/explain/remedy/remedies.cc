@@ -14,7 +14,8 @@ namespace lockstep::engine::explain {
 namespace {
 
 constexpr int kRuns = 4;
-// The outcome of an order can have just two values, and four runs then agree one time in eight.
+// An output that follows an order may have just two contents, and four runs then agree by chance
+// one time in eight.
 constexpr int kRunsForOrders = 8;
 
 bool IsOrder(Dimension dimension) {
@@ -62,6 +63,7 @@ class Verifier {
     return Agree(remedy, pair, "try: ");
   }
 
+  // Adds to the remedy one for each further cause that it does not cure by itself.
   absl::StatusOr<Plan> Complete(const Remedy& remedy) {
     Plan plan{remedy};
     for (const Cause& other : defect_.all_causes) {

@@ -29,7 +29,7 @@ struct Defect {
   const Cause& cause;
   // All causes of the watched job's differences. `cause` may be among them.
   std::span<const Cause> all_causes;
-  // The process at fault.
+  // The node at fault.
   Step step;
   // Whether two successful runs of the watched job differ in this defect, and not only in others.
   std::function<bool(const Run&, const Run&)> shows;
@@ -37,9 +37,9 @@ struct Defect {
 
 absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect);
 
-// What to look for when the source has to be mended.
+// General advice on mending the source, for a cause that no remedy cures.
 std::string AdviceFor(Dimension cause);
-// The same for a finding that names the source line.
+// Advice for a finding that names the source line.
 std::string AdviceAtSite(Dimension cause);
 
 }  // namespace lockstep::engine::explain

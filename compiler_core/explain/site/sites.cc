@@ -16,7 +16,7 @@ namespace {
 using Sites = std::vector<Site>;
 
 constexpr int kMostSites = 16;
-// Tried where reversing shows nothing, as when the code takes the middle of three.
+// The number of shuffled orders to try if reversing shows nothing.
 constexpr int kShuffles = 2;
 // More parts at once would take more than 2 log2(sites) runs.
 constexpr size_t kMostParts = 4;
@@ -26,7 +26,8 @@ constexpr double kFewSites = 16;
 struct Seen {
   // In the order in which they were first reached.
   Sites sites;
-  // How likely each is to be at fault. Good odds save runs, and bad ones cost only a few.
+  // How likely each site is to be guilty. Groups are split by these odds, so good odds save runs,
+  // and bad ones cost only a few.
   std::map<Site, double> odds;
 };
 
@@ -42,7 +43,8 @@ Seen SitesSeen(const RunRecord& run, const Dimensions& dimensions) {
     seen.sites.push_back(site);
     totals[site.dimension] += odds;
   }
-  // Sets of nodes are rarer than sets of strings, and at fault as often.
+  // Give the sites of a rare dimension higher odds. Sets of IR nodes, which follow the heap, are
+  // rarer than sets of strings, but are at fault as often.
   for (auto& [site, odds] : seen.odds) odds /= totals[site.dimension] + kFewSites;
   return seen;
 }
@@ -67,7 +69,7 @@ class Bisection {
     for (int round = 0; round < kMostSites && !open_.empty(); ++round) {
       ASSIGN_OR_RETURN(const std::vector<Sites> all, Changing({open_}));
       if (all.empty()) break;
-      // A mistake is often repeated a few lines on.
+      // A mistake is often repeated a few lines on, so try the last guilty site's file first.
       const Sites near = Open([&](const Site& site) {
         return !guilty_.empty() && FileOf(site) == FileOf(guilty_.back().site);
       });
@@ -100,7 +102,7 @@ class Bisection {
             .directives = {.sites = std::move(flips)}};
   }
 
-  // The groups whose flip changes the outcome. The others are cleared.
+  // Returns the groups whose flip changes the outcome, and clears the sites of the other groups.
   absl::StatusOr<std::vector<Sites>> Changing(std::vector<Sites> groups) {
     std::erase(groups, Sites());
     std::vector<Trial> trials;
@@ -118,7 +120,7 @@ class Bisection {
     return changing;
   }
 
-  // Into two to `most` parts with about equal odds, the likeliest sites first.
+  // Splits the group into two to `most` parts with about equal odds, the likeliest sites first.
   std::vector<Sites> Split(Sites group, size_t most) const {
     std::ranges::stable_sort(group, std::greater(),
                              [&](const Site& site) { return odds_.at(site); });
@@ -135,7 +137,8 @@ class Bisection {
     return parts;
   }
 
-  // Splits a group that changes the outcome, down to one site. The last part needs no run.
+  // Narrows a group that changes the outcome down to one site. If no other part changes the
+  // outcome, the last part is assumed to, so the caller has to try the result alone.
   absl::StatusOr<Sites> Narrow(Sites group) {
     while (group.size() > 1) {
       std::vector<Sites> parts = Split(group, std::min<size_t>(lab_.width() + 1, kMostParts));
@@ -160,7 +163,7 @@ class Bisection {
   const WatchedJob& watched_;
   const Run reference_;
   const std::map<Site, double>& odds_;
-  // Neither cleared nor found guilty yet.
+  // The sites that are neither cleared nor found guilty yet.
   Sites open_;
   const int shuffle_;
   std::vector<Flip> guilty_;
@@ -200,7 +203,7 @@ absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const WatchedJob&
                    FindSites(lab, pinned, conditions, {*cause.dimension}));
   const Seen seen = SitesSeen(*runs[0], lab.source().varied);
   for (const Flip& flip : flips) {
-    // The hashes of a set's elements may be made of both addresses and strings.
+    // Try the same line's other dimensions, since a hash may be made of both addresses and strings.
     Seen others = seen;
     std::erase_if(others.sites, [&](const Site& site) {
       return site.place != flip.site.place || site == flip.site;

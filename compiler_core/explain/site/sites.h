@@ -1,6 +1,21 @@
 #pragma once
 
-// Finding the source lines at fault in a Python compiler or script. See docs/sites.md.
+// Finds the source lines at fault in a Python compiler or script.
+//
+// A site is a line whose result can depend on a dimension, such as a loop over a set, whose order
+// follows the hash seed. The probe can pin a site, so that it gives the same result under all
+// conditions (the set is sorted), or flip it (the set is sorted in reverse). docs/sites.md lists
+// the kinds of site, and how the probe does this.
+//
+// 1. A reference run pins every site, and reports the sites that it reached.
+// 2. A run that flips a group of sites differs from the reference in nothing else. If its outcome
+//    is the same, the whole group is cleared. Otherwise the group is split, down to one site.
+// 3. That site is guilty if flipping it alone changes the outcome.
+// 4. This repeats with the remaining sites, until flipping them all changes nothing.
+//
+// So a line is blamed only if a run that flipped just that line had another outcome. Sites that
+// change the output only together are not found. If reversing shows nothing, as when the code takes
+// the middle one of three elements, the search is repeated with shuffled orders.
 
 #include <span>
 #include <string>
@@ -10,7 +25,7 @@
 
 namespace lockstep::engine::explain {
 
-// A line, with one of the dimensions that have a say in what it gives.
+// A source line, and one dimension that its result depends on. A line may make several sites.
 struct Site {
   auto operator<=>(const Site&) const = default;
 
@@ -23,12 +38,12 @@ struct Site {
 struct Flip {
   Site site;
   RunRequest request;
-  // The seed of the order that the site takes. Zero for the reverse.
+  // The seed of the shuffled order that the site takes, or zero for the reversed order.
   int shuffle = 0;
 };
 
-// Bisects to the sites of `dimensions` whose flip changes the outcome of a pinned watched job, in
-// the order in which they are first reached. `suspects` are tried first.
+// Returns the guilty sites among those of `dimensions`, in the order in which they are first
+// reached. The job of `pinned` comes from Lab::Pinned. `suspects` are each tried alone first.
 absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const WatchedJob& pinned,
                                             const Conditions& conditions,
                                             const Dimensions& dimensions,
@@ -43,7 +58,8 @@ struct GuiltyLine {
   RunRequest flip;
 };
 
-// The lines behind a cause that has been confirmed without pinning.
+// Finds the lines behind a cause that FindCauses has confirmed. Empty if the cause is not one that
+// sites can follow, or if two pinned runs differ.
 absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const WatchedJob& watched,
                                                      const Cause& cause,
                                                      const std::string& directory);

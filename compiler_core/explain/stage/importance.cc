@@ -49,7 +49,7 @@ Importance ImportanceOf(std::string_view name, const Output& output, const RunTr
   if (output.file.executable || StartsLikeCompiledCode(output.file.location))
     return Importance::kArtifact;
   if (output.version == kNoIndex) return by_name;
-  // Compilers write dependency files too, but all that a run-time compiler gives is code or a key.
+  // A compiler may write dependency files too, but an in-process compile gives only code and keys.
   const Unit unit(trace, trace.AuthorOf(output.version));
   return unit.in_process() != nullptr || (by_name == Importance::kOther && unit.IsCompilation())
              ? Importance::kArtifact

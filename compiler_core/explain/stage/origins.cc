@@ -12,7 +12,7 @@ namespace {
 
 using Pair = std::array<int, 2>;
 
-// What a build tool started on the way to this process, or else the root.
+// The process or its nearest ancestor that a build tool started, or else the root.
 int JobOf(const RunTrace& trace, int process) {
   while (process != 0 && !IsBuildTool(trace.processes[trace.processes[process].parent])) {
     process = trace.processes[process].parent;
@@ -20,8 +20,10 @@ int JobOf(const RunTrace& trace, int process) {
   return process;
 }
 
-// Scripts pass data through pipes and arguments too, which leave no trace. So with `helpers`, what
-// the job's earlier processes read without writing a file of their own counts as well.
+// The artifacts that `file` may have been made from. Scripts also pass data through arguments and
+// captured output, which leave no trace. So with `helpers`, the result includes what was read by
+// the author's ancestors within its build job, and by that job's earlier processes that wrote no
+// file.
 std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
   const int author = trace.AuthorOf(file);
   std::set<int> readers;
@@ -46,7 +48,7 @@ std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
   inputs.insert(trace.files[file].previous);
   inputs.erase(kNoIndex);
   inputs.erase(file);
-  // A file that is some program's code, byte for byte, owes nothing to anything else.
+  // A file that equals the code of an in-process compile, byte for byte, has no other input.
   const auto is_copy = [&](int input) {
     const auto& digest = trace.files[file].digest;
     return trace.files[input].in_memory() && digest &&
@@ -108,7 +110,8 @@ class Walker {
     std::map<std::string, std::array<std::vector<int>, 2>> by_name;
     for (int side = 0; side < 2; ++side) {
       for (const int input : InputsOf(trace(side), files[side], helpers)) {
-        // No experiment questions that cause, so it must not be guessed for a compiler's output.
+        // An autotuner is blamed without any experiment, so it must not be blamed for a compiler's
+        // output merely because it ran in the same process.
         if (unit.IsCompilation() &&
             trace(side).files[input].kind == FileVersion::Kind::kAutotunerChoice)
           continue;
@@ -179,7 +182,8 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
                                 const std::array<Outputs, 2>& outputs,
                                 const InputsMatter& inputs_matter) {
   Walker walker(runs, inputs_matter);
-  // By side and unit; for a process that is no compiler, by file. Untraced files share one origin.
+  // Keyed by side and unit, and for a process that is no compiler also by file. All untraced files
+  // share one origin.
   std::map<std::tuple<int, int, int>, Origin> origins;
   for (const std::string& name : DifferingOutputs(outputs[0], outputs[1])) {
     Pair versions = {kNoIndex, kNoIndex};

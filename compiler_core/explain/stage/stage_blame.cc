@@ -15,22 +15,24 @@ namespace lockstep::engine::explain {
 namespace {
 
 constexpr size_t kSamples = 6;
-// While the suspect changes only what is hidden, it may be harmless noise.
+// A pass that changes only what a dump does not show may be harmless noise, so it gets more
+// samples.
 constexpr size_t kSamplesForHidden = 16;
 constexpr size_t kSamplesWhenSlow = 4;
 constexpr double kSlowSeconds = 5;
 constexpr int kFirstSeed = 2001;
 constexpr uint64_t kLargestShownFile = 256 << 20;
 
-// One run's traces of the process at fault, and of those that feed it.
+// One run's traces of the node at fault, and of the processes that feed it through pipes.
 struct Sample {
   Run run;
   int node = kNoIndex;
   std::vector<PassTrace> traces;
-  // Stands for all that the process wrote.
+  // The digests of all that the node wrote.
   std::vector<uint64_t> product;
 };
 
+// A stage that may be at fault: the indexes of two samples, and of the trace in which they part.
 struct Suspect {
   std::array<size_t, 2> samples = {};
   size_t trace = 0;
@@ -72,8 +74,9 @@ std::optional<Suspect> SuspectOf(std::span<const Sample> samples, size_t a, size
   return Suspect{{a, b}, first.traces.size() - 1};
 }
 
-// Each pair of runs with different products shows a stage that may be at fault. A pair that agrees
-// for longer clears the earlier suspect in that subject: the product differed without it.
+// Each pair of runs with different products shows a stage that may be at fault. In each subject,
+// the latest such stage is kept, since its pair differed without help from the earlier ones. Of the
+// subjects, the one that parts first is blamed, and one with a visible difference is preferred.
 std::optional<Suspect> FindSuspect(std::span<const Sample> samples) {
   std::map<std::pair<size_t, std::string>, Suspect> latest;
   std::optional<Suspect> emitter;
@@ -135,7 +138,7 @@ void TakeTexts(std::span<const Sample> samples, const Suspect& suspect, Blame& b
 
 absl::StatusOr<std::vector<Sample>> SamplesOf(const Origin& origin) {
   std::vector<Sample> samples;
-  // No pass makes a key.
+  // A cache key is not made by a pass, so there are no traces to compare.
   if (origin.on_both_sides() && origin.runs[0]->trace.files[origin.files[0]].is_key())
     return samples;
   for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
@@ -144,7 +147,7 @@ absl::StatusOr<std::vector<Sample>> SamplesOf(const Origin& origin) {
   return samples;
 }
 
-// Runs each trial, and samples the process that stands where the model's does.
+// Runs each trial, and samples the node that corresponds to a model's. The models are used in turn.
 absl::Status AddSamples(Lab& lab, std::span<const Trial> trials, std::span<const Sample> models,
                         const std::string& purpose, std::vector<Sample>& samples) {
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(trials, purpose));
@@ -157,7 +160,7 @@ absl::Status AddSamples(Lab& lab, std::span<const Trial> trials, std::span<const
   return absl::OkStatus();
 }
 
-// What only a program's code and keys can tell.
+// Adds to the blame of an in-process compile what its code and its cache keys show.
 void DescribeProgram(const Origin& origin, Blame& blame) {
   const RunRecord& run = *origin.runs[origin.side()];
   const RunRecord& other = *origin.runs[1 - origin.side()];
@@ -264,12 +267,13 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
   ASSIGN_OR_RETURN(Blame blame, BlamePass(origin, directory));
   ASSIGN_OR_RETURN(const std::vector<Sample> models, SamplesOf(origin));
   if (models.empty()) return blame;
-  // Time, paths and the like come in through the front end, which takes no trace to know.
+  // A deep trace is slow, and is made only if the cause is the heap or unknown. Other causes, such
+  // as the time or a path, come in through the front end.
   const Step step = StepOf(models[0].run->trace, models[0].node);
   const bool deep = cause.value_or(Dimension::kHeap) == Dimension::kHeap && HasDeepTrace(step);
   if (models[0].traces.empty() && !deep) return blame;
 
-  // Observing moves the heap, so only runs that are observed in the same way are compared.
+  // Tracing moves the heap, so only runs that are traced in the same way are compared.
   const bool full = deep || !std::ranges::all_of(models, IsWhole) || models[0].traces[0].program;
   std::vector<Sample> samples;
   const auto trial = [&](const Conditions& conditions, int repeat) {

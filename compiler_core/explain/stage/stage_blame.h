@@ -1,5 +1,14 @@
 #pragma once
 
+// Names the stage at fault in an origin, at three levels of effort.
+//
+// The graph of processes alone gives the tool, such as ptxas inside nvcc. If a probe traced that
+// tool's passes, two traces give the pass where the lasting difference began (trace/divergence.h).
+// But that pass may only add noise that never reaches the output, with the real defect in a later
+// pass. So further runs are sampled with other values of the cause. A pair of runs that agrees at
+// the suspect pass, and still differs in its product, clears that suspect. If products differ and
+// all IR agrees, the emitter is at fault.
+
 #include <optional>
 #include <string>
 
@@ -9,14 +18,15 @@
 
 namespace lockstep::engine::explain {
 
-// Names an origin's unit, tool and stage by the processes alone.
+// Names an origin's unit, tool and stage without reading the traces of passes.
 Blame BlameProcess(const Origin& origin, const std::string& directory);
 
-// Goes on to the pass, by the traces that the origin's runs have, and takes any IR they captured.
+// Also names the pass, from the traces of the origin's two runs, and takes any IR that they
+// captured.
 absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory);
 
-// The same, with reruns of `job` that trace fully, tell harmless noise from the defect, and capture
-// the IR. The origin's runs are of that job and differ in `cause` alone, if it is known.
+// Also reruns `job` to trace it fully, to tell harmless noise from the defect, and to capture the
+// IR. The origin's runs are of that job, and differ in `cause` alone if that is known.
 absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<const Job>& job,
                                             const Origin& origin, std::optional<Dimension> cause,
                                             const std::string& directory);

@@ -15,7 +15,8 @@ bool Transplanter::InputsMatter(const std::array<Run, 2>& runs, std::array<int, 
   const Unit reader(runs[0]->trace, processes[0]);
   const std::string name = reader.Name(whole_.directory);
   const std::string key = absl::StrCat(name, "\n", reader.Tool());
-  // Inputs that were harmless in one pair of runs may not be in the next.
+  // Only a few units are tried, and a "yes" is final. A "no" is tested again, since inputs that
+  // were harmless in one pair of runs may not be in the next.
   const auto known = answers_.find(key);
   if (known != answers_.end() ? known->second : answers_.size() >= kMostUnits) return true;
 

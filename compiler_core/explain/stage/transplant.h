@@ -8,14 +8,14 @@
 
 namespace lockstep::engine::explain {
 
-// Finds out whether a unit's differing inputs matter, by giving it each run's under the same
-// conditions. A date in a comment of a generated header is harmless, and must not take the blame
-// from the compiler that reads it.
+// Finds out whether a unit's differing inputs matter. It runs the unit twice under the same
+// conditions, with the input files of each of two runs. A date in a comment of a generated header
+// is harmless, and must not take the blame from the compiler that reads the header.
 class Transplanter {
  public:
   Transplanter(Lab& lab, const Job& whole) : lab_(lab), whole_(whole) {}
 
-  // True as well where that cannot be found out.
+  // An InputsMatter (origins.h). Also true where the experiment cannot be made.
   bool InputsMatter(const std::array<Run, 2>& runs, std::array<int, 2> processes);
 
  private:
