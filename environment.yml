@@ -19,7 +19,7 @@ dependencies:
   - libarchive
   - cpp-httplib
   - zstd
-  - libzip
+  - lz4-c
   - openssl
   - xxhash
   - tomlplusplus

@@ -7,22 +7,22 @@
 
 namespace lockstep {
 
-// unix:PATH or HOST:PORT.
+// A server's address, written as unix:PATH or HOST:PORT.
 struct Address {
   static absl::StatusOr<Address> Parse(std::string_view text);
 
   bool is_loopback() const;
-  // As gRPC wants it.
+  // The address as a gRPC target, such as "dns:///host:7000" or "unix:/run/lockstep".
   std::string Uri() const;
 
-  // Just one of these two is empty. An IPv6 host keeps its brackets.
+  // Exactly one of `socket` and `host` is set. An IPv6 host keeps its brackets.
   std::string socket;
   std::string host;
   int port = 0;
 };
 
-// The file of the authorities that this machine trusts, or else "". The libraries would look where
-// the machine that built them had it.
+// Returns the path of this machine's bundle of CA certificates, or "". The TLS libraries' own
+// default is a path on the machine that built them.
 std::string SystemAuthorities();
 
 }  // namespace lockstep

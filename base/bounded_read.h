@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-// Appends the rest of `fd`. False, with errno set, if it cannot: EFBIG once there are over `most`
-// bytes.
+// Appends the rest of `fd` to `content`. On failure, returns false with errno set. That is EFBIG if
+// `content` has grown past `most` bytes.
 inline bool ReadAtMost(int fd, size_t most, std::string& content) {
   char buffer[1 << 16];
   while (content.size() <= most) {

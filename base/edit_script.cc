@@ -9,7 +9,7 @@
 namespace lockstep {
 namespace {
 
-// Myers' search keeps a table that is square in the number of edits.
+// Myers' search keeps a table whose size is quadratic in the number of edits.
 constexpr int64_t kMostEdits = 1000;
 constexpr int64_t kStepBudget = 50'000'000;
 
@@ -111,7 +111,8 @@ class EditFinder {
     std::for_each(backwards.rbegin(), backwards.rend(), [this](const Edit& edit) { Add(edit); });
   }
 
-  // The longest run of lines that occur once on each side and in the same order, then both ends.
+  // Returns the positions of the longest common subsequence of the lines that occur once on each
+  // side, followed by the two texts' ends.
   std::vector<std::pair<size_t, size_t>> Anchors() const {
     struct Occurrences {
       size_t in_first = 0;

@@ -1,5 +1,12 @@
 #pragma once
 
+// A line diff with bounded time and memory.
+//
+// It first tries Myers' algorithm, which finds a shortest script, and gives up after a fixed number
+// of edits or steps. It then matches the lines that occur exactly once on each side, as patience
+// diff does, and tries Myers' algorithm again between those anchors. A stretch that still fails
+// becomes a single edit.
+
 #include <cstddef>
 #include <span>
 #include <string_view>
@@ -7,7 +14,8 @@
 
 namespace lockstep {
 
-// Lines [first_begin, first_end) give way to lines [second_begin, second_end).
+// Lines [first_begin, first_end) of the first text are replaced by lines [second_begin, second_end)
+// of the second.
 struct Edit {
   size_t first_begin = 0;
   size_t first_end = 0;

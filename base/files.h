@@ -29,7 +29,7 @@ class UniqueFd {
   int fd_;
 };
 
-// The present errno as "cannot ACTION PATH: reason".
+// Returns the current errno as the error "cannot ACTION PATH: reason".
 absl::Status FileError(std::string_view action, std::string_view path);
 
 absl::StatusOr<std::string> ReadFile(const std::string& path);
@@ -40,15 +40,15 @@ absl::Status MakeDirectories(const std::string& path);
 // The names in a folder, sorted.
 absl::StatusOr<std::vector<std::string>> ListDirectory(const std::string& path);
 
-// A file that gets its name only once it is whole. It replaces a link there, and does not follow
-// it.
+// Writes a file under a temporary name, and renames it on Commit, so that readers never see part of
+// it. A symbolic link at the path is replaced, and not followed.
 class AtomicFile {
  public:
   static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::string& path, unsigned mode);
   ~AtomicFile();
 
   absl::Status Append(std::string_view content) { return WriteAll(file_.get(), content, path_); }
-  // With `durable`, it waits for the disk.
+  // With `durable`, the content is synced to the disk before the rename.
   absl::Status Commit(bool durable);
 
  private:

@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t kLongestValue = 1000;
 
-// Logs are read in terminals too.
+// Returns a JSON string. Control characters are made printable, since logs are also read in
+// terminals.
 std::string Quoted(std::string_view text) {
   return absl::StrCat(
       "\"",

@@ -9,7 +9,9 @@
 
 namespace lockstep {
 
-// One JSON object on each line, with "time" and "event". Threads may share it.
+// A log with one JSON object on each line. Threads may share it.
+//
+//   {"time": "2026-01-31T12:00:00Z", "event": "worker joined", "worker": "node1"}
 class Log {
  public:
   // Without a stream, nothing is written.

@@ -8,7 +8,7 @@ namespace lockstep {
 
 // The programs and libraries that Lockstep puts into a run.
 struct RuntimeFiles {
-  // They lie in lib/lockstep, beside the folder of this program.
+  // Finds them in PREFIX/lib/lockstep, where this program is in PREFIX/bin.
   static absl::StatusOr<RuntimeFiles> Locate();
 
   std::string supervisor() const { return folder + "/lockstep-supervisor"; }

@@ -12,8 +12,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/status_macros.h"
 #include "base/mix.h"
+#include "base/status_macros.h"
 
 namespace lockstep {
 namespace {
@@ -43,7 +43,8 @@ std::string ThisHost() {
   return name;
 }
 
-// A shared file system may keep each node's locks to itself. No check takes a month.
+// Whether this host may judge from the lock if its folder is abandoned. On a shared file system,
+// another host's locks may be invisible, so its folders are left alone until they are a month old.
 bool IsOfThisHost(int lock) {
   constexpr time_t kMonth = time_t{30} * 24 * 60 * 60;
   struct stat info{};
@@ -89,7 +90,7 @@ absl::StatusOr<std::unique_ptr<Scratch>> Scratch::Create(const std::string& tree
     if (errno != EEXIST) return FileError("create", path);
   }
   std::unique_ptr<Scratch> scratch(new Scratch(path));
-  // Locked before it gets its name, or another check could take the folder for abandoned.
+  // Lock the file before giving it its name, or another check could take the folder for abandoned.
   const std::string unnamed = path + "/new-lock";
   RETURN_IF_ERROR(WriteFile(unnamed, ThisHost()));
   scratch->lock_ = UniqueFd(open(unnamed.c_str(), O_RDWR | O_CLOEXEC));

@@ -9,17 +9,19 @@
 
 namespace lockstep {
 
-// A check's private folder, outside the tree. It goes when the check ends; if the process is
-// killed, the next check removes it.
+// A check's private temporary folder, outside the source tree. The destructor removes it. The owner
+// holds a lock on a file inside, so if the process is killed, the next check can tell that the
+// folder is abandoned and remove it.
 class Scratch {
  public:
-  // The name follows from the seed where it is free, since runs can see it.
+  // Runs can see the folder's name, so it is derived from `seed` to make them repeatable. If that
+  // name is taken, another is used.
   static absl::StatusOr<std::unique_ptr<Scratch>> Create(const std::string& tree, uint64_t seed);
   ~Scratch() { RemoveTree(path_); }
 
   const std::string& path() const { return path_; }
 
-  // An error if the disk is as good as full: a run's files may then be cut short.
+  // Returns an error if the disk is nearly full, since a run's files may then have been truncated.
   absl::Status CheckSpace() const;
 
  private:

@@ -21,14 +21,15 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kShortestSecret = 6;
-// A piece of a secret is masked wherever it stands if it has this length, and beside a cut if it
-// has the shorter one.
+// A fragment of a secret is masked anywhere if it has kShortestPiece bytes. Next to a place where
+// text was truncated, kShortestCutPiece bytes are enough.
 constexpr size_t kShortestPiece = 12;
 constexpr size_t kShortestCutPiece = 4;
 constexpr std::string_view kNamelessMarker = "[secret]";
 
 const LazyRE2 kMarker = {R"(\[secret:([\w.-]+)\])", RE2::Latin1};
-// The password, or else a token in the place of the user. "$PASSWORD" and the like are neither.
+// Matches a URL's password, or else a token in place of the user's name. Placeholders such as
+// "$PASSWORD" do not match.
 const LazyRE2 kUrlPassword = {R"(://(?:[^/\s:@\[]*:([^/\s@$`{*\[][^/\s@]*)|([\w-]{20,}))@)",
                               RE2::Latin1};
 

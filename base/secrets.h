@@ -42,8 +42,8 @@ class Secrets {
 
   // Replaces each whole secret by its marker, and the password of any other URL by "[secret]".
   std::string Mask(std::string_view text) const;
-  // As Mask, and also replaces by "[secret]" what a cut, a line break or an encoding has left of a
-  // secret. That cannot be undone.
+  // Like Mask, and also replaces by "[secret]" the fragments of a secret that truncation, a line
+  // break or an encoding has left. That cannot be undone.
   std::string MaskProse(std::string_view text) const;
   // Undoes Mask. The error names a variable that is missing.
   absl::StatusOr<std::string> Restore(std::string_view text) const;

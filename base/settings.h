@@ -1,6 +1,9 @@
 #pragma once
 
-// Reading a program's own TOML file into its fields.
+// Reads a TOML file of settings into a program's variables. The caller maps each key to a setter,
+// and an unknown key or a value of the wrong type is an error that names its line.
+//
+//   settings::Read(path, {{"db", Text(config.database)}, {"limits.memory", Size(config.memory)}})
 
 #include <cstdint>
 #include <functional>
@@ -24,10 +27,11 @@ struct Value {
   std::optional<std::vector<std::string>> texts;
 };
 
-// Stores a value. If it refuses, it returns what it would have taken instead.
+// Stores a value and returns "". If the value is invalid, it returns what was expected, such as "an
+// array of strings".
 using Setter = std::function<std::string(const Value&)>;
 
-// With a folder, each text is a path from there.
+// If `folder` is given, each text is a path, and is made absolute relative to that folder.
 Setter Text(std::string& field, const std::string& folder = "");
 Setter Texts(std::vector<std::string>& field, const std::string& folder = "");
 Setter Number(std::function<void(uint64_t)> store, int64_t least, int64_t most);
@@ -43,6 +47,7 @@ using Lists = std::map<std::string, std::function<Keys()>>;
 
 // A key in a table is "table.key". Returns the tables that the file has. An error starts with
 // "PATH:LINE: ".
-absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys, const Lists& lists = {});
+absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys,
+                                           const Lists& lists = {});
 
 }  // namespace lockstep::settings

@@ -9,10 +9,11 @@
 
 namespace lockstep {
 
-// Refuses one of over 4 MiB as soon as it has read that much, since a device may never end.
+// Refuses a file of over 4 MiB as soon as it has read that much, since a device may never end.
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
 
-// Refuses what toml++ would misreport, or overflow the stack on. An error starts "PATH:LINE: ".
+// Call this before parsing TOML. It refuses UTF-16, for which toml++ gives a misleading error, and
+// keys so deeply nested that toml++ would overflow the stack. An error starts with "PATH:LINE: ".
 absl::Status ScreenToml(std::string_view text, std::string_view path);
 
 }  // namespace lockstep

@@ -47,7 +47,8 @@ class Database {
   Database& operator=(const Database&) = delete;
   ~Database();
 
-  // One that can be changed, and is gone once it is closed. Its errors name this one's file.
+  // Returns a writable copy of the database, which is deleted when it is closed. Its errors name
+  // the original file.
   absl::StatusOr<std::unique_ptr<Database>> TemporaryCopy();
 
   const std::string& path() const { return path_; }

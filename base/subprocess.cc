@@ -52,11 +52,12 @@ std::string FindProgram(std::string_view program, std::string_view search_path,
 }
 
 absl::StatusOr<pid_t> Spawn(std::span<const std::string> command,
-                            std::span<const std::string> environment, std::array<int, 3> streams) {
+                            std::span<const std::string> environment,
+                            const std::vector<int>& descriptors, SpawnMode mode) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int fd = 0; fd < 3; ++fd) {
-    if (streams[fd] != fd) posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
+  for (int fd = 0; fd < std::ssize(descriptors); ++fd) {
+    if (descriptors[fd] != fd) posix_spawn_file_actions_adddup2(&actions, descriptors[fd], fd);
   }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -65,8 +66,10 @@ absl::StatusOr<pid_t> Spawn(std::span<const std::string> command,
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  if (mode == SpawnMode::kNewSession) {
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  }
   pid_t child = 0;
   const int error =
       posix_spawn(&child, command[0].c_str(), &actions, &attributes,

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include <array>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,12 +21,23 @@ std::vector<char*> ArgumentPointers(std::span<const std::string> strings);
 std::string FindProgram(std::string_view program, std::string_view search_path,
                         std::string_view directory = ".");
 
-// Starts a program in a session of its own, so that Ctrl-C reaches Lockstep alone. `streams` become
-// its standard input, output and error. `command[0]` is a path.
-absl::StatusOr<pid_t> Spawn(std::span<const std::string> command,
-                            std::span<const std::string> environment, std::array<int, 3> streams);
+enum class SpawnMode : uint8_t {
+  // The child leads a new session and starts with default signal handling. Ctrl-C then reaches only
+  // Lockstep, which can stop the child and its descendants with kill(-pid).
+  kNewSession,
+  // The child keeps the caller's terminal, process group, and blocked and ignored signals.
+  kSameSession,
+};
 
-// Returns the wait status.
+// Starts the program at the path `command[0]`. `descriptors[N]` becomes the child's descriptor N,
+// so the first three are its standard input, output and error. They are duplicated in that order,
+// so `descriptors[N]` must not be a number below N that has already been replaced.
+absl::StatusOr<pid_t> Spawn(std::span<const std::string> command,
+                            std::span<const std::string> environment,
+                            const std::vector<int>& descriptors,
+                            SpawnMode mode = SpawnMode::kNewSession);
+
+// Waits for the child to end, and returns its wait status.
 int Reap(pid_t child);
 
 struct Pipe {
@@ -42,7 +53,7 @@ absl::StatusOr<std::string> RunHelper(std::span<const std::string> command,
                                       std::span<const std::string> environment,
                                       std::string_view input, absl::FunctionRef<bool()> stopped);
 
-// The same with no input, to its end.
+// Like RunHelper, with no input and no way to stop the program.
 absl::StatusOr<std::string> CaptureOutput(std::span<const std::string> command,
                                           std::span<const std::string> environment = {});
 

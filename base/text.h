@@ -20,10 +20,11 @@ std::string Printable(std::string_view bytes);
 // A command as one would type it into a POSIX shell.
 std::string ShellQuote(std::span<const std::string> command);
 
-// Such as "90", "1h30m" or "30d": from a millisecond to 100 years, or zero.
+// Parses a duration such as "90" (seconds), "1h30m" or "30d". It must be zero, or from a
+// millisecond to 100 years.
 std::optional<absl::Duration> ParseDuration(std::string_view text);
 
-// Such as "512M" or "16G", in powers of 1,024.
+// Parses a size such as "512M" or "16G", in powers of 1,024.
 std::optional<uint64_t> ParseSize(std::string_view text);
 std::string SizeText(uint64_t bytes);
 
@@ -33,7 +34,8 @@ std::string RandomHex(size_t bytes);
 // RFC 3339, in UTC and to the second.
 std::string TimeText(absl::Time time);
 
-// For a URL. Letters, digits, "-._~" and what is in `kept` stay.
+// Percent-encodes text for a URL. Letters, digits, "-._~" and the characters in `kept` stay as they
+// are.
 std::string PercentEncoded(std::string_view text, std::string_view kept = "");
 
 // "1 run", "4 runs".

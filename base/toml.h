@@ -8,11 +8,12 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include "toml++/impl/preprocessor.h"
 
-// It assumes things of its input that mistakes do not keep to, and reports them if it may go on.
+// toml++ tells the optimiser to assume conditions that malformed input violates. Without those
+// assumptions, it reports such input as an error.
 #undef TOML_ASSERT_ASSUME
 #define TOML_ASSERT_ASSUME(condition) static_assert(true)
 
-// Its test for white space takes most accented letters to be impossible.
+// toml++'s test for white space marks most accented letters as unreachable.
 #pragma push_macro("TOML_UNREACHABLE")
 #undef TOML_UNREACHABLE
 #define TOML_UNREACHABLE return false

@@ -1,89 +1,91 @@
 #include "base/zip.h"
 
-#include <zip.h>
+#include <archive.h>
+#include <archive_entry.h>
 
+#include <clocale>
 #include <memory>
 #include <utility>
-#include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 
 namespace lockstep {
 namespace {
 
-using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
-using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+using Archive = std::unique_ptr<archive, decltype(&archive_free)>;
 
-// 1 January 1980, as MS-DOS writes it.
-constexpr uint16_t kFirstDate = 1 << 5 | 1;
-constexpr uint32_t kCompressionLevel = 3;
-
-Source SourceOf(std::string_view bytes) {
-  return {zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free};
+// Returns null unless `bytes` end in a zip archive's central directory.
+Archive OpenForReading(std::string_view bytes) {
+  Archive reader(archive_read_new(), archive_free);
+  archive_read_support_format_zip_seekable(reader.get());
+  if (archive_read_open_memory(reader.get(), bytes.data(), bytes.size()) != ARCHIVE_OK)
+    reader.reset();
+  return reader;
 }
 
-// The archive takes a reference of its own.
-Archive Open(const Source& source, int flags) {
-  Archive archive(source ? zip_open_from_source(source.get(), flags, nullptr) : nullptr,
-                  zip_discard);
-  if (archive) zip_source_keep(source.get());
-  return archive;
+la_ssize_t Append(archive* /*writer*/, void* bytes, const void* data, size_t size) {
+  static_cast<std::string*>(bytes)->append(static_cast<const char*>(data), size);
+  return static_cast<la_ssize_t>(size);
 }
 
 }  // namespace
 
 absl::StatusOr<ZipEntries> ReadZip(std::string_view bytes, uint64_t limit) {
-  const Source source = SourceOf(bytes);
-  const Archive archive = Open(source, ZIP_RDONLY);
-  if (!archive) return absl::InvalidArgumentError("it is no zip archive, or it is cut short");
-  std::vector<zip_stat_t> infos(zip_get_num_entries(archive.get(), 0));
+  // libarchive converts names to the thread's locale, and "C" cannot hold any but ASCII ones.
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const absl::Cleanup restore_locale = [previous = uselocale(utf8)] { uselocale(previous); };
+
+  // The first pass reads only the headers, to add up the sizes that they declare.
+  Archive reader = OpenForReading(bytes);
+  if (!reader) return absl::InvalidArgumentError("it is not a zip archive, or it is cut short");
+  archive_entry* entry = nullptr;
   uint64_t left = limit;
-  for (size_t index = 0; index < infos.size(); ++index) {
-    if (zip_stat_index(archive.get(), index, 0, &infos[index]) != 0 || infos[index].size > left)
+  for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    if (status != ARCHIVE_OK || archive_entry_pathname(entry) == nullptr)
+      return absl::DataLossError("the header of one of its entries is damaged");
+    const auto size = static_cast<uint64_t>(archive_entry_size(entry));
+    if (size > left)
       return absl::ResourceExhaustedError(absl::StrCat("it holds over ", limit >> 20, " MiB"));
-    left -= infos[index].size;
+    left -= size;
   }
+
   ZipEntries entries;
-  for (const zip_stat_t& info : infos) {
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-        zip_fopen_index(archive.get(), info.index, 0), zip_fclose);
-    std::string& content = entries[info.name];
-    content.resize(info.size);
+  reader = OpenForReading(bytes);
+  while (archive_read_next_header(reader.get(), &entry) == ARCHIVE_OK) {
+    const std::string name = archive_entry_pathname(entry);
+    std::string& content = entries[name];
+    content.resize(archive_entry_size(entry));
     // Only reading past the end verifies the checksum.
     char more = 0;
-    if (!file || std::cmp_not_equal(zip_fread(file.get(), content.data(), info.size), info.size) ||
-        zip_fread(file.get(), &more, 1) != 0) {
-      return absl::DataLossError(absl::StrCat("its entry ", info.name, " is damaged"));
-    }
+    if (std::cmp_not_equal(archive_read_data(reader.get(), content.data(), content.size()),
+                           content.size()) ||
+        archive_read_data(reader.get(), &more, 1) != 0)
+      return absl::DataLossError(absl::StrCat("its entry ", name, " is damaged"));
   }
   return entries;
 }
 
 absl::StatusOr<std::string> WriteZip(const ZipEntries& entries) {
-  absl::Status failure = absl::ResourceExhaustedError("there is no memory for a zip archive");
-  const Source source = SourceOf({});
-  Archive archive = Open(source, ZIP_TRUNCATE);
-  if (!archive) return failure;
+  std::string bytes;
+  const Archive writer(archive_write_new(), archive_free);
+  archive_write_set_format_zip(writer.get());
+  archive_write_set_options(writer.get(), "compression-level=3");
+  archive_write_set_bytes_per_block(writer.get(), 0);  // No padding at the end.
+  bool ok = archive_write_open(writer.get(), &bytes, nullptr, Append, nullptr) == ARCHIVE_OK;
   for (const auto& [name, content] : entries) {
-    const Source entry = SourceOf(content);
-    const zip_int64_t index = zip_file_add(archive.get(), name.c_str(), entry.get(), 0);
-    if (index < 0) return failure;
-    zip_source_keep(entry.get());
-    zip_file_set_dostime(archive.get(), index, 0, kFirstDate, 0);
-    zip_set_file_compression(archive.get(), index, ZIP_CM_DEFLATE, kCompressionLevel);
+    // An entry without a time is dated 1 January 1980, in every time zone.
+    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
+                                                                              archive_entry_free);
+    archive_entry_set_pathname(entry.get(), name.c_str());
+    archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+    archive_entry_set_size(entry.get(), static_cast<la_int64_t>(content.size()));
+    ok = ok && archive_write_header(writer.get(), entry.get()) == ARCHIVE_OK &&
+         std::cmp_equal(archive_write_data(writer.get(), content.data(), content.size()),
+                        content.size());
   }
-  zip_t* whole = archive.release();
-  if (zip_close(whole) != 0) {
-    zip_discard(whole);
-    return failure;
-  }
-  zip_stat_t info{};
-  if (zip_source_stat(source.get(), &info) != 0 || zip_source_open(source.get()) != 0)
-    return failure;
-  std::string bytes(info.size, '\0');
-  const zip_int64_t count = zip_source_read(source.get(), bytes.data(), bytes.size());
-  zip_source_close(source.get());
-  if (std::cmp_not_equal(count, bytes.size())) return failure;
+  if (!ok || archive_write_close(writer.get()) != ARCHIVE_OK)
+    return absl::ResourceExhaustedError("there is no memory for a zip archive");
   return bytes;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads and writes zip archives in memory, through libarchive.
+
 #include <cstdint>
 #include <map>
 #include <string>
@@ -12,10 +14,11 @@ namespace lockstep {
 // Contents by name.
 using ZipEntries = std::map<std::string, std::string>;
 
-// Refuses an archive whose entries come to more than `limit` bytes before it unpacks any.
+// Unpacks an archive. If its entries declare more than `limit` bytes in all, it is refused before
+// any is unpacked.
 absl::StatusOr<ZipEntries> ReadZip(std::string_view bytes, uint64_t limit);
 
-// Equal entries give equal bytes.
+// The output is deterministic: equal entries give equal bytes.
 absl::StatusOr<std::string> WriteZip(const ZipEntries& entries);
 
 }  // namespace lockstep

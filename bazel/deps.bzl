@@ -28,12 +28,12 @@ _LIBS = {
     "httplib": (["httplib.h", "openssl"], [], ["-lssl", "-lcrypto"]),
     "llvm": (["llvm", "llvm-c"], [], ["-lLLVM-22"]),
     "llvm_headers": (["llvm", "llvm-c"], [], []),
+    "lz4": (["lz4.h"], [], ["-llz4"]),
     "protobuf": (_PROTOBUF_HEADERS, ["protobuf"], []),
     "re2": (["re2", "absl"], ["re2"], []),
     "sqlite": (["sqlite3.h"], [], ["-lsqlite3"]),
     "toml": (["toml++"], [], []),
     "xxhash_headers": (["xxhash.h", "xxh3.h"], [], []),
-    "zip": (["zip.h", "zipconf.h"], [], ["-lzip"]),
     "zstd": (["zstd.h", "zstd_errors.h"], [], ["-lzstd"]),
 }
 

@@ -1,6 +1,5 @@
 #include "cli/terminal.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,29 +31,22 @@ std::string PagerOf(const Context& context) {
   return FindProgram("less", context.Variable("PATH")).empty() ? "" : "less";
 }
 
-// False if the pager did not start.
+// Shows `text` in the pager. Returns false if the pager could not be started.
 bool Page(const std::string& pager, std::string_view text, const Context& context) {
   std::vector<std::string> environment = context.environment;
-  // As git has it: colours pass, and a short text needs no key.
+  // Git's defaults for less: show colours, and exit at once if the text fits on one screen.
   if (context.Variable("LESS").empty()) environment.emplace_back("LESS=FRX");
   const std::string command[] = {"/bin/sh", "-c", pager};
-  // Ctrl-C is the pager's, and it may quit before the end.
+  // The pager handles Ctrl-C itself. It may also quit before reading everything, raising SIGPIPE.
   const Interrupts interrupts(Interrupts::Role::kForeground);
-  pid_t child = 0;
-  {
-    Pipe pipe;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, pipe.reader.get(), STDIN_FILENO);
-    const int error =
-        posix_spawn(&child, command[0].c_str(), &actions, nullptr, ArgumentPointers(command).data(),
-                    ArgumentPointers(environment).data());
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) return false;
-    pipe.reader = UniqueFd();
-    WriteAll(pipe.writer.get(), text, pager).IgnoreError();
-  }
-  const int status = Reap(child);
+  Pipe pipe;
+  const absl::StatusOr<pid_t> child =
+      Spawn(command, environment, {pipe.reader.get()}, SpawnMode::kSameSession);
+  if (!child.ok()) return false;
+  pipe.reader = UniqueFd();
+  WriteAll(pipe.writer.get(), text, pager).IgnoreError();
+  pipe.writer = UniqueFd();
+  const int status = Reap(*child);
   return !WIFEXITED(status) || WEXITSTATUS(status) != 127;
 }
 

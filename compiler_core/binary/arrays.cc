@@ -59,7 +59,7 @@ std::optional<Array> ReadArray(std::string_view bytes) {
   return array;
 }
 
-// The numbers of an array. A complex element is two.
+// The numbers of an array. A complex element counts as two.
 class Numbers {
  public:
   explicit Numbers(const Array& array) : array_(array) {
@@ -161,7 +161,7 @@ uint64_t CompareArray(std::string_view first, std::string_view second, std::stri
   return worst;
 }
 
-// By name. A lone array has none.
+// Returns the file's arrays by name. The one array of a .npy file has an empty name.
 std::optional<ZipEntries> ArraysOf(std::string_view bytes) {
   if (bytes.starts_with(kMagic)) return ZipEntries{{"", std::string(bytes)}};
   if (!bytes.starts_with("PK")) return std::nullopt;

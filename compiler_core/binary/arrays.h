@@ -19,11 +19,12 @@ struct ArrayDifference {
 
   // One for each array that differs: how many numbers do, the worst distance, and where that is.
   std::vector<std::string> lines;
-  // Empty if no distance describes it: for another shape or type, an integer, or a NaN on one side.
+  // The largest distance, in units in the last place. Empty if the difference has no distance:
+  // another shape or type, an integer, or a NaN or infinity on one side.
   std::optional<uint64_t> worst_ulp = 0;
 };
 
-// Nothing unless both are such files. Accepts any bytes.
+// Returns nothing unless both are .npy or .npz files. Accepts any bytes.
 std::optional<ArrayDifference> CompareArrays(std::string_view first, std::string_view second);
 
 }  // namespace lockstep::engine::binary

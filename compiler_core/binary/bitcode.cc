@@ -34,7 +34,7 @@ std::optional<Parts> SplitBitcode(std::string_view bytes) {
                  {{"producer",
                    llvm::expectedToOptional(llvm::getBitcodeProducerString(buffer)).value_or("")}}),
   };
-  parts[1].rank_of_bytes = Rank::kEcho;
+  parts[1].rank_of_bytes = Rank::kRedundant;
   return parts;
 }
 

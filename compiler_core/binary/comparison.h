@@ -9,9 +9,12 @@ namespace lockstep::engine::binary {
 
 // How two pieces of content differ.
 struct Comparison {
-  std::string place;     // Of the first difference: "line 3", "offset 0x40".
-  std::string contrast;  // "left | right".
-  std::string hunks;     // Of a unified diff.
+  // Where the first difference is, such as "line 3" or "offset 0x40".
+  std::string place;
+  // The two sides at that place, as "left | right".
+  std::string contrast;
+  // The hunks of a unified diff.
+  std::string hunks;
 };
 
 // Whether `content` is better read as lines than as bytes.

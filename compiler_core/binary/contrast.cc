@@ -49,7 +49,7 @@ std::string Pair(std::string_view left, std::string_view right) {
   return absl::StrCat(shown(left), " | ", shown(right));
 }
 
-// For lines that differ only in what cannot be seen.
+// Quotes two lines that differ only in white space, so that the difference shows.
 std::string ContrastSpace(std::string_view left, std::string_view right) {
   const size_t at = std::ranges::mismatch(left, right).in1 - left.begin();
   const auto quoted = [from = at - std::min(at, kLeadIn)](std::string_view line) {

@@ -6,7 +6,7 @@
 
 namespace lockstep::engine::binary {
 
-// "left | right", of two lines cut down to the words that differ.
+// Returns "left | right", with each line cut down to the words that differ.
 std::string ContrastWords(std::string_view left, std::string_view right);
 
 // As ContrastWords, but lines that are short enough stay whole.

@@ -11,9 +11,9 @@ namespace lockstep::engine::binary {
 // The little-endian number of `width` bytes at `offset`. Bytes past the end count as zero.
 uint64_t NumberAt(std::string_view bytes, size_t offset, size_t width);
 
-// A file may claim any size for any number of pieces, so its reader keeps one of these for them
-// all.
-class DecompressionRoom {
+// Limits how much one file may decompress to. A malicious file can declare any size for any number
+// of pieces, so its reader uses one budget for all of them.
+class DecompressionBudget {
  public:
   // False for a piece of over 1 GiB, and for one that would bring the total to over 4 GiB.
   bool Take(uint64_t size);
@@ -24,8 +24,8 @@ class DecompressionRoom {
 
 // Each returns exactly `size` bytes or nothing.
 std::optional<std::string> DecompressZstd(std::string_view bytes, uint64_t size,
-                                          DecompressionRoom& room);
+                                          DecompressionBudget& budget);
 std::optional<std::string> DecompressLz4Block(std::string_view bytes, uint64_t size,
-                                              DecompressionRoom& room);
+                                              DecompressionBudget& budget);
 
 }  // namespace lockstep::engine::binary

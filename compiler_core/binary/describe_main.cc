@@ -21,7 +21,7 @@
 namespace lockstep::engine::binary {
 namespace {
 
-// The caller's limit is shorter. This one ends a helper whose caller was killed.
+// The caller enforces a shorter time limit. This one ends a helper whose caller was killed.
 constexpr unsigned kLongestLifeSeconds = 600;
 
 int Describe(const std::string& first_path, const std::string& second_path, bool all) {

@@ -31,7 +31,7 @@ struct DifferenceOptions {
   std::chrono::milliseconds time_limit = std::chrono::seconds(30);
 };
 
-// Tells the format from the content. Accepts any bytes.
+// Detects the format from the content. Accepts any bytes.
 Difference DescribeDifference(std::string_view first, std::string_view second,
                               const DifferenceOptions& options = {});
 

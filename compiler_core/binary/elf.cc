@@ -68,9 +68,10 @@ Part SymbolsPart(const File& file, const std::string& name, const std::vector<El
     }
     return listing;
   };
-  return {.name = name,
-          .views = {{Rank::kName, "symbols", [list] { return list(/*with_addresses=*/false); }},
-                    {Rank::kEcho, "symbols", [list] { return list(/*with_addresses=*/true); }}}};
+  return {
+      .name = name,
+      .views = {{Rank::kName, "symbols", [list] { return list(/*with_addresses=*/false); }},
+                {Rank::kRedundant, "symbols", [list] { return list(/*with_addresses=*/true); }}}};
 }
 
 Part SectionsPart(const File& file) {
@@ -88,7 +89,7 @@ Part SectionsPart(const File& file) {
   };
   return {.name = "section table",
           .views = {{Rank::kName, "sections", [list] { return list(/*with_sizes=*/false); }},
-                    {Rank::kEcho, "sections", [list] { return list(/*with_sizes=*/true); }}}};
+                    {Rank::kRedundant, "sections", [list] { return list(/*with_sizes=*/true); }}}};
 }
 
 Part RelocationsPart(const File& file, const ElfSection& section) {
@@ -104,11 +105,11 @@ Part RelocationsPart(const File& file, const ElfSection& section) {
   };
   const bool derived =
       section.relocated_section && IsDerived(file->sections[*section.relocated_section].name);
-  return {
-      .name = section.name,
-      .views = {
-          {derived ? Rank::kEcho : Rank::kReference, "", [list] { return list(/*exact=*/false); }},
-          {derived ? Rank::kEcho : Rank::kKnockOn, "", [list] { return list(/*exact=*/true); }}}};
+  return {.name = section.name,
+          .views = {{derived ? Rank::kRedundant : Rank::kReference, "",
+                     [list] { return list(/*exact=*/false); }},
+                    {derived ? Rank::kRedundant : Rank::kDerived, "",
+                     [list] { return list(/*exact=*/true); }}}};
 }
 
 Listing ListSources(const ElfFile& file) {
@@ -150,7 +151,7 @@ Part DataPart(const File& file, size_t index) {
   const std::string_view bytes = section.bytes;
   Part part = {.name = section.name,
                .bytes = bytes,
-               .rank_of_bytes = IsDerived(section.name) ? Rank::kKnockOn : Rank::kData,
+               .rank_of_bytes = IsDerived(section.name) ? Rank::kDerived : Rank::kData,
                .locate = [file, index](size_t offset) { return Locate(*file, index, offset); },
                .owner = file};
   const auto strings = [&](Rank rank, size_t shortest) {
@@ -160,7 +161,7 @@ Part DataPart(const File& file, size_t index) {
     part.is_file = true;
     part.rank_of_bytes = Rank::kName;
   } else if (section.type == SHT_STRTAB) {
-    part.rank_of_bytes = Rank::kEcho;
+    part.rank_of_bytes = Rank::kRedundant;
     if (section.name == ".dynstr") {
       part.views = {
           {Rank::kName, "strings", [=] { return ListOtherDynamicStrings(*file, bytes); }}};

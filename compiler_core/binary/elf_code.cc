@@ -30,7 +30,8 @@ std::map<size_t, Functions> FunctionsBySection(const ElfFile& file) {
   return functions;
 }
 
-// One more instruction shifts every address after it, so numbers are at first left out.
+// Replaces hexadecimal numbers and label numbers by "#". One added instruction shifts every address
+// after it, so the first comparison ignores numbers.
 std::string WithoutNumbers(std::string_view text) {
   std::string shape;
   for (size_t at = 0; at < text.size();) {

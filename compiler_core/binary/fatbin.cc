@@ -43,20 +43,20 @@ std::string NameOf(const EntryHeader& header) {
 }
 
 std::string ContentOf(const EntryHeader& header, std::string_view payload,
-                      DecompressionRoom& room) {
+                      DecompressionBudget& budget) {
   const std::string_view packed = payload.substr(0, header.compressed_size);
   std::optional<std::string> unpacked;
   if ((header.flags & kZstdFlag) != 0)
-    unpacked = DecompressZstd(packed, header.decompressed_size, room);
+    unpacked = DecompressZstd(packed, header.decompressed_size, budget);
   if ((header.flags & kLz4Flag) != 0) {
-    unpacked = DecompressLz4Block(packed, header.decompressed_size, room);
+    unpacked = DecompressLz4Block(packed, header.decompressed_size, budget);
   }
   std::string content = unpacked ? *std::move(unpacked) : std::string(payload);
   if (header.kind == kPtx) content.erase(content.find_last_not_of('\0') + 1);
   return content;
 }
 
-bool AddEntries(std::string_view bytes, DecompressionRoom& room, Listing& names, Parts& parts) {
+bool AddEntries(std::string_view bytes, DecompressionBudget& budget, Listing& names, Parts& parts) {
   while (!bytes.empty()) {
     const EntryHeader header(bytes);
     if (header.size < kEntryFields || header.size > bytes.size() ||
@@ -69,8 +69,8 @@ bool AddEntries(std::string_view bytes, DecompressionRoom& room, Listing& names,
     const std::string strings = std::string(bytes.substr(0, header.size)) + '\0';
     parts.push_back(
         ListedPart(name + " header", "strings", ListStrings(strings.substr(kEntryFields), 2)));
-    parts.push_back(
-        DecodedFile(name, ContentOf(header, bytes.substr(header.size, header.padded_size), room)));
+    parts.push_back(DecodedFile(
+        name, ContentOf(header, bytes.substr(header.size, header.padded_size), budget)));
     bytes.remove_prefix(header.size + header.padded_size);
   }
   return true;
@@ -80,7 +80,7 @@ bool AddEntries(std::string_view bytes, DecompressionRoom& room, Listing& names,
 
 std::optional<Parts> SplitFatbin(std::string_view bytes) {
   if (!bytes.starts_with(kMagic)) return std::nullopt;
-  DecompressionRoom room;
+  DecompressionBudget budget;
   Listing names;
   Parts parts;
   for (size_t at = 0; at != std::string_view::npos; at = bytes.find(kMagic)) {
@@ -89,7 +89,7 @@ std::optional<Parts> SplitFatbin(std::string_view bytes) {
     const uint64_t size = NumberAt(bytes, 8, 8);
     if (header_size < kShortestHeader || header_size > bytes.size() ||
         size > bytes.size() - header_size ||
-        !AddEntries(bytes.substr(header_size, size), room, names, parts)) {
+        !AddEntries(bytes.substr(header_size, size), budget, names, parts)) {
       return std::nullopt;
     }
     bytes.remove_prefix(header_size + size);

@@ -16,15 +16,17 @@ namespace lockstep::engine::binary {
 namespace {
 
 constexpr int kDeepestNesting = 8;
-// One added byte can change every function of a large program. Past this many lines, parts that
-// kept their size are taken for knock-on differences without being read; past twice as many, all.
+// One added byte can change every function of a large program. After this many lines have been
+// listed, parts that kept their size are ranked as derived differences without being read. After
+// twice as many, all parts are.
 constexpr size_t kLineBudget = 1'500'000;
 constexpr size_t kMostCauses = 3;
 constexpr size_t kOthersLimit = 80;
 
 using PartPair = std::pair<const Part*, const Part*>;
 
-// By name, repeated names in order. If as many are left on each side, those were renamed.
+// Pairs parts by name, and parts with a repeated name in order. If both files have equally many
+// parts, those left over are taken to be renamed and are paired in order.
 std::vector<PartPair> PairParts(const Parts& first, const Parts& second) {
   std::multimap<std::pair<std::string_view, std::string_view>, const Part*> unpaired;
   for (const Part& part : second) unpaired.insert({{part.name, part.detail}, &part});
@@ -73,12 +75,12 @@ class FileComparer {
     }
     if (notes.empty()) return {{Rank::kData, area, CompareBytes(first, second, area)}};
 
-    const auto is_echo = [](const Note& note) { return note.rank == Rank::kEcho; };
-    if (std::ranges::all_of(notes, is_echo)) {
+    const auto is_redundant = [](const Note& note) { return note.rank == Rank::kRedundant; };
+    if (std::ranges::all_of(notes, is_redundant)) {
       notes.resize(1);
       notes.front().rank = Rank::kData;
     }
-    std::erase_if(notes, is_echo);
+    std::erase_if(notes, is_redundant);
     return notes;
   }
 
@@ -111,7 +113,7 @@ class FileComparer {
       }
     }
     if (same_bytes) return;
-    Add({skim ? std::max(first.rank_of_bytes, Rank::kKnockOn) : first.rank_of_bytes, area,
+    Add({skim ? std::max(first.rank_of_bytes, Rank::kDerived) : first.rank_of_bytes, area,
          CompareBytes(first.bytes, second.bytes, heading, first.locate)},
         notes);
   }
@@ -119,7 +121,7 @@ class FileComparer {
   // Drops hunks that would come after the end of the diff.
   void Add(Note note, std::vector<Note>& notes) {
     size_t& size = size_of_hunks_[note.rank];
-    if (size > kDiffLimit && note.rank != Rank::kEcho) note.comparison.hunks = std::string();
+    if (size > kDiffLimit && note.rank != Rank::kRedundant) note.comparison.hunks = std::string();
     size += note.comparison.hunks.size();
     notes.push_back(std::move(note));
   }

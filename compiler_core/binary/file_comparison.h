@@ -1,5 +1,11 @@
 #pragma once
 
+// Finds the likely cause among all the differences between two binary files.
+//
+// One changed string can shift every address and change the build id. So both files are split into
+// parts, recursively for files inside files, and parts are paired by name. Each differing pair
+// gives a Note with a Rank (see part.h), and the notes are sorted by rank.
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +23,7 @@ struct Note {
   Comparison comparison;
 };
 
-// Splits two files that differ into their parts, and those that are files in turn, and compares
-// them. Likeliest cause first. Never empty.
+// Compares two files that differ. Returns at least one note, with the likeliest cause first.
 std::vector<Note> CompareFiles(std::string_view first, std::string_view second);
 
 // At most 4 lines: the likeliest causes, then the names of the other areas that differ.

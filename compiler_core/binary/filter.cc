@@ -2,12 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -20,14 +17,11 @@ namespace {
 constexpr int kFirstInput = 3;
 constexpr size_t kOutputLimit = size_t{256} << 20;
 
-// A descriptor of at least `lowest`, so that putting one input in its place closes no other.
+// Returns an in-memory file that holds `content`. Its descriptor is at least `lowest`, so that
+// moving one input to its number in the child cannot overwrite another input.
 UniqueFd MemoryFile(std::string_view content, int lowest) {
   const UniqueFd file(memfd_create("lockstep", MFD_CLOEXEC));
-  while (!content.empty()) {
-    const ssize_t count = write(file.get(), content.data(), content.size());
-    if (count < 0 && errno != EINTR) return UniqueFd();
-    if (count > 0) content.remove_prefix(count);
-  }
+  if (!WriteAll(file.get(), content, "memory").ok()) return UniqueFd();
   return UniqueFd(fcntl(file.get(), F_DUPFD_CLOEXEC, lowest));
 }
 
@@ -54,39 +48,26 @@ std::optional<std::string> RunFilter(std::vector<std::string> command,
                                      const std::vector<std::string_view>& inputs,
                                      std::string_view search_path,
                                      std::chrono::milliseconds time_limit) {
+  const UniqueFd null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  Pipe pipe;
+  if (!null.valid() || !pipe.writer.valid()) return std::nullopt;
+  std::vector<int> descriptors = {null.get(), pipe.writer.get(), null.get()};
   std::vector<UniqueFd> files;
   for (const std::string_view input : inputs) {
     files.push_back(MemoryFile(input, kFirstInput + static_cast<int>(inputs.size())));
     if (!files.back().valid()) return std::nullopt;
+    command.push_back(absl::StrCat("/proc/self/fd/", descriptors.size()));
+    descriptors.push_back(files.back().get());
   }
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return std::nullopt;
-  const UniqueFd reader(ends[0]);
+  const std::string environment[] = {absl::StrCat("PATH=", search_path)};
+  const absl::StatusOr<pid_t> child =
+      Spawn(command, environment, descriptors, SpawnMode::kSameSession);
+  if (!child.ok()) return std::nullopt;
+  pipe.writer = UniqueFd();
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  for (int target = kFirstInput; const UniqueFd& file : files) {
-    posix_spawn_file_actions_adddup2(&actions, file.get(), target);
-    command.push_back(absl::StrCat("/proc/self/fd/", target++));
-  }
-  const std::vector<std::string> environment = {absl::StrCat("PATH=", search_path)};
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, command[0].c_str(), &actions, nullptr, ArgumentPointers(command).data(),
-                  ArgumentPointers(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  if (error != 0) return std::nullopt;
-
-  std::optional<std::string> output = ReadWithin(reader.get(), time_limit);
-  if (!output) kill(child, SIGKILL);
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0 ? output : std::nullopt;
+  std::optional<std::string> output = ReadWithin(pipe.reader.get(), time_limit);
+  if (!output) kill(*child, SIGKILL);
+  return Reap(*child) == 0 ? output : std::nullopt;
 }
 
 }  // namespace lockstep::engine::binary

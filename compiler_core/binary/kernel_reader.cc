@@ -25,7 +25,8 @@ namespace {
 constexpr int kDeepestNesting = 8;
 constexpr std::chrono::seconds kPtxasLimit(20);
 constexpr uint32_t kNvidiaWarp = 32;
-// From sm_90, the system's share is part of each kernel's section.
+// From sm_90 on, each kernel's section of shared memory includes this much that the system
+// reserves.
 constexpr uint64_t kReservedSharedBytes = 1024;
 
 const ElfSection* FindSection(const ElfFile& file, std::string_view name) {
@@ -52,7 +53,7 @@ std::multimap<uint64_t, std::string_view> AttributesIn(const ElfSection* section
   return attributes;
 }
 
-// Portable code has the same types for both vendors, under other names.
+// Renames HIP's types to CUDA's, so that a portable kernel has the same name for both vendors.
 std::string WithCudasTypeNames(std::string name) {
   RE2::GlobalReplace(&name, R"(HIP_vector_type<unsigned (\w+), (\d)u>)", R"(u\1\2)");
   RE2::GlobalReplace(&name, R"(HIP_vector_type<(\w+), (\d)u>)", R"(\1\2)");
@@ -65,7 +66,7 @@ class KernelFinder {
  public:
   v1::Target Find(std::string_view bytes) && {
     Search(bytes, 0);
-    // PTX beside machine code is there for later GPUs.
+    // PTX is read only if there is no machine code. Otherwise it is just a fallback for later GPUs.
     if (code_.architectures().empty())
       std::ranges::for_each(ptx_, [&](const auto& ptx) { AddPtx(ptx); });
     return std::move(code_);
@@ -130,7 +131,7 @@ class KernelFinder {
     const ElfSection* table = FindSection(file, ".symtab");
     Disassembler disassembler(file);
     for (const ElfSymbol& symbol : file.symbols) {
-      // Only a kernel has a bank of parameters.
+      // Only a kernel has a constant bank for its parameters; a device function has none.
       if (symbol.type != STT_FUNC || !symbol.section || table == nullptr ||
           FindSection(file, ".nv.constant0." + symbol.name) == nullptr)
         continue;

@@ -9,7 +9,7 @@
 namespace lockstep::engine::binary {
 namespace {
 
-// Starting the helper takes longer than this look.
+// A quick search for magic numbers, which saves starting the helper for most files.
 bool MayHoldGpuCode(std::string_view bytes) {
   if (bytes.starts_with(ELFMAG)) {
     const uint64_t machine = NumberAt(bytes, offsetof(Elf64_Ehdr, e_machine), 2);

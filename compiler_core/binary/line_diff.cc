@@ -69,7 +69,8 @@ LineDiff::LineDiff(std::string_view first, std::string_view second) {
   second_ = TakeLines(second);
   edits_ = FindEdits(first_, second_);
   complete_ = first.empty() && second.empty();
-  // Where the sides were cut at different lines, the last edit only makes up for that.
+  // If the texts were truncated at lines that do not correspond, the last edit is an artefact of
+  // that.
   if (!complete_ && edits_.size() > 1 && edits_.back().first_end == first_.size()) {
     edits_.pop_back();
   }

@@ -56,7 +56,8 @@ Comparison FirstDifferingItem(const Listing& first, const Listing& second, std::
   }
   if (removed.empty()) return Contrast(nullptr, added.front(), ContrastWords);
   if (added.empty()) return Contrast(removed.front(), nullptr, ContrastWords);
-  // Tables are often in hash order, so a new name need not stand where the old one did.
+  // Tables are often in hash order, so a renamed entry need not be at its old position. Pair it
+  // with the most similar one.
   const Line* renamed =
       std::ranges::max(added, {}, [&](const Line* line) { return Likeness(*removed[0], *line); });
   return Contrast(removed.front(), renamed, ContrastWords);

@@ -45,7 +45,7 @@ std::optional<int> RegisterOf(std::string_view operand) {
 class Flow {
  public:
   explicit Flow(std::span<const Instruction> code) {
-    // A dual instruction of AMD's is two.
+    // One of AMD's dual-issue instructions, written "A :: B", counts as two operations.
     for (const Instruction& instruction : code) {
       for (const std::string_view half : absl::StrSplit(instruction.text, " :: "))
         operations_.push_back({.text = half});
@@ -115,8 +115,9 @@ v1::Kernel::Use UseOf(int with, int without) {
   return without > 0 ? v1::Kernel::NO : v1::Kernel::NOT_SEEN;
 }
 
-// Exact library functions hold estimates and unfused sums on purpose, and each vendor's differ.
-// Beside one, those say nothing about the compiler's modes.
+// Exact library functions use hardware estimates and unfused sums on purpose, and differently for
+// each vendor. In a kernel with such code, those instructions say nothing about the compiler's
+// modes.
 struct Counts {
   bool has_library_code = false;
   int fused = 0;
@@ -180,13 +181,14 @@ void ReadSassNumerics(std::span<const Instruction> code, std::span<const std::st
     return (each.Is({"MUFU.EX2"}) && Scales(each, &Operation::sources, "1.44269")) ||
            (each.Is({"MUFU.LG2"}) && Scales(each, &Operation::readers, "0.693147"));
   });
-  // An exact routine rounds such a product first, to bring its argument into range.
+  // An exact exponential also multiplies by log2(e), but rounds the product to reduce its argument.
+  // Do not count those.
   counts.estimated_functions -= flow.CountIf([](const Operation& each) {
     return each.Is({"FRND"}) && Scales(each, &Operation::sources, "1.44269");
   });
   Record(counts, kernel);
 
-  // Exact routines flush on purpose, but their names tell the mode.
+  // Exact helper routines flush denormals on purpose, so use their names, which show the mode.
   int flushing = 0;
   int keeping = 0;
   for (const std::string& helper : helpers) {

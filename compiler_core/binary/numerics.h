@@ -1,6 +1,12 @@
 #pragma once
 
-// Tells a kernel's floating-point modes from its instructions.
+// Infers a kernel's floating-point modes from its instructions, and sets the `Use` fields of the
+// Kernel.
+//
+// This is a heuristic. It links each instruction to the last writers of its registers, ignoring
+// branches, and counts the patterns that each mode leaves: a fused multiply-add against a product
+// that only a sum reads, or a bare reciprocal estimate against an exact division. A mode is YES, NO
+// or SOME according to which patterns occur, and NOT_SEEN if neither does.
 
 #include <span>
 #include <string>

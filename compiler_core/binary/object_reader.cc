@@ -51,7 +51,7 @@ bool HasDamagedTable(const object::ObjectFile& file) {
   });
 }
 
-// LLVM's documents trap on a key that is a container, and on an extension.
+// LLVM's msgpack::Document aborts on a map key that is a container, and on an extension type.
 bool HasOnlyTextKeys(llvm::StringRef message_pack) {
   using llvm::msgpack::Type;
   struct Container {
@@ -123,10 +123,10 @@ std::vector<ElfRelocation> ReadRelocations(const object::ObjectFile& file,
   return relocations;
 }
 
-void Decompress(const object::ObjectFile& file, DecompressionRoom& room, ElfSection& section) {
+void Decompress(const object::ObjectFile& file, DecompressionBudget& budget, ElfSection& section) {
   auto decompressor = llvm::expectedToOptional(object::Decompressor::create(
       section.name, section.bytes, file.isLittleEndian(), file.getBytesInAddress() == 8));
-  if (!decompressor || !room.Take(decompressor->getDecompressedSize())) return;
+  if (!decompressor || !budget.Take(decompressor->getDecompressedSize())) return;
   std::string content;
   if (llvm::errorToBool(decompressor->resizeAndDecompress(content))) return;
   section.decompressed = std::make_shared<const std::string>(std::move(content));
@@ -134,14 +134,14 @@ void Decompress(const object::ObjectFile& file, DecompressionRoom& room, ElfSect
 }
 
 ElfSection ReadSection(const object::ObjectFile& file, const object::ELFSectionRef& source,
-                       DecompressionRoom& room) {
+                       DecompressionBudget& budget) {
   ElfSection section = {.name = OrDefault(source.getName()).str(),
                         .type = source.getType(),
                         .flags = source.getFlags(),
                         .address = source.getAddress(),
                         .size = source.getSize(),
                         .bytes = OrDefault(source.getContents())};
-  if (source.isCompressed()) Decompress(file, room, section);
+  if (source.isCompressed()) Decompress(file, budget, section);
   if (!section.bytes.empty() &&
       (section.type == llvm::ELF::SHT_REL || section.type == llvm::ELF::SHT_RELA)) {
     section.relocations = ReadRelocations(file, source);
@@ -167,9 +167,9 @@ std::optional<ElfFile> ReadElf(std::string_view bytes) {
     elf.triple = file.makeTriple().str();
     elf.cpu = file.tryGetCPUName().value_or("");
   }
-  DecompressionRoom room;
+  DecompressionBudget budget;
   for (const object::ELFSectionRef section : file.sections()) {
-    elf.sections.push_back(ReadSection(file, section, room));
+    elf.sections.push_back(ReadSection(file, section, budget));
   }
   return elf;
 }

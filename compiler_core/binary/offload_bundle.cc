@@ -16,14 +16,14 @@ std::optional<Parts> Unwrap(std::string_view bytes) {
   const size_t width = version == 2 ? 4 : 8;
   const size_t header_size = 16 + 2 * width;
   if (version < 2 || version > 3) return std::nullopt;
-  DecompressionRoom room;
+  DecompressionBudget budget;
   Parts parts;
   for (size_t at = 0; at != std::string_view::npos; at = bytes.find(kCompressedMagic)) {
     bytes.remove_prefix(at);
     const uint64_t size = NumberAt(bytes, 8, width);
     if (size < header_size || size > bytes.size()) return std::nullopt;
     std::optional<std::string> bundle =
-        DecompressZstd(bytes.substr(header_size), NumberAt(bytes, 8 + width, width), room);
+        DecompressZstd(bytes.substr(header_size), NumberAt(bytes, 8 + width, width), budget);
     if (!bundle) return std::nullopt;
     parts.push_back(DecodedFile("compressed bundle", *std::move(bundle)));
     bytes.remove_prefix(size);

@@ -10,7 +10,7 @@
 namespace lockstep::engine::binary {
 namespace {
 
-// Of all packages together, since they nest.
+// The limit is for all packages in this process together, since packages can nest.
 constexpr size_t kMostUnpackedBytes = size_t{4} << 30;
 constexpr size_t kMostMembers = 200'000;
 
@@ -64,8 +64,8 @@ std::optional<Parts> SplitPackage(std::string_view bytes) {
     names.push_back({"member", name});
     AddHeader(entry, name, headers);
     parts.push_back(DecodedFile(name, *std::move(content)));
-    // It is a list of the others' digests.
-    if (name.ends_with(".dist-info/RECORD")) parts.back().rank_of_bytes = Rank::kKnockOn;
+    // A wheel's RECORD lists the other members' digests, so it differs whenever they do.
+    if (name.ends_with(".dist-info/RECORD")) parts.back().rank_of_bytes = Rank::kDerived;
   }
   if (parts.empty()) return std::nullopt;
   parts.insert(parts.begin(), ListedPart("package", "members", std::move(names)));

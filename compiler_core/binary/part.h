@@ -17,8 +17,8 @@ enum class Rank : uint8_t {
   kCode,       // Instructions.
   kData,       // Constants.
   kReference,  // Relocations and addresses: a cause only if nothing above differs.
-  kKnockOn,    // Computed from the rest, as build ids and unwind tables are.
-  kEcho,       // Says again what another part says. Shown only if nothing else in its file is.
+  kDerived,    // Computed from the rest, as build ids and unwind tables are.
+  kRedundant,  // Repeats another part. Reported only if nothing else in its file differs.
 };
 
 struct Line {
@@ -31,7 +31,8 @@ using Listing = std::vector<Line>;
 // One way to read a part.
 struct View {
   Rank rank = Rank::kName;
-  // What the lines are, if each stands alone, as "symbols" do. Empty for a sequence such as code.
+  // If each line is an independent item, the plural noun for them, such as "symbols". Empty for a
+  // sequence such as code.
   std::string items;
   std::function<Listing()> list;
 };
@@ -47,7 +48,8 @@ struct Part {
   Rank rank_of_bytes = Rank::kData;
   bool is_file = false;  // The bytes have a format of their own.
   Locator locate;
-  std::shared_ptr<const void> owner;  // Of the bytes, if they are not in the file as they stand.
+  // Keeps `bytes` alive if they were decoded, and do not point into the file itself.
+  std::shared_ptr<const void> owner;
 };
 using Parts = std::vector<Part>;
 

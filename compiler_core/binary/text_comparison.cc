@@ -61,7 +61,7 @@ std::string_view LineAt(const std::vector<std::string_view>& lines, size_t index
   return index < end ? lines[index] : "";
 }
 
-// A blank line says little where more has changed.
+// Returns the first line of the range that is not blank, since that shows the change better.
 std::string_view TellingLine(const std::vector<std::string_view>& lines, size_t index, size_t end) {
   while (index + 1 < end && lines[index] == "\n") ++index;
   return LineAt(lines, index, end);
@@ -70,7 +70,7 @@ std::string_view TellingLine(const std::vector<std::string_view>& lines, size_t 
 }  // namespace
 
 bool IsText(std::string_view content) {
-  // An archive of texts has no byte that gives it away.
+  // An `ar` archive of text files has no byte that marks it as binary.
   if (content.starts_with("!<arch>\n") || content.starts_with("!<thin>\n")) return false;
   if (absl::StrContains(content, '\0')) return false;
   const std::string_view start = content.substr(0, kSniffLength);

@@ -1,7 +1,6 @@
 #include "compiler_core/run/supervised.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <unistd.h>
 
 #include "absl/strings/numbers.h"
@@ -54,11 +53,9 @@ absl::StatusOr<SupervisorReport> ParseReport(std::string_view text, const Plan& 
 absl::StatusOr<SupervisorReport> SuperviseOnTerminal(const std::string& supervisor,
                                                      const std::string& run_folder) {
   const std::string command[] = {supervisor, run_folder};
-  pid_t child = 0;
-  if (const int error = posix_spawn(&child, supervisor.c_str(), nullptr, nullptr,
-                                    ArgumentPointers(command).data(), environ);
-      error != 0)
-    return absl::ErrnoToStatus(error, "cannot start the run's supervisor");
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  ASSIGN_OR_RETURN(const pid_t child, Spawn(command, environment, {}, SpawnMode::kSameSession));
   return SupervisorReport{.wait_status = Reap(child)};
 }
 

@@ -1,5 +1,12 @@
 #pragma once
 
+// Runs a command through the supervisor, the helper program that sets up a run's isolation.
+//
+// Supervise writes the Plan into the run's folder, starts the supervisor, and parses the report
+// that it prints: lines of one word and a value. The supervisor's standard input is a pipe that
+// this process holds open. Closing it, as happens on a time-out or if Lockstep dies, makes the
+// supervisor end the run.
+
 #include <chrono>
 #include <functional>
 #include <set>
@@ -12,7 +19,8 @@
 
 namespace lockstep::engine {
 
-// A run's attempt to change or use a file, which its view may have refused.
+// A run's attempt to change or use a file. The run's private view of the file system may have
+// refused it.
 struct Attempt {
   enum Kind : uint8_t {
     kWrite,   // To make or change the file.
@@ -25,7 +33,8 @@ struct Attempt {
 
   Kind kind = kWrite;
   std::string path;
-  // The errno that the preloaded library saw. The supervisor sees a call before it has a result.
+  // The errno that the preloaded library saw. It is zero in the supervisor's reports, since the
+  // supervisor sees a call before it has a result.
   int error = 0;
 };
 
@@ -40,12 +49,12 @@ struct SupervisorReport {
   std::vector<Attempt> attempts;
   // A fixed port or abstract name that the run bound, in words. Empty if there is none.
   std::string bound;
-  // Of a trial: the folders on which no overlay could be mounted.
+  // For a plan that only tests the isolation: the folders on which no overlay could be mounted.
   std::set<std::string> failed_overlays;
 };
 
-// Carries out `plan` in `run_folder`, and returns when every process of it has ended. A zero
-// `timeout` is none.
+// Carries out `plan` in `run_folder`, and returns once all of the run's processes have ended. A
+// zero `timeout` means no limit.
 absl::StatusOr<SupervisorReport> Supervise(const RuntimeFiles& runtime, const Plan& plan,
                                            const std::string& run_folder,
                                            std::chrono::milliseconds timeout,
