@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr size_t kMostOptionFiles = 100;
-// Of all option files together.
+// The limit for all response files together.
 constexpr uintmax_t kMostOptionBytes = 16 << 20;
 constexpr std::array kFileFlags = {"-o",
                                    "-MF",
@@ -59,7 +59,7 @@ void Expand(const Words& words, uintmax_t& room, CompileCommand& command) {
   }
 }
 
-// As in "-o a.o", "-MFa.d", "--output=a.o" or "-Wp,-MD,a.d".
+// Finds the outputs in arguments such as "-o a.o", "-MFa.d", "--output=a.o" and "-Wp,-MD,a.d".
 void FindOutputs(CompileCommand& command) {
   const auto add = [&](std::string_view name, const char* end = "") {
     command.outputs.push_back((fs::path(command.directory) / name).string() + end);
@@ -68,7 +68,7 @@ void FindOutputs(CompileCommand& command) {
   for (const std::string& argument : command.arguments) {
     std::vector<std::string_view> words = {argument};
     if (argument.starts_with('-')) words = absl::StrSplit(argument, absl::ByAnyChar(",="));
-    // Alone, these take no value.
+    // As arguments of their own, -MD and -MMD take no value. They do after "-Wp,".
     if (previous.ends_with("MD")) previous = "";
     for (const std::string_view word : words) {
       const std::string_view flag = std::exchange(previous, word);

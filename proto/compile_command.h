@@ -1,6 +1,7 @@
 #pragma once
 
-// What a compile's command line says, for its client and its worker alike.
+// The files that a compiler's command line names. Clients and workers share this code so that they
+// agree on what a compile may write.
 
 #include <string>
 #include <string_view>
@@ -11,19 +12,19 @@
 namespace lockstep {
 
 struct CompileCommand {
-  // Reads its files of options from this machine.
+  // Reads the command's response files, such as @flags.txt, from this machine.
   explicit CompileCommand(const v1::CompileRequest& request);
 
   // Whether the path is a named output, lies beside one and has the same stem, or lies in a folder
   // that is named for outputs.
   bool Names(const std::string& path) const;
 
-  // Whether it may give back a file at this path: one that it names, or any in its working
-  // directory.
+  // Whether the compile may return an artifact at this path: one that the command names, or any in
+  // its working directory. Paths inside .git are never allowed.
   bool MayWrite(const std::string& path) const;
 
   std::string directory;
-  // After the program, with the words of each file of options in its place.
+  // The arguments after the program, with each response file replaced by its words.
   std::vector<std::string> arguments;
   // These are absolute, but may lead through links. An output that ends in a slash is a folder.
   std::vector<std::string> option_files;

@@ -60,7 +60,8 @@ absl::Status Endpoint::WriteBlobs(absl::FunctionRef<absl::Status(BlobSink)> prod
   const auto stream = v1::CheckService::Stub(channel).WriteBlobs(context.get(), &response);
   v1::BlobPiece piece;
   absl::Status produced = produce([&](std::string_view content) {
-    // The server would join the same blob twice in a row.
+    // Skip a blob that repeats the previous one. The server would take the two for pieces of one
+    // blob.
     const std::string id = BlobId(content);
     if (id == piece.blob()) return absl::OkStatus();
     piece.set_blob(id);

@@ -16,7 +16,8 @@
 
 namespace lockstep {
 
-// Threads may share it. Errors are sentences for users.
+// A connection to a server, with its token. Threads may share it. Error messages are written for
+// users.
 struct Endpoint {
   std::unique_ptr<grpc::ClientContext> NewCall(
       absl::Duration timeout = absl::InfiniteDuration()) const;
@@ -44,12 +45,12 @@ struct Endpoint {
   absl::Status ReadBlobs(std::span<const std::string> ids, BlobSink consume) const;
 
   std::shared_ptr<grpc::Channel> channel;
-  // What errors call the server.
+  // The server's name in error messages.
   std::string name;
   std::string token;
 };
 
-// Whether the server may answer the same call a little later.
+// Whether the error is temporary, so that the same call may succeed a little later.
 bool IsOutage(const absl::Status& status);
 
 }  // namespace lockstep

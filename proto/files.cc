@@ -39,7 +39,7 @@ int64_t Nanoseconds(const timespec& time) {
   return absl::ToUnixNanos(absl::TimeFromTimespec(time));
 }
 
-// Zero if there can be none.
+// Returns `File.stamp`, or zero if the file changed too recently or the boot id is unknown.
 uint64_t StampOf(const struct stat& info) {
   static const auto* const kBoot =
       new std::string(ReadFile("/proc/sys/kernel/random/boot_id").value_or(""));
@@ -148,7 +148,8 @@ bool Holds(const v1::File& file) {
 
 v1::File Resolve(std::string_view path, bool follow_last,
                  absl::FunctionRef<void(const v1::File&)> visit) {
-  std::vector<std::string> rest;  // Last first.
+  // The components that remain, with the next one at the back.
+  std::vector<std::string> rest;
   const auto push = [&](std::string_view text) {
     const std::vector<std::string> names = absl::StrSplit(text, '/', absl::SkipEmpty());
     rest.insert(rest.end(), names.rbegin(), names.rend());
@@ -192,7 +193,8 @@ std::string Fingerprint(const std::string& program) {
 }
 
 bool StaysWithin(const v1::File& link, std::string_view root) {
-  // After a name, ".." could undo another link and not that name.
+  // Refuse ".." after a name: if that name is itself a link, ".." leads somewhere else than the
+  // text suggests.
   bool named = link.target().starts_with('/');
   for (const std::string_view name : absl::StrSplit(link.target(), '/', absl::SkipEmpty())) {
     if (name == ".." && named) return false;
@@ -232,14 +234,14 @@ absl::Status TreeChecker::Add(const v1::File& file) {
                  ? absl::OkStatus()
                  : refuse("its chunks do not fit its size");
     default:
-      return refuse("it is no file, folder or link");
+      return refuse("it is not a file, folder or link");
   }
 }
 
 std::vector<std::string> TreePieces(const FileList& files) {
   std::vector<std::string> pieces(1);
   for (const v1::File& file : files) {
-    // One serialised message after another is their merger.
+    // Concatenating serialised messages merges them, which appends to `files`.
     v1::Files one;
     *one.add_files() = file;
     if (pieces.back().size() + one.ByteSizeLong() > kChunkBytes) pieces.emplace_back();

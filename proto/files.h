@@ -1,6 +1,7 @@
 #pragma once
 
-// What a `File` means, for both sides of the service.
+// Creates and tests `File` messages, for both clients and servers. A `File` is a statement about a
+// path, and may be partial: its content, time and permissions are each optional.
 
 #include <cstddef>
 #include <map>
@@ -21,7 +22,7 @@ using FileList = google::protobuf::RepeatedPtrField<v1::File>;
 // Lower-case hex SHA-256.
 std::string BlobId(std::string_view content);
 
-// What lies at `path`, without its content. A link is not followed.
+// Describes what is at `path`, without its content. A link is not followed.
 v1::File Examine(const std::string& path);
 
 absl::Status ReadChunks(const std::string& path,
@@ -30,7 +31,7 @@ absl::Status ReadChunks(const std::string& path,
 // Reads a regular file or lists a folder, and states that content in `file`.
 absl::Status AddContent(v1::File& file);
 
-// Whether this machine has what `file` states.
+// Whether the statement `file` is true on this machine.
 bool Holds(const v1::File& file);
 
 // Whether two statements about one path can both be true.
@@ -47,7 +48,8 @@ std::string Fingerprint(const std::string& program);
 // Whether the link's target lies in `root`, however the tree's other links lead.
 bool StaysWithin(const v1::File& link, std::string_view root);
 
-// Refuses a list that could not be written below a folder without leaving it.
+// Validates an untrusted list of files, one at a time. A list that passes can be written below a
+// folder without any write leaving that folder.
 class TreeChecker {
  public:
   // Files must lie in `root`, or be the folders above it.
@@ -61,7 +63,7 @@ class TreeChecker {
   std::map<std::string, v1::File::Kind, std::less<>> kinds_ = {{"/", v1::File::FOLDER}};
 };
 
-// The list as the blobs of a `CheckRequest.tree`.
+// Serialises the list into the blobs of a `CheckRequest.tree`, each of at most kChunkBytes.
 std::vector<std::string> TreePieces(const FileList& files);
 
 // Whether the path is absolute, and has no ".", ".." or doubled slash.

@@ -14,7 +14,8 @@
 
 namespace lockstep {
 
-// Those of the request's environment, of its suite's variables, and of URLs in its command.
+// Returns the secrets in the request's environment, in its suite's variables, and in URLs in its
+// command.
 Secrets SecretsOf(const v1::CheckRequest& request);
 
 // The command and the variables that the request sets: the places where a secret is an input.
@@ -23,7 +24,7 @@ std::string CommandText(const v1::CheckRequest& request);
 // Masks every text but those that identify something, such as digests and the tree's path.
 void MaskSecrets(const Secrets& secrets, google::protobuf::Message& message);
 
-// Undoes that in every text whose secrets are known. The error names one that is not.
+// Undoes MaskSecrets in every text whose secrets are known. The error names a secret that is not.
 absl::Status RestoreSecrets(const Secrets& secrets, google::protobuf::Message& message);
 
 // Makes a check of `request` fit to be stored or shown. Besides masking it, this sets
@@ -31,7 +32,7 @@ absl::Status RestoreSecrets(const Secrets& secrets, google::protobuf::Message& m
 // Whoever repeats the check then knows that the input has to be given again.
 void PrepareForStorage(const v1::CheckRequest& request, v1::Check& check);
 
-// The request's Outline, prepared in that way.
+// Returns Outline(request) after PrepareForStorage.
 v1::Check StoredOutline(const v1::CheckRequest& request);
 
 // Whether the check stopped because its command read an input that the client had withheld.

@@ -33,7 +33,8 @@ struct Config {
   std::string database;
   std::string certificate;
   std::string key;
-  // Absent: it follows from the number of cores.
+  // How many tasks the server's own worker runs at once. If absent, this follows from the number of
+  // cores.
   std::optional<uint64_t> tasks;
   std::vector<std::string> toolchains;
   bool allow_unsandboxed = false;

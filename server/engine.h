@@ -9,8 +9,8 @@
 
 namespace lockstep::server {
 
-// What the service runs checks with: ValidateRequest, RunCheck, ExplainCheck and Compile, or a
-// test's script. All are called from several threads at once.
+// The engine's entry points, as functions so that tests can replace them with a script.
+// compiler_core/engine.h describes each. All are called from several threads at once.
 struct Engine {
   std::function<absl::Status(const v1::CheckRequest&)> validate;
   std::function<v1::Check(const v1::CheckRequest&, engine::CheckSink&,

@@ -19,11 +19,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Engine& engine,
                                                       std::unique_ptr<Store> store) {
   std::unique_ptr<Server> server(new Server);
   // NOLINTNEXTLINE(modernize-make-unique): it cannot name fields.
-  server->hub_.reset(
-      new Hub{.engine = engine,
-              .log = Log(),
-              .store = std::move(store),
-              .cannot_work = "it came to a server, and runs only there: give --server"});
+  server->hub_.reset(new Hub{
+      .engine = engine,
+      .log = Log(),
+      .store = std::move(store),
+      .cannot_work = "this check was uploaded to a server, and can run only there: give --server"});
   server->hub_->submissions.Open();
   RETURN_IF_ERROR(server->Listen());
   return server;

@@ -21,16 +21,18 @@ class Listener;
 class Slurm;
 class Worker;
 
-// The services, ready for calls.
+// A running server: its listeners and queue, its own worker or its Slurm jobs, and the thread that
+// collects garbage.
 class Server {
  public:
-  // For this process alone. It has no queue.
+  // Starts a server that only this process can call. It has no workers, so it runs only checks on
+  // local files.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const Engine& engine,
                                                        std::unique_ptr<Store> store);
 
-  // For others: listens where `config` says, and goes on with the checks that were accepted before.
-  // `environment` is this process's. No task gets to see `secrets`, nor any file that `config`
-  // names.
+  // Starts a server that listens where `config` says, and resumes the checks that an earlier server
+  // accepted. `environment` is this process's. Tasks cannot see the files in `secrets`, the
+  // database, the TLS key or the socket.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const Engine& engine,
                                                        std::unique_ptr<Store> store,
                                                        const Config& config, const Log& log,
@@ -38,13 +40,15 @@ class Server {
                                                        std::vector<std::string> secrets);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  // Ends all work, waits until what has to be is stored, and removes the socket.
+  // Cancels all work, waits until the results of local checks are stored, and removes the socket.
+  // Submitted checks are left for the next server.
   ~Server();
 
-  // Takes no new work, and waits for what has begun: for the config's time, or until `hurry`.
+  // Stops accepting work, and waits until the work in progress has ended, `Config::drain` has
+  // passed or `hurry` returns true.
   void Drain(const std::function<bool()>& hurry);
 
-  // For a caller in this process.
+  // Returns a connection for a caller in this process.
   Endpoint Connect();
 
  private:
@@ -54,7 +58,7 @@ class Server {
   void CollectGarbageHourly();
 
   std::unique_ptr<Hub> hub_;
-  // The first is private.
+  // The first listener is the private one, which needs no tokens.
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::unique_ptr<Worker> worker_;
   std::unique_ptr<Slurm> slurm_;

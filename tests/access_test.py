@@ -42,7 +42,7 @@ def test_a_port_needs_a_token_with_the_right_role(project, site):
         ("submit", ["backup", "copy.db"]),
     ]:
         assert "has the role" in run_as(name, *arguments, status=2).stderr
-    assert "is another's" in run_as("other", "cancel", slow, status=2).stderr
+    assert "belongs to another submitter" in run_as("other", "cancel", slow, status=2).stderr
     run_as("admin", "cancel", slow)
     run_as("admin", "token", "revoke", "submit")
     assert "unknown or revoked" in run_as("submit", "list", status=2).stderr

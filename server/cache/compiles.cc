@@ -19,12 +19,13 @@
 namespace lockstep::server {
 namespace {
 
-// Raise it when an old entry would be wrong under new rules.
+// Part of every cache key. Raise it when old entries would be wrong under new rules.
 constexpr int kCacheVersion = 2;
 constexpr size_t kMostCandidates = 4;
 constexpr absl::Duration kClientPollInterval = absl::Milliseconds(250);
 
-// A compile could forge its own entry, so nobody is served from another's.
+// Returns the cache key. It includes the submitter, because a malicious compile could forge its own
+// result, which must never be served to anyone else.
 std::string ActionOf(v1::CompileRequest request, const std::string& submitter) {
   request.clear_inputs();
   request.clear_refused_entries();
@@ -34,7 +35,8 @@ std::string ActionOf(v1::CompileRequest request, const std::string& submitter) {
   return BlobId(absl::StrCat(kCacheVersion, " ", submitter, " ", request.SerializeAsString()));
 }
 
-// The client has the last word on what an entry assumes. This only spares it the hopeless ones.
+// Whether the request's inputs show that the entry is stale. This only saves a round trip, since
+// the client validates every entry that it is offered.
 bool Contradicts(const v1::CompileResult& entry,
                  const std::map<std::string_view, const v1::File*>& inputs) {
   return std::ranges::any_of(entry.assumed(), [&](const v1::File& file) {
@@ -57,7 +59,8 @@ class KeepingSink : public engine::CheckSink {
   BlobWriter& blobs_;
 };
 
-// Makes other processes on this database wait with the same action, for as long as it is kept.
+// Locks one byte, chosen by the action, of a file beside the database. Other processes with the
+// same action wait until the returned descriptor is closed, and can then use this compile's entry.
 UniqueFd TakeTurn(const std::string& database, const std::string& action) {
   UniqueFd file(open((database + "-compiles").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   struct flock lock{};
@@ -87,14 +90,16 @@ absl::StatusOr<v1::CompileResult> Compiles::Compile(const v1::CompileRequest& re
   };
   if (request.skipped()) {
     v1::CompileResult done = request.done_here();
-    // The client's ids are those of its own database.
+    // These ids refer to the client's own database, and mean nothing here.
     done.clear_check();
     done.clear_entry();
     RETURN_IF_ERROR(note(done));
     return v1::CompileResult();
   }
   const std::string action = ActionOf(request, submitter);
-  // Ranks may each have a copy of the files, with times of its own. A result says if those matter.
+  // The ranks of a parallel job may each have a copy of the files, with different modification
+  // times. They still share one compile. If times matter, the result says so and the client refuses
+  // it.
   v1::CompileRequest timeless = request;
   for (v1::File& input : *timeless.mutable_inputs()) {
     if (request.refused_entries().empty()) input.clear_modified();
@@ -118,7 +123,7 @@ absl::StatusOr<v1::CompileResult> Compiles::Compile(const v1::CompileRequest& re
   const std::function<bool()> abandoned = [&] {
     return stopping_ || (gone() && flight->followers == 0);
   };
-  // Also if memory runs out, or equal requests would wait for ever.
+  // This must also run if an allocation throws, or identical requests would wait for ever.
   const absl::Cleanup land = [&] {
     const absl::MutexLock ending(mutex_);
     flights_.erase(key);
@@ -200,14 +205,15 @@ absl::StatusOr<v1::CompileResult> Compiles::CompileOnWorker(
 
   engine::Compiled compiled{report.compiled()};
   if (!report.has_check() && report.check_blob().empty()) return Record(order, std::move(compiled));
-  ASSIGN_OR_RETURN(compiled.check, dispatcher_.CheckIn(report));
+  ASSIGN_OR_RETURN(compiled.check, dispatcher_.ValidatedCheck(report));
   v1::Check& check = *compiled.check;
   check.clear_workers();
   check.add_workers(worker);
   check.set_started_at(
       TimeText(absl::Now() - absl::Seconds(std::clamp(check.seconds(), 0.0, 86400.0))));
   check.set_suite("");
-  // With its inputs as a tree, it can be explained later, and only in a sandbox.
+  // Store the inputs as the check's tree. The check can then be explained later, and having a tree
+  // ensures that this happens in a sandbox.
   v1::CheckRequest& stored = *check.mutable_request();
   stored.clear_environment();
   stored.clear_standard_input();
@@ -231,7 +237,7 @@ absl::StatusOr<v1::CompileResult> Compiles::Record(const Order& order, engine::C
   }
   v1::Check& check = *compiled.check;
   check.set_submitter(order.submitter);
-  // An INCOMPLETE check vouches for nothing.
+  // INCOMPLETE is not enough: its runs agreed, but a gap could hide a difference.
   const bool cacheable =
       check.verdict() == v1::Check::DETERMINISTIC && result.uncacheable().empty();
   if (!result.uncacheable().empty()) check.add_notes("not cached: " + result.uncacheable());

@@ -1,5 +1,17 @@
 #pragma once
 
+// The cache of checked compiles.
+//
+// A request's *action* is its cache key: a digest of the submitter and of the whole request but for
+// its input files and unkeyed variables. One action can have several entries, and each lists the
+// files that its compile read or looked for (`CompileResult.assumed`). The server offers the newest
+// entry that the request's inputs do not contradict. The client then tests those assumptions on its
+// own files, and if one fails it asks again with that entry refused. An entry that a worker made is
+// offered only if a worker still has the same toolchain.
+//
+// A result becomes an entry only if its check is DETERMINISTIC and nothing marked it uncacheable.
+// The entry and its check are stored in one transaction.
+
 #include <atomic>
 #include <functional>
 #include <map>
@@ -12,8 +24,8 @@
 
 namespace lockstep::server {
 
-// Answers Compile: from the cache, from a compile that is under way, or with a new one. Threads may
-// share it.
+// Answers the Compile call: from the cache, by joining an identical compile that is in progress, or
+// by compiling. Threads may share it.
 class Compiles {
  public:
   // Says whether the server's own worker has an entry's toolchain. Null if there is no such worker.
@@ -35,10 +47,11 @@ class Compiles {
                                             const std::function<bool()>& gone)
       ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Ends those under way.
+  // Cancels the compiles that are in progress.
   void Stop() { stopping_ = true; }
 
  private:
+  // A compile in progress. Identical requests wait for it and share its result.
   struct Flight;
   struct Order {
     const v1::CompileRequest& request;
@@ -52,6 +65,7 @@ class Compiles {
   absl::StatusOr<v1::CompileResult> CompileInPlace(const Order& order);
   absl::StatusOr<v1::CompileResult> CompileOnWorker(const Order& order,
                                                     std::vector<v1::CompileResult> candidates);
+  // Stores the compile's check, and adds a cache entry if the result may be served again.
   absl::StatusOr<v1::CompileResult> Record(const Order& order, engine::Compiled compiled);
 
   const Engine& engine_;

@@ -28,7 +28,7 @@ auto SenderTo(const ServerContext* context, Events* writer) {
 }
 
 absl::Status NotYours(int64_t id) {
-  return absl::PermissionDeniedError(absl::StrCat("check ", id, " is another's"));
+  return absl::PermissionDeniedError(absl::StrCat("check ", id, " belongs to another submitter"));
 }
 
 class CheckService final : public v1::CheckService::Service {
@@ -74,7 +74,7 @@ class CheckService final : public v1::CheckService::Service {
     return gate_.Serve(context, {kSubmit}, [&](const Caller& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const v1::Check check, store_.Get(request->id()));
       const bool is_remote = !check.request().tree().empty();
-      if (!caller.Commands(check) || (!is_remote && !check.imported() && !caller.name.empty()))
+      if (!caller.MayControl(check) || (!is_remote && !check.imported() && !caller.name.empty()))
         return NotYours(check.id());
       Queue::Place place;
       if (is_remote) {
@@ -91,7 +91,7 @@ class CheckService final : public v1::CheckService::Service {
                            v1::CancelCheckResponse* /*response*/) override {
     return gate_.Serve(context, {kSubmit}, [&](const Caller& caller) -> absl::Status {
       ASSIGN_OR_RETURN(const v1::Check check, store_.Get(request->id()));
-      if (!caller.Commands(check)) return NotYours(check.id());
+      if (!caller.MayControl(check)) return NotYours(check.id());
       if (hub_.submissions.Cancel(request->id()) || hub_.local_checks.Cancel(request->id()))
         return absl::OkStatus();
       return absl::NotFoundError(absl::StrCat("check ", request->id(), " is not running here"));
@@ -220,7 +220,7 @@ class CheckService final : public v1::CheckService::Service {
     event.set_started(id);
     writer.Write(event);
     for (bool ended = false; !ended;) {
-      // Asked first, so that the events after it are all that there will be.
+      // Ask this before reading the events: if the check has ended, no event can follow them.
       ASSIGN_OR_RETURN(ended, store_.HasEnded(id));
       if (!ended && (context.IsCancelled() || hub_.stopping))
         return absl::UnavailableError("the server is stopping");
@@ -255,7 +255,7 @@ class CheckService final : public v1::CheckService::Service {
         return absl::InvalidArgumentError(
             absl::StrCat("a blob can take at most ", largest >> 20, " MiB"));
     }
-    // What came whole stays, so that an upload that was cut short need not start again.
+    // Keep the blobs that arrived complete, so that an interrupted upload need not start over.
     absl::Status status = keep();
     status.Update(blobs.Flush());
     return status;

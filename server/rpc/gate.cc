@@ -15,7 +15,7 @@ namespace {
 
 using v1::Token;
 
-// A status travels in metadata, of which clients accept 8 KiB, with each byte taking up to three.
+// A status is sent as metadata, of which clients accept 8 KiB. Escaping can triple each byte.
 constexpr size_t kLongestStatusMessage = 2000;
 
 bool Includes(Token::Role held, Token::Role needed) {
@@ -41,7 +41,7 @@ absl::StatusOr<Caller> Gate::Identify(const grpc::ServerContext& context,
     return absl::PermissionDeniedError("only the server's owner can use its files: send a tree");
   return absl::PermissionDeniedError(
       absl::StrCat("the token ", token.name(), " has the role ",
-                   absl::AsciiStrToLower(Token::Role_Name(token.role())), ", and this takes ",
+                   absl::AsciiStrToLower(Token::Role_Name(token.role())), ", but this call needs ",
                    absl::AsciiStrToLower(Token::Role_Name(*roles.begin()))));
 }
 

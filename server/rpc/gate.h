@@ -9,23 +9,24 @@
 namespace lockstep::server {
 
 struct Caller {
-  // Whether it may change or cancel the check.
-  bool Commands(const v1::Check& check) const {
+  // Whether the caller may explain or cancel the check.
+  bool MayControl(const v1::Check& check) const {
     return role == v1::Token::ADMIN || check.submitter() == name;
   }
 
-  // Of its token. Empty for the server's owner.
+  // The name of the caller's token. Empty for the server's owner.
   std::string name;
   v1::Token::Role role = v1::Token::ADMIN;
 };
 
-// The way in for the calls on one kind of listener.
+// Authenticates and authorises the calls of one listener, and turns their results into gRPC
+// statuses.
 class Gate {
  public:
   // A private listener is one that only the server's owner can reach.
   Gate(Hub& hub, bool is_private) : hub_(hub), is_private_(is_private) {}
 
-  // Runs `body` if the caller has one of the roles. With none listed, it is for the owner alone.
+  // Runs `body` if the caller has one of `roles`. An empty list admits only the server's owner.
   grpc::Status Serve(const grpc::ServerContext* context,
                      std::initializer_list<v1::Token::Role> roles,
                      absl::FunctionRef<absl::Status(const Caller&)> body) const;

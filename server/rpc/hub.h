@@ -15,13 +15,13 @@
 
 namespace lockstep::server {
 
-// What the services on all listeners share. Each part may be shared by threads.
+// The state that the gRPC services of all listeners share. Threads may share each member.
 struct Hub {
   const Engine engine;
   const Config config;
   const Log log;
   const std::unique_ptr<Store> store;
-  // Why the server cannot do tasks itself. Empty if it can.
+  // Why the server cannot run tasks itself, as an error message. Empty if it can.
   const std::string cannot_work;
   const Compiles::ToolchainTest has_toolchain;
 

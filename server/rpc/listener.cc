@@ -18,9 +18,9 @@
 namespace lockstep::server {
 namespace {
 
-// A client in this process has no limit.
+// The limit on a message's size. An in-process server has none.
 constexpr int kLargestRequest = 16 << 20;
-// Each call that waits has a thread.
+// With gRPC's synchronous API, each call that waits occupies a thread.
 constexpr int kMostThreads = 8000;
 // How long clients get to read their results once the server is stopping.
 constexpr std::chrono::seconds kGracePeriod(2);
@@ -56,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Hub& hub,
         listener->services_.emplace_back(make(hub, Gate(hub, is_private))).get());
   builder.SetMaxReceiveMessageSize(addresses.empty() ? -1 : kLargestRequest);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
-  // Or a second server on the port would get some of the calls.
+  // With SO_REUSEPORT, a second server could bind the same port and take some of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -84,7 +84,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(Hub& hub,
   if (listener->server_ == nullptr) {
     return absl::UnknownError(
         absl::StrCat("cannot listen on ", all,
-                     is_private ? "" : ": is it in use, or do the key and certificate not fit?"));
+                     is_private ? "" : ": is it in use, or do the key and certificate not match?"));
   }
   for (size_t i = 0; i < addresses.size(); ++i)
     listener->addresses_.push_back(is_private ? all

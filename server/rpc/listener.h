@@ -16,16 +16,17 @@ class Service;
 
 namespace lockstep::server {
 
-// One gRPC server with all services. Those that need tokens and those that do not are kept apart,
-// so that trust never hangs on what a connection says of itself.
+// One gRPC server with all services. Unix sockets, which need no token, and TCP ports, which do,
+// get separate listeners. So trust never depends on what a connection claims about itself.
 class Listener {
  public:
-  // The addresses are all sockets, or all ports. With none it serves this process alone.
+  // `addresses` are either all Unix sockets or all TCP ports. If there are none, the listener
+  // serves only this process.
   static absl::StatusOr<std::unique_ptr<Listener>> Start(Hub& hub,
                                                          std::span<const Address> addresses);
   ~Listener();
 
-  // With the port that was chosen for port 0.
+  // The bound addresses. Port 0 is replaced by the port that the system chose.
   const std::vector<std::string>& addresses() const { return addresses_; }
   std::shared_ptr<grpc::Channel> Connect();
   void ReportUnhealthy();

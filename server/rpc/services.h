@@ -1,6 +1,6 @@
 #pragma once
 
-// The services as proto/service.proto describes them, for one kind of listener each.
+// Each creates one of the services of proto/service.proto, for the listener that `gate` guards.
 
 #include <memory>
 

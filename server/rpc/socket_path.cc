@@ -15,7 +15,8 @@
 namespace lockstep::server {
 namespace {
 
-// Anyone may lock a shared folder such as /tmp, so the wait is bounded.
+// Locks the socket's folder. Any user can hold that lock on a shared folder such as /tmp, so the
+// wait is bounded.
 void TakeTurn(int folder) {
   const absl::Time deadline = absl::Now() + absl::Seconds(2);
   while (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && absl::Now() < deadline) {

@@ -12,7 +12,7 @@
 
 namespace lockstep::server {
 
-void TakeIdentity(const v1::Check& outline, v1::Check& check) {
+void CopyTrustedFields(const v1::Check& outline, v1::Check& check) {
   check.set_id(outline.id());
   check.set_submitter(outline.submitter());
   check.set_suite(outline.suite());
@@ -36,7 +36,7 @@ bool Dispatcher::ExpectsWorkers() {
          });
 }
 
-absl::StatusOr<v1::Check> Dispatcher::CheckIn(const v1::TaskReport& report) {
+absl::StatusOr<v1::Check> Dispatcher::ValidatedCheck(const v1::TaskReport& report) {
   v1::Check check = report.check();
   if (!report.check_blob().empty()) {
     ASSIGN_OR_RETURN(const std::string bytes, store_.ReadWholeBlob(report.check_blob()));
@@ -67,8 +67,8 @@ absl::StatusOr<std::vector<v1::Check>> Dispatcher::RunTasks(const v1::Check& out
       sink.Report(progress);
     }
     if (report.state() != v1::TaskReport::DECIDED || count > 1 || explains) return;
-    if (absl::StatusOr<v1::Check> early = CheckIn(report); early.ok()) {
-      TakeIdentity(outline, *early);
+    if (absl::StatusOr<v1::Check> early = ValidatedCheck(report); early.ok()) {
+      CopyTrustedFields(outline, *early);
       sink.Decided(*early).IgnoreError();
     }
   };
@@ -76,8 +76,8 @@ absl::StatusOr<std::vector<v1::Check>> Dispatcher::RunTasks(const v1::Check& out
                    queue_.Run(std::move(batch), listen, [&] { return cancelled.load(); }));
   std::vector<v1::Check> checks;
   for (const auto& [report, worker] : outcomes) {
-    ASSIGN_OR_RETURN(v1::Check check, CheckIn(report));
-    TakeIdentity(outline, check);
+    ASSIGN_OR_RETURN(v1::Check check, ValidatedCheck(report));
+    CopyTrustedFields(outline, check);
     if (!explains) {
       check.clear_workers();
       check.add_workers(worker);

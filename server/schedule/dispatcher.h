@@ -11,25 +11,26 @@
 
 namespace lockstep::server {
 
-// RunCheck and ExplainCheck for a request with a tree, which workers carry out. Threads may share
-// it.
+// Runs or explains a check that has an uploaded tree. It splits the request into tasks, waits for
+// workers to do them, and merges their results. What a worker reports is untrusted, so it is
+// validated first. Threads may share it.
 class Dispatcher {
  public:
   Dispatcher(Store& store, Queue& queue, const Config& config)
       : store_(store), queue_(queue), config_(config) {}
 
-  // `outline` has the check's id and submitter. An error means that it has no verdict, unless
-  // `sink` has heard one.
+  // `outline` has the check's id and submitter. After an error the check has no verdict, unless
+  // `sink.Decided` was called with one.
   absl::StatusOr<v1::Check> Run(const v1::Check& outline, const v1::CheckRequest& request,
                                 engine::CheckSink& sink, const std::atomic<bool>& cancelled);
   absl::StatusOr<v1::Check> Explain(const v1::Check& check, const v1::CheckRequest& request,
                                     engine::CheckSink& sink, const std::atomic<bool>& cancelled);
 
-  // Whether workers other than the server's own are to be reckoned with.
+  // Whether workers other than the server's own have connected, or may do so later.
   bool ExpectsWorkers();
 
-  // The check in a worker's report, if it can be stored.
-  absl::StatusOr<v1::Check> CheckIn(const v1::TaskReport& report);
+  // Returns the check in a worker's report, or an error if it is malformed or lacks a blob.
+  absl::StatusOr<v1::Check> ValidatedCheck(const v1::TaskReport& report);
 
  private:
   absl::StatusOr<std::vector<v1::Check>> RunTasks(const v1::Check& outline, Batch batch,
@@ -41,7 +42,8 @@ class Dispatcher {
   const Config& config_;
 };
 
-// Overwrites what a worker has no say in.
-void TakeIdentity(const v1::Check& outline, v1::Check& check);
+// Copies into `check` the fields that a worker must not choose, such as the id, the submitter and
+// the request.
+void CopyTrustedFields(const v1::Check& outline, v1::Check& check);
 
 }  // namespace lockstep::server

@@ -46,7 +46,8 @@ absl::Status LocalChecks::Perform(const Engine& engine, const Request& request, 
   StreamEvents(*check, send);
   check->Wait();
   const absl::MutexLock lock(mutex_);
-  // The check may already be running again, to be explained.
+  // Erase by pointer and not by id, since the same check may already be running again, to be
+  // explained.
   std::erase_if(running_, [&](const auto& entry) { return entry.second == check; });
   return absl::OkStatus();
 }
@@ -54,11 +55,12 @@ absl::Status LocalChecks::Perform(const Engine& engine, const Request& request, 
 absl::Status LocalChecks::Run(const v1::CheckRequest& request, Send send) {
   if (!request.needs().empty() || request.workers() + request.split_tests() + request.hosts() != 0)
     return absl::InvalidArgumentError(
-        "--needs, --workers, --split-tests and --hosts take --server");
+        "--needs, --workers, --split-tests and --hosts need --server");
   return Perform(engine_, request, send);
 }
 
-// A tree is a stranger's, so it runs on a worker, whoever asks.
+// Uploaded sources are untrusted. A check that has a tree is therefore always explained in a
+// worker's sandbox, even for a local caller.
 absl::Status LocalChecks::Explain(const v1::ExplainCheckRequest& request, Send send) {
   const Engine engine{.validate =
                           [this](const v1::CheckRequest& again) {

@@ -11,11 +11,12 @@
 
 namespace lockstep::server {
 
-// The work that lasts only as long as its caller waits: checks on the server's own files, and
-// explanations. Threads may share it.
+// Runs the work that is cancelled when its caller disconnects: checks on the server's own files,
+// and explanations. Threads may share it.
 class LocalChecks {
  public:
-  // Sends an event, or with null nothing. Returns whether the caller is still there.
+  // Sends an event to the caller, or nothing if it is given null. Returns whether the caller is
+  // still connected.
   using Send = absl::FunctionRef<bool(const v1::CheckEvent*)>;
 
   LocalChecks(const Engine& engine, Store& store, Dispatcher& dispatcher)
@@ -24,10 +25,10 @@ class LocalChecks {
   absl::Status Run(const v1::CheckRequest& request, Send send);
   absl::Status Explain(const v1::ExplainCheckRequest& request, Send send);
 
-  // False if it is not among them.
+  // Returns false if no such check is running here.
   bool Cancel(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
   bool empty() ABSL_LOCKS_EXCLUDED(mutex_);
-  // Refuses new ones, cancels those that are running, and waits until they are stored.
+  // Refuses new checks, cancels the running ones, and waits until their results are stored.
   void Stop() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:

@@ -14,16 +14,18 @@ namespace {
 using v1::TaskReport;
 
 constexpr absl::Duration kTick = absl::Milliseconds(100);
-// An idle worker takes a task sooner than this, so a shorter wait is not worth a word or a job.
+// An idle worker takes a task sooner than this, so a shorter wait causes neither a progress message
+// nor a Slurm job.
 constexpr absl::Duration kShortWait = absl::Milliseconds(300);
-// Workers that start together have all been heard by then.
+// Workers that start together with the server have all connected within this time.
 constexpr absl::Duration kStartOfWorkers = absl::Seconds(2);
-// Only for a compile, which its client can do itself.
+// How long an impatient batch waits for a Slurm job. Those are compiles, which the client can do
+// itself.
 constexpr absl::Duration kLongestWaitForJob = absl::Minutes(5);
-// A task that ends its workers must not end them all.
+// A task that crashes its workers fails after this many, so that it cannot take down all of them.
 constexpr int kMostLosses = 10;
 
-bool IsClusters(const v1::Worker& worker) { return worker.token().starts_with(kClusterPrefix); }
+bool IsSlurmWorker(const v1::Worker& worker) { return worker.token().starts_with(kClusterPrefix); }
 
 std::string MissingHardware(const v1::Task& task, const v1::Worker& worker) {
   for (std::string_view need : task.request().needs()) {
@@ -40,7 +42,8 @@ bool AreAlike(const v1::Worker& first, const v1::Worker& second) {
              std::map(second.toolchains().begin(), second.toolchains().end());
 }
 
-// A listener may run out of memory, and must not unwind Run while that has let go of its lock.
+// Passes reports to the listener. It catches exceptions, such as bad_alloc, because Run calls it
+// with the mutex released and must not be unwound in that state.
 absl::Status Pass(const std::vector<std::pair<size_t, TaskReport>>& news,
                   const Queue::Listener& listener) {
   try {
@@ -67,7 +70,7 @@ absl::StatusOr<Queue::Place> Queue::Admit(bool even_if_full) {
 absl::StatusOr<std::vector<Queue::Outcome>> Queue::Run(Batch batch, const Listener& listener,
                                                        const std::function<bool()>& cancelled) {
   const absl::MutexLock lock(mutex_);
-  // What is probably in the cache takes a worker only a moment.
+  // A probable cache hit takes a worker only a moment, so it goes to the front of the queue.
   const auto entry =
       entries_.emplace(batch.tasks[0].candidates().empty() ? entries_.end() : entries_.begin());
   for (v1::Task& task : std::exchange(batch.tasks, {})) {
@@ -96,7 +99,7 @@ absl::StatusOr<std::vector<Queue::Outcome>> Queue::Run(Batch batch, const Listen
 
   std::vector<Outcome> outcomes;
   for (Ticket& ticket : entry->tickets) {
-    if (!ticket.lease.empty() && IsClusters(ticket.holder))
+    if (!ticket.lease.empty() && IsSlurmWorker(ticket.holder))
       interrupted_.insert(ticket.holder.token());
     outcomes.push_back({std::move(ticket.result), ticket.holder.name()});
   }
@@ -214,10 +217,10 @@ bool Queue::Grant(const v1::Worker& worker, v1::Lease& lease) {
     if (!entry.failure.ok() || (draining_ && !entry.started)) continue;
     for (Ticket& ticket : entry.tickets) {
       if (!ticket.waits()) continue;
-      if (IsClusters(worker) && !MissingHardware(ticket.task, worker).empty())
+      if (IsSlurmWorker(worker) && !MissingHardware(ticket.task, worker).empty())
         ticket.refused_by_cluster = true;
       if (!Obstacle(entry, ticket, worker).empty()) continue;
-      // For a moment, the parts of one check are left to workers that have none.
+      // Spread a check over workers: at first, its parts go only to workers that have none of them.
       if (absl::Now() - ticket.since < kShortWait && std::ranges::any_of(
                                                          entry.tickets,
                                                          [&](const Ticket& other) {
@@ -273,7 +276,7 @@ absl::Status Queue::Report(const TaskReport& report) {
     } else if (report.state() == TaskReport::UNABLE) {
       ticket->refusals[ticket->holder.id()] =
           report.reason().empty() ? "it gave no reason" : report.reason();
-      ticket->refused_by_cluster = ticket->refused_by_cluster || IsClusters(ticket->holder);
+      ticket->refused_by_cluster = ticket->refused_by_cluster || IsSlurmWorker(ticket->holder);
       entry.started = entry.tickets.size() > 1;
       work_ready_.SignalAll();
     } else if (report.state() == TaskReport::DONE) {
@@ -325,7 +328,8 @@ Queue::Demand Queue::TakeDemand() {
     demand.avoided.clear();
     for (const Ticket& ticket : entry.tickets) {
       if (demand.waiting == 0 && !ticket.waits() &&
-          entry.batch.placement == Batch::Placement::kDifferentHosts && IsClusters(ticket.holder))
+          entry.batch.placement == Batch::Placement::kDifferentHosts &&
+          IsSlurmWorker(ticket.holder))
         demand.avoided.insert(ticket.holder.name());
     }
     demand.waiting += waiting;
@@ -338,7 +342,7 @@ Queue::Demand Queue::TakeDemand() {
 void Queue::NoteRefusal(const v1::Worker& worker, const std::string& reason) {
   log_.Write("worker refused", {{"worker", worker.name()}, {"reason", reason}});
   const absl::MutexLock lock(mutex_);
-  if (IsClusters(worker)) refused_[worker.token()] = reason;
+  if (IsSlurmWorker(worker)) refused_[worker.token()] = reason;
 }
 
 void Queue::SetClusterState(std::string state, bool is_failing) {
@@ -372,7 +376,8 @@ v1::ServerStatus Queue::Status() {
   for (const auto& [id, presence] : workers_) {
     v1::Worker& worker = *status.add_workers() = presence.worker;
     worker.set_busy(TasksOf(id));
-    worker.clear_id();  // It is all that another worker would need to speak for this one.
+    // The id is a secret, since another worker could use it to impersonate this one.
+    worker.clear_id();
   }
   return status;
 }

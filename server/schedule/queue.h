@@ -1,5 +1,16 @@
 #pragma once
 
+// The queue from which workers lease tasks.
+//
+// A caller passes a batch of tasks to Run, and blocks until all are done. Workers poll with Take,
+// and each gets the first waiting task that it is able to run, under a lease with a random id.
+// Every report renews the lease. If a lease expires or is given back, the task waits again and
+// later reports under that lease are refused, so each task has at most one result. A worker that
+// reports itself unable to do a task is not offered that task again.
+//
+// The queue lives in memory. After a restart, Submissions queues the checks anew, and old leases
+// are unknown.
+
 #include <atomic>
 #include <functional>
 #include <list>
@@ -27,27 +38,28 @@ struct Batch {
 
   std::vector<v1::Task> tasks;
   Placement placement = Placement::kAnywhere;
-  // Zero for a compile.
+  // The id of the check. Zero for a compile.
   int64_t check = 0;
   std::string submitter;
   std::string command;
-  // Whether to wait for a worker that is not there yet, once all those present have refused.
+  // Whether to wait for new workers once all connected ones have refused a task, instead of
+  // failing.
   bool patient = false;
 };
 
-// Tasks in order of arrival, leased to the workers that ask. It lives in memory: after a restart
-// the checks are queued anew, and old leases are unknown. Threads may share it.
+// Threads may share it.
 class Queue {
  public:
-  // Hears of a task's progress, its early verdict, and what it waits for.
+  // Receives a task's progress, its verdict before the explanation, and what it is waiting for.
   using Listener = std::function<void(size_t task, const v1::TaskReport&)>;
   struct Outcome {
     v1::TaskReport report;
     std::string worker;
   };
-  // What a cluster should know.
+  // What Slurm needs to know to decide which jobs to submit or cancel.
   struct Demand {
-    // Those that no worker at hand has taken within a moment, and whether any waits at all.
+    // The number of tasks that no connected worker took promptly, and whether any task waits at
+    // all.
     size_t waiting = 0;
     bool any_waits = false;
     // By the name of its token, whether each worker has a task.
@@ -62,11 +74,13 @@ class Queue {
 
   Queue(const Config& config, const Log& log) : config_(config), log_(log) {}
 
-  // A place among the checks and compiles that are taken at once, for as long as it is kept.
+  // A slot among the `Config::queue` checks and compiles that are accepted at once. Destroying it
+  // frees the slot.
   using Place = std::shared_ptr<void>;
   absl::StatusOr<Place> Admit(bool even_if_full = false) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Returns when every task is done, when one cannot be, or soon after `cancelled` returns true.
+  // Returns when every task is done, when one has failed or cannot be run, or soon after
+  // `cancelled` returns true.
   absl::StatusOr<std::vector<Outcome>> Run(Batch batch, const Listener& listener,
                                            const std::function<bool()>& cancelled)
       ABSL_LOCKS_EXCLUDED(mutex_);
@@ -76,7 +90,7 @@ class Queue {
       ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status Report(const v1::TaskReport& report) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Starts no further batch.
+  // Stops leasing the tasks of batches that have not started.
   void Drain() ABSL_LOCKS_EXCLUDED(mutex_);
   bool HasStartedWork() ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -88,20 +102,22 @@ class Queue {
   v1::ServerStatus Status() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  // A task with its scheduling state.
   struct Ticket {
     bool waits() const { return lease.empty() && !done; }
 
     v1::Task task;
-    // Empty while no worker has it.
+    // The lease's id. Empty while no worker holds the task.
     std::string lease;
     v1::Worker holder;
     absl::Time since;
     absl::Time heard;
     int losses = 0;
     bool done = false;
-    // By worker, what it lacks.
+    // Why workers could not do the task, by worker id.
     std::map<std::string, std::string> refusals;
-    // The cluster's nodes are all alike, so more of them would not help.
+    // A Slurm worker could not do the task. The nodes are taken to be alike, so more jobs would not
+    // help.
     bool refused_by_cluster = false;
     std::string announced;
     v1::TaskReport result;
@@ -119,15 +135,20 @@ class Queue {
     absl::Time heard;
   };
 
-  // Why the worker cannot have the task. Empty if it can.
+  // Returns why the worker cannot take the task, or "" if it can.
   std::string Obstacle(const Entry& entry, const Ticket& ticket, const v1::Worker& worker) const;
-  // Sets `hopeless` if every worker at hand has refused.
+  // Says in words what the task waits for, such as "a free worker". Sets `hopeless` if every
+  // connected worker has refused it and no Slurm job is expected.
   std::string WaitsFor(const Entry& entry, const Ticket& ticket, bool* hopeless = nullptr)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Grant(const v1::Worker& worker, v1::Lease& lease) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Requeues tasks whose lease has expired, fails the batch if a task cannot be placed, and reports
+  // what the others wait for.
   void Review(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Requeue(Entry& entry, Ticket& ticket, std::string_view why)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Whether the worker is given tasks. The server's own worker gets none while any other is
+  // connected.
   bool Works(const v1::Worker& worker) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ForgetLostWorkers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   uint32_t TasksOf(const std::string& worker) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

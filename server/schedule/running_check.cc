@@ -55,7 +55,7 @@ RunningCheck::RunningCheck(std::unique_ptr<Recording> recording, v1::Check outli
     : recording_(std::move(recording)), id_(recording_->id()), outline_(std::move(outline)) {}
 
 RunningCheck::~RunningCheck() {
-  // There is none if starting it threw.
+  // There is no thread if creating it threw.
   if (thread_.joinable()) thread_.join();
 }
 
@@ -115,7 +115,7 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
   check.set_id(id_);
   if (cancelled_) {
     const absl::MutexLock lock(mutex_);
-    // A failing verdict stands on its witnesses, and can be explained later.
+    // A failing verdict is already proved by its stored runs. Keep it; it can be explained later.
     if (decided_ && !RunsAgreed(decided_->verdict())) {
       decided_->set_seconds(check.seconds());
       check = *std::move(decided_);
@@ -127,7 +127,8 @@ void RunningCheck::Run(const std::function<v1::Check()>& work, bool store_errors
   } else if (check.verdict() == v1::Check::VERDICT_UNSPECIFIED) {
     check = Failure("internal error: the check ended without a verdict");
   }
-  // The client asks again with its input, and the history gets that check alone.
+  // The client will repeat the request with its standard input, and only that second check belongs
+  // in the history.
   const bool is_discarded = store_errors && LacksStandardInput(check) && recording_->Discard().ok();
   if (is_discarded) check.clear_id();
   const bool wanted = !is_discarded && (store_errors || check.verdict() != v1::Check::ERROR);

@@ -22,7 +22,7 @@
 
 namespace lockstep::server {
 
-// One check, running on a thread of its own and recording itself. Threads may share it.
+// One check that runs on its own thread and writes its result to the store. Threads may share it.
 class RunningCheck final : private engine::CheckSink {
  public:
   struct Update {
@@ -34,10 +34,11 @@ class RunningCheck final : private engine::CheckSink {
   // An error if the engine refuses the request or the store cannot take it; then nothing has run.
   static absl::StatusOr<std::unique_ptr<RunningCheck>> Start(const Engine& engine, Store& store,
                                                              const v1::CheckRequest& request);
-  // The same, to explain a stored check. An ERROR then leaves that as it was.
+  // Like the above, but explains a stored check. If that ends in ERROR, the stored check is left
+  // unchanged.
   static absl::StatusOr<std::unique_ptr<RunningCheck>> Start(
       const Engine& engine, Store& store, const v1::ExplainCheckRequest& request);
-  // Waits for the end.
+  // Waits until the check has ended.
   ~RunningCheck() override;
 
   int64_t id() const { return id_; }
@@ -46,7 +47,7 @@ class RunningCheck final : private engine::CheckSink {
   // or has stored a failing verdict.
   void Cancel(std::string_view reason) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Waits for something new, for at most `timeout`.
+  // Waits for new progress or for the end of the check, for at most `timeout`.
   Update NextUpdate(absl::Duration timeout) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Waits until the engine has returned and the result is stored.

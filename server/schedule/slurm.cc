@@ -20,13 +20,15 @@ namespace lockstep::server {
 namespace {
 
 constexpr absl::Duration kTick = absl::Milliseconds(200);
-// A job may have waited long for its turn, so a moment without tasks does not end it.
+// Pending jobs are cancelled only after this long without a waiting task, since they would lose
+// their place in Slurm's queue.
 constexpr absl::Duration kLull = absl::Seconds(3);
 constexpr absl::Duration kLongestCall = absl::Seconds(60);
 constexpr absl::Duration kLongestCallAtEnd = absl::Seconds(5);
 constexpr absl::Duration kLongestPause = absl::Minutes(10);
 
-// sbatch would hand a job every variable, secrets too.
+// sbatch passes its whole environment on to the job, so it gets only these variables, and no
+// secrets.
 constexpr auto kPassedVariables = std::to_array<std::string_view>(
     {"PATH=", "LD_LIBRARY_PATH=", "HOME=", "USER=", "LOGNAME=", "SLURM_CONF=", "SLURM_CONF_SERVER=",
      "CUDA_HOME=", "ROCM_PATH="});
@@ -59,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Slurm>> Slurm::Start(const Config& config,
   slurm->last_wanted_ = absl::Now();
   slurm->thread_ = std::thread([&self = *slurm] {
     do {
-      self.Tend();
+      self.Reconcile();
     } while (!self.stopping_.WaitForNotificationWithTimeout(kTick));
   });
   return slurm;
@@ -73,12 +75,12 @@ Slurm::~Slurm() {
   Cancel(names);
 }
 
-void Slurm::Tend() {
+void Slurm::Reconcile() {
   const Queue::Demand demand = queue_.TakeDemand();
   for (const auto& [name, reason] : demand.refused) {
     if (jobs_.contains(name)) jobs_[name].refusal = reason;
   }
-  // Each call loads the cluster's controller.
+  // Poll rarely, since each squeue call puts load on the cluster's controller.
   if (absl::Now() >= next_poll_ && (!jobs_.empty() || next_poll_ == absl::InfinitePast())) {
     next_poll_ = absl::Now() + slurm_.poll;
     if (const absl::Status polled = Poll(); !polled.ok()) BackOff(polled.message());
@@ -88,7 +90,7 @@ void Slurm::Tend() {
   for (auto& [name, job] : jobs_) {
     const auto busy = demand.busy.find(name);
     if (busy == demand.busy.end()) {
-      // One whose worker has left is on its way out, unless Slurm has requeued it.
+      // A job whose worker has left is about to end, unless Slurm has requeued it.
       if (!job.has_worked || job.state.starts_with("PENDING")) coming.push_back(name);
       continue;
     }
@@ -153,7 +155,8 @@ absl::Status Slurm::Poll() {
   return absl::OkStatus();
 }
 
-// The token goes by the script, which only its owner and Slurm's operators can read.
+// Returns the batch script. The token is passed inside the script, which only its owner and Slurm's
+// operators can read.
 std::string Slurm::Script(const std::string& secret) const {
   std::error_code error;
   std::vector<std::string> words = slurm_.prefix;
@@ -209,7 +212,7 @@ void Slurm::Cancel(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     command.push_back(jobs_.at(name).id);
     log_.Write("slurm job cancelled", {{"job", command.back()}});
-    // If scancel fails, the worker still ends, since it is refused.
+    // Even if scancel fails, the worker will exit, because the server no longer accepts its token.
     DeleteToken(store_, name).IgnoreError();
     jobs_.erase(name);
   }

@@ -12,13 +12,17 @@
 
 namespace lockstep::server {
 
-// Keeps as many Slurm jobs as the queue has work for. Each runs one worker, under a token that has
-// the job's name and lasts as long. A job that is requeued, preempted or out of time is to the
-// queue just a lost worker.
+// Starts workers as Slurm jobs when tasks are waiting.
+//
+// A thread compares the queue's demand with the jobs that are pending, submits more with sbatch,
+// and cancels those that are not needed. Each job runs one worker, with a token that has the job's
+// name and is deleted when the job ends. To the queue, a job that is requeued, preempted or out of
+// time is just a lost worker. After a failure, submissions pause for a time that doubles.
 class Slurm {
  public:
-  // Takes over the jobs of an earlier server on this database. `environment` is the server's own,
-  // and `secrets` are its files, which the nodes may see too.
+  // Takes over the jobs of an earlier server on this database. `environment` is the server's own.
+  // `secrets` are the paths of its private files, which the workers hide from tasks in case the
+  // nodes share that file system.
   static absl::StatusOr<std::unique_ptr<Slurm>> Start(const Config& config,
                                                       const std::vector<std::string>& environment,
                                                       std::vector<std::string> secrets,
@@ -39,7 +43,7 @@ class Slurm {
   Slurm(const Config& config, Store& store, Queue& queue, const Log& log)
       : config_(config), slurm_(*config.slurm), store_(store), queue_(queue), log_(log) {}
 
-  void Tend();
+  void Reconcile();
   absl::Status Poll();
   absl::Status Submit(const std::set<std::string>& avoided);
   void Cancel(const std::vector<std::string>& names);
@@ -55,10 +59,10 @@ class Slurm {
   std::vector<std::string> environment_;
   std::vector<std::string> secrets_;
   std::string search_path_;
-  // Of the names of this database's jobs.
+  // The prefix of the names of the jobs that belong to this database.
   std::string prefix_;
 
-  // These are the thread's alone. Jobs go by name.
+  // Only `thread_` uses the following members while it runs. Jobs are keyed by name.
   std::map<std::string, Job> jobs_;
   absl::Time next_poll_ = absl::InfinitePast();
   absl::Time next_submit_ = absl::InfinitePast();

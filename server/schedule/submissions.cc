@@ -18,7 +18,7 @@ namespace lockstep::server {
 namespace {
 
 constexpr size_t kLongestRetryKey = 100;
-// Bounds what a task can add to the database by talking.
+// Bounds how much a task can add to the database through progress reports.
 constexpr int64_t kMostEvents = 100'000;
 constexpr size_t kLongestProgress = 1000;
 constexpr absl::Duration kWatchInterval = absl::Milliseconds(100);
@@ -37,7 +37,7 @@ std::string Padded(const v1::CheckRequest& request) {
 
 }  // namespace
 
-// Takes one check from the queue to the database.
+// Runs one submitted check through the dispatcher, and stores its progress and its result.
 class Submissions::Carrier final : public engine::CheckSink {
  public:
   Carrier(Store& store, const Log& log, v1::Check outline, std::optional<v1::Check> decided)
@@ -48,18 +48,20 @@ class Submissions::Carrier final : public engine::CheckSink {
     try {
       check = dispatcher.Run(outline_, request, *this, cancelled_);
     } catch (const std::exception& error) {
-      // Memory has run out. Ending the server would only bring this check back with the next.
+      // Memory has run out. Crashing would not help, because the next server would resume this same
+      // check.
       check = absl::InternalError(absl::StrCat("internal error: ", error.what()));
     }
     if (absl::IsCancelled(check.status()) && !wanted_cancelled_) return;
-    // After a lost worker or a restart, new runs may agree by chance. The witnesses still differ.
+    // After a lost worker or a restart, the new runs may agree by chance. The earlier runs that
+    // differed still prove nondeterminism, so that verdict stays.
     if (check.ok() && RunsAgreed(check->verdict()) && decided_ &&
         decided_->verdict() == v1::Check::NONDETERMINISTIC)
       check = absl::AbortedError("the check had to start again, and those runs agreed");
     if (check.ok() && check->ByteSizeLong() > kLargestMessage)
       check = absl::ResourceExhaustedError("the result is over 2 GiB");
     if (!check.ok()) check = Failure(check.status());
-    // A full disk delays the result, and does not lose it.
+    // Retry until the result is stored, so that a full disk only delays it.
     for (absl::Status last; !abandoned_ || last.ok(); absl::SleepFor(kRetryInterval)) {
       const absl::Status saved = Save(*check, /*finished=*/true);
       if (saved.ok()) {
@@ -125,7 +127,8 @@ class Submissions::Carrier final : public engine::CheckSink {
     return store_.Write([&](Database& database) { return WriteCheck(database, check, finished); });
   }
 
-  // A failing verdict stands on its witnesses, and can be explained later.
+  // Returns the check to store after an error. An earlier failing verdict is already proved by its
+  // stored runs, so it is kept and can be explained later.
   v1::Check Failure(const absl::Status& reason) const {
     v1::Check check = decided_.value_or(outline_);
     if (decided_) {
@@ -166,7 +169,8 @@ void Submissions::Start(v1::Check outline, v1::CheckRequest request, Queue::Plac
     const absl::MutexLock ending(mutex_);
     carriers_.erase(id);
   }).detach();
-  // Only now: if there is no thread to be had, Stop would wait for it for ever.
+  // Register it only after the thread has started. If creating the thread threw, Stop would
+  // otherwise wait for ever.
   carriers_[id] = carrier;
 }
 
@@ -185,7 +189,7 @@ absl::Status Submissions::Resume() {
     }));
     ASSIGN_OR_RETURN(Queue::Place place, queue_.Admit(/*even_if_full=*/true));
     v1::Check outline = StoredOutline(request);
-    TakeIdentity(stored.check, outline);
+    CopyTrustedFields(stored.check, outline);
     std::optional<v1::Check> decided;
     if (stored.check.verdict() == v1::Check::NONDETERMINISTIC) decided = std::move(stored.check);
     log_.Write("check resumed", {{"check", id}});
@@ -228,7 +232,7 @@ absl::StatusOr<int64_t> Submissions::Submit(const v1::SubmitCheckRequest& submis
 
   v1::CheckRequest request = submission.request();
   if (request.tree().empty()) return absl::InvalidArgumentError("a submitted check needs a tree");
-  // Every part and every attempt has the same conditions.
+  // Fix the seed here, so that all parts and all retries derive their conditions from the same one.
   if (!request.has_seed()) request.set_seed(std::random_device()());
   request.clear_first_run();
   request.clear_now();

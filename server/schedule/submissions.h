@@ -13,8 +13,8 @@
 
 namespace lockstep::server {
 
-// The checks that have been submitted and have not finished. Their requests are in the database
-// until their results are, so the next server goes on with them. Threads may share it.
+// The checks that have been submitted and have not finished. Each request stays in the database
+// until its result is stored, so that a restarted server can resume it. Threads may share it.
 class Submissions {
  public:
   Submissions(Store& store, Queue& queue, Dispatcher& dispatcher, const Config& config,
@@ -22,17 +22,18 @@ class Submissions {
       : store_(store), queue_(queue), dispatcher_(dispatcher), config_(config), log_(log) {}
   ~Submissions() { Stop(); }
 
-  // Takes on those that an earlier server left. It has to come before any Submit, or it would
-  // start that check a second time.
+  // Resumes the checks that an earlier server left unfinished. Call it before any Submit, or it
+  // would start the submitted check a second time.
   absl::Status Resume();
-  // No check enters the queue before this, since one that finds no worker there fails.
+  // Lets checks enter the queue. Call it once the server's worker has started, because a check that
+  // finds no worker fails.
   void Open() ABSL_LOCKS_EXCLUDED(mutex_);
-  // Leaves the unfinished ones to the next server.
+  // Stops the unfinished checks, and leaves them in the database for the next server.
   void Stop() ABSL_LOCKS_EXCLUDED(mutex_);
 
   absl::StatusOr<int64_t> Submit(const v1::SubmitCheckRequest& submission,
                                  const std::string& submitter);
-  // False if it is not among them.
+  // Returns false if no such check is in progress.
   bool Cancel(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // The stored progress after event number `after`. If there is none yet, it waits a moment.

@@ -22,7 +22,8 @@ inline constexpr size_t kBlobChunkSize = size_t{1} << 20;
 inline constexpr int64_t kSecondsBetweenUses = 3600;
 
 // What one transaction adds. A large blob's chunks are spread over several batches, so that other
-// processes get their turn; it exists once the batch that lists it in `sizes` is in.
+// processes can write in between. A blob exists once the batch that lists it in `sizes` has been
+// committed.
 struct BlobBatch {
   struct Chunk {
     std::string blob;
@@ -39,8 +40,8 @@ absl::Status WriteBlobs(Database& database, const BlobBatch& batch);
 // Frees the chunks of a blob that was not completed.
 absl::Status DropUnfinishedBlob(Database& database, std::string_view id);
 
-// Call inside a transaction. Says that a running check needs these blobs, which keeps them from
-// being collected. Returns those that are missing.
+// Call inside a transaction. Marks these blobs as recently used, which protects them from garbage
+// collection. Returns the ids of those that are missing.
 absl::StatusOr<std::vector<std::string>> ClaimBlobs(Database& database,
                                                     std::span<const std::string> ids);
 

@@ -64,7 +64,8 @@ absl::Status WriteGaps(Database& database, const v1::Check& check) {
   return absl::OkStatus();
 }
 
-// Without statistics, SQLite takes one index to be as good as another.
+// Names the most selective index. SQLite has no statistics here, and may otherwise choose a poor
+// one.
 std::string_view IndexFor(const CheckFilter& filter) {
   if (!filter.commit.empty() || !filter.commit_prefix.empty())
     return " INDEXED BY checks_by_commit";
@@ -85,7 +86,7 @@ absl::Status WriteCheck(Database& database, const v1::Check& check, bool finishe
   if (check.ByteSizeLong() > kLargestMessage) {
     return absl::ResourceExhaustedError("the result is over 2 GiB: compare fewer outputs or runs");
   }
-  // The bulk is kept apart, so that a listing need not read it.
+  // The large fields go into a column of their own, so that a listing need not read them.
   v1::Check header = check;
   v1::Check body;
   body.mutable_runs()->Swap(header.mutable_runs());

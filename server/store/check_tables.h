@@ -17,11 +17,12 @@ inline constexpr size_t kLargestMessage = INT32_MAX;
 struct StoredCheck {
   v1::Check check;
   bool finished = false;
-  // It was submitted, so it goes on whenever a server does.
+  // The check was submitted and is unfinished, so the next server to start will resume it.
   bool queued = false;
 };
 
-// Empty fields match any check. Times are as `started_at` has them.
+// Empty fields match any check. Times have the form of `started_at`, such as
+// "2026-01-31T12:00:00Z".
 struct CheckFilter {
   bool operator==(const CheckFilter&) const = default;
 

@@ -20,7 +20,8 @@ namespace {
 constexpr int64_t kMostEntriesOfAction = 16;
 constexpr int kMostListed = 1000;
 
-// One that is damaged is just a miss.
+// Visits the entries that the SQL in `rest` selects. A damaged entry is skipped, which makes it a
+// cache miss.
 absl::Status Visit(Database& database, std::string_view rest, SqlValues values,
                    absl::FunctionRef<void(const v1::CompileResult&)> visit) {
   return database.Query(
@@ -33,7 +34,8 @@ absl::Status Visit(Database& database, std::string_view rest, SqlValues values,
       });
 }
 
-// A compile with other flags takes the place of the one before it, so it goes by its output.
+// Returns the name under which a compile counts towards coverage. That is its output where
+// possible, so that a compile with changed flags replaces the earlier record.
 std::string NameOf(const v1::CompileRequest& request) {
   if (!request.source().empty()) return absl::StrCat(request.source(), " for ", request.target());
   const auto flag = std::ranges::find(request.command(), "-o");
@@ -43,7 +45,8 @@ std::string NameOf(const v1::CompileRequest& request) {
 
 std::string DigestOf(const v1::File& file) { return BlobId(absl::StrJoin(file.chunks(), "")); }
 
-// The content is recorded only if every run would give it.
+// Records the files that a compile wrote. A file's digest is recorded only if the compile is
+// deterministic, since another run could otherwise give other bytes.
 absl::Status NoteProducts(Database& database, std::string_view submitter,
                           const v1::CompileResult& result) {
   for (const v1::File& file : result.artifacts()) {
@@ -126,7 +129,8 @@ absl::Status AddCacheEntry(Database& database, std::string_view action,
       {action, kMostEntriesOfAction});
 }
 
-// Rows that are recent and right stay as they are, so that a hit waits for no disk.
+// Rows that are recent and correct are not rewritten, so that a cache hit does not wait for the
+// disk.
 absl::Status NoteCompile(Database& database, std::string_view submitter,
                          const v1::CompileRequest& request, const v1::CompileResult& result) {
   RETURN_IF_ERROR(database.Execute(
@@ -168,7 +172,8 @@ absl::StatusOr<v1::Coverage> ReadCoverage(Database& database, std::string_view s
       list(*coverage.mutable_incomplete_compiles());
     }
   };
-  // The compiles that ran in the folder or wrote into it. "0" comes right after "/".
+  // Selects the compiles that ran in the folder or wrote into it. "0" follows "/" in ASCII, so the
+  // range from "dir/" to "dir0" holds exactly the paths below "dir".
   RETURN_IF_ERROR(
       database.Query("SELECT verdict, output, check_id FROM compiles WHERE submitter = ?1 AND "
                      "((directory >= ?2 AND directory < ?3) OR (output >= ?2 AND output < ?3 AND "

@@ -1,6 +1,8 @@
 #pragma once
 
-// The cache of compiles, and the record of which were checked.
+// The tables behind the launcher. `cache_entries` holds the results that can be served again.
+// `compiles` and `compile_products` record which compiles were checked and what they wrote, for the
+// coverage report.
 
 #include <string_view>
 #include <vector>
@@ -13,13 +15,14 @@ namespace lockstep::server {
 // The request's command or source as one line, with its secrets masked.
 std::string ShownCommand(const v1::CompileRequest& request);
 
-// An action is all of a request but its files. Newest first, with `entry` set.
+// Returns the entries with this cache key (see server/cache/compiles.h), newest first and with
+// `entry` set.
 absl::StatusOr<std::vector<v1::CompileResult>> ReadCacheEntries(Database& database,
                                                                 std::string_view action);
 absl::Status VisitCacheEntries(Database& database,
                                absl::FunctionRef<void(const v1::CompileResult&)> visit);
 
-// The blobs that a client reads.
+// The ids of the blobs that a client needs to replay the result: its artifacts and its two streams.
 std::vector<std::string> BlobsOf(const v1::CompileResult& result);
 
 // Call these inside a transaction.

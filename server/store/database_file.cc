@@ -45,7 +45,8 @@ absl::Status Refuse(const std::string& path, std::string_view reason) {
       absl::StrCat(path, " is not a Lockstep database (", reason, "): name another with --db"));
 }
 
-// SQLite is not asked, since merely opening another program's database can replay its journal.
+// Tests from its header whether the file is a Lockstep database. SQLite is not used for this, since
+// merely opening another program's database can replay its journal.
 absl::Status Recognise(int file, const std::string& path) {
   std::string header(kHeaderSize, '\0');
   const ssize_t count = pread(file, header.data(), header.size(), 0);
@@ -89,7 +90,8 @@ absl::StatusOr<DatabaseFile> DatabaseFile::Open(const std::string& path, bool cr
 
 void DatabaseFile::MarkRunning(int64_t id) {
   running_.insert(id);
-  // Where such locks are missing, other processes take the check for dead until it has finished.
+  // On a file system without such locks, other processes take the check for dead until it has
+  // finished.
   struct flock lock = Mark(id, F_RDLCK);
   fcntl(file_.get(), F_OFD_SETLK, &lock);
 }

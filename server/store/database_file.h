@@ -27,8 +27,9 @@ class DatabaseFile {
   bool empty() const { return empty_; }
   bool writable() const { return writable_; }
 
-  // A mark is a lock on a byte far past the end of the file. The kernel drops it however its
-  // process ends, and unlike a process id it means the same in every container.
+  // A running check is marked by a lock on one byte far past the end of the file. The kernel
+  // releases the lock however the process ends, and unlike a process id it means the same in every
+  // container.
   void MarkRunning(int64_t id);
   void MarkEnded(int64_t id);
   bool IsRunning(int64_t id) const;
@@ -37,7 +38,7 @@ class DatabaseFile {
   UniqueFd file_;
   bool empty_ = true;
   bool writable_ = false;
-  // A descriptor is not told of its own locks.
+  // The checks that this object has marked. F_OFD_GETLK does not report a descriptor's own locks.
   std::set<int64_t> running_;
 };
 

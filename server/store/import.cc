@@ -10,7 +10,7 @@
 namespace lockstep::server {
 namespace {
 
-// What holding one more part costs.
+// The estimated memory overhead of each part, in bytes.
 constexpr uint64_t kOverheadOfPart = 128;
 
 std::atomic<uint64_t> held_by_all = 0;

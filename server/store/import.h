@@ -10,7 +10,8 @@
 
 namespace lockstep::server {
 
-// A check from elsewhere on its way in. None of it is stored until all of it has proved sound.
+// Collects an imported check and its blobs in memory. Nothing is stored until all of it has been
+// validated.
 class Import {
  public:
   ~Import();

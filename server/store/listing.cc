@@ -14,7 +14,7 @@ constexpr uint32_t kDefaultPageSize = 100;
 constexpr uint32_t kLargestPageSize = 1000;
 constexpr size_t kPageBytes = size_t{1} << 20;
 
-// As the database has times, which are whole seconds.
+// Converts an RFC 3339 time to the database's form, rounding up to a whole second.
 absl::StatusOr<std::string> StoredTime(const std::string& text) {
   if (text.empty()) return text;
   absl::Time time;
@@ -22,7 +22,7 @@ absl::StatusOr<std::string> StoredTime(const std::string& text) {
       time < absl::FromCivil(absl::CivilYear(9999), absl::UTCTimeZone()))
     return TimeText(time + absl::Seconds(1) - absl::Nanoseconds(1));
   return absl::InvalidArgumentError(
-      absl::StrCat("'", text, "' is no time such as 2026-01-31T12:00:00Z"));
+      absl::StrCat("'", text, "' is not a time such as 2026-01-31T12:00:00Z"));
 }
 
 }  // namespace

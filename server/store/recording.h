@@ -18,7 +18,7 @@ class Recording {
  public:
   // Stores `check` under a new id.
   static absl::StatusOr<std::unique_ptr<Recording>> Begin(Store& store, const v1::Check& check);
-  // Goes on with a stored check, which it copies to `check`.
+  // Reopens a stored check in order to explain it, and copies it to `check`.
   static absl::StatusOr<std::unique_ptr<Recording>> Reopen(Store& store, int64_t id,
                                                            v1::Check& check);
   Recording(const Recording&) = delete;
@@ -27,13 +27,14 @@ class Recording {
 
   int64_t id() const { return id_; }
 
-  // As BlobWriter's.
+  // See BlobWriter::Keep.
   absl::StatusOr<std::string> Keep(std::string_view content) { return blobs_.Keep(content); }
 
   // Replaces the stored check with `check`, whose id must be `id()`.
   absl::Status Save(const v1::Check& check, bool finished);
 
-  // Finishes with a check that names no blob. Tried even after a failure.
+  // Stores a final `check` that names no blob. Unlike Save, it can succeed after a blob failed to
+  // be written.
   absl::Status SaveFailure(const v1::Check& check);
 
   // Removes the check, and frees its id unless a later one has been given out.

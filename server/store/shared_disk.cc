@@ -66,7 +66,7 @@ absl::Status ClaimForHost(const std::string& database, const Disk& disk, const s
         absl::StrCat(place, " with no locks: name one on a local disk with --db"));
   }
   if (disk.locks != Locks::kEachHostAlone) return absl::OkStatus();
-  // A link is made in one step, with its content, on every such file system.
+  // On all of these file systems, creating a symbolic link sets its content atomically.
   const std::string mark = database + "-host";
   if (symlink(host.c_str(), mark.c_str()) == 0) return absl::OkStatus();
   if (errno != EEXIST) return FileError("create", mark);

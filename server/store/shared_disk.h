@@ -1,6 +1,7 @@
 #pragma once
 
-// SQLite is safe on a network's file system just if its locks hold between hosts.
+// The file system that holds a database. SQLite is safe on a network file system only if file locks
+// are enforced between hosts.
 
 #include <cstdint>
 #include <string>
@@ -22,13 +23,14 @@ struct Disk {
   Locks locks = Locks::kLocalDisk;
 };
 
-// `mounts` is the text of /proc/self/mountinfo, and `path` leads through no link.
+// Returns the file system that holds `path`, which must contain no symbolic link. `mounts` is the
+// text of /proc/self/mountinfo.
 Disk DiskAt(std::string_view path, std::string_view mounts);
-// The one that holds a file, which need not exist.
+// Returns the file system that holds `path` on this machine. The file need not exist.
 Disk DiskOf(const std::string& path);
 
-// Where each host has locks of its own, the database belongs to the host that came first. A file
-// beside it says which that is.
+// Refuses a file system without locks. Where locks work only within each host, the first host to
+// use the database owns it and others are refused. The symbolic link DATABASE-host names the owner.
 absl::Status ClaimForHost(const std::string& database, const Disk& disk, const std::string& host);
 absl::Status GuardSharedDisk(const std::string& database);
 

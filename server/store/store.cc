@@ -14,7 +14,8 @@ bool HasFailed(const v1::Check& check) {
   return check.verdict() != v1::Check::VERDICT_UNSPECIFIED && !RunsAgreed(check.verdict());
 }
 
-// A failing verdict stands on its witnesses, but only a check that finished can pass.
+// Sets what readers see of a check that has not finished. A failing verdict is already proved by
+// its stored runs and stays, but only a finished check can pass.
 void DescribeUnfinished(bool running, v1::Check& check) {
   if (HasFailed(check)) {
     check.add_notes(running ? "The findings are still being explained."
@@ -63,7 +64,7 @@ absl::StatusOr<v1::Check> Store::GetLocked(int64_t id) {
   if (stored.finished) return std::move(stored.check);
   const bool running = stored.queued || file_.IsRunning(id);
   if (!running) {
-    // It may have finished between the two looks.
+    // The check may have finished between the read and the test of its lock, so read it again.
     ASSIGN_OR_RETURN(stored, ReadCheck(*database_, id));
   }
   if (!stored.finished) DescribeUnfinished(running, stored.check);
@@ -92,7 +93,8 @@ absl::StatusOr<std::vector<int64_t>> Store::Running() {
 
 absl::Status Store::BecomeServer() {
   const absl::MutexLock lock(mutex_);
-  // No check has this id. The transaction keeps two servers from looking at the same time.
+  // The server takes the lock of id 0, which no check has. The transaction keeps two servers from
+  // testing that lock at the same time.
   constexpr int64_t kServerMark = 0;
   return WriteLocked([&](Database&) {
     mutex_.AssertHeld();
@@ -165,7 +167,7 @@ absl::StatusOr<int64_t> Store::Begin(v1::Check check) {
     mutex_.AssertHeld();
     ASSIGN_OR_RETURN(const int64_t id, NewCheckId(database));
     check.set_id(id);
-    // Before the commit, so that nobody sees the row without its mark.
+    // Mark it before the commit, so that no reader sees the row and takes the check for dead.
     file_.MarkRunning(id);
     return WriteCheck(database, check, /*finished=*/false);
   });
@@ -184,7 +186,7 @@ absl::StatusOr<v1::Check> Store::Reopen(int64_t id) {
     ASSIGN_OR_RETURN(stored, ReadCheck(database, id));
     if (stored.queued || file_.IsRunning(id))
       return absl::FailedPreconditionError(absl::StrCat("check ", id, " is still running"));
-    // Its command is a stranger's.
+    // An imported check's command is untrusted, and must never run here.
     if (stored.check.imported())
       return absl::FailedPreconditionError(
           absl::StrCat("check ", id, " was imported; explain it where it ran"));

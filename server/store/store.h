@@ -33,25 +33,27 @@ class Store {
 
   const std::string& path() const { return path_; }
 
-  // Zero is the check that started last.
+  // Returns the check with this id, or for zero the check that started last.
   absl::StatusOr<v1::Check> Get(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Whether what Get gives will not change, unless the check is explained.
+  // Whether the check has ended. Its stored form then changes only if it is explained later.
   absl::StatusOr<bool> HasEnded(int64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // As ReadHeaders.
+  // See ReadHeaders in check_tables.h.
   absl::StatusOr<std::vector<v1::Check>> List(const CheckFilter& filter, int64_t first,
                                               int64_t limit) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Runs `body` with the connection: in a transaction, or for reading in none.
+  // Both run `body` with the connection. Write does so in a transaction, and Read without one.
   absl::Status Write(Body body) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status Read(Body body) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Just one server may work off a database's queue.
+  // Claims the database for this server. Fails if another server has it, since only one may run the
+  // submitted checks.
   absl::Status BecomeServer() ABSL_LOCKS_EXCLUDED(mutex_);
-  // The ids of the checks that some process is working on, or a server will.
+  // The ids of the checks that some process is running, or that are submitted and wait for a
+  // server.
   absl::StatusOr<std::vector<int64_t>> Running() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // As the function of that name, in a transaction of its own.
+  // Calls ClaimBlobs of blob_tables.h in a transaction of its own.
   absl::StatusOr<std::vector<std::string>> ClaimBlobs(std::span<const std::string> ids)
       ABSL_LOCKS_EXCLUDED(mutex_);
   absl::StatusOr<std::string> ReadWholeBlob(std::string_view id) ABSL_LOCKS_EXCLUDED(mutex_);

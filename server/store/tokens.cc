@@ -14,7 +14,7 @@ namespace lockstep::server {
 namespace {
 
 constexpr size_t kLongestName = 64;
-// Too many to guess, so a plain hash will do.
+// Too many random bytes to guess, so a plain hash without salt is enough.
 constexpr size_t kSecretBytes = 24;
 
 absl::StatusOr<v1::Tokens> Select(Store& store, std::string_view rest, SqlValues values) {

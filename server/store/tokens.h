@@ -13,7 +13,8 @@ absl::StatusOr<v1::Token> CreateToken(Store& store, const std::string& name, v1:
 
 // The name stays taken, since it owns checks and cache entries.
 absl::Status RevokeToken(Store& store, std::string_view name);
-// For a token that owns nothing.
+// Removes the token and frees its name. Use it only for a token that owns no checks or cache
+// entries.
 absl::Status DeleteToken(Store& store, std::string_view name);
 
 absl::StatusOr<v1::Tokens> ListTokens(Store& store);

@@ -63,7 +63,7 @@ absl::Status VisitTree(Store& store, const v1::CheckRequest& request,
     v1::Files piece;
     if (chunks > 1 || !piece.ParseFromString(bytes))
       return absl::InvalidArgumentError(
-          absl::StrCat("blob ", id, " is no list of files of up to 1 MiB"));
+          absl::StrCat("blob ", id, " is not a list of files of up to 1 MiB"));
     RETURN_IF_ERROR(read);
     RETURN_IF_ERROR(visit(piece.files()));
   }
@@ -84,7 +84,8 @@ absl::Status AdmitTree(Store& store, const v1::CheckRequest& request, uint64_t m
       !IsWithin(request.directory(), request.root()))
     return absl::InvalidArgumentError(
         "a tree needs a root other than /, with the working directory in it");
-  // One without files could be read any number of times, and count against no limit.
+  // A blob that lists no files counts against no limit, so repeating it could cause unbounded
+  // reading.
   const std::set<std::string_view> pieces(request.tree().begin(), request.tree().end());
   if (pieces.size() != static_cast<size_t>(request.tree_size()))
     return absl::InvalidArgumentError("a blob of the tree is listed twice");

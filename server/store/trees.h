@@ -1,6 +1,7 @@
 #pragma once
 
-// Trees of files that lie in the store.
+// Validates and reads uploaded trees. A tree is a list of `File` messages that is stored in blobs,
+// and each file's content is stored in further blobs.
 
 #include <cstdint>
 #include <string>
@@ -21,7 +22,7 @@ std::vector<std::string> ChunksOf(const FileList& files);
 // Refuses a tree that leaves its root, is too large, or has blobs missing.
 absl::Status AdmitTree(Store& store, const v1::CheckRequest& request, uint64_t most_bytes);
 
-// The same for a compile, but the blobs that are missing are returned.
+// Like AdmitTree, for the inputs of a compile. Missing blobs are no error: their ids are returned.
 absl::StatusOr<std::vector<std::string>> AdmitInputs(Store& store,
                                                      const v1::CompileRequest& request,
                                                      uint64_t most_bytes);

@@ -20,26 +20,34 @@
 namespace lockstep::server {
 namespace {
 
-// Between transactions, others get their turn.
+// Keeps transactions short, so that other writers are not blocked for long.
 constexpr size_t kRowsInTransaction = 200;
 
-// Each step is a short transaction, so the server goes on working. Whatever starts meanwhile claims
-// the blobs that it needs, and so lies after `cutoff_`.
+// A mark-and-sweep collector. It deletes old checks, marks the blobs that the remaining checks and
+// cache entries name, and deletes the other blobs.
+//
+// Each step is a short transaction, so the server keeps working. Work that starts meanwhile claims
+// the blobs that it needs, which renews their `used_at`. An unmarked blob is deleted only if it was
+// last used well before `cutoff_`, the start of the oldest running check. The exception is a `keep`
+// of under an hour while no check runs: then all unmarked blobs go.
 class Collector {
  public:
   explicit Collector(Store& store) : store_(store) {}
 
   absl::StatusOr<v1::Garbage> Collect(absl::Duration keep) && {
-    // Asked first, so that any other check either has ended, is among the running, or is newer.
+    // Read the newest id first. Every check has then either ended, or is in `running_`, or has a
+    // higher id.
     ASSIGN_OR_RETURN(const std::vector<int64_t> last, Ids("SELECT max(id) FROM checks", {}));
     newest_ = last[0];
     ASSIGN_OR_RETURN(running_, store_.Running());
     if (keep != absl::InfiniteDuration()) RETURN_IF_ERROR(RemoveOlder(absl::Now() - keep));
     RETURN_IF_ERROR(Mark());
-    // Uploads and compiles under way cannot be seen from here, and start again if their blobs go.
+    // Uploads and compiles in progress cannot be seen from here. They start again if their blobs
+    // are deleted.
     RETURN_IF_ERROR(Sweep(/*may_take_fresh=*/keep < absl::Seconds(kSecondsBetweenUses)));
     if (running_.empty())
-      Shrink().IgnoreError();  // It needs room for a copy. Free pages are used again anyway.
+      // VACUUM needs disk space for a copy. If it fails, SQLite still reuses the free pages.
+      Shrink().IgnoreError();
     return garbage_;
   }
 
@@ -66,7 +74,7 @@ class Collector {
                      Ids("SELECT id FROM checks WHERE started_at <= ? AND id NOT IN (SELECT "
                          "check_id FROM cache_entries)",
                          {TimeText(limit)}));
-    // Asked after the list was made, so that it has any that has started since.
+    // Ask again after listing the old checks, to spare any that has started to run since.
     ASSIGN_OR_RETURN(running_, store_.Running());
     std::erase_if(old, [&](int64_t id) { return std::ranges::count(running_, id) != 0; });
     garbage_.set_checks(old.size());
@@ -90,7 +98,8 @@ class Collector {
   absl::Status MarkCheck(int64_t id) {
     ASSIGN_OR_RETURN(const v1::Check check, store_.Get(id));
     if (absl::Time started; std::ranges::count(running_, id) != 0) {
-      // One that is being explained started long ago, which only keeps more.
+      // A check that is being explained has its original start time. That is too early, but only
+      // keeps more blobs.
       const bool known = absl::ParseTime(absl::RFC3339_full, check.started_at(), &started, nullptr);
       cutoff_ = std::min(cutoff_, known ? started : absl::UnixEpoch());
     }
@@ -109,7 +118,7 @@ class Collector {
   absl::Status Mark() {
     ASSIGN_OR_RETURN(const std::vector<int64_t> ids, Ids("SELECT id FROM checks", {}));
     for (const int64_t id : ids) {
-      // Another collection may have been quicker.
+      // A concurrent collection may already have deleted the check.
       if (absl::Status status = MarkCheck(id); !absl::IsNotFound(status)) RETURN_IF_ERROR(status);
     }
     return store_.Read([&](Database& database) {
@@ -142,7 +151,7 @@ class Collector {
         }));
     return store_.Write([&](Database& database) -> absl::Status {
       RETURN_IF_ERROR(NoticeNewChecks(database));
-      // What a process left that was killed while it wrote a large blob.
+      // Delete the chunks left by a process that was killed while it wrote a large blob.
       return is_idle_ && may_take_fresh
                  ? database.Execute(
                        "DELETE FROM blob_chunks WHERE blob NOT IN (SELECT id FROM blobs)", {})
@@ -171,7 +180,8 @@ class Collector {
   v1::Garbage garbage_;
   std::vector<int64_t> running_;
   absl::flat_hash_set<std::string> named_;
-  // Apart from `named_`, since a file or an output may have the content of a piece.
+  // The tree blobs that have been visited. `named_` cannot serve for this, since a file or an
+  // output may have the same content as a tree blob.
   absl::flat_hash_set<std::string> read_pieces_;
   int64_t newest_ = 0;
   absl::Time cutoff_ = absl::Now();

@@ -8,7 +8,8 @@
 
 namespace lockstep::server {
 
-// Keeps the checks that are younger than `keep`, are running, or vouch for a cache entry in use.
+// Removes checks and cache entries older than `keep`, and blobs that nothing names. A check stays
+// while it is running or while a remaining cache entry relies on it.
 absl::StatusOr<v1::Garbage> CollectGarbage(Store& store, absl::Duration keep);
 
 // Passes a copy of the database to `consume`, in chunks.

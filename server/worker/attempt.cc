@@ -22,7 +22,7 @@ namespace {
 using v1::TaskReport;
 
 constexpr absl::Duration kTick = absl::Milliseconds(100);
-// A cancelled task is noticed this soon.
+// The longest time between heartbeats. The reply to one tells the worker if its task was cancelled.
 constexpr absl::Duration kLongestSilence = absl::Seconds(1);
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(250);
 constexpr size_t kBatchBytes = size_t{16} << 20;
@@ -46,7 +46,8 @@ class Attempter {
       while (!ended.WaitForNotificationWithTimeout(kTick) && !lost_) Beat();
     });
     const absl::Status status = Perform();
-    // What a stopped task has written may be the work of the signal that stops its worker too.
+    // Discard the result if the worker is stopping: the same signal may have killed the task's
+    // processes and so caused that result.
     if (!result_ || stopping_) result_ = Unfinished(status);
     absl::Status sent = Deliver(*result_);
     if (!sent.ok() && !stopped()) sent = Deliver(Unfinished(sent));
@@ -122,7 +123,8 @@ class Attempter {
     return absl::OkStatus();
   }
 
-  // A server that is away or out of room is waited for, as long as the lease holds.
+  // Retries `call` while the server is unreachable or its disk is full, for as long as the lease
+  // holds.
   absl::Status Persist(absl::FunctionRef<absl::Status()> call) {
     for (;; absl::SleepFor(kRetryInterval)) {
       absl::Status status = call();
@@ -154,7 +156,7 @@ class Attempter {
     return Persist([&] { return Send(report); });
   }
 
-  // One at a time, so that progress stays in order.
+  // Reports are sent one at a time, so that progress stays in order.
   absl::Status Send(TaskReport report) {
     const absl::MutexLock sending(sending_);
     {

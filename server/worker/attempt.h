@@ -8,8 +8,8 @@
 
 namespace lockstep::server {
 
-// Does a leased task and reports on it. Once `stopping` is set, it gives the task back. Returns how
-// it ended, in words.
+// Runs a leased task, sends heartbeats and progress, and delivers the result. Once `stopping` is
+// set, it gives the task back to the server. Returns how the attempt ended, in words for the log.
 std::string Attempt(const Endpoint& server, const Sandbox& sandbox, const v1::Lease& lease,
                     const std::atomic<bool>& stopping);
 

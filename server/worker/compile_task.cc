@@ -16,10 +16,12 @@
 namespace lockstep::server {
 namespace {
 
-// No such folder exists. It comes first on PATH, so each search of PATH leaves a lookup in it.
+// This folder does not exist. It is put first on PATH, so that each search of PATH shows up in the
+// trace as a failed lookup in it.
 constexpr char kSearchMarker[] = "/lockstep-path";
 
-// A client may call a compiler by a path that it has on no other machine.
+// Finds the client's compiler on this worker and compares their fingerprints. If the client's path
+// does not exist here, the command is changed to use the program of that name on PATH.
 absl::Status FindCompiler(v1::CompileRequest& request, const std::string& search_path) {
   if (request.command().empty()) return absl::OkStatus();
   const std::string name(BaseName(request.command(0)));
@@ -55,7 +57,8 @@ void ListPrograms(const std::string& search_path, v1::CompileResult& result) {
   }
 }
 
-// Parts what the compile saw into the client's files, the worker's, and the sandbox's own.
+// Sorts the files that the compile looked at into the client's (`assumed`), the worker's
+// (`toolchain`) and those that exist only in the sandbox (`sandbox_files`).
 void SortAssumptions(const v1::Task& task, v1::CompileResult& result) {
   const v1::CompileRequest& request = task.compile();
   const HostView view{{task.shown().begin(), task.shown().end()},
@@ -72,7 +75,8 @@ void SortAssumptions(const v1::Task& task, v1::CompileResult& result) {
       continue;
     }
     file.clear_stamp();
-    // A folder above the client's own lists the sandbox's.
+    // Listing a folder outside the client's own folders shows the sandbox's entries, not the
+    // client's.
     if (file.kind() == v1::File::FOLDER && file.has_content() && !is_own)
       *result.add_sandbox_files() = std::exchange(file, Examine(path));
     if (is_absent && !is_own && IsWithin(path, "/etc")) {

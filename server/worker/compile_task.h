@@ -15,7 +15,8 @@
 
 namespace lockstep::server {
 
-// `environment` is the worker's own. NOT_FOUND means that another worker may do better.
+// `environment` is the worker's own. NOT_FOUND means that this worker lacks the compiler, which
+// another may have.
 absl::StatusOr<engine::Compiled> CompileForClient(const Engine& engine, const v1::Task& task,
                                                   const std::vector<std::string>& environment,
                                                   engine::CheckSink& sink,

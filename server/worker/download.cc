@@ -44,7 +44,7 @@ class TreeWriter {
     });
   }
 
-  // A compile may look at them, or copy them to its output.
+  // A compile may read its inputs' permissions, or copy them to its output.
   absl::Status SetPermissions(const FileList& files) {
     for (const v1::File& file : files) {
       const std::string place = root_ + file.path();
@@ -98,7 +98,7 @@ absl::Status Download(const Endpoint& server, const v1::Task& task, const std::s
     RETURN_IF_ERROR(server.ReadBlobs({&id, 1}, [&](std::string_view bytes) {
       return piece.ParseFromString(bytes)
                  ? absl::OkStatus()
-                 : absl::InvalidArgumentError(absl::StrCat("blob ", id, " is no list of files"));
+                 : absl::InvalidArgumentError(absl::StrCat("blob ", id, " is not a list of files"));
     }));
     RETURN_IF_ERROR(writer.Write(piece.files()));
   }

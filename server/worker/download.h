@@ -7,9 +7,9 @@
 
 namespace lockstep::server {
 
-// Writes a task's files into the empty folder `root`, each at its own absolute path below it.
-// Nothing is written elsewhere, whatever the server sends. With `moved`, they will be used right
-// there, so absolute links are made to lead there too.
+// Writes a task's files into the empty folder `root`, each at its absolute path below that folder.
+// Nothing is written elsewhere, whatever the server sends. `moved` means that there is no sandbox
+// and the files will be used where they lie, so absolute links get `root` as a prefix.
 absl::Status Download(const Endpoint& server, const v1::Task& task, const std::string& root,
                       bool moved, const std::function<bool()>& stopped);
 

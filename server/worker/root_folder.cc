@@ -18,14 +18,13 @@ bool IsHidden(const HostView& view, std::string_view path) {
          view.hidden.contains(path.substr(0, path.rfind("-backup-")));
 }
 
-class Grafter {
+class MountPlanner {
  public:
-  Grafter(const std::string& root, const HostView& view) : root_(root), view_(view) {}
+  MountPlanner(const std::string& root, const HostView& view) : root_(root), view_(view) {}
 
-  absl::StatusOr<std::vector<std::string>> GraftAll() && {
+  absl::StatusOr<std::vector<std::string>> AddAll() && {
     for (const std::string& path : view_.shown) {
-      if (!IsMounted(path) && MakeWay(std::string(DirectoryName(path))))
-        RETURN_IF_ERROR(Graft(path));
+      if (!IsMounted(path) && MakeWay(std::string(DirectoryName(path)))) RETURN_IF_ERROR(Add(path));
     }
     return std::vector(mounts_.begin(), mounts_.end());
   }
@@ -38,7 +37,7 @@ class Grafter {
     return false;
   }
 
-  // False if the client has something there that is no folder.
+  // Creates `folder` and its parents. Returns false if the client has a file or link in the way.
   bool MakeWay(const std::string& folder) {
     if (folder == "/") return true;
     if (!MakeWay(std::string(DirectoryName(folder)))) return false;
@@ -48,7 +47,7 @@ class Grafter {
                                             : mkdir(place.c_str(), 0755) == 0;
   }
 
-  absl::Status Graft(const std::string& path) {
+  absl::Status Add(const std::string& path) {
     const bool is_named = view_.shown.contains(path);
     struct stat host{};
     if ((!is_named && IsHidden(view_, path)) || !done_.insert(path).second ||
@@ -73,10 +72,11 @@ class Grafter {
       mounts_.insert(path);
       return absl::OkStatus();
     }
-    // Its entries are mounted one by one, so its own mode no longer guards them.
+    // The folder's entries are mounted one by one, which bypasses its own permissions. So skip it
+    // unless everyone may enter it.
     if (!is_named && (host.st_mode & S_IXOTH) == 0) return absl::OkStatus();
     for (const std::string& name : ListDirectory(path).value_or(std::vector<std::string>()))
-      RETURN_IF_ERROR(Graft(path + "/" + name));
+      RETURN_IF_ERROR(Add(path + "/" + name));
     return absl::OkStatus();
   }
 
@@ -98,7 +98,7 @@ bool HostView::Shows(std::string_view path) const {
 
 absl::StatusOr<std::vector<std::string>> AddMountPoints(const std::string& root,
                                                         const HostView& view) {
-  return Grafter(root, view).GraftAll();
+  return MountPlanner(root, view).AddAll();
 }
 
 }  // namespace lockstep::server

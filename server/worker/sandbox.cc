@@ -62,7 +62,8 @@ std::string RealPath(const std::string& path) {
   return std::filesystem::weakly_canonical(path, error);
 }
 
-// An environment or a toolchain, and not just any folder that has programs in it.
+// Whether the folder is a Python or conda environment or a toolchain's prefix, and not just any
+// folder with programs in it.
 bool IsInstallation(const std::string& folder) {
   const auto has = [&](const char* name) {
     return access(absl::StrCat(folder, "/", name).c_str(), F_OK) == 0;
@@ -85,8 +86,8 @@ std::vector<std::string> FoldersOfLoadedLibraries() {
 }
 
 absl::Status MakeOwnFolders(const std::string& root) {
-  // No tree can have a file in /dev or /proc. The others may be the client's links, so they are
-  // only made, and never entered.
+  // An uploaded tree cannot have files in /dev or /proc. The other paths may be the client's links,
+  // so they are only created, and never entered.
   for (const char* folder : {"/dev", "/dev/shm", "/proc", "/tmp", kHome}) {
     if (mkdir((root + folder).c_str(), 0755) != 0 && errno != EEXIST)
       return FileError("create", root + folder);
@@ -139,7 +140,7 @@ absl::StatusOr<std::shared_ptr<const Sandbox>> Sandbox::Create(
   sandbox->helper_ = runtime.folder + "/lockstep-sandbox";
   Variables variables = ParseVariables(environment);
   const std::string home = RealPath(variables["HOME"]);
-  // Other tasks lie in the temporary folder.
+  // The temporary folders are hidden because they hold the files of other tasks.
   std::vector<std::string> hidden = {home, variables["TMPDIR"], "/tmp", "/var/tmp",
                                      variables["LOCKSTEP_TOKEN_FILE"]};
   hidden.insert(hidden.end(), secrets.begin(), secrets.end());
@@ -190,7 +191,8 @@ absl::Status Sandbox::TryOut() const {
 bool Sandbox::HasToolchainOf(const v1::CompileResult& result) const {
   return result.toolchain_settings() == settings_ &&
          std::ranges::all_of(result.toolchain(), [&](const v1::File& file) {
-           // An entry must not get to ask about other files of this machine.
+           // Test only paths that the sandbox shows, so that a forged entry cannot probe other
+           // files of this machine.
            const bool is_absent = file.kind() == v1::File::ABSENT;
            return view_.Shows(is_absent ? file.path() : AbsolutePath(file.path(), "/")) &&
                   Holds(file);

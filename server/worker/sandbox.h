@@ -10,20 +10,21 @@
 
 namespace lockstep::server {
 
-// What a worker's tasks get of its machine. Threads may share it.
+// Decides which files and variables of the worker's machine its tasks get, and builds the command
+// line of lockstep-sandbox. Threads may share it.
 class Sandbox {
  public:
-  // Shows the system's folders, those on the PATH of `environment` and `toolchains`, but never
-  // `secrets`. Tries itself out.
+  // The sandbox shows the system's folders, those on the PATH of `environment`, and `toolchains`,
+  // but never `secrets`. Runs a trial command to find out whether it works on this machine.
   static absl::StatusOr<std::shared_ptr<const Sandbox>> Create(
       const std::vector<std::string>& environment, const std::vector<std::string>& toolchains,
       const std::vector<std::string>& secrets);
 
-  // Why this machine can have none. Empty if it can.
+  // Why sandboxing does not work on this machine. Empty if it works.
   const std::string& problem() const { return problem_; }
   const HostView& view() const { return view_; }
   const std::string& search_path() const { return search_path_; }
-  // Changes with all that decides which files a compile finds.
+  // A digest of the variables and visible paths that decide which files a compile finds.
   const std::string& settings() const { return settings_; }
 
   // Whether a compile here would find the toolchain that the result was made with.
@@ -33,7 +34,8 @@ class Sandbox {
     std::vector<std::string> command;
     std::vector<std::string> environment;
   };
-  // How to start Lockstep with `argument`, on the task's files in `root`. Completes that folder.
+  // Returns the command that runs `lockstep ARGUMENT` on the task's files in `root`. Adds the mount
+  // points to that folder.
   absl::StatusOr<Launch> Prepare(const std::string& root, const v1::Task& task,
                                  const std::string& argument) const;
 

@@ -1,9 +1,11 @@
-// lockstep-sandbox ROOT MEMORY PROCESSES FILE_SIZE PATH... -- COMMAND...: runs a command with ROOT
-// as its whole file system, each PATH of the host mounted there for reading, and no network. It
-// ends the command at a limit, and at the end of standard input.
+//   lockstep-sandbox ROOT MEMORY PROCESSES FILE_SIZE PATH... -- COMMAND...
 //
-// Bubblewrap would do the mounts, but cannot give up root for another user, and covers parts of
-// /proc, after which a run could not have process ids of its own.
+// Runs a command with ROOT as its whole file system, each PATH of the host mounted there read-only,
+// and no network. Process 1 of the new namespaces is a watcher. It ends the command when a limit is
+// exceeded or standard input is closed.
+//
+// Bubblewrap could do the mounts, but it cannot switch from root to another user. It also covers
+// parts of /proc, after which a run could not create a process id namespace of its own.
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -112,7 +114,7 @@ void EnterRoot(const std::string& root, std::span<char*> paths, const Limits& li
           "change the root");
 }
 
-// Test runners talk to their own workers that way.
+// Test runners talk to their own workers over the loopback interface.
 void RaiseLoopback() {
   const int line = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   ifreq device{};
@@ -131,10 +133,11 @@ void RaiseLoopback() {
   }
   constexpr int kJoinSessionKeyring = 1;  // Its header is not valid C++.
   syscall(SYS_keyctl, kJoinSessionKeyring, nullptr);
-  // From a further namespace the mounts cannot be undone, nor the watcher touched. Not being root
-  // there, the command starts with no capability.
+  // From a nested user namespace, the command can neither undo the mounts nor signal the watcher.
+  // It is not root there, so it starts without capabilities.
   EnterUserNamespace(kNobody, kNobody);
-  // The watcher sees the limit broken, and can say so, before a fork fails.
+  // The kernel's limits are higher than the server's, so that Lockstep notices first and can give
+  // the reason before a fork or a write fails.
   for (const auto& [resource, most] : {std::pair(RLIMIT_NPROC, 2 * limits.processes),
                                        {RLIMIT_FSIZE, limits.file_size + 1},
                                        {RLIMIT_CORE, 0}}) {
@@ -153,7 +156,8 @@ uint64_t NumberAfter(const char* text, const char* label) {
   return found != nullptr ? strtoull(found + strlen(label), nullptr, 10) : 0;
 }
 
-// Control groups would be exact, but few users may make them.
+// Adds up memory and threads from /proc, and exits if a limit is exceeded. Control groups would be
+// exact, but few users may create them.
 void Enforce(const Limits& limits) {
   uint64_t memory = 0;
   uint64_t processes = 0;
@@ -187,7 +191,7 @@ void Enforce(const Limits& limits) {
   _exit(WEXITSTATUS(status));
 }
 
-// As process 1, whose end is that of all others.
+// Runs as process 1 of the namespace. When it exits, the kernel kills all other processes there.
 [[noreturn]] void Watch(pid_t command, const Limits& limits) {
   close(STDOUT_FILENO);
   for (pollfd lifeline{STDIN_FILENO, 0, 0}; poll(&lifeline, 1, kWatchMilliseconds) <= 0;
@@ -205,7 +209,8 @@ void Enforce(const Limits& limits) {
   if (dashes - words.begin() < 4 || words.end() - dashes < 2) End("bad usage");
   const Limits limits{strtoull(words[1], nullptr, 10), strtoull(words[2], nullptr, 10),
                       strtoull(words[3], nullptr, 10)};
-  // In a container that has no such user, root is an ordinary user of the host.
+  // The chown fails in a container that has no user nobody. Root there is an ordinary user of the
+  // host.
   const bool becomes_nobody = geteuid() == 0 && chown(words[0], kNobody, kNobody) == 0;
   if (becomes_nobody) {
     const auto give = [](const char* path, const struct stat*, int, FTW*) {
@@ -238,7 +243,7 @@ void Enforce(const Limits& limits) {
 }  // namespace lockstep::server
 
 int main(int count, char** arguments) {
-  // Whatever the worker inherited must not get in.
+  // Close the descriptors that the worker inherited, so that they do not reach the task.
   constexpr int kCloseRange = 436;  // From Linux 5.9 on.
   if (syscall(kCloseRange, STDERR_FILENO + 1, ~0U, 0) != 0) {
     for (int fd = STDERR_FILENO + 1; fd < 4096; ++fd) close(fd);

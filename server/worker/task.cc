@@ -69,7 +69,8 @@ class PipeSink : public engine::CheckSink {
   std::set<std::string> sent_ ABSL_GUARDED_BY(mutex_);
 };
 
-// NOT_FOUND means that another worker may do better.
+// Returns NOT_FOUND if this worker lacks a program that the request needs. Another worker may have
+// it.
 absl::Status FindNeeds(const v1::CheckRequest& request, const std::string& search_path) {
   for (const std::string& need : request.needs()) {
     if (need != "gpu" && !need.starts_with("arch=") && FindProgram(need, search_path).empty())
@@ -93,7 +94,8 @@ absl::Status Perform(const Engine& engine, v1::Task& task,
   }
   request.mutable_environment()->Add(environment.begin(), environment.end());
   if (const absl::Status refusal = engine.validate(request); !refusal.ok()) {
-    // What is missing from the tree is missing everywhere.
+    // A file that is missing from the tree is missing on every worker, so the task fails instead of
+    // moving on to another.
     const std::string& start = request.source().empty() && !request.command().empty()
                                    ? request.command(0)
                                    : request.source();

@@ -7,9 +7,10 @@
 
 namespace lockstep::server {
 
-// `lockstep task`: the part of a worker that runs inside the sandbox, so that all which reads a
-// stranger's files and traces is in there too. Takes a Task on standard input, whose end cancels
-// it, and writes TaskOutput to standard output. Each message comes after its size.
+// `lockstep task`: the part of a worker that runs inside the sandbox, so that all code that parses
+// untrusted files and traces runs there too. It reads a Task from standard input and writes
+// TaskOutput messages to standard output, each prefixed with its size. Closing standard input
+// cancels the task.
 absl::Status RunTask(const Engine& engine, const std::vector<std::string>& environment);
 
 }  // namespace lockstep::server

@@ -22,7 +22,8 @@ namespace lockstep::server {
 namespace {
 
 constexpr absl::Duration kTick = absl::Milliseconds(50);
-// Measuring a large tree takes time, and gets this share of it.
+// Measuring a large tree is slow, so the pause after a measurement is this many times as long as
+// the measurement.
 constexpr int kRestAfterMeasuring = 20;
 constexpr off_t kLongestComplaint = 500;
 
@@ -51,10 +52,10 @@ absl::Status TooMuchOutput(const v1::Limits& limits) {
       absl::StrCat("it wrote more than the server's limit of ", SizeText(limits.output_bytes())));
 }
 
-// The limits that are best seen from outside the sandbox.
-class Overseer {
+// Enforces the limits on time and disk space, which are best measured from outside the sandbox.
+class LimitMonitor {
  public:
-  Overseer(const v1::Limits& limits, const std::string& scratch)
+  LimitMonitor(const v1::Limits& limits, const std::string& scratch)
       : limits_(limits), scratch_(scratch), given_bytes_(BytesBelow(scratch)) {}
 
   absl::Status Look() {
@@ -103,7 +104,7 @@ absl::Status RunInSandbox(const Sandbox& sandbox, v1::Task task, const std::stri
       open((scratch + "/errors").c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   if (!input.writer.valid() || !output.writer.valid() || !errors.valid())
     return FileError("start", "a task");
-  Overseer overseer(task.limits(), scratch);
+  LimitMonitor monitor(task.limits(), scratch);
   ASSIGN_OR_RETURN(const pid_t child,
                    Spawn(launch.command, launch.environment,
                          {input.reader.get(), output.writer.get(), errors.get()}));
@@ -115,7 +116,7 @@ absl::Status RunInSandbox(const Sandbox& sandbox, v1::Task task, const std::stri
   std::thread watcher([&] {
     google::protobuf::util::SerializeDelimitedToFileDescriptor(task, input.writer.get());
     while (stop.ok() && !ended.WaitForNotificationWithTimeout(kTick))
-      stop = stopped() ? absl::CancelledError("the task was stopped") : overseer.Look();
+      stop = stopped() ? absl::CancelledError("the task was stopped") : monitor.Look();
     input.writer = UniqueFd();
   });
   absl::Status status = ReadOutputs(output.reader.get(), task.limits(), consume);

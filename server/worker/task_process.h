@@ -9,8 +9,8 @@
 
 namespace lockstep::server {
 
-// Runs a task whose files are in `scratch`/root, and passes on what it writes, all of which may be
-// forged. Returns once every process of it has ended; the error says why, if it did not end well.
+// Runs a task whose files are in `scratch`/root, and passes its messages to `consume`. Any of them
+// may be forged. Returns once all of the task's processes have ended, with the reason if it failed.
 absl::Status RunInSandbox(const Sandbox& sandbox, v1::Task task, const std::string& scratch,
                           absl::FunctionRef<absl::Status(v1::TaskOutput)> consume,
                           const std::function<bool()>& stopped);

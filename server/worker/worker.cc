@@ -16,7 +16,7 @@ constexpr absl::Duration kRetryInterval = absl::Milliseconds(200);
 constexpr absl::Duration kLongestWaitForTask = absl::Seconds(30);
 constexpr absl::Duration kLongestFarewell = absl::Seconds(1);
 
-// A task's runs go in parallel themselves.
+// Half the cores, because each task does several runs in parallel.
 uint32_t UsualSlots() {
   cpu_set_t cores;
   return std::max(sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) / 2 : 0, 2);

@@ -14,24 +14,24 @@
 
 namespace lockstep::server {
 
-// Takes tasks from a server, on threads of its own, for as long as it exists. It waits out a server
-// that is away. Threads may share it.
+// Leases and runs tasks on threads of its own, for as long as it exists. While the server is
+// unreachable, it keeps retrying. Threads may share it.
 class Worker {
  public:
   struct Settings {
-    // Empty: the host's.
+    // If empty, the host's name is used.
     std::string name;
-    // Zero: half the cores, and at least two.
+    // How many tasks run at once. Zero means half the cores, and at least two.
     uint64_t slots = 0;
     bool own = false;
   };
 
   Worker(Endpoint server, std::shared_ptr<const Sandbox> sandbox, const Settings& settings,
          Log log);
-  // Gives back the tasks that it has.
+  // Gives its unfinished tasks back to the server.
   ~Worker();
 
-  // An error once the server has refused it for good.
+  // An error once the server has permanently refused this worker, as for a revoked token.
   absl::Status status() const ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Duration IdleTime() const ABSL_LOCKS_EXCLUDED(mutex_);
 
