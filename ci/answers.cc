@@ -8,17 +8,17 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
-#include "ci/location.h"
 #include "ci/markdown.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
+#include "findings/location.h"
 #include "re2/re2.h"
 
 namespace lockstep::ci {
 namespace {
 
 constexpr std::string_view kResultsMark = "<!-- lockstep results -->\n";
-// Text from outside never starts a line.
+// Untrusted text never starts a line (see markdown.h), so it cannot forge this mark.
 constexpr std::string_view kSectionMark = "\n<!-- lockstep section ";
 constexpr size_t kLongestBody = 30'000;
 constexpr size_t kMostAnnotations = 50;
@@ -26,7 +26,7 @@ constexpr size_t kMostAnnotations = 50;
 struct Results {
   int64_t id = 0;
   std::vector<Section> sections;
-  // Made by processes that each found no such comment.
+  // The ids of duplicate result comments, made by processes that each found none at the same time.
   std::vector<int64_t> doubles;
 };
 
@@ -70,7 +70,8 @@ absl::StatusOr<Results> ReadResults(Forge& forge, const Thread& thread) {
   return results;
 }
 
-// Every section gets its heading before any gets its body.
+// Joins the sections into at most `most` bytes. Room is given to all headings first, and then to
+// the bodies that fit.
 std::string Joined(const std::vector<Section>& sections, size_t most) {
   size_t room = most - kResultsMark.size();
   std::vector<std::string> parts;
@@ -109,7 +110,7 @@ CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const client::CiSetti
   for (const Judgement::Item& item : judgement.items) {
     if (item.standing > Judgement::Standing::kKnown) continue;
     for (const std::string& site : item.finding->sites()) {
-      Location place = Locate(*item.check, site);
+      findings::Location place = findings::Locate(*item.check, site);
       if (place.path.starts_with('/') || status.annotations.size() == kMostAnnotations) continue;
       status.annotations.push_back(
           {std::move(place.path), place.line, item.fails,

@@ -1,7 +1,14 @@
 #pragma once
 
 // What Lockstep writes on a pull request. Each call is safe to repeat, since it first reads what is
-// there.
+// already there.
+//
+// All results share one comment, with a section for each variant. Hidden HTML comments carry the
+// state, so that separate processes can update their own sections:
+//
+//   <!-- lockstep results -->
+//   <!-- lockstep section VARIANT ORDER RANK [COMMIT PIPELINE UNTIL] -->
+//   ### Passed: `kernels` at `0123456789ab`: ...
 
 #include <optional>
 #include <string>
@@ -12,21 +19,22 @@
 
 namespace lockstep::ci {
 
-// For a CommitStatus, from the time at which the commit was pinned.
+// Returns `CommitStatus::order` for a build whose commit was pinned at `time`.
 std::string OrderOf(absl::Time time);
 
-// All but `name` and `order`.
+// Judges the checks, and fills in every field of a status but `name` and `order`.
 CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const client::CiSettings& settings);
-// For a build with no result. `reason` may be anyone's text.
+// The status of a build that has no result. `reason` may be untrusted text.
 CommitStatus StatusOf(Outcome outcome, std::string summary, std::string_view reason = "");
 std::string StatusName(const Variant& variant);
 
 // One variant's part of the comment that holds the results.
 struct Section {
-  // On a running section of a CI job, which may die unheard: enough for another to end it.
+  // A CI job can die without reporting. Its running section has a lease, which holds what another
+  // job needs in order to mark the section as failed.
   struct Lease {
     std::string commit;
-    // Letters and digits.
+    // The id of the job's pipeline, in letters and digits only.
     std::string pipeline;
     absl::Time until;
   };
@@ -35,7 +43,7 @@ struct Section {
 
   std::string variant;
   std::string order;
-  // The worst first.
+  // Sections are sorted by this, which puts the worst outcome first.
   int rank = 0;
   std::string heading;
   std::string body;
@@ -45,14 +53,16 @@ struct Section {
 bool IsOwnText(std::string_view comment);
 
 absl::StatusOr<std::vector<Section>> ReadSections(Forge& forge, const Thread& thread);
-// A later build's section stays. A forge has no lock, so a write by another process at the same
-// time can undo this one: repeat it a little later.
+// Adds or replaces the variant's section, unless a later build wrote the one that is there. Forges
+// offer no lock, so a simultaneous write by another process can undo this one: repeat the call a
+// little later.
 absl::Status WriteSection(Forge& forge, const Thread& thread, const Section& section);
 
-// A comment of its own, once for each `key` in a thread.
+// Posts `text` as a separate comment, at most once for each `key` in a thread.
 absl::Status Reply(Forge& forge, const Thread& thread, std::string_view key, std::string_view text);
 
-// As DALI's bot words it.
+// Posts a comment in the format of the NVIDIA DALI project's bot: "**CI MESSAGE**: [ID]: BUILD
+// STARTED", or PASSED or FAILED.
 absl::Status WriteBuildMessage(Forge& forge, const Thread& thread, int64_t id,
                                std::optional<Outcome> outcome);
 

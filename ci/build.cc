@@ -28,7 +28,8 @@ absl::StatusOr<client::CheckOptions> OptionsOf(const BuildRun& run) {
   for (const std::string& variable : run.variant.variables) request.add_fixed_environment(variable);
   for (std::string& variable : client::TravellingVariables(run.environment, options.variables))
     request.add_environment(std::move(variable));
-  // Every change on one base meets the conditions that the base met.
+  // Derive the seed from the merge base, so that the base and all changes on it run under the same
+  // conditions.
   if (!request.has_seed())
     request.set_seed(std::stoul(BlobId(run.pin.merge_base).substr(0, 7), nullptr, 16));
   request.mutable_origin()->set_repository(client::RepositoryName(run.git.url));
@@ -55,7 +56,8 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const client::CheckOpt
   ASSIGN_OR_RETURN(client::Tree tree,
                    client::ReadTree(run.client.server(), folder, folder, options.inputs,
                                     run.environment, run.stopped));
-  // A job's checkout keeps its token there, and a wide input would take that along.
+  // Never upload .git, even if an input pattern matches it: a CI job's checkout keeps its token
+  // there.
   tree.files.erase(std::remove_if(tree.files.begin(), tree.files.end(),
                                   [](const v1::File& file) {
                                     return absl::StrContains(file.path() + "/", "/.git/");
@@ -76,7 +78,9 @@ std::string Work(v1::CheckRequest request) {
   return request.SerializeAsString();
 }
 
-// Such a base, being still at work or cancelled, would pass any new cause in its units as known.
+// Whether the base has an unexplained finding of a kind that the head has explained, as when it is
+// still running or was cancelled. With such a base, any new cause in the same units would pass as
+// known.
 bool IsLessExplained(const v1::Check& base, const v1::Check& head) {
   return std::ranges::any_of(base.findings(), [&](const v1::Finding& old) {
     return old.pending() && std::ranges::any_of(head.findings(), [&](const v1::Finding& finding) {
@@ -85,7 +89,8 @@ bool IsLessExplained(const v1::Check& base, const v1::Check& head) {
   });
 }
 
-// Anyone could claim a commit for a check, so only this client's own count.
+// Looks for a stored check of the merge base. Anyone can claim any commit for a check, so only
+// those of the same submitter count.
 absl::StatusOr<std::optional<v1::Check>> StoredBase(const BuildRun& run, const v1::Check& head) {
   v1::ListChecksRequest query;
   query.set_repository(head.request().origin().repository());
@@ -122,7 +127,7 @@ absl::StatusOr<v1::Check> CheckBase(const BuildRun& run, const client::CheckOpti
 
 absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
   ASSIGN_OR_RETURN(const client::CheckOptions options, OptionsOf(run));
-  // Nothing is fetched for a server that is away.
+  // Make a cheap call first, so that nothing is fetched while the server is unreachable.
   RETURN_IF_ERROR(
       run.client.server().Call(&v1::CheckService::Stub::FindMissingBlobs, v1::BlobIds()).status());
   ASSIGN_OR_RETURN(const int64_t id, SubmitCommit(run, options, /*is_base=*/false));

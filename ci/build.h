@@ -1,6 +1,10 @@
 #pragma once
 
-// A build checks one variant on a pull request's commit, and on its merge base.
+// A build checks one variant on a pull request's head commit, and on its merge base.
+//
+// Each commit is fetched, unless a checkout is at hand, and submitted to a server. Both checks use
+// the base branch's lockstep.toml and the same seed. A stored check of the merge base is reused if
+// the same submitter made it with the same request and toolchain.
 
 #include <atomic>
 #include <functional>
@@ -14,10 +18,11 @@
 
 namespace lockstep::ci {
 
-// Where a tree that was fetched seems to lie.
+// The path at which a fetched tree appears to its check.
 inline constexpr const char* kFetchedRoot = "/checkout";
 
-// What the forge said when a build was asked for.
+// The state of a pull request at the moment when a build was requested. The build uses these values
+// even if the branches move later.
 struct Pin {
   Thread thread;
   std::string commit;
@@ -34,11 +39,11 @@ struct BuildRun {
   const Pin& pin;
   const Variant& variant;
   GitAccess git;
-  // With no secret in it.
+  // The environment, with its secrets removed. See WithoutSecrets.
   std::vector<std::string> environment;
-  // It ends only the waiting.
+  // Setting this stops the waiting for the checks. It does not cancel them on the server.
   const std::atomic<bool>& stopped;
-  // A second run with the same key takes up the checks of the first.
+  // The retry key. A second run with the same key attaches to the checks of the first.
   std::string key;
   // A checkout of the commit. Empty: it is fetched.
   std::string folder;
@@ -49,7 +54,8 @@ struct BuildRun {
 
 absl::StatusOr<CheckPair> RunBuild(const BuildRun& run);
 
-// Those of `environment` that hold none of the secrets, and are not named like one.
+// Returns the variables of `environment` that contain none of `secrets`, and whose names do not
+// suggest a secret.
 std::vector<std::string> WithoutSecrets(std::vector<std::string> environment,
                                         const std::vector<std::string>& secrets);
 

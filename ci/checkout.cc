@@ -26,7 +26,8 @@ namespace {
 
 constexpr int kMostSubmodules = 200;
 constexpr uint64_t kMostBytes = uint64_t{32} << 30;
-// Measuring a large tree takes time, and gets this share of it.
+// Measuring a large tree is slow, so the pause after a measurement is this many times as long as
+// the measurement.
 constexpr int kRestAfterMeasuring = 20;
 constexpr char kFolderPrefix[] = "lockstep-commit-";
 constexpr char kTree[] = "/tree";
@@ -34,7 +35,7 @@ const LazyRE2 kOutage = {
     R"((error:|HTTP) (5\d\d|429)|Could not resolve|Failed to connect|reset by peer|timed out|)"
     "early EOF|Empty reply"};
 
-// Such as "https://host/".
+// Returns a URL's scheme and host, such as "https://host/", or "" if it is not HTTP or HTTPS.
 std::string SiteOf(const std::string& url) {
   std::string site;
   RE2::PartialMatch(url, "^(https?://[^/]+/)", &site);
@@ -47,7 +48,7 @@ std::string Resolved(const std::string& url, const std::string& parent) {
     return site + AbsolutePath(url, "/" + parent.substr(site.size())).substr(1);
   std::string host;
   std::string path;
-  // There is no key for SSH.
+  // Lockstep has no SSH key, so an SSH address is fetched over HTTPS.
   if (RE2::FullMatch(url, "(?:ssh://)?git@([^:/]+)[:/](.*)", &host, &path))
     return absl::StrCat("https://", host, "/", path);
   return url;
@@ -68,7 +69,8 @@ uint64_t BytesOfFiles(const std::string& folder) {
   return bytes;
 }
 
-// Not valid if another has it. The kernel drops the lock however its process ends.
+// Returns an invalid descriptor if the folder is already locked. The kernel releases the lock
+// however its process ends.
 UniqueFd LockFolder(const std::string& path) {
   UniqueFd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder.valid() || flock(folder.get(), LOCK_EX | LOCK_NB) != 0) return UniqueFd();
@@ -79,7 +81,7 @@ void RemoveAbandonedFolders(const std::string& parent) {
   for (const std::string& name : ListDirectory(parent).value_or(std::vector<std::string>())) {
     const std::string path = absl::StrCat(parent, "/", name);
     struct stat info{};
-    // One without a tree may be so new that its owner has yet to lock it.
+    // A folder without a tree may be so new that its owner has yet to lock it.
     if (name.starts_with(kFolderPrefix) && lstat(path.c_str(), &info) == 0 &&
         info.st_uid == geteuid() && access((path + kTree).c_str(), F_OK) == 0 &&
         LockFolder(path).valid())
@@ -94,7 +96,7 @@ class Fetcher {
       : source_(source), stopped_(stopped) {
     for (const std::string& variable : environment) {
       if (variable.starts_with("PATH=")) git_ = FindProgram("git", variable.substr(5));
-      // Some builds of git do not read the usual one.
+      // Some builds of git ignore SSL_CERT_FILE.
       if (variable.starts_with("SSL_CERT_FILE="))
         environment_.push_back("GIT_SSL_CAINFO" + variable.substr(variable.find('=')));
       if (RE2::PartialMatch(variable,
@@ -132,7 +134,8 @@ class Fetcher {
     std::vector<std::string> variables = environment_;
     variables.insert(variables.end(), {"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
                                        "GIT_ALLOW_PROTOCOL=http:https"});
-    // Anyone may read a command line. A redirect would take the header along.
+    // The token goes in the environment, since any user can read a command line. Redirects are
+    // disabled, since they would carry the header to another host.
     if (with_token && !source_.access.authorization.empty())
       variables.push_back(
           absl::StrCat("GIT_CONFIG_PARAMETERS='http.followRedirects=false' 'http.extraHeader=",
@@ -159,8 +162,8 @@ class Fetcher {
     const bool is_on_forge = !SiteOf(url).empty() && SiteOf(url) == SiteOf(source_.access.url);
     const bool is_trusted = std::ranges::count(trusted_, url) != 0;
     if (!RE2::FullMatch(commit, "[0-9a-f]{40}"))
-      return absl::InvalidArgumentError(absl::StrCat("'", commit, "' is no commit's hash"));
-    // A change must not choose which hosts this machine calls.
+      return absl::InvalidArgumentError(absl::StrCat("'", commit, "' is not a commit hash"));
+    // A pull request must not be able to choose which hosts this machine contacts.
     const bool is_known_site =
         url.starts_with("https://") && std::ranges::count(trusted_, SiteOf(url), SiteOf) != 0;
     if (!is_on_forge && !is_known_site)
@@ -175,18 +178,18 @@ class Fetcher {
                                     "", is_on_forge && is_trusted)
                                     .status();
     if (!status.ok()) {
-      // An App's token runs out while a long check runs.
-      const bool may_pass = RE2::PartialMatch(status.message(), *kOutage) ||
-                            (url == source_.access.url &&
-                             absl::StrContains(status.message(), "could not read Username"));
-      return {may_pass ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
+      // A GitHub App's token can expire during a long check. A retry gets a new one.
+      const bool is_temporary = RE2::PartialMatch(status.message(), *kOutage) ||
+                                (url == source_.access.url &&
+                                 absl::StrContains(status.message(), "could not read Username"));
+      return {is_temporary ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
               absl::StrCat("cannot fetch ", commit, " from ", url, ": ", status.message())};
     }
     RETURN_IF_ERROR(Git(folder, {"checkout", "--quiet", "--detach", commit}).status());
     const std::string listing =
         Git(folder, {"config", "-z", "--no-includes", "--blob", "HEAD:.gitmodules", "--list"})
             .value_or("");
-    // Or a listing that was cut short would pass for a commit without submodules.
+    // If git was stopped, its empty listing must not be taken for a commit without submodules.
     if (stopped_) return absl::CancelledError("it was stopped");
     const std::map<std::string, std::string> modules = Modules(listing);
     if (modules.size() > static_cast<size_t>(kMostSubmodules)) return TooManySubmodules();

@@ -17,14 +17,14 @@ struct GitSource {
   std::string trusted_modules;
 };
 
-// A place for one checkout under TMPDIR, for as long as this exists.
+// A temporary folder under TMPDIR for one checkout. The destructor removes it.
 class CheckoutFolder {
  public:
-  // Also removes those that killed processes left.
+  // Also removes the folders that killed processes left behind.
   static absl::StatusOr<std::unique_ptr<CheckoutFolder>> Create();
   ~CheckoutFolder() { RemoveTree(top_); }
 
-  // For FetchCommit to make.
+  // The path to pass to FetchCommit, which creates it.
   std::string path() const;
 
  private:

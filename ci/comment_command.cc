@@ -22,8 +22,8 @@ using Words = std::vector<std::string>;
 constexpr size_t kLongestCommand = 1000;
 constexpr size_t kMostTargets = 32;
 
-// The lines in the author's own voice, with single spaces. One that is quoted, code or hidden is
-// empty.
+// Returns the comment's lines, with white space collapsed. A line that is quoted, code or hidden is
+// returned empty.
 Words OwnLines(std::string_view comment) {
   static const LazyRE2 kFence = {R"(^(?:[-*+] +|\d+[.)] +)?(`{3,}|~{3,}|>{3}$)(.*))"};
   static const LazyRE2 kOpening = {R"((?i)(<!--|<pre\b|<code\b|<blockquote\b))"};
@@ -64,7 +64,7 @@ Words OwnLines(std::string_view comment) {
   return lines;
 }
 
-// What follows the words of `start`, in any case.
+// If `line` begins with the whole words of `start`, ignoring case, returns the rest of it.
 std::optional<std::string> After(std::string_view line, std::string_view start) {
   if (!absl::StartsWithIgnoreCase(line, start)) return std::nullopt;
   line.remove_prefix(start.size());
@@ -82,7 +82,7 @@ CommentCommand Mistake(std::string text) {
   return {.kind = Kind::kMistake, .mistake = std::move(text)};
 }
 
-// Empty if there is none.
+// Returns the suite's name as the project spells it, or "" if there is no such suite.
 std::string SuiteNamed(const std::string& name, const client::Project& project) {
   if (project.suites.contains(name)) return name;
   const auto found = std::ranges::find_if(
@@ -97,7 +97,7 @@ CommentCommand RunOf(const Words& names, const Words& options, const client::Pro
     const auto [name, value] =
         std::pair<std::string, std::string>(absl::StrSplit(option, absl::MaxSplits('=', 1)));
     if (!absl::StrContains(option, '='))
-      return Mistake(absl::StrCat("'", option, "' is no option such as target=sm_90"));
+      return Mistake(absl::StrCat("'", option, "' is not an option such as target=sm_90"));
     if (absl::EqualsIgnoreCase(name, "target")) {
       targets.merge(std::set<std::string>(absl::StrSplit(absl::AsciiStrToLower(value), ',')));
     } else {
@@ -118,7 +118,7 @@ CommentCommand RunOf(const Words& names, const Words& options, const client::Pro
   return command.variants.empty() ? Mistake("there is no suite in lockstep.toml") : command;
 }
 
-// As in "a,b target=sm_90".
+// Splits text such as "a,b target=sm_90" into names of suites and options.
 std::pair<Words, Words> NamesAndOptions(const std::string& text) {
   Words options = absl::StrSplit(Tightened(text), ' ', absl::SkipEmpty());
   if (options.empty() || absl::StrContains(options[0], '=')) return {{}, options};
@@ -142,12 +142,13 @@ CommentCommand Addressed(const std::string& rest, const client::Project& project
     return {.kind = *kind};
   std::optional<std::string> what = After(rest, "run");
   if (!what) what = After(rest, "rerun");
-  if (!what) return Mistake(absl::StrCat("'", rest, "' is no command"));
+  if (!what) return Mistake(absl::StrCat("'", rest, "' is not a command"));
   const auto [names, options] = NamesAndOptions(*what);
   return RunOf(names, options, project);
 }
 
-// Any other line that starts with that word is a sentence.
+// Parses what follows a bare "run". It is a command only if it consists of known suites and
+// options; anything else is ordinary prose.
 CommentCommand Unaddressed(const std::string& rest, const client::Project& project) {
   const auto [names, options] = NamesAndOptions(rest);
   const bool is_ours = !names.empty() && std::ranges::none_of(names, [&](const std::string& name) {
@@ -158,7 +159,8 @@ CommentCommand Unaddressed(const std::string& rest, const client::Project& proje
   return is_ours ? RunOf(names, options, project) : CommentCommand();
 }
 
-// Pipelines that are no suites are CSCS's own.
+// Parses what follows "cscs-ci run". Names that are not suites belong to other pipelines of CSCS,
+// and are ignored.
 CommentCommand Cscs(const std::string& rest, const client::Project& project) {
   Words options = absl::StrSplit(Tightened(rest), ';');
   Words names = absl::StrSplit(options[0], ',', absl::SkipEmpty());
@@ -205,7 +207,7 @@ std::string WhyNotAllowed(const Variant& variant, const client::Project& project
   if (variant.targets.size() > kMostTargets) return "a check takes at most 32 targets";
   for (const std::string& target : variant.targets) {
     if (!RE2::FullMatch(target, R"(cpu|sm_\w{2,4}|gfx[\w-]{3,12})"))
-      return absl::StrCat("'", target, "' is no target such as cpu, sm_90 or gfx942");
+      return absl::StrCat("'", target, "' is not a target such as cpu, sm_90 or gfx942");
   }
   for (const std::string& variable : variant.variables) {
     const std::string name = variable.substr(0, variable.find('='));

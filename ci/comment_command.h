@@ -1,6 +1,8 @@
 #pragma once
 
-// What a comment on a pull request asks for.
+// Parses the commands in comments on pull requests, such as "/lockstep run kernels target=sm_90". A
+// project can also enable the commands of other CI bots: "cscs-ci run", "/ok to test" and "!build".
+// Quoted lines, code and HTML comments never count as commands.
 
 #include <cstdint>
 #include <string>
@@ -11,12 +13,12 @@
 
 namespace lockstep::ci {
 
-// One suite, as someone asked for it.
+// A suite, with the targets and variables that a request added to it.
 struct Variant {
   // Such as "kernels (sm_90, DEBUG=1)". Each has a status of its own, so that a narrow run cannot
   // stand in for a whole one.
   std::string Label() const;
-  // Letters and digits only.
+  // Encodes the variant in letters and digits only, for the hidden marks in comments.
   std::string Encode() const;
   static Variant Decode(std::string_view code);
 
@@ -31,22 +33,24 @@ struct CommentCommand {
 
   Kind kind = Kind::kNone;
   std::vector<Variant> variants;
-  // The start of the commit's hash, if it names one.
+  // The prefix of a commit's hash, if the comment names one.
   std::string commit;
-  // It wants a comment of its own at the start and at the end.
+  // The build's start and end are each to be announced in a separate comment, as "!build" expects.
   bool wants_messages = false;
-  // A lone word, which counts only in a thread that Lockstep has answered in.
+  // The comment is a single word such as "rerun". That counts only in a thread where Lockstep has
+  // posted results.
   bool is_bare = false;
   // For kMistake, in plain text. It may quote the comment.
   std::string mistake;
 };
 
-// Whether any project could take it for a command. It saves asking for the project's settings.
+// Whether the comment could be a command under any project's settings. This cheap test saves
+// fetching the settings for most comments.
 bool MayBeCommand(std::string_view comment);
 
 CommentCommand ParseComment(std::string_view comment, const client::Project& project);
 
-// Why the project does not allow it. Empty if it does.
+// Returns why the project's settings do not allow the variant, or "" if they do.
 std::string WhyNotAllowed(const Variant& variant, const client::Project& project);
 
 }  // namespace lockstep::ci

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "ci/judgement.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
+#include "findings/presence.h"
 
 namespace lockstep::ci {
 namespace {
+
+using findings::LookFor;
+using findings::Presence;
 
 struct OpenFinding {
   const v1::Check* check;

@@ -7,8 +7,8 @@
 
 namespace lockstep::ci {
 
-// A row for each of a suite's checks, which come oldest first, and under it the findings that came
-// and went.
+// Returns a row for each of a suite's checks, which must come oldest first. Under each row are the
+// findings that appeared or disappeared with that check.
 std::string HistoryReport(std::span<const v1::Check> checks);
 
 }  // namespace lockstep::ci

@@ -129,7 +129,7 @@ std::string Body(const std::vector<CheckPair>& pairs, const Judgement& judgement
   for (size_t i = 0; i < std::min(pairs.size(), kMostChecks); ++i) facts += Facts(pairs[i]);
   if (facts.size() + end.size() <= most / 2) end.insert(0, facts);
 
-  // Every finding gets its line before any gets its details.
+  // Room is given to one line for each finding first, and then to the details that fit.
   constexpr size_t kRoomForCount = 100;
   size_t room = most - std::min(most, end.size() + kRoomForCount);
   std::vector<std::string> entries;

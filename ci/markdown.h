@@ -1,7 +1,8 @@
 #pragma once
 
-// Markdown for GitHub and GitLab. Text from outside is only ever code in it, and never starts a
-// line, so it can be no markup, mention, quick action or workflow command.
+// Markdown for GitHub and GitLab. Untrusted text appears only in code spans and code blocks, and
+// never starts a line. So it cannot act as markup, a mention, a GitLab quick action or a GitHub
+// workflow command.
 
 #include <string>
 #include <string_view>

@@ -29,7 +29,7 @@ absl::Status SayWhoMayStart(Forge& forge, const Thread& thread) {
       "every time, by commenting `/lockstep run`.");
 }
 
-// Empty if the pinned commit is the one that the commenter meant.
+// Returns why the build must not start, or "" if the head is the commit that the commenter meant.
 absl::StatusOr<std::string> WhyNotThisCommit(Forge& forge, const Comment& comment,
                                              const PullRequest& pull,
                                              const CommentCommand& command) {
@@ -38,7 +38,7 @@ absl::StatusOr<std::string> WhyNotThisCommit(Forge& forge, const Comment& commen
   if (!pull.commit.starts_with(command.commit))
     return absl::StrCat("Nothing was started: the head is ", head, ", not ",
                         CodeSpan(command.commit), ".");
-  // A part of a hash can be matched on purpose.
+  // Only the full hash is proof: an attacker can craft a commit that matches a prefix.
   if (command.commit == pull.commit) return "";
   ASSIGN_OR_RETURN(const bool was_there,
                    forge.WasPushedBefore(comment.thread, pull, comment.created));
@@ -49,7 +49,8 @@ absl::StatusOr<std::string> WhyNotThisCommit(Forge& forge, const Comment& commen
                    " may have been pushed after that comment. Look at it, and comment again.");
 }
 
-// Empty for a command that needs no words.
+// Returns the reply to post, or "" if the command is to be carried out. A `rerun` is turned into a
+// `run` of the earlier variants.
 absl::StatusOr<std::string> AnswerTo(Forge& forge, const Comment& comment, const PullRequest& pull,
                                      const client::Project& project, CommentCommand& command) {
   if (command.kind == Kind::kHelp) return Help(project);

@@ -1,6 +1,8 @@
 #pragma once
 
-// Whether a comment is to be obeyed, and on which commit.
+// Decides whether a comment is to be obeyed, and on which commit. Only people with write access can
+// start a build. Their comment approves only the commit that they could have seen, so the head must
+// have been pushed before the comment, or be named in it by its full hash.
 
 #include <optional>
 
@@ -10,7 +12,8 @@
 
 namespace lockstep::ci {
 
-// NOT_FOUND if the base branch has no lockstep.toml.
+// Reads the pull request's head, its merge base and the base branch's settings. NOT_FOUND if the
+// base branch has no lockstep.toml.
 absl::StatusOr<Pin> PinHead(Forge& forge, const Thread& thread, const PullRequest& pull);
 absl::StatusOr<client::Project> ProjectOf(const Pin& pin);
 
@@ -20,10 +23,11 @@ struct Request {
   Pin pin;
 };
 
-// Reacts to a command, and answers all that takes no build. It is safe to repeat.
+// Adds a reaction to a command, and replies if it needs no build or is refused. Returns what
+// remains to be done. It is safe to repeat.
 absl::StatusOr<Request> Consider(Forge& forge, const Comment& comment);
 
-// Tells the author of a new pull request who can start a check, unless they can.
+// If the author of a new pull request cannot start a check, tells them who can.
 absl::Status Welcome(Forge& forge, const Comment& opening);
 
 }  // namespace lockstep::ci

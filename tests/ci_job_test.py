@@ -231,7 +231,7 @@ def test_a_wide_input_does_not_take_the_checkouts_token_along(project, github):
 
 
 def test_a_job_for_no_pull_request(project):
-    assert "for no pull request" in project.run("ci", status=2).stderr
+    assert "not for a pull request" in project.run("ci", status=2).stderr
 
 
 DIALECTS = '[ci]\ndialects = ["cscs", "ok-to-test", "build"]\nvariables = ["DEBUG"]\n'

@@ -12,13 +12,14 @@
 namespace lockstep::ci {
 namespace {
 
-// The forge's clock may be behind, and its lists late. While the time that is asked for stays the
-// same, so does the answer, which then costs no quota.
+// Each poll reaches back this far, since the forge's clock may be behind and its lists may lag. The
+// stored time advances only in steps of this size, so most polls repeat the same request, and an
+// unchanged answer costs no API quota.
 constexpr absl::Duration kPollOverlap = absl::Minutes(10);
 constexpr absl::Duration kLongestPause = absl::Minutes(2);
 
-// Whether a later call of the forge may succeed.
-bool MayPass(const absl::Status& status) {
+// Whether retrying the call to the forge may succeed.
+bool IsTemporary(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsUnauthenticated(status);
 }
 
@@ -42,7 +43,7 @@ HttpMessage Bot::Receive(const HttpMessage& delivery) {
     // If this is lost, the next poll sees it.
     const absl::MutexLock lock(mutex_);
     changed_.insert(thread);
-  } else if (const absl::Status stored = state_.Hear(*event); !stored.ok()) {
+  } else if (const absl::Status stored = state_.AddComment(*event); !stored.ok()) {
     log_.Write("cannot store a delivery", {{"reason", stored.message()}});
     return {503, {}, "cannot store it"};
   }
@@ -104,7 +105,7 @@ bool Bot::Try(Work kind, const Thread& thread, absl::FunctionRef<absl::Status()>
 }
 
 absl::Status Bot::Tolerate(const Thread& thread, absl::Status status) const {
-  if (status.ok() || MayPass(status)) return status;
+  if (status.ok() || IsTemporary(status)) return status;
   log_.Write(
       "the forge refused",
       {{"repository", thread.repository}, {"number", thread.number}, {"reason", status.message()}});
@@ -119,7 +120,7 @@ absl::Status Bot::Poll(const std::string& repository) {
                    forge_.CommentsSince(repository, std::max(first, last - kPollOverlap)));
   for (const Comment& comment : comments) {
     if (MayBeCommand(comment.body))
-      RETURN_IF_ERROR(state_.Hear({ForgeEvent::Kind::kComment, comment}));
+      RETURN_IF_ERROR(state_.AddComment({ForgeEvent::Kind::kComment, comment}));
   }
   return now - last > kPollOverlap ? state_.SetPolled(repository, now) : absl::OkStatus();
 }
@@ -129,13 +130,14 @@ absl::Status Bot::Answer(const Comment& comment) {
     RETURN_IF_ERROR(Tolerate(comment.thread, Welcome(forge_, comment)));
     return state_.Answered(comment);
   }
-  // This command may be about the one before it.
+  // Announce the open builds first, since a command such as `status` or `rerun` reads their
+  // sections.
   ASSIGN_OR_RETURN(const std::vector<Build> builds, state_.OpenBuilds());
   for (const Build& build : builds) {
     if (build.pin.thread == comment.thread) RETURN_IF_ERROR(Announce(build));
   }
   const absl::StatusOr<Request> considered = Consider(forge_, comment);
-  // One that can never be answered must not hold up its thread for ever.
+  // Give up on a comment that keeps failing, so that it does not block later comments for ever.
   const bool is_hopeless = absl::Now() - comment.created > config_.timeout &&
                            pauses_[{Work::kAnswer, comment.thread}].length == kLongestPause;
   RETURN_IF_ERROR(
@@ -173,7 +175,9 @@ absl::Status Bot::Follow(const Thread& thread) {
   }
   RETURN_IF_ERROR(EndBuilds(thread, pull->commit, "superseded by a push"));
   ASSIGN_OR_RETURN(std::vector<Build> outdated, state_.LastBuilds(thread));
-  // What was known on one base may be new on another. Each commit from outside needs a comment.
+  // A build is outdated if the base branch changed, since a finding that was known on the old base
+  // may be new on this one. It is also outdated after a push, but not from a fork: each commit from
+  // a fork must be approved by a comment.
   std::erase_if(outdated, [&](const Build& build) {
     return build.pin.commit == pull->commit ? build.pin.base_branch == pull->base_branch
                                             : pull->is_from_fork;

@@ -9,21 +9,22 @@
 
 namespace lockstep::ci {
 
-// Answers commands in comments. It does nothing that its state does not name, and notes there what
-// it has done, so that it may be killed at any time.
+// The bot's main loop. All work is stored in BotState before it is done, and marked there
+// afterwards, and each step is safe to repeat. So the process may be killed at any time.
 class Bot {
  public:
   Bot(const BotConfig& config, Forge& forge, BotState& state, Builder& builder, const Log& log)
       : config_(config), forge_(forge), state_(state), builder_(builder), log_(log) {}
 
-  // Any thread may call it. It only stores.
+  // Handles a webhook delivery, which it only records for Step. Any thread may call it.
   HttpMessage Receive(const HttpMessage& delivery);
 
-  // Does what is due.
+  // Does one round of work: polls if that is due, answers new comments, reacts to pushes, and
+  // advances the open builds.
   absl::Status Step(const std::atomic<bool>& stopped);
 
  private:
-  // One kind of work that fails must not hold up the others.
+  // Each kind of work backs off separately after a failure, so that it does not hold up the others.
   enum class Work : uint8_t { kPoll, kAnswer, kFollow, kBuild };
 
   struct Pause {
@@ -39,9 +40,11 @@ class Bot {
   absl::Status Advance(const Build& build);
   absl::Status Announce(const Build& build);
   absl::Status Publish(const Build& build);
-  // Unless the thread is waiting out an earlier failure. Returns whether it is done.
+  // Runs `work`, unless this kind of work on the pull request is still backing off. Returns whether
+  // it ran and succeeded.
   bool Try(Work kind, const Thread& thread, absl::FunctionRef<absl::Status()> work);
-  // Logs a failure that will not pass, and takes it for done.
+  // Logs a permanent failure and turns it into success, so that it is not retried. Temporary
+  // failures are returned.
   absl::Status Tolerate(const Thread& thread, absl::Status status) const;
 
   const BotConfig& config_;

@@ -31,7 +31,7 @@ absl::Status Builder::Advance(const Build& build, Forge& forge) {
   if (age > config_.timeout)
     return End(build,
                StatusOf(Outcome::kError, "timed out after " + absl::FormatDuration(config_.timeout),
-                        "The last word: " + attempt.LastWord()));
+                        "Last progress: " + attempt.LastWord()));
   const auto running = std::ranges::count_if(
       attempts_, [](const auto& each) { return each.second.is_running.load(); });
   if (attempt.is_running || std::cmp_greater_equal(running, config_.builds) ||
@@ -85,7 +85,7 @@ void Builder::Run(const Build& build, const GitAccess& git, Attempt& attempt) {
 absl::Status Builder::End(const Build& build, const CommitStatus& status) {
   Release(build);
   ASSIGN_OR_RETURN(const std::vector<int64_t> checks, state_.ChecksOf(build.id));
-  // One may have ended.
+  // Cancelling fails for a check that has already ended, which is harmless.
   for (const int64_t check : checks) client_.CancelCheck(check).IgnoreError();
   return state_.End(build.id, status);
 }

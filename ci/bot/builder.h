@@ -12,8 +12,9 @@
 
 namespace lockstep::ci {
 
-// Takes builds to their ending in the state, each on a thread of its own. For one thread at a time.
-// When it is destroyed, their checks go on, and the next builder takes them up.
+// Runs each build on a thread of its own, and stores its outcome in BotState. Only one thread at a
+// time may call it. When it is destroyed, the checks continue on the server, and the next Builder
+// picks them up.
 class Builder {
  public:
   Builder(const BotConfig& config, BotState& state, const client::Client& client,
@@ -24,11 +25,11 @@ class Builder {
         environment_(std::move(environment)),
         log_(log) {}
 
-  // Starts it, starts it again, or ends it for taking too long, as is due.
+  // Starts the build, retries it, or ends it for taking too long, whichever is due.
   absl::Status Advance(const Build& build, Forge& forge);
-  // Ends it now, and cancels its checks.
+  // Ends the build with this status, and cancels its checks.
   absl::Status End(const Build& build, const CommitStatus& status);
-  // For one that has ended.
+  // Stops the build's thread and forgets its attempt. Call it once the build has ended.
   void Release(const Build& build) { attempts_.erase(build.id); }
 
  private:

@@ -22,7 +22,7 @@ std::string Fault(const BotConfig& config) {
     return R"(repositories must name one at least, such as ["owner/name"])";
   for (const std::string& name : config.repositories) {
     if (!RE2::FullMatch(name, R"([\w.-]+(/[\w.-]+)+)"))
-      return absl::StrCat("'", name, "' is no repository such as owner/name");
+      return absl::StrCat("'", name, "' is not a repository such as owner/name");
   }
   if (access.token.empty() == access.app_id.empty() ||
       access.app_id.empty() != access.app_key.empty())

@@ -11,7 +11,7 @@
 namespace lockstep::ci {
 namespace {
 
-// "LsBt".
+// SQLite's `application_id` for a bot's state: "LsBt".
 constexpr int64_t kApplication = 0x4c734274;
 constexpr int64_t kFormat = 1;
 
@@ -62,7 +62,7 @@ absl::StatusOr<std::unique_ptr<BotState>> BotState::Open(const std::string& path
   state->lock_ = UniqueFd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!state->lock_.valid()) return FileError("open", path);
   if (flock(state->lock_.get(), LOCK_EX | LOCK_NB) != 0)
-    return absl::FailedPreconditionError(absl::StrCat("another bot has ", path));
+    return absl::FailedPreconditionError(absl::StrCat("another bot is using ", path));
   ASSIGN_OR_RETURN(state->database_, Database::Open(path, /*writable=*/true));
   RETURN_IF_ERROR(Prepare(*state->database_));
   return state;
@@ -79,7 +79,7 @@ absl::Status BotState::Query(std::string_view sql, SqlValues values,
   return database_->Query(sql, values, visit);
 }
 
-absl::Status BotState::Hear(const ForgeEvent& event) {
+absl::Status BotState::AddComment(const ForgeEvent& event) {
   const Comment& comment = event.comment;
   return Execute("INSERT OR IGNORE INTO comments VALUES (?, ?, ?, ?, ?, ?, ifnull(?, ''))",
                  {comment.thread.repository, comment.thread.number, comment.id, comment.author,
@@ -112,7 +112,7 @@ absl::Status BotState::Answered(const Comment& comment, const Pin& pin,
 }
 
 absl::StatusOr<std::pair<absl::Time, absl::Time>> BotState::Polled(const std::string& repository) {
-  // The forges count in seconds.
+  // Round down to a second, which is the resolution of the forges' times.
   const int64_t now = absl::ToUnixSeconds(absl::Now()) * 1'000'000;
   RETURN_IF_ERROR(Execute("INSERT OR IGNORE INTO polls VALUES (?, ?, ?)", {repository, now, now}));
   std::pair<absl::Time, absl::Time> times;
@@ -146,7 +146,7 @@ absl::Status BotState::Insert(const Pin& pin, const std::vector<Variant>& varian
   for (const Variant& variant : variants) {
     RETURN_IF_ERROR(database_->Execute("INSERT OR IGNORE INTO followed VALUES (?, ?)",
                                        {pin.thread.repository, pin.thread.number}));
-    // The order holds even if the clock is set back.
+    // `created` orders the builds, so it is made to increase even if the clock is set back.
     RETURN_IF_ERROR(database_->Execute(
         "INSERT INTO builds (repository, number, head, branch, merge_base, project, modules, "
         "base_branch, variant, messages_for, created) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "

@@ -18,7 +18,7 @@ inline constexpr char kKnownPattern[] =
     R"((?:_(?P<build_context_id>[0-9a-f]{16}))?)";
 
 struct Source {
-  // Equal just for equal content.
+  // Two digests are equal exactly if the contents are.
   std::string digest;
   std::function<absl::StatusOr<std::string>()> read;
 };
@@ -30,7 +30,7 @@ using Listing = std::map<std::string, Source>;
 using Program = std::map<std::string, Source>;
 
 struct Cache {
-  // Only those that have sources.
+  // The programs that have sources. One name can have several variants.
   std::multimap<std::string, Program> programs_by_name;
   size_t folders = 0;
 };

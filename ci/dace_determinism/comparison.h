@@ -1,5 +1,10 @@
 #pragma once
 
+// Compares two build caches. Programs are grouped by name, and those with equal sources cancel out.
+// A name matches if none is left, and differs if equally many are left on each side. Unequal
+// numbers are a failure only if no test failed, since a failing test may not compile all its
+// programs.
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -15,7 +20,7 @@ enum class Tag : uint8_t { kMatch, kDiffer, kCount, kSkip };
 struct Entry {
   std::string name;
   Tag tag = Tag::kMatch;
-  // Of each run, those without an equal in the other.
+  // For each run, the programs that have no equal in the other run.
   std::array<std::vector<Program>, 2> unmatched;
 };
 
@@ -24,7 +29,7 @@ struct Comparison {
 
   // By name.
   std::vector<Entry> entries;
-  // No test failed, so unequal counts of programs are the compiler's doing.
+  // No test failed, so unequal numbers of programs can only come from the compiler.
   bool healthy = false;
   int exit_code = 0;
   // Why the exit code is not zero.

@@ -117,7 +117,7 @@ std::string FindingsFor(const std::string& name, const v1::Check& check) {
 
 absl::Status WriteDiffs(const Comparison& comparison, const v1::Check& check, const Differ& differ,
                         const std::string& folder) {
-  // Two names may have one safe name.
+  // Collect the files first, since two programs' names may map to the same file name.
   std::map<std::string, std::string> files;
   for (const Entry& entry : comparison.entries) {
     if (entry.tag == Tag::kMatch) continue;

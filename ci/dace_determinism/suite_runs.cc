@@ -16,13 +16,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each run has a private view, so both can use one path, which then cannot reach their code.
+// Each run has a private view of the file system, so both can use the same path. The path then
+// cannot cause a difference in the generated code.
 constexpr std::string_view kRunFolder = "/run1";
 constexpr std::string_view kCacheFolder = "/run1/.gt4py_cache/";
 constexpr std::string_view kTestReport = "/run1/pytest-junit.xml";
 
 // The first entry of a work folder that the job would not have written. Empty if there is none.
-absl::StatusOr<std::string> FindStranger(const std::string& folder) {
+absl::StatusOr<std::string> FindForeignEntry(const std::string& folder) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(folder));
   for (const std::string& name : names) {
     const std::string path = absl::StrCat(folder, "/", name);
@@ -63,10 +64,10 @@ bool IsHealthy(std::string_view junit) {
 
 absl::Status ClearWorkFolder(const std::string& folder) {
   RETURN_IF_ERROR(MakeDirectories(folder));
-  ASSIGN_OR_RETURN(const std::string stranger, FindStranger(folder));
-  if (!stranger.empty()) {
+  ASSIGN_OR_RETURN(const std::string foreign, FindForeignEntry(folder));
+  if (!foreign.empty()) {
     return absl::FailedPreconditionError(
-        absl::StrCat("the work folder ", folder, " holds ", stranger,
+        absl::StrCat("the work folder ", folder, " holds ", foreign,
                      ", which is not from this job, so it was left alone: give another --workdir"));
   }
   for (const char* name : {"/report.txt", "/diffs", "/run1", "/run2"}) RemoveTree(folder + name);
@@ -88,7 +89,7 @@ void RequestSuiteRuns(const std::string& python, std::span<const std::string> py
   request.set_sources_only(true);
   // The script compares what the passing tests compiled, and leaves failures to the test job.
   request.add_allow_gaps(v1::Gap::FAILED_TESTS);
-  // Taking turns would leave most of a cluster node's cores idle.
+  // Varying threads makes jobs take turns, which would leave most of a cluster node's cores idle.
   request.set_leave("threads");
   for (const char* glob : {"*/", "*/src/*/", "*/src"})
     request.add_attachments(absl::StrCat(folder, kCacheFolder, glob));
@@ -104,7 +105,7 @@ absl::StatusOr<Comparison> CompareSuiteRuns(
   bool healthy = check.tests_unreached() == 0;
   for (int side = 0; side < 2; ++side) {
     const v1::Run& run = check.runs(side);
-    // Tests passed, tests failed, or there were none.
+    // These are pytest's exit codes for passed tests, failed tests, and no tests.
     if (run.exit_code() != 0 && run.exit_code() != 1 && run.exit_code() != 5) {
       return absl::FailedPreconditionError(
           absl::StrCat("pytest ended with status ", run.exit_code(), " in run ", side + 1));
@@ -123,7 +124,8 @@ absl::StatusOr<Comparison> CompareSuiteRuns(
     ASSIGN_OR_RETURN(caches[side], ReadCache(listing, pattern));
   }
   Comparison comparison = Compare(caches[0], caches[1], healthy);
-  // Such as a budget that left tests out.
+  // An ERROR, as when the budget left tests out, overrides everything but a difference that was
+  // found.
   if (comparison.exit_code != 1 && check.verdict() == v1::Check::ERROR)
     return absl::InternalError(check.summary());
   const auto gap = std::ranges::find_if(check.gaps(), BlocksPass);

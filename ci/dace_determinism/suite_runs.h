@@ -1,6 +1,6 @@
 #pragma once
 
-// The two runs of `ci-check`, as one check.
+// Does the two test runs of `lockstep dace-determinism ci-check` as one check.
 
 #include <span>
 #include <string>

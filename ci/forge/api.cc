@@ -48,7 +48,7 @@ bool Api::NoteRateLimit(const HttpMessage& response) {
     pause = absl::FromUnixSeconds(number) - absl::Now();
   } else if (response.status == 429 ||
              absl::StrContains(absl::AsciiStrToLower(response.body), "rate limit")) {
-    pause = blind_pause_ = std::max(2 * blind_pause_, absl::Minutes(1));
+    pause = backoff_ = std::max(2 * backoff_, absl::Minutes(1));
   } else {
     return false;
   }
@@ -80,7 +80,7 @@ absl::StatusOr<HttpMessage> Api::Send(const std::string& method, const std::stri
                                                path.substr(0, path.find('?')), ": ",
                                                response->body.substr(0, kLongestQuote))));
   }
-  blind_pause_ = absl::ZeroDuration();
+  backoff_ = absl::ZeroDuration();
   if (reads && !response->Header("etag").empty()) {
     if ((remembered_bytes_ += path.size() + response->body.size()) > kMostRememberedBytes) {
       remembered_.clear();
@@ -103,7 +103,8 @@ absl::StatusOr<std::vector<Json>> Api::List(const std::string& path, const Heade
                                             std::string_view member) {
   constexpr size_t kPageSize = 100;
   std::vector<Json> items;
-  // Pages go by number, so that the token is never sent to where a link points.
+  // Pages are requested by number and not through the Link header, so that the token is never sent
+  // to a URL that a response names.
   for (int page = 1; page <= kMostPages; ++page) {
     ASSIGN_OR_RETURN(const HttpMessage response,
                      Send("GET",
@@ -113,7 +114,8 @@ absl::StatusOr<std::vector<Json>> Api::List(const std::string& path, const Heade
     ASSIGN_OR_RETURN(const Json body, BodyOf(response));
     const std::vector<Json> more = (member.empty() ? body : body[member]).Items();
     items.insert(items.end(), more.begin(), more.end());
-    // A full page that has not changed may have got a successor all the same.
+    // Do not rely on the Link header alone: a full page that came from the cache may since have
+    // gained a next page.
     if (more.size() < kPageSize && !absl::StrContains(response.Header("link"), R"(rel="next")"))
       break;
   }

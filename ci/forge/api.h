@@ -10,10 +10,11 @@
 
 namespace lockstep::ci {
 
-// A forge's REST API. For one thread at a time.
+// A client of a forge's REST API. For one thread at a time.
 //
-// It repeats no call, since a failed one may have had its effect. UNAVAILABLE means to look again
-// later. While a rate limit lasts, it says so without asking.
+// It never retries a call, since a call that failed may still have taken effect. UNAVAILABLE means
+// that the caller should try again later. While a rate limit lasts, calls return that at once,
+// without a request.
 class Api {
  public:
   Api(std::string url, absl::Duration write_gap) : url_(std::move(url)), write_gap_(write_gap) {}
@@ -35,8 +36,9 @@ class Api {
   const absl::Duration write_gap_;
   absl::Time last_write_ = absl::InfinitePast();
   absl::Time limited_until_ = absl::InfinitePast();
-  absl::Duration blind_pause_;
-  // By path. An answer that has not changed costs no quota.
+  absl::Duration backoff_;
+  // Earlier responses by path, for conditional requests with their ETags. An unchanged answer costs
+  // no API quota.
   std::map<std::string, HttpMessage> remembered_;
   size_t remembered_bytes_ = 0;
 };

@@ -43,12 +43,12 @@ struct ForgeEvent {
 
 struct PullRequest {
   bool is_open = false;
-  // Whoever pushes to a branch of the repository itself may write to it.
+  // The head is in another repository. If it is not, whoever pushed it has write access.
   bool is_from_fork = true;
   std::string commit;
   std::string branch;
   std::string base_branch;
-  // The forge's own description.
+  // The forge's complete JSON for the pull request.
   Json details;
 };
 
@@ -67,9 +67,10 @@ struct CommitStatus {
   };
 
   std::string name;
-  // Tells this build's status from others of that name. Later builds have greater ones.
+  // Distinguishes this build's status from others of the same name. Later builds sort after earlier
+  // ones.
   std::string order;
-  // None while it runs.
+  // Empty while the build runs.
   std::optional<Outcome> outcome;
   std::string summary;
   std::string markdown;
@@ -77,35 +78,37 @@ struct CommitStatus {
 };
 
 struct ForgeSettings {
-  // Of the API.
+  // The base URL of the API.
   std::string url;
   std::string token;
   // For a GitHub App, in place of a token.
   std::string app_id;
   std::string app_key;
-  // The token is a job's of GitHub Actions, which counts as an App's.
+  // The token is that of a GitHub Actions job, which GitHub treats as an App's.
   bool is_actions_token = false;
   std::string webhook_secret;
   absl::Duration write_gap = absl::Seconds(1);
 };
 
-// GitHub or GitLab. For one thread at a time, but for ReadDelivery. Errors are as Api's.
+// GitHub or GitLab. For one thread at a time, except that any thread may call ReadDelivery. Errors
+// are those of Api.
 class Forge {
  public:
   enum class Reaction : uint8_t { kSeen, kPuzzled };
 
   virtual ~Forge() = default;
 
-  // UNAUTHENTICATED unless the forge sent it. Edits, bots' comments and all else are kNothing.
+  // Parses a webhook delivery. UNAUTHENTICATED unless the forge sent it. Edits, bots' comments and
+  // unrelated events give kNothing.
   virtual absl::StatusOr<ForgeEvent> ReadDelivery(const HttpMessage& delivery) const = 0;
-  // Those of people, on pull requests, that were not edited.
+  // Returns the unedited comments that people have made on pull requests since that time.
   virtual absl::StatusOr<std::vector<Comment>> CommentsSince(const std::string& repository,
                                                              absl::Time since) = 0;
 
   virtual absl::StatusOr<PullRequest> Pull(const Thread& thread) = 0;
   virtual absl::StatusOr<std::string> MergeBase(const Thread& thread, const PullRequest& pull) = 0;
-  // By the forge's own clock, since a commit's dates are its author's to choose. False if it cannot
-  // tell.
+  // Whether the head commit was pushed before `time`. This uses the forge's clock, since an author
+  // can set a commit's dates freely. False if the forge cannot tell.
   virtual absl::StatusOr<bool> WasPushedBefore(const Thread& thread, const PullRequest& pull,
                                                absl::Time time) = 0;
   virtual absl::StatusOr<bool> MayWrite(const Comment& comment) = 0;
@@ -119,7 +122,7 @@ class Forge {
   virtual size_t comment_limit() const = 0;
   // Oldest first.
   virtual absl::StatusOr<std::vector<Comment>> OwnComments(const Thread& thread) = 0;
-  // With an id of zero, it is a new one.
+  // Replaces the comment `id`, or adds a new comment if `id` is zero.
   virtual absl::Status WriteComment(const Thread& thread, int64_t id, const std::string& body) = 0;
   // These two are safe to repeat.
   virtual absl::Status React(const Comment& comment, Reaction reaction) = 0;

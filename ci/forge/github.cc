@@ -30,7 +30,7 @@ Comment CommentOf(const Thread& thread, const Json& comment) {
 
 bool IsByPerson(const Json& comment) { return comment["user"]["type"].Text() != "Bot"; }
 
-// A hook can be set to send a form.
+// A webhook can be configured to send its JSON inside a form.
 std::string PayloadOf(const HttpMessage& delivery) {
   std::string_view form = delivery.body;
   if (!absl::ConsumePrefix(&form, "payload=")) return delivery.body;
@@ -92,7 +92,7 @@ class GitHub final : public Forge {
     const Json source = pull.details["head"]["repo"];
     if (!source.exists()) return false;
     if (source["pushed_at"].Time().value_or(absl::InfiniteFuture()) < time) return true;
-    // That was a push to any of its branches.
+    // `pushed_at` is the last push to any branch of the repository, so ask about this branch.
     ASSIGN_OR_RETURN(const std::string token, auth_.TokenFor(thread.repository));
     const absl::StatusOr<Json> activity = api_.Call(
         "GET",
@@ -115,7 +115,7 @@ class GitHub final : public Forge {
     return (*access)["permission"].Text() == "admin" || (*access)["permission"].Text() == "write";
   }
 
-  // Their comments are left out as they are read.
+  // Bots' comments are already dropped when comments are read.
   absl::StatusOr<bool> IsBot(const Comment& /*comment*/) override { return false; }
 
   absl::StatusOr<std::string> ReadFile(const std::string& repository, const std::string& branch,
@@ -197,7 +197,7 @@ class GitHub final : public Forge {
       if (order >= status.order || !is_open) continue;
       const CommitStatus replaced{.outcome = Outcome::kCancelled,
                                   .summary = "a later build has taken its place"};
-      // It may be another App's.
+      // The check run may belong to another App, so a refusal is ignored.
       absl::Status ended =
           Call("PATCH", repository, absl::StrCat("/check-runs/", run["id"].Integer()),
                CheckRun(replaced, {}))

@@ -8,7 +8,8 @@
 namespace lockstep::ci {
 namespace {
 
-// A token lasts an hour, and a checkout that starts with it needs some of that.
+// A token is valid for an hour. It is renewed early, so that a fetch that starts with it has time
+// to finish.
 constexpr absl::Duration kUseOfToken = absl::Minutes(30);
 
 }  // namespace

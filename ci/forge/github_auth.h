@@ -8,7 +8,7 @@
 
 namespace lockstep::ci {
 
-// Who Lockstep is on GitHub: a token's user, or an App. For one thread at a time.
+// Lockstep's identity on GitHub: a token's user, or an App. For one thread at a time.
 class GitHubAuth {
  public:
   GitHubAuth(Api& api, const ForgeSettings& settings) : api_(api), settings_(settings) {}
@@ -16,7 +16,8 @@ class GitHubAuth {
   bool is_app() const { return !settings_.app_id.empty() || settings_.is_actions_token; }
 
   absl::StatusOr<std::string> TokenFor(const std::string& repository);
-  // Returns whether there may be a better token than the one that was refused.
+  // Drops the cached token after GitHub refused it. Returns whether there was one, in which case a
+  // retry gets a new token.
   bool Forget(const std::string& repository) { return installations_.erase(repository) != 0; }
   absl::StatusOr<std::string> Login();
 
@@ -29,7 +30,7 @@ class GitHubAuth {
   Api& api_;
   const ForgeSettings& settings_;
   std::string login_;
-  // A token, and when to renew it.
+  // For each repository, the App's installation token and the time at which to renew it.
   std::map<std::string, std::pair<std::string, absl::Time>> installations_;
 };
 

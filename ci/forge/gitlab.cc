@@ -79,7 +79,7 @@ class GitLab final : public Forge {
       ASSIGN_OR_RETURN(const std::vector<Json> notes, Notes(thread));
       for (const Json& note : notes) {
         Comment comment = CommentOf(thread, note);
-        // Saving a new note may touch it again at once.
+        // GitLab may update a new note right after creating it, which is not an edit.
         const bool is_edited =
             note["updated_at"].Time().value_or(comment.created) - comment.created >
             absl::Seconds(1);
@@ -112,8 +112,8 @@ class GitLab final : public Forge {
                                        absl::Time time) override {
     ASSIGN_OR_RETURN(const std::vector<Json> versions,
                      api_.List(PathOf(thread) + "/versions", headers_));
-    // The commit must be the one that the commenter saw. A new base makes a new version of the
-    // same.
+    // The commit must be the one that the commenter saw. A new base makes a new version with the
+    // same commit, so look at the last version before `time`.
     std::pair<absl::Time, std::string> seen = {absl::InfinitePast(), ""};
     for (const Json& version : versions) {
       const absl::Time made = version["created_at"].Time().value_or(absl::InfiniteFuture());
@@ -186,7 +186,7 @@ class GitLab final : public Forge {
                   headers_,
                   Json::Object({{"name", reaction == Reaction::kSeen ? "eyes" : "confused"}}))
             .status();
-    // That is its answer to one that is there already.
+    // GitLab answers 404 if the reaction is already there.
     return absl::IsNotFound(status) ? absl::OkStatus() : status;
   }
 
@@ -205,7 +205,8 @@ class GitLab final : public Forge {
           .status();
     };
     absl::Status set = post(Json());
-    // A fork's commit is on no branch here, and the name of its branch may be that of one of ours.
+    // A fork's commit is on no branch of this project, and its branch may have the name of one that
+    // is. So use the merge request's ref.
     if (absl::IsNotFound(set))
       set = post(absl::StrCat("refs/merge-requests/", thread.number, "/head"));
     return absl::StrContains(set.message(), "Cannot transition status") ? absl::OkStatus() : set;

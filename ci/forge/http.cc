@@ -82,7 +82,7 @@ absl::StatusOr<HttpMessage> Fetch(const std::string& method, const std::string& 
   if (!RE2::FullMatch(url, R"((https?://(\[[\w:]+\]|[\w.-]+)(?::\d{1,5})?)(/[!-~]*))", &origin,
                       &host, &sent.path))
     return absl::InvalidArgumentError(
-        absl::StrCat("'", url, "' is no URL such as https://host/path"));
+        absl::StrCat("'", url, "' is not a URL such as https://host/path"));
   const bool is_loopback = Address{.host = host}.is_loopback();
   if (!is_loopback && !origin.starts_with("https"))
     return absl::InvalidArgumentError(

@@ -26,11 +26,12 @@ struct HttpMessage {
   std::string body;
 };
 
-// Follows no redirect. UNAVAILABLE if there is no answer. Only loopback may go without TLS.
+// Makes one HTTP request, and follows no redirect. UNAVAILABLE if there is no answer. Plain HTTP is
+// allowed only to the loopback interface.
 absl::StatusOr<HttpMessage> Fetch(const std::string& method, const std::string& url,
                                   const HttpMessage& request);
 
-// A value of a form, as it was before it was encoded.
+// Decodes a value of an application/x-www-form-urlencoded body.
 std::string FormDecoded(const std::string& value);
 
 // Takes POST requests of up to 25 MB on any path, on threads of its own, for as long as it exists.

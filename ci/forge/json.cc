@@ -3,7 +3,10 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/util/json_util.h"
+#include "google/protobuf/util/type_resolver_util.h"
 
 namespace lockstep::ci {
 
@@ -35,6 +38,12 @@ Json Json::Object(std::initializer_list<std::pair<std::string, Json>> members) {
   for (const auto& [name, member] : members) {
     if (member.exists()) fields[name] = *member.value_;
   }
+  return Json(std::shared_ptr<const Value>(value));
+}
+
+Json Json::Boolean(bool flag) {
+  const auto value = std::make_shared<Value>();
+  value->set_bool_value(flag);
   return Json(std::shared_ptr<const Value>(value));
 }
 
@@ -75,9 +84,25 @@ std::optional<absl::Time> Json::Time() const {
   return std::nullopt;
 }
 
-std::string Json::Serialize() const {
+// Protobuf prints a map in hash order, which changes between processes. Its deterministic wire
+// format sorts the keys, and converting that format to JSON keeps their order.
+std::string Json::Serialize(bool indented) const {
+  namespace protobuf = google::protobuf;
+  if (value_ == nullptr) return "";
+  std::string wire;
+  {
+    protobuf::io::StringOutputStream sink(&wire);
+    protobuf::io::CodedOutputStream stream(&sink);
+    stream.SetSerializationDeterministic(true);
+    if (!value_->SerializeToCodedStream(&stream)) return "";
+  }
+  const std::unique_ptr<protobuf::util::TypeResolver> types(
+      protobuf::util::NewTypeResolverForDescriptorPool("type.googleapis.com",
+                                                       Value::descriptor()->file()->pool()));
   std::string text;
-  if (value_ != nullptr) google::protobuf::util::MessageToJsonString(*value_, &text).IgnoreError();
+  protobuf::util::BinaryToJsonString(types.get(), "type.googleapis.com/google.protobuf.Value", wire,
+                                     &text, {.add_whitespace = indented})
+      .IgnoreError();
   return text;
 }
 

@@ -13,7 +13,8 @@
 
 namespace lockstep::ci {
 
-// A JSON value, on protobuf's parser. What is missing or of another type reads as empty.
+// An immutable JSON value, parsed and printed by protobuf. A member that is missing or of another
+// type reads as empty or zero, so that lookups can be chained: `pull["head"]["sha"].Text()`.
 class Json {
  public:
   Json() = default;
@@ -25,6 +26,7 @@ class Json {
   Json(const std::vector<Json>& items);
   // NOLINTEND(google-explicit-constructor)
   static Json Object(std::initializer_list<std::pair<std::string, Json>> members);
+  static Json Boolean(bool flag);
   static absl::StatusOr<Json> Parse(std::string_view text);
 
   Json operator[](std::string_view name) const;
@@ -33,10 +35,11 @@ class Json {
   std::string Text() const { return value_ != nullptr ? value_->string_value() : ""; }
   int64_t Integer() const;
   bool IsTrue() const { return value_ != nullptr && value_->bool_value(); }
-  // From RFC 3339, or GitLab's older form.
+  // Parses a time in RFC 3339, or in GitLab's older form, "2026-01-31 12:00:00 UTC".
   std::optional<absl::Time> Time() const;
 
-  std::string Serialize() const;
+  // Object members are sorted by name, so equal values give equal text.
+  std::string Serialize(bool indented = false) const;
 
  private:
   explicit Json(std::shared_ptr<const google::protobuf::Value> value) : value_(std::move(value)) {}

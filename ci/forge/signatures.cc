@@ -53,7 +53,7 @@ absl::StatusOr<std::string> SignedToken(std::string_view claims, std::string_vie
       EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1 ||
       EVP_DigestSign(context.get(), reinterpret_cast<unsigned char*>(signature.data()), &size,
                      Bytes(text), text.size()) != 1)
-    return absl::InvalidArgumentError("the App's key is no RSA private key in PEM");
+    return absl::InvalidArgumentError("the App's key is not an RSA private key in PEM");
   return absl::StrCat(text, ".", absl::WebSafeBase64Escape(signature.substr(0, size)));
 }
 

@@ -7,10 +7,10 @@
 
 namespace lockstep::ci {
 
-// The raw bytes.
+// Returns the digest as raw bytes, not in hex.
 std::string HmacSha256(std::string_view key, std::string_view message);
 
-// In a time that does not tell where they differ.
+// Compares in constant time, so that the timing does not reveal where the two differ.
 bool SecretsAreEqual(std::string_view first, std::string_view second);
 
 // A JSON Web Token with these claims, signed with RS256.

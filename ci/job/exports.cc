@@ -16,7 +16,8 @@
 namespace lockstep::ci {
 namespace {
 
-// An empty `target` stands for a check with none.
+// Whether the checks cover all shards of the target. An empty `target` stands for a check without
+// targets.
 bool Covers(const std::vector<CheckPair>& pairs, const std::string& target,
             const v1::CheckRequest& suite) {
   std::map<uint32_t, std::set<uint32_t>> shards;
@@ -101,7 +102,7 @@ absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& chec
   std::vector<CheckPair> pairs;
   v1::CheckRequest wanted = suite;
   for (const std::string& variable : variant.variables) wanted.add_fixed_environment(variable);
-  // As in the exports.
+  // The exports have their secrets masked, so mask this too before comparing.
   MaskSecrets(SecretsOf(wanted), wanted);
   for (const v1::Check& check : checks) {
     const std::string& own = check.request().origin().commit();

@@ -1,6 +1,7 @@
 #pragma once
 
-// Checks that travel between CI jobs.
+// Passes checks between CI jobs as exported files, so that one job can answer for the targets or
+// shards that others checked.
 
 #include <string>
 #include <vector>
@@ -17,13 +18,13 @@ absl::StatusOr<std::vector<v1::Check>> LoadChecks(const std::vector<std::string>
 absl::Status SaveChecks(const CheckPair& pair, const Variant& variant, const client::Client& client,
                         const std::string& folder);
 
-// The one of `candidates` that did the same work as `head`.
+// Returns the candidate with the same suite, targets, variables and shard as `head`.
 std::optional<v1::Check> BaselineFor(const v1::Check& head,
                                      const std::vector<v1::Check>& candidates);
 
-// Those of `checks` that are of the commit and the variant's suite, each with its base from there
-// or from `baselines`. A target or shard that none has is an error, since a job that died
-// must not pass.
+// Selects the checks of this commit and the variant's suite, and pairs each with its base from
+// `checks` or `baselines`. It is an error if a target or shard has no check, since a job that died
+// must not count as a pass.
 absl::StatusOr<std::vector<CheckPair>> PairUp(const std::vector<v1::Check>& checks,
                                               std::vector<v1::Check> baselines,
                                               const Variant& variant, const v1::CheckRequest& suite,

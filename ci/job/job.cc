@@ -26,7 +26,8 @@ constexpr absl::Duration kLongestWrite = absl::Seconds(3);
 absl::StatusOr<std::unique_ptr<Forge>> ForgeOf(const JobPlace& place) {
   if (place.thread.repository.empty() || place.thread.number <= 0 || place.forge.empty())
     return absl::InvalidArgumentError(
-        "this job is for no pull request: give --forge, --repository and --pull, or use 'lockstep "
+        "this job is not for a pull request: give --forge, --repository and --pull, or use "
+        "'lockstep "
         "check'");
   return (place.forge == "gitlab" ? NewGitLab : NewGitHub)(place.access);
 }
@@ -37,7 +38,7 @@ class JobRun {
       : job_(job), forge_(forge), interrupted_(interrupted) {}
 
   absl::StatusOr<JobResult> Run() {
-    RETURN_IF_ERROR(Patiently([&] { return FindRequest(); }));
+    RETURN_IF_ERROR(WithRetries([&] { return FindRequest(); }));
     const CommentCommand& command = request_.command;
     if (command.kind == CommentCommand::Kind::kCancel)
       Tell([&] {
@@ -71,7 +72,7 @@ class JobRun {
                      : StatusOf(Outcome::kError, "could not check", pairs.status().message());
       if (const std::optional<CommitStatus> ending = lookout.ending(); ending && !pairs.ok()) {
         status = *ending;
-        if (!last_word_.empty()) status.markdown = CodeBlock("The last word: " + last_word_);
+        if (!last_word_.empty()) status.markdown = CodeBlock("Last progress: " + last_word_);
       }
       Publish(variant, status);
       const Section section = Section::Of(variant, request_.pin.commit, status);
@@ -79,11 +80,11 @@ class JobRun {
       result.outcome = std::max(result.outcome, status.outcome.value_or(Outcome::kError));
     }
     message(result.outcome);
-    DefendSections();
+    RestoreSections();
     return result;
   }
 
-  // Those of `pipeline`, and those that are past their time.
+  // Marks as errors the running sections of `pipeline`, and any others whose lease has expired.
   absl::Status EndDeadJobs(std::string_view pipeline) {
     return EndLeases(
         [&](const Section::Lease& lease) {
@@ -93,7 +94,7 @@ class JobRun {
   }
 
  private:
-  absl::Status Patiently(absl::FunctionRef<absl::Status()> call) const {
+  absl::Status WithRetries(absl::FunctionRef<absl::Status()> call) const {
     absl::Status status = call();
     const absl::Time start = absl::Now();
     for (absl::Status last;
@@ -107,11 +108,12 @@ class JobRun {
     return status;
   }
 
-  // The exit code stands even if the forge takes no answer.
+  // Posts to the forge through `call`. A failure is only a warning, since the job's exit code still
+  // carries the result.
   void Tell(absl::FunctionRef<absl::Status()> call) const {
     if (!job_.export_folder.empty() || job_.place.access.token.empty()) return;
-    if (const absl::Status status = Patiently(call); !status.ok())
-      job_.warn(absl::StrCat("the forge took no answer: ", status.message()));
+    if (const absl::Status status = WithRetries(call); !status.ok())
+      job_.warn(absl::StrCat("cannot post to the forge: ", status.message()));
   }
 
   absl::Status FindRequest() {
@@ -139,7 +141,8 @@ class JobRun {
                                           : request_.command.mistake);
   }
 
-  // The job's checkout, with what the job has added to it, if that is of the commit.
+  // Returns the job's own checkout, which may hold files that earlier steps generated, if it is at
+  // the pinned commit. Otherwise returns "".
   std::string OwnCheckout() const {
     v1::Origin origin;
     client::CompleteOrigin(job_.directory, job_.environment, origin);
@@ -152,7 +155,7 @@ class JobRun {
     const std::string key = RandomHex(16);
     int64_t last = 0;
     CheckPair pair;
-    const absl::Status status = Patiently([&]() -> absl::Status {
+    const absl::Status status = WithRetries([&]() -> absl::Status {
       if (stopped) return absl::CancelledError("it was stopped");
       ASSIGN_OR_RETURN(const PullRequest pull, forge_.Pull(thread_));
       ASSIGN_OR_RETURN(const GitAccess git, forge_.Git(thread_, pull));
@@ -205,7 +208,7 @@ class JobRun {
 
   absl::Status EndLeases(absl::FunctionRef<bool(const Section::Lease&)> is_over,
                          CommitStatus ending) {
-    return Patiently([&]() -> absl::Status {
+    return WithRetries([&]() -> absl::Status {
       ASSIGN_OR_RETURN(const std::vector<Section> sections, ReadSections(forge_, thread_));
       for (const Section& section : sections) {
         if (!section.lease || !is_over(*section.lease)) continue;
@@ -220,9 +223,9 @@ class JobRun {
     });
   }
 
-  // Another job may have written back the comment as it was before. Twice, for a repair can
-  // be undone too.
-  void DefendSections() {
+  // Writes this job's sections again, since a concurrent job may have overwritten the comment with
+  // an older copy. It does so twice, because the first repair can be overwritten too.
+  void RestoreSections() {
     for (int round = 0; round < 2 && !interrupted_; ++round) {
       Tell([&]() -> absl::Status {
         absl::SleepFor(std::min(job_.poll, kLongestWrite));

@@ -15,13 +15,14 @@ namespace lockstep::ci {
 
 struct CiJob {
   JobPlace place;
-  // With commas between. A comment brings its own, and may bring targets.
+  // The suites to run, separated by commas. A job that a comment started runs the comment's suites
+  // instead, and its targets if it names any.
   std::string suites;
   std::set<std::string> targets;
   std::vector<v1::Check> baselines;
-  // With these, nothing is run.
+  // If set, these checks are judged, and nothing is run.
   std::optional<std::vector<v1::Check>> exports;
-  // With this, the forge gets no answer.
+  // If set, the checks are exported to this folder, and nothing is posted to the forge.
   std::string export_folder;
   absl::Duration timeout = absl::Hours(12);
   absl::Duration poll = absl::Seconds(30);
@@ -41,7 +42,8 @@ struct JobResult {
 
 absl::StatusOr<JobResult> RunJob(const CiJob& job, const std::atomic<bool>& interrupted);
 
-// After a pipeline's other jobs: ends with an error what they left running.
+// Marks as errors the sections that the pipeline's jobs left running. Call it after those jobs have
+// ended.
 absl::Status CloseJobs(const CiJob& job, const std::atomic<bool>& interrupted);
 
 }  // namespace lockstep::ci

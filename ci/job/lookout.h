@@ -11,25 +11,26 @@
 
 namespace lockstep::ci {
 
-// While a job builds, looks out for a reason to stop it: a signal, the deadline, a `cancel`
-// comment, a push, or the pull request's end. Threads may share it.
+// While a job builds, a thread watches for a reason to stop it: a signal, the deadline, a `cancel`
+// comment, a push, or the closing of the pull request. Threads may share it.
 class Lookout {
  public:
   struct Times {
-    // A comment before this is about an earlier job.
+    // When the build was requested. An earlier `cancel` comment is about an earlier job.
     absl::Time asked;
-    // The id of the comment that asked, if one did: a forge's times are in whole seconds.
+    // The id of the comment that requested the build, if any. It orders comments within one second,
+    // which a forge's times cannot.
     int64_t comment = 0;
     absl::Duration timeout;
     absl::Duration poll;
   };
 
-  // `forge` is for this alone.
+  // `forge` is used on the watching thread, so it cannot be the job's own.
   Lookout(std::unique_ptr<Forge> forge, Pin pin, Times times, const std::atomic<bool>& interrupted);
   ~Lookout();
 
   const std::atomic<bool>& stopped() const { return stopped_; }
-  // Why, once it is stopped.
+  // The status to report, once `stopped` is set.
   std::optional<CommitStatus> ending() const;
 
  private:

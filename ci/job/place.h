@@ -17,11 +17,11 @@ struct JobPlace {
   std::string forge;
   ForgeSettings access;
   Thread thread;
-  // Empty: the head.
+  // The commit that the job is for. If empty, it is the pull request's head.
   std::string commit;
-  // The pipeline or workflow run, in letters and digits, after kNoPipeline.
+  // kNoPipeline, followed by the id of the pipeline or workflow run in letters and digits.
   std::string pipeline;
-  // The job is for a comment. Its id is zero if that is to be ignored.
+  // Set if a comment started the job. Its id is zero if the comment is to be ignored.
   std::optional<Comment> comment;
 };
 
