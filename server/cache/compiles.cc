@@ -242,7 +242,7 @@ absl::StatusOr<v1::CompileResult> Compiles::Record(const Order& order, engine::C
       check.verdict() == v1::Check::DETERMINISTIC && result.uncacheable().empty();
   if (!result.uncacheable().empty()) check.add_notes("not cached: " + result.uncacheable());
   RETURN_IF_ERROR(store_.Write([&](Database& database) -> absl::Status {
-    const std::set<std::string> of_check = BlobsOf(check);
+    const std::set<std::string> of_check = lockstep::BlobsOf(check);
     std::vector<std::string> blobs = BlobsOf(result);
     blobs.insert(blobs.end(), of_check.begin(), of_check.end());
     if (!order.request.in_place())

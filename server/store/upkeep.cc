@@ -103,7 +103,7 @@ class Collector {
       const bool known = absl::ParseTime(absl::RFC3339_full, check.started_at(), &started, nullptr);
       cutoff_ = std::min(cutoff_, known ? started : absl::UnixEpoch());
     }
-    for (const std::string& blob : BlobsOf(check)) named_.insert(blob);
+    for (const std::string& blob : lockstep::BlobsOf(check)) named_.insert(blob);
     v1::CheckRequest unseen;
     for (const std::string& piece : check.request().tree()) {
       named_.insert(piece);
