@@ -2,7 +2,9 @@
 #include <archive_entry.h>
 
 #include <array>
+#include <clocale>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "compiler_core/binary/formats.h"
@@ -43,6 +45,9 @@ void AddHeader(archive_entry* entry, const std::string& name, Listing& headers) 
 }  // namespace
 
 std::optional<Parts> SplitPackage(std::string_view bytes) {
+  // libarchive converts names to the thread's locale, and "C" cannot hold any but ASCII ones.
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const absl::Cleanup restore_locale = [previous = uselocale(utf8)] { uselocale(previous); };
   const std::unique_ptr<archive, decltype(&archive_read_free)> reader(archive_read_new(),
                                                                       archive_read_free);
   for (const auto support :

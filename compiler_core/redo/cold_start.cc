@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "compiler_core/judge/run_gaps.h"
 #include "compiler_core/judge/units.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine::redo {
 namespace {
@@ -42,6 +43,11 @@ auto FilesIn(const RunRecord& run, const std::string& folder) {
   return std::ranges::subrange(run.files.lower_bound(folder + "/"),
                                run.files.lower_bound(folder + "0")) |
          std::views::keys;
+}
+
+bool IsArchive(const std::string& path) {
+  static const LazyRE2 kEndings = {R"(\.(?:tar|t?gz|t?xz|t?bz2|zst|zip|7z)$)", RE2::Latin1};
+  return RE2::PartialMatch(path, *kEndings);
 }
 
 size_t CountFailedTests(const RunRecord& run) {
@@ -152,7 +158,12 @@ class Searcher {
     std::vector<Suspect> parts = suspect.Divide(remade);
     for (Suspect& part : parts) part.is_doubtful = remade.empty();
     Enqueue(parts);
-    if (!parts.empty() || suspect.kind != Kind::kTargets || downloaded) return absl::OkStatus();
+    if (!parts.empty() || suspect.kind != Kind::kTargets) return absl::OkStatus();
+    if (downloaded) {
+      // An archive that a rule fetches is an input. Any other target may be compiled as well.
+      if (std::ranges::all_of(suspect.files, IsArchive)) return absl::OkStatus();
+      return Leave(suspect, "cannot be built again without the network");
+    }
     const std::string message = trial.Message();
     return Leave(suspect,
                  absl::StrCat("could not be built again: ",

@@ -40,8 +40,7 @@ class FakeCommand : public Runner {
         .request = {std::make_shared<Job>(Job{.directory = "/tree"})},
         .find_suspects = [&](const RunRecord&) { return suspects; },
         .can_hide = [&](const std::string&) { return is_private; },
-        .restart = [&](const Paths&,
-                       const lockstep::engine::redo::Run&) { return agrees_when_rebuilt; },
+        .restart = [&](const Paths&, const engine::Run&) { return agrees_when_rebuilt; },
         .has_time = [] { return true; },
         .allowed_gaps = std::move(allowed)};
     return FindColdStart(search, Perform({}), /*agree=*/true).value();
@@ -103,6 +102,13 @@ TEST(ColdStart, WhatCannotBeHiddenOrIsAllowedIsAGapWithoutATrial) {
   command.is_private = false;
   EXPECT_TRUE(command.Search(suspects).gaps.at(0).hides_output());
   EXPECT_EQ(command.trials, 0);
+}
+
+TEST(ColdStart, ATargetThatNeedsTheNetworkIsAGapUnlessItIsAnArchive) {
+  FakeCommand command;
+  command.downloads = {"/tree/a.o", "/tree/library.tar.gz"};
+  EXPECT_TRUE(command.Search({{Kind::kTargets, {"/tree/library.tar.gz"}}}).gaps.empty());
+  EXPECT_TRUE(command.Search({{Kind::kTargets, {"/tree/a.o"}}}).gaps.at(0).hides_output());
 }
 
 TEST(ColdStart, EveryTargetIsRebuiltOrElseThereIsAGap) {

@@ -212,7 +212,7 @@ class Finder {
   bool IsSurelyInput(const InputUse& use, const Place& place) const {
     const Process& process = trace_.processes[use.process];
     const bool in_tree = IsWithin(use.path, trace_.tree);
-    const bool by_compiler = IsCompilation(StepOf(trace_, use.process));
+    const bool by_compiler = Unit(trace_, use.process).IsCompilation();
     if (place.kind == Kind::kCache) {
       // A project may have sources in a folder such as src/cache, or a file such as cache.c.
       const bool among_sources =

@@ -114,7 +114,7 @@ void ScratchKeeper::Admit(const RunRequest& request, const Run& run) {
   // The run's folders also hold files that the record does not list, such as inputs that were
   // opened for writing and left unchanged. The probes' reports lie elsewhere, and are always kept.
   std::map<std::string, std::optional<ContentDigest>> files;
-  for (const char* folder : {"layers", "tree", "tmp", wire::kRetiredFolder}) {
+  for (const char* folder : {"layers", "copied", "around", "tmp", wire::kRetiredFolder}) {
     for (std::string& path : FilesBelow(inside(folder))) files[std::move(path)];
   }
   for (const char* name : {wire::kEventFile, wire::kControlFile}) files[inside(name)];

@@ -116,8 +116,12 @@ std::vector<sock_filter> DecisionFor(const WatchedCall& call) {
 std::span<const WatchedCall> WatchedCalls() { return kCalls; }
 
 std::vector<sock_filter> MakeCallFilter(const Plan& plan) {
+  // The supervisor cannot read the calls of a 32-bit program. Without read-only mounts, such a
+  // program could change the modes and times of real files, so it is ended at its first call.
+  constexpr sock_filter kEnd = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
   std::vector<sock_filter> code = {Load(offsetof(seccomp_data, arch)),
-                                   Skip(BPF_JEQ, kArchitecture, 1, 0), kAllow};
+                                   Skip(BPF_JEQ, kArchitecture, 1, 0),
+                                   plan.mirror.empty() ? kAllow : kEnd};
   for (const WatchedCall& call : kCalls) {
     std::vector<sock_filter> decision = DecisionFor(call);
     const sock_filter high = Load(offsetof(seccomp_data, instruction_pointer) + sizeof(uint32_t));
