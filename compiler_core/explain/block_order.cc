@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
 

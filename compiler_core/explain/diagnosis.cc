@@ -11,6 +11,7 @@
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/site/sites.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 

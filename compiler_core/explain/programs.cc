@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 

@@ -19,8 +19,8 @@
 //     A gap could hide a difference                               INCOMPLETE
 //     Otherwise                                                   DETERMINISTIC
 //
-// A gap of a kind that the user allowed does not count. Combine gives the verdict of
-// a check that is made of several: targets, shards or hosts.
+// A gap of a kind that the user allowed does not count. Combine gives the verdict of a check that
+// is made of several: targets, shards or hosts.
 
 #include <set>
 #include <span>

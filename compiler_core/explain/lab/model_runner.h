@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "compiler_core/explain/lab/lab.h"
+#include "compiler_core/run/persona.h"
 
 namespace lockstep::engine::explain {
 
@@ -19,7 +20,9 @@ class ModelRunner : public Runner {
   // Gets the request, and the environment that a real run of it would have.
   using Model = std::function<std::string(const RunRequest&, const Variables&)>;
 
-  explicit ModelRunner(Model model) : model_(std::move(model)) {}
+  // Every run has `reports`.
+  explicit ModelRunner(Model model, Reports reports = {})
+      : model_(std::move(model)), reports_(std::move(reports)) {}
 
   static WatchedJob AsWatchedJob() {
     return {std::make_shared<Job>(),
@@ -32,6 +35,7 @@ class ModelRunner : public Runner {
       auto run = std::make_shared<RunRecord>();
       run->conditions = request.conditions;
       run->seconds = 1;
+      run->reports = reports_;
       ApplyConditions(request.conditions, {.name = "en_US.UTF-8"}, 022, run->variables);
       for (const auto& [name, value] : request.change.variables) run->variables[name] = value;
       const std::string output = model_(request, run->variables);
@@ -48,6 +52,7 @@ class ModelRunner : public Runner {
 
  private:
   Model model_;
+  Reports reports_;
   std::set<std::string> written_;
 };
 
