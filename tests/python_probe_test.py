@@ -1,8 +1,9 @@
-"""The probe inside real DaCe and GT4Py, read straight from the files that it leaves."""
+"""The probes inside real DaCe, GT4Py and pytest, read straight from the files that they leave."""
 
 import os
 import struct
 import subprocess
+import sys
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +11,9 @@ from pathlib import Path
 import pytest
 
 from python_environments import python_with
+from run_folders import SDK, message, reports, write_run_folder
 
-ROOT = Path(__file__).resolve().parent.parent
-GUEST = ROOT / "compiler_core/probes/python/guest"
-CORPUS = ROOT / "tests/corpus"
+CORPUS = Path(__file__).resolve().parent / "corpus"
 DACE = ["dace==2.0.0a6"]
 GT4PY = ["gt4py==1.2.1", "dace==2.0.0a6"]
 
@@ -76,12 +76,10 @@ def read_unit(path):
 
 
 class Run:
-    def __init__(self, tree, pins, arguments, requests, environment):
+    def __init__(self, tree, pins, arguments, directives, environment):
         self.folder = tree / f"run{len(list(tree.glob('run*')))}"
-        (self.folder / "stages").mkdir(parents=True)
-        for name, content in requests.items():
-            (self.folder / name).write_text(content)
-        probe = {"LOCKSTEP_RUN": str(self.folder), "PYTHONPATH": str(GUEST), "PYTHONHASHSEED": "0"}
+        write_run_folder(self.folder, directives)
+        probe = {"LOCKSTEP_RUN": str(self.folder), "PYTHONPATH": str(SDK), "PYTHONHASHSEED": "0"}
         self.process = subprocess.run(
             [python_with(pins), *arguments],
             cwd=tree,
@@ -93,20 +91,22 @@ class Run:
         files = sorted(self.folder.glob("stages/*"), key=lambda f: (f.stem, int(f.suffix[1:])))
         self.units = [read_unit(file) for file in files]
 
-    def lines(self, name):
-        path = self.folder / name
-        return path.read_text().splitlines() if path.exists() else []
+    def reports(self, kind):
+        return reports(self.folder, kind)
+
+    def outcomes(self):
+        return {each["id"]: each["outcome"] for each in self.reports("test")}
 
 
 @pytest.fixture
 def run(tmp_path):
     (tmp_path / "out").mkdir()
 
-    def start(pins, *arguments, requests=None, status=0, notes=0, failures=0, **environment):
-        result = Run(tmp_path, pins, arguments, requests or {}, environment)
+    def start(pins, *arguments, directives=(), status=0, notes=0, failures=0, **environment):
+        result = Run(tmp_path, pins, arguments, directives, environment)
         assert result.process.returncode == status, result.process.stdout + result.process.stderr
-        assert len(result.lines("notes")) == notes, result.lines("notes")
-        assert len(result.lines("failures")) == failures, result.lines("failures")
+        assert len(result.reports("note")) == notes, result.reports("note")
+        assert len(result.reports("failure")) == failures, result.reports("failure")
         return result
 
     return start
@@ -134,23 +134,24 @@ def first_lasting_difference(first, second):
 def test_steps_aside_for_the_users_sitecustomize(run, script, tmp_path):
     script("print('theirs')", name="sitecustomize.py")
     code = "import sys, sitecustomize; print(sitecustomize.__file__, sys.path, list(sys.modules))"
-    output = run(DACE, "-c", code, PYTHONPATH=f"{GUEST}:{tmp_path}").process.stdout
+    output = run(DACE, "-c", code, PYTHONPATH=f"{SDK}:{tmp_path}").process.stdout
     assert output.startswith(f"theirs\n{tmp_path}/sitecustomize.py")
-    assert str(GUEST) not in output
-    assert "lockstep_probe." not in output
+    assert str(SDK) not in output
+    assert "_lockstep." not in output
+    assert "lockstep_probe" not in output
 
 
 @pytest.mark.parametrize(
-    ("pins", "name", "requests"),
+    ("pins", "name", "directives"),
     [
-        (DACE, "dace-gpu-clone-order", {}),
-        (["dace==1.0.2"], "dace102-gpu-clone-order", {"full": ""}),
+        (DACE, "dace-gpu-clone-order", []),
+        (["dace==1.0.2"], "dace102-gpu-clone-order", [message("full_trace")]),
     ],
 )
 @pytest.mark.soak
-def test_digests_part_at_the_guilty_transformation(run, tmp_path, pins, name, requests):
-    (first,) = run(pins, case(name), requests=requests, PYTHONHASHSEED="1").units
-    (second,) = run(pins, case(name), requests=requests, PYTHONHASHSEED="2").units
+def test_digests_part_at_the_guilty_transformation(run, tmp_path, pins, name, directives):
+    (first,) = run(pins, case(name), directives=directives, PYTHONHASHSEED="1").units
+    (second,) = run(pins, case(name), directives=directives, PYTHONHASHSEED="2").units
     assert (first.name, first.test, first.variant) == ("drift", "", second.variant)
     assert first_lasting_difference(first, second) == "GPUTransformSDFG"
     assert (first.names[0], first.names[-1]) == ("parse_dace_program", "generate_code")
@@ -160,8 +161,8 @@ def test_digests_part_at_the_guilty_transformation(run, tmp_path, pins, name, re
 def test_observing_leaves_the_code_alone(run, tmp_path):
     run(DACE, case("dace-gpu-clone-order"), LOCKSTEP_RUN="")
     bare = {file.name: file.read_bytes() for file in tmp_path.glob("out/*")}
-    requests = {"validate": "", "capture": ""}
-    (unit,) = run(DACE, case("dace-gpu-clone-order"), requests=requests).units
+    directives = [message("validate"), message("capture", function="")]
+    (unit,) = run(DACE, case("dace-gpu-clone-order"), directives=directives).units
     assert unit.outputs == bare
     digests = [0, *(digest for _, digest in unit.stages)]
     assert list(unit.texts) == [i for i in range(len(unit.stages)) if digests[i] != digests[i + 1]]
@@ -214,10 +215,10 @@ def test_an_argument_of_any_type_is_described(run, script):
 
 
 def test_names_the_pass_that_broke_the_sdfg(run, tmp_path):
-    result = run(DACE, case("dace-invalid-after-pass"), requests={"validate": ""}, status=1)
-    (line,) = result.lines("invalid")
-    assert line.startswith("smooth\tPrefixScratchArrays\t")
-    assert "squares" in line
+    result = run(DACE, case("dace-invalid-after-pass"), directives=[message("validate")], status=1)
+    invalid = result.reports("invalid")[-1]
+    assert (invalid["unit"], invalid["stage"]) == ("smooth", "PrefixScratchArrays")
+    assert "squares" in invalid["fault"]
     assert result.units[0].running == "propagate_memlets_sdfg"
     assert not (tmp_path / "_dacegraphs").exists()
 
@@ -228,13 +229,13 @@ def test_repaired_sdfg_is_not_reported_and_sudden_exit_loses_nothing(run, script
     sdfg = twice.to_sdfg()
     data = sdfg.arrays["a"]
     Edit(lambda _: sdfg.arrays.pop("a")).apply_pass(sdfg, {})
-    print(open(os.environ["LOCKSTEP_RUN"] + "/invalid").read(), flush=True)
     Edit(lambda _: sdfg.arrays.update(a=data)).apply_pass(sdfg, {})
     Edit(lambda _: os._exit(7)).apply_pass(sdfg, {})
     """
-    result = run(DACE, script(PROGRAM, steps), requests={"validate": ""}, status=7)
-    assert result.process.stdout.startswith("twice\tEdit\t")
-    assert result.lines("invalid") == []
+    result = run(DACE, script(PROGRAM, steps), directives=[message("validate")], status=7)
+    blamed, withdrawn = result.reports("invalid")
+    assert (blamed["unit"], blamed["stage"]) == ("twice", "Edit")
+    assert (withdrawn["key"], withdrawn["stage"]) == (blamed["key"], "")
     assert result.units[0].running == "Edit"
 
 
@@ -250,9 +251,18 @@ def test_a_fault_in_the_probe_is_reported_and_the_compile_goes_on(run, script):
     """
     result = run(DACE, script(PROGRAM, steps), failures=1)
     assert result.process.stdout == "went on\n"
-    assert result.lines("failures") == [
-        "\tthe Python probe could not read the IR after Edit (RuntimeError: no)"
-    ]
+    (failure,) = result.reports("failure")
+    assert failure["essential"] == "0"
+    assert "could not read the IR after Edit (RuntimeError: no, at printing.py:" in failure["what"]
+
+
+def test_another_protocol_is_an_essential_failure(tmp_path):
+    write_run_folder(tmp_path, protocol=2)
+    variables = {"LOCKSTEP_RUN": str(tmp_path), "PYTHONPATH": str(SDK)}
+    assert subprocess.check_output([sys.executable, "-c", "print(1)"], env=variables) == b"1\n"
+    (failure,) = reports(tmp_path, "failure")
+    assert failure["essential"] == "1"
+    assert "the engine speaks protocol 2, and the SDK protocol 1" in failure["what"]
 
 
 def test_forked_child_writes_its_own_file(run, script):
@@ -292,25 +302,29 @@ def test_skipped():
 def test_follows_tests_into_workers_and_runs_one_alone(run, script):
     command = ["-m", "pytest", "-n", "2", script(PROGRAM, SUITE, name="test_it.py")]
     whole = run(DACE, *command, status=1, notes=1)
-    assert sorted(whole.lines("tests")[5:]) == [
-        "test_it.py::test_direct\tpassed",
-        "test_it.py::test_fails\tfailed",
-        "test_it.py::test_in_thread\tpassed",
-        "test_it.py::test_skipped\tskipped",
+    assert whole.reports("suite") == [
+        {"runner": "pytest", "failed_status": "1", "empty_status": "5"}
     ]
+    assert whole.outcomes() == {
+        "test_it.py::test_direct": "passed",
+        "test_it.py::test_fails": "failed",
+        "test_it.py::test_in_thread": "passed",
+        "test_it.py::test_skipped": "skipped",
+    }
     units = {unit.test: unit for unit in whole.units}
     assert sorted(units) == ["test_it.py::test_direct", "test_it.py::test_in_thread"]
     assert "created: 2/2 workers" in whole.process.stdout
 
-    alone = run(DACE, *command, requests={"only-tests": "test_it.py::test_in_thread"})
+    only = [message("only_tests"), message("test", id="test_it.py::test_in_thread")]
+    alone = run(DACE, *command, directives=only)
     assert alone.units == [units["test_it.py::test_in_thread"]]
-    assert alone.lines("tests")[2:] == ["test_it.py::test_in_thread\tpassed"]
+    assert alone.outcomes() == {"test_it.py::test_in_thread": "passed"}
     assert "created:" not in alone.process.stdout
 
 
 def test_gt4py_program_is_one_unit_from_gtir_to_code(run):
     pins = ["gt4py==1.2.0", "dace==2.0.0a5"]
-    (unit,) = run(pins, case("gt-loop-blocking"), requests={"full": ""}).units
+    (unit,) = run(pins, case("gt-loop-blocking"), directives=[message("full_trace")]).units
     steps = ["past_to_gtir", "infer_program", "build_sdfg_from_gtir", "LoopBlocking"]
     steps += ["gt_auto_optimize", "generate_code"]
     assert sorted(steps, key=unit.names.index) == steps

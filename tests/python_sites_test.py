@@ -1,16 +1,14 @@
 """Sites in Python code: pinned they are stable, and flipping them finds the line at fault."""
 
-import shutil
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
 from python_environments import python_of_version, python_with
+from run_folders import SDK, message, reports, write_run_folder
 
-GUEST = Path(__file__).resolve().parent.parent / "compiler_core/probes/python/guest"
 # The oldest, the environment's, and those whose lists bypass a set's iterator.
 VERSIONS = ["3.10", "3.12", "3.13", "3.14"]
 DIMENSIONS = ["heap", "hash-seed", "random", "directory-order"]
@@ -24,7 +22,6 @@ class Program:
         self.python = python
         self.script = folder / "program.py"
         self.run_folder = folder / "check/run"
-        self.seen_folder = self.run_folder / "sites-seen"
 
     def write(self, source):
         self.script.write_text(textwrap.dedent(source).lstrip())
@@ -34,15 +31,14 @@ class Program:
         [number] = [number for number, line in enumerate(lines, 1) if text in line]
         return f"{self.script}:{number}"
 
-    def start(self, flipped=(), seed=1, arguments=None):
-        shutil.rmtree(self.seen_folder, ignore_errors=True)
-        self.seen_folder.mkdir(parents=True)
-        lines = [line for line in flipped if line.startswith("shuffle ")]
-        lines += [f"{site}\t{dimension}" for site in flipped for dimension in DIMENSIONS]
-        (self.run_folder / "sites").write_text("".join(f"{line}\n" for line in lines))
+    def start(self, flipped=(), seed=1, arguments=None, shuffle=0):
+        flips = [
+            message("flip", place=site, dimension=each) for site in flipped for each in DIMENSIONS
+        ]
+        write_run_folder(self.run_folder, [message("sites", shuffle=shuffle), *flips])
         variables = {
             "LOCKSTEP_RUN": str(self.run_folder),
-            "PYTHONPATH": str(GUEST),
+            "PYTHONPATH": str(SDK),
             "PYTHONHASHSEED": str(seed),
             "PYTHONDONTWRITEBYTECODE": "1",
         }
@@ -57,8 +53,10 @@ class Program:
         return result.stdout
 
     def seen(self):
-        files = self.seen_folder.iterdir()
-        return {tuple(line.split("\t")) for f in files for line in f.read_text().splitlines()}
+        return {
+            (site["place"], site["dimension"], *["importing"] * int(site["importing"]))
+            for site in reports(self.run_folder, "site")
+        }
 
     def blame(self):
         pinned = self.run()
@@ -205,10 +203,10 @@ def test_shuffle_shows_what_reversal_does_not(program):
     program.write("print(list(set('abcdefg'))[3])")
     site = program.site("print")
     assert program.run() == program.run([site]) == "d\n"
-    shuffled = [program.run([f"shuffle {number}", site]) for number in range(3)]
+    shuffled = [program.run([site], shuffle=number) for number in (1, 2, 3)]
     assert set(shuffled) != {"d\n"}
-    assert program.run(["shuffle 2", site], seed=7) == shuffled[2]
-    assert program.run(["shuffle 2"]) == "d\n"
+    assert program.run([site], seed=7, shuffle=2) == shuffled[1]
+    assert program.run(shuffle=2) == "d\n"
 
 
 def test_what_no_dimension_decides_is_left_alone(program):
@@ -288,8 +286,11 @@ def test_a_forked_child_reports_for_itself(program):
     """)
     output = program.run()
     assert len(set(output.split())) == 4
-    reports = [file.read_text() for file in program.seen_folder.iterdir()]
-    assert reports == [f"{program.site('def draw')}\trandom\n"] * 3
+    sites = reports(program.run_folder, "site")
+    assert [(site["place"], site["dimension"]) for site in sites] == [
+        (program.site("def draw"), "random")
+    ] * 3
+    assert len({site["process"] for site in sites}) == 3
     assert program.run() == output
 
 
@@ -350,6 +351,6 @@ def test_objects_keep_their_order_of_creation_under_every_heap(project):
         print(list({(node, "a") for node in nodes}), id(nodes[7]), hash(nodes[8]))
         """,
     )
-    script = 'touch "$LOCKSTEP_RUN/sites"; PYTHONPATH="$1" "$2" -B program.py'
-    command = ["sh", "-c", script, "sh", str(GUEST), sys.executable]
+    script = 'echo pin_sites >> "$LOCKSTEP_RUN/hooks"; "$0" -B program.py'
+    command = ["sh", "-c", script, sys.executable]
     project.check("DETERMINISTIC", command, "--runs 2 --jobs 1 --no-explain --output -")

@@ -16,7 +16,8 @@ from checkout import DIST, ENVIRONMENT, ROOT, say
 PROGRAM = Path("bin/lockstep")
 RUNTIME = Path("lib/lockstep")
 LIBRARIES = RUNTIME / "deps"
-PROBE = RUNTIME / "python"
+# The Python SDK, and the built-in probes.
+PYTHON_FOLDERS = [RUNTIME / "python", RUNTIME / "probes"]
 # Every other file is a guest: it is loaded into, or run beside, someone else's compiler.
 HOST_PROGRAMS = [PROGRAM, RUNTIME / "lockstep-describe"]
 CMAKE_MODULE = Path("share/lockstep/cmake/LockstepConfig.cmake")
@@ -72,12 +73,13 @@ def prepare_guest(file: Path) -> None:
         run(ENVIRONMENT / "bin/patchelf", "--remove-rpath", file)
 
 
-def compile_probe(top: Path) -> None:
-    """What a run caches is thrown away, so without this each one compiles the probe again."""
+def compile_python(top: Path) -> None:
+    """A run's bytecode is thrown away, so without this each run would compile the probes again."""
     # Packages do not keep the times of files.
     mode = PycInvalidationMode.CHECKED_HASH
-    if not compileall.compile_dir(top / PROBE, quiet=1, stripdir=top, invalidation_mode=mode):
-        raise InstallError("the Python probe does not compile")
+    for folder in PYTHON_FOLDERS:
+        if not compileall.compile_dir(top / folder, quiet=1, stripdir=top, invalidation_mode=mode):
+            raise InstallError(f"the Python files in {folder} do not compile")
 
 
 def lay_out(top: Path) -> None:
@@ -95,7 +97,7 @@ def lay_out(top: Path) -> None:
         copy(source, top / LIBRARIES / name)
         if dynamic_entries(source, "RPATH|RUNPATH") not in ([], ["$ORIGIN"], ["$ORIGIN/."]):
             set_search_path(top / LIBRARIES / name, "$ORIGIN")
-    compile_probe(top)
+    compile_python(top)
 
 
 def credits(libraries: list[str]) -> str:

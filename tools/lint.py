@@ -12,8 +12,10 @@ from checkout import ROOT, say
 # Inputs for compilers, which stay as the bugs need them.
 CORPUS = Path("tests/corpus")
 TYPED_FOLDERS = ["packaging", "tools", "tests/bench"]
-# Runs in the user's Python, which may be older than ours.
-PYTHON_GUEST = Path("compiler_core/probes/python/guest")
+# These run in the user's Python, which may be older than ours.
+GUESTS = ["compiler_core/probes", "examples/probe/hooks.py"]
+# A probe's folder is a package with no __init__.py, so mypy has to name modules by their paths.
+GUEST_MYPY = ["mypy", "--no-error-summary", "--python-version=3.10", "--explicit-package-bases"]
 SCRIPTS = [Path("dev"), Path(".ci/run"), Path("examples/dace-determinism/run")]
 # The C++ rules are Bazel's own, because rules_cc cannot be downloaded.
 NATIVE_RULES = ["binary", "common", "import", "info", "library", "shared-library", "test"]
@@ -47,7 +49,7 @@ def main() -> int:
     starlark = [f for f in files if f.suffix in (".bazel", ".bzl") or f.name == "WORKSPACE"]
     python = [file for file in files if file.suffix == ".py"]
     typed = [file for file in python if any(map(file.is_relative_to, TYPED_FOLDERS))]
-    guest = [file for file in python if file.is_relative_to(PYTHON_GUEST)]
+    guest = [file for file in python if any(map(file.is_relative_to, GUESTS))]
     shell = [file for file in files if file.suffix == ".sh" or file in SCRIPTS]
 
     if sys.argv[1] == "format":
@@ -64,7 +66,7 @@ def main() -> int:
             "ruff check": run(["ruff", "check", "--quiet"], python),
             "ruff format": run(["ruff", "format", "--quiet", "--diff"], python),
             "mypy": run(["mypy", "--no-error-summary"], typed),
-            "mypy (guest)": run(["mypy", "--no-error-summary", "--python-version=3.10"], guest),
+            "mypy (guest)": run(GUEST_MYPY, guest),
             "shellcheck": run(["shellcheck", "--external-sources"], shell),
             "clang-tidy": not cpp or clang_tidy.check(cpp),
         }

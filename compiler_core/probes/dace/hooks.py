@@ -7,13 +7,31 @@ import threading
 from types import ModuleType
 from typing import Any
 
-import lockstep_probe as probe
+from lockstep_probe import (
+    Function,
+    Identity,
+    Kind,
+    Stage,
+    adopt_copy,
+    after_import,
+    as_stage,
+    cache_key,
+    current_unit,
+    directives,
+    hook,
+    identity,
+    in_stage,
+    is_a,
+    is_from_this_run,
+    is_validating,
+    mark_as_from_this_run,
+    observing,
+    replace,
+    report_version,
+    unobserved,
+)
 
-from . import caches, stages, units, validation
-from .hooks import Function, Wrap, add_key, as_stage, hook, hook_essential, replace, report_version
-from .imports import after_import
-from .ir_text import is_a
-from .stages import Kind, Stage, observing
+from .adapter import describe_data, root_among, sdfg_function
 
 # Functions that change an SDFG in place, though they are no passes.
 _FUNCTIONS = {
@@ -30,7 +48,6 @@ _HELPERS = [
     "replicate_scope",
     "make_map_internal_write_external",
 ]
-_DEEPEST_NESTING = 1000
 
 
 class _Compile(threading.local):
@@ -43,30 +60,8 @@ class _Compile(threading.local):
 _thread = _Compile()
 
 
-def _root_among(values: tuple[Any, ...]) -> Any:
-    """The outermost SDFG around the first SDFG in `values`."""
-    sdfg = next((value for value in values if is_a(value, "SDFG")), None)
-    for _ in range(_DEEPEST_NESTING):
-        parent = getattr(sdfg, "_parent_sdfg", None)
-        if parent is None:
-            break
-        sdfg = parent
-    return sdfg
-
-
-def sdfg_function(name: str, kind: Kind = Kind.GROUP, *, outermost_only: bool = False) -> Wrap:
-    def describe(*arguments: Any, **keywords: Any) -> Stage | None:
-        if outermost_only and stages.innermost() is not None:
-            return None
-        sdfg = _root_among((*arguments, *keywords.values()))
-        # Some call themselves for each nested SDFG.
-        return None if sdfg is None else Stage(name, kind, sdfg, owner=describe)
-
-    return as_stage(describe)
-
-
 def _describe_pass(self: Any, *arguments: Any, **keywords: Any) -> Stage | None:
-    sdfg = _root_among((*arguments, *keywords.values(), getattr(self, "_sdfg", None)))
+    sdfg = root_among((*arguments, *keywords.values(), getattr(self, "_sdfg", None)))
     if sdfg is None:
         return None
     name, kind = type(self).__name__, Kind.PASS
@@ -103,27 +98,27 @@ def _watch_passes(module: ModuleType) -> None:
 def _describe_parse(
     name: str, source: Any, argtypes: Any, constants: Any, closure: Any, *_: Any, **options: Any
 ) -> Stage:
-    def program() -> units.Identity:
+    def program() -> Identity:
         scalars = {
             item
             for item in closure.closure_constants.items()
             if isinstance(item[1], int | float | str)
         }
         words = [f"{key}={value!r}" for key, value in sorted(scalars)]
-        words += [units.describe_data(*argument) for argument in argtypes.items()]
-        return units.identity(name, (source.src, sorted(argtypes.items()), scalars, options), words)
+        words += [describe_data(*argument) for argument in argtypes.items()]
+        return identity(name, (source.src, sorted(argtypes.items()), scalars, options), words)
 
     # A program that another calls, or that a library node expands to, is part of that one.
-    nested = stages.innermost() is not None
+    nested = in_stage()
     return Stage(
-        "parse_dace_program", Kind.OPAQUE, returns_ir=True, program=None if nested else program
+        "parse_dace_program", Kind.OPAQUE, returns_ir=True, identity=None if nested else program
     )
 
 
 def _describe_load(*_: Any, **__: Any) -> Stage | None:
     # Loading is not compiling, unless it is a step of a compile that is under way.
-    outer = stages.innermost()
-    if outer is None or outer.unit is None or not outer.unit.begun:
+    unit = current_unit()
+    if unit is None or not unit.begun:
         return None
     return Stage("from_json", Kind.OPAQUE, returns_ir=True)
 
@@ -131,19 +126,19 @@ def _describe_load(*_: Any, **__: Any) -> Stage | None:
 def _describe_code_generation(sdfg: Any, *_: Any, **__: Any) -> Stage:
     def sources(objects: Any) -> list[tuple[str, str]]:
         if _thread.key is not None:
-            add_key("cache key", _thread.key)
+            cache_key(_thread.key)
         return [(f"{code.name}.{code.language}", code.clean_code) for code in objects]
 
     return Stage("generate_code", Kind.GROUP, sdfg, sources=sources)
 
 
 def _copy_unobserved(deepcopy: Function) -> Function:
-    """Copying runs a pass on the half-made copy."""
+    """Copying an SDFG runs a pass on the half-made copy, and that pass must not be traced."""
 
     def copy(sdfg: Any, memo: Any) -> Any:
-        with stages.unobserved():
+        with unobserved():
             result = deepcopy(sdfg, memo)
-        units.adopt_copy(sdfg, result)
+        adopt_copy(sdfg, result)
         return result
 
     return copy
@@ -151,9 +146,7 @@ def _copy_unobserved(deepcopy: Function) -> Function:
 
 def _save_unless_validating(save: Function) -> Function:
     """DaCe saves an SDFG that fails validation, which changes it and writes into the tree."""
-    return lambda *arguments, **keywords: (
-        None if validation.in_progress() else save(*arguments, **keywords)
-    )
+    return lambda *arguments, **keywords: None if is_validating() else save(*arguments, **keywords)
 
 
 def _compile_cold(compile_sdfg: Function) -> Function:
@@ -163,7 +156,7 @@ def _compile_cold(compile_sdfg: Function) -> Function:
         with observing("make DaCe's cache cold"):
             if config.get_bool("compiler", "use_cache") or config.get("cache") == "hash":
                 folder = str(sdfg.build_folder)
-                _thread.cold = not caches.is_from_this_run(folder)
+                _thread.cold = not is_from_this_run(folder)
                 _thread.key = os.path.basename(folder) if config.get("cache") == "hash" else None
         try:
             result = compile_sdfg(sdfg, *arguments, **keywords)
@@ -171,14 +164,14 @@ def _compile_cold(compile_sdfg: Function) -> Function:
             _thread.cold, _thread.key = False, None
         if folder is not None:
             with observing("make DaCe's cache cold"):
-                caches.mark(folder)
+                mark_as_from_this_run(folder)
         return result
 
     return compile_cold
 
 
 def _deny_use_cache(get_bool: Function) -> Function:
-    """Setting the option would reach other threads, and lose to an environment variable."""
+    """Turns `use_cache` off for this thread alone, even if an environment variable turns it on."""
     return lambda *key: (
         False if _thread.cold and key == ("compiler", "use_cache") else get_bool(*key)
     )
@@ -186,35 +179,33 @@ def _deny_use_cache(get_bool: Function) -> Function:
 
 def _set_target(module: ModuleType) -> None:
     """Only defaults change, so the command's own settings win."""
-    for target in probe.instruction("target"):
-        if target.startswith("gfx"):
-            settings = {"backend": "hip", "hip_arch": target}
-        elif target.startswith("sm_"):
-            settings = {"backend": "cuda", "cuda_arch": target.removeprefix("sm_")}
-        else:
-            return
-        for name, value in settings.items():
-            key = ("compiler", "cuda", name)
-            if module.Config.get(*key) == module.Config.get_default(*key):
-                module.Config.set(*key, value=value)
+    if directives.target.startswith("gfx"):
+        settings = {"backend": "hip", "hip_arch": directives.target}
+    elif directives.target.startswith("sm_"):
+        settings = {"backend": "cuda", "cuda_arch": directives.target.removeprefix("sm_")}
+    else:
+        return
+    for name, value in settings.items():
+        key = ("compiler", "cuda", name)
+        if module.Config.get(*key) == module.Config.get_default(*key):
+            module.Config.set(*key, value=value)
 
 
-def install() -> None:
-    report_version("dace")
-    after_import("dace.config", _set_target)
-    after_import("dace.transformation.pass_pipeline", _watch_passes)
-    for module, paths in _FUNCTIONS.items():
-        for path in paths:
-            hook(module, path, sdfg_function(path.removeprefix("SDFG.")))
-    for name in _HELPERS:
-        # A pass answers for the helpers that it calls.
-        wrap = sdfg_function(name, Kind.PASS, outermost_only=True)
-        hook("dace.transformation.helpers", name, wrap, optional=True)
-    hook("dace.frontend.python.newast", "parse_dace_program", as_stage(_describe_parse))
-    hook_essential("dace.codegen.codegen", "generate_code", _describe_code_generation)
-    hook("dace.sdfg.sdfg", "SDFG.from_json", as_stage(_describe_load))
-    hook("dace.sdfg.sdfg", "SDFG.__deepcopy__", _copy_unobserved)
-    hook("dace.sdfg.sdfg", "SDFG.compile", _compile_cold, essential=True)
-    hook("dace.config", "Config.get_bool", _deny_use_cache, essential=True)
-    if units.VALIDATE:
-        hook("dace.sdfg.sdfg", "SDFG.save", _save_unless_validating)
+report_version("dace")
+after_import("dace.config", _set_target)
+after_import("dace.transformation.pass_pipeline", _watch_passes)
+for module, paths in _FUNCTIONS.items():
+    for path in paths:
+        hook(module, path, sdfg_function(path.removeprefix("SDFG.")))
+for name in _HELPERS:
+    # Inside a pass a helper is no stage, so the pass gets the blame.
+    wrap = sdfg_function(name, Kind.PASS, outermost_only=True)
+    hook("dace.transformation.helpers", name, wrap, optional=True)
+hook("dace.frontend.python.newast", "parse_dace_program", as_stage(_describe_parse))
+hook("dace.codegen.codegen", "generate_code", as_stage(_describe_code_generation, essential=True))
+hook("dace.sdfg.sdfg", "SDFG.from_json", as_stage(_describe_load))
+hook("dace.sdfg.sdfg", "SDFG.__deepcopy__", _copy_unobserved)
+hook("dace.sdfg.sdfg", "SDFG.compile", _compile_cold, essential=True)
+hook("dace.config", "Config.get_bool", _deny_use_cache, essential=True)
+if directives.validate:
+    hook("dace.sdfg.sdfg", "SDFG.save", _save_unless_validating)

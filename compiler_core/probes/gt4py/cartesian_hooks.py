@@ -5,24 +5,27 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from . import caches
-from .hooks import (
+from lockstep_probe import (
     Function,
+    Identity,
+    Kind,
+    Stage,
     Wrap,
-    add_key,
+    after_import,
     afterwards,
     as_stage,
-    defined_in,
+    cache_key,
     hook,
+    identity,
+    is_from_this_run,
+    mark_as_from_this_run,
+    observing,
     report_missing,
     report_version,
-    tree_pass,
-    watch_visitor,
+    show,
 )
-from .imports import after_import
-from .stages import Kind, Stage, observing
-from .units import Identity, identity
-from .value_text import show
+
+from .trees import defined_in, tree_pass, tree_stage, watch_visitor
 
 _PACKAGE = "gt4py.cartesian."
 # Module, class, and the class of the tree that it takes.
@@ -48,7 +51,7 @@ def _driver(name: str) -> Wrap:
 
     def describe(self: Any, *_: Any, **__: Any) -> Stage:
         builder = getattr(self, "builder", self)
-        return Stage(name, Kind.DRIVER, program=lambda: _identity(builder))
+        return Stage(name, Kind.DRIVER, identity=lambda: _identity(builder))
 
     return as_stage(describe)
 
@@ -62,24 +65,24 @@ def _describe_code_generation(backend: Any) -> Stage:
     def sources(tree: dict[str, Any]) -> list[tuple[str, str]]:
         # The cache has a folder for each back end and stencil.
         stencil = backend.builder.stencil_id
-        add_key("cache key", f"{backend.name}/{stencil.qualified_name}/{stencil.version}")
+        cache_key(f"{backend.name}/{stencil.qualified_name}/{stencil.version}")
         return list(_files(tree))
 
     return Stage(
         type(backend).__name__,
         Kind.DRIVER,
         sources=sources,
-        program=lambda: _identity(backend.builder),
+        identity=lambda: _identity(backend.builder),
     )
 
 
 def _producer(name: str) -> Wrap:
     """For a step whose input is no tree, or one that has been recorded."""
-    return as_stage(lambda *_, **__: Stage(name, Kind.OPAQUE, returns_ir=True, once=True))
+    return as_stage(lambda *_, **__: tree_stage(name, Kind.OPAQUE, returns_ir=True, once=True))
 
 
 def _describe_schedule_tree(stree: Any, *_: Any, **__: Any) -> Stage:
-    return Stage("from_schedule_tree", Kind.OPAQUE, stree, returns_ir=True)
+    return tree_stage("from_schedule_tree", Kind.OPAQUE, stree, returns_ir=True)
 
 
 def _watch_lowering(module_name: str, name: str, root_class: str) -> None:
@@ -102,8 +105,8 @@ def _load_cold(load: Function) -> Function:
     def load_cold(backend: Any) -> Any:
         older = False
         with observing("make GT4Py's cache cold"):
-            older = not caches.is_from_this_run(backend.builder.module_path)
-        # Whoever forbids building needs the cache as it is.
+            older = not is_from_this_run(backend.builder.module_path)
+        # With `raise_if_not_cached`, a miss would be an error, so the cache stays as it is.
         if older and not getattr(backend.builder.options, "raise_if_not_cached", False):
             return None
         return load(backend)
@@ -112,7 +115,7 @@ def _load_cold(load: Function) -> Function:
 
 
 def _mark_module(_: Any, backend: Any, *__: Any, **___: Any) -> None:
-    caches.mark(backend.builder.module_path)
+    mark_as_from_this_run(backend.builder.module_path)
 
 
 def _lower_cold(lower: Function) -> Function:
@@ -120,41 +123,36 @@ def _lower_cold(lower: Function) -> Function:
         with observing("make GT4Py's cache cold"):
             builder = manager.builder
             stem = builder.module_path.parent / builder.module_name
-            if builder.caching.name != "nocaching" and not caches.is_from_this_run(stem):
-                # The call would load it, and now writes it again.
+            if builder.caching.name != "nocaching" and not is_from_this_run(stem):
+                # Without the saved SDFG, the call lowers the stencil and saves the SDFG again.
                 for suffix in (".sdfg", ".sdfgz"):
                     stem.with_name(stem.name + suffix).unlink(missing_ok=True)
-                caches.mark(stem)
+                mark_as_from_this_run(stem)
         return lower(manager, *arguments, **keywords)
 
     return lower_cold
 
 
-def install() -> None:
-    report_version("gt4py", "gt4py.cartesian")
-    hook(_PACKAGE + "stencil_builder", "StencilBuilder.build", _driver("StencilBuilder"))
-    frontend = _PACKAGE + "frontend.gtscript_frontend"
-    hook(frontend, "GTScriptFrontend.generate", _producer("GTScriptFrontend"))
-    passes = _PACKAGE + "gtc.passes."
-    hook(passes + "gtir_pipeline", "GtirPipeline.full", _producer("GtirPipeline"))
-    pipeline = tree_pass("DefaultPipeline", "Stencil", Kind.GROUP)
-    hook(passes + "oir_pipeline", "DefaultPipeline.run", pipeline)
-    after_import(passes + "oir_optimizations.", _watch_oir_passes)
-    for lowering in _LOWERINGS:
-        _watch_lowering(*lowering)
+report_version("gt4py", "gt4py.cartesian")
+hook(_PACKAGE + "stencil_builder", "StencilBuilder.build", _driver("StencilBuilder"))
+frontend = _PACKAGE + "frontend.gtscript_frontend"
+hook(frontend, "GTScriptFrontend.generate", _producer("GTScriptFrontend"))
+passes = _PACKAGE + "gtc.passes."
+hook(passes + "gtir_pipeline", "GtirPipeline.full", _producer("GtirPipeline"))
+pipeline = tree_pass("DefaultPipeline", "Stencil", Kind.GROUP)
+hook(passes + "oir_pipeline", "DefaultPipeline.run", pipeline)
+after_import(passes + "oir_optimizations.", _watch_oir_passes)
+for lowering in _LOWERINGS:
+    _watch_lowering(*lowering)
 
-    backend = _PACKAGE + "backend."
-    generation = as_stage(_describe_code_generation, essential=True)
-    hook(
-        backend + "gtc_common", "BaseGTBackend._make_extension_sources", generation, essential=True
-    )
-    hook(backend + "numpy_backend", "NumpyBackend.generate_computation", generation, essential=True)
-    hook(
-        backend + "debug_backend", "DebugBackend._generate_computation", generation, essential=True
-    )
-    for wrap in (_lower_cold, _driver("SDFGManager")):
-        hook(backend + "dace_backend", "SDFGManager.sdfg_via_schedule_tree", wrap)
-    to_sdfg = "dace.sdfg.analysis.schedule_tree.tree_to_sdfg"
-    hook(to_sdfg, "from_schedule_tree", as_stage(_describe_schedule_tree))
-    hook(backend + "base", "BaseBackend.load", _load_cold, essential=True)
-    hook(backend + "base", "BaseBackend.make_module", afterwards(_mark_module))
+backend = _PACKAGE + "backend."
+generation = as_stage(_describe_code_generation)
+hook(backend + "gtc_common", "BaseGTBackend._make_extension_sources", generation)
+hook(backend + "numpy_backend", "NumpyBackend.generate_computation", generation)
+hook(backend + "debug_backend", "DebugBackend._generate_computation", generation)
+for wrap in (_lower_cold, _driver("SDFGManager")):
+    hook(backend + "dace_backend", "SDFGManager.sdfg_via_schedule_tree", wrap)
+to_sdfg = "dace.sdfg.analysis.schedule_tree.tree_to_sdfg"
+hook(to_sdfg, "from_schedule_tree", as_stage(_describe_schedule_tree))
+hook(backend + "base", "BaseBackend.load", _load_cold, essential=True)
+hook(backend + "base", "BaseBackend.make_module", afterwards(_mark_module))

@@ -7,32 +7,36 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from . import caches, current_test, stages
-from .dace_hooks import sdfg_function
-from .hooks import (
+from lockstep_probe import (
     Function,
-    add_key,
+    Identity,
+    Kind,
+    Stage,
+    after_import,
     afterwards,
     as_stage,
-    defined_in,
+    cache_key,
+    current_unit,
     hook,
-    hook_essential,
+    identity,
+    is_a,
+    is_from_this_run,
+    mark_as_from_this_run,
+    observing,
     replace,
     report_version,
-    tree_pass,
-    watch_visitor,
 )
-from .imports import after_import
-from .ir_text import is_a
-from .stages import Kind, Stage, observing
-from .units import Identity, identity
+from lockstep_probe.runner import current_test, set_current_test
+
+from ..dace.adapter import sdfg_function
+from .trees import defined_in, tree_pass, tree_stage, watch_visitor
 
 _PASSES = "gt4py.next.iterator.transforms."
 _DACE = "gt4py.next.program_processors.runners.dace."
 _GTFN = "gt4py.next.program_processors.codegens.gtfn."
 _OTF = "gt4py.next.otf."
 # The front end caches its steps across programs, and may run in another process than the back
-# end. So a unit's trace begins with what it made.
+# end. So a unit's trace begins with the front end's result.
 _FRONT_END = "past_to_gtir"
 _TEST_SETTING = "LOCKSTEP_TEST"
 
@@ -71,12 +75,12 @@ def _describe_workflow(self: Any, inp: Any) -> Stage | None:
     if not is_a(getattr(inp, "data", None), "Program"):
         return None
     return Stage(
-        type(self).__name__, Kind.DRIVER, program=lambda: _compile_identity(self.translation, inp)
+        type(self).__name__, Kind.DRIVER, identity=lambda: _compile_identity(self.translation, inp)
     )
 
 
 def _describe_dace_step(self: Any, inp: Any) -> Stage:
-    return Stage("DaCeTranslator", Kind.DRIVER, program=lambda: _compile_identity(self, inp))
+    return Stage("DaCeTranslator", Kind.DRIVER, identity=lambda: _compile_identity(self, inp))
 
 
 def _direct_identity(
@@ -87,8 +91,8 @@ def _direct_identity(
 
 def _describe_sdfg(self: Any, ir: Any, offset_provider: Any, column_axis: Any = None) -> Stage:
     program = _direct_identity(self, ir, offset_provider, column_axis)
-    return Stage(
-        "DaCeTranslator", Kind.DRIVER, ir, returns_ir=True, program=program, origin=_FRONT_END
+    return tree_stage(
+        "DaCeTranslator", Kind.DRIVER, ir, returns_ir=True, identity=program, origin=_FRONT_END
     )
 
 
@@ -96,8 +100,13 @@ def _describe_lowering(ir: Any, *_: Any, **options: Any) -> Stage:
     def program() -> Identity:
         return _identity(ir, None)
 
-    return Stage(
-        "build_sdfg_from_gtir", Kind.OPAQUE, ir, returns_ir=True, program=program, origin=_FRONT_END
+    return tree_stage(
+        "build_sdfg_from_gtir",
+        Kind.OPAQUE,
+        ir,
+        returns_ir=True,
+        identity=program,
+        origin=_FRONT_END,
     )
 
 
@@ -106,12 +115,12 @@ def _describe_gtfn_step(self: Any, inp: Any) -> Stage:
         spec = getattr(result, "code_spec", None) or result.language_settings
         return [(f"{inp.data.id}.{spec.file_extension}", result.source_code)]
 
-    return Stage(
+    return tree_stage(
         "GTFNTranslationStep",
         Kind.DRIVER,
         inp.data,
         sources=sources,
-        program=lambda: _compile_identity(self, inp),
+        identity=lambda: _compile_identity(self, inp),
         origin=_FRONT_END,
         owner=self,
     )
@@ -120,12 +129,12 @@ def _describe_gtfn_step(self: Any, inp: Any) -> Stage:
 def _describe_gtfn_source(
     self: Any, program: Any, offset_provider: Any, column_axis: Any = None
 ) -> Stage:
-    return Stage(
+    return tree_stage(
         "GTFNTranslationStep",
         Kind.DRIVER,
         program,
         sources=lambda source: [(f"{program.id}.cpp", source)],
-        program=_direct_identity(self, program, offset_provider, column_axis),
+        identity=_direct_identity(self, program, offset_provider, column_axis),
         origin=_FRONT_END,
         owner=self,
     )
@@ -161,16 +170,16 @@ def _watch_dace_functions(module: ModuleType) -> None:
 
 def _entry(cache: Any, key: Any) -> str:
     """Each variant has an entry of its own, so that two codes under one key both get made."""
-    frame = stages.innermost()
-    return f"{cache.path}/{key}/{frame.unit.program.variant if frame and frame.unit else ''}"
+    unit = current_unit()
+    return f"{cache.path}/{key}/{unit.identity.variant if unit else ''}"
 
 
 def _miss_older_entries(read: Function) -> Function:
     def read_cold(cache: Any, key: Any) -> Any:
         older = False
         with observing("make GT4Py's cache cold"):
-            add_key("cache key", f"{cache.path.name}/{key}")
-            older = not caches.is_from_this_run(_entry(cache, key))
+            cache_key(f"{cache.path.name}/{key}")
+            older = not is_from_this_run(_entry(cache, key))
         if older:
             raise KeyError(key)
         return read(cache, key)
@@ -179,44 +188,47 @@ def _miss_older_entries(read: Function) -> Function:
 
 
 def _mark_entry(_: None, cache: Any, key: Any, value: Any) -> None:
-    caches.mark(_entry(cache, key))
+    mark_as_from_this_run(_entry(cache, key))
 
 
 def _add_build_key(folder: Any, source: Any, *_: Any, **__: Any) -> None:
-    frame = stages.innermost()
+    unit = current_unit()
     # The build system keeps projects of its own in the same cache.
-    if frame and frame.unit and source.program_source.entry_point.name == frame.unit.program.name:
-        add_key("build cache key", folder.name)
+    if unit and source.program_source.entry_point.name == unit.identity.name:
+        cache_key(folder.name, "build cache key")
 
 
 def _send_test(settings: dict[str, Any]) -> None:
-    """A pool's workers outlive a test. Its id rides with the settings that each task gets."""
-    settings[_TEST_SETTING] = current_test.get()
+    """A pool's workers outlive a test, so each task gets the test's id among its settings."""
+    settings[_TEST_SETTING] = current_test()
 
 
 def _receive_test(_: None, overrides: dict[str, Any]) -> None:
-    current_test.set_for_process(vars(sys.modules["gt4py.next.config"]).pop(_TEST_SETTING, ""))
+    set_current_test(vars(sys.modules["gt4py.next.config"]).pop(_TEST_SETTING, ""))
 
 
-def install() -> None:
-    report_version("gt4py", "gt4py.next")
-    after_import(_PASSES, _watch_gtir_passes)
-    after_import(_DACE + "transformations.", _watch_dace_functions)
-    hook_essential(_OTF + "recipes", "OTFCompileWorkflow.__call__", _describe_workflow)
+report_version("gt4py", "gt4py.next")
+after_import(_PASSES, _watch_gtir_passes)
+after_import(_DACE + "transformations.", _watch_dace_functions)
+hook(_OTF + "recipes", "OTFCompileWorkflow.__call__", as_stage(_describe_workflow, essential=True))
 
-    translation = _DACE + "workflow.translation"
-    hook_essential(translation, "DaCeTranslator.__call__", _describe_dace_step)
-    hook(translation, "DaCeTranslator.generate_sdfg", as_stage(_describe_sdfg))
-    for module in ("lowering.gtir_to_sdfg", "gtir_to_sdfg"):
-        hook(_DACE + module, "build_sdfg_from_gtir", as_stage(_describe_lowering))
+translation = _DACE + "workflow.translation"
+hook(translation, "DaCeTranslator.__call__", as_stage(_describe_dace_step, essential=True))
+hook(translation, "DaCeTranslator.generate_sdfg", as_stage(_describe_sdfg))
+for module in ("lowering.gtir_to_sdfg", "gtir_to_sdfg"):
+    hook(_DACE + module, "build_sdfg_from_gtir", as_stage(_describe_lowering))
 
-    step = _GTFN + "gtfn_module"
-    hook_essential(step, "GTFNTranslationStep.__call__", _describe_gtfn_step)
-    hook_essential(step, "GTFNTranslationStep.generate_stencil_source", _describe_gtfn_source)
-    hook(_GTFN + "itir_to_gtfn_ir", "GTFN_lowering.apply", tree_pass("GTFN_lowering", "Program"))
+step = _GTFN + "gtfn_module"
+hook(step, "GTFNTranslationStep.__call__", as_stage(_describe_gtfn_step, essential=True))
+hook(
+    step,
+    "GTFNTranslationStep.generate_stencil_source",
+    as_stage(_describe_gtfn_source, essential=True),
+)
+hook(_GTFN + "itir_to_gtfn_ir", "GTFN_lowering.apply", tree_pass("GTFN_lowering", "Program"))
 
-    hook("gt4py._core.filecache", "FileCache.__getitem__", _miss_older_entries, essential=True)
-    hook("gt4py._core.filecache", "FileCache.__setitem__", afterwards(_mark_entry))
-    hook(_OTF + "compilation.cache", "get_cache_folder", afterwards(_add_build_key))
-    hook(_OTF + "runners", "_config_snapshot", afterwards(_send_test))
-    hook(_OTF + "runners", "_apply_config_overrides", afterwards(_receive_test))
+hook("gt4py._core.filecache", "FileCache.__getitem__", _miss_older_entries, essential=True)
+hook("gt4py._core.filecache", "FileCache.__setitem__", afterwards(_mark_entry))
+hook(_OTF + "compilation.cache", "get_cache_folder", afterwards(_add_build_key))
+hook(_OTF + "runners", "_config_snapshot", afterwards(_send_test))
+hook(_OTF + "runners", "_apply_config_overrides", afterwards(_receive_test))

@@ -1,7 +1,7 @@
-"""Prints what a Numba pass has made, without what follows from the mere order of its work.
+"""Prints the result of a Numba pass in a form that does not depend on the order of its work.
 
-That is the order of blocks, their labels, the names of variables, and the order among
-neighbouring phis, copies and `del`s that do not depend on each other.
+The text leaves out the order of blocks, their labels, the names of variables, and the order among
+neighbouring phis, copies and `del`s that do not depend on each other. block_order.py compares it.
 """
 
 import itertools
@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from .ir_text import is_a
+from lockstep_probe import is_a
 
 ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _LLVM_LOCAL = re.compile(r'%"[^"]*"|^"?[\w.$-]+"?(?=:$)', re.MULTILINE)
@@ -31,7 +31,7 @@ def _in_flow_order(blocks: dict[int, Any]) -> list[int]:
 
 
 def _is_move(statement: Any) -> bool:
-    """Whether it is one that passes insert to carry a value from block to block."""
+    """Whether the statement is a phi, copy or `del`, which passes insert between blocks."""
     if not is_a(statement, "Assign"):
         return is_a(statement, "Del")
     value = statement.value

@@ -14,14 +14,20 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import lockstep_probe as probe
+from lockstep_probe import (
+    Function,
+    current_unit,
+    directives,
+    note,
+    observing,
+    report_reordering,
+    scratch_path,
+    unobserved,
+)
 
-from . import orders, stages
-from .hooks import Function
-from .numba_answers import answer_text
-from .stage_file import encode
+from .answers import answer_text
 
-VARIED = orders.order_of("block-order") == orders.SHUFFLED
+VARIED = directives.order_of("block-order") == "shuffled"
 
 _SHUFFLES = 2
 # A try that takes this long, and this many times as long as usual, counts as endless.
@@ -31,14 +37,10 @@ _numbers = itertools.count()
 _is_copy = False
 
 
-def _new_path() -> str:
-    return os.path.join(probe.run_folder, f"reordered.{probe.real_process()}.{next(_numbers)}")
-
-
 def _other_orders(labels: list[int]) -> list[list[int]]:
     """The entry stays first, as it does in all that Numba makes."""
     entry, *rest = labels
-    generator = random.Random(orders.value_of("block-order"))
+    generator = random.Random(directives.seed_of("block-order"))
     tries = [rest[::-1], *(generator.sample(rest, len(rest)) for _ in range(_SHUFFLES))]
     return [[entry, *order] for order in dict.fromkeys(map(tuple, tries)) if list(order) != rest]
 
@@ -56,7 +58,7 @@ def _answer_here(run_pass: Callable[[], Any], state: Any, order: list[int]) -> s
 
 def _answer(run_pass: Callable[[], Any], state: Any, order: list[int], seconds: int = 0) -> str:
     global _is_copy
-    with open(_new_path(), "w+b") as file, warnings.catch_warnings():
+    with open(scratch_path(f"answer.{next(_numbers)}"), "w+b") as file, warnings.catch_warnings():
         os.unlink(file.name)
         warnings.simplefilter("ignore")
         if (child := os.fork()) == 0:
@@ -68,12 +70,11 @@ def _answer(run_pass: Callable[[], Any], state: Any, order: list[int], seconds: 
                 os.dup2(nowhere, 2)
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.alarm(seconds)
-                with stages.unobserved():
-                    file.write(encode(_answer_here(run_pass, state, order)))
-                file.flush()
-                status = 0
-            except Exception as error:
-                probe.note_failure("read the answer of a Numba pass", error)
+                with observing("read the answer of a Numba pass"), unobserved():
+                    answer = _answer_here(run_pass, state, order)
+                    file.write(answer.encode(errors="backslashreplace"))
+                    file.flush()
+                    status = 0
             finally:
                 os._exit(status)
         status = os.waitpid(child, 0)[1]
@@ -85,22 +86,15 @@ def _answer(run_pass: Callable[[], Any], state: Any, order: list[int], seconds: 
         return file.read().decode()
 
 
-def _keep(text: str) -> str:
-    with open(_new_path(), "wb") as file:
-        file.write(encode(text))
-    return os.path.basename(file.name)
-
-
 def _site_of(step: Any) -> str:
     code = getattr(inspect.unwrap(step.run_pass), "__code__", None)
     return "" if code is None else f"{code.co_filename}:{code.co_firstlineno}"
 
 
 def _try_orders(run_pass: Callable[[], Any], step: Any, state: Any) -> None:
-    frame = stages.innermost()
     labels = list(getattr(state.get("func_ir"), "blocks", ()))
-    # Other functions are compiled for the CPU.
-    if frame is None or frame.unit is None or not labels or not _other_orders(labels):
+    # A function outside any unit is being compiled for the CPU.
+    if current_unit() is None or not labels or not _other_orders(labels):
         return
     start = time.monotonic()
     usual = _answer(run_pass, state, labels)
@@ -108,15 +102,10 @@ def _try_orders(run_pass: Callable[[], Any], step: Any, state: Any) -> None:
     answers = (_answer(run_pass, state, order, patience) for order in _other_orders(labels))
     other = next((answer for answer in answers if answer != usual), None)
     if other is not None and _answer(run_pass, state, labels) != usual:
-        probe.note(f"{step.name()} varies in one order of blocks, so it was not tried in others.")
+        note(f"{step.name()} varies in one order of blocks, so it was not tried in others.")
         return
-    unit = frame.unit.program
-    variant = f"{unit.words} @{unit.variant >> 32:08x}".lstrip()
-    row = [unit.name, variant, frame.unit.test, unit.tool, step.name()]
-    row += [state.func_id.func_qualname, _site_of(step)]
-    if other is not None:
-        row += map(_keep, (answer_text(state), usual, other))
-    probe.append_line("reordered", "\t".join(field.replace("\t", " ") for field in row))
+    change = None if other is None else (answer_text(state), usual, other)
+    report_reordering(step.name(), state.func_id.func_qualname, _site_of(step), change)
 
 
 def trying_other_orders(run_pass: Function) -> Function:
@@ -125,7 +114,7 @@ def trying_other_orders(run_pass: Function) -> Function:
             return run_pass(manager, index, step, state)
 
         if not _is_copy:
-            with stages.observing("hand a pass its blocks in another order"):
+            with observing("hand a pass its blocks in another order"):
                 _try_orders(run, step, state)
         return run()
 

@@ -3,16 +3,28 @@
 import re
 from typing import Any
 
-from . import block_order, stages, units
-from .hooks import Function, as_stage, hook, hook_essential, report_version
-from .numba_answers import ADDRESS
-from .stages import Kind, Stage
-from .value_text import show
+from lockstep_probe import (
+    Function,
+    Identity,
+    Kind,
+    Sources,
+    Stage,
+    as_stage,
+    cold_cache,
+    hook,
+    identity,
+    report_version,
+    show,
+    wants_inner_stages,
+)
+
+from . import block_order
+from .answers import ADDRESS
 
 _TOOL = "numba-cuda"
 
 
-def _identity(function: Any, signature: Any, options: dict[str, Any]) -> units.Identity:
+def _identity(function: Any, signature: Any, options: dict[str, Any]) -> Identity:
     function = getattr(function, "py_func", function)
     code = function.__code__
     settings = sorted((key, show(value)) for key, value in options.items() if value)
@@ -23,12 +35,12 @@ def _identity(function: Any, signature: Any, options: dict[str, Any]) -> units.I
         (str(signature), settings),
     )
     words = [str(signature), *(f"{key}={value}" for key, value in settings)]
-    return units.identity(function.__name__, variant, words, _TOOL)
+    return identity(function.__name__, variant, words, _TOOL)
 
 
 def _describe_compile(pyfunc: Any, sig: Any, *rest: Any, **options: Any) -> Stage:
     return Stage(
-        "compile", Kind.DRIVER, program=lambda: _identity(pyfunc, sig, {**options, "more": rest})
+        "compile", Kind.DRIVER, identity=lambda: _identity(pyfunc, sig, {**options, "more": rest})
     )
 
 
@@ -65,14 +77,14 @@ def _fault_in(state: Any) -> str | None:
 
 
 def _describe_pass(_manager: Any, _index: int, step: Any, state: Any) -> Stage | None:
-    if not stages.wants_inner_stages():
+    if not wants_inner_stages():
         return None
     return Stage(
         step.name(),
         # Typing a function compiles those that it calls.
         Kind.GROUP,
-        text=lambda _: _state_text(state),
-        subject=f"{state.func_id.func_qualname}{state.args}",
+        result_text=lambda _: _state_text(state),
+        function=f"{state.func_id.func_qualname}{state.args}",
         fault=lambda _: _fault_in(state),
     )
 
@@ -80,23 +92,23 @@ def _describe_pass(_manager: Any, _index: int, step: Any, state: Any) -> Stage |
 def _describe_nvvm(modules: Any, **options: Any) -> Stage:
     name = "ltoir" if "gen-lto" in options else "ptx"
 
-    def sources(code: bytes) -> units.Sources:
-        # As numba-cuda hands it on.
+    def sources(code: bytes) -> Sources:
+        # numba-cuda trims PTX in the same way before it uses it.
         return [(name, code.decode().strip("\0").strip() if name == "ptx" else code)]
 
-    def program() -> units.Identity:
+    def program() -> Identity:
         text = modules if isinstance(modules, str) else "".join(modules)
         functions = re.findall(r'^define [^@]*@"?(?:_ZN)?(\w{1,80})', text, re.MULTILINE)
-        return units.identity("NVVM module", (functions, options), functions[:1], _TOOL)
+        return identity("NVVM module", (functions, options), functions[:1], _TOOL)
 
     # Code that is asked for later, as by `inspect_asm`, is a unit of its own.
-    return Stage("NVVM", Kind.OPAQUE, sources=sources, program=program)
+    return Stage("NVVM", Kind.OPAQUE, sources=sources, identity=program)
 
 
 def _record_nvvm_input(compile_ir: Function) -> Function:
     """Wrapping a kernel changes LLVM's IR after the last pass. That is not NVVM's doing."""
 
-    @as_stage(lambda _: Stage("kernel wrapper", Kind.OPAQUE, text=str))
+    @as_stage(lambda _: Stage("kernel wrapper", Kind.OPAQUE, result_text=str))
     def hand_over(modules: Any) -> str:
         return modules if isinstance(modules, str) else "\n".join(modules)
 
@@ -108,27 +120,22 @@ def _record_nvvm_input(compile_ir: Function) -> Function:
 
 
 def _describe_link(*_: Any, **__: Any) -> Stage:
-    def sources(cubin: Any) -> units.Sources:
+    def sources(cubin: Any) -> Sources:
         return [("cubin", bytes(getattr(cubin, "code", cubin)))]
 
     return Stage("link (nvJitLink or the driver)", Kind.DRIVER, sources=sources)
 
 
-def _never_load(_: Function) -> Function:
-    return lambda *_arguments, **_keywords: None
-
-
-def install() -> None:
-    report_version("numba", "numba.cuda")
-    report_version("numba_cuda", "numba.cuda")
-    # Newer versions have a pass manager of their own.
-    for machinery in ("numba.core.compiler_machinery", "numba.cuda.core.compiler_machinery"):
-        hook(machinery, "PassManager._runPass", as_stage(_describe_pass))
-        if block_order.VARIED:
-            hook(machinery, "PassManager._runPass", block_order.trying_other_orders)
-    hook_essential("numba.cuda.compiler", "compile", _describe_compile)
-    hook("numba.cuda.compiler", "compile_all", as_stage(_describe_compile), optional=True)
-    hook_essential("numba.cuda.dispatcher", "CUDADispatcher.compile", _describe_jit)
-    hook("numba.cuda.dispatcher", "CUDACache.load_overload", _never_load, essential=True)
-    hook("numba.cuda.cudadrv.nvvm", "compile_ir", _record_nvvm_input, essential=True)
-    hook_essential("numba.cuda.codegen", "CUDACodeLibrary.get_cubin", _describe_link)
+report_version("numba", "numba.cuda")
+report_version("numba_cuda", "numba.cuda")
+# Newer versions have a pass manager of their own.
+for machinery in ("numba.core.compiler_machinery", "numba.cuda.core.compiler_machinery"):
+    hook(machinery, "PassManager._runPass", as_stage(_describe_pass))
+    if block_order.VARIED:
+        hook(machinery, "PassManager._runPass", block_order.trying_other_orders)
+hook("numba.cuda.compiler", "compile", as_stage(_describe_compile, essential=True))
+hook("numba.cuda.compiler", "compile_all", as_stage(_describe_compile), optional=True)
+hook("numba.cuda.dispatcher", "CUDADispatcher.compile", as_stage(_describe_jit, essential=True))
+hook("numba.cuda.dispatcher", "CUDACache.load_overload", cold_cache())
+hook("numba.cuda.cudadrv.nvvm", "compile_ir", _record_nvvm_input, essential=True)
+hook("numba.cuda.codegen", "CUDACodeLibrary.get_cubin", as_stage(_describe_link, essential=True))

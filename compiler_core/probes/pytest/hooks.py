@@ -1,22 +1,20 @@
 """pytest: which test is running, and how each ended."""
 
-import ctypes
+import ast
 import functools
 import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
-import lockstep_probe as probe
+from lockstep_probe import after_import, note, observing, runner
 
-from . import current_test
-from . import pytest_selection as selection
-from .imports import after_import
+from . import selection
 
 _Hook = TypeVar("_Hook", bound=Callable[..., Any])
-# They name reports, which are full of times.
+# These options name report files, which are full of times and so are not compared.
 _REPORT_OPTIONS = ("xmlpath", "log_file", "report_log", "htmlpath")
 
 
@@ -37,7 +35,7 @@ class _Plugin:
     def __init__(self, only: selection.OnlyTests | None) -> None:
         self._only = only
         self._is_worker = False
-        self._outcomes: dict[str, str] = {}
+        self._outcomes: dict[str, runner.Outcome] = {}
         self._reported: set[str] = set()
 
     @_around
@@ -51,15 +49,13 @@ class _Plugin:
         self._is_worker = hasattr(config, "workerinput")
         if self._is_worker:
             return
-        # A line without a test says that a session began, even if it has none.
-        probe.append_line("tests", "\tbegun")
+        runner.begin_suite("pytest", failed_status=1, empty_status=5)
         for option in _REPORT_OPTIONS:
             if path := getattr(config.option, option, None):
-                probe.append_line("logs", os.path.abspath(path))
+                runner.report_log(path)
         if getattr(config.option, "numprocesses", 0):
-            # Workers that took turns would leave all cores but one idle.
-            getattr(ctypes.CDLL(None), "LockstepEndTurns", lambda: None)()
-            probe.note("pytest's workers were not forced into an order")
+            runner.let_processes_run_freely()
+            note("pytest's workers were not forced into an order")
 
     @_around
     def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
@@ -70,19 +66,19 @@ class _Plugin:
             items[:] = self._only.select(items)
         else:
             items[:] = selection.own_shard(items)
-        items[:] = selection.in_history_order(items)
+        items[:] = runner.in_history_order(items)
 
     def pytest_collection_finish(self, session: Any) -> None:
         # A test's outcome replaces this, unless the session stops early, as with -x.
         if getattr(session.config, "workerinput", {}).get("workerid", "gw0") == "gw0":
             for item in [] if session.config.option.collectonly else session.items:
-                probe.append_line("tests", f"{_id_of(item.nodeid)}\tunreached")
+                runner.report_test(_id_of(item.nodeid), "unreached")
 
     @_around
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
-        current_test.set_for_process(_id_of(item.nodeid))
+        runner.set_current_test(_id_of(item.nodeid))
         yield
-        current_test.set_for_process("")
+        runner.set_current_test("")
 
     def pytest_runtest_setup(self) -> None:
         selection.skip_if_late()
@@ -101,18 +97,37 @@ class _Plugin:
         if report.when == "teardown":
             self._report(test, self._outcomes.pop(test, "passed"))
 
-    def _report(self, test: str, outcome: str) -> None:
+    def _report(self, test: str, outcome: runner.Outcome) -> None:
         if not self._is_worker and test not in self._reported:
             self._reported.add(test)
-            probe.append_line("tests", f"{test}\t{outcome}")
+            runner.report_test(test, outcome)
 
 
 def _register(manager: Any) -> None:
-    tests = probe.instruction("only-tests")
+    tests = runner.only_tests()
     only = selection.OnlyTests(tests) if tests else None
     manager.register(_Plugin(only), "lockstep")
     if only is not None and getattr(sys.modules["_pytest"], "version_tuple", (0,))[0] >= 7:
         manager.register(only, "lockstep-only-tests")
+
+
+def _compile_tests_for_sites() -> None:
+    """pytest compiles test modules itself. Its own cache must neither serve nor keep them."""
+    if (compile_tree := runner.site_compiler()) is None:
+        return
+    rewriter = sys.modules["_pytest.assertion.rewrite"]
+
+    def rewrite_test(path: Any, config: object) -> tuple[os.stat_result, CodeType]:
+        source = path.read_bytes()
+        tree = ast.parse(source, str(path))
+        rewriter.rewrite_asserts(tree, source, str(path), config)
+        return os.stat(path), compile_tree(tree, str(path))
+
+    vars(rewriter).update(
+        _rewrite_test=rewrite_test,
+        _read_pyc=lambda *arguments, **options: None,
+        _write_pyc=lambda *arguments, **options: False,
+    )
 
 
 def _watch_config(module: ModuleType) -> None:
@@ -121,30 +136,16 @@ def _watch_config(module: ModuleType) -> None:
     @functools.wraps(get_config)
     def get_config_with_plugins(*arguments: Any, **keywords: Any) -> Any:
         config = get_config(*arguments, **keywords)
+        with observing("vary the source lines of tests"):
+            _compile_tests_for_sites()
         # A pytest that a test starts is part of that test.
-        if not current_test.get():
-            try:
+        if not runner.current_test():
+            with observing("follow pytest", essential=True):
                 _register(config.pluginmanager)
-            except Exception as error:
-                probe.note_failure("follow pytest", error, essential=True)
         return config
 
     vars(module)["get_config"] = get_config_with_plugins
 
 
-def _watch_thread_pools(module: ModuleType) -> None:
-    submit = module.ThreadPoolExecutor.submit
-
-    @functools.wraps(submit)
-    def submit_for_test(pool: Any, task: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        # A subclass may send the task to another interpreter.
-        if type(pool) is module.ThreadPoolExecutor:
-            task = current_test.bound(task)
-        return submit(pool, task, *arguments, **keywords)
-
-    module.ThreadPoolExecutor.submit = submit_for_test
-
-
-def install() -> None:
-    after_import("_pytest.config", _watch_config, essential=True)
-    after_import("concurrent.futures.thread", _watch_thread_pools)
+after_import("_pytest.config", _watch_config, essential=True)
+runner.follow_thread_pools()

@@ -1,15 +1,11 @@
 """pytest: which tests run, and in what order."""
 
 import os
-import random
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
-import lockstep_probe as probe
-
-from . import orders
+from lockstep_probe import runner
 
 UNREACHED = "Lockstep's budget ran out"
 
@@ -36,22 +32,10 @@ class OnlyTests:
 
 
 def own_shard(items: list[Any]) -> list[Any]:
-    """Deals the tests out by their ids, so that shards are even in any order of collection."""
-    for line in probe.instruction("shard"):
-        shard, shards = map(int, line.split())
-        own = set(sorted(item.nodeid for item in items)[shard - 1 :: shards])
-        return [item for item in items if item.nodeid in own]
-    return items
-
-
-def in_history_order(items: list[Any]) -> list[Any]:
-    if orders.order_of("history") == orders.REVERSED:
-        return items[::-1]
-    if orders.order_of("history") == orders.SHUFFLED:
-        return random.Random(orders.value_of("history")).sample(items, len(items))
-    return items
+    own = runner.own_shard(item.nodeid for item in items)
+    return [item for item in items if item.nodeid in own]
 
 
 def skip_if_late() -> None:
-    if any(time.monotonic() * 1000 > int(line) for line in probe.instruction("deadline")):
+    if runner.is_late():
         sys.modules["_pytest.outcomes"].skip(UNREACHED)

@@ -6,13 +6,26 @@ import sys
 from types import ModuleType
 from typing import Any
 
-import lockstep_probe as probe
+from lockstep_probe import (
+    Function,
+    Identity,
+    Kind,
+    Stage,
+    after_import,
+    afterwards,
+    as_stage,
+    cache_key,
+    directives,
+    hook,
+    identity,
+    in_stage,
+    observing,
+    report_unit,
+    report_version,
+    show,
+)
 
-from . import stages, triton_llvm, triton_passes, units
-from .hooks import Function, add_key, afterwards, as_stage, hook, report_version
-from .imports import after_import
-from .stages import Kind, Stage, observing
-from .value_text import show
+from . import llvm_passes, mlir_passes
 
 _COMPILER = "triton.compiler.compiler"
 # The last stages of a back end give assembly and then the binary.
@@ -22,13 +35,13 @@ _CODE_STAGES = 2
 def _describe_compile(
     src: Any, target: Any = None, options: Any = None, *_: Any, **__: Any
 ) -> Stage:
-    def program() -> units.Identity:
+    def program() -> Identity:
         where = f"{target.backend} {target.arch}" if target is not None else ""
         settings = sorted((options or {}).items())
         if isinstance(src, str):
             with open(src, "rb") as file:
                 variant = (os.path.basename(src), file.read(), where, settings)
-            return units.identity(variant[0], variant, [where], "triton")
+            return identity(variant[0], variant, [where], "triton")
         names = getattr(src.fn, "arg_names", [])
 
         def name_of(key: Any) -> str:
@@ -42,15 +55,15 @@ def _describe_compile(
         # Paths of libraries are among the options, and say nothing about the kernel.
         settings = [item for item in settings if item[0] != "extern_libs"]
         signature = sorted((name_of(key), show(kind)) for key, kind in src.signature.items())
-        identity = (src.fn.src, signature, constants, src.attrs, where, settings)
-        return units.identity(src.name, identity, words, "triton")
+        given = (src.fn.src, signature, constants, src.attrs, where, settings)
+        return identity(src.name, given, words, "triton")
 
-    return Stage("compile", Kind.DRIVER, program=program)
+    return Stage("compile", Kind.DRIVER, identity=program)
 
 
 def _with_target(compile_kernel: Function) -> Function:
     """Gives the check's target to a call that names none and has no GPU to ask."""
-    target = next(iter(probe.instruction("target")), "")
+    target = directives.target
     if not target.startswith(("sm_", "gfx")):
         return compile_kernel
 
@@ -68,13 +81,13 @@ def _with_target(compile_kernel: Function) -> Function:
 
 def _describe_front_end(*_: Any, **__: Any) -> Stage:
     # Triton verifies the module itself before it returns it.
-    return Stage("front end (make_ir)", Kind.OPAQUE, text=str, fault=lambda _failed: None)
+    return Stage("front end (make_ir)", Kind.OPAQUE, result_text=str, fault=lambda _failed: None)
 
 
 def _describe_stage(name: str, is_code: bool, *_: Any, **__: Any) -> Stage:
     if is_code:
         return Stage(f"make_{name}", Kind.OPAQUE, sources=lambda code: [(name, code)])
-    return Stage(f"make_{name}", Kind.DRIVER, text=str)
+    return Stage(f"make_{name}", Kind.DRIVER, result_text=str)
 
 
 def _watch_backend(backend: Any, *_: Any) -> None:
@@ -89,7 +102,7 @@ def _watch_backend(backend: Any, *_: Any) -> None:
         return result
 
     # A back end is made for one compile. The class stays as it is.
-    if stages.innermost() is not None:
+    if in_stage():
         backend.add_stages = add_traced_stages
 
 
@@ -99,11 +112,8 @@ def _record_winner(_: Any, tuner: Any, *__: Any, **___: Any) -> None:
         recorded.add(key)
         kernel = tuner.base_fn.__name__
         configurations = [str(each) for each in tuner.configs]
-        unit = units.Unit(
-            units.identity(kernel, (key, configurations), [f"tuned for {key}"], "triton")
-        )
-        unit.record_code("autotune", 0, [("autotune winner", f"{tuner.cache[key]}\n")])
-        unit.file.rest()
+        tuning = identity(kernel, (key, configurations), [f"tuned for {key}"], "triton")
+        report_unit(tuning, "autotune", [("autotune winner", f"{tuner.cache[key]}\n")])
 
 
 def _tune_afresh(_: Function) -> Function:
@@ -119,18 +129,17 @@ def _make_cache_cold(_: ModuleType) -> None:
     os.environ["TRITON_ALWAYS_COMPILE"] = "1"
 
 
-def install() -> None:
-    report_version("triton")
-    after_import(_COMPILER, _make_cache_cold)
-    after_import("triton._C.libtriton", triton_llvm.install)
-    after_import(_COMPILER, triton_passes.install)
-    traced = as_stage(_describe_compile, essential=True)
-    hook(_COMPILER, "compile", lambda real: _with_target(traced(real)), essential=True)
-    hook(_COMPILER, "make_backend", afterwards(_watch_backend), essential=True)
-    hook(_COMPILER, "get_cache_manager", afterwards(lambda _, key: add_key("cache key", key)))
-    for source in ("ASTSource", "IRSource"):
-        hook(_COMPILER, f"{source}.make_ir", as_stage(_describe_front_end))
-    gluon = "triton.experimental.gluon._runtime"
-    hook(gluon, "GluonASTSource.make_ir", as_stage(_describe_front_end), optional=True)
-    hook("triton.runtime.autotuner", "Autotuner.run", afterwards(_record_winner))
-    hook("triton.runtime.autotuner", "Autotuner.check_disk_cache", _tune_afresh, optional=True)
+report_version("triton")
+after_import(_COMPILER, _make_cache_cold)
+after_import("triton._C.libtriton", llvm_passes.install)
+after_import(_COMPILER, mlir_passes.install)
+traced = as_stage(_describe_compile, essential=True)
+hook(_COMPILER, "compile", lambda real: _with_target(traced(real)), essential=True)
+hook(_COMPILER, "make_backend", afterwards(_watch_backend), essential=True)
+hook(_COMPILER, "get_cache_manager", afterwards(lambda _, key: cache_key(key)))
+for source in ("ASTSource", "IRSource"):
+    hook(_COMPILER, f"{source}.make_ir", as_stage(_describe_front_end))
+gluon = "triton.experimental.gluon._runtime"
+hook(gluon, "GluonASTSource.make_ir", as_stage(_describe_front_end), optional=True)
+hook("triton.runtime.autotuner", "Autotuner.run", afterwards(_record_winner))
+hook("triton.runtime.autotuner", "Autotuner.check_disk_cache", _tune_afresh, optional=True)

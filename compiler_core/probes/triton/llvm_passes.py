@@ -5,13 +5,20 @@ import os
 import threading
 from typing import Any
 
-import lockstep_probe as probe
+from lockstep_probe import (
+    Function,
+    Kind,
+    Stage,
+    add_native_stages,
+    as_stage,
+    directives,
+    library_path,
+    note,
+    observing,
+    scratch_path,
+)
 
-from . import stages
-from .hooks import Function, as_stage
-from .stages import Kind, Stage, observing
-
-# What reports name these functions of `libtriton.llvm`. All but the first change a module in place.
+# Stage names for these functions of `libtriton.llvm`. All but the first change a module in place.
 _STEPS = {
     "to_module": "MLIR to LLVM IR",
     "link_extern_libs": "LLVM linker",
@@ -25,14 +32,13 @@ _dumping = threading.Lock()
 
 def _as_step(name: str, function: Function) -> Function:
     def describe(module: Any, *_: Any, **__: Any) -> Stage:
-        return Stage(name, Kind.OPAQUE, text=lambda result: str(result or module))
+        return Stage(name, Kind.OPAQUE, result_text=lambda result: str(result or module))
 
     return as_stage(describe)(function)
 
 
 def _load_dump_reader() -> ctypes.PyDLL:
-    runtime = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    library = ctypes.PyDLL(os.path.join(runtime, "liblockstep_rtc.so"))
+    library = ctypes.PyDLL(library_path("liblockstep_rtc.so"))
     library.LockstepBeginDumps.restype = ctypes.c_void_p
     library.LockstepEndDumps.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
     return library
@@ -42,7 +48,7 @@ def _with_dumps(function: Function, reader: ctypes.PyDLL) -> Function:
     def run_with_dumps(*arguments: Any, **keywords: Any) -> Any:
         with _dumping:
             if _DUMP_VARIABLE in os.environ:
-                probe.note(f"{_DUMP_VARIABLE} is set, so Triton's LLVM passes were not traced.")
+                note(f"{_DUMP_VARIABLE} is set, so Triton's LLVM passes were not traced.")
                 return function(*arguments, **keywords)
             os.putenv(_DUMP_VARIABLE, "1")
             capture = reader.LockstepBeginDumps()
@@ -50,12 +56,10 @@ def _with_dumps(function: Function, reader: ctypes.PyDLL) -> Function:
                 return function(*arguments, **keywords)
             finally:
                 os.unsetenv(_DUMP_VARIABLE)
-                path = os.path.join(probe.run_folder, f"llvm-passes.{probe.real_process()}")
+                path = scratch_path("llvm-passes")
                 reader.LockstepEndDumps(capture, os.fsencode(path))
-                with observing("trace Triton's LLVM passes"), open(path, "rb") as file:
-                    frame = stages.innermost()
-                    if frame is not None and frame.unit is not None and frame.recorded:
-                        frame.unit.record_inner_stages(file.read(), frame.depth + 1)
+                with observing("trace Triton's LLVM passes"):
+                    add_native_stages(path)
 
     return run_with_dumps
 
@@ -69,7 +73,7 @@ def _between_dumps(function: Function) -> Function:
 
 
 def install(native: Any) -> None:
-    if probe.requested("full"):
+    if directives.full_trace:
         reader = _load_dump_reader()
         for name in _RUN_PASSES:
             setattr(native.llvm, name, _with_dumps(getattr(native.llvm, name), reader))

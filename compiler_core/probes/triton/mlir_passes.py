@@ -10,11 +10,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-import lockstep_probe as probe
-
-from . import stages
-from .hooks import Function, as_stage
-from .stages import Kind, Stage, observing
+from lockstep_probe import Function, Kind, Stage, as_stage, note, observing, wants_inner_stages
 
 
 def _modules(top: ModuleType) -> Iterator[ModuleType]:
@@ -38,7 +34,9 @@ def _fault_in(module: Any) -> str | None:
 
 
 def _describe_pass(name: str, _manager: Any, module: Any, *_: Any, **__: Any) -> Stage:
-    return Stage(name, Kind.OPAQUE, text=lambda _: str(module), fault=lambda _: _fault_in(module))
+    return Stage(
+        name, Kind.OPAQUE, result_text=lambda _: str(module), fault=lambda _: _fault_in(module)
+    )
 
 
 def _splitting(base: Any) -> Any:
@@ -72,9 +70,9 @@ def _splitting(base: Any) -> Any:
             whole = _pipeline(self)
             parts = ",".join(_pipeline(single) or "" for _, single in self._singles)
             if whole is not None and whole.replace(" ", "") != parts.replace(" ", ""):
-                probe.note("Triton ran a pipeline with passes from a plug-in as one stage.")
+                note("Triton ran a pipeline with passes from a plug-in as one stage.")
                 return False
-            return len(self._singles) == self._adds and stages.wants_inner_stages()
+            return len(self._singles) == self._adds and wants_inner_stages()
 
         def run(self, *arguments: Any, **keywords: Any) -> None:
             if not self._is_split():

@@ -1,6 +1,7 @@
-"""Starts Lockstep's probe, then steps aside for the user's own sitecustomize.
+"""Starts Lockstep's part of a Python process, and then runs the user's own sitecustomize.
 
-Any Python may run this, however old, so it has no functions and no new syntax.
+The engine puts this folder first on PYTHONPATH, and this file takes it off sys.path again. Any
+Python may run this file, however old, so it has no functions and no new syntax.
 """
 
 import os
@@ -10,11 +11,11 @@ _folder = os.path.dirname(os.path.abspath(__file__))
 _run = os.environ.get("LOCKSTEP_RUN", "")
 _supported = sys.hexversion >= 0x030A0000 and os.path.isdir(_run)
 if _supported:
-    import lockstep_probe
+    import _lockstep
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]
 if _supported:
-    lockstep_probe.start(_run)
+    _lockstep.start(_run)
 
 _this = sys.modules.pop(__name__)
 try:

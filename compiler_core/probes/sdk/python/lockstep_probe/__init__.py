@@ -1,109 +1,96 @@
-"""The part of Lockstep that lives inside a Python compiler. It only observes and emits.
+"""The SDK for probes of Python compilers. docs/adding-a-compiler.md is its tutorial and reference.
 
-Every Python process of a run loads this file, perhaps from source, so it is short and imports
-nothing new. The rest is loaded when a compiler is.
+A probe's hook module runs once, just before its compiler is imported, and says what to wrap:
+
+    from lockstep_probe import hook, output, stage, unit
+
+    hook("mycc", "compile_kernel", unit())
+    hook("mycc.passes", "fuse_loops", stage())
+    hook("mycc.backend", "emit", output("assembly"))
+
+The names below and those of `lockstep_probe.runner` are the whole public interface. A change that
+could break a probe raises API_VERSION, which is the `api` of a probe.toml.
 """
 
-import os
-import sys
+from _lockstep import gap, note
+from _lockstep.adapters import Call, IrAdapter, is_a, register_adapter
+from _lockstep.caches import cache_key, cold_cache, is_from_this_run, mark_as_from_this_run
+from _lockstep.directives import directives
+from _lockstep.guard import observing
+from _lockstep.hooks import Function, Wrap, afterwards, as_stage, hook, replace, report_missing
+from _lockstep.identity import Identity, identity
+from _lockstep.imports import after_import
+from _lockstep.plain_text import plain_text
+from _lockstep.reports import (
+    add_native_stages,
+    library_path,
+    report_reordering,
+    report_unit,
+    report_version,
+    scratch_path,
+)
+from _lockstep.simple_hooks import output, stage, unit
+from _lockstep.stages import (
+    Kind,
+    Stage,
+    UnitInfo,
+    current_unit,
+    in_stage,
+    unobserved,
+    wants_inner_stages,
+)
+from _lockstep.units import Sources, adopt_copy
+from _lockstep.validation import is_validating
+from _lockstep.value_text import Printer, field_printer, register_printers, show
 
-run_folder = ""
-# The process that this program started as. A forked child has another id.
-first_process = ""
+API_VERSION = 1
 
-# Importing the key loads the module of this package that watches it.
-_WATCHERS = {
-    "dace": "dace_hooks",
-    "gt4py.next": "gt4py_next_hooks",
-    "gt4py.cartesian": "gt4py_cartesian_hooks",
-    "triton": "triton_hooks",
-    "numba.cuda": "numba_hooks",
-    "_pytest.config": "pytest_hooks",
-}
-_noted: set[str] = set()
-
-
-def real_process() -> str:
-    """This process's id. `os.getpid` may be giving a seeded one."""
-    try:
-        return os.readlink("/proc/self")
-    except OSError:
-        return str(os.getpid())
-
-
-def requested(name: str) -> bool:
-    return os.path.exists(os.path.join(run_folder, name))
-
-
-def instruction(name: str) -> list[str]:
-    """The lines of a file in the run's folder. None are there if it is not."""
-    try:
-        with open(os.path.join(run_folder, name), "rb") as file:
-            return [os.fsdecode(line) for line in file.read().split(b"\n") if line]
-    except OSError:
-        return []
-
-
-def append_line(name: str, line: str) -> None:
-    """Adds to a file that all processes of the run share. One write keeps the line whole."""
-    try:
-        with open(os.path.join(run_folder, name), "ab", buffering=0) as file:
-            file.write(line.replace("\n", " ").encode(errors="replace") + b"\n")
-    except OSError:
-        return
-
-
-def note(sentence: str) -> None:
-    """Tells the user of something that the trace lacks."""
-    if sentence not in _noted:
-        _noted.add(sentence)
-        append_line("notes", sentence)
-
-
-def report_gap(clause: str, *, essential: bool) -> None:
-    """Reports a fault of the probe.
-
-    An essential one may have cost a compiler's final code or left its cache warm, so the check
-    cannot pass. Any other only narrows the trace.
-    """
-    row = f"{'essential' if essential else ''}\t{clause.expandtabs(1)}"
-    if row not in _noted:
-        _noted.add(row)
-        append_line("failures", row)
-
-
-def note_failure(what: str, error: BaseException, *, essential: bool = False) -> None:
-    reason = f"{type(error).__name__}: {str(error)[:200]}"
-    report_gap(f"the Python probe could not {what} ({reason})", essential=essential)
-
-
-def _start_sites(function: str) -> None:
-    try:
-        getattr(__import__(f"{__name__}.sites", fromlist=[function]), function)()
-    except Exception as error:
-        note_failure("vary source lines", error)
-
-
-class _Tripwire:
-    """A finder that finds nothing. It starts a watcher just before its compiler is imported."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name not in _WATCHERS:
-            return None
-        if name != "_pytest.config":
-            _start_sites("force_set_order")
-        try:
-            __import__(f"{__name__}.{_WATCHERS.pop(name)}", fromlist=["install"]).install()
-            imports = sys.modules[f"{__name__}.imports"]
-        except Exception as error:
-            note_failure(f"watch {name}", error, essential=True)
-            return None
-        return imports.FINDER.find_spec(name, path, target)
-
-
-def start(run: str) -> None:
-    global run_folder, first_process
-    run_folder, first_process = os.path.abspath(run), real_process()
-    if requested("sites"):
-        _start_sites("pin_all")
-    sys.meta_path.insert(0, _Tripwire())  # type: ignore[arg-type]
+__all__ = [
+    "API_VERSION",
+    "Call",
+    "Function",
+    "Identity",
+    "IrAdapter",
+    "Kind",
+    "Printer",
+    "Sources",
+    "Stage",
+    "UnitInfo",
+    "Wrap",
+    "add_native_stages",
+    "adopt_copy",
+    "after_import",
+    "afterwards",
+    "as_stage",
+    "cache_key",
+    "cold_cache",
+    "current_unit",
+    "directives",
+    "field_printer",
+    "gap",
+    "hook",
+    "identity",
+    "in_stage",
+    "is_a",
+    "is_from_this_run",
+    "is_validating",
+    "library_path",
+    "mark_as_from_this_run",
+    "note",
+    "observing",
+    "output",
+    "plain_text",
+    "register_adapter",
+    "register_printers",
+    "replace",
+    "report_missing",
+    "report_reordering",
+    "report_unit",
+    "report_version",
+    "scratch_path",
+    "show",
+    "stage",
+    "unit",
+    "unobserved",
+    "wants_inner_stages",
+]

@@ -1,4 +1,9 @@
-"""Finds the site that a frame is at, knows whether it is flipped, and reports having seen it."""
+"""Finds the site that a frame is at, knows whether it is flipped, and reports having seen it.
+
+A site is the nearest line up the stack that belongs to the program. Lines of the standard library
+and of the probes' `sites.helpers` are skipped. A line of a bystander ends the search with NOWHERE,
+which is always pinned: the import system, the probes' `sites.bystanders`, the SDK, and hooks.
+"""
 
 import contextlib
 import enum
@@ -10,8 +15,9 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
-import lockstep_probe as probe
-from lockstep_probe import orders
+import _lockstep
+
+from ..directives import directives
 
 HASH_SEED = "hash-seed"
 HEAP = "heap"
@@ -19,19 +25,19 @@ RANDOM = "random"
 DIRECTORY_ORDER = "directory-order"
 
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
-_GUEST_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+_SDK_FOLDER = _lockstep.SDK_FOLDER + os.sep
 _STANDARD_LIBRARY = os.path.dirname(contextlib.__file__) + os.sep
-_HELPERS = ("networkx", "ordered_set", "orderedset", "sortedcontainers", "toolz", "attr", "boltons")
-_BYSTANDERS = ("_pytest", "pluggy", "xdist", "execnet", "coverage")
+_HELPERS = [fields["package"] for kind, fields in _lockstep.setup if kind == "helper"]
+_BYSTANDERS = [fields["package"] for kind, fields in _lockstep.setup if kind == "bystander"]
 _GET_ITER = opcode.opmap["GET_ITER"]
 
 
 class Role(enum.Enum):
     """What becomes of a site in a file."""
 
-    PROGRAM = enum.auto()  # It is reported where it is.
-    HELPER = enum.auto()  # It is the caller's.
-    BYSTANDER = enum.auto()  # It stays pinned and is not reported.
+    PROGRAM = enum.auto()  # The site is reported at its own line.
+    HELPER = enum.auto()  # The site is the caller's line.
+    BYSTANDER = enum.auto()  # The site stays pinned and is not reported.
 
 
 def digest(*parts: object) -> int:
@@ -44,27 +50,35 @@ class Site:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        # Seeds numbers, which are not to depend on where the tree lies.
+        # The seed of pinned numbers, which must not depend on where the tree lies.
         self.short_name = os.path.basename(name)
-        self._flipped = _flipped.get(name, [])
+        self._flipped = {
+            dimension: f"{name}\t{dimension}" in directives.flipped
+            for dimension in (HASH_SEED, HEAP, RANDOM, DIRECTORY_ORDER)
+        }
         self.reported: set[str] = set()
 
     def is_flipped(self, dimensions: Iterable[str]) -> bool:
         if forced:
             return self is not NOWHERE and any(map(forced.get, dimensions))
-        return any(dimension in self._flipped for dimension in dimensions)
+        return any(map(self._flipped.get, dimensions))
 
     def shuffle(self, dimensions: Iterable[str]) -> str | None:
-        """The seed of the order that stands in for the reverse, if one does."""
+        """The seed, if this site is flipped by shuffling instead of by reversing."""
         return _shuffle if self.is_flipped(dimensions) else None
 
     def report(self, dimensions: Iterable[str]) -> None:
         for dimension in dimensions:
             if dimension not in self.reported and self is not NOWHERE:
                 self.reported.add(dimension)
-                if _seen_folder and orders.order_of(dimension) != "fixed":
-                    remark = "\timporting" if _is_importing() else ""
-                    _append(f"{self.name}\t{dimension}{remark}\n")
+                if _reporting and directives.order_of(dimension) != "fixed":
+                    _lockstep.send(
+                        "site",
+                        process=_lockstep.real_process(),
+                        place=os.fsencode(self.name),
+                        dimension=dimension,
+                        importing=_is_importing(),
+                    )
 
     def arrange(self, pinned: list[Any], dimensions: Iterable[str]) -> list[Any]:
         """Turns the pinned order into this site's."""
@@ -76,10 +90,9 @@ class Site:
         return [pinned[place] for place in places]
 
 
-# If not empty, only sets that depend on these dimensions are pinned. True: they are all flipped.
+# In a run that only forces the order of sets: for each forced dimension, whether to reverse them.
 forced: dict[str, bool] = {}
-_seen_folder = ""
-_flipped: dict[str, list[str]] = {}
+_reporting = False
 _shuffle: str | None = None
 _roles: dict[str, Role] = {}
 _by_name: dict[str, Site] = {}
@@ -89,14 +102,9 @@ NOWHERE = Site("")
 
 
 def start_pinning() -> None:
-    global _seen_folder, _shuffle
-    lines = probe.instruction("sites")
-    if lines and lines[0].startswith("shuffle "):
-        _shuffle = lines.pop(0).removeprefix("shuffle ")
-    for line in lines:
-        name, _, dimension = line.rpartition("\t")
-        _flipped.setdefault(name, []).append(dimension)
-    _seen_folder = os.path.join(probe.run_folder, "sites-seen")
+    global _reporting, _shuffle
+    _reporting = True
+    _shuffle = None if directives.shuffle == "0" else directives.shuffle
     os.register_at_fork(after_in_child=_forget_reports)
 
 
@@ -112,23 +120,14 @@ def _is_importing() -> bool:
     return frame is not None
 
 
-def _append(line: str) -> None:
-    # Opened each time, since programs close descriptors that they do not know.
-    with contextlib.suppress(OSError):
-        path = os.path.join(_seen_folder, os.readlink("/proc/self"))
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
-        try:
-            os.write(descriptor, os.fsencode(line))
-        finally:
-            os.close(descriptor)
-
-
 def _classify(path: str) -> Role:
     if path.startswith("<"):
         return Role.BYSTANDER if path.startswith("<frozen importlib") else Role.HELPER
-    if path.startswith(_GUEST_FOLDER):
-        is_hook = path.startswith(_OWN_FOLDER) and not path.endswith(("loading.py", "rewriting.py"))
-        return Role.HELPER if is_hook else Role.BYSTANDER
+    if path.startswith(_SDK_FOLDER):
+        is_replacement = path.startswith(_OWN_FOLDER) and not path.endswith(
+            ("loading.py", "rewriting.py")
+        )
+        return Role.HELPER if is_replacement else Role.BYSTANDER
     _, installed, inside = path.rpartition("-packages" + os.sep)
     if installed:
         package = inside.partition(os.sep)[0].removesuffix(".py")
@@ -164,7 +163,10 @@ def _site_in(frame: FrameType) -> Site:
     path = code.co_filename
     instruction = (path, code.co_firstlineno, code.co_name, frame.f_lasti)
     site = _by_instruction.get(instruction)
-    if site is None:
+    # A hook is known by its module, since the user's compiler may lie in the same folder.
+    if site is None and _lockstep.is_of_probe(frame.f_globals.get("__name__")):
+        site = _by_instruction[instruction] = NOWHERE
+    elif site is None:
         name = f"{path if path.startswith('<') else os.path.abspath(path)}:{_line_of(frame)}"
         site = _by_instruction[instruction] = _by_name.setdefault(name, Site(name))
     return site
@@ -180,9 +182,9 @@ def locate(frame: FrameType | None) -> Site:
     command_line = None
     while frame is not None:
         role = role_of(frame.f_code.co_filename)
-        if role is Role.PROGRAM:
-            return _site_in(frame)
-        if role is Role.BYSTANDER:
+        if role is Role.PROGRAM and (site := _site_in(frame)) is not NOWHERE:
+            return site
+        if role is not Role.HELPER:
             break
         if command_line is None and _is_command_line(frame):
             command_line = frame

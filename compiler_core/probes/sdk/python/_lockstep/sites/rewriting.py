@@ -1,4 +1,8 @@
-"""Makes lists iterate over sets, which from Python 3.13 they no longer do by themselves."""
+"""Rewrites code so that lists iterate over sets.
+
+From Python 3.13, `list(s)` reads a set's table directly, which bypasses the pinned `__iter__`. The
+rewritten code is `list(through_iter(s))`, where `through_iter` turns a set into a subclass.
+"""
 
 import ast
 import warnings
@@ -12,7 +16,7 @@ _PLACEHOLDER = b"\0lockstep: through_iter"
 
 _FUNCTIONS = ("list", "sorted")
 _METHODS = ("extend",)
-# Their compilers read bytecode, and would not know the call.
+# Functions with these decorators are compiled from their bytecode, which must stay as it is.
 _COMPILING_DECORATORS = ("jit", "vectorize", "cfunc")
 _NEVER_SETS = (
     ast.Constant,

@@ -1,4 +1,9 @@
-"""Varies what the process compiled earlier: each outermost stage is first run on a copy."""
+"""Varies what the process compiled earlier, for `--vary history`.
+
+Each outermost stage is rehearsed: it first runs on a deep copy of its arguments, untraced, and the
+result is thrown away. That advances any counter or cache that lives outside the IR. If the real
+call then gives other code, the compiler depends on its history.
+"""
 
 import contextlib
 import copy
@@ -8,9 +13,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import orders
+from .directives import directives
 
-VARIED = orders.order_of("history") in (orders.REVERSED, orders.SHUFFLED)
+VARIED = directives.order_of("history") in ("reversed", "shuffled")
 
 
 class _Thread(threading.local):
@@ -28,13 +33,13 @@ def rehearsing() -> bool:
 
 @contextlib.contextmanager
 def rehearsed(function: Callable[..., Any], ir: Any, call: tuple[Any, Any]) -> Iterator[None]:
-    """Encloses the real call. Only state outside its arguments can carry over to it."""
+    """Rehearses the call, and then encloses the real one."""
     # A bound method's object would not be copied.
     if ir is None or _thread.rehearsing or _thread.performing or inspect.ismethod(function):
         yield
         return
     _thread.rehearsing = True
-    # If it fails on the copy, the real call will say why.
+    # If the stage fails on the copy, the real call will say why.
     with contextlib.suppress(Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         _, (arguments, keywords) = copy.deepcopy((ir, call))

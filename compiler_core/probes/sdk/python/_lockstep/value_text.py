@@ -1,29 +1,26 @@
-"""Any value inside an IR as one line of text, the same in every process.
+"""Prints any value inside an IR as one line of text, which is the same in every process.
 
-Order is kept, except in sets: code that leaks a set's order is at fault where it reads the set.
-Objects are only read. Their own printers are avoided, as they sort, fill caches and are slow.
+Each class gets a printer when it is first met. Order is kept, except in sets: code that leaks a
+set's order is at fault where it iterates over the set. Objects are only read. Their own printers
+are the last resort, as they may sort, fill caches and be slow. Probes add printers for their
+compilers' classes with `register_printers`.
 """
 
 import ast
 import enum
 import hashlib
 import re
+import sys
 import types
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
+
+from .attributes import attributes
 
 Printer = Callable[[Any], str]
 
-# What cannot reach the code, or points back up the IR.
-_IGNORED_PROPERTIES = frozenset(
-    {"guid", "debuginfo", "orig_sdfg", "transformation_hist", "is_collapsed", "build_folder"}
-    | {"logical_groups", "hash", "sdfg", "_arrays"}
-)
+# Fields that cannot reach the code, or that point back up the IR.
 _IGNORED_FIELDS = frozenset({"location", "loc", "parent"})
-# State of DaCe's objects that is not declared as a property.
-_UNDECLARED = ("label", "map", "consume", "is_data_src", "start_block")
-# Dictionaries that stand for sets. DaCe fills them from sets, in nearly every program.
-_UNORDERED = ("_in_connectors", "_out_connectors")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _OPERATORS = {"Add": "+", "Sub": "-", "Mult": "*", "Mul": "*", "Div": "/", "Pow": "**"}
 _MOST_REMEMBERED = 20_000
@@ -42,19 +39,27 @@ class _Printers(dict[type, Printer]):
 
 
 _printers = _Printers()
+_choosers: list[Callable[[type], Printer | None]] = []
 
 
 def show(value: Any) -> str:
+    """The value as one line, without addresses, and with its sets sorted."""
     return _printers[type(value)](value)
 
 
-def field_names(kind: type) -> list[str] | None:
-    """The fields of a dataclass or of one of GT4Py's data models. None for other classes."""
-    fields = getattr(kind, "__datamodel_fields__", getattr(kind, "__dataclass_fields__", None))
-    if fields is None or hasattr(kind, "__properties__"):
-        return None
-    names = fields.keys()
-    return [name for name in names if name not in _IGNORED_FIELDS]
+def register_printers(choose: Callable[[type], Printer | None]) -> None:
+    """Extends `show`. `choose` takes a class, and returns a printer for its instances or None."""
+    _choosers.append(choose)
+    _printers.clear()
+
+
+def is_record(value: object) -> bool:
+    """Whether the value is an object of the program's own, best described by its attributes."""
+    kind = type(value)
+    if hasattr(kind, "__dataclass_fields__"):
+        return True
+    is_standard = str(kind.__module__).partition(".")[0] in sys.stdlib_module_names
+    return not is_standard and _printers[kind] is _by_repr and bool(attributes(value))
 
 
 def _items(values: Any) -> str:
@@ -107,26 +112,6 @@ def _symbolic(expression: Any) -> str:
     return text
 
 
-def _range(subset: Any) -> str:
-    """Bounds are inclusive, as DaCe stores them."""
-    parts = []
-    for (first, last, step), tile in zip(subset.ranges, subset.tile_sizes, strict=False):
-        rest = f":{show(step)}:{show(tile)}"
-        parts.append(f"{show(first)}..{show(last)}{'' if rest == ':1:1' else rest}")
-    return f"[{', '.join(parts)}]"
-
-
-def _type_class(dtype: Any) -> str:
-    fields = vars(dtype).get("_data")
-    return str(dtype.ctype) + (show(fields) if fields else "")
-
-
-def _code(block: Any) -> str:
-    if isinstance(block.code, list):
-        return "`" + "; ".join(map(show, block.code)) + "`"
-    return f"{show(block.language)}:{show(block.code)}" if block.code else "``"
-
-
 def _binary_operation(node: Any) -> str:
     operator = type(node.op).__name__
     return f"({show(node.left)} {_OPERATORS.get(operator, operator)} {show(node.right)})"
@@ -146,51 +131,29 @@ _BY_CLASS_NAME: dict[str, Printer] = {
     "sympy.Basic": _symbolic,
     "numpy.ndarray": _array,
     "numpy.generic": lambda number: f"{type(number).__name__}({number})",
-    "dace.SymExpr": lambda pair: f"{show(pair.expr)}~{show(pair.approx)}",
-    "dace.Range": _range,
-    "dace.Indices": lambda subset: _sequence(subset.indices),
-    "dace.SubsetUnion": lambda union: _sequence(union.subset_list),
-    "dace.typeclass": _type_class,
-    "dace.CodeBlock": _code,
-    "gt4py.Connectivity": lambda table: show(table.__gt_type__()),
 }
 
 
-def _field_printer(kind: type, names: list[str]) -> Printer:
+def field_printer(kind: type, fields: Iterable[str]) -> Printer:
+    """A printer that gives "Class(1, 'a')". It leaves out `location`, `loc` and `parent`."""
+    names = [name for name in fields if name not in _IGNORED_FIELDS]
+
     def print_fields(value: Any) -> str:
         return f"{kind.__name__}({_items([getattr(value, name, None) for name in names])})"
 
     return print_fields
 
 
-def _property_printer(kind: Any) -> Printer:
-    """For DaCe's objects. Values that are empty or the default are left out."""
-    defaults = {name: declared.default for name, declared in kind.__properties__.items()}
-    plan = [
-        (f"_{name}", f" {name}=", default, {show(default), "{}", "[]", "``"} - {"None"})
-        for name, default in {**dict.fromkeys(_UNDECLARED), **defaults}.items()
-        if name not in _IGNORED_PROPERTIES
-    ]
-
-    def print_properties(value: Any) -> str:
-        text: str = kind.__name__
-        state = value.__dict__
-        for key, label, default, unremarkable in plan:
-            member = state.get(key, default)
-            if member is not default:
-                if key in _UNORDERED and len(member) > 1:
-                    member = {name: member[name] for name in sorted(member, key=str)}
-                shown = _printers[type(member)](member)
-                if shown not in unremarkable:
-                    text += label + shown
-        return f"<{text}>"
-
-    return print_properties
+def _by_repr(value: Any) -> str:
+    return _ADDRESS.sub("0x", " ".join(repr(value).split()))
 
 
 def _choose_printer(kind: type) -> Printer:
     if issubclass(kind, enum.Enum):
         return lambda member: str(member._name_ or member._value_)
+    for choose in _choosers:
+        if (printer := choose(kind)) is not None:
+            return printer
     for base in kind.__mro__:
         name = f"{str(base.__module__).partition('.')[0]}.{base.__name__}"
         if name in _BY_CLASS_NAME:
@@ -200,9 +163,7 @@ def _choose_printer(kind: type) -> Printer:
     if issubclass(kind, int | float | complex | bytes | types.NoneType):
         return repr
     if issubclass(kind, ast.AST):
-        return _SYNTAX.get(kind) or _field_printer(kind, [f for f in kind._fields if f != "ctx"])
-    if hasattr(kind, "__properties__"):
-        return _property_printer(kind)
+        return _SYNTAX.get(kind) or field_printer(kind, [f for f in kind._fields if f != "ctx"])
     if issubclass(kind, Mapping):
         return _mapping
     if issubclass(kind, list | tuple) or kind.__name__ == "OrderedSet":
@@ -213,6 +174,6 @@ def _choose_printer(kind: type) -> Printer:
         return lambda named: str(getattr(named, "__name__", kind.__name__))
     if issubclass(kind, types.SimpleNamespace):
         return lambda namespace: _mapping(vars(namespace))
-    if (names := field_names(kind)) is not None:
-        return _field_printer(kind, names)
-    return lambda value: _ADDRESS.sub("0x", " ".join(repr(value).split()))
+    if (fields := getattr(kind, "__dataclass_fields__", None)) is not None:
+        return field_printer(kind, fields)
+    return _by_repr

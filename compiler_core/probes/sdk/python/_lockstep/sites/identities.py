@@ -14,7 +14,7 @@ from .keys import Dimensions, address_key, key_of, watchers
 from .registry import HEAP, NOWHERE, Site, forced, locate
 from .stand_ins import ADDRESS, StandIn, shown, shown_address, shown_hash, stand_in
 
-# What these compute is for tables, whose order is pinned where it is consumed.
+# These methods serve hash tables, whose order is pinned at the line that iterates over them.
 _TABLE_METHODS = ("__hash__", "__eq__", "__ne__", "__deepcopy__")
 _ONLY_HEAP: Dimensions = {HEAP: None}
 
@@ -77,7 +77,7 @@ def pinned_hex(number: Any, /) -> str:
 
 
 def _percent_format(template: str, values: Any) -> Any:
-    """`%d` and `%x` read an integer's digits without asking it."""
+    """`%d` and `%x` read an integer's digits directly, without calling a stand-in's methods."""
     if type(values) is not tuple:
         values = shown(values)
     elif StandIn in map(type, values):
@@ -99,7 +99,7 @@ def _pin_repr(kind: type) -> None:
 
 
 def install_for_keys() -> None:
-    """Leaves both functions as fast as they are, but while a `__hash__` method is watched."""
+    """Replaces id() and hash() only while a `__hash__` method is watched, which keeps them fast."""
     real = {"id": real_id, "hash": real_hash}
     pinned = {"id": pinned_id, "hash": pinned_hash}
     keys.on_watch = lambda: vars(builtins).update(pinned if watchers else real)

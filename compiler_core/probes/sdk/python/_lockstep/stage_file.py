@@ -6,7 +6,7 @@ import struct
 import threading
 from collections.abc import Iterator
 
-import lockstep_probe as probe
+import _lockstep
 
 _HEADER = struct.Struct("=QII")
 _RECORD = struct.Struct("=HHIIIQQ")
@@ -20,7 +20,7 @@ def encode(text: str | bytes) -> bytes:
 
 
 def _records(file: bytes) -> Iterator[tuple[int, int, str, str, int, bytes]]:
-    """The kind, depth, name, subject, digest and content of each."""
+    """The kind, depth, name, subject, digest and content of each record."""
     strings = [""]
     at, end = _HEADER.size, _HEADER.unpack_from(file)[0]
     while at < end:
@@ -34,15 +34,15 @@ def _records(file: bytes) -> Iterator[tuple[int, int, str, str, int, bytes]]:
 
 
 class StageFile:
-    """Threads may share it. It is whole after every call, since the header is written last."""
+    """Threads may share one. The file is valid at any time, since its header is written last."""
 
     def __init__(self) -> None:
-        process = probe.real_process()
-        if process == probe.first_process:
+        process = _lockstep.real_process()
+        if process == _lockstep.first_process:
             process = os.environ.get("LOCKSTEP_TAPPED", process)
         self._descriptor: int | None = None
         while self._descriptor is None:
-            self._path = os.path.join(probe.run_folder, "stages", f"{process}.{next(_numbers)}")
+            self._path = os.path.join(_lockstep.run_folder, "stages", f"{process}.{next(_numbers)}")
             try:
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
             except FileExistsError:
@@ -67,7 +67,7 @@ class StageFile:
                 self._append(_TEXT, content=encode(text))
 
     def take_over(self, inner: bytes, depth: int, own_digest: int) -> None:
-        """Adds the stages in another file. The subject "" keeps the digest that it has here."""
+        """Copies the stages of another file. Records of its whole module get `own_digest`."""
         of_function = False
         for kind, inner_depth, name, subject, digest, content in _records(inner):
             if kind in (_STAGE, _PART):
@@ -90,8 +90,8 @@ class StageFile:
             self._running = self._intern(name)
             self._write_header()
 
-    def rest(self) -> None:
-        """Gives up the descriptor until the next write. A process may have thousands of units."""
+    def close(self) -> None:
+        """Frees the descriptor, as a process may have thousands of units. A write reopens it."""
         with self._lock:
             if self._descriptor is not None:
                 os.close(self._descriptor)
@@ -132,5 +132,5 @@ class StageFile:
                 self._descriptor = os.open(self._path, os.O_WRONLY)
             return os.pwrite(self._descriptor, data, offset) == len(data)
         except OSError as error:
-            probe.note_failure("write a trace", error, essential=True)
+            _lockstep.note_failure("write a trace", error, essential=True)
             return False

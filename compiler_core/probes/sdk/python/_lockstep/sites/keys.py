@@ -4,7 +4,6 @@ A key follows what the value's hash is made of, and so also tells which dimensio
 hash. Keys are tuples that start with a tag, and any two can be compared.
 """
 
-import contextlib
 import numbers
 import os
 import re
@@ -15,6 +14,7 @@ from _thread import get_ident
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..attributes import attributes
 from .interpreter import real_hash, real_id, serial_at
 from .registry import HASH_SEED, HEAP
 from .stand_ins import ADDRESS, Key, StandIn
@@ -157,18 +157,18 @@ def _watch_hash(value: Any) -> list[StandIn]:
     finally:
         watchers.pop(thread, None)
         on_watch()
-    # The method may also call them for other ends, such as a table of what it has visited.
+    # The method may also call hash() and id() for other ends, such as a table of visited objects.
     return [result] if type(result) is StandIn and (result.dimensions or not results) else results
 
 
 def _hashed_parts(value: Any, dimensions: Dimensions) -> list[Key]:
-    # Comes first so that a method that caches its result looks the same whether or not it had.
+    # Hashing comes first, so that a method that caches its result always has it cached below.
     hashed = real_hash(value)
     if results := _watch_hash(value):
         return [key_of(result, dimensions) for result in results]
     if hashed in (_address_hash(value), real_id(value)):
         return [address_key(value, dimensions)]
-    # Nothing that comes from a string or an address is this small.
+    # No hash that comes from a string or an address is this small.
     if abs(hashed) < 1 << 24 or isinstance(value, numbers.Number | range):
         return [("number", hashed)]
     if hasattr(type(value), "_hashable_content"):
@@ -184,22 +184,8 @@ def _hashed_parts(value: Any, dimensions: Dimensions) -> list[Key]:
     return [_text_key(_PRINTED_ADDRESS.sub("", repr(value)), dimensions)]
 
 
-def _attributes(value: object) -> Iterable[tuple[str, object]]:
-    """Reads them without running the program's code."""
-    found: dict[str, object] = {}
-    with contextlib.suppress(AttributeError, TypeError):
-        found.update(object.__getattribute__(value, "__dict__"))
-    for base in type(value).__mro__:
-        if "__slots__" in vars(base):
-            for name, slot in vars(base).items():
-                if type(slot) is types.MemberDescriptorType:
-                    with contextlib.suppress(AttributeError):
-                        found[name] = slot.__get__(value)
-    return [item for item in found.items() if type(item[0]) is str and "hash" not in item[0]]
-
-
 def _state_key(value: Any, dimensions: Dimensions, depth: int) -> Key:
-    """The last resort: what an object holds, to a depth."""
+    """The last resort: a key from the object's contents, down to `depth` levels."""
     kind = type(value)
     if value is None or kind in (str, bytes, int, bool, float):
         return key_of(value, dimensions)
@@ -218,5 +204,9 @@ def _state_key(value: Any, dimensions: Dimensions, depth: int) -> Key:
     if kind.__hash__ is _address_hash and (serial := serial_at(real_id(value))):
         dimensions[HEAP] = None
         return (ADDRESS, kind.__name__, serial, (), real_id(value))
-    fields = [(name, _state_key(item, dimensions, depth - 1)) for name, item in _attributes(value)]
+    fields = [
+        (name, _state_key(item, dimensions, depth - 1))
+        for name, item in attributes(value)
+        if type(name) is str and "hash" not in name
+    ]
     return ("state", kind.__name__, *sorted(fields))

@@ -1,6 +1,5 @@
-"""Has modules, tests and the main script rewritten as they load, through a cache."""
+"""Has modules and the main script rewritten as they load (rewriting.py), through a cache."""
 
-import ast
 import contextlib
 import hashlib
 import importlib.util
@@ -8,13 +7,11 @@ import marshal
 import os
 import sys
 from importlib.machinery import SourceFileLoader
-from types import CodeType, FrameType, ModuleType
-from typing import Any
+from types import CodeType, FrameType
 
+from .. import is_of_probe
 from . import rewriting
 from .registry import Role, role_of
-
-_PYTEST_REWRITER = "_pytest.assertion.rewrite"
 
 
 class _Cache:
@@ -58,43 +55,21 @@ class _Cache:
             os.replace(entry + ".partial", entry)
 
 
-def _hook_pytest(module: ModuleType) -> None:
-    """pytest compiles test modules itself. Its own cache must neither serve nor keep them."""
-    rewrite_asserts = module.rewrite_asserts
-
-    def rewrite_test(path: Any, config: object) -> tuple[os.stat_result, CodeType]:
-        source = path.read_bytes()
-        tree = ast.parse(source, str(path))
-        rewrite_asserts(tree, source, str(path), config)
-        return os.stat(path), rewriting.link(rewriting.compile_rewritten(tree, str(path)))
-
-    vars(module).update(
-        _rewrite_test=rewrite_test,
-        _read_pyc=lambda *arguments, **options: None,
-        _write_pyc=lambda *arguments, **options: False,
-    )
-
-
 def _hook_imports(cache: _Cache) -> None:
     real_get_code = SourceFileLoader.get_code
 
     def get_code(self: SourceFileLoader, name: str) -> CodeType | None:
-        # pytest's package is the first to run after its rewriter has loaded.
-        rewriter = sys.modules.get(_PYTEST_REWRITER)
-        if name.startswith("_pytest.") and hasattr(rewriter, "rewrite_asserts") and pending:
-            pending.clear()
-            _hook_pytest(sys.modules[_PYTEST_REWRITER])
+        is_bystander = is_of_probe(name) or role_of(self.path) is Role.BYSTANDER
         # A subclass may compile in a way of its own.
-        if type(self) is SourceFileLoader and role_of(self.path) is not Role.BYSTANDER:
+        if type(self) is SourceFileLoader and not is_bystander:
             return cache.load(self.path) or real_get_code(self, name)
         return real_get_code(self, name)
 
-    pending = [_PYTEST_REWRITER]
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
 
 def _hook_main(cache: _Cache) -> None:
-    """No loader sees a script. So catch it as it starts, and run the rewritten one instead."""
+    """No loader sees the main script, so a profiler hook runs the rewritten one in its place."""
     namespace = vars(sys.modules["__main__"])
 
     def on_event(frame: FrameType, event: str, argument: object) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .ir_text import is_a
+from lockstep_probe import is_a
 
 _DEEPEST_VALUE = 8
 _SCRIPT = '''\
@@ -116,7 +116,7 @@ class ScriptWriter:
         return None
 
     def _source(self, value: Any, depth: int = 0, owner: Any = None) -> str:
-        """None stands for what cannot be written, which is mostly a cache."""
+        """An expression for the value. What cannot be written, mostly caches, becomes "None"."""
 
         def inner(each: Any) -> str:
             return self._source(each, depth + 1, owner)

@@ -22,12 +22,12 @@ _real_pop = set.pop
 _walk_set = set.__iter__
 _real_fromkeys = vars(dict)["fromkeys"]
 
-# The large set last popped: where, and the rest of its order, backwards, if it has one.
+# The large set that was last popped, the site, and its remaining elements in reverse pinned order.
 _draining: tuple[weakref.ref[set[Any]], Site, list[Any] | None] | None = None
 
 
 def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
-    """Gives the order for the caller's site, or None if no dimension has a say in it."""
+    """Gives the order for the caller's site, or None if no dimension affects the order."""
     dimensions: Dimensions = {}
     kinds = set(map(type, elements))
     if kinds == {int}:
@@ -45,7 +45,7 @@ def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
 
 
 class _SetIterator:
-    """Notices a change of size, and can be copied, as the real one."""
+    """Like the real iterator, this notices a change of the set's size, and can be copied."""
 
     def __init__(self, elements: set[Any], order: list[Any]) -> None:
         self._elements, self._size, self._rest = elements, len(order), order[::-1]

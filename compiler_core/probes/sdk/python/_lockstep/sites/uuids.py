@@ -10,7 +10,7 @@ from typing import Any
 from .registry import NOWHERE, RANDOM, Site, digest, locate
 
 # Processes that work side by side must not draw the same names.
-_process: list[object] = [sys.orig_argv[1:], os.environ.get("PYTEST_XDIST_WORKER")]
+_process: list[object] = [sys.orig_argv[1:], os.environ.get("LOCKSTEP_TEST")]
 _forks = 0
 _drawn: Counter[Site] = Counter()
 

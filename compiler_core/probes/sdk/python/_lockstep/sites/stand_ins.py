@@ -17,8 +17,8 @@ _FLIPPED_BASE = 0x7E << 40
 _SPAN = 1 << 40
 _ALIGNMENT = 16
 
-# An object's number comes from the site that showed it first, and from how many that site had
-# shown. So it is the same at every site, and what happens at others does not move it.
+# An object's shown address comes from the site that showed it first, and from how many objects that
+# site had shown before. So the address is the same at every site, and other sites do not move it.
 _offsets: dict[tuple[int, int], int] = {}
 _taken: set[int] = set()
 _last_offsets: dict[Site, int] = {}

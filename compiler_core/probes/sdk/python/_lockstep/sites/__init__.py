@@ -1,13 +1,17 @@
-"""Controls the places where Python code depends on hashes, addresses or directory order.
+"""Controls the lines at which Python code depends on hashes, addresses, chance or directory order.
 
-docs/sites.md has the protocol.
+Such a line is a site. A pinned site behaves the same in every run: a set is walked in sorted order,
+and `id()` prints fixed digits. A flipped site behaves in the opposite way. The engine pins all
+sites, and bisects on which of them to flip, until one line changes the output. docs/sites.md has
+the method. Pinning must not change what a correct program computes.
 """
 
 import os
 import sys
 
-import lockstep_probe as probe
-from lockstep_probe import orders
+import _lockstep
+
+from ..directives import directives
 
 # Whether lists and reprs are filled straight from a set's table.
 LISTS_BYPASS_ITER = sys.version_info >= (3, 13)
@@ -16,7 +20,7 @@ _started = False
 
 
 def pin_all() -> None:
-    """Pins all sites in this process, but for those that the run's `sites` file flips."""
+    """Pins all sites in this process, but for those that the run's directives flip."""
     global _started
     if _started:
         return
@@ -31,22 +35,24 @@ def pin_all() -> None:
     if LISTS_BYPASS_ITER:
         from . import loading
 
-        loading.install(os.path.join(os.path.dirname(probe.run_folder), "python-cache"))
+        loading.install(os.path.join(os.path.dirname(_lockstep.run_folder), "python-cache"))
 
 
 def force_set_order() -> None:
     """Sorts or reverses sets, if the run asks for that. Other sites stay as they come."""
     global _started
     forced = {
-        dimension: orders.order_of(dimension) == orders.REVERSED
+        dimension: directives.order_of(dimension) == "reversed"
         for dimension in ("heap", "hash-seed")
-        if orders.order_of(dimension) in (orders.SORTED, orders.REVERSED)
+        if directives.order_of(dimension) in ("sorted", "reversed")
     }
     if _started or not forced:
         return
     # `list(s)` has to agree with a loop over `s`, which it would not without rewriting all code.
     if LISTS_BYPASS_ITER:
-        probe.note("from Python 3.13, sets keep their own order, so a small one takes more runs")
+        _lockstep.note(
+            "from Python 3.13, sets keep their own order, so a small one takes more runs"
+        )
         return
     _started = True
     from . import identities, registry, sets
@@ -54,3 +60,7 @@ def force_set_order() -> None:
     registry.forced.update(forced)
     identities.install_for_keys()
     sets.install()
+
+
+def rewrites_code() -> bool:
+    return f"{__name__}.loading" in sys.modules

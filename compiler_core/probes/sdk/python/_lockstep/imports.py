@@ -1,4 +1,8 @@
-"""Calls back as soon as a module has run, before any other can take names from it."""
+"""Loads probes, and calls them back as the modules of their compilers are imported.
+
+A finder at the front of `sys.meta_path` wraps the loader of each watched module. The callbacks run
+as soon as the module's body has, before any other module can take names from it.
+"""
 
 import sys
 import threading
@@ -7,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import note_failure
+from . import PROBES, Fields, note_failure, setup
 
 Callback = Callable[[ModuleType], None]
 
@@ -56,7 +60,7 @@ class _Finder:
             if _matches(name, key)
             for callback in group
         ]
-        # The other finders may ask all the others too.
+        # Another finder may also delegate to all of `sys.meta_path`, and so come back here.
         search = (threading.get_ident(), name)
         if not callbacks or search in self._searching:
             return None
@@ -72,17 +76,60 @@ class _Finder:
         return spec
 
 
-FINDER = _Finder()
-sys.meta_path.insert(0, FINDER)
+_finder = _Finder()
+sys.meta_path.insert(0, _finder)
 
 
 def after_import(name: str, callback: Callback, *, essential: bool = False) -> None:
-    """A name that ends in a dot stands for every module below that package.
+    """Calls `callback` with the module once it is imported, or now if it already is.
 
-    A fault in an essential callback may cost a compiler's final code.
+    A name that ends in a dot stands for every module below that package. An exception in the
+    callback becomes a gap.
     """
     callback = _guarded(callback, essential=essential)
-    known = FINDER.callbacks
-    FINDER.callbacks = {**known, name: [*known.get(name, []), callback]}
+    known = _finder.callbacks
+    _finder.callbacks = {**known, name: [*known.get(name, []), callback]}
     for loaded in [loaded for loaded in list(sys.modules) if _matches(loaded, name)]:
         callback(sys.modules[loaded])
+
+
+class _Imported:
+    """A loader for a module that has run already, and must not run a second time."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module, self._spec = module, module.__spec__
+
+    def create_module(self, _: ModuleSpec) -> ModuleType:
+        return self._module
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__spec__ = self._spec
+
+
+def _package_of(hook: Fields) -> str:
+    return f"{PROBES}.{hook['probe'].replace('.', '_')}"
+
+
+def _add_probe_packages() -> None:
+    """The probes are siblings, so `from ..other import module` reaches another one."""
+    folders = {_package_of(fields): [fields["folder"]] for kind, fields in setup if kind == "hook"}
+    for name, path in {PROBES: [], **folders}.items():
+        sys.modules.setdefault(name, ModuleType(name)).__path__ = path
+
+
+def load_hooks(hooks: list[Fields], name: str, path: Any, target: Any) -> ModuleSpec | None:
+    """Runs the hook modules that watch the module `name`, and then finds that module."""
+    _add_probe_packages()
+    was_imported = name in sys.modules
+    for hook in hooks:
+        try:
+            __import__(f"{_package_of(hook)}.{hook['module']}")
+        except Exception as error:
+            what = f"load the module {hook['module']} of the probe {hook['probe']}"
+            note_failure(what, error, essential=True)
+    if was_imported or name not in sys.modules:
+        return _finder.find_spec(name, path, target)
+    # A hook module has imported its compiler. Python goes on to load that module's `__spec__`.
+    module = sys.modules[name]
+    module.__spec__ = ModuleSpec(name, _Imported(module))  # type: ignore[arg-type]
+    return module.__spec__

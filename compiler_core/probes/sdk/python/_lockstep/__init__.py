@@ -1,0 +1,161 @@
+"""The private implementation of `lockstep_probe`. Probes must not import this package.
+
+This file starts Lockstep's part of a Python process, and exchanges messages with the engine in the
+format of compiler_core/trace/message.h. Every Python process of a run loads it, perhaps from
+source, so it is short and imports nothing new. It reads only the run's `hooks` file. The rest is
+loaded when the process imports a module that a probe watches, or when the run pins sites.
+
+The package does more than observe. `sites` replaces `set.__iter__`, `id` and `hash` and rewrites
+syntax trees, `history` runs passes a second time, and a probe may empty caches or set the target.
+"""
+
+import os
+import sys
+
+# wire::kVersion.
+PROTOCOL = "1"
+# A probe's folder is imported as the package _lockstep_probes.NAME. It is never on sys.path, where
+# it could hide the compiler that it is named after.
+PROBES = "_lockstep_probes"
+SDK_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+Fields = dict[str, str]
+
+run_folder = ""
+# The id that the process had when it started. A forked child has another.
+first_process = ""
+# The messages of the `hooks` file.
+setup: list[tuple[str, Fields]] = []
+_sent: set[str] = set()
+
+
+def real_process() -> str:
+    """This process's id. `os.getpid` may be giving a seeded one."""
+    try:
+        return os.readlink("/proc/self")
+    except OSError:
+        return str(os.getpid())
+
+
+def decode(line: str) -> tuple[str, Fields]:
+    """A message's type and fields."""
+    kind, *parts = line.split("\t")
+    fields = {}
+    for part in parts:
+        name, _, value = part.partition("=")
+        if "\\" in value:
+            pieces = value.split("\\\\")
+            value = "\\".join(each.replace("\\t", "\t").replace("\\n", "\n") for each in pieces)
+        fields[name] = value
+    return kind, fields
+
+
+def read_lines(name: str) -> list[str]:
+    """The messages in a file of the run's folder, after the one that gives the protocol."""
+    if not run_folder:
+        return []
+    with open(os.path.join(run_folder, name), "rb") as file:
+        lines = os.fsdecode(file.read()).split("\n")
+    version = decode(lines[0])[1].get("version")
+    if version != PROTOCOL:
+        raise ValueError(f"the engine speaks protocol {version}, and the SDK protocol {PROTOCOL}")
+    return lines[1:-1]
+
+
+def send(kind: str, **fields: str | bytes | int) -> None:
+    """Appends a report. One write keeps the line whole among those of other processes."""
+    if not run_folder:
+        return
+    line = kind.encode()
+    for name, value in fields.items():
+        if not isinstance(value, bytes):
+            value = (value if isinstance(value, str) else f"{value:d}").encode(errors="replace")
+        value = value.replace(b"\\", b"\\\\").replace(b"\t", b"\\t").replace(b"\n", b"\\n")
+        line += b"\t" + name.encode() + b"=" + value
+    # The file is opened each time, since programs close descriptors that they do not know.
+    try:
+        with open(os.path.join(run_folder, "reports"), "ab", buffering=0) as file:
+            file.write(line + b"\n")
+    except OSError:
+        return
+
+
+def _send_once(kind: str, field: str, text: str, **others: bool) -> None:
+    if (key := f"{kind} {text} {others}") not in _sent:
+        _sent.add(key)
+        send(kind, **{field: text.replace("\n", " ").expandtabs(1)}, **others)
+
+
+def note(sentence: str) -> None:
+    """Adds a note to the check's report, such as on something that the trace lacks."""
+    _send_once("note", "text", sentence)
+
+
+def gap(clause: str, *, essential: bool) -> None:
+    """Reports something that the probe could not do.
+
+    With `essential`, the probe may have missed final code or left a cache warm, so the check cannot
+    pass. Any other gap only makes the trace less detailed.
+    """
+    _send_once("failure", "what", clause, essential=essential)
+
+
+def is_of_probe(module_name: object) -> bool:
+    return isinstance(module_name, str) and module_name.startswith(PROBES + ".")
+
+
+def note_failure(what: str, error: BaseException, *, essential: bool = False) -> None:
+    """Reports an exception as a gap, with the last line of a probe that it came through."""
+    where, step = "", error.__traceback__
+    while step is not None:
+        if is_of_probe(step.tb_frame.f_globals.get("__name__")):
+            where = f", at {os.path.basename(step.tb_frame.f_code.co_filename)}:{step.tb_lineno}"
+        step = step.tb_next
+    reason = f"{type(error).__name__}: {str(error)[:200]}{where}"
+    gap(f"the Python probe could not {what} ({reason})", essential=essential)
+
+
+def _start_sites(function: str) -> None:
+    try:
+        getattr(__import__(f"{__name__}.sites", fromlist=[function]), function)()
+    except Exception as error:
+        note_failure("vary source lines", error)
+
+
+class _HookFinder:
+    """An import finder that loads a probe's hooks just before the module that they watch."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, list[Fields]] = {}
+        for kind, fields in setup:
+            if kind == "hook":
+                self._waiting.setdefault(fields["import"], []).append(fields)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name == "lockstep_probe":
+            from importlib.machinery import PathFinder
+
+            return PathFinder.find_spec(name, [SDK_FOLDER])
+        hooks = self._waiting.pop(name, None)
+        if hooks is None:
+            return None
+        if any(hook["test_runner"] != "1" for hook in hooks):
+            _start_sites("force_set_order")
+        try:
+            from . import imports
+        except Exception as error:
+            note_failure(f"watch {name}", error, essential=True)
+            return None
+        return imports.load_hooks(hooks, name, path, target)
+
+
+def start(run: str) -> None:
+    global run_folder, first_process, setup
+    run_folder, first_process = os.path.abspath(run), real_process()
+    try:
+        setup = list(map(decode, read_lines("hooks")))
+    except (OSError, ValueError) as error:
+        note_failure("start", error, essential=True)
+    if ("pin_sites", {}) in setup:
+        _start_sites("pin_all")
+    sys.meta_path.insert(0, _HookFinder())  # type: ignore[arg-type]

@@ -1,0 +1,52 @@
+"""Makes a compiler's cache cold, so that every run compiles, and records cache keys.
+
+A cache stays where it is. Moving it would change paths in the binaries, and hide files that the
+user expects. A probe either makes every look-up miss, or lets an entry count only once this run has
+made it. The run's folder has an empty marker file for each such entry.
+"""
+
+import os
+from typing import Any
+
+import _lockstep
+
+from . import history, stages
+from .hooks import Essential, Function, Wrap
+from .value_text import digest
+
+
+def cold_cache(miss: object = None) -> Wrap:
+    """For a cache's look-up function, which then always returns `miss`, or raises that class."""
+
+    def wrap(_: Function) -> Function:
+        def look_up(*_arguments: Any, **_keywords: Any) -> Any:
+            if isinstance(miss, type) and issubclass(miss, BaseException):
+                raise miss
+            return miss
+
+        return look_up
+
+    return Essential(wrap)
+
+
+def cache_key(key: object, name: str = "cache key") -> None:
+    """Records the current unit's key, which runs compare too. `name` has to end in "cache key"."""
+    frame = stages.innermost()
+    if frame is not None and frame.unit is not None and not history.rehearsing():
+        frame.unit.add_key(name, str(key))
+
+
+def _marker(entry: object) -> str:
+    name = f"{digest(os.path.abspath(str(entry))):016x}"
+    return os.path.join(_lockstep.run_folder, "python-cache", name)
+
+
+def is_from_this_run(entry: object) -> bool:
+    """Whether any process of the run has marked the cache entry, which is a path."""
+    return os.path.exists(_marker(entry))
+
+
+def mark_as_from_this_run(entry: object) -> None:
+    marker = _marker(entry)
+    os.makedirs(os.path.dirname(marker), exist_ok=True)
+    os.close(os.open(marker, os.O_WRONLY | os.O_CREAT, 0o666))

@@ -1,0 +1,122 @@
+"""Puts wrappers around a compiler's functions.
+
+A `Wrap` takes a function and returns its replacement, as a decorator does. `hook` applies one when
+a module is imported. The wrappers here turn the probe's own exceptions into gaps, and pass on the
+compiler's results and exceptions unchanged.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from . import gap, history, stages
+from .directives import directives
+from .guard import observing
+from .imports import after_import
+from .stages import Stage
+
+Function = Callable[..., Any]
+Wrap = Callable[[Function], Function]
+
+
+@dataclass(frozen=True)
+class Essential:
+    """A `Wrap` without which the probe would miss final code or leave a cache warm."""
+
+    wrap: Wrap
+
+    def __call__(self, function: Function) -> Function:
+        return self.wrap(function)
+
+
+def replace(owner: Any, name: str, wrap: Wrap) -> None:
+    """Wraps a module's function, or a class's own or inherited method of any kind."""
+    member = inspect.getattr_static(owner, name)
+    if isinstance(member, classmethod | staticmethod):
+        wrapper = functools.wraps(member.__func__)(wrap(member.__func__))
+        setattr(owner, name, type(member)(wrapper))
+    else:
+        setattr(owner, name, functools.wraps(member)(wrap(member)))
+
+
+def report_missing(module_name: str, name: str, *, essential: bool = False) -> None:
+    """Reports the gap that `hook` reports for a function that does not exist."""
+    gap(f"this version of {module_name} has no {name}, so it is not traced", essential=essential)
+
+
+def hook(
+    module_name: str, path: str, wrap: Wrap, *, optional: bool = False, essential: bool = False
+) -> None:
+    """Wraps `path`, which is "function" or "Class.method", once the module is imported.
+
+    If the module has no such function, that is a gap, unless the hook is `optional`. The gap blocks
+    a pass if the hook is `essential`, which those of `unit`, `output` and `cold_cache` always are.
+    """
+    essential = essential or isinstance(wrap, Essential)
+
+    def install(module: ModuleType) -> None:
+        *owners, name = path.split(".")
+        try:
+            replace(functools.reduce(getattr, owners, module), name, wrap)
+        except AttributeError:
+            if not optional:
+                report_missing(module_name, path, essential=essential)
+
+    after_import(module_name, install, essential=essential)
+
+
+def as_stage(describe: Callable[..., Stage | None], *, essential: bool = False) -> Wrap:
+    """The general wrapper. `describe` takes a call's arguments, and returns None if it is no stage.
+
+    Set `essential` for a stage that begins a unit or ends in code.
+    """
+
+    def wrap(function: Function) -> Function:
+        if directives.reproduced_stage:
+            from . import reproducer
+
+            function = reproducer.watched(function)
+        what = f"trace {function.__qualname__}"
+
+        def run_stage(*arguments: Any, **keywords: Any) -> Any:
+            frame = None
+            with observing(what, essential=essential):
+                stage = describe(*arguments, **keywords)
+                frame = None if stage is None else stages.enter(stage)
+            if frame is None:
+                return function(*arguments, **keywords)
+            try:
+                if history.VARIED:
+                    with history.rehearsed(function, frame.stage.ir, (arguments, keywords)):
+                        result = function(*arguments, **keywords)
+                else:
+                    result = function(*arguments, **keywords)
+            except BaseException as error:
+                with observing(what):
+                    stages.leave(frame, error=error)
+                raise
+            with observing(what):
+                stages.leave(frame, result)
+            return result
+
+        return run_stage
+
+    return Essential(wrap) if essential else wrap
+
+
+def afterwards(observe: Callable[..., None]) -> Wrap:
+    """A wrapper that calls `observe` after each call, with the result and then the arguments."""
+
+    def wrap(function: Function) -> Function:
+        def run_and_observe(*arguments: Any, **keywords: Any) -> Any:
+            result = function(*arguments, **keywords)
+            with observing(f"observe {function.__qualname__}"):
+                observe(result, *arguments, **keywords)
+            return result
+
+        return run_and_observe
+
+    return wrap
