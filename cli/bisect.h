@@ -6,12 +6,14 @@ namespace lockstep::cli {
 
 inline constexpr Flag kBisectFlag = {
     "bisect", "ID",
-    "For 'git bisect run': exit 1 with that check's finding, 0 without, 125 to skip"};
+    "For 'git bisect run': exit 1 if check ID's finding is there, 0 if not, 125 to skip"};
 
-// git takes any lower exit code for an answer.
+// `git bisect run` aborts on an exit code of 128 or more, and reads any lower one as an answer.
 inline constexpr int kAbortBisection = 128;
 
-// `given` is what the command line names to check, if it does. Otherwise it is what that check ran.
+// Runs one step of a bisection (see client/actions/bisect.h), and returns the exit code for git.
+// `given` is the command, source or suite on the command line, if there is one, or the error from
+// loading it. Without it, the earlier check's command is run.
 int Bisect(const std::optional<absl::StatusOr<client::CheckOptions>>& given,
            const Arguments& arguments, const Context& context);
 

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/interrupts.h"
+#include "client/transport/dial.h"
 
 namespace lockstep::cli {
 namespace {
@@ -11,14 +12,14 @@ namespace {
 constexpr Flag kBotConfigFlag = {"config", "FILE", "The bot's settings"};
 constexpr absl::Duration kStepInterval = absl::Milliseconds(100);
 
-// The two may be started together.
+// Waits until the server's socket exists, since the bot and the server may be started together.
 absl::StatusOr<Endpoint> AwaitServer(const std::string& address, const Context& context,
                                      const Log& log) {
-  absl::StatusOr<Endpoint> server = DialServer(address, context);
+  absl::StatusOr<Endpoint> server = client::Dial(address, context);
   if (absl::IsUnavailable(server.status()))
     log.Write("waiting for the server", {{"reason", server.status().message()}});
   while (absl::IsUnavailable(server.status()) && Interrupts::Await(kStepInterval) == 0)
-    server = DialServer(address, context);
+    server = client::Dial(address, context);
   return server;
 }
 
@@ -36,7 +37,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ci::Forge> forge,
                    (config.forge == "gitlab" ? ci::NewGitLab : ci::NewGitHub)(config.access));
   ASSIGN_OR_RETURN(const std::unique_ptr<ci::BotState> state, ci::BotState::Open(config.state));
-  // Comments count from here on.
+  // The first call for a repository records the present time. The bot answers only later comments.
   for (const std::string& repository : config.repositories)
     RETURN_IF_ERROR(state->Polled(repository).status());
 
@@ -71,7 +72,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 Command BotCommand() {
   return {
       .name = "bot",
-      .summary = "Answer commands in the comments of pull requests, with a server's checks",
+      .summary = "Run checks on a server when comments on pull requests ask for them",
       .flags = {kBotConfigFlag, kServerFlag},
       .examples = "  lockstep bot --config /etc/lockstep/bot.toml\n",
       .run = Run,

@@ -2,16 +2,15 @@
 #include "base/address.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "cli/bisect.h"
 #include "cli/checking.h"
-#include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
+#include "client/actions/input.h"
 #include "client/options/suite.h"
 #include "client/report/saved_outputs.h"
-#include "compiler_core/engine.h"
-#include "proto/masking.h"
-#include "proto/messages.h"
+#include "client/transport/dial.h"
 
 namespace lockstep::cli {
 namespace {
@@ -28,7 +27,8 @@ Exit code: 0 deterministic, 1 runs or targets differ, 2 compile failed or error,
 3 nothing or not everything compared.
 )";
 
-constexpr Flag kDetachFlag = {"detach", "", "Print the id once a server has it; see 'wait'"};
+constexpr Flag kDetachFlag = {"detach", "",
+                              "Submit to a server, print the check's id and exit; see 'wait'"};
 constexpr Flag kRecordFlag = {"record-to", "ADDRESS",
                               "Run here, and store the result on this server too"};
 
@@ -57,59 +57,33 @@ absl::Status ChooseCommand(const Arguments& arguments, const Context& context,
   return absl::OkStatus();
 }
 
-absl::Status Record(const v1::Check& check, const client::Client& own, const client::Client& server,
+absl::Status Record(const v1::Check& check, const Connection& own, const std::string& address,
                     const Context& context) {
-  std::map<std::string, std::string> parts = {{"", check.SerializeAsString()}};
-  for (const std::string& id : BlobsOf(check)) {
-    ASSIGN_OR_RETURN(parts[id], own.ReadBlob(id));
-  }
-  const absl::StatusOr<int64_t> id = server.ImportCheck(parts);
-  if (!id.ok()) {
-    return {id.status().code(),
-            absl::StrCat("check ", check.id(), " is stored only here: ", id.status().message())};
-  }
-  context.err << Printable(
-      absl::StrCat("lockstep: ", server.server().name, " has it as check ", *id, "\n"));
+  ASSIGN_OR_RETURN(const Endpoint server, client::Dial(address, context));
+  ASSIGN_OR_RETURN(const int64_t id, client::CopyCheck(check, *own.client, client::Client(server)));
+  context.err << Printable(absl::StrCat("lockstep: ", server.name, " has it as check ", id, "\n"));
   return absl::OkStatus();
 }
 
-// The service has the outputs only with their secrets masked, and the user is to get the real ones.
-absl::Status Save(v1::Check check, const client::Client& client,
-                  const client::CheckOptions& options) {
-  const Secrets secrets = SecretsOf(options.request);
-  RestoreSecrets(secrets, check).IgnoreError();
-  const auto read = [&](const v1::Output& output) -> absl::StatusOr<std::string> {
-    const auto is_real = [&](const std::string& content) {
-      return engine::OutputDigest(content) == output.digest();
-    };
-    ASSIGN_OR_RETURN(std::string content, client.ReadBlob(output.blob()));
-    if (!is_real(content)) content = secrets.RestoreFile(std::move(content));
-    if (is_real(content)) return content;
-    return absl::DataLossError(
-        absl::StrCat("cannot save ", output.path(), ": it holds a secret that is not set here"));
-  };
-  return client::SaveOutputs(check, read, options.save);
-}
-
-// A failure to save the outputs, or to record it elsewhere, does not lose the verdict.
+// Runs the check. A failure to save its outputs or to record it on a server goes into `afterwards`,
+// so that the verdict is still reported.
 absl::StatusOr<v1::Check> Perform(const client::CheckOptions& options, const Arguments& arguments,
                                   const Context& context, absl::Status& afterwards) {
-  if (!options.save.empty()) RETURN_IF_ERROR(client::ProbeFolder(options.save));
+  if (!options.save.empty()) RETURN_IF_ERROR(client::ValidateSaveFolder(options.save));
   const std::string record_to = arguments.Value(kRecordFlag.name);
   if (!record_to.empty()) RETURN_IF_ERROR(Address::Parse(record_to).status());
-  const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
+  // Declared before the connection, so that signals are still caught while that cleans up.
+  const Interrupts interrupts;
   const auto open = record_to.empty() ? Connection::Open : Connection::OpenOwn;
   ASSIGN_OR_RETURN(const Connection connection,
                    open(arguments, context, server::Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(v1::Check check,
-                   PerformCheck(connection, options, context, interrupts.raised()));
-  if (!options.save.empty()) afterwards = Save(check, *connection.client, options);
+                   client::PerformCheck(options, ForAction(&connection, context, interrupts)));
+  if (!options.save.empty())
+    afterwards = client::SaveUnmaskedOutputs(check, *connection.client, options);
   if (!record_to.empty()) {
     Interrupts::NothingToCleanUp();
-    const absl::StatusOr<Endpoint> server = DialServer(record_to, context);
-    afterwards.Update(server.ok()
-                          ? Record(check, *connection.client, client::Client(*server), context)
-                          : server.status());
+    afterwards.Update(Record(check, connection, record_to, context));
   }
   return check;
 }
@@ -118,32 +92,21 @@ absl::StatusOr<int> Detach(client::CheckOptions options, const Arguments& argume
                            const Context& context) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty() || arguments.flags.contains(kRecordFlag.name))
-    return absl::InvalidArgumentError("--detach takes --server, and no --record-to");
+    return absl::InvalidArgumentError(
+        "--detach needs --server, and cannot be used with --record-to");
   for (const char* flag : {"json", "junit", "sarif", "markdown", "save"}) {
     if (arguments.flags.contains(flag))
       return absl::InvalidArgumentError(absl::StrCat(
-          "--detach leaves before there is anything for --", flag, ": see 'lockstep wait'"));
+          "--detach returns before there is a result for --", flag, ": see 'lockstep wait'"));
   }
   const Interrupts interrupts;
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
-  OfferInput(context, options.request);
+  client::OfferInput(context, options.request);
   ASSIGN_OR_RETURN(const int64_t id,
-                   SubmitCheck(connection, options, context, interrupts.raised()));
+                   client::SubmitCheck(options, ForAction(&connection, context, interrupts)));
   context.out << id << "\n";
   return 0;
-}
-
-// Stands in for a check that gave no result, so that no report of an earlier one is left in place.
-v1::Check Refusal(const v1::CheckRequest& request, const absl::Status& reason) {
-  v1::Check check;
-  check.set_verdict(v1::Check::ERROR);
-  check.set_summary(ValidUtf8(reason.message()));
-  for (const std::string& word : request.command()) check.add_command(ValidUtf8(word));
-  check.set_directory(ValidUtf8(request.directory()));
-  check.set_suite(request.suite());
-  PrepareForStorage(request, check);
-  return check;
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
@@ -177,7 +140,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     RETURN_IF_ERROR(afterwards);
     return exit_code;
   }
-  WriteReports(Refusal(options.request, check.status()), options, destinations).IgnoreError();
+  WriteReports(client::RefusedCheck(options.request, check.status()), options, destinations)
+      .IgnoreError();
   return check.status();
 }
 

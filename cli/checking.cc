@@ -4,27 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "ci/junit.h"
 #include "ci/markdown.h"
 #include "ci/sarif.h"
-#include "cli/input.h"
-#include "cli/interrupts.h"
 #include "client/report/json_report.h"
-#include "client/report/progress_display.h"
 #include "client/report/styled_text.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
-#include "client/transport/git.h"
-#include "client/transport/tree.h"
-#include "client/transport/upload.h"
-#include "client/transport/variables.h"
-#include "proto/masking.h"
 
 namespace lockstep::cli {
 
@@ -98,7 +88,7 @@ void AddToJobSummary(std::string_view markdown, const Context& context) {
 
 absl::StatusOr<int> Conclude(const v1::Check& check, const client::CheckOptions& options,
                              const Destinations& destinations, const Context& context) {
-  // Files come first, since a closed pipe ends the process.
+  // The files are written first, because printing to a closed pipe ends the process.
   const absl::Status written = WriteReports(check, options, destinations);
   if (!context.Variable("GITHUB_STEP_SUMMARY").empty())
     AddToJobSummary(ci::MarkdownReport(check, 100'000), context);
@@ -109,66 +99,15 @@ absl::StatusOr<int> Conclude(const v1::Check& check, const client::CheckOptions&
   return client::ExitCode(check.verdict());
 }
 
-void KeepTravellingVariables(std::span<const std::string> named, v1::CheckRequest& request) {
-  const std::vector<std::string> all(request.environment().begin(), request.environment().end());
-  std::vector<std::string> sent = client::TravellingVariables(all, named);
-  // The server can mask a secret in the command, or in CFLAGS, only if it is told that it is one.
-  const std::string text = absl::StrCat(CommandText(request), "\n", absl::StrJoin(sent, "\n"));
-  for (std::string& variable : Secrets(all).VariablesIn(text)) {
-    if (std::ranges::count(sent, variable) == 0) sent.push_back(std::move(variable));
-  }
-  request.mutable_environment()->Assign(sent.begin(), sent.end());
-}
-
-absl::StatusOr<int64_t> SubmitCheck(const Connection& connection,
-                                    const client::CheckOptions& options, const Context& context,
-                                    const std::atomic<bool>& interrupted) {
-  Interrupts::NothingToCleanUp();
-  v1::CheckRequest request = options.request;
-  // Only a worker can tell whether the tools are there.
-  if (const absl::Status refusal = context.engine.validate(request); !absl::IsNotFound(refusal))
-    RETURN_IF_ERROR(refusal);
-  std::error_code error;
-  request.set_directory(std::filesystem::canonical(request.directory(), error).string());
-  request.set_root(request.root().empty()
-                       ? CheckoutAround(request.directory())
-                       : std::filesystem::canonical(request.root(), error).string());
-  if (error || request.root() == "/" || !IsWithin(request.directory(), request.root()))
-    return absl::InvalidArgumentError(
-        "a server takes a tree other than /, with the working directory in it: see --root");
-  KeepTravellingVariables(options.variables, request);
-  client::CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
-  ASSIGN_OR_RETURN(const client::Tree tree,
-                   client::ReadTree(connection.server(), request.root(), request.directory(),
-                                    options.inputs, context.environment, interrupted));
-  for (const std::string& warning : tree.warnings)
-    context.err << "lockstep: warning: " + client::OneLine(warning) + "\n";
-  return client::Submit(connection.server(), std::move(request), tree.files, interrupted);
-}
-
-absl::StatusOr<v1::Check> PerformCheck(const Connection& connection,
-                                       const client::CheckOptions& options, const Context& context,
-                                       const std::atomic<bool>& interrupted) {
-  const auto perform = [&](const v1::CheckRequest& request) -> absl::StatusOr<v1::Check> {
-    client::CheckOptions now = options;
-    now.request = request;
-    if (connection.is_remote()) {
-      ASSIGN_OR_RETURN(const int64_t id, SubmitCheck(connection, now, context, interrupted));
-      return connection.client->WatchCheck(id, ProgressShower(context), interrupted);
-    }
-    client::CompleteOrigin(request.directory(), context.environment, *now.request.mutable_origin());
-    return connection.client->RunCheck(now.request, ProgressShower(context), interrupted);
-  };
-  return PerformWithInput(options.request, connection.is_remote(), context, interrupted, perform);
-}
-
-std::function<void(const v1::Progress&)> ProgressShower(const Context& context,
-                                                        std::string activity) {
-  return [display = std::make_shared<client::ProgressDisplay>(context.err, context.terminal_columns,
-                                                              std::move(activity)),
-          start = absl::Now()](const v1::Progress& progress) {
-    display->Show(progress, absl::Now() - start);
-  };
+client::ActionContext ForAction(const Connection* connection, const Context& context,
+                                const Interrupts& interrupts) {
+  return {.caller = context,
+          .client = connection != nullptr ? connection->client.get() : nullptr,
+          .is_remote = connection != nullptr && connection->is_remote(),
+          .interrupted = interrupts.raised(),
+          .validate = context.engine.validate,
+          .run = context.engine.run,
+          .on_handover = Interrupts::NothingToCleanUp};
 }
 
 }  // namespace lockstep::cli

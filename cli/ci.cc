@@ -13,29 +13,33 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr Flag kTargetFlag = {"target", "ARCH", "Check this target; with --from, insist on it",
-                              true};
+constexpr Flag kTargetFlag = {"target", "ARCH",
+                              "Check this target; with --from, require a result for it", true};
 constexpr Flag kBaselineFlag = {"baseline", "FILE",
                                 "An export to compare with, in place of checking the base", true};
-constexpr Flag kExportFlag = {"export", "FOLDER",
-                              "Leave the checks there, and the answer to a later job"};
-constexpr Flag kFromFlag = {"from", "PATH",
-                            "Run nothing: answer with these exports, or folders of them", true};
+constexpr Flag kExportFlag = {
+    "export", "FOLDER", "Export the checks to this folder, and let a later job post the result"};
+constexpr Flag kFromFlag = {
+    "from", "PATH", "Run nothing: post the result of these exports, or folders of them", true};
 constexpr Flag kForgeFlag = {"forge", "NAME",
                              "github or gitlab, if the job's variables do not say"};
-constexpr Flag kApiFlag = {"api", "URL", "The same for the forge's API"};
-constexpr Flag kRepositoryFlag = {"repository", "OWNER/NAME", "The same for the repository"};
-constexpr Flag kPullFlag = {"pull", "NUMBER", "The same for the pull or merge request"};
-constexpr Flag kTimeoutFlag = {"timeout", "DURATION", "Then answer with an error (default: 12h)"};
+constexpr Flag kApiFlag = {"api", "URL", "The forge's API, if the job's variables do not say"};
+constexpr Flag kRepositoryFlag = {"repository", "OWNER/NAME",
+                                  "The repository, if the job's variables do not say"};
+constexpr Flag kPullFlag = {"pull", "NUMBER",
+                            "The pull or merge request, if the job's variables do not say"};
+constexpr Flag kTimeoutFlag = {"timeout", "DURATION",
+                               "Give up after this long, and post an error (default: 12h)"};
 constexpr Flag kPollFlag = {"poll", "DURATION",
-                            "Between looks for a push or a 'cancel' (default: 30s)"};
+                            "How often to look for a new push or a 'cancel' (default: 30s)"};
 
 absl::Status TakeDuration(const Arguments& arguments, const Flag& flag, absl::Duration& field) {
   if (!arguments.flags.contains(flag.name)) return absl::OkStatus();
   field = ParseDuration(arguments.Value(flag.name)).value_or(absl::ZeroDuration());
-  return field > absl::ZeroDuration() ? absl::OkStatus()
-                                      : absl::InvalidArgumentError(absl::StrCat(
-                                            "--", flag.name, " takes such as 30s or 2h"));
+  return field > absl::ZeroDuration()
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError(
+                   absl::StrCat("--", flag.name, " takes a duration, such as 30s or 2h"));
 }
 
 auto Warner(const Context& context) {
@@ -63,7 +67,8 @@ absl::StatusOr<ci::JobPlace> PlaceOf(const Arguments& arguments, const Context& 
   return place;
 }
 
-// The job's own server keeps the code under test in a sandbox, away from the job's tokens.
+// Connects to the named server, or else starts one in this process. Unlike the service of other
+// commands, this one runs the code under test in a sandbox, where it cannot read the job's tokens.
 absl::StatusOr<Connection> Connect(const Arguments& arguments, const Context& context,
                                    bool has_token) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
@@ -72,8 +77,9 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments, const Context& co
   ASSIGN_OR_RETURN(const server::Config config, ConfigOf(arguments, context));
   if (config.allow_unsandboxed && has_token)
     return absl::InvalidArgumentError(
-        "without a sandbox, the code under test could read the token: run with none and --export, "
-        "and answer from another job with --from");
+        "without a sandbox, the code under test could read the token: run with --export and no "
+        "token, "
+        "and post the result from another job with --from");
   ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
   ASSIGN_OR_RETURN(std::unique_ptr<server::Store> store,
                    server::Store::Open(database, server::Store::IfMissing::kCreate));
@@ -91,7 +97,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ci::CiJob job{.suites = arguments.operand.value_or(""),
                 .export_folder = arguments.Value(kExportFlag.name),
                 .directory = context.directory,
-                .on_progress = ProgressShower(context)};
+                .on_progress = client::ProgressShower(context)};
   for (const std::string& target : arguments.Values(kTargetFlag.name)) job.targets.insert(target);
   ASSIGN_OR_RETURN(job.place, PlaceOf(arguments, context));
   ASSIGN_OR_RETURN(job.baselines, ci::LoadChecks(arguments.Values(kBaselineFlag.name)));
@@ -116,6 +122,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const ci::JobResult result, ci::RunJob(job, interrupts.raised()));
   context.out << (result.markdown.empty() ? "nothing to run\n" : result.markdown);
   AddToJobSummary(result.markdown, context);
+  // Indexed by ci::Outcome.
   constexpr int kExitCodes[] = {0, 2, 2, 1};
   return kExitCodes[static_cast<size_t>(result.outcome)];
 }
@@ -141,6 +148,7 @@ absl::StatusOr<int> Parse(const Arguments& arguments, const Context& context) {
     ASSIGN_OR_RETURN(project, client::ParseProject(text, path));
   }
   const ci::CommentCommand command = ci::ParseComment(*arguments.operand, project);
+  // Indexed by ci::CommentCommand::Kind.
   constexpr const char* kWords[] = {"nothing", "run",  "rerun", "cancel",
                                     "status",  "help", "refuse"};
   std::string text = kWords[static_cast<size_t>(command.kind)];
@@ -152,7 +160,7 @@ absl::StatusOr<int> Parse(const Arguments& arguments, const Context& context) {
     absl::StrAppend(&text, ": ", command.mistake, "\nsuites:");
     for (const auto& [name, suite] : project.suites) absl::StrAppend(&text, " ", name);
   }
-  context.out << client::Inert(Printable(text)) << "\n";
+  context.out << client::EscapeCiCommands(Printable(text)) << "\n";
   return command.kind == ci::CommentCommand::Kind::kRun ||
                  command.kind == ci::CommentCommand::Kind::kRerun
              ? 0
@@ -164,7 +172,7 @@ absl::StatusOr<int> Parse(const Arguments& arguments, const Context& context) {
 Command CiCommand() {
   return {
       .name = "ci",
-      .summary = "Inside a CI job, check a pull request against its base, and answer on the forge",
+      .summary = "Inside a CI job, check a pull request against its base, and post the result",
       .operand = "[SUITE[,SUITE]]",
       .flags = {kTargetFlag, kBaselineFlag, kExportFlag, kFromFlag, kTimeoutFlag, kPollFlag,
                 kForgeFlag, kApiFlag, kRepositoryFlag, kPullFlag, kConfigFlag, kDatabaseFlag,
@@ -182,7 +190,7 @@ Command CiCommand() {
 Command CiCloseCommand() {
   return {
       .name = "ci close",
-      .summary = "As a pipeline's last job, answer for those of its jobs that died",
+      .summary = "As a pipeline's last job, post a result for each of its jobs that died",
       .flags = {kForgeFlag, kApiFlag, kRepositoryFlag, kPullFlag},
       .examples = "  lockstep ci close\n",
       .run = Close,
@@ -192,7 +200,7 @@ Command CiCloseCommand() {
 Command CiParseCommand() {
   return {
       .name = "ci parse",
-      .summary = "Print what a comment on a pull request would do, by the nearest lockstep.toml",
+      .summary = "Print what a comment on a pull request would do, given the nearest lockstep.toml",
       .operand = "TEXT",
       .examples =
           "  lockstep ci parse '/lockstep run kernels target=sm_90'\n\nExit code: 0 if a check "

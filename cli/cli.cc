@@ -83,6 +83,7 @@ absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& 
     context.out << "lockstep " << client::kVersion << " (commit " << CommitOfBuild() << ")\n";
     return 0;
   }
+  // A group is the first word of two-word commands, such as "token". "ci" is a command as well.
   const bool is_command = std::ranges::count(commands, words[0], &Command::name) != 0;
   const bool is_group = std::ranges::any_of(commands, [&](const Command& each) {
     return is_command ? words.size() > 1 && each.name == absl::StrCat(words[0], " ", words[1])
@@ -105,7 +106,8 @@ absl::StatusOr<int> Dispatch(std::span<const std::string> words, const Context& 
   return RunOnTerminal(*command, arguments, context);
 }
 
-// The write that failed may be long past, and its errno with it.
+// Whether standard output is a pipe that its reader has closed. errno cannot tell, because the
+// write that failed may be long past.
 bool ReaderHasLeft() {
   pollfd output = {.fd = STDOUT_FILENO};
   return poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
@@ -132,7 +134,7 @@ std::vector<Command> AllCommands() {
 int RunCommandLine(std::span<const std::string> words, const Context& context) {
   absl::StatusOr<int> exit_code = Dispatch(words, context);
   if (!context.out.flush() && exit_code.ok()) {
-    // Only where the signal is ignored does a closed pipe come this far.
+    // A closed pipe gets this far only if SIGPIPE is ignored. Exit as if it had not been.
     if (ReaderHasLeft()) return 128 + SIGPIPE;
     exit_code = absl::DataLossError("cannot write to standard output");
   }

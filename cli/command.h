@@ -25,7 +25,7 @@ struct Arguments {
   // The flags that were given, by name. A switch has the value "true".
   std::map<std::string, std::vector<std::string>, std::less<>> flags;
   std::optional<std::string> operand;
-  // Only for a command that takes two.
+  // Only for a command with `takes_two`.
   std::optional<std::string> second_operand;
   // What follows "--".
   std::optional<std::vector<std::string>> command;
@@ -46,22 +46,24 @@ struct Arguments {
 struct Command {
   // One word, or two with a space between.
   std::string_view name;
-  // Empty for one that no user types.
+  // One line for the help. Empty for an internal command, which the help does not list.
   std::string_view summary;
   // What follows "[OPTIONS]" in the usage line. Empty if the command takes no operand.
   std::string_view operand;
+  // Whether it takes a second operand.
   bool takes_two = false;
+  // Whether it takes a command after "--".
   bool takes_command = false;
-  // What it prints goes through the pager.
+  // Whether its output goes through the pager on a terminal.
   bool is_paged = false;
   std::vector<Flag> flags;
   // Ends the help text.
   std::string_view examples;
-  // Returns the exit code. An error is printed, and means 2.
+  // Returns the exit code. A returned error is printed, and gives the exit code 2.
   absl::StatusOr<int> (*run)(const Arguments& arguments, const Context& context) = nullptr;
 };
 
-// With the flags that all take, in the order of the overview.
+// Returns every command in the order of `lockstep --help`, with the common flags added.
 std::vector<Command> AllCommands();
 
 Command CheckCommand();

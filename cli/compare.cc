@@ -51,6 +51,8 @@ absl::StatusOr<OpenedCheck> OpenOperand(const std::string& word, Arguments argum
   return OpenedCheck::Open(arguments, context);
 }
 
+// Each operand is a check's id, an export file or a plain path. Two ids are compared by the
+// service. Two paths are compared as files or folders, unless the first is an export.
 absl::StatusOr<Compared> Compare(const Arguments& arguments, const Context& context, uint64_t ulp) {
   const std::string first = arguments.operand.value_or("");
   const std::string second = arguments.second_operand.value_or("");
@@ -90,9 +92,9 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     ASSIGN_OR_RETURN(const std::string json, client::JsonReport(comparison));
     RETURN_IF_ERROR(destinations.Write(options.json, json));
   }
-  const bool is_aside = destinations.takes_standard_output();
-  (is_aside ? context.err : context.out) << client::Painted(
-      client::ComparisonReport(comparison, is_incomplete), context.color && !is_aside);
+  const bool uses_stderr = destinations.takes_standard_output();
+  (uses_stderr ? context.err : context.out) << client::Painted(
+      client::ComparisonReport(comparison, is_incomplete), context.color && !uses_stderr);
   if (!comparison.agree()) return 1;
   return is_incomplete ? client::ExitCode(v1::Check::INCOMPLETE) : 0;
 }

@@ -4,7 +4,6 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/small_file.h"
 #include "base/status_macros.h"
 #include "client/transport/dial.h"
 
@@ -18,16 +17,6 @@ absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Cont
         "give --db or --server, not both: a server has its own database");
   }
   return address.empty() ? context.Variable("LOCKSTEP_SERVER") : address;
-}
-
-absl::StatusOr<Endpoint> DialServer(const std::string& address, const Context& context) {
-  client::Credentials credentials{context.Variable("LOCKSTEP_TOKEN"),
-                                  context.Variable("LOCKSTEP_CA")};
-  if (const std::string file = context.Variable("LOCKSTEP_TOKEN_FILE");
-      credentials.token.empty() && !file.empty()) {
-    ASSIGN_OR_RETURN(credentials.token, ReadSmallFile(file));
-  }
-  return client::Dial(address, credentials);
 }
 
 absl::StatusOr<server::Config> ConfigOf(const Arguments& arguments, const Context& context) {
@@ -62,7 +51,7 @@ absl::StatusOr<Connection> Connection::Open(const Arguments& arguments, const Co
                                             server::Store::IfMissing if_missing) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty()) return OpenOwn(arguments, context, if_missing);
-  ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
+  ASSIGN_OR_RETURN(Endpoint server, client::Dial(address, context));
   return Connection{.client = std::make_unique<client::Client>(std::move(server))};
 }
 

@@ -22,16 +22,13 @@ inline constexpr Flag kConfigFlag = {"config", "FILE",
 // From --server, else from LOCKSTEP_SERVER. Empty if the service is to run in this process.
 absl::StatusOr<std::string> ServerAddress(const Arguments& arguments, const Context& context);
 
-// With the credentials that the environment names.
-absl::StatusOr<Endpoint> DialServer(const std::string& address, const Context& context);
-
-// The file of --config, or without it the defaults.
+// Reads the file that --config names. Without that flag, returns the defaults.
 absl::StatusOr<server::Config> ConfigOf(const Arguments& arguments, const Context& context);
 
 // The absolute path from --db, else from --config, else from LOCKSTEP_DB, else the default.
 absl::StatusOr<std::string> DatabasePath(const Arguments& arguments, const Context& context);
 
-// An id, or zero for "last".
+// Returns a check's id, or zero for "last".
 absl::StatusOr<int64_t> ParseCheckId(const std::optional<std::string>& word);
 
 // A client of the server that the user named, or of one started in this process.
@@ -39,7 +36,7 @@ struct Connection {
   static absl::StatusOr<Connection> Open(const Arguments& arguments, const Context& context,
                                          server::Store::IfMissing if_missing);
 
-  // The second, whatever the user named.
+  // Starts the service in this process, even if the user named a server.
   static absl::StatusOr<Connection> OpenOwn(const Arguments& arguments, const Context& context,
                                             server::Store::IfMissing if_missing);
 
@@ -49,7 +46,7 @@ struct Connection {
   // The check that the operand names.
   absl::StatusOr<v1::Check> NamedCheck(const Arguments& arguments) const;
 
-  std::unique_ptr<server::Server> own_server;  // Before `client`, so that it ends after it.
+  std::unique_ptr<server::Server> own_server;  // Before `client`, so that it outlives the client.
   std::unique_ptr<client::Client> client;
 };
 

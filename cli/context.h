@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <ostream>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <utility>
+
+#include "client/caller.h"
 
 namespace lockstep::server {
 struct Engine;
@@ -12,33 +10,21 @@ struct Engine;
 
 namespace lockstep::cli {
 
-// All that a command knows of the process around it.
-struct Context {
-  std::ostream& out;
-  std::ostream& err;
-  const server::Engine& engine;
-  // Absolute. Empty if the working directory has been removed.
-  std::string directory;
-  // NAME=VALUE.
-  std::vector<std::string> environment;
-  uint32_t umask = 022;
-  // The width of the terminal behind `err`. Zero if there is none.
-  int terminal_columns = 0;
-  // The same behind `out`.
-  int output_columns = 0;
-  bool color = false;
-  // The descriptor of standard input. Negative if there is none.
-  int input = -1;
+// Everything that a command knows about the process around it.
+struct Context : client::Caller {
+  Context(std::ostream& out, std::ostream& err, const server::Engine& engine, std::string directory,
+          std::vector<std::string> environment, uint32_t umask, int terminal_columns = 0,
+          int output_columns = 0, bool color = false)
+      : Caller{out, err, std::move(directory), std::move(environment), umask, terminal_columns},
+        engine(engine),
+        output_columns(output_columns),
+        color(color) {}
 
-  // Empty if it is not set.
-  std::string Variable(std::string_view name) const {
-    for (const std::string& entry : environment) {
-      if (entry.starts_with(name) && entry[name.size()] == '=') {
-        return entry.substr(name.size() + 1);
-      }
-    }
-    return "";
-  }
+  const server::Engine& engine;
+  // The width of the terminal behind `out`. Zero if `out` is not a terminal.
+  int output_columns;
+  // Whether to colour what is printed to `out`.
+  bool color;
 };
 
 }  // namespace lockstep::cli

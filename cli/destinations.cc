@@ -12,7 +12,7 @@
 namespace lockstep::cli {
 namespace {
 
-// Neither file need exist yet.
+// Whether two paths name the same file, which need not exist yet. /dev/null never counts.
 bool SameFile(const std::string& a, const std::string& b) {
   if (a == "-" || b == "-") return a == b;
   std::error_code error;
@@ -34,7 +34,7 @@ absl::Status Destinations::Add(std::string_view path) {
   if (database.ok() && SameFile(resolved, *database)) {
     return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": it is the database"));
   }
-  if (resolved != "-") RETURN_IF_ERROR(client::ProbeReportFile(resolved));
+  if (resolved != "-") RETURN_IF_ERROR(client::ValidateReportFile(resolved));
   paths_.push_back(resolved);
   return absl::OkStatus();
 }

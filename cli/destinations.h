@@ -21,7 +21,7 @@ class Destinations {
   // means no report, and is fine.
   absl::Status Add(std::string_view path);
 
-  // Then nothing else may be written there.
+  // Whether a report goes to standard output. If so, nothing else may be written there.
   bool takes_standard_output() const;
 
   // `path` must have been added, and not be empty.

@@ -5,9 +5,9 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr Flag kSideBySideFlag = {"side-by-side", "", "Set the two runs beside each other"};
+constexpr Flag kSideBySideFlag = {"side-by-side", "", "Show the two runs side by side"};
 constexpr Flag kWidthFlag = {"width", "N",
-                             "The columns for that (default: the terminal's, or 160)"};
+                             "The width of --side-by-side (default: the terminal's, or 160)"};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   client::DiffLayout layout{.side_by_side = arguments.flags.contains(kSideBySideFlag.name),

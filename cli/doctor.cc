@@ -27,7 +27,7 @@ absl::StatusOr<int> Run(const Arguments& /*arguments*/, const Context& context) 
 Command DoctorCommand() {
   return {
       .name = "doctor",
-      .summary = "Say what this machine can vary, trace and target, and how to get the rest",
+      .summary = "Say what this machine can vary, trace and target, and how to get what is missing",
       .examples = "  lockstep doctor\n\nExit code: 0 if a check can run in this folder, else 1.\n",
       .run = Run};
 }

@@ -1,39 +1,23 @@
-#include <algorithm>
+
+#include "client/actions/explain.h"
 
 #include "base/status_macros.h"
 #include "cli/checking.h"
-#include "cli/input.h"
 #include "cli/interrupts.h"
-#include "cli/opened_check.h"
 
 namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<v1::Check> Submit(const Arguments& arguments, const Context& context,
                                  client::CheckOptions options) {
-  const Interrupts interrupts;  // Outlasts the connection, whose end waits for the clean-up.
+  // Declared before the connection, so that signals are still caught while that cleans up.
+  const Interrupts interrupts;
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   if (connection.is_remote()) Interrupts::NothingToCleanUp();
   ASSIGN_OR_RETURN(const v1::Check check, connection.NamedCheck(arguments));
-  v1::ExplainCheckRequest request;
-  request.set_id(check.id());
-  request.set_jobs(options.request.jobs());
-  request.set_budget_ms(options.request.budget_ms());
-  options.request = check.request();
-  options.request.mutable_environment()->Assign(context.environment.begin(),
-                                                context.environment.end());
-  SupplySecrets(check, &connection, options);
-  // A server gets the whole environment only to run the caller's own command on its own files.
-  if (connection.is_remote() &&
-      (!check.request().tree().empty() || !connection.server().token.empty()))
-    KeepTravellingVariables(options.variables, options.request);
-  if (std::ranges::any_of(check.findings(), &v1::Finding::pending))
-    RETURN_IF_ERROR(
-        GiveInputAgain(connection.is_remote(), context, interrupts.raised(), options.request));
-  *request.mutable_environment() = options.request.environment();
-  request.set_standard_input(options.request.standard_input());
-  return connection.client->ExplainCheck(request, ProgressShower(context), interrupts.raised());
+  return client::ExplainStoredCheck(check, std::move(options),
+                                    ForAction(&connection, context, interrupts));
 }
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {

@@ -6,7 +6,7 @@
 namespace lockstep::cli {
 namespace {
 
-constexpr Flag kToFlag = {"to", "FILE", "The same as FILE"};
+constexpr Flag kToFlag = {"to", "FILE", "The file to write, in place of the second operand"};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   const std::string path = arguments.second_operand.value_or(arguments.Value(kToFlag.name));

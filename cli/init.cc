@@ -9,7 +9,8 @@ namespace lockstep::cli {
 namespace {
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
-  // The file is meant to be committed. A check fills in the markers from its own environment.
+  // lockstep.toml is meant to be committed, so secrets in the command are replaced with markers. A
+  // check fills the markers in from its own environment.
   std::vector<std::string> command = arguments.command.value_or(std::vector<std::string>());
   const Secrets secrets(context.environment, command);
   for (std::string& word : command) word = secrets.Mask(word);

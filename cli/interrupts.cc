@@ -10,11 +10,11 @@
 namespace lockstep::cli {
 namespace {
 
-// How long a process has from a signal to its end, with and without runs of its own to clean up.
+// How long the process may live after a signal: if it has runs to clean up, and if it has none.
 constexpr unsigned kSecondsToCleanUp = 20;
 constexpr unsigned kSecondsToLeave = 3;
 
-// Zero: as long as it takes.
+// Zero means no limit.
 std::atomic<unsigned> grace_seconds = 0;
 std::atomic<bool> interrupted = false;
 std::atomic<int> last_signal = 0;

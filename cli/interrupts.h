@@ -25,7 +25,8 @@ class Interrupts {
     kClient,
     // A server or a worker, which finishes its work however long that takes.
     kDaemon,
-    // A pager or a debugger has the terminal. Ctrl-C is for that program, and starts no timer.
+    // A pager or a debugger is using the terminal. Ctrl-C is meant for that program, so it neither
+    // sets the flag nor starts the timer.
     kForeground,
   };
 
@@ -36,10 +37,11 @@ class Interrupts {
 
   const std::atomic<bool>& raised() const { return raised_; }
 
-  // Shortens the timer, for a client whose work and clean-up are a server's.
+  // Shortens the timer. For a client whose work, and so whose clean-up, is on a server.
   static void NothingToCleanUp();
 
-  // Returns the last signal that came since the call before, or after `timeout` zero.
+  // Waits for a signal that no earlier call has consumed, and returns the number of the latest
+  // signal. Returns zero after `timeout`.
   static int Await(absl::Duration timeout = absl::InfiniteDuration());
 
  private:

@@ -14,7 +14,7 @@
 namespace lockstep::cli {
 namespace {
 
-// A time, a date, or how long ago.
+// Reads a flag that takes a time, a date or an age such as 7d. Returns "" if it was not given.
 absl::StatusOr<std::string> TimeOf(const Arguments& arguments, std::string_view flag) {
   const std::string text = arguments.Value(flag);
   if (text.empty()) return "";
@@ -25,7 +25,9 @@ absl::StatusOr<std::string> TimeOf(const Arguments& arguments, std::string_view 
       absl::ParseTime("%Y-%m-%d", text, &time, nullptr))
     return TimeText(time);
   return absl::InvalidArgumentError(absl::StrCat(
-      "--", flag, " takes such as 7d, 2026-01-31 or 2026-01-31T12:00:00Z, not '", text, "'"));
+      "--", flag,
+      " takes an age, a date or a time, such as 7d, 2026-01-31 or 2026-01-31T12:00:00Z, not '",
+      text, "'"));
 }
 
 absl::StatusOr<v1::ListChecksRequest> FilterOf(const Arguments& arguments) {
@@ -65,7 +67,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
       connection.client->ListChecks(filter, [&](const v1::Check& header) -> absl::Status {
         rows += client::ListRow(header);
         if (json_path.empty()) return absl::OkStatus();
-        // A header's empty list of findings would read as a check that found nothing.
+        // A listed check comes without its findings. In JSON that would read as a check that found
+        // nothing, so the whole check is fetched.
         ASSIGN_OR_RETURN(const v1::Check check, connection.client->GetCheck(header.id()));
         ASSIGN_OR_RETURN(const std::string entry, client::JsonReport(check));
         absl::StrAppend(&json, json.empty() ? "" : ", ", absl::StripTrailingAsciiWhitespace(entry));
@@ -90,14 +93,16 @@ Command ListCommand() {
       .name = "list",
       .summary = "List stored checks, newest first",
       .is_paged = true,
-      .flags = {{"repository", "NAME", "Only those of this, such as github.com/owner/name"},
-                {"commit", "HASH", "Only those of this commit, by the start of its hash"},
-                {"branch", "NAME", "Only those of this branch"},
-                {"pull-request", "N", "Only those of this pull request"},
-                {"suite", "NAME", "Only those of this suite"},
-                {"verdict", "VERDICT", "Only those with this verdict"},
-                {"since", "WHEN", "Only those from this date or time on, or as young as 7d"},
-                {"until", "WHEN", "Only those before it"},
+      .flags = {{"repository", "NAME",
+                 "Only checks of this repository, such as github.com/owner/name"},
+                {"commit", "HASH", "Only checks of this commit, by the start of its hash"},
+                {"branch", "NAME", "Only checks of this branch"},
+                {"pull-request", "N", "Only checks of this pull request"},
+                {"suite", "NAME", "Only checks of this suite"},
+                {"verdict", "VERDICT", "Only checks with this verdict"},
+                {"since", "WHEN",
+                 "Only checks since this date or time, or this long ago, such as 7d"},
+                {"until", "WHEN", "Only checks before this date, time or age"},
                 kJsonFlag,
                 kDatabaseFlag,
                 kServerFlag},

@@ -17,7 +17,8 @@
 
 namespace {
 
-// Undoes what a parent may have left that would break the handling of files and children.
+// Undoes two things that a parent process may have left: an ignored SIGCHLD, which breaks waiting
+// for children, and closed standard streams, whose numbers the next opened files would take.
 void ResetInheritance() {
   std::signal(SIGCHLD, SIG_DFL);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -35,21 +36,16 @@ int TerminalColumns(int stream, const lockstep::cli::Context& context) {
 
 int main(int argc, char** argv) {
   ResetInheritance();
-  // The errors of gRPC reach the user as sentences, and its log lines would stand among a
-  // compiler's.
+  // gRPC's errors reach the user as ordinary messages. Its log lines are turned off, because they
+  // would be mixed into a compiler's output.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   const lockstep::server::Engine engine = {
       lockstep::engine::ValidateRequest, lockstep::engine::RunCheck, lockstep::engine::ExplainCheck,
       lockstep::engine::CompileWithoutSecrets};
   std::error_code no_directory;
-  lockstep::cli::Context context = {
-      .out = std::cout,
-      .err = std::cerr,
-      .engine = engine,
-      .directory = std::filesystem::current_path(no_directory),
-      .umask = umask(0),
-      .input = STDIN_FILENO,
-  };
+  lockstep::cli::Context context(std::cout, std::cerr, engine,
+                                 std::filesystem::current_path(no_directory), {}, umask(0));
+  context.input = STDIN_FILENO;
   umask(context.umask);
   for (char** entry = environ; *entry != nullptr; ++entry) context.environment.emplace_back(*entry);
   context.terminal_columns = TerminalColumns(STDERR_FILENO, context);

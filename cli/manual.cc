@@ -71,7 +71,7 @@ bool TakesId(const Command& command) {
   return command.operand.starts_with("ID") || command.operand.starts_with("[ID");
 }
 
-// By the words so far, what may come next.
+// Maps the words typed so far, such as "token" or "token create", to the words that may follow.
 std::map<std::string, std::vector<std::string>> Choices() {
   std::map<std::string, std::vector<std::string>> choices;
   for (const Command& command : PublicCommands()) {
@@ -89,7 +89,7 @@ std::map<std::string, std::vector<std::string>> Choices() {
 std::string BashCompletion() {
   std::string cases;
   const auto choices = Choices();
-  // A command of two words has to come before its first.
+  // The shell takes the first case that matches, so "ci parse" has to come before "ci".
   for (const auto& [command, words] : std::views::reverse(choices))
     absl::StrAppend(&cases, "    ", command.empty() ? "' '" : "'" + command + " '*", ") words='",
                     absl::StrJoin(words, " "), "' ;;\n");

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "cli/connection.h"
-#include "client/options/check_options.h"
 
 namespace lockstep::cli {
 
@@ -14,19 +13,22 @@ inline constexpr Flag kFromFileFlag = {
 inline constexpr Flag kFindingFlag = {"finding", "N",
                                       "Which finding, counting from 1 (default: the first)"};
 inline constexpr Flag kTreeFlag = {
-    "root", "FOLDER", "Where the check's tree lies now (default: where it lay, or this checkout)"};
+    "root", "FOLDER", "Where the check's tree is now (default: its old place, or this checkout)"};
 
 // The check that a command is about: from a database, a server or a file.
 class OpenedCheck {
  public:
+  // Opens the file that --from names, or else the check whose id is the operand.
   static absl::StatusOr<OpenedCheck> Open(const Arguments& arguments, const Context& context);
+  // Opens an export file. "-" is standard input.
   static absl::StatusOr<OpenedCheck> Load(const std::string& path, const Context& context);
 
   const v1::Check& check() const { return check_; }
+  // Reads a blob, so that this object can be passed as a client::BlobSource.
   absl::StatusOr<std::string> operator()(std::string_view blob) const;
-  // What names it on a command line.
+  // The words that name this check on a command line, such as "12" or "--from check.zip".
   const std::string& handle() const { return handle_; }
-  // Null for a file.
+  // Null if the check came from a file.
   const Connection* connection() const { return connection_ ? &*connection_ : nullptr; }
 
  private:
@@ -40,21 +42,8 @@ class OpenedCheck {
 absl::StatusOr<std::optional<int>> NumberOf(const Arguments& arguments, const Flag& flag,
                                             int least);
 
-// The index of the finding that the flag names.
+// Returns the index, counting from 0, of the finding that --finding names. The default is the
+// first.
 absl::StatusOr<int> ChosenFinding(const Arguments& arguments, const v1::Check& check);
-
-// The check's request, to run here and now. Says what it will run, if someone else chose that.
-absl::StatusOr<v1::CheckRequest> RequestHere(const v1::Check& check, const Arguments& arguments,
-                                             const Context& context);
-// A stored check has markers in place of its secrets, which the engine fills in from the request's
-// environment. This adds those that the check's suite sets, and names the ones that may go to the
-// server of `connection`, if there is one. A server that others use gets no more than the user
-// names.
-void SupplySecrets(const v1::Check& check, const Connection* connection,
-                   client::CheckOptions& options);
-// Has the check's own server use such workers, and as many hosts, as it did then. A difference
-// between hosts is refused without a server, since one host alone would seem to be rid of it.
-absl::Status KeepPlacement(const v1::Check& check, const Connection& connection,
-                           v1::CheckRequest& request);
 
 }  // namespace lockstep::cli

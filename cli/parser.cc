@@ -21,7 +21,7 @@ absl::Status Mistake(const Command& command, std::string_view message) {
 
 std::string Spelling(const Flag& flag) { return absl::StrCat("--", flag.name); }
 
-// Words that are no known flag: the operand, or mistakes.
+// Handles the words that CLI11 did not recognise. Each is an operand or a mistake.
 absl::Status TakeLeftovers(const Command& command, const std::vector<std::string>& words,
                            Arguments& arguments) {
   for (const std::string& word : words) {
@@ -89,7 +89,7 @@ absl::StatusOr<Arguments> ParseArguments(const Command& command,
     options.push_back(option->take_all());
   }
   try {
-    // CLI11 takes its words last first.
+    // CLI11 expects the words in reverse order.
     app.parse(std::vector<std::string>(std::make_reverse_iterator(dashes), words.rend()));
   } catch (const CLI::CallForHelp&) {
     arguments.help = true;

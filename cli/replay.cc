@@ -1,33 +1,29 @@
-
-#include <set>
+#include "client/actions/replay.h"
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "ci/judgement.h"
 #include "cli/checking.h"
-#include "cli/input.h"
 #include "cli/interrupts.h"
 #include "cli/opened_check.h"
-#include "client/options/suite.h"
+#include "client/actions/verify_fix.h"
 #include "client/report/styled_text.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
-#include "client/transport/git.h"
 #include "compiler_core/engine.h"
-#include "proto/masking.h"
 
 namespace lockstep::cli {
 namespace {
 
 constexpr Flag kRunFlag = {"run", "N", "Only this run, counting from 0"};
-constexpr Flag kExecFlag = {"exec", "COMMAND",
-                            "Start it, or the first witness, under this: gdb, lldb, 'strace -f'"};
-constexpr Flag kVerifyFlag = {"verify-fix", "",
-                              "Check the present tree with the witnesses and fresh seeds"};
+constexpr Flag kExecFlag = {
+    "exec", "COMMAND",
+    "Start one run (default: the first witness) under gdb, lldb, 'strace -f'..."};
+constexpr Flag kVerifyFlag = {
+    "verify-fix", "", "Check the current tree under the witness runs' conditions and fresh seeds"};
 constexpr Flag kAllowGapFlag = {"allow-gap", "KIND",
                                 "With --verify-fix, accept this kind of gap too", true};
 constexpr Flag kSendEnvFlag = {"send-env", "NAME", "Send this variable to a server too", true};
-constexpr Flag kHereFlag = {"here", "", "Run on this machine, even what a server's worker ran"};
+constexpr Flag kHereFlag = {"here", "", "Run on this machine, even if the check ran on a server"};
 
 absl::StatusOr<std::vector<int>> ChosenRuns(const Arguments& arguments, const v1::Check& check) {
   ASSIGN_OR_RETURN(const std::optional<int> run, NumberOf(arguments, kRunFlag, 0));
@@ -41,75 +37,19 @@ absl::StatusOr<std::vector<int>> ChosenRuns(const Arguments& arguments, const v1
   return engine::WitnessesOf(check, &check.findings(finding));
 }
 
-// The runs get the present standard input only if the check's runs had one.
-absl::StatusOr<v1::Check> Repeat(
-    const v1::CheckRequest& request, bool is_remote, const Context& context,
-    const std::atomic<bool>& interrupted,
-    absl::FunctionRef<absl::StatusOr<v1::Check>(const v1::CheckRequest&)> perform) {
-  return request.standard_input_withheld()
-             ? PerformWithInput(request, is_remote, context, interrupted, perform)
-             : perform(request);
-}
-
-// The server still has the tree as it was.
-absl::StatusOr<v1::Check> RunOnServer(const OpenedCheck& opened, const std::vector<int>& runs,
-                                      const Arguments& arguments, const Context& context,
-                                      const std::atomic<bool>& interrupted) {
-  Interrupts::NothingToCleanUp();
-  const v1::Check& check = opened.check();
-  client::CheckOptions options{.request = engine::RequestAgain(check, check.root()),
-                               .variables = arguments.Values(kSendEnvFlag.name)};
-  v1::CheckRequest& request = options.request;
-  engine::RepeatOnly(check, runs, request);
-  *request.mutable_tree() = check.request().tree();
-  *request.mutable_needs() = check.request().needs();
-  *request.mutable_origin() = check.request().origin();
-  request.set_repeated_check(check.id());
-  request.mutable_environment()->Assign(context.environment.begin(), context.environment.end());
-  const Connection& connection = *opened.connection();
-  SupplySecrets(check, &connection, options);
-  KeepTravellingVariables(options.variables, request);
-  const auto perform = [&](const v1::CheckRequest& now) -> absl::StatusOr<v1::Check> {
-    v1::SubmitCheckRequest submission;
-    *submission.mutable_request() = now;
-    ASSIGN_OR_RETURN(const v1::CheckId id,
-                     connection.server().Call(&v1::CheckService::Stub::SubmitCheck, submission));
-    return connection.client->WatchCheck(id.id(), ProgressShower(context), interrupted);
-  };
-  return Repeat(request, /*is_remote=*/true, context, interrupted, perform);
-}
-
-absl::StatusOr<v1::Check> RunHere(const v1::Check& check, const std::vector<int>& runs,
-                                  const Arguments& arguments, const Context& context,
-                                  const std::atomic<bool>& interrupted) {
-  ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
-  engine::RepeatOnly(check, runs, request);
-  client::CompleteOrigin(request.directory(), context.environment, *request.mutable_origin());
-  return Repeat(request, /*is_remote=*/false, context, interrupted,
-                [&](const v1::CheckRequest& now) {
-                  engine::ProgressSink sink(ProgressShower(context));
-                  return context.engine.run(now, sink, interrupted);
-                });
-}
-
 absl::StatusOr<int> Replay(const OpenedCheck& opened, const std::vector<int>& runs,
                            const Arguments& arguments, const Context& context) {
   const v1::Check& check = opened.check();
-  const bool is_here = opened.connection() == nullptr || !opened.connection()->is_remote() ||
-                       check.imported() || check.request().tree().empty() ||
-                       arguments.flags.contains(kHereFlag.name) ||
-                       arguments.flags.contains(kTreeFlag.name);
+  const client::ReplayOptions options{.root = arguments.Value(kTreeFlag.name),
+                                      .here = arguments.flags.contains(kHereFlag.name),
+                                      .variables = arguments.Values(kSendEnvFlag.name)};
   const Interrupts interrupts;
-  ASSIGN_OR_RETURN(const v1::Check again,
-                   is_here ? RunHere(check, runs, arguments, context, interrupts.raised())
-                           : RunOnServer(opened, runs, arguments, context, interrupts.raised()));
-  if (again.verdict() == v1::Check::ERROR &&
-      (again.runs_size() < std::ssize(runs) || interrupts.raised()))
-    return absl::AbortedError(again.summary());
-  const engine::Replayed replayed = engine::JudgeReplay(check, runs, again, is_here);
+  ASSIGN_OR_RETURN(const engine::Replayed replayed,
+                   client::ReplayRuns(check, runs, options,
+                                      ForAction(opened.connection(), context, interrupts)));
   std::string report =
-      absl::StrCat(replayed.is_same ? "REPRODUCED   each run gave what it gave before"
-                                    : "NOT_REPRODUCED   a run gave something else",
+      absl::StrCat(replayed.is_same ? "REPRODUCED   each run gave the same result as before"
+                                    : "NOT_REPRODUCED   a run gave a different result than before",
                    "   (check ", check.id(), ")\n");
   for (const std::string& run : replayed.runs) client::AddRow(report, "witness", run);
   for (const std::string& change : replayed.changes) client::AddRow(report, "note", change);
@@ -124,73 +64,40 @@ absl::StatusOr<int> Replay(const OpenedCheck& opened, const std::vector<int>& ru
 
 absl::StatusOr<int> Debug(const v1::Check& check, int run, const Arguments& arguments,
                           const Context& context) {
-  ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
-  engine::RepeatOnly(check, {run}, request);
-  request.clear_timeout_ms();
-  request.clear_standard_input_withheld();
-  RETURN_IF_ERROR(RestoreSecrets(SecretsOf(request), request));
+  ASSIGN_OR_RETURN(const v1::CheckRequest request,
+                   client::RequestToDebug(check, run, arguments.Value(kTreeFlag.name), context));
   context.err << "lockstep: run " << run << " of check " << check.id()
               << ", in its private view of the tree\n";
   const Interrupts interrupts(Interrupts::Role::kForeground);
   return engine::DebugRun(request, arguments.Value(kExecFlag.name));
 }
 
-absl::StatusOr<client::CheckOptions> OptionsToVerify(const v1::Check& check,
-                                                     const Arguments& arguments,
-                                                     const Context& context) {
-  client::CheckOptions options;
-  ASSIGN_OR_RETURN(v1::CheckRequest request, RequestHere(check, arguments, context));
-  // The fix may be in the suite.
-  if (const auto suite = client::LoadSuite(check.suite(), request.directory());
-      !check.suite().empty() && suite.ok()) {
-    options.inputs = suite->inputs;
-    options.variables = suite->variables;
-    *request.mutable_command() = suite->request.command();
-    request.mutable_fixed_environment()->MergeFrom(suite->request.fixed_environment());
-    client::AlsoAllowGaps(suite->request, request);
-  }
-  client::CheckOptions flags;
-  RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, flags));
-  client::AlsoAllowGaps(flags.request, request);
-  options.variables.insert(options.variables.end(), flags.variables.begin(), flags.variables.end());
-  if (arguments.command) {
-    request.mutable_command()->Assign(arguments.command->begin(), arguments.command->end());
-    request.clear_source();
-    request.clear_suite();
-  }
-  std::set<int> runs;
-  for (const v1::Finding& finding : check.findings()) {
-    for (const int run : engine::WitnessesOf(check, &finding)) runs.insert(run);
-  }
-  engine::RepeatFirst(check, {runs.begin(), runs.end()}, request);
-  options.request = std::move(request);
-  return options;
-}
-
 absl::StatusOr<int> VerifyFix(const v1::Check& check, const Arguments& arguments,
                               const Context& context) {
   ASSIGN_OR_RETURN(const int chosen, ChosenFinding(arguments, check));
-  ASSIGN_OR_RETURN(client::CheckOptions options, OptionsToVerify(check, arguments, context));
+  const std::optional<int> finding =
+      arguments.flags.contains(kFindingFlag.name) ? std::optional(chosen) : std::nullopt;
+  client::CheckOptions flags;
+  RETURN_IF_ERROR(ApplyCheckFlags(arguments, context, flags));
+  ASSIGN_OR_RETURN(const client::CheckOptions options,
+                   client::OptionsToVerify(check, flags, arguments.command,
+                                           arguments.Value(kTreeFlag.name), context));
   const Interrupts interrupts;
   const auto open =
       arguments.flags.contains(kHereFlag.name) ? Connection::OpenOwn : Connection::Open;
   ASSIGN_OR_RETURN(const Connection connection,
                    open(arguments, context, server::Store::IfMissing::kCreate));
-  SupplySecrets(check, &connection, options);
-  RETURN_IF_ERROR(KeepPlacement(check, connection, options.request));
-  ASSIGN_OR_RETURN(const v1::Check again,
-                   PerformCheck(connection, options, context, interrupts.raised()));
-  if (again.verdict() == v1::Check::ERROR && interrupts.raised())
-    return absl::AbortedError(again.summary());
-  const bool is_fixed =
-      ci::LookFor(check, chosen, again) == ci::Presence::kGone &&
-      (arguments.flags.contains(kFindingFlag.name) || again.verdict() == v1::Check::DETERMINISTIC);
+  ASSIGN_OR_RETURN(
+      const client::Verification verification,
+      client::VerifyFix(check, finding, options, ForAction(&connection, context, interrupts)));
+  const auto& [again, presences, is_fixed] = verification;
   std::string report =
       absl::StrCat(is_fixed ? "FIXED" : "NOT_FIXED", "   by the witnesses of check ", check.id(),
                    " and fresh seeds\n");
   for (int index = 0; index < check.findings_size(); ++index) {
+    // Indexed by findings::Presence.
     constexpr std::string_view kLabels[] = {"stays", "went", "unclear", "unbuilt"};
-    client::AddRow(report, kLabels[static_cast<size_t>(ci::LookFor(check, index, again))],
+    client::AddRow(report, kLabels[static_cast<size_t>(presences[index])],
                    client::Headline(check.findings(index)));
   }
   context.out << client::Painted(
@@ -210,12 +117,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     return absl::InvalidArgumentError("--allow-gap goes with --verify-fix");
   ASSIGN_OR_RETURN(const OpenedCheck opened, OpenedCheck::Open(arguments, context));
   const v1::Check& check = opened.check();
-  if (check.runs().empty())
-    return absl::FailedPreconditionError(
-        absl::StrCat("check ", check.id(), " has no run to repeat"));
-  if (check.verdict() == v1::Check::NOTHING_COMPARED)
-    return absl::FailedPreconditionError(
-        absl::StrCat("check ", check.id(), " compared nothing, so there is nothing to see again"));
+  RETURN_IF_ERROR(client::ValidateReplay(check));
   if (verifies) return VerifyFix(check, arguments, context);
   ASSIGN_OR_RETURN(const std::vector<int> runs, ChosenRuns(arguments, check));
   return arguments.flags.contains(kExecFlag.name) ? Debug(check, runs[0], arguments, context)
@@ -226,7 +128,8 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 
 Command ReplayCommand() {
   return {.name = "replay",
-          .summary = "Repeat a finding's two witness runs, debug one, or verify a fix",
+          .summary =
+              "Repeat the two runs that show a finding (its witnesses), debug one, or verify a fix",
           .operand = "ID [-- COMMAND...]",
           .takes_command = true,
           .flags = {kFindingFlag, kRunFlag, kExecFlag, kVerifyFlag, kAllowGapFlag, kSendEnvFlag,

@@ -11,7 +11,8 @@ namespace lockstep::cli {
 namespace {
 
 constexpr Flag kListenFlag = {"listen", "ADDRESS",
-                              "unix:PATH for you alone, or HOST:PORT for those with a token", true};
+                              "unix:PATH for your user only, or HOST:PORT for anyone with a token",
+                              true};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(server::Config config, ConfigOf(arguments, context));
@@ -21,7 +22,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     return absl::InvalidArgumentError(
         "serve needs --listen ADDRESS, or listen in the file of --config");
   ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
-  // Outlasts the server, whose end waits for the clean-up.
+  // Declared before the server, so that signals are still caught while its destructor cleans up.
   const Interrupts interrupts(Interrupts::Role::kDaemon);
   ASSIGN_OR_RETURN(std::unique_ptr<server::Store> store,
                    server::Store::Open(database, server::Store::IfMissing::kCreate));

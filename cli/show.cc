@@ -8,10 +8,10 @@ namespace lockstep::cli {
 namespace {
 
 constexpr Flag kStagesFlag = {"stages", "",
-                              "Draw each unit's passes, and mark where the runs part"};
-constexpr Flag kAllFlag = {"all", "", "The same, with no stretch folded"};
-constexpr Flag kRunFlag = {
-    "run", "N", "The same for that run, counting from 0, and not for each target's first"};
+                              "Draw each unit's passes, and mark where the runs diverge"};
+constexpr Flag kAllFlag = {"all", "", "Like --stages, with no stages folded away"};
+constexpr Flag kRunFlag = {"run", "N",
+                           "Like --stages, for this run (from 0) instead of each target's first"};
 
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   client::CheckOptions options;

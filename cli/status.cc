@@ -6,6 +6,7 @@
 #include "client/launcher/coverage.h"
 #include "client/report/json_report.h"
 #include "client/report/server_report.h"
+#include "client/transport/dial.h"
 
 namespace lockstep::cli {
 namespace {
@@ -24,7 +25,7 @@ absl::Status Print(const google::protobuf::Message& message, const std::string& 
 absl::StatusOr<int> ShowStatus(const Arguments& arguments, const Context& context) {
   ASSIGN_OR_RETURN(const std::string address, ServerAddress(arguments, context));
   if (address.empty()) return absl::InvalidArgumentError("status needs --server ADDRESS");
-  ASSIGN_OR_RETURN(const Endpoint server, DialServer(address, context));
+  ASSIGN_OR_RETURN(const Endpoint server, client::Dial(address, context));
   ASSIGN_OR_RETURN(const v1::ServerStatus status,
                    server.Call(&v1::AdminService::Stub::GetStatus, v1::Empty()));
   RETURN_IF_ERROR(Print(status, client::StatusReport(status), arguments, context));
@@ -58,12 +59,13 @@ Command StatusCommand() {
 Command CoverageCommand() {
   return {
       .name = "coverage",
-      .summary = "Say how many of a build's compiles were checked, and which of them vary",
+      .summary = "Say how many of a build's compiles were checked, and which are nondeterministic",
       .operand = "[DIR]",
       .flags = {kJsonFlag, kDatabaseFlag, kServerFlag},
       .examples =
-          "  lockstep coverage build\n\nExit code: 0 none varies, 1 some do, 2 error, 3 none was "
-          "checked, one is\nINCOMPLETE, or an object went around 'lockstep compile'.\n",
+          "  lockstep coverage build\n\n"
+          "Exit code: 0 no compile is nondeterministic, 1 some are, 2 error, 3 none was checked,\n"
+          "one is INCOMPLETE, or an object was not made by 'lockstep compile'.\n",
       .run = ShowCoverage,
   };
 }

@@ -6,9 +6,10 @@
 
 namespace lockstep::cli {
 
+// Adds --color, and --no-pager if the command's output is paged.
 void AddTerminalFlags(Command& command);
 
-// Runs the command as those flags and the environment ask.
+// Runs the command with colours and the pager, as those flags and the environment ask.
 absl::StatusOr<int> RunOnTerminal(const Command& command, const Arguments& arguments,
                                   Context context);
 

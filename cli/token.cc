@@ -65,7 +65,7 @@ Command CreateTokenCommand() {
 Command RevokeTokenCommand() {
   return {
       .name = "token revoke",
-      .summary = "End a token at once",
+      .summary = "Revoke a token, with immediate effect",
       .operand = "NAME",
       .flags = {kConfigFlag, kDatabaseFlag, kServerFlag},
       .examples = "  lockstep token revoke ci --config server.toml\n",

@@ -1,3 +1,5 @@
+// The commands that maintain a database: `backup` and `gc`.
+
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
@@ -12,7 +14,7 @@ absl::StatusOr<int> Backup(const Arguments& arguments, const Context& context) {
   if (!arguments.operand || *arguments.operand == "-")
     return absl::InvalidArgumentError("give the name of a new file");
   const std::string path = AbsolutePath(*arguments.operand, context.directory);
-  // It could be the database itself, or the last good copy.
+  // An existing file is never replaced: it could be the database itself, or the last good backup.
   if (access(path.c_str(), F_OK) == 0)
     return absl::AlreadyExistsError(absl::StrCat(path, " exists: give the name of a new file"));
   ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Create(path, 0600));
@@ -65,8 +67,9 @@ Command BackupCommand() {
 Command CollectGarbageCommand() {
   return {
       .name = "gc",
-      .summary = "Remove old checks and cached compiles, and what nothing needs",
-      .flags = {{"keep", "DURATION", "Keep what is younger (default: the config's keep, else all)"},
+      .summary = "Remove old checks and cached compiles, and the data that nothing refers to",
+      .flags = {{"keep", "DURATION",
+                 "Keep what is newer than this (default: the config's keep, else all)"},
                 kConfigFlag,
                 kDatabaseFlag,
                 kServerFlag},

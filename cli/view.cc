@@ -21,7 +21,8 @@ absl::Status ViewFile(const Arguments& arguments, const Context& context) {
 }
 
 absl::Status ViewService(const Arguments& arguments, const Context& context) {
-  // The first check may come while it is open.
+  // The database is created if it is missing, since the first check may arrive while the viewer is
+  // open.
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   v1::Check first;
@@ -47,7 +48,7 @@ absl::Status ViewService(const Arguments& arguments, const Context& context) {
 absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   if (context.output_columns == 0 || isatty(STDIN_FILENO) == 0)
     return absl::FailedPreconditionError(
-        "the viewer takes a terminal; 'lockstep list', 'show' and 'diff' print the same");
+        "the viewer needs a terminal; 'lockstep list', 'show' and 'diff' print the same");
   RETURN_IF_ERROR(
       (arguments.flags.contains(kFromFileFlag.name) ? ViewFile : ViewService)(arguments, context));
   return 0;
@@ -57,7 +58,7 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
 
 Command ViewCommand() {
   return {.name = "view",
-          .summary = "Browse checks, units, stages and diffs on the whole screen",
+          .summary = "Browse checks, units, stages and diffs in a full-screen viewer",
           .operand = "[ID]",
           .flags = {kFromFileFlag, kDatabaseFlag, kServerFlag},
           .examples =

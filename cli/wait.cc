@@ -6,10 +6,10 @@
 namespace lockstep::cli {
 namespace {
 
-// An interrupt ends only the waiting.
+// No signal handler is installed, so an interrupt ends this process and leaves the check running.
 absl::StatusOr<v1::Check> Await(const Connection& connection, int64_t id, const Context& context) {
   const std::atomic<bool> never = false;
-  return connection.client->WatchCheck(id, ProgressShower(context), never);
+  return connection.client->WatchCheck(id, client::ProgressShower(context), never);
 }
 
 absl::StatusOr<int> Wait(const Arguments& arguments, const Context& context) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/connection.h"
 #include "cli/interrupts.h"
+#include "client/transport/dial.h"
 #include "server/worker/task.h"
 
 namespace lockstep::cli {
@@ -28,9 +29,9 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context
   std::vector<std::string> toolchains = arguments.Values("toolchain");
   for (std::string& folder : toolchains) folder = AbsolutePath(folder, context.directory);
 
-  // Outlasts the worker, whose end waits for the clean-up.
+  // Declared before the worker, so that signals are still caught while its destructor cleans up.
   const Interrupts interrupts(Interrupts::Role::kDaemon);
-  ASSIGN_OR_RETURN(Endpoint server, DialServer(address, context));
+  ASSIGN_OR_RETURN(Endpoint server, client::Dial(address, context));
   std::vector<std::string> secrets = arguments.Values("hide");
   if (address.starts_with("unix:")) secrets.push_back(address.substr(5));
   ASSIGN_OR_RETURN(const auto sandbox,
@@ -42,7 +43,7 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, const Context& context
 }
 
 absl::StatusOr<int> RunOneTask(const Arguments& /*arguments*/, const Context& context) {
-  // A closed pipe must not keep it from cleaning up.
+  // Keeps a closed pipe from ending the task before it has cleaned up.
   const Interrupts interrupts(Interrupts::Role::kDaemon);
   RETURN_IF_ERROR(server::RunTask(context.engine, context.environment));
   return 0;
@@ -53,13 +54,14 @@ absl::StatusOr<int> RunOneTask(const Arguments& /*arguments*/, const Context& co
 Command WorkerCommand() {
   return {
       .name = "worker",
-      .summary = "Do a server's checks and compiles on this machine",
+      .summary = "Run a server's checks and compiles on this machine",
       .flags = {kServerFlag,
                 {"tasks", "N", "Tasks at a time (default: half the cores, and at least 2)"},
                 {"toolchain", "DIR", "Let tasks read this folder too", true},
-                {"hide", "PATH", "Keep this from tasks, though it lies in such a folder", true},
-                {"idle", "DURATION", "End after this long without a task"},
-                {"name", "NAME", "What reports call it (default: the host's name)"}},
+                {"hide", "PATH", "Hide this path from tasks, even inside a folder they may read",
+                 true},
+                {"idle", "DURATION", "Exit after this long without a task"},
+                {"name", "NAME", "The worker's name in reports (default: the host's name)"}},
       .examples =
           "  LOCKSTEP_TOKEN_FILE=worker.token lockstep worker --server build.example.org:7443\n",
       .run = RunWorker,

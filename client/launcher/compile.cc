@@ -9,7 +9,7 @@
 namespace lockstep::client {
 namespace {
 
-// Each header whose name a macro puts together takes two: one to learn of it, one to send it.
+// A header whose name is built by a macro takes two rounds: one to learn of it, one to send it.
 constexpr int kMostRounds = 64;
 
 }  // namespace
@@ -34,25 +34,27 @@ absl::StatusOr<v1::CompileResult> RequestCompile(const Endpoint& server, v1::Com
     // A fresh compile on this machine saw this machine's files, so they need no validation.
     if (request.in_place() && result.entry() == 0) return result;
     if (result.incomplete()) return absl::FailedPreconditionError(result.uncacheable());
-    const std::vector<const v1::File*> wrong = inputs.Refute(result.assumed());
+    const std::vector<const v1::File*> wrong = inputs.FalseAssumptions(result.assumed());
     if (wrong.empty() &&
         (!request.in_place() || WhyVariablesDiffer(request, result, environment).empty()))
       return result;
     request.add_refused_entries(result.entry());
     if (request.in_place()) continue;
     for (const v1::File* file : wrong) {
-      // An old entry may be wrong about a file that a new compile does not look for.
+      // A cached entry may assume a file that a fresh compile would not look for. So a file that
+      // cannot be sent is an error only for a fresh result.
       if (absl::Status corrected = inputs.Correct(*file); result.entry() == 0)
         RETURN_IF_ERROR(corrected);
     }
     const int before = request.inputs_size();
     inputs.FillIn(request);
-    // One more try, since the result may have been another client's.
+    // There is nothing new to send. Try once more, since the result may have been made for another
+    // client's request.
     if (result.entry() == 0 && request.inputs_size() == before && ++idle_rounds == 2)
       return absl::FailedPreconditionError(
-          absl::StrCat(wrong[0]->path(), " cannot be sent as it is here"));
+          absl::StrCat(wrong[0]->path(), " differs on the server even after it was sent"));
   }
-  return absl::FailedPreconditionError("it kept finding more files to read");
+  return absl::FailedPreconditionError("the compile kept asking for more files");
 }
 
 }  // namespace lockstep::client

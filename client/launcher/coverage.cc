@@ -25,7 +25,8 @@ namespace fs = std::filesystem;
 constexpr size_t kObjectsPerCall = 5000;
 constexpr int kMostListed = 1000;
 
-// A relocatable ELF file under any name, or other compiled code under the name of an object.
+// Whether the file is a relocatable ELF file, whatever its name, or other compiled code with the
+// extension of an object.
 bool IsObject(const fs::path& path) {
   std::string start(offsetof(Elf64_Ehdr, e_machine), '\0');
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -37,8 +38,9 @@ bool IsObject(const fs::path& path) {
           start.starts_with("__CLANG_OFFLOAD") || start.starts_with("CCOB"));
 }
 
-// Installed environments, and the folders in which build systems try out the compiler.
-bool IsNoPartOfBuild(const fs::path& folder) {
+// Whether the folder is git's, an installed Python or conda environment, or one in which a build
+// system tests the compiler.
+bool IsOutsideBuild(const fs::path& folder) {
   static constexpr LazyRE2 kNames = {R"(\.git|CompilerId\w+|CMakeScratch|CMakeTmp|meson-private)"};
   std::error_code error;
   return RE2::FullMatch(folder.filename().string(), *kNames) ||
@@ -54,7 +56,7 @@ absl::StatusOr<std::vector<std::string>> FindObjects(const std::string& director
        !error && entry != end(entry); entry.increment(error)) {
     std::error_code vanished;
     const fs::file_type type = entry->symlink_status(vanished).type();
-    if (type == fs::file_type::directory && IsNoPartOfBuild(*entry))
+    if (type == fs::file_type::directory && IsOutsideBuild(*entry))
       entry.disable_recursion_pending();
     if (type == fs::file_type::regular && IsObject(*entry)) paths.push_back(entry->path());
   }

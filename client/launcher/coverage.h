@@ -1,7 +1,8 @@
 #pragma once
 
-// How much of a build went through the launcher. The records alone cannot show a compile that went
-// around it, so the object files in the build folder are held against them.
+// Measures how much of a build went through the launcher. The service's records cannot show a
+// compile that bypassed the launcher, so the object files in the build folder are compared with the
+// records. An object that no recorded compile made is "unseen".
 
 #include <string>
 
@@ -9,7 +10,7 @@
 
 namespace lockstep::client {
 
-// `directory` is absolute, and leads through no link.
+// `directory` is an absolute path without symbolic links.
 absl::StatusOr<v1::Coverage> FetchCoverage(const Endpoint& server, const std::string& directory);
 
 std::string CoverageReport(const v1::Coverage& coverage, const std::string& directory);

@@ -15,7 +15,7 @@
 namespace lockstep::client {
 namespace {
 
-// It has to fit into one request.
+// Standard input has to fit into one request.
 constexpr off_t kLargestFile = 8 << 20;
 constexpr int kLargestPipe = 1 << 20;
 constexpr int kWriterMilliseconds = 2000;

@@ -10,14 +10,15 @@
 
 namespace lockstep::client {
 
-// Sets `descriptors`. Call it before the process opens any of its own.
+// Lists the inherited descriptors above standard error in `request.descriptors`. Call it before the
+// process opens any of its own.
 void ListDescriptors(v1::CompileRequest& request);
 
 // Copies all that is left of standard input into the request, without consuming it. False if that
 // cannot be done: for a terminal, a large file, or a pipe whose writer has not finished.
 bool PeekAtStandardInput(v1::CompileRequest& request);
 
-// Consumes that many of the bytes that were peeked at.
+// Consumes `count` bytes of standard input, as the replayed compile did.
 void ConsumeStandardInput(uint64_t count);
 
 }  // namespace lockstep::client

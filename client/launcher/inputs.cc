@@ -38,7 +38,7 @@ std::string RealPath(const std::string& path) {
   return std::filesystem::weakly_canonical(path, error);
 }
 
-// The names between quotes or angle brackets on the lines of directives.
+// Returns the names in quotes or angle brackets on lines that look like include directives.
 std::vector<std::string_view> NamesIn(std::string_view text) {
   std::vector<std::string_view> names;
   for (std::string_view line : absl::StrSplit(text, '\n')) {
@@ -96,7 +96,7 @@ std::string CompileInputs::Absolute(std::string_view path) const {
   return path.starts_with('/') ? std::string(path) : absl::StrCat(directory_, "/", path);
 }
 
-bool CompileInputs::IsToolchains(std::string_view path) const {
+bool CompileInputs::IsToolchainFile(std::string_view path) const {
   return IsWithinAny(path, toolchain_folders_) && !IsWithinAny(path, project_folders_);
 }
 
@@ -115,13 +115,13 @@ void CompileInputs::ReadArguments(const std::vector<std::string>& words) {
           Absolute(is_operand ? words[i] : words[i].substr(words[i].find_last_of("=,") + 1));
       const File file = Resolve(path, /*follow_last=*/true, [](const File&) {});
       if (file.kind() != File::REGULAR) continue;
-      // A source is the client's wherever it lies, as under /usr/src.
+      // A source file belongs to the project even if it lies in a system folder such as /usr/src.
       const std::string home = CheckoutAround(std::string(DirectoryName(file.path())));
-      if (is_operand &&
-          (!IsToolchains(home) || IsWithin(home, "/usr/src") || IsWithin(home, "/usr/local/src")))
+      if (is_operand && (!IsToolchainFile(home) || IsWithin(home, "/usr/src") ||
+                         IsWithin(home, "/usr/local/src")))
         project_folders_.push_back(home);
       AddFolder(std::string(DirectoryName(path)));
-      if (!IsToolchains(file.path())) Add(path);
+      if (!IsToolchainFile(file.path())) Add(path);
     }
   }
 }
@@ -147,7 +147,7 @@ File CompileInputs::Add(const std::string& path) {
 
 void CompileInputs::AddFolder(const std::string& path) {
   const std::string real = RealPath(path);
-  if (IsToolchains(real) || real == "/" || Add(path).kind() != File::FOLDER) return;
+  if (IsToolchainFile(real) || real == "/" || Add(path).kind() != File::FOLDER) return;
   named_folders_.insert(real);
 }
 
@@ -162,7 +162,7 @@ void CompileInputs::ScanNewFiles() {
     const auto consider = [&](const std::string& candidate) {
       if (!tried_.insert(candidate).second || access(candidate.c_str(), R_OK) != 0) return;
       const File file = Examine(RealPath(candidate));
-      if (file.kind() == File::REGULAR && !IsToolchains(file.path())) Add(candidate);
+      if (file.kind() == File::REGULAR && !IsToolchainFile(file.path())) Add(candidate);
     };
     for (const std::string_view name : NamesIn(text)) {
       if (name.starts_with('/')) consider(std::string(name));
@@ -172,7 +172,7 @@ void CompileInputs::ScanNewFiles() {
   }
 }
 
-std::vector<const File*> CompileInputs::Refute(const FileList& assumed) const {
+std::vector<const File*> CompileInputs::FalseAssumptions(const FileList& assumed) const {
   std::vector<const File*> wrong;
   for (const File& file : assumed) {
     const auto known = files_.find(file.path());
@@ -183,7 +183,8 @@ std::vector<const File*> CompileInputs::Refute(const FileList& assumed) const {
 }
 
 absl::Status CompileInputs::Correct(const File& wrong) {
-  // Links in the project may lead anywhere, but ".." must not lead on from there.
+  // A symbolic link in the project may point anywhere. But a path with ".." is judged by where it
+  // really leads, so that a server cannot climb out through such a link.
   const std::string path = IsPlainPath(wrong.path()) ? wrong.path() : RealPath(wrong.path());
   if (!IsWithinAny(path, project_folders_) && !IsWithinAny(path, named_folders_))
     return absl::PermissionDeniedError(

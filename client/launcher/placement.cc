@@ -20,6 +20,7 @@
 namespace lockstep::client {
 namespace {
 
+// These make a compiler run other programs of this machine, or write further files.
 constexpr std::array kLocalVariables = {"GCC_EXEC_PREFIX=",
                                         "COMPILER_PATH=",
                                         "DEPENDENCIES_OUTPUT=",
@@ -40,7 +41,8 @@ bool IsCache(std::string_view path) {
   return BaseName(path) == "ccache" || BaseName(path) == "sccache";
 }
 
-// Such a wrapper is sent like a source.
+// Whether the program is a script outside the system's folders. Such a wrapper is uploaded like a
+// source file.
 bool IsOwnScript(const std::string& program) {
   char start[2] = {};
   const UniqueFd file(open(program.c_str(), O_RDONLY | O_CLOEXEC));
@@ -52,9 +54,9 @@ bool IsOwnScript(const std::string& program) {
 
 }  // namespace
 
-std::vector<std::string> WithoutCache(std::span<const std::string> command,
-                                      const std::string& search_path,
-                                      const std::string& directory) {
+std::vector<std::string> WithoutCompilerCache(std::span<const std::string> command,
+                                              const std::string& search_path,
+                                              const std::string& directory) {
   while (command.size() > 1 && IsCache(command[0]) && !command[1].starts_with('-'))
     command = command.subspan(1);
   std::vector<std::string> words(command.begin(), command.end());
@@ -78,7 +80,7 @@ std::string WhyNotRepeatable(const v1::CompileRequest& request) {
   return "";
 }
 
-bool BelongsHere(const v1::CompileRequest& request, std::span<const std::string> environment) {
+bool MustRunLocally(const v1::CompileRequest& request, std::span<const std::string> environment) {
   const auto says_native = [](const std::string& text) {
     return text == "native" || absl::StrContains(text, "=native");
   };

@@ -27,7 +27,8 @@ absl::Status ReadContent(const Endpoint& server, const v1::File& file, Endpoint:
       });
 }
 
-// A link, whether it lies on the way or is made by the server, could lead anywhere.
+// Whether a server's artifact may be written. The command must name its path. It must not be a
+// symbolic link or lie behind one, since a link could point anywhere.
 bool IsSafe(const CompileCommand& command, const File& artifact) {
   std::error_code error;
   const std::string folder(DirectoryName(artifact.path()));
@@ -43,8 +44,10 @@ std::string ExistingFolderOf(std::string_view path) {
   return folder;
 }
 
-// A compiler may write into an old output or replace it. That makes no difference only for a plain
-// file with one name and the permissions of the new one.
+// A compiler may overwrite an existing output in place or replace it, and a replay cannot know
+// which. The two are the same only for a regular file of this user with no other hard link and with
+// the permissions of the new file. `is_assumed` means that the checked compile saw the existing
+// file too.
 std::string WhyNotReplaceable(const File& artifact, bool is_assumed) {
   const std::string& path = artifact.path();
   if (access(ExistingFolderOf(path).c_str(), W_OK) != 0)
@@ -53,10 +56,10 @@ std::string WhyNotReplaceable(const File& artifact, bool is_assumed) {
   if (lstat(path.c_str(), &old) != 0) return "";
   if (S_ISREG(old.st_mode) &&
       (old.st_nlink > 1 || old.st_uid != geteuid() || (old.st_mode & S_IWUSR) == 0))
-    return absl::StrCat(path, " is read-only, or has another name or owner");
+    return absl::StrCat(path, " is read-only, or has another hard link or owner");
   if (is_assumed || (S_ISREG(old.st_mode) && (old.st_mode & 07777) == artifact.permissions()))
     return "";
-  return absl::StrCat(path, " is there already, and is not like the new one");
+  return absl::StrCat(path, " already exists, with another type or other permissions");
 }
 
 std::string WhyNotPrintable(const v1::CompileResult& result) {
@@ -65,7 +68,7 @@ std::string WhyNotPrintable(const v1::CompileResult& result) {
   struct stat err{};
   if (result.standard_output().size() != 0 && fstat(STDOUT_FILENO, &out) == 0 &&
       fstat(STDERR_FILENO, &err) == 0 && out.st_dev == err.st_dev && out.st_ino == err.st_ino)
-    return "the order of its two streams was not recorded";
+    return "the interleaving of its standard output and standard error was not recorded";
   return isatty(STDERR_FILENO) != 0 ? "its messages may look different on a terminal" : "";
 }
 
@@ -107,7 +110,8 @@ absl::Status WriteArtifacts(const Endpoint& server, const v1::CompileRequest& re
       return absl::PermissionDeniedError(
           absl::StrCat("it would write ", artifact.path(), ", which its command does not name"));
   }
-  // A file whose folder is yet to be made waits in the nearest folder that exists.
+  // All content is downloaded into temporary files first. If a file's folder does not exist yet,
+  // its temporary file goes into the nearest folder that does.
   std::vector<std::pair<std::unique_ptr<AtomicFile>, std::string>> drafts;
   for (const File& artifact : result.artifacts()) {
     auto& [draft, path] = drafts.emplace_back();
@@ -125,7 +129,8 @@ absl::Status WriteArtifacts(const Endpoint& server, const v1::CompileRequest& re
   }
   for (int i = 0; i < result.artifacts_size(); ++i)
     RETURN_IF_ERROR(Apply(result.artifacts(i), drafts[i].first.get(), drafts[i].second));
-  // Last, since a folder may end up read-only. It keeps a set-group-id bit that it inherited.
+  // Folders get their permissions last, since they may end up read-only. An inherited set-group-id
+  // bit is kept.
   for (const File& artifact : result.artifacts()) {
     struct stat made{};
     if (artifact.kind() == File::FOLDER && lstat(artifact.path().c_str(), &made) == 0 &&

@@ -1,6 +1,6 @@
 #pragma once
 
-// Does to this machine's files what a compile did in its private view.
+// Replays a compile: makes the changes to this machine's files that it made in its private view.
 
 #include <array>
 #include <string>
@@ -9,8 +9,8 @@
 
 namespace lockstep::client {
 
-// Why writing the artifacts and printing the messages would give other than running the compiler
-// does, as a clause. Empty if it would give the same.
+// Returns why writing the artifacts and printing the messages would not be the same as running the
+// compiler, as a clause that can follow "since". Returns "" if it would be the same.
 std::string WhyNotReplayable(const v1::CompileRequest& request, const v1::CompileResult& result);
 
 // Repeats the deletions, and writes the folders, links and files, each whole or not at all. Nothing

@@ -17,8 +17,8 @@
 namespace lockstep::client {
 namespace {
 
-// Smaller files are hashed as quickly as their mark is found.
-constexpr uint64_t kSmallestMarked = 256 << 10;
+// Hashing a smaller file is as quick as looking it up in the FactCache.
+constexpr uint64_t kSmallestRemembered = 256 << 10;
 
 std::map<std::string, std::string> ByName(const auto& variables) {
   std::map<std::string, std::string> values;
@@ -32,20 +32,22 @@ std::map<std::string, std::string> ByName(const auto& variables) {
   return values;
 }
 
-bool HoldsHere(v1::File file, const Marks& marks) {
-  // Its bytes differ between any two machines. The libraries that it leads to are compared.
+// Whether this machine has the same file as the worker had.
+bool HoldsHere(v1::File file, const FactCache& facts) {
+  // The linker's cache differs between any two machines. The libraries that it lists are compared
+  // instead.
   if (file.path() == "/etc/ld.so.cache") return true;
-  // These depend on how and when a package was installed.
+  // Permissions, and a program's modification time, depend on how and when it was installed.
   file.clear_permissions();
   if (file.executable()) file.clear_modified();
   const v1::File here = Examine(file.path());
-  if (!file.has_content() || file.size() < kSmallestMarked || here.stamp() == 0 ||
+  if (!file.has_content() || file.size() < kSmallestRemembered || here.stamp() == 0 ||
       here.stamp() == file.stamp())
     return Holds(file);
   const std::string fact = absl::StrCat(here.stamp(), " has ", absl::StrJoin(file.chunks(), ""));
-  if (marks.Has(fact)) return Agree(file, here);
+  if (facts.Has(fact)) return Agree(file, here);
   if (!Holds(file)) return false;
-  marks.Add(fact);
+  facts.Add(fact);
   return true;
 }
 
@@ -53,7 +55,7 @@ bool HoldsHere(v1::File file, const Marks& marks) {
 
 std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::CompileResult& result,
                                std::span<const std::string> environment) {
-  // Every compile reads those of the dynamic linker.
+  // Every compile reads the dynamic linker's variables, so an empty list was not recorded at all.
   if (result.variables().empty()) return "the server is too old to say which variables it read";
   std::map<std::string, std::string> own = ByName(environment);
   const std::map<std::string, std::string> sent = ByName(request.environment());
@@ -79,7 +81,7 @@ std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::Comp
 }
 
 std::string WhyToolchainDiffers(const v1::CompileRequest& request, const v1::CompileResult& result,
-                                const std::string& search_path, const Marks& marks) {
+                                const std::string& search_path, const FactCache& facts) {
   for (const auto& [name, theirs] : std::map(result.programs().begin(), result.programs().end())) {
     std::error_code error;
     const std::string own = std::filesystem::canonical(
@@ -93,7 +95,7 @@ std::string WhyToolchainDiffers(const v1::CompileRequest& request, const v1::Com
   }
   for (const FileList* files : {&result.toolchain(), &result.sandbox_files()}) {
     for (const v1::File& file : *files) {
-      if (!HoldsHere(file, marks))
+      if (!HoldsHere(file, facts))
         return absl::StrCat(file.path(), " is not the same on the server's worker");
     }
   }

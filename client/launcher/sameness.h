@@ -1,13 +1,13 @@
 #pragma once
 
-// Whether a compile that was done earlier or elsewhere met what the compiler would meet here.
-// CompileInputs answers that for the project's files. These functions answer it for the variables
-// and for the toolchain. Each returns the first difference as a clause, or nothing.
+// Checks that a compile that was done earlier or elsewhere saw what the compiler would see on this
+// machine. CompileInputs checks the project's files, and these functions check the variables and
+// the toolchain. Each returns the first difference as a clause that can follow "since", or "".
 
 #include <span>
 #include <string>
 
-#include "client/launcher/marks.h"
+#include "client/launcher/fact_cache.h"
 #include "proto/compile.pb.h"
 
 namespace lockstep::client {
@@ -19,6 +19,6 @@ std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::Comp
 // Compares the programs, libraries and system headers that a worker used with this machine's, and
 // what its searches of PATH found with what they would find on `search_path`.
 std::string WhyToolchainDiffers(const v1::CompileRequest& request, const v1::CompileResult& result,
-                                const std::string& search_path, const Marks& marks);
+                                const std::string& search_path, const FactCache& facts);
 
 }  // namespace lockstep::client

@@ -21,7 +21,7 @@ constexpr absl::Duration kCancelDeadline = absl::Seconds(5);
 constexpr absl::Duration kLongestOutage = absl::Minutes(2);
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(200);
 
-// Whether the check's stream is now sure to end.
+// Cancels the check. Returns whether its stream of events is sure to end.
 bool Cancel(const Endpoint& server, int64_t id) {
   const absl::Status status = Client(server).CancelCheck(id);
   return status.ok() || absl::IsNotFound(status);
@@ -36,7 +36,8 @@ absl::StatusOr<v1::Check> Follow(const Endpoint& server, Open open,
   const auto context = server.NewCall();
   std::atomic<int64_t> id = known_id;
   absl::Notification ended;
-  // A signal handler can only set a flag, and this thread is blocked on the stream.
+  // A signal handler can only set a flag, and this thread will be blocked on the stream, so a
+  // second thread watches the flag.
   std::thread watcher([&] {
     while (!ended.WaitForNotificationWithTimeout(kInterruptPollInterval)) {
       if (!interrupted) continue;
@@ -129,8 +130,9 @@ absl::StatusOr<v1::Check> Client::Watch(int64_t id, OnProgress on_progress,
   };
   const absl::Status status = WaitOutOutage(attempt, heard, interrupted);
   if (status.ok() || absl::IsNotFound(status)) return check;
-  return absl::Status(status.code(), absl::StrCat(status.message(),
-                                                  "; the server still has it: lockstep wait ", id));
+  return absl::Status(
+      status.code(),
+      absl::StrCat(status.message(), "; the server still has the check: lockstep wait ", id));
 }
 
 absl::Status Client::CancelCheck(int64_t id) const {

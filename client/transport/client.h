@@ -24,24 +24,24 @@ class Client {
   absl::StatusOr<v1::Check> RunCheck(const v1::CheckRequest& request, OnProgress on_progress,
                                      const std::atomic<bool>& interrupted) const;
 
-  // The same, for the pending findings of a stored check.
+  // Like RunCheck, but explains the pending findings of a stored check.
   absl::StatusOr<v1::Check> ExplainCheck(const v1::ExplainCheckRequest& request,
                                          OnProgress on_progress,
                                          const std::atomic<bool>& interrupted) const;
 
-  // The same, for a check that has begun. It waits out a server that is away, and misses no
-  // progress.
+  // Like RunCheck, but follows a check that has already begun. It reconnects after an outage of the
+  // server, and misses no progress.
   absl::StatusOr<v1::Check> WatchCheck(int64_t id, OnProgress on_progress,
                                        const std::atomic<bool>& interrupted) const;
 
-  // The same, but `stopped` ends only the watching.
+  // Like WatchCheck, but setting `stopped` only ends the watching and leaves the check running.
   absl::StatusOr<v1::Check> ObserveCheck(int64_t id, OnProgress on_progress,
                                          const std::atomic<bool>& stopped) const;
 
-  // Returns at once. NOT_FOUND if it is not running.
+  // Asks for the check to be cancelled, and does not wait. NOT_FOUND if the check is not running.
   absl::Status CancelCheck(int64_t id) const;
 
-  // Zero is the check that started last.
+  // The id zero means the check that started last.
   absl::StatusOr<v1::Check> GetCheck(int64_t id) const;
 
   // Visits each check that matches, newest first, without its runs, experiments and findings. Stops
@@ -61,10 +61,11 @@ class Client {
   const Endpoint server_;
 };
 
-// Whether the same call may succeed later.
+// Whether the error is temporary, so that the same call may succeed later.
 bool IsPassing(const absl::Status& error);
 
-// Repeats `attempt` while the server is away, for up to two minutes after `heard`.
+// Repeats `attempt` while the server is unreachable, until two minutes after `heard`, the time of
+// the last contact. `attempt` may advance `heard`.
 absl::Status WaitOutOutage(absl::FunctionRef<absl::Status()> attempt, const absl::Time& heard,
                            const std::atomic<bool>& interrupted);
 

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
+#include "client/caller.h"
 #include "proto/endpoint.h"
 
 namespace lockstep::client {
 
-struct Credentials {
-  std::string token;
-  // The file of the authority that signed the server's certificate. Empty: the system's.
-  std::string authority;
-};
-
-// A port takes TLS, unless it is on loopback and no authority is named. Another user's socket is
-// refused. Nothing is sent yet.
-absl::StatusOr<Endpoint> Dial(std::string_view address, const Credentials& credentials);
+// Prepares calls to the server at "unix:PATH" or "HOST:PORT". Nothing is sent yet.
+//
+// The token is the caller's LOCKSTEP_TOKEN, or else the content of LOCKSTEP_TOKEN_FILE. LOCKSTEP_CA
+// names the certificate authority that signed the server's certificate; the default is the
+// system's list. A TCP connection uses TLS, unless it goes to a loopback address and LOCKSTEP_CA is
+// not set. A Unix socket that belongs to another user, other than root, is refused.
+absl::StatusOr<Endpoint> Dial(std::string_view address, const Caller& caller);
 
 }  // namespace lockstep::client

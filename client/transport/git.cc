@@ -27,7 +27,8 @@ absl::StatusOr<std::string> Git(const std::string& folder, std::span<const std::
   std::vector<std::string> variables;
   for (const std::string& variable : environment) {
     if (variable.starts_with("PATH=")) program = FindProgram("git", variable.substr(5), folder);
-    // A hook has these set for its own checkout.
+    // Inside a git hook, GIT_DIR and the like point at the hook's own checkout, so they are
+    // dropped.
     if (!variable.starts_with("GIT_") || variable.starts_with("GIT_CONFIG"))
       variables.push_back(variable);
   }
@@ -58,7 +59,8 @@ void CompleteOrigin(const std::string& directory, std::span<const std::string> e
       Git(directory, environment, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"}).value_or(""),
       '\n');
   if (origin.commit().empty() && !head[0].empty()) {
-    // Nobody must take this check for one of the commit itself.
+    // With uncommitted changes the commit gets "-dirty", so that the check is not taken for a check
+    // of the commit itself.
     const bool is_clean =
         Git(directory, environment,
             {"--no-optional-locks", "status", "--porcelain", "--untracked-files=no"})
@@ -81,6 +83,7 @@ absl::StatusOr<std::set<std::string>> IgnoredPaths(const std::string& folder,
   const std::string empty =
       std::filesystem::temp_directory_path(error) / ("lockstep-git-" + RandomHex(8));
   const absl::Cleanup remove = [&] { RemoveTree(empty); };
+  // Outside a checkout, an empty temporary repository lets git apply the .gitignore files.
   if (!IsInCheckout(folder)) {
     RETURN_IF_ERROR(
         Git(folder, environment, {"init", "--quiet", "--bare", "--template=", empty}).status());

@@ -1,6 +1,6 @@
 #pragma once
 
-// What git says of a tree. `environment` is the user's, and has the PATH that finds it.
+// Asks git about a tree. `environment` is the user's, and git is found on its PATH.
 
 #include <set>
 #include <span>
@@ -11,15 +11,15 @@
 
 namespace lockstep::client {
 
-// Fills in the fields that are empty, as far as `directory` is in a checkout.
+// Fills in the commit, branch and repository where they are empty, if `directory` is in a checkout.
 void CompleteOrigin(const std::string& directory, std::span<const std::string> environment,
                     v1::Origin& origin);
 
 // A remote's URL as "host/path", without a user or a password.
 std::string RepositoryName(std::string_view url);
 
-// The absolute paths of the ignored files and folders below `folder`, but for those in other
-// checkouts. It need not be in a checkout itself.
+// Returns the absolute paths of the ignored files and folders below `folder`, except those in
+// nested checkouts. `folder` itself need not be in a checkout.
 absl::StatusOr<std::set<std::string>> IgnoredPaths(const std::string& folder,
                                                    std::span<const std::string> environment);
 

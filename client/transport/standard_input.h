@@ -17,11 +17,12 @@
 
 namespace lockstep::client {
 
-// All that is left to read from `fd`, which stays there for the next reader. Empty for a terminal
-// and for /dev/null. Nothing if there is over `most`, or if more may still come.
+// Returns all that is left to read from `fd`, without consuming it. Returns "" for a terminal and
+// for /dev/null. Returns nullopt if there are over `most` bytes, or if more may still come.
 std::optional<std::string> PeekInput(int fd, size_t most);
 
-// Consumes `fd` to its end. It is an error if there is over `most`, or the end does not come.
+// Reads `fd` to its end. Fails if there are over `most` bytes, or if the end does not come within
+// `patience`.
 absl::StatusOr<std::string> ReadInput(int fd, size_t most, absl::Duration patience,
                                       const std::atomic<bool>& interrupted);
 

@@ -37,7 +37,7 @@ struct Glob {
   }
 
   std::string written;
-  // The part before the first wildcard's name, and the rest.
+  // The absolute folder before the first component with a wildcard, and the rest of the glob.
   std::string folder;
   std::string pattern;
   bool matched = false;
@@ -100,13 +100,13 @@ class TreeReader {
                             " has ", SizeText(file.size()));
     } else if ((bytes_ += file.size()) > limits_.bytes()) {
       excess = absl::StrCat("a tree of at most ", SizeText(limits_.bytes()), ", which ",
-                            file.path(), " goes beyond");
+                            file.path(), " exceeds");
     } else if (std::cmp_greater_equal(tree_.files.size(), limits_.files())) {
       excess = absl::StrCat("a tree of at most ", limits_.files(), " files");
     }
     return excess.empty() ? absl::OkStatus()
                           : absl::InvalidArgumentError(
-                                absl::StrCat("this server takes ", excess, kHowToShrink));
+                                absl::StrCat("this server accepts ", excess, kHowToShrink));
   }
 
   // Unlike AddContent, this can be interrupted in the middle of a large file.
@@ -126,7 +126,7 @@ class TreeReader {
     *tree_.files.Add() = Examine(path);
   }
 
-  // `is_known`: git has already said what it ignores here.
+  // `is_known` means that git has already listed the ignored paths below this folder.
   absl::Status Walk(const std::string& folder, bool is_ignored, bool is_known) {
     ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(folder));
     const auto has = [&](const char* name) { return std::ranges::binary_search(names, name); };
@@ -138,7 +138,7 @@ class TreeReader {
         return absl::FailedPreconditionError(absl::StrCat(
             "cannot tell which files of ", folder, " to leave out: ", ignored.status().message()));
       }
-      // A root that was asked for is wanted, whatever the checkout around it says.
+      // The folder itself is wanted, even if the checkout around it ignores it.
       ignored->erase(folder);
       ignored_.merge(*ignored);
       is_known = true;
@@ -187,7 +187,8 @@ class TreeReader {
   const v1::TreeLimits& limits_;
   const std::atomic<bool>& interrupted_;
   uint64_t bytes_ = 0;
-  // Its real path. No glob brings it along, since all who may read checks could read it.
+  // The real path of LOCKSTEP_TOKEN_FILE. It is never uploaded, even if a glob matches it, because
+  // anyone who may read checks could then read the token.
   std::string token_file_;
   std::vector<Glob> globs_;
   std::set<std::string> ignored_;

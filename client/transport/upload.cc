@@ -12,6 +12,7 @@
 namespace lockstep::client {
 namespace {
 
+// Returns the tree as if it lay at `to` instead of `from`.
 FileList Moved(const FileList& tree, const std::string& from, const std::string& to) {
   FileList moved;
   for (size_t end = 0; end != std::string::npos;) {
@@ -94,10 +95,11 @@ absl::StatusOr<int64_t> Submit(const Endpoint& server, v1::CheckRequest request,
     id = accepted.id();
     return absl::OkStatus();
   };
-  // A server that was never there is not waited for.
+  // A first call without retries, so that a server that was never reachable is not waited for.
   RETURN_IF_ERROR(server.Call(&v1::CheckService::Stub::FindMissingBlobs, v1::BlobIds()).status());
   absl::Status status = WaitOutOutage(attempt, absl::Now(), interrupted);
-  // Garbage was collected between the upload and the request.
+  // NOT_FOUND means that the server collected the uploaded blobs as garbage before the request
+  // came.
   if (absl::IsNotFound(status)) status = WaitOutOutage(attempt, absl::Now(), interrupted);
   RETURN_IF_ERROR(status);
   return id;

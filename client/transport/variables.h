@@ -4,14 +4,21 @@
 #include <string>
 #include <vector>
 
+#include "proto/check.pb.h"
+
 namespace lockstep::client {
 
-// Those of `environment` that go to a server: the list in docs/remote.md, and any in `named`.
+// Returns the entries of `environment` that are sent to a server: the variables that commonly
+// affect a compile (listed in docs/remote.md) unless their names look secret, and those in `named`.
 std::vector<std::string> TravellingVariables(std::span<const std::string> environment,
                                              std::span<const std::string> named);
 
-// Whether NAME=VALUE differs from one call to the next. Such a variable is part of a local
-// compile's cache key only if the compile reads it.
-bool IsFleetingVariable(const std::string& variable);
+// Cuts the request's environment down to TravellingVariables, plus each secret variable whose
+// value occurs in the command or in one of those variables, and so would be sent anyway.
+void KeepTravellingVariables(std::span<const std::string> named, v1::CheckRequest& request);
+
+// Whether the variable in NAME=VALUE tends to change from one call to the next, as SHLVL does. Such
+// a variable is part of a local compile's cache key only if the compile reads it.
+bool IsVolatileVariable(const std::string& variable);
 
 }  // namespace lockstep::client

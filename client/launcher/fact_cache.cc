@@ -1,4 +1,4 @@
-#include "client/launcher/marks.h"
+#include "client/launcher/fact_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,23 +13,23 @@
 
 namespace lockstep::client {
 
-std::string Marks::PathOf(std::string_view fact) const {
+std::string FactCache::PathOf(std::string_view fact) const {
   return folder_.empty() ? "" : folder_ + "/" + BlobId(fact);
 }
 
-bool Marks::Create(std::string_view fact) const {
+bool FactCache::Create(std::string_view fact) const {
   if (folder_.empty() || !MakeDirectories(folder_).ok()) return true;
   const UniqueFd file(open(PathOf(fact).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   return file.valid() || errno != EEXIST;
 }
 
-bool Marks::Has(std::string_view fact) const { return access(PathOf(fact).c_str(), F_OK) == 0; }
+bool FactCache::Has(std::string_view fact) const { return access(PathOf(fact).c_str(), F_OK) == 0; }
 
-void Marks::Add(std::string_view fact) const { Create(fact); }
+void FactCache::Add(std::string_view fact) const { Create(fact); }
 
-void Marks::Remove(std::string_view fact) const { unlink(PathOf(fact).c_str()); }
+void FactCache::Remove(std::string_view fact) const { unlink(PathOf(fact).c_str()); }
 
-bool Marks::IsNews(std::string_view fact) const {
+bool FactCache::ShouldAnnounce(std::string_view fact) const {
   constexpr absl::Duration kQuietTime = absl::Minutes(10);
   struct stat info{};
   if (Create(fact) || stat(PathOf(fact).c_str(), &info) != 0) return true;
