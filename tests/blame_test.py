@@ -139,8 +139,8 @@ def test_the_stages_of_runs_that_agree_do_not_part_for_good(project):
     project.write("in.ll", BUG)
     script = "opt-22 -passes=newgvn -S in.ll -o unused.ll; echo a > out"
     project.check("DETERMINISTIC", script, "--runs 2 --output out")
-    assert "they part, and meet again" in project.stages()
-    assert "the runs part here" not in project.stages()
+    assert "the runs diverge, but converge again" in project.stages()
+    assert "the runs diverge here" not in project.stages()
 
 
 def test_a_compilation_that_went_untraced_is_traced_to_explain_it(project):

@@ -95,7 +95,7 @@ def test_lines_keep_the_cause_and_not_just_any_difference(project):
     assert "would be lost" in project.run(*words, "./build.sh", status=2).stderr
     assert "place of the input" in project.run(*words, "x", "--report", ".", status=2).stderr
     project.write("notes/README.md", "mine")
-    assert "no earlier report" in project.run(*words, "x", "--report", "notes", status=2).stderr
+    assert "not an earlier report" in project.run(*words, "x", "--report", "notes", status=2).stderr
     project.write("out", "")
     assert "give --input" in project.run("reduce", "1", status=2).stderr
     project.write("build.sh", "echo > out")

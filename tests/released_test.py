@@ -87,4 +87,4 @@ def test_its_export_opens_and_imports_with_every_field_and_blob(project, release
     project.run("import", str(export))
     assert_intact(check, show(project, "1"))
     assert exported_blobs(project, "1") == blobs_of(export) != {}
-    assert "the runs part here" in project.run("show", "1", "--stages").stdout
+    assert "the runs diverge here" in project.run("show", "1", "--stages").stdout

@@ -32,7 +32,7 @@ def test_from_the_list_to_the_guilty_line(project):
         terminal.expect("d", "Tab", text=">@@")
         assert "\x1b[7m" in terminal.screen(colors=True).split("ret i32 ")[1]
         terminal.expect("s", text=" | +  ret i32")
-        terminal.expect("?", text="Search, in any case")
+        terminal.expect("?", text="Search, ignoring case")
         terminal.expect("h", text="> diff")
         terminal.tmux("resize-window", "-x", "120", "-y", "10")
         rows = terminal.expect(text=" " * 40 + "? help").splitlines()
@@ -66,7 +66,7 @@ def test_a_million_stages(project):
     assert check["stages_compared"] > 1_000_000
     with closing(Terminal(project, "view", "last")) as terminal:
         terminal.expect(text="NONDETERMINISTIC")
-        terminal.expect("Tab", "Enter", text="NewGVNPass on route   <- the runs part here")
+        terminal.expect("Tab", "Enter", text="NewGVNPass on route   <- the runs diverge here")
         terminal.expect("/", "f5000", "Enter", text="front end on f5000")
         terminal.expect("Tab", text=">! AB")
 
@@ -84,7 +84,7 @@ def test_colours_and_the_pager(project):
             assert "paged:    1  NONDET" in terminal.expect(text="ended with 0")
             assert ("\x1b[31m" in terminal.screen(colors=True)) == (not no_color)
         (project.top / "tmux").unlink()
-    assert "takes a terminal" in project.run("view", status=2).stderr
+    assert "needs a terminal" in project.run("view", status=2).stderr
 
 
 @pytest.mark.parametrize("trap", ["", "trap '' PIPE;"])

@@ -9,9 +9,9 @@
 namespace lockstep::client {
 namespace {
 
-// Insertions, deletions, replacements and swaps of neighbours.
+// The fewest insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
 size_t EditDistance(std::string_view a, std::string_view b) {
-  // Nobody mistypes such a word, and the table would be huge.
+  // A word this long is not a typo, and the table for it would be huge.
   constexpr size_t kLongestWord = 200;
   if (const size_t longer = std::max(a.size(), b.size()); longer > kLongestWord) return longer;
   std::vector table(a.size() + 1, std::vector<size_t>(b.size() + 1));

@@ -173,7 +173,7 @@ class SuiteReader {
 
   absl::Status ReadEnvironment(const toml::node& node, v1::CheckRequest& request) const {
     if (!node.is_table()) {
-      return Mistake(node.source(), R"(env takes a table, such as env = { CC = "clang" })");
+      return Mistake(node.source(), R"(env takes a table, such as env = { CFLAGS = "-O2" })");
     }
     for (const auto& [name, setting] : *node.as_table()) {
       if (name.empty() || absl::StrContains(name.str(), '=')) {
@@ -272,8 +272,8 @@ absl::StatusOr<std::string> FindProjectFile(std::string_view directory) {
       if (stat(std::string(folder).c_str(), &folder_info) == 0 &&
           (folder_info.st_mode & S_ISVTX) != 0 && info.st_uid != geteuid() &&
           info.st_uid != folder_info.st_uid) {
-        return absl::PermissionDeniedError(
-            absl::StrCat(path, " is another user's, in a shared folder: it will not be run"));
+        return absl::PermissionDeniedError(absl::StrCat(
+            path, " belongs to another user and is in a shared folder: it will not be run"));
       }
       return path;
     }

@@ -1,5 +1,11 @@
 #pragma once
 
+// Reads lockstep.toml. A suite is a named command with the options of `lockstep check` as its keys:
+//
+//   [suite.kernels]
+//   command = ["make", "-j4"]
+//   output = ["build/*.o"]
+
 #include <map>
 #include <set>
 #include <string>
@@ -11,15 +17,15 @@
 
 namespace lockstep::client {
 
-// `[ci]`, as docs/ci.md describes it.
+// The table `[ci]`, which docs/ci.md describes.
 struct CiSettings {
   std::set<std::string> dialects;
-  // For a command that names none. All, unless the file says otherwise.
+  // The suites to run if a comment or a job names none. By default, all of them.
   std::vector<std::string> default_suites;
   std::set<std::string> variables;
   bool fail_on_known = false;
   bool follow_pushes = true;
-  // The reason for each finding's id.
+  // Maps the id of each accepted finding to the reason for accepting it.
   std::map<std::string, std::string> accepted;
 };
 
@@ -36,7 +42,7 @@ absl::StatusOr<Project> ParseProject(std::string_view text, const std::string& p
 // The lockstep.toml in `directory`, or in the nearest folder above it. Empty if there is none.
 absl::StatusOr<std::string> FindProjectFile(std::string_view directory);
 
-// One suite of the file at `path`, and of the nearest file.
+// Returns one suite: from `text`, which is the file at `path`, or from the nearest lockstep.toml.
 absl::StatusOr<CheckOptions> ParseSuite(std::string_view name, std::string_view text,
                                         const std::string& path);
 absl::StatusOr<CheckOptions> LoadSuite(std::string_view name, std::string_view directory);

@@ -27,6 +27,7 @@ std::string Block(std::string_view text) {
       "\n\n");
 }
 
+// Returns a `lockstep check` command line that shows the finding inside the report's folder.
 std::vector<std::string> CheckThatShows(const BugReport& report) {
   const v1::CheckRequest& request = report.check.request();
   std::vector<std::string> words = {"lockstep", "check", "--seed",
@@ -66,13 +67,13 @@ std::string IndexOf(const BugReport& report) {
       report.command.empty() ? "" : "The command:\n" + Block(ShellQuote(report.command)),
       report.finding.kind() == v1::Finding::OUTPUT_DIFFERS
           ? "Plain reruns may agree by chance. This forces the difference:\n"
-          : "This names the stage:\n",
-      Block(ShellQuote(CheckThatShows(report))), "The setting:\n", Block(setting));
+          : "This command finds the stage at fault:\n",
+      Block(ShellQuote(CheckThatShows(report))), "Tools, host and files:\n", Block(setting));
 }
 
 }  // namespace
 
-absl::Status ProbeBugReport(const std::string& folder) {
+absl::Status ValidateBugReportFolder(const std::string& folder) {
   std::error_code error;
   if (!std::filesystem::is_directory(std::string(DirectoryName(folder)), error))
     return absl::InvalidArgumentError(absl::StrCat("there is no folder ", DirectoryName(folder)));
@@ -80,8 +81,8 @@ absl::Status ProbeBugReport(const std::string& folder) {
       (std::filesystem::is_directory(folder, error) && std::filesystem::is_empty(folder, error)) ||
       ReadFile(folder + kIndex).value_or("").starts_with(kTitle))
     return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(folder, " is there, and is no earlier report: give --report another"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      folder, " exists, and is not an earlier report: name another folder with --report"));
 }
 
 absl::Status WriteBugReport(const BugReport& report, const std::string& folder) {
@@ -89,7 +90,7 @@ absl::Status WriteBugReport(const BugReport& report, const std::string& folder) 
   RETURN_IF_ERROR(WriteFile(folder + kIndex, IndexOf(report)));
   const std::string diff = folder + "/difference.diff";
   std::error_code error;
-  std::filesystem::remove(diff, error);  // It would be an earlier report's.
+  std::filesystem::remove(diff, error);  // An earlier report may have left one.
   if (!report.finding.diff().empty()) RETURN_IF_ERROR(WriteFile(diff, report.finding.diff()));
   for (const auto& [name, content] : report.files) {
     const std::string path = absl::StrCat(folder, "/", name);

@@ -9,21 +9,21 @@
 
 namespace lockstep::client {
 
-// What someone without Lockstep, or the tree, needs to see a finding.
+// What someone who has neither Lockstep nor the original tree needs to reproduce a finding.
 struct BugReport {
   const v1::Check& check;
   const v1::Finding& finding;
   std::vector<std::string> command;
-  // By name; one that ends in a slash is a folder. README.md, and the diff if there is one, are
-  // added.
+  // Maps each file's name to its content. A name that ends in a slash is a folder. WriteBugReport
+  // adds README.md, and the finding's diff if it has one.
   std::map<std::string, std::string> files;
   std::vector<std::string> notes;
-  // In place of a command: the file for the built-in pipelines.
+  // If there is no command: the source file that Lockstep's built-in pipelines compile.
   std::string source;
 };
 
 // Refuses a folder that holds anything but an earlier report.
-absl::Status ProbeBugReport(const std::string& folder);
+absl::Status ValidateBugReportFolder(const std::string& folder);
 absl::Status WriteBugReport(const BugReport& report, const std::string& folder);
 
 }  // namespace lockstep::client

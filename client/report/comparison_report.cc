@@ -22,7 +22,8 @@ void AddRows(std::string& rows, std::string_view label, const List& list, Descri
 std::string For(const std::string& target) { return target.empty() ? "" : " for " + target; }
 std::string OrNone(const std::string& value) { return value.empty() ? "none" : value; }
 
-// Most units of a build go through one pipeline.
+// Returns each change to the list of passes once, with the units that it affects. Most units of a
+// build go through the same pipeline, and so have the same changes.
 std::vector<std::string> PassChanges(const v1::Comparison& comparison) {
   std::vector<std::string> changes;
   std::map<std::string, std::vector<std::string>> units;
@@ -50,16 +51,18 @@ std::string ComparisonReport(const v1::Comparison& comparison, bool is_incomplet
       of_checks
           ? absl::StrCat("   (checks ", comparison.first(), " and ", comparison.second(), ")\n")
           : "\n");
-  for (const bool is_noise : {false, true}) {
+  for (const bool varies_in_check : {false, true}) {
     std::vector<v1::Comparison::Unit> units(comparison.units().begin(), comparison.units().end());
     std::erase_if(units, [&](const auto& unit) {
-      return unit.nondeterministic() != is_noise || (unit.stage() + unit.detail()).empty();
+      return unit.nondeterministic() != varies_in_check || (unit.stage() + unit.detail()).empty();
     });
-    AddRows(report, is_noise ? "varies" : "stage", units, [&](const v1::Comparison::Unit& unit) {
-      return absl::StrCat(unit.name(), For(unit.target()), ": ", unit.stage(),
-                          unit.stage().empty() || unit.detail().empty() ? "" : " ", unit.detail(),
-                          is_noise ? ", between the runs of one check" : "");
-    });
+    AddRows(report, varies_in_check ? "varies" : "stage", units,
+            [&](const v1::Comparison::Unit& unit) {
+              return absl::StrCat(unit.name(), For(unit.target()), ": ", unit.stage(),
+                                  unit.stage().empty() || unit.detail().empty() ? "" : " ",
+                                  unit.detail(),
+                                  varies_in_check ? ", between the runs of one check" : "");
+            });
   }
   AddRows(report, "pass", PassChanges(comparison), std::identity());
   AddRows(report, "output", comparison.outputs(), [](const v1::Comparison::Output& output) {

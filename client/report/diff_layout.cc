@@ -65,7 +65,7 @@ class DiffWriter {
             {StyledLine{{std::string(line.substr(1))}}, StyledLine{{std::string(line.substr(1))}}},
             "  ");
       } else {
-        Add({{Inert(line), line.starts_with(' ') ? Tone::kPlain : Tone::kFaint}});
+        Add({{EscapeCiCommands(line), line.starts_with(' ') ? Tone::kPlain : Tone::kFaint}});
       }
     }
     Flush();
@@ -81,14 +81,15 @@ class DiffWriter {
     if (!layout_.color && !carets.empty()) lines_.push_back({{"?" + carets.substr(1)}});
   }
 
-  // What does not fit goes on in the next row.
+  // Adds two lines side by side. Text that does not fit its column continues in the next row.
   void AddPair(const Pair& pair, std::string_view signs) {
     const size_t width = (std::max<size_t>(layout_.columns, 24) - 5) / 2;
     const size_t longest = std::max(Width(PlainText(pair[0])), Width(PlainText(pair[1])));
     for (size_t first = 0; first == 0 || first < longest; first += width) {
       StyledLine row = Slice(pair[0], first, width);
       row.push_back({std::string(width - Width(PlainText(row)), ' ')});
-      if (const std::string text = PlainText(row); Inert(text) != text) row = {{Inert(text)}};
+      if (const std::string text = PlainText(row); EscapeCiCommands(text) != text)
+        row = {{EscapeCiCommands(text)}};
       row.insert(row.begin(), {{signs[0]}, kLineTones[0]});
       row.push_back({" | ", Tone::kFaint});
       row.push_back({{signs[1]}, kLineTones[1]});
@@ -118,7 +119,7 @@ class DiffWriter {
   }
 
   const DiffLayout& layout_;
-  // The lines that were removed and added since the last that was neither.
+  // The removed lines and the added lines since the last line of context.
   std::array<std::vector<std::string_view>, 2> changes_;
   std::vector<StyledLine> lines_;
 };

@@ -14,10 +14,13 @@ struct DiffLayout {
   bool color = false;
 };
 
-// A unified diff, with the words that differ marked. It may hold any bytes.
+// Lays out a unified diff, in one column or two. Within each run of changed lines, the n-th removed
+// line is paired with the n-th added line, and the words in which they differ are marked. `diff`
+// may hold any bytes.
 std::vector<StyledLine> LayOutDiff(std::string_view diff, const DiffLayout& layout);
 
-// Names and numbers, runs of spaces, and each other character. Together they are the line.
+// Splits a line into names and numbers, runs of spaces, and single other characters. Joined, the
+// pieces are the line again.
 std::vector<std::string_view> SplitWords(std::string_view line);
 
 }  // namespace lockstep::client

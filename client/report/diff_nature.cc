@@ -13,8 +13,9 @@ namespace {
 
 using Lines = std::vector<std::string_view>;
 
-// A local's name means nothing. Any other may be an operation or a type, unless only a number in it
-// changed.
+// Whether two words may be names for the same value. Any two local names of IR, such as %a and
+// %tmp, may be, unless the first is an x86 register. Other words may be operations or types, so
+// they count only if they differ in nothing but a number, as t_1f3a9c and t_7700be do.
 bool MayBeRenamed(std::string_view first, std::string_view second) {
   if (first.starts_with('%') && second.starts_with('%') &&
       !RE2::FullMatch(first, R"(%([re][a-d]x|[re][sd]i|[re][bs]p|r\d+[dwb]?|[xyz]mm\d+))"))
@@ -27,7 +28,9 @@ bool MayBeRenamed(std::string_view first, std::string_view second) {
   return !is_type && stems[0] == stems[1];
 }
 
-// `least_uses`: in a part of a text, a name that stands once may as well be a use of another value.
+// Whether the words of the two texts correspond one to one. In an excerpt, a name that appears once
+// may as well be a use of a different value, so a pair must appear `least_uses` times, unless the
+// second name is not a local one and is absent from the first text.
 bool AreRenamed(const std::array<Lines, 2>& lines, int least_uses) {
   struct Partner {
     std::string_view word;

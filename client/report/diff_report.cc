@@ -23,7 +23,7 @@ void AddSection(std::string_view title, std::string_view text, Lines& lines) {
   if (text.empty()) return;
   const std::string printable = Printable(absl::StripSuffix(text, "\n"));
   for (const std::string_view line : absl::StrSplit(printable, '\n'))
-    lines.push_back({{Inert(line)}});
+    lines.push_back({{EscapeCiCommands(line)}});
 }
 
 // `side` picks the IR before or after the stage.

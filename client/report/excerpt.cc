@@ -14,8 +14,8 @@ namespace {
 
 constexpr size_t kDiffLines = 11;
 constexpr size_t kDiffWidth = 120;
-// Of lines in a row that are all removed, all added or all context. Without this limit a long
-// removal would crowd out what replaced it.
+// The most consecutive lines to show that are all removed, all added or all context. Without this
+// limit a long removal would crowd out what replaced it.
 constexpr size_t kLinesOfOneKind = 3;
 constexpr size_t kMessageHead = 16;
 constexpr size_t kMessageTail = 8;

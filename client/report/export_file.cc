@@ -19,7 +19,8 @@ constexpr std::string_view kVersion = "1\n";
 constexpr char kCheckEntry[] = "check.binpb";
 constexpr std::string_view kBlobFolder = "blobs/";
 
-// Refuses what is no archive at its first bytes, since a device may never end.
+// Gives up after the first bytes if they are not a zip archive's, since the path may be a device
+// that never ends.
 absl::StatusOr<std::string> ReadArchive(const std::string& path) {
   const UniqueFd file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.valid()) return absl::ErrnoToStatus(errno, "it cannot be opened");
@@ -38,7 +39,8 @@ absl::StatusOr<std::string> ReadArchive(const std::string& path) {
 absl::StatusOr<std::map<std::string, std::string>> ReadParts(std::string_view bytes,
                                                              bool is_inner) {
   ASSIGN_OR_RETURN(ZipEntries entries, ReadZip(bytes, kLargestExport));
-  // A forge wraps a job's files in a zip archive of its own.
+  // GitHub and GitLab wrap a job's files in a zip archive of their own. If that holds one export,
+  // apart from those of the base commit, it is read instead.
   if (!entries.contains(kFormatEntry) && !is_inner) {
     std::erase_if(entries, [](const auto& entry) {
       return entry.first.ends_with('/') || BaseName(entry.first).starts_with("base-");
@@ -52,7 +54,7 @@ absl::StatusOr<std::map<std::string, std::string>> ReadParts(std::string_view by
   if (!format.starts_with(kFormatName))
     return absl::InvalidArgumentError("it was not made by 'lockstep export'");
   if (format.substr(kFormatName.size()) != kVersion)
-    return absl::FailedPreconditionError("it is from a newer Lockstep: upgrade");
+    return absl::FailedPreconditionError("it was written by a newer Lockstep: upgrade to read it");
   std::map<std::string, std::string> parts = {{"", std::move(entries[kCheckEntry])}};
   for (auto& [name, content] : entries) {
     if (name.starts_with(kBlobFolder) && name != kBlobFolder)
@@ -74,8 +76,8 @@ absl::StatusOr<std::string> WriteExport(const v1::Check& check, BlobSource blobs
     ASSIGN_OR_RETURN(content, blobs(id));
     size += content.size();
     if (size > kLargestExport)
-      return absl::ResourceExhaustedError(
-          absl::StrCat("check ", check.id(), " holds over 2 GiB, the most for a file"));
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "check ", check.id(), " holds over 2 GiB, which is the limit for an export"));
   }
   return WriteZip(entries);
 }

@@ -1,6 +1,10 @@
 #pragma once
 
-// A check with all its blobs, in one file. docs/hosts.md describes the format.
+// A check with all its blobs, in one zip archive. docs/hosts.md describes the format:
+//
+//   format        the line "lockstep check 1"
+//   check.binpb   the serialised Check
+//   blobs/ID      the content of each blob
 
 #include <map>
 #include <string>
@@ -14,10 +18,11 @@ namespace lockstep::client {
 
 absl::StatusOr<std::string> WriteExport(const v1::Check& check, BlobSource blobs);
 
-// What Client::ImportCheck takes.
+// Returns the serialised check under "", and each blob under its id, as Client::ImportCheck takes
+// them.
 absl::StatusOr<std::map<std::string, std::string>> ReadExport(std::string_view bytes);
 
-// The same from a file, or for "-" from standard input.
+// Like ReadExport, but from a file. "-" is standard input.
 absl::StatusOr<std::map<std::string, std::string>> LoadExport(const std::string& path);
 
 }  // namespace lockstep::client

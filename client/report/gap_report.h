@@ -16,7 +16,8 @@ std::string GapAdvice(const v1::Gap& gap);
 // advice; any other says why it does not count.
 std::string GapText(const v1::Gap& gap);
 
-// The check's summary. That of an INCOMPLETE check goes on with the advice for its first gap.
+// The check's summary. For an INCOMPLETE check, it continues with the advice for the first gap that
+// keeps the check from passing.
 std::string SummaryWithAdvice(const v1::Check& check);
 
 // The rows of a text report, for the gaps that SummaryWithAdvice has not told in full.

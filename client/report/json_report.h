@@ -7,8 +7,8 @@
 
 namespace lockstep::client {
 
-// The message under the proto's own field names, default values included. Equal ones give equal
-// text.
+// Returns the message as JSON, with the proto's own field names and with default values included.
+// Equal messages give equal text.
 absl::StatusOr<std::string> JsonReport(const google::protobuf::Message& message);
 
 }  // namespace lockstep::client

@@ -21,7 +21,7 @@ std::string Describe(const v1::Progress& progress, absl::Duration left,
   } else if (progress.done() > 0) {
     absl::StrAppend(&text, " [", progress.done(), "]");
   }
-  // Nobody knows how many more batches of experiments it takes.
+  // The number of batches of experiments is not known, so the estimate covers only this batch.
   const char* scope = progress.phase() == v1::Progress::EXPLAINING ? "left in this step:" : "left:";
   if (left >= absl::Minutes(2)) {
     absl::StrAppend(&text, " about ", absl::ToInt64Minutes(left), " min ", scope);

@@ -26,7 +26,7 @@ class ProgressDisplay {
  private:
   static constexpr absl::Duration kQuietPeriod = absl::Seconds(15);
 
-  // Zero if there is nothing to go by.
+  // Returns the time left, from the pace since the count was last zero. Zero if it is not known.
   absl::Duration Estimate(const v1::Progress& progress, absl::Duration elapsed);
 
   std::ostream& out_;

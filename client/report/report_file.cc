@@ -50,7 +50,7 @@ bool IsStandardOutput(std::string_view path) {
   return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
 }
 
-absl::Status ProbeReportFile(const std::string& path) {
+absl::Status ValidateReportFile(const std::string& path) {
   struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
   if (exists && S_ISDIR(info.st_mode)) {

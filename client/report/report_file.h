@@ -10,8 +10,8 @@ namespace lockstep::client {
 // Whether `path` is "-" or another name for standard output.
 bool IsStandardOutput(std::string_view path);
 
-// Says now whether PublishReport could write `path`, and leaves nothing there.
-absl::Status ProbeReportFile(const std::string& path);
+// Checks, before any work is done, that PublishReport could write `path`. Leaves nothing there.
+absl::Status ValidateReportFile(const std::string& path);
 
 // Writes a regular file whole or not at all, through any symbolic link and keeping its mode. A
 // failed write leaves no file, not even an older one. A pipe, a device or an inherited descriptor

@@ -136,14 +136,14 @@ TEST(ReportsTest, FoldsHoldEveryStageOnceAndHideNoDivergence) {
     UnitStages stages{.unit = &unit};
     for (size_t i = random() % 200; i > 0; --i) {
       unit.add_stage_depths(1);
-      stages.marks.push_back(random() % 30 == 0 ? UnitStages::Mark::kParts
-                                                : UnitStages::Mark::kIdle);
+      stages.marks.push_back(random() % 30 == 0 ? UnitStages::Mark::kDiverges
+                                                : UnitStages::Mark::kUnchanged);
     }
     int next = 0;
     for (const auto [first, count] : FoldStages({}, stages)) {
       EXPECT_EQ(std::exchange(next, first + count), first);
       EXPECT_TRUE(count == 1 || std::ranges::count(std::span(stages.marks).subspan(first, count),
-                                                   UnitStages::Mark::kParts) == 0);
+                                                   UnitStages::Mark::kDiverges) == 0);
     }
     EXPECT_EQ(next, std::ssize(stages.marks));
   }

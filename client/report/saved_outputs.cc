@@ -15,7 +15,8 @@
 namespace lockstep::client {
 namespace {
 
-// An output may lie outside the working directory, and its copy may not leave the folder.
+// Returns where the copy of `path` goes. An output may lie outside the working directory, so ".."
+// is replaced with "__" to keep the copy inside `folder`.
 std::string Below(std::string folder, std::string_view path) {
   for (const std::string_view part : absl::StrSplit(path, '/', absl::SkipEmpty()))
     absl::StrAppend(&folder, "/", part == ".." ? "__" : part);
@@ -24,7 +25,7 @@ std::string Below(std::string folder, std::string_view path) {
 
 }  // namespace
 
-absl::Status ProbeFolder(const std::string& folder) {
+absl::Status ValidateSaveFolder(const std::string& folder) {
   std::string existing = folder;
   while (access(existing.c_str(), F_OK) != 0 && errno == ENOENT)
     existing = std::string(DirectoryName(existing));
@@ -35,12 +36,13 @@ absl::Status ProbeFolder(const std::string& folder) {
 absl::Status SaveOutputs(const v1::Check& check, OutputReader read, const std::string& folder) {
   std::set<std::string> saved_targets;
   for (const v1::Run& run : check.runs()) {
-    // A witness that failed has kept outputs too. Only a suite has results in spite of a failure.
+    // Skip a run that failed, although its outputs may have been kept as evidence. The exception is
+    // a test suite, whose outputs are valid even if some tests failed.
     if (run.exit_code() != 0 && check.tests_run() == 0 && check.failed_tests().empty()) continue;
     const bool kept = std::ranges::any_of(
         run.outputs(), [](const v1::Output& each) { return !each.blob().empty(); });
     if (!kept || !saved_targets.insert(run.target()).second) continue;
-    // A pipeline puts the target in each name.
+    // The built-in pipelines for a source already put the target in each output's name.
     const std::string place =
         check.request().source().empty() ? Below(folder, run.target()) : folder;
     for (const v1::Output& output : run.outputs()) {

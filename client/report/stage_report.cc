@@ -42,7 +42,7 @@ std::string Letters(const StageTable& table, const UnitStages& stages, int stage
 StyledLine FoldLine(const StageTable& table, const UnitStages& stages, StageRow row) {
   const std::span marks = std::span(stages.marks).subspan(row.first, row.count);
   const auto differing = std::ranges::count(marks, Mark::kDiffers);
-  std::string words = std::ranges::count(marks, Mark::kIdle) == row.count
+  std::string words = std::ranges::count(marks, Mark::kUnchanged) == row.count
                           ? " that changed nothing"
                           : ", the same in all runs";
   if (differing != 0)
@@ -60,11 +60,11 @@ std::vector<StageRow> FoldStages(const StageTable& table, const UnitStages& stag
   std::vector<bool> is_kept(count);
   for (int i = 0; i < count; ++i) {
     const Mark mark = stages.marks[i];
-    if (mark == Mark::kParts)
+    if (mark == Mark::kDiverges)
       std::fill(is_kept.begin() + std::max(i - kContext, 0),
                 is_kept.begin() + std::min(i + kContext + 1, count), true);
-    if (mark == Mark::kStrays || stages.unit->stage_depths(i) == 0 ||
-        (mark == Mark::kChanges && !table.parts))
+    if (mark == Mark::kReconverges || stages.unit->stage_depths(i) == 0 ||
+        (mark == Mark::kChanges && !table.diverges))
       is_kept[i] = true;
   }
   std::vector<StageRow> rows;
@@ -83,16 +83,16 @@ StyledLine TableHeading(const StageTable& table) {
            Tone::kStrong},
           {absl::StrCat(", with a letter for each of runs ", table.runs[0], " to ",
                         table.runs[std::min(table.runs.size(), kMostLetters) - 1],
-                        Remark("further units in", table.have_more_units))}};
+                        Remark("further units in", table.runs_with_more_units))}};
 }
 
 StyledLine UnitHeading(const UnitStages& stages) {
   const v1::Unit& unit = *stages.unit;
-  return {{"Unit " + OneLine(unit.name()), stages.parts ? Tone::kBad : Tone::kStrong},
+  return {{"Unit " + OneLine(unit.name()), stages.diverges ? Tone::kBad : Tone::kStrong},
           {absl::StrCat(unit.tool().empty() ? "" : " (" + OneLine(unit.tool()) + ")", ", ",
-                        Counted(stages.marks.size(), "stage"), stages.parts ? ", differs" : "",
-                        Remark("not in", stages.lack_unit),
-                        Remark("further stages in", stages.have_more_stages))}};
+                        Counted(stages.marks.size(), "stage"), stages.diverges ? ", differs" : "",
+                        Remark("not in", stages.runs_without_unit),
+                        Remark("further stages in", stages.runs_with_more_stages))}};
 }
 
 StyledLine StageLine(const StageTable& table, const UnitStages& stages, StageRow row) {
@@ -102,10 +102,11 @@ StyledLine StageLine(const StageTable& table, const UnitStages& stages, StageRow
     Tone tone;
     const char* remark;
   };
+  // Indexed by UnitStages::Mark.
   constexpr Look kLooks[] = {{"  ", Tone::kPlain, ""},
                              {"  ", Tone::kPlain, ""},
-                             {"! ", Tone::kBad, "   <- the runs part here"},
-                             {"~ ", Tone::kWarning, "   <- they part, and meet again"},
+                             {"! ", Tone::kBad, "   <- the runs diverge here"},
+                             {"~ ", Tone::kWarning, "   <- the runs diverge, but converge again"},
                              {"| ", Tone::kPlain, ""}};
   const Look& look = kLooks[static_cast<size_t>(stages.marks[row.first])];
   const v1::Unit& unit = *stages.unit;

@@ -70,18 +70,18 @@ void AddTrace(const v1::Trace& other, const std::vector<int>& runs, StageTable& 
   };
   const std::vector<const v1::Unit*> partners = PairUnits(*table.trace, other);
   if (std::ssize(partners) - std::ranges::count(partners, nullptr) < other.units_size())
-    add_runs(table.have_more_units);
+    add_runs(table.runs_with_more_units);
   for (size_t i = 0; i < partners.size(); ++i) {
     UnitStages& stages = table.units[i];
     std::vector<uint64_t>& digests = stages.digests.emplace_back();
     if (partners[i] == nullptr) {
-      add_runs(stages.lack_unit);
+      add_runs(stages.runs_without_unit);
       digests.resize(stages.unit->stage_digests_size(), UnitStages::kAbsent);
     } else if (!std::ranges::equal(partners[i]->stage_digests(), stages.unit->stage_digests())) {
       digests = AlignedDigests(*stages.unit, *partners[i]);
       if (std::ssize(digests) - std::ranges::count(digests, UnitStages::kAbsent) <
           partners[i]->stage_digests_size())
-        add_runs(stages.have_more_stages);
+        add_runs(stages.runs_with_more_stages);
     }
   }
 }
@@ -89,7 +89,7 @@ void AddTrace(const v1::Trace& other, const std::vector<int>& runs, StageTable& 
 void SetMarks(UnitStages& stages, bool outputs_agree) {
   struct SubjectState {
     uint64_t digest = UnitStages::kAbsent;
-    int parted_at = -1;
+    int diverged_at = -1;
   };
   const v1::Unit& unit = *stages.unit;
   std::vector<SubjectState> subjects(unit.strings_size());
@@ -97,21 +97,22 @@ void SetMarks(UnitStages& stages, bool outputs_agree) {
     SubjectState& subject = subjects[unit.stage_subjects(i)];
     const uint64_t digest = unit.stage_digests(i);
     Mark& mark = stages.marks.emplace_back(
-        std::exchange(subject.digest, digest) == digest ? Mark::kIdle : Mark::kChanges);
+        std::exchange(subject.digest, digest) == digest ? Mark::kUnchanged : Mark::kChanges);
     if (std::ranges::any_of(stages.digests, [&](const auto& other) {
           return !other.empty() && other[i] != digest;
         })) {
-      mark = subject.parted_at < 0 ? Mark::kParts : Mark::kDiffers;
-      if (subject.parted_at < 0) subject.parted_at = i;
-    } else if (subject.parted_at >= 0) {
-      stages.marks[std::exchange(subject.parted_at, -1)] = Mark::kStrays;
+      mark = subject.diverged_at < 0 ? Mark::kDiverges : Mark::kDiffers;
+      if (subject.diverged_at < 0) subject.diverged_at = i;
+    } else if (subject.diverged_at >= 0) {
+      stages.marks[std::exchange(subject.diverged_at, -1)] = Mark::kReconverges;
     }
   }
-  if (outputs_agree) std::ranges::replace(stages.marks, Mark::kParts, Mark::kStrays);
-  // A file that a tool writes after that only carries the difference on.
+  if (outputs_agree) std::ranges::replace(stages.marks, Mark::kDiverges, Mark::kReconverges);
+  // After the unit's first divergence, a top-level stage (a file that a tool writes) only passes
+  // the difference on, and is not a new divergence.
   for (int i = 0; i < unit.stage_digests_size(); ++i) {
-    if (stages.marks[i] != Mark::kParts) continue;
-    if (std::exchange(stages.parts, true) && unit.stage_depths(i) == 0)
+    if (stages.marks[i] != Mark::kDiverges) continue;
+    if (std::exchange(stages.diverges, true) && unit.stage_depths(i) == 0)
       stages.marks[i] = Mark::kDiffers;
   }
 }
@@ -135,7 +136,7 @@ absl::Status Fill(const v1::Check& check, BlobSource blobs, StageTable& table) {
   const auto target = std::ranges::find(check.targets(), table.target, &v1::Target::name);
   const auto verdict = target != check.targets().end() ? target->verdict() : check.verdict();
   for (UnitStages& stages : table.units) SetMarks(stages, RunsAgreed(verdict));
-  table.parts = std::ranges::any_of(table.units, &UnitStages::parts);
+  table.diverges = std::ranges::any_of(table.units, &UnitStages::diverges);
   return absl::OkStatus();
 }
 

@@ -21,14 +21,15 @@ struct Span {
 using StyledLine = std::vector<Span>;
 
 std::string PlainText(const StyledLine& line);
-// With a newline.
+// Returns the line for a terminal, ending in a newline.
 std::string Rendered(const StyledLine& line, bool color);
 
-// Finds the verdicts, titles, labels and diffs in a report.
+// Styles a plain report, by recognising its verdicts, titles, labels and diff lines.
 std::vector<StyledLine> Highlighted(std::string_view report);
+// Returns the report with terminal colours if `color` is set, and otherwise unchanged.
 std::string Painted(std::string_view report, bool color);
 
-// These count characters, and take each for one column.
+// Width and Slice count UTF-8 characters, and assume that each takes one column.
 size_t Width(std::string_view text);
 StyledLine Slice(const StyledLine& line, size_t first, size_t count);
 

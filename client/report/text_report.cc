@@ -49,7 +49,8 @@ std::string UnitText(const Finding& finding) {
   return Some(names);
 }
 
-// The first unit's is the one that the diff is of. A collision takes two to make sense.
+// Shows the variant of the first unit, which is the unit that the diff is from. A collision of
+// cache keys needs both variants to make sense.
 std::string VariantText(const Finding& finding) {
   const int shown = finding.kind() == Finding::KEY_COLLISION ? 2 : 1;
   return absl::StrJoin(finding.variants().begin(),
@@ -82,7 +83,8 @@ std::string OutputsText(const Finding& finding) {
   if (finding.outputs_size() == 1 && finding.outputs(0) == finding.unit()) return "";
   std::vector<std::string> names(finding.outputs().begin(), finding.outputs().end());
   std::ranges::replace(names, "-", "standard output");
-  // A program's own code goes without saying.
+  // For a unit that was compiled inside a Python process, leave out the unit's own generated code,
+  // whose names contain "@". That the finding reaches it is obvious.
   if (!finding.variants().empty())
     std::erase_if(names, [](const std::string& name) { return absl::StrContains(name, '@'); });
   return Some(names);
@@ -101,8 +103,8 @@ std::string RemedyText(const Finding& finding) {
   return absl::StrCat(finding.remedy(), ", verified in ", Counted(finding.remedy_runs(), "run"));
 }
 
-// IR and text are worth an excerpt. A binary's diff is a listing that `differences` has already
-// put in words; only in a text does it place a difference by its line.
+// Whether the diff is of IR or text, and so worth an excerpt. The diff of a binary is a listing
+// that `differences` has already put in words. Only for text does `differences` give a line number.
 bool HasReadableDiff(const Finding& finding) {
   return !finding.snapshots().empty() || finding.differences().empty() ||
          finding.differences(0).starts_with("line ") ||
@@ -141,7 +143,7 @@ std::string OriginText(const v1::Origin& origin) {
   return absl::StrJoin(parts, ", ");
 }
 
-// They are the worker's, and so may not be what the user expects.
+// Lists the worker's tools, which may not be the versions that the user expects.
 std::string ToolsText(const Check& check) {
   std::vector<std::string> lines;
   for (const auto& [name, about] : check.toolchain())
@@ -260,7 +262,7 @@ std::string FindingRows(const Finding& finding) {
 std::string TextReport(const Check& check, Occasion occasion, std::string handle) {
   if (handle.empty() && check.id() != 0) handle = absl::StrCat(check.id());
   std::string report = VerdictLine(check);
-  // The verdict is title enough for a lone finding that decided it.
+  // A single finding that decided the verdict needs no title of its own.
   const bool titled = check.findings_size() > 1 ||
                       (check.findings_size() == 1 && IsWarning(check.findings(0).kind()));
   for (int i = 0; i < std::min(check.findings_size(), kMostFindings); ++i) {
@@ -272,7 +274,8 @@ std::string TextReport(const Check& check, Occasion occasion, std::string handle
                     ": lockstep show ", handle, " --json -\n");
   }
   const std::string targets = TargetReport(check);
-  // The eye falls on the end of what has just run, and on the start of what it has asked for.
+  // The next command goes where the reader looks first: at the end after a check has just run, and
+  // nearer the top of a stored report.
   const std::string next = NextRows(check, handle);
   const std::string rows = occasion == Occasion::kJustRan ? CheckRows(check, occasion) + next
                                                           : next + CheckRows(check, occasion);

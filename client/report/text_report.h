@@ -5,7 +5,7 @@
 
 #include "proto/check.pb.h"
 
-// What people read. All of it is safe for a terminal.
+// The text reports of a check. Everything returned here is safe to print to a terminal.
 
 namespace lockstep::client {
 

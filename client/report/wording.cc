@@ -61,7 +61,7 @@ std::string_view KindInWords(Finding::Kind kind) {
     case Finding::NUMERICS_DIFFER:
       return "the targets use different floating-point modes";
     case Finding::KEY_COLLISION:
-      return "one cache key has two codes";
+      return "one cache key maps to different code";
     case Finding::CRASHED:
       return "a stage crashed";
     default:
@@ -126,8 +126,9 @@ std::string Subject(const Check& check) {
   return OneLine(ShellQuote(command));
 }
 
-// GitHub's runners obey these in a job's output, the first even after spaces.
-std::string Inert(std::string_view line) {
+// GitHub's runners treat "##[" anywhere in a job's output as a command, and "::" at the start of a
+// line, even after spaces.
+std::string EscapeCiCommands(std::string_view line) {
   std::string text = absl::StrReplaceAll(line, {{"##[", "##\\["}});
   const size_t colons = text.find("::");
   const auto is_visible = [](char c) { return absl::ascii_isgraph(c); };
@@ -142,7 +143,7 @@ void AddRow(std::string& rows, std::string_view label, std::string_view text) {
   const std::string printable = Printable(text);
   for (const std::string_view line : absl::StrSplit(printable, '\n')) {
     if (!line.empty() || !label.empty())
-      absl::StrAppendFormat(&rows, "  %-9s%s", label, Inert(line));
+      absl::StrAppendFormat(&rows, "  %-9s%s", label, EscapeCiCommands(line));
     rows += '\n';
     label = "";
   }
@@ -150,7 +151,8 @@ void AddRow(std::string& rows, std::string_view label, std::string_view text) {
 
 std::string OneLine(std::string_view text, size_t most) {
   constexpr std::string_view kEllipsis = "...";
-  std::string line = Inert(absl::StrReplaceAll(Printable(text), {{"\n", "\\n"}, {"\t", " "}}));
+  std::string line =
+      EscapeCiCommands(absl::StrReplaceAll(Printable(text), {{"\n", "\\n"}, {"\t", " "}}));
   size_t characters = 0;
   size_t cut = 0;
   for (size_t i = 0; i < line.size(); ++i) {

@@ -20,7 +20,8 @@ int ExitCode(v1::Check::Verdict verdict);
 // Whether the check compared the outputs of its runs, even if a gap may hide more.
 bool HasCompared(const v1::Check& check);
 
-// Whether any gap of the check keeps it from passing. One with findings can have such a gap too.
+// Whether the check has a gap that would keep it from passing. A check with findings can have such
+// a gap too.
 bool HasBlockingGap(const v1::Check& check);
 
 // "the result differs between runs".
@@ -38,8 +39,8 @@ std::string Headline(const v1::Finding& finding);
 // The suite's name, or else the command, in one printable line.
 std::string Subject(const v1::Check& check);
 
-// A line that a CI runner will not take for a command.
-std::string Inert(std::string_view line);
+// Returns the line escaped so that a CI runner will not read it as a command.
+std::string EscapeCiCommands(std::string_view line);
 
 // Adds a labelled row. Adds nothing if `text` is empty. Every line is indented, so none can pass
 // for a verdict.

@@ -18,7 +18,7 @@ struct ViewSource {
   std::function<absl::StatusOr<std::vector<v1::Check>>()> list;
   std::function<absl::StatusOr<v1::Check>(int64_t id)> check;
   std::function<absl::StatusOr<std::string>(std::string_view id)> blob;
-  // What names its one check on a command line, if no id does.
+  // If the source is one exported file: the words that name it on a command line.
   std::string handle;
   bool color = true;
 };
@@ -31,17 +31,19 @@ class Page {
   virtual ~Page() = default;
 
   virtual std::string title() const = 0;
-  // The keys that are worth a mention here.
+  // The keys to show in the status line.
   virtual std::string_view hints() const = 0;
   virtual size_t size() const = 0;
   virtual StyledLine Row(size_t row) const = 0;
   virtual bool IsDivergence(size_t /*row*/) const { return false; }
-  // Returns whether a row holds `needle`, in any case. It may first show hidden rows.
+  // Returns a function that says whether a row contains `needle`, ignoring case. Calling Matcher
+  // may unfold hidden rows.
   virtual std::function<bool(size_t)> Matcher(const std::string& needle);
 
   // Enter is '\n'. Returns the page that the key opens, or null.
   virtual Next Press(char /*key*/) { return nullptr; }
-  // Both are called often.
+  // Refresh reloads the data, and Fit lays it out for a width. Both are called often, so they must
+  // be cheap if nothing has changed.
   virtual absl::Status Refresh() { return absl::OkStatus(); }
   virtual void Fit(size_t /*columns*/) {}
 
@@ -51,7 +53,7 @@ class Page {
   size_t left = 0;
 };
 
-// The source has to outlast them.
+// `source` must outlive the page.
 std::unique_ptr<Page> NewChecksPage(const ViewSource& source);
 std::unique_ptr<Page> NewCheckPage(const ViewSource& source, int64_t id);
 std::unique_ptr<Page> NewHelpPage();

@@ -25,7 +25,7 @@ constexpr std::string_view kHelp = R"(Moving
   Esc h    Back
 
 Finding
-  /        Search, in any case
+  /        Search, ignoring case
   n N      To the next and the previous match
   Tab ] [  To the next and the previous divergence
   d        Open the diff
@@ -33,9 +33,9 @@ Finding
   f        In the stages: fold, or show all
 
 Stages
-  !        The runs part here, and stay apart
-  ~        They part here, and meet again
-  |        They had parted before
+  !        The runs diverge here, and stay different
+  ~        The runs diverge here, but converge again
+  |        The runs had already diverged
   ABA-     A letter for each run: the same letter is the same IR
 
   q        Quit)";
@@ -141,7 +141,8 @@ class DiffPage : public TextPage {
   std::string wanted_title_;
 };
 
-// All three belong to the check's page, which is not refreshed while this is over it.
+// The stages of one unit. `check`, `table` and `stages` belong to the CheckPage below this page,
+// which is not refreshed while this page is open.
 class StagesPage : public Page {
  public:
   StagesPage(const ViewSource& source, const v1::Check& check, const StageTable& table,
@@ -151,7 +152,7 @@ class StagesPage : public Page {
         table_(table),
         stages_(stages),
         rows_(FoldStages(table, stages)) {
-    const auto first = std::ranges::find(stages.marks, UnitStages::Mark::kParts);
+    const auto first = std::ranges::find(stages.marks, UnitStages::Mark::kDiverges);
     if (first != stages.marks.end()) GoTo(static_cast<int>(first - stages.marks.begin()));
   }
 
@@ -163,10 +164,10 @@ class StagesPage : public Page {
   StyledLine Row(size_t row) const override { return StageLine(table_, stages_, At(row)); }
   bool IsDivergence(size_t row) const override {
     const UnitStages::Mark mark = stages_.marks[At(row).first];
-    return mark == UnitStages::Mark::kParts || mark == UnitStages::Mark::kStrays;
+    return mark == UnitStages::Mark::kDiverges || mark == UnitStages::Mark::kReconverges;
   }
 
-  // There may be a million rows, but few names.
+  // There may be a million rows but only few distinct names, so each name is matched once.
   std::function<bool(size_t)> Matcher(const std::string& needle) override {
     SetFolded(false);
     if (absl::StrContains(needle, " on ")) return Page::Matcher(needle);
@@ -231,7 +232,7 @@ class CheckPage : public Page {
     return line;
   }
   bool IsDivergence(size_t row) const override {
-    return row >= report_.size() && units_[row - report_.size()].second->parts;
+    return row >= report_.size() && units_[row - report_.size()].second->diverges;
   }
 
   Next Press(char key) override {
@@ -243,7 +244,7 @@ class CheckPage : public Page {
   }
 
   absl::Status Refresh() override {
-    // Only a check that has ended says how long it took.
+    // Only a check that has ended has a duration. With nothing left to explain, it will not change.
     if (check_.seconds() > 0 && std::ranges::none_of(check_.findings(), &v1::Finding::pending))
       return absl::OkStatus();
     ASSIGN_OR_RETURN(v1::Check check, source_.check(id_));
@@ -256,7 +257,7 @@ class CheckPage : public Page {
     for (const StageTable& table : tables_) {
       for (const UnitStages& stages : table.units) units_.emplace_back(&table, &stages);
     }
-    std::ranges::stable_partition(units_, [](const auto& unit) { return unit.second->parts; });
+    std::ranges::stable_partition(units_, [](const auto& unit) { return unit.second->diverges; });
     return absl::OkStatus();
   }
 

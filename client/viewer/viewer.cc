@@ -114,7 +114,7 @@ class Viewer {
     if (const absl::Status status = page().Refresh(); !status.ok()) message_ = status.message();
   }
 
-  // A jump lands in the middle, with what is around it.
+  // Keeps the cursor on the screen. After a jump it is centred, so that the rows around it show.
   void Scroll() {
     Page& shown = page();
     shown.cursor = std::min(shown.cursor, std::max<size_t>(shown.size(), 1) - 1);
@@ -157,7 +157,7 @@ class Viewer {
 
   void Press(char key) {
     Page& shown = page();
-    // Keys may come faster than frames.
+    // Keys may come faster than frames are drawn, so the layout is brought up to date first.
     shown.Fit(std::max(ftxui::Terminal::Size().dimx, 2) - 1);
     Scroll();
     const auto back = [](size_t& place, size_t distance) { place -= std::min(place, distance); };
@@ -239,7 +239,7 @@ void RunViewer(const ViewSource& source, int64_t id) {
               ftxui::CatchEvent([&](const Event& event) {
                 if (!viewer.Handle(event)) screen.Exit();
                 is_tick_pending = false;
-                // FTXUI itself sees to these two.
+                // FTXUI handles these two keys itself.
                 return event != Event::CtrlC && event != Event::CtrlZ;
               }));
   ended.Notify();
