@@ -27,6 +27,11 @@ namespace {
 
 constexpr int kErrorExitCode = 2;
 constexpr size_t kNameWidth = 11;
+constexpr std::string_view kExamples =
+    "  lockstep check -- nvcc -c saxpy.cu -o saxpy.o\n"
+    "  lockstep diff last\n"
+    "  lockstep check --help\n"
+    "  lockstep --version\n";
 
 std::string Overview(std::span<const Command> commands) {
   std::string text =
@@ -39,12 +44,7 @@ std::string Overview(std::span<const Command> commands) {
     absl::StrAppendFormat(&text, "  %-*s%s%s\n", kNameWidth, command.name,
                           fits ? "" : "\n" + std::string(2 + kNameWidth, ' '), command.summary);
   }
-  return text +
-         "\nExamples:\n"
-         "  lockstep check -- nvcc -c saxpy.cu -o saxpy.o\n"
-         "  lockstep diff last\n"
-         "  lockstep check --help\n"
-         "  lockstep --version\n";
+  return absl::StrCat(text, "\nExamples:\n", kExamples);
 }
 
 std::string CommitOfBuild() {
