@@ -71,7 +71,7 @@ class Catalog {
   }
 
  private:
-  // Returns the problems.
+  // Returns an error message for each probe of the folder that cannot be loaded.
   std::vector<std::string> ReadFolder(const std::string& folder)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::set<std::string, std::greater<>> probes;
@@ -93,7 +93,7 @@ class Catalog {
     return problems;
   }
 
-  // Earlier listings stay, since another thread may be reading one.
+  // Makes a new listing. Earlier ones are never freed, since readers take no lock.
   void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Listing& listing = listings_.emplace_back();
     std::set<std::string> names;
@@ -112,7 +112,7 @@ class Catalog {
   // In the order of the path.
   std::deque<Manifest> manifests_ ABSL_GUARDED_BY(mutex_);
   std::deque<Listing> listings_ ABSL_GUARDED_BY(mutex_);
-  // For each folder of a path that has been read.
+  // The error messages of each folder that has been read.
   std::map<std::string, std::vector<std::string>> problems_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -16,26 +16,30 @@
 
 namespace lockstep {
 
-// Folders, separated by colons. Each is a probe, or holds probes.
+// Names folders, separated by colons. Each is a probe itself, or has probes as its subfolders.
 inline constexpr char kProbePathVariable[] = "LOCKSTEP_PROBE_PATH";
 
-// By priority, and then in the order of the path. The manifests live as long as the process.
+// All loaded probes, by priority and then in the order of the path. The manifests live as long as
+// the process.
 std::span<const Manifest* const> Probes();
 
 // Loads the probes of a check's search path, in which relative folders start at `directory`.
-// Returns a clause for each probe that the check has to do without, be it the installation's.
+// Returns an error message for each probe that could not be loaded, built-in ones included.
 std::vector<std::string> LoadProbes(std::string_view search_path, const std::string& directory);
 
-// From now on, LoadProbes loads nothing new.
+// After this call, LoadProbes reads no further folders and reports them as errors instead.
 void SealProbes();
 
-// One list of all the probes, joined.
+// Concatenates one list of all the probes, as in Collect(&Manifest::variables).
 std::vector<std::string> Collect(std::vector<std::string> Manifest::* list);
 
 // Whether some probe has a pattern for `text` in that list.
 bool AnyProbeLists(Patterns Manifest::* list, std::string_view text);
 
-// Whether that holds for the name of the file, or of a folder in `path`.
+// Whether some probe has a pattern in that list for any component of `path`.
 bool AnyProbeListsPart(Patterns Manifest::* list, std::string_view path);
+
+// Whether the file can be a `CheckRequest.source`, which a built-in pipeline compiles.
+inline bool IsSource(std::string_view name) { return AnyProbeLists(&Manifest::sources, name); }
 
 }  // namespace lockstep

@@ -66,6 +66,8 @@ TEST(Manifest, EachMistakeIsNamed) {
   EXPECT_THAT(ErrorOf("api = 1\n[[remedy]]\ncauses = ['clock']\n"),
               HasSubstr(":3: causes takes an array with some of pid, time"));
   EXPECT_THAT(ErrorOf("api = 1\n[[remedy]]\ncauses = ['time']\n"), HasSubstr("needs add or set"));
+  EXPECT_THAT(ErrorOf("api = 1\n[[reducer]]\nfiles = ['*.x']\n"), HasSubstr("files and command"));
+  EXPECT_THAT(ErrorOf("api = 1\n[init]\nsuite = 'a'\n"), HasSubstr("needs suite and command"));
   EXPECT_THAT(ErrorOf("api = 1\n[variables]\nset = ['A']\n"), HasSubstr("NAME=VALUE"));
   EXPECT_THAT(ErrorOf("api = 1\n[files]\nrandom_names = ['(']\n"), HasSubstr("one group"));
 }

@@ -25,7 +25,8 @@ using settings::Value;
 constexpr int64_t kMostPriority = 100;
 
 // In the order of Rule::Scope.
-constexpr auto kScopes = std::to_array<std::string_view>({"step", "unit", "tool", "ancestor", "run"});
+constexpr auto kScopes =
+    std::to_array<std::string_view>({"step", "unit", "tool", "ancestor", "run"});
 // The dimensions that `--vary` takes.
 constexpr auto kCauses = std::to_array<std::string_view>(
     {"pid", "time", "random", "hash-seed", "threads", "path", "file-time", "directory-order",
@@ -51,7 +52,7 @@ Setter Choices(std::vector<std::string>& field, std::span<const std::string_view
       absl::StrCat("an array with some of ", absl::StrJoin(choices, ", ")));
 }
 
-// The preloaded library gets these in one string, with spaces between them.
+// Strings without spaces. Some such lists reach the preloaded library as one string of words.
 Setter Words(std::vector<std::string>& field, const char* pattern, const char* example) {
   return Checked(
       field, [pattern](const std::string& word) { return RE2::FullMatch(word, pattern); },
@@ -116,6 +117,15 @@ settings::Lists ListsOf(Manifest& manifest) {
                          {"module", Text(hook.module)},
                          {"test_runner", Switch(hook.test_runner)}};
            }},
+          {"reducer",
+           [&manifest] {
+             Manifest::Reducer& reducer = manifest.reducers.emplace_back();
+             return Keys{{"language", Text(reducer.language)},
+                         {"files", Texts(reducer.files)},
+                         {"command", Texts(reducer.command)},
+                         {"inverted", Switch(reducer.inverted)},
+                         {"install", Text(reducer.install)}};
+           }},
           {"stage", [&manifest] { return ConditionKeys(manifest.stages.emplace_back()); }},
           {"advice", [&manifest] { return AdviceKeys(manifest.advice.emplace_back()); }},
           {"remedy",
@@ -133,17 +143,30 @@ settings::Lists ListsOf(Manifest& manifest) {
 
 Keys KeysOf(Manifest& manifest) {
   constexpr char kName[] = R"([^ ]{1,40})";
-  return {
+  Keys keys = {
       {"name", Text(manifest.name)},
-      {"priority", settings::Number(
-                       [&manifest](uint64_t number) { manifest.priority = static_cast<int64_t>(number); },
-                       -kMostPriority, kMostPriority)},
+      {"priority",
+       settings::Number(
+           [&manifest](uint64_t number) { manifest.priority = static_cast<int64_t>(number); },
+           -kMostPriority, kMostPriority)},
       {"compiler.programs", Texts(manifest.programs)},
       {"compiler.libraries", Texts(manifest.libraries)},
       {"compiler.traced", Switch(manifest.claims_traced)},
       {"compiler.tools", Texts(manifest.tools)},
       {"compiler.starts", Words(manifest.host_compilers, "[^ =]+=[^ =]+", "mycc=cc")},
       {"compiler.listed", Texts(manifest.listed_programs)},
+      {"compiler.packages", Words(manifest.packages, "[a-z0-9.-]+", "my-compiler")},
+      {"compiler.vendor_kernels", Texts(manifest.vendor_kernels)},
+      {"pipeline.sources", Texts(manifest.sources)},
+      {"doctor.program", Text(manifest.doctor_program)},
+      {"doctor.install", Text(manifest.doctor_install)},
+      {"doctor.name", Text(manifest.doctor_name)},
+      {"init.suite", Text(manifest.init_suite)},
+      {"init.command", Texts(manifest.init_command)},
+      {"init.files", Texts(manifest.init_files)},
+      {"launcher.set", Assignments(manifest.launcher_variables)},
+      {"launcher.caches", Texts(manifest.launcher_caches)},
+      {"launcher.jobserver", Texts(manifest.jobserver_clients)},
       {"sites.programs", Texts(manifest.site_programs)},
       {"sites.helpers", Texts(manifest.helper_packages)},
       {"sites.bystanders", Texts(manifest.bystander_packages)},
@@ -154,6 +177,7 @@ Keys KeysOf(Manifest& manifest) {
       {"variables.set", Assignments(manifest.variables)},
       {"variables.for_heap", Assignments(manifest.heap_variables)},
       {"variables.for_target", Assignments(manifest.target_variables)},
+      {"variables.for_reducing", Assignments(manifest.reducing_variables)},
       {"variables.send", Texts(manifest.sent_variables)},
       {"variables.record", Texts(manifest.recorded_variables)},
       {"variables.flags", Texts(manifest.flag_variables)},
@@ -167,6 +191,9 @@ Keys KeysOf(Manifest& manifest) {
       {"files.temporary_ids", Words(manifest.temporary_ids, R"([^ ?]{3,20}\?{1,40})", "mycc_????")},
       {"files.random_names", Expressions(manifest.random_names)},
   };
+  for (const std::string_view mode : kMathModes)
+    keys[absl::StrCat("math.", mode)] = Text(manifest.math_flags[mode]);
+  return keys;
 }
 
 // What a manifest lacks although each of its values is acceptable. Empty if it lacks nothing.
@@ -178,6 +205,13 @@ std::string WhatIsMissing(const Manifest& manifest) {
         access((module + "/__init__.py").c_str(), R_OK) != 0)
       return absl::StrCat("the hook's module ", module, ".py cannot be read");
   }
+  for (const Manifest::Reducer& reducer : manifest.reducers) {
+    if (reducer.files.empty() || reducer.command.empty())
+      return "a [[reducer]] needs files and command";
+  }
+  if (manifest.init_suite.empty() != manifest.init_command.empty() ||
+      (manifest.init_suite.empty() && !manifest.init_files.empty()))
+    return "[init] needs suite and command";
   for (const auto* rules : {&manifest.stages, &manifest.advice}) {
     if (std::ranges::any_of(*rules, &std::string::empty, &Rule::text))
       return "each [[stage]] and [[advice]] needs text";
@@ -203,7 +237,7 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
     return api ? "" : "a whole number";
   };
   const absl::Status read = settings::Read(path, keys, ListsOf(manifest)).status();
-  // Another version may well have other keys, so the version is the news.
+  // A manifest for another version may have unknown keys, so the version is reported first.
   if (api && api != kProbeApi) {
     return absl::FailedPreconditionError(absl::StrCat(
         path, " is written for api ", *api, ", and this Lockstep supports api ", kProbeApi));
@@ -217,7 +251,8 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
 
 bool MatchesAny(std::span<const std::string> patterns, std::string_view text) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    // This is asked of every file and process of a run, and few patterns get past their prefix.
+    // This runs for every file and process of a run, so the literal prefix is tested before
+    // fnmatch.
     const size_t wildcard = pattern.find_first_of("*?[\\");
     if (wildcard == std::string::npos) return pattern == text;
     return text.starts_with(std::string_view(pattern).substr(0, wildcard)) &&
@@ -232,7 +267,7 @@ bool IsTool(std::string_view name, std::string_view tool) {
   }
   if (!name.ends_with(tool)) return false;
   name.remove_suffix(tool.size());
-  // A target has several parts; a single one makes another tool, such as mlir-opt.
+  // A target triple has several parts. A prefix of one part names another tool, as in mlir-opt.
   return name.empty() || (name.ends_with('-') && std::ranges::count(name, '-') > 1);
 }
 

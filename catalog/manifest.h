@@ -1,15 +1,30 @@
 #pragma once
 
-// The content of one probe.toml. The comment on each member starts with its key.
+// The content of one probe.toml, which describes one family of compilers as data.
+//
+// The comment on each member starts with its key. "compiler.programs" is the key `programs` in the
+// table `[compiler]`, and "[[remedy]]" is an array of tables. Only `api` is required:
+//
+//   api = 1
+//
+//   [compiler]
+//   programs = ["mycc"]
+//
+//   [[remedy]]
+//   causes = ["random"]
+//   add = ["--seed=1"]
+//
+// An unknown key or a value of the wrong type is an error, so a misspelt key is never ignored.
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <array>
 
 #include "absl/status/statusor.h"
 #include "re2/re2.h"
@@ -24,10 +39,11 @@ inline constexpr int kProbeApi = 1;
 inline constexpr auto kMathModes = std::to_array<std::string_view>(
     {"contraction", "flush-to-zero", "division", "square-root", "transcendentals"});
 
-// Each may hold the wildcards of a shell.
+// Names that may hold the wildcards of a shell, such as "*.cu".
 using Patterns = std::vector<std::string>;
 
-// Says what to do if a process meets some conditions. An empty list sets no condition.
+// One [[stage]], [[remedy]], [[advice]] or [[exact_math]] table: conditions on a process, and what
+// applies if the process meets all of them. An empty list sets no condition.
 struct Rule {
   // Which process of a step the conditions are about.
   enum class Scope : uint8_t {
@@ -38,9 +54,10 @@ struct Rule {
     kRun,       // Any process of the run.
   };
 
-  // of
+  // of: "step", "unit", "tool", "ancestor" or "run".
   Scope scope = Scope::kUnit;
-  // programs, not_programs. Without `programs`, a probe that has compilers means those.
+  // programs, not_programs. Without `programs`, the rule is about the probe's own compilers, or
+  // about any program if the probe names no compiler.
   Patterns programs;
   Patterns not_programs;
   // arguments, not_arguments: some argument, or none, matches one of these.
@@ -49,16 +66,17 @@ struct Rule {
   // stages, not_stages: the name of the step's stage.
   Patterns stages;
   Patterns not_stages;
-  // has_source, failed
+  // has_source, failed: whether an argument is a source file, and whether the process failed.
   std::optional<bool> has_source;
   std::optional<bool> failed;
-  // causes, or for exact math `modes`: what the rule is asked about.
+  // causes, or in [[exact_math]] modes: the causes or fast-math modes that the rule is for.
   Patterns topics;
 
   // add, set: the arguments to add to the process, and the NAME=VALUE entries to set.
   std::vector<std::string> added;
   std::vector<std::string> variables;
-  // text: the stage's name, the advice, or the words for a change in place of the usual ones.
+  // text: the stage's name, the advice, or a description of the change to replace the generated
+  // one.
   std::string text;
 };
 
@@ -67,13 +85,28 @@ struct Manifest {
   struct Hook {
     std::string import;
     std::string module;
-    // What is imported runs tests and compiles nothing.
+    // The imported module is a test runner, and no compiler.
     bool test_runner = false;
+  };
+
+  // A program that shrinks the inputs of one language, for `lockstep reduce`.
+  struct Reducer {
+    // language: as `lockstep doctor` names it, such as "LLVM IR".
+    std::string language;
+    // files: the inputs that it takes.
+    Patterns files;
+    // command: the program and its arguments, to which the input's name is appended. It runs in a
+    // folder with the input and the script "./test", which it has to call for each candidate.
+    std::vector<std::string> command;
+    // inverted: it expects "./test" to exit with 1, not 0, if a candidate still has the finding.
+    bool inverted = false;
+    // install: the command that installs it.
+    std::string install;
   };
 
   // The absolute path of the probe's folder.
   std::string folder;
-  // name. By default that of the folder. A probe replaces a later one of its name on the path.
+  // name: by default the folder's name. If two probes have one name, the first on the path is used.
   std::string name;
   // priority. The remedies of a probe with a higher one are tried first.
   int64_t priority = 0;
@@ -91,6 +124,38 @@ struct Manifest {
   std::vector<std::string> host_compilers;
   // compiler.listed: the programs that a worker lists as its toolchains.
   Patterns listed_programs;
+  // compiler.packages: the compiler's Python packages, in lower case and with hyphens, such as
+  // "numba-cuda". `lockstep doctor` says whether they are installed.
+  std::vector<std::string> packages;
+  // compiler.vendor_kernels: kernels that the vendor's own headers bring. Other targets lack them.
+  Patterns vendor_kernels;
+  // pipeline.sources: the files that a built-in pipeline compiles if they are given without a
+  // command. Only the probe `pipelines` can set it usefully, since the pipelines are code.
+  Patterns sources;
+
+  // doctor.program, doctor.install: a program that `lockstep doctor` looks for on PATH, and the
+  // command that installs it. doctor.name: the label of that line, by default the program's name.
+  std::string doctor_program;
+  std::string doctor_install;
+  std::string doctor_name;
+
+  // init.suite, init.command: the suite that `lockstep init` writes for a Python project that
+  // depends on one of compiler.packages. That suite compares generated code and no files.
+  std::string init_suite;
+  std::vector<std::string> init_command;
+  // init.files: `lockstep init` also chooses this suite, and has it compare files, for a project
+  // that has one of these files or folders and no build system.
+  std::vector<std::string> init_files;
+
+  // [[reducer]]: the first that takes an input is used.
+  std::vector<Reducer> reducers;
+
+  // launcher.set: NAME=VALUE for the run that makes the artifacts of `lockstep compile`.
+  std::vector<std::string> launcher_variables;
+  // launcher.caches: folders that a compile may write to on the side. Their files are not compared.
+  Patterns launcher_caches;
+  // launcher.jobserver: those of compiler.tools whose work depends on MAKEFLAGS.
+  Patterns jobserver_clients;
 
   // [[hook]]
   std::vector<Hook> hooks;
@@ -101,7 +166,9 @@ struct Manifest {
   // sites.bystanders: Python packages whose sites stay pinned and are never blamed.
   std::vector<std::string> bystander_packages;
 
-  // tap.programs, tap.libraries: what goes through the tap, as prefixes of names or "*ENDING".
+  // tap.programs, tap.libraries: the programs that are started through lockstep-tap, which switches
+  // their tracing on, by their own names or those of their libraries. Each is a prefix or
+  // "*ENDING".
   std::vector<std::string> tapped_programs;
   std::vector<std::string> tapped_libraries;
   // tap.deep_programs, tap.target_programs: further ones, in a deep trace or with a target.
@@ -114,11 +181,14 @@ struct Manifest {
   std::vector<std::string> heap_variables;
   // variables.for_target: NAME=PATTERN. A target that matches becomes the default for NAME.
   std::vector<std::string> target_variables;
-  // variables.send: those that go to a server with a check.
+  // variables.for_reducing: NAME=VALUE for the many runs in which `lockstep reduce` repeats a
+  // failure.
+  std::vector<std::string> reducing_variables;
+  // variables.send: the variables that go to a server with a check.
   Patterns sent_variables;
-  // variables.record: those that are stored with a check. They must hold no secrets.
+  // variables.record: the variables that are stored with a check. They must hold no secrets.
   std::vector<std::string> recorded_variables;
-  // variables.flags: those that hold flags for the compiler.
+  // variables.flags: the variables that hold flags for the compiler.
   Patterns flag_variables;
 
   // files.caches: folders that the probe's hooks make cold, and whose files are no outputs.
@@ -135,9 +205,11 @@ struct Manifest {
   Patterns code_files;
   // files.needs_gpu: outputs that only a machine with a GPU writes.
   Patterns gpu_outputs;
-  // files.temporary_ids: a prefix and a ? for each character after it that is new in each run.
+  // files.temporary_ids: names that are new in each run, as a prefix and a ? for each character
+  // that changes, such as "mycc_????".
   std::vector<std::string> temporary_ids;
-  // files.random_names: regular expressions for paths. The group in each is new in each run.
+  // files.random_names: regular expressions for paths. Each has one group, which matches the
+  // part that is new in each run.
   std::vector<std::shared_ptr<const RE2>> random_names;
 
   // [[stage]]: the first that applies names a step of the probe's units.
@@ -147,6 +219,9 @@ struct Manifest {
   std::vector<Rule> advice;
   // [[exact_math]]: changes that turn off one fast-math mode, the likeliest first.
   std::vector<Rule> exact_math;
+  // math.MODE, for each of kMathModes: the flag to name in general advice on that mode, such as
+  // "mycc --no-fma". The advice joins those of all probes; see workflows/targets/numerics.cc.
+  std::map<std::string_view, std::string> math_flags;
 };
 
 // Reads FOLDER/probe.toml. An error starts with the file's path and, where there is one, the line.

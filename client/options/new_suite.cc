@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -13,6 +14,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "client/options/suite.h"
 
 namespace lockstep::client {
@@ -38,7 +40,8 @@ bool Has(const std::string& directory, std::string_view name) {
   return std::filesystem::exists(absl::StrCat(directory, "/", name), error);
 }
 
-bool UsesPythonCompiler(const std::string& directory) {
+// Whether the files that describe a Python project mention the package.
+bool DependsOn(const std::string& directory, const std::string& package) {
   const auto names = {"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt",
                       "environment.yml"};
   return std::ranges::any_of(names, [&](std::string_view name) {
@@ -46,13 +49,17 @@ bool UsesPythonCompiler(const std::string& directory) {
     std::error_code error;
     if (!std::filesystem::is_regular_file(path, error)) return false;
     const std::string text = absl::AsciiStrToLower(ReadFile(path).value_or(""));
-    return absl::StrContains(text, "gt4py") || absl::StrContains(text, "dace");
+    return absl::StrContains(text, package);
   });
 }
 
+// A Python compiler comes before a build system, and that before a test runner.
 Plan Guess(const std::string& directory) {
-  if (UsesPythonCompiler(directory))
-    return Plan{"dace-determinism", {"python", "-m", "pytest", "-q"}, kForPrograms};
+  for (const Manifest* probe : Probes()) {
+    if (!probe->init_suite.empty() &&
+        std::ranges::any_of(probe->packages, std::bind_front(DependsOn, directory)))
+      return Plan{probe->init_suite, probe->init_command, kForPrograms};
+  }
   if (Has(directory, "CMakeLists.txt")) {
     return Plan{"build",
                 {"sh", "-c", "cmake -S . -B lockstep-build && cmake --build lockstep-build"},
@@ -67,8 +74,10 @@ Plan Guess(const std::string& directory) {
     return Plan{"build", {"make", "--always-make"}, kForFiles};
   if (Has(directory, "build.ninja"))
     return Plan{"build", {"sh", "-c", "ninja -t clean && ninja"}, kForFiles};
-  if (Has(directory, "tests") || Has(directory, "conftest.py") || Has(directory, "pytest.ini"))
-    return Plan{"tests", {"python", "-m", "pytest", "-q"}, kForFiles};
+  for (const Manifest* probe : Probes()) {
+    if (std::ranges::any_of(probe->init_files, std::bind_front(Has, directory)))
+      return Plan{probe->init_suite, probe->init_command, kForFiles};
+  }
   return Plan{"build", {"make"}, kForFiles};
 }
 

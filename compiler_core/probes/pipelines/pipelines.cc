@@ -26,7 +26,7 @@ class PipelineWriter {
         tools_(request.variables),
         target_(request.target),
         source_(request.source.starts_with('-') ? "./" + request.source : request.source),
-        // No tool may take it for an option, and no glob for a pattern.
+        // The stem must not look like an option to a tool, or like a pattern in the outputs' glob.
         stem_(absl::StrReplaceAll(std::filesystem::path(source_).stem().string(),
                                   {{"*", "_"}, {"?", "_"}, {"[", "_"}, {"\\", "_"}})) {
     if (stem_.starts_with('-')) stem_[0] = '_';
@@ -57,7 +57,7 @@ class PipelineWriter {
   std::string File(std::string_view kind) const {
     return absl::StrCat(stem_, ".", target_, ".", kind);
   }
-  // `more` is in the shell's own syntax.
+  // Adds a line. `words` are quoted, and `more` is appended without quoting.
   void Add(const Words& words, std::string_view more = "") {
     lines_.push_back(absl::StrCat(ShellQuote(words), more));
   }
@@ -65,7 +65,8 @@ class PipelineWriter {
     Add({request_.runtime_folder + "/lockstep-jit", File("ptx"), File("jit.cubin")});
   }
 
-  // Gives the module this vendor's names for kernels and for the indexes of threads and blocks.
+  // Returns a sed script that gives an LLVM module the target's calling convention for kernels, and
+  // its intrinsics for the indexes of threads and blocks.
   std::string RetargetScript() const {
     std::string script =
         R"sed(/^target (datalayout|triple)/d; s/"(target|tune)-(cpu|features)"=/"former-\1-\2"=/g)sed";
@@ -83,8 +84,8 @@ class PipelineWriter {
   }
 
   absl::Status AddLlvm() {
-    ASSIGN_OR_RETURN(const std::string opt, tools_.LlvmProgram("opt", "llvm-tools"));
-    ASSIGN_OR_RETURN(const std::string llc, tools_.LlvmProgram("llc", "llvm-tools"));
+    ASSIGN_OR_RETURN(const std::string opt, tools_.Newest("opt", "llvm-tools"));
+    ASSIGN_OR_RETURN(const std::string llc, tools_.Newest("llc", "llvm-tools"));
     const std::string optimised = stem_ + ".optimised.ll";
     Add({opt, "-O2", "-S", source_, "-o", optimised});
     Add({"sed", "-E", RetargetScript(), optimised}, " > " + ShellQuote(Words{File("ll")}));

@@ -1,6 +1,12 @@
 #pragma once
 
-// The commands that take a source file to a target's binary, for a check that gives none.
+// The built-in pipelines: commands that compile a source file to a target's binary, for a check
+// that names a source and no command. Each is a shell script with one tool on each line, so every
+// tool is traced as a stage. For k.ll and sm_90 the tools are opt, sed, llc and ptxas, and the
+// output is k.sm_90.cubin. probe.toml lists the kinds of source.
+//
+// This folder also has the rest of the code that the workflows need for particular compilers:
+// passes.h for `lockstep reduce`, and survey.h for `lockstep doctor`.
 
 #include <string>
 #include <vector>
@@ -26,7 +32,7 @@ struct Pipeline {
   std::string outputs;
 };
 
-// An error for a missing tool has the command that installs it.
+// If a tool is missing, the error message gives the command that installs it.
 absl::StatusOr<Pipeline> PipelineFor(const PipelineRequest& request);
 
 }  // namespace lockstep::engine

@@ -48,8 +48,8 @@ absl::StatusOr<std::string> Toolchain::Program(std::string_view name,
   return Missing(absl::StrCat("there is no ", name, " on PATH"), CondaInstall(package));
 }
 
-absl::StatusOr<std::string> Toolchain::LlvmProgram(std::string_view name,
-                                                   std::string_view package) const {
+absl::StatusOr<std::string> Toolchain::Newest(std::string_view name,
+                                              std::string_view package) const {
   for (int version = kNewestLlvm; version >= kOldestLlvm; --version) {
     if (auto found = Program(absl::StrCat(name, "-", version), package); found.ok()) return found;
   }
@@ -60,7 +60,7 @@ absl::StatusOr<std::string> Toolchain::Linker() const {
   const std::string path = Variable("PATH");
   for (int version = kNewestLlvm; version >= kOldestLlvm; --version) {
     for (const std::string_view folder : absl::StrSplit(path, ':')) {
-      // Where its name has no version, that of the clang beside it tells.
+      // A plain ld.lld is taken to have the version of the clang-N in its folder.
       std::string lld = FindProgram(absl::StrCat("ld.lld-", version), folder);
       if (lld.empty()) lld = FindProgram("ld.lld", folder);
       std::error_code error;
@@ -111,8 +111,8 @@ absl::StatusOr<std::vector<std::string>> Toolchain::HipCompiler() const {
                          absl::StrCat("--hip-version=", major, ".", minor, ".0"),
                          "--rocm-device-lib-path=" + libraries};
   if (access(command[0].c_str(), X_OK) == 0) return command;
-  ASSIGN_OR_RETURN(command[0], LlvmProgram("clang", "clangxx"));
-  // Left to itself, clang takes the first lld on PATH, however old.
+  ASSIGN_OR_RETURN(command[0], Newest("clang", "clangxx"));
+  // Without -B, clang takes the first lld on PATH, however old.
   ASSIGN_OR_RETURN(const std::string lld, Linker());
   command.push_back(absl::StrCat("-B", DirectoryName(lld)));
   return command;

@@ -15,10 +15,11 @@ class Toolchain {
  public:
   explicit Toolchain(const Variables& variables) : variables_(variables) {}
 
-  // The name to call it by. `package` is conda-forge's.
+  // Returns `name` if it is on PATH. `package` is the conda-forge package that has the program.
   absl::StatusOr<std::string> Program(std::string_view name, std::string_view package) const;
-  // The newest of NAME-22, NAME-21 and so on, since older ones lack recent GPUs; or else NAME.
-  absl::StatusOr<std::string> LlvmProgram(std::string_view name, std::string_view package) const;
+  // Returns the newest of NAME-22, NAME-21 and so on that is on PATH, or else NAME. Older versions
+  // cannot compile for recent GPUs.
+  absl::StatusOr<std::string> Newest(std::string_view name, std::string_view package) const;
   // The path of the newest ld.lld.
   absl::StatusOr<std::string> Linker() const;
   // A clang, with the flags that find HIP's headers and device libraries.
@@ -26,7 +27,7 @@ class Toolchain {
 
  private:
   std::string Variable(std::string_view name) const;
-  // Where ROCm may lie, the likeliest first.
+  // The folders in which ROCm may be installed, the likeliest first.
   std::vector<std::string> RocmPrefixes() const;
 
   const Variables& variables_;

@@ -1,17 +1,14 @@
+// Finds out what this machine can do, for `lockstep doctor`. One trial run shows how runs can be
+// isolated and what can be varied. The probes say which programs and packages to look for.
 
-#include <unistd.h>
+#include <functional>
 
-#include <filesystem>
-#include <set>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/subprocess.h"
+#include "catalog/catalog.h"
 #include "compiler_core/engine.h"
-#include "compiler_core/probes/llvm/guest/compiler.h"
+#include "compiler_core/probes/pipelines/survey.h"
 #include "compiler_core/probes/pipelines/toolchain.h"
 #include "compiler_core/workflows/common/session.h"
 #include "re2/re2.h"
@@ -34,18 +31,23 @@ class Surveyor {
   std::vector<Ability> Survey() && {
     topic_ = "Vary";
     if (const absl::Status status = TryRun(); !status.ok()) Add(kAnyRun, false, status.message());
+    const auto add = std::bind_front(&Surveyor::Add, this);
     topic_ = "Trace";
-    AddLlvm();
-    AddProgram("MLIR", "mlir-opt", "conda install -c conda-forge mlir");
-    AddProgram("nvcc", "nvcc", "conda install -c conda-forge cuda-nvcc");
-    AddProgram("GCC", "gcc", "sudo apt-get install g++");
-    AddPython();
+    SurveyPassTracing(path_, add);
+    for (const Manifest* probe : Probes()) {
+      const std::string& program = probe->doctor_program;
+      if (program.empty()) continue;
+      AddProgram(probe->doctor_name.empty() ? program : probe->doctor_name, program,
+                 probe->doctor_install);
+    }
+    AddPythonPackages();
     topic_ = "Target";
-    AddTargets();
+    SurveyPipelines(variables_, add);
     topic_ = "Reduce and debug";
-    AddProgram("LLVM IR", "llvm-reduce", "conda install -c conda-forge llvm-tools");
-    AddProgram("MLIR", "mlir-reduce", "conda install -c conda-forge mlir");
-    AddProgram("C, C++, CUDA", "cvise", "sudo apt-get install cvise");
+    for (const Manifest* probe : Probes()) {
+      for (const Manifest::Reducer& reducer : probe->reducers)
+        AddProgram(reducer.language, reducer.command[0], reducer.install);
+    }
     AddProgram("debugger", "gdb", "sudo apt-get install gdb");
     return std::move(abilities_);
   }
@@ -56,7 +58,7 @@ class Surveyor {
   }
 
   void AddProgram(std::string_view name, std::string_view program, std::string_view install) {
-    const absl::StatusOr<std::string> found = Toolchain(variables_).LlvmProgram(program, "");
+    const absl::StatusOr<std::string> found = Toolchain(variables_).Newest(program, "");
     Add(name, found.ok(), found.ok() ? FindProgram(*found, path_) : install);
   }
 
@@ -73,7 +75,8 @@ class Surveyor {
     Session& session = **started;
     const RunRequest run{session.setup().job, session.setup().source.Controlled(1)};
     if (const auto runs = session.RunAll({&run, 1}); !runs.ok()) return runs.status();
-    const Isolation& isolation = session.runner().isolation();
+    const LocalRunner& runner = *session.local_runner();
+    const Isolation& isolation = runner.isolation();
     const bool overlaid = isolation.kind == Isolation::Kind::kOverlay;
     Add("private views", overlaid,
         overlaid ? "runs go in parallel, each on an overlay"
@@ -92,77 +95,33 @@ class Surveyor {
         isolation.process_namespace
             ? "in a PID namespace"
             : absl::StrCat("varied, but only pretended when held; ", kNamespaces));
-    const auto add_unless_noted = [&](std::string_view name, std::string_view mark,
-                                      std::string_view how, std::string_view cure) {
-      for (const std::string& note : session.runner().Notes()) {
-        if (absl::StrContains(note, mark)) return Add(name, false, absl::StrCat(note, "; ", cure));
-      }
-      Add(name, true, how);
-    };
-    add_unless_noted("heap", "randomisation", "seeded, with address randomisation off",
-                     "allow the system call personality");
-    add_unless_noted("locale", "for locale", "another locale and time zone",
-                     "sudo apt-get install locales");
+    Add("heap", runner.addresses_pinned(),
+        runner.addresses_pinned()
+            ? "seeded, with address randomisation off"
+            : "address randomisation could not be switched off: only the heap was held; allow the "
+              "system call personality");
+    const absl::Status& locale = runner.other_locale_status();
+    Add("locale", locale.ok(),
+        locale.ok() ? "another locale and time zone"
+                    : absl::StrCat("only the time zone was varied for locale: ", locale.message(),
+                                   "; sudo apt-get install locales"));
     Add("all others", true, "by the preloaded library, in programs that are not static");
     return absl::OkStatus();
   }
 
-  void AddLlvm() {
-    const std::string plugin =
-        RuntimeFiles::Locate().value_or(RuntimeFiles()).folder + "/liblockstep_llvm22.so";
-    std::set<std::string> seen;
-    for (const std::string_view folder : absl::StrSplit(path_, ':')) {
-      for (const std::string& name :
-           ListDirectory(std::string(folder)).value_or(std::vector<std::string>())) {
-        static const LazyRE2 kTool = {R"((clang|opt)(-\d+)?)"};
-        if (!RE2::FullMatch(name, *kTool)) continue;
-        std::error_code error;
-        const std::string real = std::filesystem::canonical(FindProgram(name, path_), error);
-        const auto compiler =
-            seen.insert(real).second ? llvm_probe::IdentifyCompiler(real) : std::nullopt;
-        if (!compiler) continue;
-        if (CanLoadPlugin(*compiler, plugin)) {
-          Add(name, true, "every pass, inside the process");
-        } else {
-          Add(name, CanDump(*compiler),
-              CanDump(*compiler) ? "every pass, from dumps, which is slower"
-                                 : "its passes take LLVM 14 or later");
-        }
-      }
-    }
-    if (seen.empty()) Add("LLVM", false, "conda install -c conda-forge clangxx=22 llvm-tools=22");
-  }
-
-  void AddPython() {
+  void AddPythonPackages() {
     const std::string python = FindProgram("python3", path_);
     const std::string command[] = {python, "-c",
                                    "import importlib.metadata as m\nfor d in m.distributions(): "
                                    "print(f'<{d.name}>'.lower().replace('_', '-'), d.version)"};
     const std::string listing =
         python.empty() ? "" : CaptureOutput(command, environment_).value_or("");
-    for (const std::string_view package : {"dace", "gt4py", "triton", "numba-cuda"}) {
+    for (const std::string& package : Collect(&Manifest::packages)) {
       std::string version;
       const bool found = RE2::PartialMatch(listing, absl::StrCat("<", package, "> (.*)"), &version);
       Add(package, found,
           found ? absl::StrCat(version, ", in ", python) : absl::StrCat("pip install ", package));
     }
-  }
-
-  void AddTargets() {
-    const Toolchain tools(variables_);
-    const auto add = [&](std::string_view name, std::initializer_list<absl::Status> needs) {
-      absl::Status status;
-      for (const absl::Status& need : needs) status.Update(need);
-      Add(name, status.ok(), status.ok() ? "compiled, with no GPU" : status.message());
-    };
-    const absl::Status llc = tools.LlvmProgram("llc", "llvm-tools").status();
-    add("sm_* from .ll", {llc, tools.Program("ptxas", "cuda-nvcc").status()});
-    add("sm_* from .cu", {tools.Program("nvcc", "cuda-nvcc").status()});
-    add("gfx* from .ll", {llc, tools.Linker().status()});
-    add("gfx* from .cu", {tools.HipCompiler().status()});
-    const bool has_gpu = access("/dev/nvidiactl", F_OK) == 0;
-    Add("NVIDIA's JIT", has_gpu,
-        has_gpu ? "it is one more stage" : "run where there is an NVIDIA GPU");
   }
 
   const std::string directory_;

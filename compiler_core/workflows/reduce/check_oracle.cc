@@ -63,7 +63,7 @@ class CheckOracle : public Oracle {
   absl::StatusOr<bool> Confirm(const Candidate& candidate, Reduction& reduction) override {
     ASSIGN_OR_RETURN(const std::vector<v1::Finding> found, Find(candidate, /*explain=*/true));
     auto same = std::ranges::find(found, SymptomOf(wanted_), SymptomOf);
-    // The finding itself may not have been explained.
+    // The original finding may have been made without experiments. The quick test is then enough.
     if (same == found.end() && symptom_ == SymptomOf(wanted_)) {
       ASSIGN_OR_RETURN(const bool shows, Shows(candidate));
       if (shows) reduction.finding = wanted_;
@@ -81,9 +81,9 @@ class CheckOracle : public Oracle {
     request.set_runs(runs_);
     request.set_no_explain(!explain);
     ASSIGN_OR_RETURN(const StandIns stand_ins, StandInsFor(candidate, session_, request_));
-    const v1::Check check = HasTargets(request)
-                                ? CheckTargets(request, sink_, cancelled_, stand_ins)
-                                : CheckOnce(request, sink_, cancelled_, stand_ins);
+    const v1::Check check =
+        HasTargets(request) ? CheckTargets(request, sink_, cancelled_, {stand_ins})
+                            : CheckOnce(request, sink_, cancelled_, {.substitutes = {stand_ins}});
     if (cancelled_) return absl::CancelledError("it was interrupted");
     std::vector<v1::Finding> found;
     std::ranges::copy_if(check.findings(), std::back_inserter(found), [&](const v1::Finding& each) {

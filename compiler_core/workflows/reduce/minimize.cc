@@ -23,8 +23,8 @@ class Minimizer {
 
   std::string Text() const { return absl::StrJoin(pieces_, ""); }
 
-  // Empties what it can of the ranges, which follow each other. From the end, since uses come after
-  // what they use. Returns whether it did.
+  // Empties as many of the ranges as it can, and returns whether it emptied any. The ranges are in
+  // order. It works from the end, because a definition can go only after its uses.
   bool Drop(std::vector<Range> ranges) {
     const size_t count = ranges.size();
     for (size_t chunk = std::max<size_t>(count / 2, 1); chunk != 0; chunk /= 2) {
@@ -81,7 +81,7 @@ class Minimizer {
   const Stopped stopped_;
 };
 
-// Each pass or opening of a group, each comma and each closing is a piece.
+// Cuts "f(a,b<x,y>)" into "f(", "a", ",", "b<x,y>" and ")".
 std::vector<std::string> SplitPipeline(std::string_view text) {
   std::vector<std::string> pieces(1);
   int options = 0;
@@ -95,7 +95,7 @@ std::vector<std::string> SplitPipeline(std::string_view text) {
   return pieces;
 }
 
-// Without the groups and commas that dropped passes have left.
+// Removes the empty groups and stray commas that are left when passes are dropped.
 std::string Tidy(std::string_view pipeline) {
   std::vector<std::string> kept;
   for (std::string& piece : SplitPipeline(pipeline)) {

@@ -1,6 +1,9 @@
 #pragma once
 
-// Delta debugging, of lines and of passes. `holds` says whether a smaller text will still do.
+// Delta debugging, of lines and of passes.
+//
+// The text is cut into pieces. Runs of pieces are removed, first half of them at a time, then a
+// quarter, and so on down to single ones. A removal is kept if `holds` is still true of the rest.
 
 #include <string>
 #include <string_view>
@@ -16,7 +19,7 @@ using Stopped = absl::FunctionRef<bool()>;
 // unless `stopped` ended the search.
 std::string MinimizeLines(std::string_view text, Holds holds, Stopped stopped);
 
-// For a pipeline of LLVM or MLIR, such as "function(sroa,gvn<pre>),globaldce".
+// Removes passes from a pipeline, such as "function(sroa,gvn<pre>),globaldce".
 std::string MinimizePipeline(std::string_view pipeline, Holds holds);
 
 }  // namespace lockstep::engine

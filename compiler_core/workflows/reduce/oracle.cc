@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/status_macros.h"
+#include "catalog/catalog.h"
 
 namespace lockstep::engine {
 
@@ -15,12 +16,13 @@ absl::StatusOr<StandIns> StandInsFor(const Candidate& candidate, Session& sessio
                                      const ReduceRequest& request) {
   namespace fs = std::filesystem;
   if (request.input.empty()) return StandIns();
-  const std::string copy = session.runner().scratch() + "/candidate";
+  const std::string copy = session.local_runner()->scratch() + "/candidate";
   RemoveTree(copy);
   RETURN_IF_ERROR(WriteFile(copy, candidate.content));
   std::error_code error;
   fs::permissions(copy, fs::status(request.input, error).permissions(), error);
-  // Otherwise it is new, so that no build takes it for up to date.
+  // The copy keeps the input's time only if that is the cause. A new time makes a build redo its
+  // work.
   if (request.finding.cause() == v1::Finding::FILE_TIME)
     fs::last_write_time(copy, fs::last_write_time(request.input, error), error);
   return StandIns{{request.input, copy}};
@@ -34,8 +36,10 @@ absl::StatusOr<std::shared_ptr<const Job>> JobFor(const Candidate& candidate, Se
   if (!wanted.tests().empty() && !wanted.tests(0).empty() &&
       wanted.cause() != v1::Finding::COMPILE_ORDER)
     job->directives.only_tests = {wanted.tests(0)};
-  // Naming the frames of a crash takes LLVM longer than the compile.
-  if (wanted.kind() != v1::Finding::OUTPUT_DIFFERS) job->set["LLVM_DISABLE_SYMBOLIZATION"] = "1";
+  if (wanted.kind() != v1::Finding::OUTPUT_DIFFERS) {
+    for (const auto& [name, value] : ParseVariables(Collect(&Manifest::reducing_variables)))
+      job->set[name] = value;
+  }
   ASSIGN_OR_RETURN(job->inputs, StandInsFor(candidate, session, request));
   return job;
 }

@@ -13,29 +13,32 @@ namespace lockstep::engine {
 struct Candidate {
   auto operator<=>(const Candidate&) const = default;
 
-  // Takes the place of the input, in each run's private view.
+  // Runs see this in place of the input's content.
   std::string content;
   std::vector<std::string> command;
 };
 
-// Says whether a candidate still has the finding. For one thread at a time.
+// Tests whether a candidate still shows the finding. Use it from one thread at a time.
 class Oracle {
  public:
   virtual ~Oracle() = default;
 
-  // What a candidate's command begins as. Empty if each target has a pipeline of its own.
+  // The command before any passes are removed. Empty if each target has a pipeline of its own.
   virtual std::vector<std::string> WholeCommand() const = 0;
 
-  // Comes first. Finds conditions that show the finding, and what they show.
+  // Finds conditions under which the original shows the finding, and remembers the symptoms. Call
+  // this before the methods below.
   virtual absl::Status Calibrate(const Candidate& original) = 0;
-  // One for a failure, two for runs that differ, and none if no run of its own can show it.
+  // Those conditions: one set for a failure, two for a difference between runs, and none if only a
+  // whole check can show the finding.
   virtual std::vector<Conditions> conditions() const = 0;
-  // Further ones that differ from the first in the same way.
+  // Other choices for the second set, which differ from the first in the same dimension.
   virtual std::vector<Conditions> Alternatives() const { return {}; }
 
-  // Without experiments.
+  // The quick test: whether the candidate has the same symptoms. It does not look for a cause.
   virtual absl::StatusOr<bool> Shows(const Candidate& candidate) = 0;
-  // By a whole explanation. If so, fills in the finding and what the runs gave.
+  // The full test: whether experiments name the same stage and cause. If so, stores the finding and
+  // the runs' outputs in `reduction`.
   virtual absl::StatusOr<bool> Confirm(const Candidate& candidate, Reduction& reduction) = 0;
 };
 
@@ -52,7 +55,8 @@ inline bool TakesWholeChecks(v1::Finding::Kind kind) {
 
 absl::Status FindingDoesNotShow();
 
-// Writes the candidate where the next takes its place.
+// Writes the candidate to a scratch file, over the previous one, and returns that as the input's
+// stand-in.
 absl::StatusOr<StandIns> StandInsFor(const Candidate& candidate, Session& session,
                                      const ReduceRequest& request);
 

@@ -1,3 +1,15 @@
+// Shrinks the input of a finding, for `lockstep reduce`.
+//
+// An Oracle (oracle.h) says whether a candidate still has the finding. Runs see the candidate in
+// place of the input, so the user's file is never changed. The steps are:
+//
+// 1. Calibrate the oracle on the original input.
+// 2. Shrink the input with the language's own reducer (reducers.h), and then line by line
+//    (minimize.h). Each candidate gets only a quick test, from the traces of a few runs.
+// 3. Confirm the smallest candidate with a full explanation. If that names another stage or cause,
+//    fall back on a larger candidate.
+// 4. Remove the passes that the command does not need, and confirm again.
+// 5. For a compile inside a Python process, save the IR that goes into the stage (saved_ir.h).
 
 #include <algorithm>
 #include <filesystem>
@@ -8,10 +20,10 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "compiler_core/engine.h"
+#include "compiler_core/probes/pipelines/passes.h"
 #include "compiler_core/workflows/reduce/oracle.h"
-#include "compiler_core/workflows/reduce/passes.h"
 #include "compiler_core/workflows/reduce/reducers.h"
-#include "compiler_core/workflows/reduce/saved_sdfg.h"
+#include "compiler_core/workflows/reduce/saved_ir.h"
 #include "compiler_core/workflows/reduce/trial_meter.h"
 #include "compiler_core/workflows/targets/requests.h"
 
@@ -42,10 +54,10 @@ class Shrinker {
       ShrinkInput();
       meter_.End();
       if (!absl::IsCancelled(failure_)) RETURN_IF_ERROR(failure_);
-      if (failure_.ok()) failure_ = Settle();
+      if (failure_.ok()) failure_ = Confirm();
     }
     if (failure_.ok() && !request_.finding.variants().empty() && !oracle_.conditions().empty())
-      failure_ = AddSdfg();
+      failure_ = AddSavedIr();
     if (!absl::IsCancelled(failure_) || request_.input.empty()) RETURN_IF_ERROR(failure_);
     if (!failure_.ok())
       reduction_.notes.emplace_back("it was interrupted; this is the smallest so far");
@@ -60,7 +72,7 @@ class Shrinker {
     if (std::filesystem::file_size(request_.input, error) > kLargestInput)
       return absl::InvalidArgumentError(
           absl::StrCat(request_.input, " is no plain file of up to 256 MiB"));
-    if (!session_.runner().IsPrivate(request_.input))
+    if (!session_.local_runner()->IsPrivate(request_.input))
       return absl::InvalidArgumentError(
           absl::StrCat(request_.input,
                        " lies outside the tree, where no run can be given another in its place"));
@@ -84,7 +96,8 @@ class Shrinker {
     return answer->second;
   }
 
-  // Those that are kept to fall back on halve in size, so that they take little memory.
+  // Earlier candidates are kept to fall back on. Each is at most half the size of the one before
+  // it, so together they take little memory.
   void Accept(const Candidate& candidate) {
     const size_t count = accepted_.size();
     if (count > 1 && 2 * accepted_.back().content.size() > accepted_[count - 2].content.size())
@@ -106,18 +119,16 @@ class Shrinker {
       reduction_.notes.emplace_back("even an empty input shows the finding");
       return;
     }
-    // The name goes into command lines.
+    // The input gets a plain name, since the reducer puts it into command lines.
     const std::string name = "input" + std::filesystem::path(request_.input).extension().string();
     const Variables variables = ParseVariables(
         std::vector(request_.check.environment().begin(), request_.check.environment().end()));
-    if (const std::optional<Reducer> reducer = ReducerFor(name, Program(), variables)) {
+    if (const Manifest::Reducer* reducer = ReducerFor(name)) {
       const absl::Status status =
-          reducer->command.empty()
-              ? absl::NotFoundError(absl::StrCat(reducer->name, " is not installed"))
-              : RunReducer(*reducer, session_.runner().scratch() + "/reducer", name,
-                           accepted_[0].content, variables, holds, [&] { return IsOver(); });
+          RunReducer(*reducer, Program(), session_.local_runner()->scratch() + "/reducer", name,
+                     accepted_[0].content, variables, holds, [&] { return IsOver(); });
       reduction_.notes.push_back(
-          status.ok() ? absl::StrCat("shrunk by ", reducer->name)
+          status.ok() ? absl::StrCat("shrunk by ", reducer->command[0])
                       : absl::StrCat(status.message(), ", so lines were dropped instead"));
     }
     if (const std::string text = accepted_.back().content; !absl::StrContains(text, '\0'))
@@ -126,8 +137,8 @@ class Shrinker {
       reduction_.notes.emplace_back("the budget ran out; it may shrink further");
   }
 
-  // The traces alone can be fooled, so it takes a whole explanation to accept a result.
-  absl::Status Settle() {
+  // Steps 3 and 4. The quick test can accept a candidate that has a different defect.
+  absl::Status Confirm() {
     session_.Announce(v1::Progress::EXPLAINING, "confirming the stage and the cause", 0);
     for (bool confirmed = false;; accepted_.pop_back()) {
       if (accepted_.empty())
@@ -141,7 +152,7 @@ class Shrinker {
     }
     const Candidate whole = accepted_.back();
     if (whole.command.empty()) return absl::OkStatus();
-    const Candidate cut{whole.content, CutPasses(whole.command, Program(),
+    const Candidate cut{whole.content, CutPasses(whole.command, Program(), MinimizePipeline,
                                                  [&](const std::vector<std::string>& command) {
                                                    return Try({whole.content, command});
                                                  })};
@@ -153,11 +164,11 @@ class Shrinker {
     return absl::OkStatus();
   }
 
-  absl::Status AddSdfg() {
-    session_.Announce(v1::Progress::EXPLAINING, "saving the SDFG", 0);
+  absl::Status AddSavedIr() {
+    session_.Announce(v1::Progress::EXPLAINING, "saving the IR before the stage", 0);
     ASSIGN_OR_RETURN(const std::shared_ptr<const Job> job,
                      JobFor(accepted_.back(), session_, request_));
-    return SaveSdfg(session_, *job, oracle_, request_.finding, reduction_);
+    return SaveIr(session_, *job, oracle_, request_.finding, reduction_);
   }
 
   const ReduceRequest& request_;
@@ -165,7 +176,7 @@ class Shrinker {
   Oracle& oracle_;
   TrialMeter& meter_;
   const absl::Time deadline_;
-  // The smallest last.
+  // The original comes first, and the smallest last.
   std::vector<Candidate> accepted_;
   std::map<std::pair<uint64_t, std::vector<std::string>>, bool> answers_;
   absl::Status failure_;

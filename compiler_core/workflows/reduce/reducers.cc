@@ -14,8 +14,8 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "compiler_core/probes/pipelines/toolchain.h"
-#include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
@@ -34,7 +34,7 @@ std::string Find(const std::string& name, const std::string& compiler, const Var
   std::error_code error;
   std::string beside = std::filesystem::canonical(compiler, error).parent_path() / name;
   if (!error && access(beside.c_str(), X_OK) == 0) return beside;
-  const absl::StatusOr<std::string> found = Toolchain(variables).LlvmProgram(name, "");
+  const absl::StatusOr<std::string> found = Toolchain(variables).Newest(name, "");
   return found.ok() ? FindProgram(*found, variables.at("PATH")) : "";
 }
 
@@ -50,28 +50,24 @@ void Answer(const std::string& question, int good_exit_code, Holds holds) {
 
 }  // namespace
 
-std::optional<Reducer> ReducerFor(const std::string& input_name, const std::string& compiler,
-                                  const Variables& variables) {
-  Reducer reducer;
-  if (RE2::PartialMatch(input_name, R"(\.(ll|bc)$)")) {
-    reducer = {"llvm-reduce", {"--test=./test", "-o", "result"}};
-  } else if (input_name.ends_with(".mlir")) {
-    reducer = {"mlir-reduce", {"--reduction-tree=traversal-mode=0 test=./test", "-o", "result"}, 1};
-  } else if (RE2::PartialMatch(input_name, R"(\.(c|i|ii|cc|cpp|cxx|cu|cuh|hip|h|hpp)$)")) {
-    reducer = {"cvise", {"--n", "1", "--timeout", "3600", "./test"}};
-  } else {
-    return std::nullopt;
+const Manifest::Reducer* ReducerFor(const std::string& input_name) {
+  for (const Manifest* probe : Probes()) {
+    for (const Manifest::Reducer& reducer : probe->reducers) {
+      if (MatchesAny(reducer.files, input_name)) return &reducer;
+    }
   }
-  const std::string program = Find(reducer.name, compiler, variables);
-  reducer.command.insert(reducer.command.begin(), program);
-  reducer.command.push_back(input_name);
-  if (program.empty()) reducer.command.clear();
-  return reducer;
+  return nullptr;
 }
 
-absl::Status RunReducer(const Reducer& reducer, const std::string& folder,
-                        const std::string& input_name, const std::string& content,
-                        Variables variables, Holds holds, absl::FunctionRef<bool()> stopped) {
+absl::Status RunReducer(const Manifest::Reducer& reducer, const std::string& compiler,
+                        const std::string& folder, const std::string& input_name,
+                        const std::string& content, Variables variables, Holds holds,
+                        absl::FunctionRef<bool()> stopped) {
+  const std::string& program = reducer.command[0];
+  std::vector<std::string> words = reducer.command;
+  words[0] = Find(program, compiler, variables);
+  if (words[0].empty()) return absl::NotFoundError(absl::StrCat(program, " is not installed"));
+  words.push_back(input_name);
   RETURN_IF_ERROR(MakeDirectories(folder));
   RETURN_IF_ERROR(WriteFile(folder + "/" + input_name, content));
   RETURN_IF_ERROR(WriteFile(folder + "/test", kTestScript));
@@ -83,22 +79,22 @@ absl::Status RunReducer(const Reducer& reducer, const std::string& folder,
   variables["REDUCER_FOLDER"] = variables["TMPDIR"] = folder;
   variables["REDUCER_INPUT"] = input_name;
   const std::string command[] = {
-      "/bin/sh", "-c",
-      "ulimit -c 0; cd \"$REDUCER_FOLDER\" && exec " + ShellQuote(reducer.command)};
+      "/bin/sh", "-c", "ulimit -c 0; cd \"$REDUCER_FOLDER\" && exec " + ShellQuote(words)};
   ASSIGN_OR_RETURN(const pid_t child, Spawn(command, ListVariables(variables),
                                             {nothing.get(), nothing.get(), nothing.get()}));
-  // It is reaped only after the kill, so that its id cannot be another's by then.
+  // The child is reaped only after the kill, so that no other process can have taken its id by
+  // then.
   siginfo_t ending{};
   while (!stopped() && waitid(P_PID, child, &ending, WEXITED | WNOHANG | WNOWAIT) == 0 &&
          ending.si_pid == 0) {
     pollfd asked{questions.get(), POLLIN, 0};
     std::string name(kQuestionLength, '\0');
     if (poll(&asked, 1, 20) > 0 && read(asked.fd, name.data(), name.size()) == std::ssize(name))
-      Answer(folder + "/" + name, reducer.good_exit_code, holds);
+      Answer(folder + "/" + name, reducer.inverted ? 1 : 0, holds);
   }
   kill(-child, SIGKILL);
   return Reap(child) == 0 || stopped() ? absl::OkStatus()
-                                       : absl::AbortedError(absl::StrCat(reducer.name, " failed"));
+                                       : absl::AbortedError(absl::StrCat(program, " failed"));
 }
 
 }  // namespace lockstep::engine

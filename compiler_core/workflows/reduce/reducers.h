@@ -1,34 +1,30 @@
 #pragma once
 
-// The programs that know how to shrink one language.
+// Runs an external reducer, such as llvm-reduce or cvise, which a probe names in a [[reducer]].
+//
+// Such a program calls a test script for each candidate. Only this process can judge a candidate,
+// so the script copies it into a new folder, sends that folder's name through a named pipe and
+// waits for its exit code on another. RunReducer answers these questions one at a time.
 
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "base/variables.h"
+#include "catalog/manifest.h"
 #include "compiler_core/workflows/reduce/minimize.h"
 
 namespace lockstep::engine {
 
-struct Reducer {
-  // As its package names it.
-  std::string name;
-  // Empty if it is not installed. It runs in a folder that holds the input and "./test".
-  std::vector<std::string> command;
-  // What "./test" ends with for a candidate that will do, and otherwise the other of 0 and 1.
-  int good_exit_code = 0;
-};
+// The first of the probes' reducers that takes the file, or null.
+const Manifest::Reducer* ReducerFor(const std::string& input_name);
 
-// `compiler` is the path of the program that takes the input, or empty. Its own reducer reads its
-// IR best.
-std::optional<Reducer> ReducerFor(const std::string& input_name, const std::string& compiler,
-                                  const Variables& variables);
-
-// Asks `holds` of each of its candidates, until it ends or `stopped` says so. `folder` is new.
-absl::Status RunReducer(const Reducer& reducer, const std::string& folder,
-                        const std::string& input_name, const std::string& content,
-                        Variables variables, Holds holds, absl::FunctionRef<bool()> stopped);
+// Runs the reducer on `content` in the new `folder`, and asks `holds` about each candidate, until
+// the reducer ends or `stopped` returns true. `compiler` is the path of the program that takes the
+// input, or empty. A reducer in the same folder is preferred, since it reads the same version of
+// IR.
+absl::Status RunReducer(const Manifest::Reducer& reducer, const std::string& compiler,
+                        const std::string& folder, const std::string& input_name,
+                        const std::string& content, Variables variables, Holds holds,
+                        absl::FunctionRef<bool()> stopped);
 
 }  // namespace lockstep::engine

@@ -15,7 +15,8 @@ namespace {
 
 constexpr int kMostValuesToTry = 8;
 
-// Any garbage is rejected by some stage, so the complaint has to stay too. Its place may move.
+// Any invalid input is rejected by some stage, so a candidate must keep the error message too. Its
+// line numbers, and the later stage in which invalid IR is noticed, may change.
 std::string ComplaintOf(const Finding& failure) {
   const std::string& detail = failure.blame.detail;
   if (failure.kind == Finding::Kind::kInvalidIr)
@@ -49,7 +50,7 @@ class RunOracle : public Oracle {
   const v1::Finding& wanted_;
   // One for a failure. Otherwise two, which differ only in the cause, where that is known.
   std::vector<Conditions> conditions_;
-  // Any one will do.
+  // A candidate has to show at least one of these.
   std::set<std::string> symptoms_;
 };
 
@@ -118,7 +119,7 @@ absl::StatusOr<std::set<std::string>> RunOracle::Symptoms(const Candidate& candi
 
 absl::StatusOr<bool> RunOracle::Shows(const Candidate& candidate) {
   const absl::StatusOr<std::set<std::string>> symptoms = Symptoms(candidate);
-  // A cut may have made a loop endless.
+  // A candidate that times out, as with a loop that has become endless, does not show the finding.
   if (absl::IsDeadlineExceeded(symptoms.status())) return false;
   RETURN_IF_ERROR(symptoms.status());
   return std::ranges::any_of(*symptoms,

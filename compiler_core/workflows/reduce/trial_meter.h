@@ -8,19 +8,21 @@
 
 namespace lockstep::engine {
 
-// The progress of a reduction. While it shrinks, that counts trials, and not their runs.
+// Reports the progress of a reduction. Between Begin and End it counts candidates, with an estimate
+// of how many are left. At other times it passes on the progress of the runs.
 class TrialMeter {
  public:
   explicit TrialMeter(std::function<void(const v1::Progress&)> report)
       : report_(std::move(report)) {}
 
-  // Only this may be called from several threads, and only during a trial or outside the count.
+  // Takes the progress of the runs. It may be called from several threads, but not at the same time
+  // as another method.
   void Pass(const v1::Progress& of_runs) const {
     if (!is_counting_) report_(of_runs);
   }
 
   void Begin(std::string_view input, absl::Time deadline);
-  // After each trial.
+  // Call this after each candidate, with the smallest input so far.
   void Count(std::string_view smallest);
   void End() { is_counting_ = false; }
 

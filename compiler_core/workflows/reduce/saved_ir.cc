@@ -1,13 +1,15 @@
-#include "compiler_core/workflows/reduce/saved_sdfg.h"
+#include "compiler_core/workflows/reduce/saved_ir.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 
 namespace lockstep::engine {
 namespace {
 
-// The first call that parts two runs, or the last that leaves one in ruins.
+// For two runs: the first call that gave different IR for equal IR, or else the first that gave
+// different IR at all. For one run: the last call that took valid IR and did not return valid IR.
 std::optional<int> GuiltyCall(std::span<const Run> runs) {
   std::map<int, Reports::Call> others = runs.back()->reports.calls;
   std::optional<int> guilty;
@@ -22,6 +24,14 @@ std::optional<int> GuiltyCall(std::span<const Run> runs) {
   return guilty;
 }
 
+// The name of the saved IR in a run's folder. If there is none, that of a file that does not exist.
+std::string SavedIrIn(const std::string& folder) {
+  for (const std::string& name : ListDirectory(folder).value_or(std::vector<std::string>())) {
+    if (name.starts_with("before.")) return name;
+  }
+  return "before";
+}
+
 absl::StatusOr<std::vector<Run>> RunUnder(Session& session, const Job& job,
                                           std::span<const Conditions> conditions) {
   std::vector<RunRequest> requests;
@@ -32,11 +42,12 @@ absl::StatusOr<std::vector<Run>> RunUnder(Session& session, const Job& job,
 absl::StatusOr<bool> FailsIn(const std::string& stage, Session& session, const Job& script,
                              std::span<const Conditions> conditions) {
   ASSIGN_OR_RETURN(const std::vector<Run> runs, RunUnder(session, script, conditions));
-  // The script says this once it has come as far as the stage.
+  // The script prints this just before the stage, so an earlier failure does not count.
   return !runs[0]->succeeded() && absl::StrContains(runs[0]->Printed(), "running " + stage);
 }
 
-// The script's objects lie elsewhere than the program's did, so the same two heaps may now agree.
+// Whether the script's result differs between runs. Its objects have other addresses than those of
+// the whole program, so the oracle's two heap layouts may agree here, and further ones are tried.
 absl::StatusOr<bool> Varies(const std::string& result, Session& session, const Job& script,
                             const Oracle& oracle) {
   std::vector<std::vector<Conditions>> batches = {oracle.conditions()};
@@ -55,8 +66,8 @@ absl::StatusOr<bool> Varies(const std::string& result, Session& session, const J
 
 }  // namespace
 
-absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
-                      const v1::Finding& finding, Reduction& reduction) {
+absl::Status SaveIr(Session& session, const Job& job, const Oracle& oracle,
+                    const v1::Finding& finding, Reduction& reduction) {
   const std::vector<Conditions> conditions = oracle.conditions();
   Job watched = job;
   watched.directives.reproduce = Directives::Reproduce{finding.stage(), finding.unit()};
@@ -72,24 +83,26 @@ absl::Status SaveSdfg(Session& session, const Job& job, const Oracle& oracle,
       .command = {runs[0]->reports.calls.at(*guilty).interpreter, folder + "/" + kSavedScript},
       .directory = job.directory,
       .set = job.set};
-  for (const char* name : {kSavedSdfg, kSavedScript}) {
+  const std::string ir_name = SavedIrIn(saving[0]->folder);
+  for (const std::string& name : {ir_name, std::string(kSavedScript)}) {
     const std::string& saved = alone.inputs[folder + "/" + name] = saving[0]->folder + "/" + name;
     absl::StatusOr<std::string> content = ReadFile(saved);
     if (!content.ok()) {
       const auto& notes = saving[0]->reports.failures;
-      reduction.notes.push_back("no SDFG and script were saved" +
+      reduction.notes.push_back("no IR and script were saved" +
                                 (notes.empty() ? "" : ": " + notes.back().what));
       return absl::OkStatus();
     }
     reduction.files[name] = *std::move(content);
   }
+  reduction.saved_ir = ir_name;
   ASSIGN_OR_RETURN(const bool shows, conditions.size() == 1
                                          ? FailsIn(finding.stage(), session, alone, conditions)
                                          : Varies(folder + "/after.txt", session, alone, oracle));
   reduction.notes.push_back(absl::StrCat(
       kSavedScript,
       shows ? " alone shows the finding"
-            : " alone did not show the finding: the stage may need more than the SDFG holds"));
+            : " alone did not show the finding: the stage may need more than the saved IR holds"));
   return absl::OkStatus();
 }
 

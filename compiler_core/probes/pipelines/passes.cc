@@ -1,4 +1,4 @@
-#include "compiler_core/workflows/reduce/passes.h"
+#include "compiler_core/probes/pipelines/passes.h"
 
 #include <algorithm>
 
@@ -6,7 +6,6 @@
 #include "absl/strings/match.h"
 #include "base/subprocess.h"
 #include "compiler_core/probes/llvm/guest/compiler.h"
-#include "compiler_core/workflows/reduce/minimize.h"
 #include "re2/re2.h"
 
 namespace lockstep::engine {
@@ -22,6 +21,7 @@ std::string Spelled(const std::string& opt, const std::string& option) {
 }  // namespace
 
 std::vector<std::string> CutPasses(std::vector<std::string> command, const std::string& program,
+                                   PipelineMinimizer minimize,
                                    absl::FunctionRef<bool(const std::vector<std::string>&)> holds) {
   const auto compiler = llvm_probe::IdentifyCompiler(program);
   const bool is_llvm = compiler && compiler->tool == llvm_probe::Tool::kOpt;
@@ -43,10 +43,9 @@ std::vector<std::string> CutPasses(std::vector<std::string> command, const std::
     std::string pipeline = command[at];
     if (RE2::FullMatch(command[at], "(--?(?:passes|p|pass-pipeline)=)(.*)", &option, &pipeline) ||
         RE2::FullMatch(command[at - 1], "--?(passes|p|pass-pipeline)")) {
-      MinimizePipeline(pipeline,
-                       [&](const std::string& less) { return holds_with(option + less); });
+      minimize(pipeline, [&](const std::string& less) { return holds_with(option + less); });
     } else if (command[at].starts_with('-') && command[at].size() > 2 && command[at] != "-passes") {
-      // Each of these may be a pass.
+      // Any other option may name a pass, as in "--canonicalize".
       holds_with("");
     }
   }
