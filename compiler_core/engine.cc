@@ -1,13 +1,13 @@
-// The engine's entry points. Every request and every result passes through here, so this is where
-// the secrets of a stored request are put back, and where they are masked in what comes out.
+// The entry points for checking. A stored request has markers in place of its secrets, so these
+// functions put the secrets back before a check, and mask them in all that the check gives out.
 
 #include "compiler_core/engine.h"
 
 #include <algorithm>
 
 #include "base/status_macros.h"
-#include "base/text.h"
 #include "compiler_core/binary/difference.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/model/dimension.h"
 #include "compiler_core/trace/content_digest.h"
 #include "compiler_core/workflows/check/checker.h"
@@ -29,12 +29,6 @@ absl::Status Validate(const v1::CheckRequest& request) {
   return absl::OkStatus();
 }
 
-v1::Check Refused(v1::Check check, const absl::Status& reason) {
-  check.set_verdict(v1::Check::ERROR);
-  check.set_summary(ValidUtf8(reason.message()));
-  return check;
-}
-
 }  // namespace
 
 absl::Status ValidateRequest(const v1::CheckRequest& request) {
@@ -47,7 +41,7 @@ absl::Status ValidateRequest(const v1::CheckRequest& request) {
 v1::Check RunCheck(const v1::CheckRequest& request, CheckSink& sink,
                    const std::atomic<bool>& cancelled) {
   const absl::StatusOr<v1::CheckRequest> whole = WithSecrets(request);
-  if (!whole.ok()) return Refused(StoredOutline(request), whole.status());
+  if (!whole.ok()) return AsError(StoredOutline(request), whole.status());
   MaskingSink masking(*whole, sink);
   v1::Check check = HasTargets(*whole) ? CheckTargets(*whole, masking, cancelled)
                                        : CheckOnce(*whole, masking, cancelled);
@@ -59,9 +53,10 @@ v1::Check ExplainCheck(const v1::Check& check, const v1::CheckRequest& request, 
                        const std::atomic<bool>& cancelled) {
   if (std::ranges::none_of(check.findings(), &v1::Finding::pending)) return check;
   const absl::StatusOr<v1::CheckRequest> whole = WithSecrets(request);
-  if (!whole.ok()) return Refused(check, whole.status());
+  if (!whole.ok()) return AsError(check, whole.status());
   const Secrets secrets = SecretsOf(*whole);
-  // The name of a unit may hold a secret. One that the command only printed need not be known.
+  // Units are matched by name, and a name may hold a secret. Restoring can fail for a secret that
+  // the command only printed, which the experiments do not need.
   v1::Check result = check;
   RestoreSecrets(secrets, result).IgnoreError();
   MaskingSink masking(*whole, sink);

@@ -1,7 +1,6 @@
 #include "proto/messages.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -26,16 +25,6 @@ bool IsWellFormed(const v1::Unit& unit) {
 }
 
 }  // namespace
-
-void RemoveNote(std::string_view note, v1::Check& check) {
-  auto& notes = *check.mutable_notes();
-  notes.erase(std::remove(notes.begin(), notes.end(), note), notes.end());
-}
-
-bool IsSource(std::string_view name) {
-  return std::ranges::any_of(std::array{".ll", ".bc", ".cu", ".hip", ".sdfg"},
-                             [&](std::string_view ending) { return name.ends_with(ending); });
-}
 
 v1::Check Outline(const v1::CheckRequest& request) {
   v1::Check check;

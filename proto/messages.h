@@ -1,6 +1,7 @@
 #pragma once
 
-// What the messages mean, for both sides of the service.
+// Functions of the messages in check.proto that the engine, the client and the server all need, so
+// that each of these rules has one definition.
 
 #include <cstdint>
 #include <set>
@@ -12,40 +13,36 @@
 
 namespace lockstep {
 
-// The most that an exported check may hold, with its blobs.
+// The largest size of an exported check together with its blobs, in bytes.
 inline constexpr uint64_t kLargestExport = uint64_t{2} << 30;
 
-// The note of a check with just two runs.
-inline constexpr char kTwoRunsNote[] =
-    "it takes a third run to try the system's own address randomisation, scheduling and clock";
-
-void RemoveNote(std::string_view note, v1::Check& check);
-
-// Whether the name can be a `CheckRequest.source`.
-bool IsSource(std::string_view name);
-
-// What a check says before it has run.
+// Returns a check that has not run yet: its command, folders, start time and request. The request
+// is copied without its environment and standard input, which are never stored.
 v1::Check Outline(const v1::CheckRequest& request);
 
-// Such findings fail a check only with `strict`.
+// Whether findings of this kind fail a check only under --strict.
 bool IsWarning(v1::Finding::Kind kind);
 
 // Whether the gap could hide a difference in an output, and the user has not allowed its kind.
 bool BlocksPass(const v1::Gap& gap);
 
-// Whether the runs succeeded and gave the same outputs. That alone is no pass.
+// Whether the runs succeeded and gave the same outputs. A pass also needs that no gap blocks it.
 bool RunsAgreed(v1::Check::Verdict verdict);
 
 // The kind as `--allow-gap` takes it, such as "warm-cache".
 std::string GapName(v1::Gap::Kind kind);
 
-// A failed compiler's first complaint, without the numbers that move with its input. May be empty.
+// Returns the first error or failed assertion in a compiler's message, without numbers and
+// addresses, which change with the input. For "a.c:3:7: error: 2 is too large" that is "error:  is
+// too large". Empty if the message has none.
 std::string ComplaintIn(std::string_view message);
 
-// Whether a check from elsewhere has a verdict, and witnesses that are among its runs.
+// Validates a check from an untrusted source: it has a known verdict, and all its witnesses are
+// indexes of its runs.
 bool IsSound(const v1::Check& check);
 
-// Refuses one whose columns do not fit each other. `id` is the blob's, for the error.
+// Parses a stored trace, and refuses it if a unit's columns differ in length or name a missing
+// string. `id` is the id of its blob, for the error message.
 absl::StatusOr<v1::Trace> ParseTrace(std::string_view bytes, std::string_view id);
 
 // The ids of all blobs that the check names.

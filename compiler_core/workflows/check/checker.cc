@@ -12,6 +12,7 @@
 #include "compiler_core/explain/failure/own_fault.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/judge/judge.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/check/host.h"
 #include "compiler_core/workflows/check/notes.h"
@@ -29,20 +30,27 @@ const char* WarningInWords(Finding::Kind kind) {
 
 class Checker {
  public:
-  Checker(const v1::CheckRequest& request, Session& session, CheckSink& sink, v1::Check& check)
-      : request_(request), session_(session), setup_(session.setup()), sink_(sink), check_(check) {}
+  Checker(const v1::CheckRequest& request, const CheckOptions& options, Session& session,
+          CheckSink& sink, v1::Check& check)
+      : request_(request),
+        options_(options),
+        session_(session),
+        setup_(session.setup()),
+        sink_(sink),
+        check_(check) {}
 
-  absl::Status Perform(const RunObserver& observe) {
+  absl::Status Perform() {
     check_.set_root(ValidUtf8(setup_.runner.tree));
     check_.set_seed(setup_.source.seed);
     for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
     absl::StatusOr<Detection> detection = Detect(request_, session_);
     check_.mutable_request()->mutable_hidden()->Assign(setup_.hidden.begin(), setup_.hidden.end());
-    check_.set_isolation(session_.runner().isolation().name());
+    const LocalRunner* local = session_.local_runner();
+    if (local != nullptr) check_.set_isolation(local->isolation().name());
     absl::Status status = detection.ok() ? Conclude(*detection) : detection.status();
-    if (status.ok() && observe)
-      status = observe({setup_.job, setup_.rules, detection->runs}, session_);
-    AddNotes(session_.runner().Notes());
+    if (status.ok() && options_.observe)
+      status = options_.observe({setup_.job, setup_.rules, detection->runs}, session_);
+    if (local != nullptr) AddNotes(local->Notes());
     return status;
   }
 
@@ -101,7 +109,7 @@ class Checker {
     return recorder.RecordFindings(findings);
   }
 
-  // Explaining may take long, or never end.
+  // Stores the check as it stands, since the experiments that follow may take long or never end.
   absl::Status StoreVerdict(Recorder& recorder, std::span<const Finding> findings) {
     RETURN_IF_ERROR(recorder.RecordFindings(findings));
     return sink_.Decided(check_);
@@ -123,10 +131,10 @@ class Checker {
   absl::StatusOr<std::vector<Finding>> FindDefects(const explain::Evidence& evidence,
                                                    const Tally& tally, const Facts& facts,
                                                    Recorder& recorder) {
-    AddNotes(NotesOnRuns(evidence, tally));
+    AddNotes(NotesOnRuns(evidence, tally, options_.has_plain_run || request_.workers() != 0));
     check_.set_outputs_compared(
         setup_.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded)).size());
-    // Where no process could be seen at work, the command as a whole is the unit.
+    // If no process was traced while it wrote an output, the whole command counts as one unit.
     if (tally.units == 0 && check_.outputs_compared() != 0) {
       check_.set_units_compared(1);
       check_.set_stages_compared(1);
@@ -159,7 +167,8 @@ class Checker {
     }
     const std::string why =
         absl::StrCat("block-order could not be tried: ", latent.status().message());
-    // Where a warning would fail the check, not having looked is no pass.
+    // Under --strict a warning would fail the check, so it must not pass without having looked for
+    // one.
     if (request_.strict() || absl::IsCancelled(latent.status()))
       return {latent.status().code(), why};
     check_.add_notes(ValidUtf8(why));
@@ -171,14 +180,14 @@ class Checker {
     std::vector<Finding> warnings = explain::FindKeyCollisions(evidence);
     if (VariesBlockOrder()) RETURN_IF_ERROR(AddLatentPasses(warnings));
     for (const Tally::Noise& noise : tally.noise) {
-      explain::Merge({.kind = Finding::Kind::kReconverged,
-                      .blame = {{noise.unit},
-                                noise.tool,
-                                noise.divergence.stage,
-                                DescribePlace(noise.divergence)},
-                      .evidence = "the IR differed after this stage, but the outputs did not",
-                      .witnesses = {noise.runs[0], noise.runs[1]}},
-                     warnings);
+      explain::AddOrGroup({.kind = Finding::Kind::kReconverged,
+                           .blame = {{noise.unit},
+                                     noise.tool,
+                                     noise.divergence.stage,
+                                     DescribePlace(noise.divergence)},
+                           .evidence = "the IR differed after this stage, but the outputs did not",
+                           .witnesses = {noise.runs[0], noise.runs[1]}},
+                          warnings);
     }
     if (request_.strict() && !warnings.empty()) {
       facts.failing_warning = WarningInWords(warnings[0].kind);
@@ -188,6 +197,7 @@ class Checker {
   }
 
   const v1::CheckRequest& request_;
+  const CheckOptions& options_;
   Session& session_;
   Setup& setup_;
   CheckSink& sink_;
@@ -197,19 +207,15 @@ class Checker {
 }  // namespace
 
 v1::Check CheckOnce(const v1::CheckRequest& request, CheckSink& sink,
-                    const std::atomic<bool>& cancelled, const StandIns& stand_ins,
-                    const RunObserver& observe) {
+                    const std::atomic<bool>& cancelled, const CheckOptions& options) {
   const absl::Time start = absl::Now();
   v1::Check check = Outline(request);
 
   const absl::StatusOr<std::unique_ptr<Session>> session =
-      Session::Start(request, sink, cancelled, stand_ins);
+      Session::Start(request, sink, cancelled, options.substitutes);
   const absl::Status status =
-      session.ok() ? Checker(request, **session, sink, check).Perform(observe) : session.status();
-  if (!status.ok()) {
-    check.set_verdict(v1::Check::ERROR);
-    check.set_summary(ValidUtf8(status.message()));
-  }
+      session.ok() ? Checker(request, options, **session, sink, check).Perform() : session.status();
+  if (!status.ok()) check = AsError(std::move(check), status);
   check.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   return check;
 }

@@ -14,10 +14,9 @@
 namespace lockstep::engine {
 namespace {
 
-constexpr int kUsualRuns = 4;
 constexpr int kMostQuickRuns = 16;
 constexpr absl::Duration kQuickCheck = absl::Seconds(2);
-// Of its time, a suite keeps the rest for the tests in progress.
+// A suite starts tests only in this share of its time. The rest is for those still in progress.
 constexpr double kShareForStartingTests = 0.85;
 // Runs vary in length, so a further one needs more time than the last took.
 constexpr double kMargin = 1.15;
@@ -35,11 +34,11 @@ class Detector {
   absl::StatusOr<Detection> Detect() && {
     const absl::Time start = absl::Now();
     RETURN_IF_ERROR(MakeFirstRuns());
-    // The client has to send its standard input first.
+    // The runs lacked their standard input, so the check ends and the client can send it.
     if (std::ranges::any_of(runs_, &RunRecord::read_withheld_input)) return Detection{runs_};
     RETURN_IF_ERROR(StartCold());
     RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : RunUpTo(planned_));
-    // More runs are for finding a difference, so they stop once there is one.
+    // A quick check gets further runs to catch a rare difference, until one shows.
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
            absl::Now() - start < kQuickCheck && AllAgree(setup_.rules, runs_)) {
       RETURN_IF_ERROR(RunUpTo(std::min(count() + session_.width(), kMostQuickRuns)));
@@ -63,6 +62,7 @@ class Detector {
     return run;
   }
 
+  // Makes runs until there are `target` of them. A suite starts no test after `for_tests`.
   absl::Status RunUpTo(int target, absl::Duration for_tests = absl::InfiniteDuration()) {
     if (target <= count()) return absl::OkStatus();
     std::vector<RunRequest> requests;
@@ -95,9 +95,12 @@ class Detector {
     return absl::OkStatus();
   }
 
+  // Hides the up-to-date targets and warm caches that the first run used, and if there are any,
+  // begins the runs anew. See redo/cold_start.h.
   absl::Status StartCold() {
     if (!runs_[0]->succeeded()) return absl::OkStatus();
     const absl::Duration length = absl::Seconds(runs_[0]->seconds);
+    const LocalRunner* local = session_.local_runner();
     const redo::ColdSearch search{
         .runner = session_,
         .request = RequestFor(0),
@@ -107,9 +110,10 @@ class Detector {
               std::ranges::move(redo::FindReusedFiles(run), std::back_inserter(suspects));
               return suspects;
             },
-        .can_hide = [&](const std::string& path) { return session_.runner().CanHide(path); },
+        .can_hide =
+            [&](const std::string& path) { return local != nullptr && local->CanHide(path); },
         .restart = std::bind_front(&Detector::Restart, this),
-        // A trial that finds work becomes the first run, and a second has to follow.
+        // A trial run that redoes work becomes the first run, so there must be time for two.
         .has_time = [&] { return session_.TimeLeft() > 2 * length * kMargin; },
         .before_trial =
             [&] {

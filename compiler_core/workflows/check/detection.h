@@ -14,7 +14,7 @@
 namespace lockstep::engine {
 
 struct Detection {
-  // At least two, and no more than fit the budget.
+  // At least two runs, and no more than fit the budget.
   std::vector<Run> runs;
   // The work that the runs did not redo.
   std::vector<Gap> gaps;

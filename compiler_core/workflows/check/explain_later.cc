@@ -1,16 +1,23 @@
-// Explains a check some time after its runs, whose files are gone by then.
+// Explains the pending findings of a stored check.
+//
+// The files of the check's runs are gone by now, so the witnesses of those findings are run again
+// under their old conditions. The new runs are explained as in any check. The verdict, the runs and
+// the witnesses stay those of the stored check.
 
 #include <algorithm>
 #include <set>
 
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "base/text.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/lab/unit_job.h"
+#include "compiler_core/explain/stage/importance.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/workflows/check/checker.h"
 #include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/recorder.h"
+#include "findings/identity.h"
+#include "findings/order.h"
 
 namespace lockstep::engine {
 namespace {
@@ -22,19 +29,9 @@ UnitId UnitAt(const v1::Finding& finding, int index) {
           index < finding.tests_size() ? finding.tests(index) : ""};
 }
 
-bool Lists(const v1::Finding& finding, const UnitId& unit) {
-  for (int i = 0; i < finding.units_size(); ++i) {
-    const UnitId own = UnitAt(finding, i);
-    if (own.name == unit.name && own.variant == unit.variant &&
-        (own.test == unit.test || !own.variant.empty()))
-      return true;
-  }
-  return false;
-}
-
-class Resumer {
+class LateExplainer {
  public:
-  Resumer(Session& session, CheckSink& sink, v1::Check& check)
+  LateExplainer(Session& session, CheckSink& sink, v1::Check& check)
       : session_(session), setup_(session.setup()), sink_(sink), check_(check) {
     std::ranges::copy_if(check.findings(), std::back_inserter(pending_), &v1::Finding::pending);
   }
@@ -49,7 +46,7 @@ class Resumer {
     } else if (!AllAgree(setup_.rules, runs)) {
       ASSIGN_OR_RETURN(findings, explain::ExplainDifferences(evidence, session_.lab()));
     }
-    // The witnesses stay the check's own.
+    // These are indexes of the repeated runs. Replace puts back those of the stored check.
     for (Finding& finding : findings) finding.witnesses.clear();
     v1::Check fresh;
     Recorder recorder(sink_, evidence, session_.HowToShowDifferences(), fresh);
@@ -61,7 +58,8 @@ class Resumer {
   }
 
  private:
-  // Of a suite, only the tests concerned run, unless the difference needs the others.
+  // In a suite, only the tests of the pending findings run at first. If those runs agree, the
+  // difference depends on other tests, and the whole suite runs.
   absl::StatusOr<std::vector<Run>> RepeatWitnesses() {
     std::set<std::string> tests;
     std::set<uint32_t> witnesses;
@@ -72,7 +70,8 @@ class Resumer {
     std::vector<Conditions> conditions;
     for (const uint32_t witness : witnesses) {
       const int index = static_cast<int>(witness);
-      // Taken from the seed again, since the clock has to lie after today's files.
+      // The conditions are derived from the seed again instead of being copied, because the run's
+      // clock has to be later than the times of today's files.
       const std::vector<Conditions>& repeats = setup_.source.repeats;
       const int own = index - static_cast<int>(repeats.size());
       conditions.push_back(own < 0 ? repeats[index] : setup_.source.Controlled(own));
@@ -96,41 +95,44 @@ class Resumer {
     return runs;
   }
 
-  void Replace(std::vector<v1::Finding> fresh) {
-    const auto is_listed = [&](const UnitId& unit) {
-      return std::ranges::any_of(fresh, [&](const v1::Finding& each) { return Lists(each, unit); });
-    };
-    std::vector<v1::Finding> findings;
+  // Replaces the pending findings with those that were explained. A unit that did not differ again
+  // stays in its pending finding.
+  void Replace(std::vector<v1::Finding> explained) {
+    std::vector<v1::Finding> all;
     for (const v1::Finding& finding : check_.findings()) {
-      if (!finding.pending()) findings.push_back(finding);
+      if (!finding.pending()) all.push_back(finding);
     }
-    for (v1::Finding& finding : fresh) {
+    for (v1::Finding& finding : explained) {
       const auto old = std::ranges::find_if(
-          pending_, [&](const v1::Finding& each) { return Lists(each, UnitAt(finding, 0)); });
+          pending_, [&](const v1::Finding& each) { return findings::ListsUnit(each, finding, 0); });
       *finding.mutable_witnesses() = (old != pending_.end() ? *old : pending_[0]).witnesses();
-      findings.push_back(finding);
+      all.push_back(finding);
     }
     for (v1::Finding old : pending_) {
       std::vector<UnitId> left;
       for (int i = 0; i < old.units_size(); ++i) {
-        if (!is_listed(UnitAt(old, i))) left.push_back(UnitAt(old, i));
+        const auto lists = [&](const v1::Finding& each) {
+          return findings::ListsUnit(each, old, i);
+        };
+        if (std::ranges::none_of(explained, lists)) left.push_back(UnitAt(old, i));
       }
       if (left.empty()) continue;
       RecordUnits(left, old);
       old.set_evidence(kNotAgain);
-      findings.push_back(std::move(old));
+      all.push_back(std::move(old));
     }
-    std::ranges::stable_sort(findings, {}, [](const v1::Finding& finding) {
+    // This interleaves the three lists as ExplainDifferences would have ordered them, as far as the
+    // names of their outputs tell.
+    std::ranges::stable_sort(all, {}, [](const v1::Finding& finding) {
       const auto is_byproduct = [](const std::string& name) {
-        return ImportanceOf(name) == Importance::kByproduct;
+        return explain::ImportanceOf(name) == Importance::kByproduct;
       };
-      // Each of the lists that were joined is in order already.
-      return std::tuple(
-          finding.kind() == v1::Finding::KEY_COLLISION,
+      return std::pair(
           !finding.outputs().empty() && std::ranges::all_of(finding.outputs(), is_byproduct),
           !finding.confirmed());
     });
-    check_.mutable_findings()->Assign(findings.begin(), findings.end());
+    check_.mutable_findings()->Assign(all.begin(), all.end());
+    findings::Sort(check_);
   }
 
   Session& session_;
@@ -149,11 +151,8 @@ v1::Check ExplainOnce(const v1::Check& check, const v1::CheckRequest& request, C
   const absl::Time start = absl::Now();
   const absl::StatusOr<std::unique_ptr<Session>> session = Session::Start(request, sink, cancelled);
   const absl::Status status =
-      session.ok() ? Resumer(**session, sink, result).Explain() : session.status();
-  if (!status.ok()) {
-    result.set_verdict(v1::Check::ERROR);
-    result.set_summary(ValidUtf8(status.message()));
-  }
+      session.ok() ? LateExplainer(**session, sink, result).Explain() : session.status();
+  if (!status.ok()) result = AsError(std::move(result), status);
   result.set_seconds(check.seconds() + absl::ToDoubleSeconds(absl::Now() - start));
   return result;
 }

@@ -21,8 +21,8 @@
 namespace lockstep::engine {
 namespace {
 
-// They change what compilers do, and hold no secrets. Only these and those that a probe names are
-// stored.
+// These variables change what compilers do, and hold no secrets. The only others that are stored
+// are those that a probe names.
 constexpr auto kRecordedVariables =
     std::to_array<std::string_view>({"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS",
                                      "CPATH", "LANG", "LC_ALL", "TZ", "SOURCE_DATE_EPOCH"});
@@ -44,7 +44,8 @@ std::string FindIn(const std::string& path, const char* pattern) {
   return found;
 }
 
-// Compilers are large. The start of one has its build id, and the end the size of each section.
+// Returns a program's real path and a digest. Compilers are large, so the digest covers only the
+// size, the start, which has the build id, and the end, which has the size of each section.
 std::string DescribeFile(const std::string& path) {
   std::error_code error;
   const std::string real = std::filesystem::canonical(path, error);
@@ -112,8 +113,8 @@ void RecordHost(const Variables& variables, const RunRecord& run, v1::Check& che
   for (auto& [unit, stages] : StagesByUnit(run.trace)) {
     stages.push_back(unit);
     for (const int stage : stages) {
-      const Process& process = run.trace.processes[stage];
-      // What the run built itself is no tool.
+      const Process& process = run.trace.ProcessOf(stage);
+      // A program that the run built itself is not part of the toolchain.
       if (!run.trace.latest.contains(process.program) && tools.size() < kMostTools)
         tools.emplace(process.name(), process.program);
     }

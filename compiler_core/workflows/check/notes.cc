@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "compiler_core/model/gap.h"
-#include "proto/messages.h"
 
 namespace lockstep::engine {
 namespace {
@@ -15,14 +14,14 @@ namespace {
 constexpr int kMostProbeNotes = 10;
 
 size_t CountPrograms(const RunRecord& run) {
-  return std::ranges::count_if(run.trace.processes, [](const Process& process) {
-    return process.compiled && !process.writes.empty();
-  });
+  return std::ranges::count_if(run.trace.compiles,
+                               [](const InProcessCompile& each) { return !each.writes.empty(); });
 }
 
 }  // namespace
 
-std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Tally& tally) {
+std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Tally& tally,
+                                     bool has_other_runs) {
   std::vector<std::string> notes;
   std::set<std::string> own_heaps;
   for (const Run& run : evidence.runs) {
@@ -35,10 +34,10 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
         "the heap was only moved, not reordered, in programs with their own allocator: ",
         SomeOf(own_heaps)));
   }
-  std::set<std::string> narrowed;
+  std::set<std::string> from_probes;
   for (const Run& run : evidence.runs)
-    narrowed.insert(run->reports.notes.begin(), run->reports.notes.end());
-  std::ranges::copy(narrowed | std::views::take(kMostProbeNotes), std::back_inserter(notes));
+    from_probes.insert(run->reports.notes.begin(), run->reports.notes.end());
+  std::ranges::copy(from_probes | std::views::take(kMostProbeNotes), std::back_inserter(notes));
   const RunRecord& first = *evidence.runs[0];
   if (evidence.job->directives.shards != 0 && !first.reports.suite)
     notes.emplace_back(
@@ -48,8 +47,10 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
     notes.emplace_back(
         "history changes only Python compilers and test suites, and none of them ran");
   }
-  if (evidence.runs.size() == 2 && evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
-    notes.emplace_back(kTwoRunsNote);
+  if (!has_other_runs && evidence.runs.size() == 2 &&
+      evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
+    notes.emplace_back(
+        "it takes a third run to try the system's own address randomisation, scheduling and clock");
   }
   if (tally.untraced != 0) {
     notes.push_back(

@@ -59,9 +59,9 @@ void ExplainFailedTests(const explain::Evidence& evidence, explain::Lab& lab, v1
     Blame& blame = failure.blame;
     auto& tests = *check.mutable_failed_tests();
     const auto test = std::ranges::find(tests, blame.unit.test, &v1::FailedTest::id);
-    if (test == tests.end() || !run.trace.processes[failure.process].compiled) continue;
+    if (test == tests.end() || run.trace.CompileAt(failure.process) == nullptr) continue;
     if (++examined > kMostValidatedTests) break;
-    // The verdict does not hang on it, so an error only leaves the reason shorter.
+    // The verdict does not depend on this experiment, so an error only leaves the reason shorter.
     if (explain::BlameInvalidIr(evidence.job, run.conditions, lab, blame).value_or(false)) {
       absl::StrAppend(
           test->mutable_reason(),

@@ -8,7 +8,8 @@ namespace lockstep::engine {
 // Counts a suite's tests, and lists those that failed.
 void RecordTests(const explain::Evidence& evidence, v1::Check& check);
 
-// Adds the stage that broke the IR to the first few of those in which a compile died.
+// For the first few failed tests in which a compile failed, finds the stage that made the IR
+// invalid and adds it to the test's `reason`.
 void ExplainFailedTests(const explain::Evidence& evidence, explain::Lab& lab, v1::Check& check);
 
 }  // namespace lockstep::engine

@@ -26,31 +26,61 @@ std::optional<std::string> ContentToShow(const WrittenFile& file) {
 }  // namespace
 
 v1::Finding::Cause CauseOf(Dimension dimension) {
-  using F = v1::Finding;
-  constexpr std::array<F::Cause, kDimensionCount> kCauses = {
-      F::PROCESS_ID,    F::TIME,       F::RANDOM,          F::HASH_SEED, F::THREADS,
-      F::BUILD_PATH,    F::FILE_TIME,  F::DIRECTORY_ORDER, F::LOCALE,    F::ENVIRONMENT,
-      F::COMPILE_ORDER, F::HEAP_ORDER, F::BLOCK_ORDER};
-  return kCauses[static_cast<size_t>(dimension)];
+  switch (dimension) {
+    case Dimension::kProcessId:
+      return v1::Finding::PROCESS_ID;
+    case Dimension::kTime:
+      return v1::Finding::TIME;
+    case Dimension::kRandom:
+      return v1::Finding::RANDOM;
+    case Dimension::kHashSeed:
+      return v1::Finding::HASH_SEED;
+    case Dimension::kThreads:
+      return v1::Finding::THREADS;
+    case Dimension::kPath:
+      return v1::Finding::BUILD_PATH;
+    case Dimension::kFileTime:
+      return v1::Finding::FILE_TIME;
+    case Dimension::kDirectoryOrder:
+      return v1::Finding::DIRECTORY_ORDER;
+    case Dimension::kLocale:
+      return v1::Finding::LOCALE;
+    case Dimension::kEnvironment:
+      return v1::Finding::ENVIRONMENT;
+    case Dimension::kHistory:
+      return v1::Finding::COMPILE_ORDER;
+    case Dimension::kHeap:
+      return v1::Finding::HEAP_ORDER;
+    case Dimension::kBlockOrder:
+      return v1::Finding::BLOCK_ORDER;
+  }
+  return v1::Finding::UNKNOWN;
 }
 
 v1::Finding::Kind KindOf(Finding::Kind kind) {
-  using F = v1::Finding;
-  constexpr std::array kKinds = {F::OUTPUT_DIFFERS, F::INPUT_REJECTED, F::CRASHED, F::RECONVERGED,
-                                 F::INVALID_IR,     F::KEY_COLLISION,  F::LATENT};
-  return kKinds[static_cast<size_t>(kind)];
+  switch (kind) {
+    case Finding::Kind::kOutputDiffers:
+      return v1::Finding::OUTPUT_DIFFERS;
+    case Finding::Kind::kInputRejected:
+      return v1::Finding::INPUT_REJECTED;
+    case Finding::Kind::kCrashed:
+      return v1::Finding::CRASHED;
+    case Finding::Kind::kReconverged:
+      return v1::Finding::RECONVERGED;
+    case Finding::Kind::kInvalidIr:
+      return v1::Finding::INVALID_IR;
+    case Finding::Kind::kKeyCollision:
+      return v1::Finding::KEY_COLLISION;
+    case Finding::Kind::kLatent:
+      return v1::Finding::LATENT;
+  }
+  return v1::Finding::KIND_UNSPECIFIED;
 }
 
 void RecordOutput(const std::string& name, const WrittenFile& file, v1::Output& message) {
   message.set_path(ValidUtf8(name));
   message.set_digest(file.digest.Hex().data());
   message.set_size(file.digest.size);
-}
-
-std::map<std::string, std::string> DigestsOf(const v1::Run& run) {
-  std::map<std::string, std::string> digests;
-  for (const v1::Output& output : run.outputs()) digests[output.path()] = output.digest();
-  return digests;
 }
 
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message) {
@@ -193,8 +223,9 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   return absl::OkStatus();
 }
 
-// The files of the experiments that showed the finding may have been dropped to save space. The
-// blame may hold the same bytes, and otherwise the witnesses' files stand in.
+// Returns the two versions of the output that shows the finding. The files of the experiments may
+// have been deleted to save space. Then the stage's result is used if it has the same bytes, and
+// otherwise the files of the witnesses.
 std::array<std::optional<std::string>, 2> Recorder::ShownContents(const Finding& finding) const {
   std::array<std::optional<std::string>, 2> contents;
   for (int side = 0; side < 2; ++side) {
@@ -216,7 +247,8 @@ std::array<std::optional<std::string>, 2> Recorder::ShownContents(const Finding&
   return contents;
 }
 
-// The summary is of the output, which the user knows; the diff is of what the stage itself gave.
+// The summary describes the final output, which the user knows. The diff is of the stage's own
+// result, which is closer to the defect.
 void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
   const Blame& blame = finding.blame;
   if (finding.kind == Finding::Kind::kLatent) {

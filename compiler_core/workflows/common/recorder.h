@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,7 +11,8 @@
 
 namespace lockstep::engine {
 
-// Writes runs and findings into a check's message, and has the sink keep what is large.
+// Translates runs and findings into a check's message. Traces, IR and the content of outputs go to
+// the sink, and the message has their blob ids. All text is made valid UTF-8 on the way.
 class Recorder {
  public:
   Recorder(CheckSink& sink, const explain::Evidence& evidence, binary::DifferenceOptions options,
@@ -20,12 +20,13 @@ class Recorder {
       : sink_(sink), evidence_(evidence), options_(std::move(options)), check_(check) {}
 
   absl::Status RecordRuns();
-  // Comes after RecordRuns. Keeps the arrays of the first successful run, or all its outputs.
+  // Stores the outputs of the first successful run: `all` of them, or only its arrays. Call
+  // RecordRuns first.
   absl::Status KeepOutputs(bool all);
-  // Comes after RecordRuns. See Setup::attachments.
+  // Stores the files that match Setup::attachments. Call RecordRuns first.
   absl::Status RecordAttachments(std::span<const std::string> globs);
   absl::Status RecordExperiments(std::span<const explain::Lab::Experiment> experiments);
-  // Replaces any that were recorded before. The runs that they name have to be recorded first.
+  // Replaces the check's findings. If they have witnesses, call RecordRuns first.
   absl::Status RecordFindings(std::span<const Finding> findings);
 
  private:
@@ -44,12 +45,10 @@ class Recorder {
 v1::Finding::Cause CauseOf(Dimension dimension);
 v1::Finding::Kind KindOf(Finding::Kind kind);
 
-// Fills in all but the blob.
+// Fills in every field but `blob`.
 void RecordOutput(const std::string& name, const WrittenFile& file, v1::Output& message);
-// Those of a recorded run's outputs, by path.
-std::map<std::string, std::string> DigestsOf(const v1::Run& run);
 
-// Replaces the units that a finding lists. There has to be one.
+// Replaces the units that a finding lists. `units` must not be empty.
 void RecordUnits(std::span<const UnitId> units, v1::Finding& message);
 
 }  // namespace lockstep::engine

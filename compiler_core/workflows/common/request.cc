@@ -89,7 +89,7 @@ absl::StatusOr<Conditions> ConditionsOf(const v1::Run& run) {
 
 absl::StatusOr<ConditionSource> ReadConditions(const v1::CheckRequest& request,
                                                std::string_view target) {
-  // 32 bits are easier to type again.
+  // A fresh seed has only 32 bits, so that it is short enough to type.
   ConditionSource source{.seed = request.has_seed() ? request.seed() : std::random_device()(),
                          .now = request.now() != 0 ? request.now() : time(nullptr)};
   ASSIGN_OR_RETURN(const Dimensions usual, ParseDimensions("run", {}));
@@ -105,7 +105,8 @@ absl::StatusOr<ConditionSource> ReadConditions(const v1::CheckRequest& request,
   return source;
 }
 
-// What the user has pinned is their answer to that cause, so it stays.
+// A user who sets PYTHONHASHSEED or SOURCE_DATE_EPOCH has chosen that remedy, so runs keep the
+// value.
 void KeepUsersChoices(Setup& setup) {
   const auto is_set = [&](std::string_view name) {
     const Variables& source =
@@ -188,7 +189,7 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   for (const std::string& glob : attachments) {
     setup.attachments.push_back(AbsoluteGlob(glob, job->directory));
     if (glob.ends_with('/')) setup.attachments.back() += '/';
-    // The command may expect the folder. It is made in each run's private view.
+    // The command may expect the attachment's folder to exist, so each run's private view gets it.
     std::string folder = FixedFolder(setup.attachments.back());
     for (; access(folder.c_str(), F_OK) != 0; folder = std::string(DirectoryName(folder)))
       job->folders.insert(job->folders.begin(), folder);

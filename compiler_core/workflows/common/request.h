@@ -11,24 +11,29 @@
 
 namespace lockstep::engine {
 
-// A request that has been checked, with its defaults filled in.
+// The number of runs that a check plans if the request does not say.
+inline constexpr int kUsualRuns = 4;
+
+// A request that has been validated and translated into the engine's types, with its defaults
+// filled in.
 struct Setup {
   std::shared_ptr<const Job> job;
   OutputRules rules;
   ConditionSource source;
   RunnerSettings runner;
-  // Absolute globs. One that ends in a slash lists folders.
+  // Absolute globs of files to keep from each run. A glob that ends in a slash lists folders.
   std::vector<std::string> attachments;
   std::vector<std::string> notes;
-  // The probes that could not be loaded.
+  // A gap for each probe that could not be loaded.
   std::vector<Gap> gaps;
   std::set<v1::Gap::Kind> allowed_gaps;
-  // What no run of the check sees. Detect adds the up-to-date targets and warm caches that it
-  // finds.
+  // Paths that are hidden from every run. Detect adds the up-to-date targets and warm caches that
+  // it finds.
   std::set<std::string> hidden;
 };
 
-// The request has a command, and at most one target.
+// The request must have a command and at most one target, as SplitByTarget leaves it. This also
+// loads the probes that the request's environment names.
 absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request);
 
 }  // namespace lockstep::engine

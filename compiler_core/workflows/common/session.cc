@@ -27,40 +27,43 @@ Session::Session(Setup setup, CheckSink& sink, const std::atomic<bool>& cancelle
 absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& request,
                                                         CheckSink& sink,
                                                         const std::atomic<bool>& cancelled,
-                                                        const StandIns& stand_ins) {
+                                                        const Substitutes& substitutes) {
   ASSIGN_OR_RETURN(Setup read, ReadRequest(request));
   auto job = std::make_shared<Job>(*read.job);
-  job->inputs = stand_ins;
+  job->inputs = substitutes.files;
   read.job = std::move(job);
   std::unique_ptr<Session> owner(new Session(std::move(read), sink, cancelled,
                                              request.budget_ms() != 0
                                                  ? absl::Milliseconds(request.budget_ms())
                                                  : absl::InfiniteDuration()));
   Session& session = *owner;
-  Setup& setup = session.setup_;
-  setup.runner.cancelled = [&session] {
-    return session.cancelled_ || session.TimeLeft() <= absl::ZeroDuration();
-  };
-  setup.runner.run_finished = [&session] { session.Report(/*finished=*/1); };
-  ASSIGN_OR_RETURN(session.runner_, LocalRunner::Create(setup.runner));
-  setup.source.real_process_ids = !session.runner_->isolation().process_namespace;
-  session.keeper_ =
-      std::make_unique<ScratchKeeper>(*session.runner_, [&setup](const RunRecord& run) {
-        std::map<std::string, uint64_t> digests;
-        for (const auto& [name, output] : setup.rules.Select(run))
-          digests[name] = output.file.digest.low;
-        return digests;
-      });
-  session.lab_ = std::make_unique<explain::Lab>(session, setup.source,
+  session.runner_ = substitutes.runner;
+  if (session.runner_ == nullptr) RETURN_IF_ERROR(session.StartLocalRunner());
+  session.lab_ = std::make_unique<explain::Lab>(session, session.setup_.source,
                                                 std::bind_front(&Session::AnnounceBatch, &session));
   return owner;
+}
+
+absl::Status Session::StartLocalRunner() {
+  setup_.runner.cancelled = [this] { return cancelled_ || TimeLeft() <= absl::ZeroDuration(); };
+  setup_.runner.run_finished = [this] { Report(/*finished=*/1); };
+  ASSIGN_OR_RETURN(local_runner_, LocalRunner::Create(setup_.runner));
+  setup_.source.real_process_ids = !local_runner_->isolation().process_namespace;
+  keeper_ = std::make_unique<ScratchKeeper>(*local_runner_, [this](const RunRecord& run) {
+    std::map<std::string, uint64_t> digests;
+    for (const auto& [name, output] : setup_.rules.Select(run))
+      digests[name] = output.file.digest.low;
+    return digests;
+  });
+  runner_ = keeper_.get();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> requests) {
   std::vector<RunRequest> cold(requests.begin(), requests.end());
   for (RunRequest& request : cold)
     request.hidden.insert(setup_.hidden.begin(), setup_.hidden.end());
-  absl::StatusOr<std::vector<Run>> runs = keeper_->RunAll(cold);
+  absl::StatusOr<std::vector<Run>> runs = runner_->RunAll(cold);
   if (!absl::IsCancelled(runs.status()) || cancelled_) return runs;
   return absl::DeadlineExceededError(
       absl::StrCat("the budget of ", absl::FormatDuration(budget_), " ran out"));
@@ -97,7 +100,7 @@ void Session::Report(int finished) {
 binary::DifferenceOptions Session::HowToShowDifferences() const {
   const auto path = setup_.runner.variables.find("PATH");
   return {.search_path = path != setup_.runner.variables.end() ? path->second : "",
-          .runtime_folder = runner_->runtime().folder};
+          .runtime_folder = local_runner_ ? local_runner_->runtime().folder : ""};
 }
 
 }  // namespace lockstep::engine

@@ -14,24 +14,35 @@
 
 namespace lockstep::engine {
 
-// Files of the tree, each with where another lies that every run sees in its place.
+// Maps the path of a file in the tree to the path of another file that runs see in its place.
 using StandIns = std::map<std::string, std::string>;
 
-// The runs of one request: it reports their progress, and ends them when the budget is spent.
+// What a session uses in place of the real thing.
+struct Substitutes {
+  StandIns files;
+  // Makes all runs in place of this machine's LocalRunner, as a fake does in tests. It has no
+  // private views, so nothing can be hidden from its runs. It must outlive the session.
+  Runner* runner = nullptr;
+};
+
+// Makes all the runs of one request. A session wraps the runner: it hides the same paths from every
+// run, keeps the scratch space small, reports progress, and stops the runs when the budget is spent
+// or the request is cancelled. Runs must be released before their session is.
 class Session : public Runner {
  public:
-  // The budget counts from now.
+  // Validates the request and starts the clock of its budget.
   static absl::StatusOr<std::unique_ptr<Session>> Start(const v1::CheckRequest& request,
                                                         CheckSink& sink,
                                                         const std::atomic<bool>& cancelled,
-                                                        const StandIns& stand_ins = {});
+                                                        const Substitutes& substitutes = {});
 
   absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) override;
   int width() const override { return runner_->width(); }
 
-  // Starts a count of `total` runs. Zero if that is not known.
+  // Reports what the next runs are for. `total` is the number planned, or zero if that is not
+  // known.
   void Announce(v1::Progress::Phase phase, const std::string& text, int total);
-  // Adds experiments to the count.
+  // Reports a further batch of experiments, which raises the total.
   void AnnounceBatch(const std::string& purpose, int runs);
 
   // Infinite without a budget.
@@ -40,11 +51,13 @@ class Session : public Runner {
 
   Setup& setup() { return setup_; }
   explain::Lab& lab() { return *lab_; }
-  const LocalRunner& runner() const { return *runner_; }
+  // Null if the session was handed another runner.
+  const LocalRunner* local_runner() const { return local_runner_.get(); }
 
  private:
   Session(Setup setup, CheckSink& sink, const std::atomic<bool>& cancelled, absl::Duration budget);
 
+  absl::Status StartLocalRunner();
   void Report(int finished);
 
   Setup setup_;
@@ -52,9 +65,11 @@ class Session : public Runner {
   const std::atomic<bool>& cancelled_;
   const absl::Duration budget_;
   const absl::Time deadline_;
-  std::unique_ptr<LocalRunner> runner_;
+  std::unique_ptr<LocalRunner> local_runner_;
   std::unique_ptr<ScratchKeeper> keeper_;
-  std::unique_ptr<explain::Lab> lab_;  // After `runner_`, since its runs have to go first.
+  Runner* runner_ = nullptr;
+  // Declared after the runners, so that the runs which it holds are destroyed before them.
+  std::unique_ptr<explain::Lab> lab_;
 
   absl::Mutex mutex_;
   v1::Progress progress_ ABSL_GUARDED_BY(mutex_);

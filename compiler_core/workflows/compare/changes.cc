@@ -13,7 +13,7 @@ namespace lockstep::engine {
 namespace {
 
 using Names = std::vector<std::string_view>;
-// By subject, how many of its steps are the same in all runs. One that is absent never varies.
+// By subject, how many of its first steps are the same in all runs. An absent subject never varies.
 using SteadySteps = absl::flat_hash_map<std::string_view, size_t>;
 
 std::string_view NameAt(const v1::Unit& unit, int step) {
@@ -31,7 +31,8 @@ absl::flat_hash_map<std::string_view, std::vector<uint64_t>> DigestsBySubject(
   return digests;
 }
 
-// Noise that a later stage erases does not count.
+// A subject counts as varying only if its last digest does, since a later stage may erase a
+// difference.
 SteadySteps FindSteadySteps(const std::vector<const v1::Unit*>& runs) {
   SteadySteps steady;
   if (runs.size() == 1) return steady;
@@ -62,8 +63,8 @@ PassTrace AsPassTrace(const v1::Unit& unit, SteadySteps left = {}) {
   return trace;
 }
 
-// A pass runs for each function and loop, so only where it first runs says anything of the
-// pipeline.
+// The passes in the order of their first runs. A pass runs again for each function and loop, so
+// later runs say nothing about the pipeline.
 Names PassesOf(const v1::Unit& unit) {
   Names names;
   absl::flat_hash_set<std::string_view> seen;

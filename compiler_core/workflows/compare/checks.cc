@@ -1,3 +1,9 @@
+// Compares two stored checks of the same work, target by target.
+//
+// The checks agree if each output has one digest in all successful runs of both. Arrays may differ
+// within a tolerance. The traces then say in which unit and stage a difference begins (changes.h),
+// and the hosts and toolchains are listed where they differ.
+
 #include <algorithm>
 #include <array>
 #include <deque>
@@ -10,6 +16,7 @@
 #include "catalog/catalog.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/engine.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/workflows/compare/changes.h"
 #include "proto/messages.h"
 
@@ -19,13 +26,8 @@ namespace {
 using Runs = std::vector<const v1::Run*>;
 using Facts = std::map<std::string, std::string>;
 
-// Of each check. They are all in memory at once.
+// The most traces to read from each check, since all are in memory at once.
 constexpr size_t kMostTraces = 8;
-
-// A suite exits with 1 when a test fails, and still has results.
-bool HasResults(const v1::Run& run, const v1::Check& check) {
-  return run.exit_code() == 0 || (run.exit_code() == 1 && check.tests_run() != 0);
-}
 
 std::map<std::string, Runs> RunsWithResults(const v1::Check& check) {
   std::map<std::string, Runs> by_target;
@@ -34,12 +36,12 @@ std::map<std::string, Runs> RunsWithResults(const v1::Check& check) {
     return by_target;
   for (const v1::Run& run : check.runs()) {
     Runs& runs = by_target[run.target()];
-    if (HasResults(run, check)) runs.push_back(&run);
+    if (Succeeded(run, check)) runs.push_back(&run);
   }
   return by_target;
 }
 
-// `runs` are those of the target that have results.
+// Reports a target for which only some runs of the check succeeded. `runs` are the successful ones.
 void AddFailedRuns(const v1::Check& check, const std::string& target, const Runs& runs,
                    v1::Comparison& result) {
   if (runs.empty() ||
@@ -122,7 +124,7 @@ class Comparer {
       const auto varies = [&](int side) {
         return sides[side].digests.size() > 1 || sides[side].runs < runs[side].size();
       };
-      // The driver compiles only where there is a GPU.
+      // Some outputs, such as those of the GPU driver's compiler, exist only on a host with a GPU.
       if ((sides[0].runs == 0 || sides[1].runs == 0) &&
           AnyProbeLists(&Manifest::gpu_outputs, path)) {
         result_.add_notes(
@@ -162,7 +164,7 @@ class Comparer {
     return absl::OkStatus();
   }
 
-  // By name, and then by their order.
+  // The key is a unit's name, and its position among the units of that name.
   using Units = std::map<std::pair<std::string, int>, std::array<std::vector<const v1::Unit*>, 2>>;
 
   absl::Status ReadUnits(const Runs& runs, int side, std::deque<v1::Trace>& traces,
@@ -186,7 +188,8 @@ class Comparer {
     std::deque<v1::Trace> traces;
     Units units;
     for (const int side : {0, 1}) RETURN_IF_ERROR(ReadUnits(runs[side], side, traces, units));
-    // Real changes first, and a compilation before what only follows from it.
+    // Changes come before nondeterminism. Units with more stages come first, which puts a
+    // compilation before the link that only inherits its difference.
     std::multimap<std::pair<bool, int>, v1::Comparison::Unit, std::greater<>> found;
     for (const auto& [key, sides] : units) {
       const bool in_both = !sides[0].empty() && !sides[1].empty();

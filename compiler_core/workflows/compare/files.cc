@@ -1,3 +1,5 @@
+// Compares two files, or two folders entry by entry. binary/ describes each difference.
+
 #include "base/files.h"
 
 #include <fcntl.h>
@@ -35,7 +37,8 @@ class PathComparer {
   PathComparer(uint64_t ulp, binary::DifferenceOptions options, v1::Comparison& result)
       : ulp_(ulp), options_(std::move(options)), result_(result) {}
 
-  // `name` is empty at the top, where links are followed.
+  // `name` is the path below the two that the user gave. It is empty for those two themselves, and
+  // only there are links followed.
   absl::Status Compare(const Pair& paths, const std::string& name) {
     std::array<struct stat, 2> infos{};
     for (const int side : {0, 1}) {

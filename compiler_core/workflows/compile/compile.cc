@@ -6,8 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <iterator>
-#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -15,13 +13,13 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
 #include "compiler_core/trace/wire.h"
 #include "compiler_core/workflows/check/checker.h"
 #include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/masking_sink.h"
-#include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/compile/lookups.h"
 #include "compiler_core/workflows/compile/plain_run.h"
 #include "compiler_core/workflows/targets/requests.h"
@@ -29,9 +27,10 @@
 namespace lockstep::engine {
 namespace {
 
-constexpr uint32_t kUsualRuns = 2;
+constexpr uint32_t kRunsOfACompile = 2;
 
-// Only the last of a compile's checks is stored.
+// Passes on content, but no progress or early verdict: a compile may make several checks, and only
+// the last is stored.
 class UndecidedSink : public CheckSink {
  public:
   explicit UndecidedSink(CheckSink& sink) : sink_(sink) {}
@@ -60,7 +59,7 @@ absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
   request.set_directory(compile.directory());
   request.set_root(compile.directory());
   request.set_umask(compile.umask());
-  request.set_runs(compile.runs() != 0 ? compile.runs() : kUsualRuns);
+  request.set_runs(compile.runs() != 0 ? compile.runs() : kRunsOfACompile);
   request.set_no_explain(true);
   // Compilers write the folder's name as the shell has it, which may lead through a link.
   for (const std::string& variable : compile.environment()) {
@@ -68,50 +67,42 @@ absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
   }
   ASSIGN_OR_RETURN(std::vector<v1::CheckRequest> parts, SplitByTarget(request));
   if (parts.size() != 1) return absl::InvalidArgumentError("a source takes one target");
-  // From here on it is a command like any other, for `lockstep explain` too.
+  // The target becomes a plain variable, so that the stored request is an ordinary command for
+  // `lockstep explain`.
   if (!compile.target().empty())
     parts[0].add_fixed_environment(absl::StrCat(wire::kTargetVariable, "=", compile.target()));
   if (compile.source().empty()) parts[0].clear_targets();
   return std::move(parts[0]);
 }
 
-// The checked runs vouch for the artifacts only if they gave the same.
-void HoldAgainst(const v1::Run& plain, v1::Check& check) {
+// The check says something about the plain run's artifacts only if its runs gave the same ones.
+void CompareWithPlainRun(const v1::Run& plain, v1::Check& check) {
   if (!RunsAgreed(check.verdict())) return;
-  std::vector<std::pair<std::string, std::string>> differing;
-  const std::map<std::string, std::string> own = DigestsOf(plain);
-  const std::map<std::string, std::string> checked = DigestsOf(check.runs(0));
-  std::set_symmetric_difference(own.begin(), own.end(), checked.begin(), checked.end(),
-                                std::back_inserter(differing));
+  const std::vector<std::string> differing = DifferingPaths(plain, check.runs(0));
   if (differing.empty()) return;
-  const std::string& path = differing.front().first;
   v1::Finding finding;
-  finding.set_kind(v1::Finding::OUTPUT_DIFFERS);
-  finding.set_unit(path);
-  finding.add_units(finding.unit());
+  finding.set_unit(differing[0]);
   finding.set_evidence("only the run with the system's own heap, clock and process ids differs");
   finding.add_witnesses(0);
   finding.add_witnesses(check.runs_size());
   *check.add_runs() = plain;
-  check.clear_findings();
-  *check.add_findings() = std::move(finding);
-  check.set_verdict(v1::Check::NONDETERMINISTIC);
-  check.set_summary(absl::StrCat("a plain run gave another ", path));
+  RuleNondeterministic(std::move(finding), "a plain run gave another " + differing[0], check);
 }
 
 // What a check of one command showed.
 struct Checked {
   v1::Check check;
   bool file_times_matter = true;
-  // A static program that it ran, whose clock and file times could not be varied.
+  // A static program that the command ran, whose clock and file times could not be varied.
   std::string unvaried;
-  // Flags for the command's own program.
+  // The remedies that the probes know for the command's own program.
   std::vector<Remedy> remedies;
   // Temporary files that the plain run left behind under a name that the other runs did not use.
   std::set<std::string> strays;
 };
 
-// Such a file's name is made up anew in each run, so no later step can be waiting for it.
+// Finds Checked::strays. Their names are new in each run, so no later build step can depend on
+// them.
 std::set<std::string> FindStrays(const explain::Evidence& evidence, const PlainRun& plain) {
   std::set<std::string> strays;
   for (const auto& [path, output] : plain.compared) {
@@ -137,8 +128,7 @@ class Compiler {
     ASSIGN_OR_RETURN(PlainRun plain, RunPlainly(compile_, request, sink_, cancelled_));
     if (!plain.result.unrepeatable().empty()) return Unrepeatable(std::move(plain.result));
     if (plain.result.exit_code() != 0 || plain.compared.empty()) {
-      plain.result.set_verdict(plain.result.exit_code() != 0 ? v1::Check::COMPILE_FAILED
-                                                             : v1::Check::NOTHING_COMPARED);
+      plain.result.set_verdict(VerdictOfCompile(plain.result.exit_code(), nullptr));
       return Compiled{std::move(plain.result)};
     }
     Checked checked = Check(request, plain);
@@ -161,19 +151,20 @@ class Compiler {
     for (const auto& [path, output] : plain.compared) request.add_outputs(LiteralGlob(path));
     Checked checked;
     MaskingSink masking(request, sink_);
-    checked.check = CheckOnce(request, masking, cancelled_, {},
-                              [&](const explain::Evidence& evidence, Session& session) {
-                                const RunTrace& trace = evidence.runs[0]->trace;
-                                checked.remedies = RemediesFor(trace);
-                                checked.strays = FindStrays(evidence, plain);
-                                if (!trace.unseen_programs.empty())
-                                  checked.unvaried = *trace.unseen_programs.begin();
-                                return TryFileTimes(evidence, session, checked);
-                              });
+    const auto observe = [&](const explain::Evidence& evidence, Session& session) {
+      const RunTrace& trace = evidence.runs[0]->trace;
+      checked.remedies = RemediesFor(trace);
+      checked.strays = FindStrays(evidence, plain);
+      if (!trace.unseen_programs.empty()) checked.unvaried = *trace.unseen_programs.begin();
+      return TryFileTimes(evidence, session, checked);
+    };
+    checked.check =
+        CheckOnce(request, masking, cancelled_, {.observe = observe, .has_plain_run = true});
     PrepareForStorage(request, checked.check);
     return checked;
   }
 
+  // Makes one more run with older inputs, to see whether their times have to be in the cache key.
   static absl::Status TryFileTimes(const explain::Evidence& evidence, Session& session,
                                    Checked& checked) {
     if (!AllAgree(evidence.rules, evidence.runs)) return absl::OkStatus();
@@ -198,12 +189,15 @@ class Compiler {
           remedies.push_back(std::move(remedy));
       }
     }
-    // Most files need all of a compiler's flags, and the others are not harmed.
+    // Remedies with more flags come first: most files need them all, and they do no harm to the
+    // rest.
     std::ranges::stable_sort(remedies, std::greater(),
                              [](const Remedy& each) { return each.change.arguments.size(); });
     return remedies;
   }
 
+  // Applies the remedy to the command itself. It counts only if a new check passes and a new plain
+  // run gives the same artifacts, which are then the ones that the user gets.
   std::optional<Compiled> Try(const Remedy& remedy, v1::CheckRequest request,
                               const PlainRun& before) {
     if (!compile_.source().empty()) return std::nullopt;
@@ -218,7 +212,7 @@ class Compiler {
     Checked checked = Check(request, before);
     if (checked.check.verdict() != v1::Check::DETERMINISTIC) return std::nullopt;
     absl::StatusOr<PlainRun> plain = RunPlainly(compile_, request, sink_, cancelled_);
-    if (!plain.ok() || DigestsOf(plain->Listed()) != DigestsOf(checked.check.runs(0)))
+    if (!plain.ok() || !DifferingPaths(plain->Listed(), checked.check.runs(0)).empty())
       return std::nullopt;
     plain->result.MergeFrom(applied);
     checked.check.add_notes(
@@ -226,7 +220,8 @@ class Compiler {
     return Conclude(*std::move(plain), std::move(checked));
   }
 
-  // A client that knows only `incomplete` also compiles by itself.
+  // Tells the client to run the compiler itself. `incomplete` is set too, for older clients that do
+  // not know `unrepeatable`.
   static Compiled Unrepeatable(v1::CompileResult result) {
     result.set_incomplete(true);
     result.set_uncacheable(result.unrepeatable());
@@ -236,11 +231,10 @@ class Compiler {
   Compiled Conclude(PlainRun plain, Checked checked) const {
     v1::CompileResult& result = plain.result;
     v1::Check& check = checked.check;
-    // The plain run is a third sample, so the note about having only two does not apply.
-    RemoveNote(kTwoRunsNote, check);
-    HoldAgainst(plain.Listed(), check);
+    CompareWithPlainRun(plain.Listed(), check);
     const bool passed = check.verdict() == v1::Check::DETERMINISTIC;
-    // Another process has changed an input meanwhile, which may be all that made the runs differ.
+    // If another process changed an input during the compile, that alone may have made the runs
+    // differ.
     if (const std::string path = ChangedInput(result, plain.start); !path.empty()) {
       result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
       result.set_not_replayable(result.uncacheable());
@@ -249,8 +243,7 @@ class Compiler {
         return Unrepeatable(std::move(result));
       }
     }
-    result.set_verdict(check.verdict() == v1::Check::COMPILE_FAILED ? v1::Check::ERROR
-                                                                    : check.verdict());
+    result.set_verdict(VerdictOfCompile(result.exit_code(), &check));
     result.set_summary(check.summary());
     if (check.verdict() == v1::Check::INCOMPLETE)
       std::ranges::copy_if(check.gaps(), RepeatedFieldBackInserter(result.mutable_gaps()),

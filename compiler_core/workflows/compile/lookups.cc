@@ -62,12 +62,12 @@ class Assumptions {
       if (path == run_.temporary_folder) use.read = false;
       if (IsPseudoFile(path) || IsReplacedWhateverItWas(use)) continue;
       if (use.read && (file.kind() == v1::File::REGULAR || file.kind() == v1::File::FOLDER)) {
-        // A file that nobody here may read was no input.
+        // The compile could not read the file either, so its content is no input.
         if (!AddContent(file).ok()) file = Examine(path);
         if (HasChangedSince(path, run_.start))
           result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
       }
-      // Whether the time matters of a file that a compiler has read is found by experiment.
+      // If a compiler read the file, an experiment in compile.cc decides whether its time matters.
       const bool examined = use.examined_by_other || (use.examined && !use.read);
       if (file.kind() == v1::File::REGULAR) file.set_size_matters(examined);
       if (!examined && !file.has_content()) file.clear_modified();
@@ -86,7 +86,7 @@ class Assumptions {
     v1::File file;
     bool read = false;
     bool examined = false;
-    // By a program that is no compiler.
+    // The next two are about programs that are not compilers.
     bool examined_by_other = false;
     bool seen_by_other = false;
     bool replaced = false;
@@ -128,7 +128,7 @@ class Assumptions {
     Use& use = UseOf(Examine(std::string(record.text)));
     use.replaced = true;
     use.overwritten = record.kind == Kind::kOverwrite;
-    // These two fail or succeed by what lay there.
+    // Whether these two calls succeed depends on what was at the path before.
     if (record.kind == Kind::kCreate || record.kind == Kind::kRemove)
       use.seen_by_other = use.seen_by_other || record.role != ToolRole::kCompiler;
     // Whether a folder can be removed depends on what is in it.

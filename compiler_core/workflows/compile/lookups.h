@@ -18,7 +18,7 @@
 
 namespace lockstep::engine {
 
-// What the traced run was like.
+// The settings and folders of the traced run.
 struct RunSurroundings {
   absl::Time start;
   unsigned umask = 022;
@@ -28,7 +28,7 @@ struct RunSurroundings {
   std::string runtime_folder;
 };
 
-// Fills `result.assumed`. Sets `incomplete` if the list is not whole.
+// Fills `result.assumed`. Sets `incomplete` if the list may lack something.
 void AddAssumptions(std::span<const LookupRecord> records, const RunSurroundings& run,
                     v1::CompileResult& result);
 

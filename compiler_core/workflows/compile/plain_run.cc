@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/workflows/common/recorder.h"
 #include "compiler_core/workflows/common/session.h"
@@ -31,7 +32,7 @@ constexpr char kLibraryName[] = "/liblockstep_getenv.so";
 // The job with lockstep-lookups in front of its command, and with the user's variables alone.
 absl::StatusOr<std::shared_ptr<Job>> TracedJob(const v1::CompileRequest& compile,
                                                Session& session) {
-  const LocalRunner& runner = session.runner();
+  const LocalRunner& runner = *session.local_runner();
   // By way of a link, since LD_PRELOAD cannot name a path with spaces.
   const std::string library = runner.scratch() + kLibraryName;
   if (symlink((runner.runtime().folder + kLibraryName).c_str(), library.c_str()) != 0)
@@ -46,7 +47,7 @@ absl::StatusOr<std::shared_ptr<Job>> TracedJob(const v1::CompileRequest& compile
                                              compile.standard_input_is_file() ? "file" : "pipe",
                                              input, absl::StrJoin(compile.descriptors(), ",")});
   if (!compile.source().empty()) return job;
-  // Probes add variables for the runs of a check.
+  // Undo the variables that probes set for the runs of a check.
   std::vector<std::string> given(compile.environment().begin(), compile.environment().end());
   given.insert(given.end(), compile.unkeyed_environment().begin(),
                compile.unkeyed_environment().end());
@@ -73,7 +74,7 @@ struct ContentKeeper {
       result.set_incomplete(true);
       return absl::OkStatus();
     }
-    // As when it prints its environment, which has the tracer's library in it.
+    // This happens if the command prints its environment, which names the tracer's library.
     if (absl::StrContains(content, scratch_folder))
       result.set_not_replayable("it writes or prints a path that only its private view has");
     file.set_has_content(true);
@@ -91,17 +92,18 @@ struct ContentKeeper {
   v1::CompileResult& result;
 };
 
-// Such a file is written like any other, but may hold a time without harm.
+// Whether the file is a cache or a log that the command does not name. Such a file is given to the
+// user but not compared, since it may harmlessly hold a time.
 bool IsCacheOrLog(const std::string& path, const CompileCommand& command) {
   if (command.Names(path)) return false;
   // A whole build can lie in a cache folder, as those of package managers do.
   const std::string own =
       IsWithin(path, command.directory) ? path.substr(command.directory.size()) : path;
-  return own.ends_with(".log") || absl::StrContains(own, "/__pycache__/") ||
-         absl::StrContains(own, "/.cache/") || absl::StrContains(own, "/.nv/");
+  return own.ends_with(".log") || AnyProbeListsPart(&Manifest::launcher_caches, DirectoryName(own));
 }
 
-// A built-in pipeline promises one file, and stands for no compiler whose other effects count.
+// A built-in pipeline promises only its binary. It replaces no command of the user's, so its other
+// files and effects are dropped.
 void KeepPipelinesOutput(const v1::CheckRequest& check, CompileEffects& effects) {
   const std::string glob = AbsoluteGlob(check.outputs(0), check.directory());
   std::erase_if(effects.artifacts, [&](const v1::File& file) {
@@ -129,6 +131,7 @@ absl::Status AddArtifacts(const v1::CompileRequest& compile, const RunRecord& ru
     *plain.result.add_artifacts() = std::move(artifact);
   }
   if (run.files.at("-").digest.size != 0) compared.emplace_back("-");
+  // If the command wrote nothing else, the caches and logs are its real outputs.
   if (compared.empty()) compared.swap(incidental);
   // What is not compared may differ each time, so it must not come from the cache.
   if (!incidental.empty()) effects.not_replayable = "it writes the cache or log " + incidental[0];
@@ -169,13 +172,14 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
   v1::CheckRequest request = check;
   // Nothing is set up for a dimension that is not varied.
   request.set_vary("none");
-  request.add_fixed_environment("CCACHE_DISABLE=1");
+  for (const std::string& variable : Collect(&Manifest::launcher_variables))
+    request.add_fixed_environment(variable);
   // The folders of outputs get private layers.
   for (const std::string& output : CompileCommand(compile).outputs)
     request.add_outputs(LiteralGlob(output) + (output.ends_with('/') ? "*" : ""));
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(request, sink, cancelled));
-  const LocalRunner& runner = session->runner();
+  const LocalRunner& runner = *session->local_runner();
   if (runner.isolation().kind == Isolation::Kind::kSequence) {
     return absl::FailedPreconditionError(
         absl::StrCat("it can have no private view at its own paths: ", runner.isolation().reason));

@@ -17,7 +17,7 @@ struct PlainRun {
   // The run as a check lists it, with `compared` as its outputs.
   v1::Run Listed() const;
 
-  // Without a verdict.
+  // The verdict is not set yet.
   v1::CompileResult result;
   // The products that a check has to compare, by absolute path. "-" is standard output.
   std::map<std::string, v1::Output> compared;
@@ -27,7 +27,7 @@ struct PlainRun {
   double cpu_seconds = 0;
 };
 
-// `check` is the request that will check it.
+// `check` is the request with which the same command will be checked.
 absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
                                     const v1::CheckRequest& check, CheckSink& sink,
                                     const std::atomic<bool>& cancelled);

@@ -33,7 +33,7 @@ struct LookupRecord {
 
 std::vector<LookupRecord> ParseLookupLog(std::string_view log);
 
-// Whether the path is in /proc, /sys or /dev, whose content is of the moment. If that content
+// Whether the path is in /proc, /sys or /dev, whose content is no stored file. If that content
 // reached an output, the runs would differ.
 bool IsPseudoFile(std::string_view path);
 

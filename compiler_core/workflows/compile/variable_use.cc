@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/variables.h"
+#include "catalog/catalog.h"
 #include "proto/compile_command.h"
 #include "proto/files.h"
 #include "re2/re2.h"
@@ -23,8 +24,8 @@ constexpr std::array kReadByLibc = {"LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT",
                                     "GCONV_PATH",      "NLSPATH",    "TZDIR",    "POSIXLY_CORRECT"};
 // A shell reads these whether its script names them or not.
 constexpr std::array kReadByShells = {"BASH_ENV", "BASHOPTS", "SHELLOPTS", "CDPATH"};
-// A shell sets these itself, from the machine.
-constexpr std::array kShellsMachine = {"HOSTNAME", "UID", "EUID"};
+// A shell sets these variables itself, to facts about the machine.
+constexpr std::array kMachineFactsOfShells = {"HOSTNAME", "UID", "EUID"};
 constexpr uint64_t kLargestScript = 4 << 20;
 
 class VariableUse {
@@ -44,7 +45,7 @@ class VariableUse {
         if (by_shell) AddScriptFile(record);
         return;
       case Kind::kVariable:
-        if (record.role != ToolRole::kCompiler || !IsIdleQuestion(record))
+        if (record.role != ToolRole::kCompiler || !IsHarmlessRead(record))
           names_.emplace(record.text);
         return;
       case Kind::kReportsVariables:
@@ -96,10 +97,12 @@ class VariableUse {
     bool uses_environ = false;
   };
 
-  // GCC's driver always checks MAKEFLAGS for a jobserver, but only lto-wrapper uses one. The others
-  // shape messages on a terminal, and there the launcher lets the real compiler print them.
-  static bool IsIdleQuestion(const LookupRecord& record) {
-    if (record.text == "MAKEFLAGS") return !record.program.ends_with("/lto-wrapper");
+  // Whether a compiler's result is the same for any value of this variable. MAKEFLAGS matters only
+  // to tools that use make's jobserver. The others shape messages on a terminal, and on a terminal
+  // the launcher has the real compiler print its messages.
+  static bool IsHarmlessRead(const LookupRecord& record) {
+    if (record.text == "MAKEFLAGS")
+      return !AnyProbeLists(&Manifest::jobserver_clients, BaseName(record.program));
     return record.text == "TERM" || record.text == "COLORTERM" || record.text == "COLUMNS";
   }
 
@@ -125,7 +128,7 @@ class VariableUse {
 
   void AddScript(std::string_view text, std::string_view shell) {
     static constexpr LazyRE2 kWord = {R"(([A-Za-z_]\w*))", RE2::Latin1};
-    // What makes up a name as it runs, or lists the variables.
+    // Shell constructs that compute a variable's name, or list all variables.
     static constexpr LazyRE2 kIndirect = {
         R"((?m)\$\{!|(?:^|[\s;&|(`])(?:eval\s|compgen\s|(?:declare|local|typeset)\s+-n|)"
         R"((?:set|export|declare|typeset)(?: +-[px]+)? *(?:$|[|;>)`])))",
@@ -136,7 +139,7 @@ class VariableUse {
     if (RE2::PartialMatch(code, *kIndirect)) reads_all_ = shell;
     names_.insert(kReadByShells.begin(), kReadByShells.end());
     for (std::string word; RE2::FindAndConsume(&text, *kWord, &word);) {
-      if (std::ranges::count(kShellsMachine, word) != 0) asks_about_machine_ = shell;
+      if (std::ranges::count(kMachineFactsOfShells, word) != 0) asks_about_machine_ = shell;
       names_.insert(word);
     }
     if (absl::StrContains(code, "~/")) names_.insert("HOME");

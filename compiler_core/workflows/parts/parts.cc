@@ -1,12 +1,22 @@
+// Splits a request into parts for several workers, and merges their checks into one.
+//
+// There are three ways to split. `workers` gives each part some of the runs, `hosts` gives each
+// part all the runs, and `split_tests` gives each part a shard of a suite's tests. Each part judges
+// its own runs, and the worst of those verdicts is that of the whole. Parts that did the same work
+// must also agree with each other, so each is then compared with the first.
+
 #include <algorithm>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/engine.h"
 #include "compiler_core/judge/judge.h"
+#include "compiler_core/judge/stored_checks.h"
+#include "compiler_core/workflows/common/merging.h"
+#include "compiler_core/workflows/common/request.h"
+#include "findings/order.h"
 #include "proto/messages.h"
 
 namespace lockstep::engine {
@@ -16,21 +26,6 @@ using v1::Check;
 
 constexpr uint32_t kMostParts = 256;
 constexpr size_t kMostBytesOfParts = size_t{16} << 20;
-constexpr uint32_t kUsualRuns = 4;
-
-template <typename List, typename Key>
-void AddNew(const List& more, List& list, Key key) {
-  for (const auto& item : more) {
-    if (std::ranges::count(list, key(item), key) == 0) *list.Add() = item;
-  }
-}
-
-std::string IdentityOf(const v1::Finding& finding) {
-  return absl::StrCat(finding.kind(), " ", finding.cause(), " ", finding.stage(), "\n",
-                      finding.site(), "\n", absl::StrJoin(finding.units(), "\n"),
-                      absl::StrJoin(finding.variants(), "\n"),
-                      absl::StrJoin(finding.targets(), " "));
-}
 
 class Merger {
  public:
@@ -40,16 +35,23 @@ class Merger {
 
   absl::StatusOr<Check> Merge() && {
     for (const Check& part : parts_.subspan(1)) {
-      RETURN_IF_ERROR(by_tests() ? AddTests(part) : AddRuns(part));
-      AddNew(part.notes(), *whole_.mutable_notes(), std::identity());
-      AddNew(part.workers(), *whole_.mutable_workers(), std::identity());
-      AddNew(part.failed_tests(), *whole_.mutable_failed_tests(), std::mem_fn(&v1::FailedTest::id));
-      AddNew(part.request().hidden(), *whole_.mutable_request()->mutable_hidden(), std::identity());
-      whole_.mutable_experiments()->MergeFrom(part.experiments());
+      if (by_tests()) {
+        AddPart(part, /*first_run=*/0, Work::kDistinct, whole_);
+        RETURN_IF_ERROR(JoinRuns(part));
+      } else {
+        AddPart(part, whole_.runs_size(), Work::kRepeated, whole_);
+        whole_.mutable_runs()->MergeFrom(part.runs());
+      }
+      AddNew(part.notes(), *whole_.mutable_notes());
+      AddNew(part.workers(), *whole_.mutable_workers());
+      AddNew(part.failed_tests(), *whole_.mutable_failed_tests(), &v1::FailedTest::id);
     }
-    if (request_.workers() != 0) RemoveNote(kTwoRunsNote, whole_);
-    std::ranges::stable_partition(*whole_.mutable_findings(),
-                                  [](const v1::Finding& each) { return !IsWarning(each.kind()); });
+    // ExplainCheck derives a witness's conditions from its index. The runs of every host but the
+    // first have other indexes in the whole, so their findings cannot be explained later.
+    for (int i = parts_[0].findings_size(); request_.hosts() != 0 && i < whole_.findings_size();
+         ++i)
+      whole_.mutable_findings(i)->set_pending(false);
+    findings::Sort(whole_);
     Decide();
     const bool each_has_result = whole_.verdict() != Check::NONDETERMINISTIC &&
                                  whole_.verdict() != Check::TARGETS_DIFFER &&
@@ -61,26 +63,8 @@ class Merger {
  private:
   bool by_tests() const { return request_.split_tests() != 0; }
 
-  void AddFindings(const Check& part, int first_run) {
-    auto findings = part.findings();
-    for (v1::Finding& finding : findings) {
-      for (uint32_t& witness : *finding.mutable_witnesses()) witness += first_run;
-      // Witnesses are repeated by their place among the runs, which another host's do not have.
-      if (request_.hosts() != 0) finding.set_pending(false);
-    }
-    AddNew(findings, *whole_.mutable_findings(), IdentityOf);
-  }
-
-  absl::Status AddRuns(const Check& part) {
-    AddFindings(part, whole_.runs_size());
-    whole_.mutable_runs()->MergeFrom(part.runs());
-    whole_.set_tests_unreached(std::max(whole_.tests_unreached(), part.tests_unreached()));
-    return absl::OkStatus();
-  }
-
-  // Run N of every part has the same conditions, so together they are run N of the whole.
-  absl::Status AddTests(const Check& part) {
-    AddFindings(part, 0);
+  // Run N of every shard has the same conditions, so together they are run N of the whole.
+  absl::Status JoinRuns(const Check& part) {
     for (int index = 0; index < part.runs_size(); ++index) {
       const v1::Run& more = part.runs(index);
       if (index == whole_.runs_size()) {
@@ -96,17 +80,11 @@ class Merger {
       run.set_cpu_seconds(run.cpu_seconds() + more.cpu_seconds());
       run.clear_worker();
       if (run.trace().empty() || more.trace().empty()) continue;
-      // One serialised message after another is their merger.
+      // Protobuf parses two concatenated messages as one that has the units of both.
       ASSIGN_OR_RETURN(const std::string first, blobs_(run.trace()));
       ASSIGN_OR_RETURN(const std::string second, blobs_(more.trace()));
       ASSIGN_OR_RETURN(*run.mutable_trace(), sink_.Keep(first + second));
     }
-    whole_.set_units_compared(whole_.units_compared() + part.units_compared());
-    whole_.set_stages_compared(whole_.stages_compared() + part.stages_compared());
-    whole_.set_outputs_compared(whole_.outputs_compared() + part.outputs_compared());
-    whole_.set_tests_run(whole_.tests_run() + part.tests_run());
-    whole_.set_tests_skipped(whole_.tests_skipped() + part.tests_skipped());
-    whole_.set_tests_unreached(whole_.tests_unreached() + part.tests_unreached());
     return absl::OkStatus();
   }
 
@@ -123,18 +101,16 @@ class Merger {
         .WriteTo(whole_);
   }
 
-  // Each part agrees with itself.
+  // The runs within each part agree, so one comparison with the first part is enough for each.
   absl::Status CompareParts() {
     int first_run = parts_[0].runs_size();
     for (const Check& part : parts_.subspan(1)) {
       ASSIGN_OR_RETURN(std::optional<v1::Finding> finding, Difference(part));
       if (finding) {
         AddWitnesses(first_run, *finding);
-        whole_.set_verdict(Check::NONDETERMINISTIC);
-        whole_.set_summary(absl::StrCat("the runs on ", parts_[0].workers(0), " and on ",
-                                        part.workers(0), " differ in ", finding->unit()));
-        whole_.mutable_findings()->Clear();
-        *whole_.add_findings() = *std::move(finding);
+        const std::string summary = absl::StrCat("the runs on ", parts_[0].workers(0), " and on ",
+                                                 part.workers(0), " differ in ", finding->unit());
+        RuleNondeterministic(*std::move(finding), summary, whole_);
         return absl::OkStatus();
       }
       first_run += part.runs_size();
@@ -152,9 +128,9 @@ class Merger {
     }
   }
 
+  // Describes how a part differs from the first, if it does.
   absl::StatusOr<std::optional<v1::Finding>> Difference(const Check& part) {
     v1::Finding finding;
-    finding.set_kind(v1::Finding::OUTPUT_DIFFERS);
     finding.set_pending(request_.workers() != 0);
     const bool both_agree = RunsAgreed(part.verdict()) && RunsAgreed(parts_[0].verdict());
     if (part.verdict() != parts_[0].verdict() && !both_agree) {
@@ -169,15 +145,14 @@ class Merger {
       second.set_id(2);
       ASSIGN_OR_RETURN(const v1::Comparison comparison,
                        CompareChecks(first, second, request_.ulp(), blobs_));
-      AddNew(comparison.notes(), *whole_.mutable_notes(), std::identity());
+      AddNew(comparison.notes(), *whole_.mutable_notes());
       if (!comparison.agree()) Describe(comparison, finding);
     }
     if (finding.unit().empty()) return std::nullopt;
-    finding.add_units(finding.unit());
     return finding;
   }
 
-  // A test may have failed in one part alone.
+  // Drops the outputs that only one part has, since a test may have failed in just the other part.
   static void KeepCommonOutputs(Check& first, Check& second) {
     for (const auto& [own, other] : {std::pair(&first, &second), {&second, &first}}) {
       std::set<std::string> paths;
@@ -248,7 +223,7 @@ absl::StatusOr<std::vector<v1::CheckRequest>> SplitIntoParts(const v1::CheckRequ
     if (request.workers() != 0) {
       part.set_first_run(runs * index / count);
       part.set_runs(runs * (index + 1) / count - part.first_run());
-      // One worker explains for all.
+      // The merged check is explained afterwards, on one worker.
       part.set_no_explain(true);
     } else if (request.split_tests() != 0) {
       part.set_shard(index + 1);

@@ -1,6 +1,10 @@
+// Builds the requests that repeat the runs of a stored check, and compares the repeats with the
+// originals. A run is repeated by giving its stored conditions to a new check, as one of `repeats`.
+
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -11,9 +15,9 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "compiler_core/engine.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/run/conditions.h"
 #include "compiler_core/run/moved_tree.h"
-#include "compiler_core/workflows/common/recorder.h"
 #include "proto/messages.h"
 
 namespace lockstep::engine {
@@ -60,7 +64,8 @@ std::string ResultOf(const v1::Run& run) {
              : Counted(run.outputs_size(), "output");
 }
 
-// A suite whose tests fail has no message.
+// Whether two failed checks have an error message in common. A suite with failed tests has no
+// message, so a check without any matches every other.
 bool HaveACommonComplaint(const v1::Check& first, const v1::Check& second) {
   std::array<std::set<std::string>, 2> complaints;
   for (const int side : {0, 1}) {
@@ -78,7 +83,8 @@ void AddRepeat(const v1::Run& run, v1::CheckRequest& request) {
   repeat.set_target(run.target());
 }
 
-// No digest was kept of what a compiler finds by itself, such as headers and modules.
+// The files of the tree that changed after the check began. The check has no digests of the files
+// that a compiler finds by itself, such as headers and modules, so their times are used.
 std::vector<std::string> TouchedSince(const v1::Check& check) {
   std::vector<std::string> names;
   std::error_code error;
@@ -161,14 +167,14 @@ std::vector<int> WitnessesOf(const v1::Check& check, const v1::Finding* finding)
   if (runs.empty()) {
     for (int run = 0; run < std::min(check.runs_size(), 2); ++run) runs.push_back(run);
   }
-  // Those gave the same outputs, so any run would pass for a twin.
+  // The witnesses of this warning gave the same outputs, so outputs cannot identify a substitute.
   if (finding != nullptr && finding->kind() == v1::Finding::RECONVERGED) return runs;
   for (int& index : runs) {
     const v1::Run& witness = check.runs(index);
     if (LeftToSystem(check, witness).empty()) continue;
     const auto twin = std::ranges::find_if(check.runs(), [&](const v1::Run& run) {
       return run.target() == witness.target() && run.exit_code() == witness.exit_code() &&
-             LeftToSystem(check, run).empty() && DigestsOf(run) == DigestsOf(witness);
+             LeftToSystem(check, run).empty() && DifferingPaths(run, witness).empty();
     });
     if (twin != check.runs().end()) index = static_cast<int>(twin - check.runs().begin());
   }
@@ -190,7 +196,8 @@ void RepeatOnly(const v1::Check& check, const std::vector<int>& runs, v1::CheckR
 }
 
 void RepeatFirst(const v1::Check& check, const std::vector<int>& runs, v1::CheckRequest& request) {
-  // Whole weeks, so that no clock lies before the edit and little else about it changes.
+  // Clocks move past the present, so that edited files do not seem to be from the future. They move
+  // by whole weeks, which keeps the weekday and the time of day.
   constexpr int64_t kWeek = int64_t{7} * 24 * 60 * 60;
   const int64_t now = absl::ToUnixSeconds(absl::Now());
   for (const int index : runs) {
@@ -218,7 +225,7 @@ Replayed JudgeReplay(const v1::Check& check, const std::vector<int>& runs, const
     std::string fault = "it did not run";
     if (now < again.runs_size() && again.runs(static_cast<int>(now)).target() == then.target()) {
       const v1::Run& run = again.runs(static_cast<int>(now));
-      const std::vector<std::string> differing = DifferingKeys(DigestsOf(then), DigestsOf(run));
+      const std::vector<std::string> differing = DifferingPaths(then, run);
       fault = differing.empty() ? "" : "other digests of " + Some(differing);
       if (run.exit_code() != then.exit_code())
         fault = absl::StrCat("exit code ", run.exit_code(), ", not ", then.exit_code());

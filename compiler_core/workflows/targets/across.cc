@@ -1,7 +1,6 @@
 #include "compiler_core/workflows/targets/across.h"
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 #include <set>
 
@@ -10,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/workflows/targets/requests.h"
 
@@ -59,12 +59,6 @@ std::vector<std::pair<std::string, uint64_t>> StagesNamed(
   return stages;
 }
 
-// Each vendor's headers bring kernels of their own.
-bool IsFromVendor(std::string_view kernel) {
-  return std::ranges::any_of(std::array{"cub::", "thrust::", "hipcub::", "rocprim::"},
-                             [&](const char* space) { return kernel.starts_with(space); });
-}
-
 std::map<std::string, std::set<std::string>> ParametersByKernel(const v1::Target& code) {
   std::map<std::string, std::set<std::string>> lists;
   for (const v1::Kernel& kernel : code.kernels())
@@ -73,7 +67,7 @@ std::map<std::string, std::set<std::string>> ParametersByKernel(const v1::Target
   return lists;
 }
 
-// Adds the finding, or its unit to one that says the same.
+// Adds the finding. If an earlier one says the same of other units, only adds the unit to that.
 void MergeAcross(v1::Finding finding, Findings& findings) {
   const auto same = std::ranges::find_if(findings, [&](const v1::Finding& other) {
     return other.stage() == finding.stage() && other.stage_detail() == finding.stage_detail() &&
@@ -88,14 +82,15 @@ void MergeAcross(v1::Finding finding, Findings& findings) {
   }
 }
 
-// Looks for what `other` lacks or has otherwise. Run both ways, it covers a pair of targets.
+// Compares the target `own` with `other`. FindMissing looks only for what `other` lacks, so it has
+// to be called in both directions.
 class MismatchFinder {
  public:
   MismatchFinder(const TargetResult& own, const TargetResult& other, Findings& findings)
       : own_(own), other_(other), findings_(findings) {}
 
   void FindMissing() {
-    // That target's verdict already says that it is not whole.
+    // Units are bound to be missing if tests were not reached, and that target's verdict says so.
     if (other_.check.tests_unreached() != 0) return;
     FindMissingUnits();
     for (const auto& [name, array] : own_.product.arrays) {
@@ -107,7 +102,7 @@ class MismatchFinder {
     const auto theirs = ParametersByKernel(other_.product.code);
     for (const v1::Kernel& kernel : own_.product.code.kernels()) {
       if (theirs.contains(kernel.name()) || !IsWanted(kernel.name()) ||
-          IsFromVendor(kernel.name()) || IsFromUnitOfItsOwn(kernel))
+          AnyProbeLists(&Manifest::vendor_kernels, kernel.name()) || IsFromUnitOfItsOwn(kernel))
         continue;
       Add(kernel.name(), "kernels",
           absl::StrCat("the code for ", own_.name(), " has this kernel, and that for ",
@@ -157,7 +152,8 @@ class MismatchFinder {
   }
 
  private:
-  // The entry of the same name, or else of the name with the other target's in place of this one's.
+  // The other target's entry for `key`. A key may hold its target's name, so "k.sm_90.o" is also
+  // paired with "k.gfx942.o".
   template <typename Map>
   const Map::mapped_type* TwinIn(const Map& theirs, const std::string& key) const {
     auto twin = theirs.find(key);
@@ -203,8 +199,8 @@ class MismatchFinder {
     return IsMeantFor(own_.request, name, other_.name());
   }
 
-  // Nothing in a binary says which source a kernel came from, but an object is named after it,
-  // and a program's code after the program.
+  // Whether the kernel comes from a unit that `other` lacks, which is reported by itself. A binary
+  // does not name a kernel's source, so this goes by the output's name, which follows its unit's.
   bool IsFromUnitOfItsOwn(const v1::Kernel& kernel) const {
     const auto stem = [](std::string_view path) {
       path.remove_prefix(path.rfind('/') + 1);
@@ -277,7 +273,7 @@ absl::StatusOr<Findings> FindMismatches(std::span<const TargetResult> results) {
   Findings findings;
   const auto& globs = results[0].request.target_independent();
   std::set<std::string> unmatched(globs.begin(), globs.end());
-  // Each is held against the first, and against the first that has kernels.
+  // The targets that the later ones are compared with.
   std::vector<const TargetResult*> models;
   for (const TargetResult& result : results) {
     if (result.product.run < 0) continue;

@@ -1,6 +1,11 @@
 #pragma once
 
-// What differs between targets that should not. Their binaries always differ, which is no finding.
+// Finds differences between targets that should not be there.
+//
+// The binaries of two targets always differ, so those are not compared. A finding is a unit, kernel
+// or array that only one target has, a kernel whose parameters have other sizes, an array with
+// other numbers, or a stage that was declared target-independent and is not. Each target is
+// compared with the first one that compiled, and if that is "cpu", also with the first GPU target.
 
 #include <span>
 #include <vector>
@@ -19,12 +24,14 @@ struct TargetResult {
   int first_run = 0;
 };
 
+// For each unit that several targets have, finds the stage at which their traces begin to differ.
 std::vector<v1::Fork> FindForks(std::span<const TargetResult> results);
 
-// Findings of the kind TARGETS_DIFFER. An error if a stage that should be the same never ran.
+// Findings of the kind TARGETS_DIFFER. If there are none, a target-independent glob that matches no
+// stage is an error.
 absl::StatusOr<std::vector<v1::Finding>> FindMismatches(std::span<const TargetResult> results);
 
-// A finding about two targets that both have a product.
+// Starts a finding about two targets. Both must have had a successful run.
 v1::Finding FindingAcross(const TargetResult& first, const TargetResult& second,
                           std::string_view unit, std::string_view stage);
 

@@ -7,30 +7,14 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "compiler_core/judge/judge.h"
+#include "compiler_core/workflows/common/merging.h"
 #include "compiler_core/workflows/targets/requests.h"
+#include "findings/order.h"
 
 namespace lockstep::engine {
 namespace {
 
 using v1::Check;
-
-// Lower comes first.
-int Urgency(const v1::Finding& finding) {
-  switch (finding.kind()) {
-    case v1::Finding::OUTPUT_DIFFERS:
-      return 0;
-    case v1::Finding::TARGETS_DIFFER:
-      return 1;
-    case v1::Finding::INPUT_REJECTED:
-    case v1::Finding::INVALID_IR:
-    case v1::Finding::CRASHED:
-      return 2;
-    case v1::Finding::NUMERICS_DIFFER:
-      return 3;
-    default:
-      return 4;
-  }
-}
 
 void AddResult(const TargetResult& result, Check& whole) {
   const Check& own = result.check;
@@ -40,14 +24,6 @@ void AddResult(const TargetResult& result, Check& whole) {
   target.set_summary(own.summary());
   *target.mutable_command() = own.command();
   whole.mutable_runs()->MergeFrom(own.runs());
-  whole.mutable_experiments()->MergeFrom(own.experiments());
-  whole.set_units_compared(whole.units_compared() + own.units_compared());
-  whole.set_stages_compared(whole.stages_compared() + own.stages_compared());
-  whole.set_outputs_compared(whole.outputs_compared() + own.outputs_compared());
-  whole.set_tests_run(whole.tests_run() + own.tests_run());
-  whole.set_tests_unreached(whole.tests_unreached() + own.tests_unreached());
-  whole.set_tests_skipped(whole.tests_skipped() + own.tests_skipped());
-  whole.mutable_request()->mutable_hidden()->MergeFrom(own.request().hidden());
   for (v1::FailedTest test : own.failed_tests()) {
     test.set_reason(
         absl::StrCat("for ", result.name(), test.reason().empty() ? "" : ": ", test.reason()));
@@ -61,10 +37,10 @@ void AddResult(const TargetResult& result, Check& whole) {
     whole.set_isolation(own.isolation());
     *whole.mutable_varied() = own.varied();
   }
-  AddFindings(own, result.name(), result.first_run, whole);
+  AddTarget(own, result.name(), result.first_run, whole);
 }
 
-// A note that holds for every target is given once.
+// Each note is given once, with the names of its targets in front unless it holds for all of them.
 void AddNotes(std::span<const TargetResult> results, Check& whole) {
   std::vector<std::string> notes;
   std::map<std::string, std::vector<std::string>> targets;
@@ -115,15 +91,14 @@ void AddFailuresOfSome(std::span<const TargetResult> results, Check& whole,
     finding.add_targets(other.name());
     finding.add_witnesses(other.first_run + other.product.run);
   }
-  // A plain refusal has nothing to add to that.
-  auto& findings = *whole.mutable_findings();
-  findings.erase(std::remove_if(findings.begin(), findings.end(),
-                                [&](const v1::Finding& each) {
-                                  return each.kind() == v1::Finding::INPUT_REJECTED &&
-                                         !each.pending() &&
-                                         IsMeantFor(whole.request(), each.unit(), each.targets(0));
-                                }),
-                 findings.end());
+  // A finding that only says that the input was rejected would repeat the finding across targets.
+  auto& all = *whole.mutable_findings();
+  all.erase(std::remove_if(all.begin(), all.end(),
+                           [&](const v1::Finding& each) {
+                             return each.kind() == v1::Finding::INPUT_REJECTED && !each.pending() &&
+                                    IsMeantFor(whole.request(), each.unit(), each.targets(0));
+                           }),
+            all.end());
 }
 
 void Decide(std::span<const TargetResult> results, Check& whole) {
@@ -158,20 +133,20 @@ void Decide(std::span<const TargetResult> results, Check& whole) {
 
 }  // namespace
 
-void AddFindings(const Check& own, const std::string& target, int first_run, Check& whole) {
-  for (v1::Finding finding : own.findings()) {
+void AddTarget(Check own, const std::string& target, int first_run, Check& whole) {
+  for (v1::Finding& finding : *own.mutable_findings()) {
     finding.clear_targets();
     finding.add_targets(target);
-    for (uint32_t& witness : *finding.mutable_witnesses()) witness += first_run;
-    // The steps of a pipeline are named after files that the user never sees.
+    // The steps of a built-in pipeline are named after intermediate files that the user never
+    // sees, so the source stands for them.
     if (const std::string& source = whole.request().source();
         !source.empty() && finding.variants().empty()) {
       finding.set_unit(ValidUtf8(source));
       finding.clear_units();
       finding.add_units(finding.unit());
     }
-    *whole.add_findings() = std::move(finding);
   }
+  AddPart(own, first_run, Work::kDistinct, whole);
 }
 
 Check MergeTargets(Check outline, std::span<const TargetResult> results,
@@ -180,9 +155,8 @@ Check MergeTargets(Check outline, std::span<const TargetResult> results,
   for (const TargetResult& result : results) AddResult(result, whole);
   AddNotes(results, whole);
   AddFailuresOfSome(results, whole, across);
-  across.insert(across.begin(), whole.findings().begin(), whole.findings().end());
-  std::ranges::stable_sort(across, {}, Urgency);
-  whole.mutable_findings()->Assign(across.begin(), across.end());
+  whole.mutable_findings()->Add(across.begin(), across.end());
+  findings::Sort(whole);
   for (v1::Fork& fork : FindForks(results)) *whole.add_forks() = std::move(fork);
   Decide(results, whole);
   return whole;

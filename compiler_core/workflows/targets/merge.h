@@ -7,10 +7,11 @@
 
 namespace lockstep::engine {
 
-// Adds one target's findings to the check of all. Its runs begin at `first_run` there.
-void AddFindings(const v1::Check& own, const std::string& target, int first_run, v1::Check& whole);
+// AddPart (common/merging.h) for the check of one target, whose findings are labelled with it.
+void AddTarget(v1::Check own, const std::string& target, int first_run, v1::Check& whole);
 
-// Adds the results to `outline`, with the findings across them, and gives the verdict.
+// Returns `outline` with the results of all targets, the findings between targets (`across`) and
+// the verdict.
 v1::Check MergeTargets(v1::Check outline, std::span<const TargetResult> results,
                        std::vector<v1::Finding> across);
 

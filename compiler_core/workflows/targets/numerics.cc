@@ -4,12 +4,16 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "catalog/catalog.h"
 
 namespace lockstep::engine {
 namespace {
 
 using v1::Kernel;
 
+// One way in which compiled code may trade exact results for speed.
 struct Mode {
   // Whether a kernel with the first use is the less exact of two, beyond doubt.
   bool IsLooser(Kernel::Use use, Kernel::Use other) const {
@@ -20,23 +24,24 @@ struct Mode {
   std::string_view name;
   Kernel::Use (Kernel::*use)() const;
   std::optional<Shortcut> shortcut;
-  // Exact code leaves no mark of its own.
+  // Exact code has no instruction that shows it, so NOT_SEEN counts as exact.
   bool absence_is_exact;
+  // For when no remedy helps. "{all}" and "{any}" stand for the probes' flags for this mode, joined
+  // by "and" and by "or".
   std::string_view advice;
 };
 
 constexpr Mode kModes[] = {
     {"fused multiply-add", &Kernel::fused_multiply_add, Shortcut::kContraction, false,
-     "give nvcc --fmad=false and clang -ffp-contract=off, or neither"},
+     "give {all}, or neither"},
     {"flush to zero", &Kernel::flush_to_zero, Shortcut::kFlushToZero, false,
-     "give nvcc --ftz=true and clang -fgpu-flush-denormals-to-zero, or neither"},
+     "give {all}, or neither"},
     {"approximate division", &Kernel::approximate_division, Shortcut::kDivision, false,
      "ask for a correctly rounded division in the source, and drop fast math"},
     {"approximate square root", &Kernel::approximate_square_root, Shortcut::kSquareRoot, false,
      "ask for a correctly rounded root in the source, and drop fast math"},
     {"approximate transcendentals", &Kernel::approximate_transcendentals,
-     Shortcut::kTranscendentals, true,
-     "drop --use_fast_math or -ffast-math, and intrinsics such as __sinf"},
+     Shortcut::kTranscendentals, true, "drop {any}, and intrinsics such as __sinf"},
     {"floating-point atomics", &Kernel::float_atomics, std::nullopt, true,
      "sum in the same way for both targets: no flag changes it"},
 };
@@ -62,9 +67,21 @@ std::vector<std::string> LooserKernels(const v1::Target& code, const v1::Target&
   return names;
 }
 
+std::string AdviceOn(const Mode& mode) {
+  if (!mode.shortcut) return std::string(mode.advice);
+  std::vector<std::string> flags;
+  for (const Manifest* probe : Probes())
+    flags.push_back(probe->math_flags.at(kMathModes[static_cast<size_t>(*mode.shortcut)]));
+  std::erase(flags, "");
+  return absl::StrReplaceAll(mode.advice, {{"{all}", absl::StrJoin(flags, " and ")},
+                                           {"{any}", absl::StrJoin(flags, " or ")}});
+}
+
+// Recompiles the less exact target with each of its probes' changes, until one turns the mode off
+// without losing a kernel or making the other target the less exact one in more kernels.
 void AddRemedy(const TargetResult& loose, const TargetResult& exact, const Mode& mode,
                const Recompile& recompile, v1::Finding& finding) {
-  finding.set_remedy(mode.advice);
+  finding.set_remedy(AdviceOn(mode));
   if (!mode.shortcut) return;
   for (const Remedy& remedy : loose.product.remedies.at(*mode.shortcut)) {
     const std::string text = absl::StrCat(remedy.text, " for ", loose.name());

@@ -1,5 +1,9 @@
 #pragma once
 
+// Finds kernels that use different floating-point modes on different targets, such as fused
+// multiply-add on one alone. The modes are read from the kernels' machine code (binary/kernels.h).
+// The remedy turns the mode off for the less exact target, and is verified by compiling again.
+
 #include <functional>
 #include <optional>
 #include <span>
@@ -9,8 +13,8 @@
 
 namespace lockstep::engine {
 
-// Compiles for a target again, with a change, and reads its kernels. Empty if it was not tried to
-// its end, as when the budget is spent.
+// Compiles for a target again, with a change, and reads its kernels. Returns nothing if the run
+// could not be completed, as when the budget is spent.
 using Recompile = std::function<std::optional<v1::Target>(const TargetResult&, const Remedy&)>;
 
 // Findings of the kind NUMERICS_DIFFER. Without `recompile`, no remedy is verified.

@@ -37,19 +37,19 @@ absl::Status AddCompilations(const explain::Evidence& evidence, const RunTrace& 
   // Programs come last in a trace, but a pipeline starts with its program.
   for (const bool programs : {true, false}) {
     for (auto& [top, unit] : units) {
-      const Step step = StepOf(trace, top);
-      const Process& process = step.unit();
-      if (process.compiled.has_value() != programs || !IsCompilation(step)) continue;
+      const Unit live(trace, top);
+      if ((live.in_process() != nullptr) != programs || !live.IsCompilation()) continue;
       if (!source.empty()) {
         std::vector<Product::Compilation>& whole = product.compilations[source];
         if (whole.empty()) whole.push_back({source});
         Append(unit, whole[0].stages);
         continue;
       }
-      const std::string name = UnitName(step, directory);
-      // A link is named after its output, and a build system's trials are no part of the work.
-      const bool is_work = programs ? !process.writes.empty()
-                                    : !SourceArgument(process).empty() &&
+      const std::string name = live.Name(directory);
+      // Only compilations of the user's sources count: no links, and none of the test compiles with
+      // which a build system configures itself.
+      const bool is_work = programs ? !live.in_process()->writes.empty()
+                                    : !SourceArgument(trace.processes[top]).empty() &&
                                           !trace.processes[trace.Last(top)].failed() &&
                                           !absl::StrContains(name, '*') &&
                                           !absl::StrContains(name, "CMakeFiles/");
@@ -78,7 +78,7 @@ void AddRemedies(const RunTrace& trace, Product& product) {
   }
 }
 
-// A kernel comes again in each file that is made from the one before, such as a library.
+// Adds the kernels that are new. The same kernel is in an object and in each library made from it.
 void AddKernels(v1::Target found, const std::string& output, v1::Target& code) {
   for (const std::string& architecture : found.architectures()) {
     if (std::ranges::count(code.architectures(), architecture) == 0)
@@ -143,8 +143,8 @@ absl::StatusOr<Product> TakeProduct(const explain::Evidence& evidence, const Ses
     }
     if (!binary::IsArrayName(name) && !seen.insert(output.file.digest.low).second) continue;
     absl::StatusOr<std::string> content = ReadContent(output.file);
-    // What a compiler deleted again is kept only up to a limit.
-    if (!content.ok() && output.passing) continue;
+    // The content of temporary outputs is kept only up to a limit, so it may be missing.
+    if (!content.ok() && output.temporary) continue;
     RETURN_IF_ERROR(content.status());
     if (binary::IsArrayName(name)) {
       product.arrays[name] = *std::move(content);

@@ -9,16 +9,17 @@
 
 namespace lockstep::engine {
 
-// What one target's first successful run made, to be held against the other targets'.
+// What one target's first successful run made. It outlives the run's files, so that it can be
+// compared with the products of other targets.
 struct Product {
   struct Compilation {
-    // As the user knows it.
+    // The source file, or the name of a program that was compiled inside a process.
     std::string name;
     std::string test;
     v1::Unit stages;
   };
 
-  // Its index among the target's runs. Negative if no run succeeded.
+  // The index of that run among the target's runs. Negative if no run succeeded.
   int run = -1;
   // By name and test, in the order of the run. A name may hold the target's own; TwinIn, in
   // across.cc, pairs the keys of two targets.
@@ -28,12 +29,13 @@ struct Product {
   v1::Target code;
   // Some outputs were not read, so `code` may lack kernels that are there.
   bool has_unread_code = false;
-  // What would keep its compilers from each shortcut.
+  // For each fast-math mode, the changes that may turn it off in the run's compilers.
   std::map<Shortcut, std::vector<Remedy>> remedies;
   std::vector<std::string> notes;
 };
 
-// `source` is that of a built-in pipeline, whose steps are then one compilation.
+// `source` is the source of a built-in pipeline, or empty. All steps of a pipeline count as one
+// compilation.
 absl::StatusOr<Product> TakeProduct(const explain::Evidence& evidence, const Session& session,
                                     const std::string& source);
 

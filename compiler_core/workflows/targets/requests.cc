@@ -71,7 +71,7 @@ absl::StatusOr<std::vector<v1::CheckRequest>> SplitByTarget(const v1::CheckReque
                        part.mutable_fixed_environment()}) {
       for (std::string& word : *list) absl::StrReplaceAll({{"{target}", target}}, &word);
     }
-    // The stages that it names may lie inside those of a coarse trace.
+    // A target-independent stage may be a pass that only a full trace shows.
     if (!request.target_independent().empty()) part.set_full_trace(true);
     if (!request.source().empty()) RETURN_IF_ERROR(UsePipeline(target, part));
   }

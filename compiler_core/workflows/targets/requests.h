@@ -13,10 +13,11 @@ inline bool HasTargets(const v1::CheckRequest& request) {
   return !request.targets().empty() || !request.source().empty();
 }
 
-// A request with a command for each target; or without targets, the request itself.
+// Returns a request for each target, in which "{target}" is filled in and a source is replaced by
+// its built-in pipeline. A request without targets is returned as it is.
 absl::StatusOr<std::vector<v1::CheckRequest>> SplitByTarget(const v1::CheckRequest& request);
 
-// False if `only_for` keeps the unit or kernel to other targets.
+// Returns false if `only_for` restricts the unit or kernel to other targets.
 bool IsMeantFor(const v1::CheckRequest& request, std::string_view name, const std::string& target);
 
 bool MatchesName(const std::string& glob, std::string_view name);

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "base/text.h"
+#include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/workflows/targets/merge.h"
 #include "compiler_core/workflows/targets/numerics.h"
 #include "compiler_core/workflows/targets/requests.h"
@@ -14,7 +14,8 @@
 namespace lockstep::engine {
 namespace {
 
-// What one target's check tells the sink of the whole.
+// The sink for one target's check. It puts the target's name before the text of each progress
+// report.
 class TargetSink : public CheckSink {
  public:
   using OnDecided = std::function<absl::Status(const v1::Check&)>;
@@ -40,7 +41,7 @@ class TargetSink : public CheckSink {
   const OnDecided on_decided_;
 };
 
-// Shares a request's budget among the steps that are left.
+// Divides what is left of a request's budget evenly among the steps that are left.
 class Budget {
  public:
   explicit Budget(const v1::CheckRequest& request)
@@ -58,20 +59,14 @@ class Budget {
   const absl::Duration total_;
 };
 
-v1::Check AsError(v1::Check check, const absl::Status& status) {
-  check.set_verdict(v1::Check::ERROR);
-  check.set_summary(ValidUtf8(status.message()));
-  return check;
-}
-
 class TargetChecker {
  public:
   TargetChecker(const v1::CheckRequest& request, CheckSink& sink,
-                const std::atomic<bool>& cancelled, const StandIns& stand_ins)
+                const std::atomic<bool>& cancelled, const Substitutes& substitutes)
       : request_(request),
         sink_(sink),
         cancelled_(cancelled),
-        stand_ins_(stand_ins),
+        substitutes_(substitutes),
         outline_(Outline(request)),
         budget_(request) {
     outline_.set_seed(request.has_seed() ? request.seed() : std::random_device()());
@@ -103,20 +98,22 @@ class TargetChecker {
         results_.empty() ? 0 : results_.back().first_run + results_.back().check.runs_size();
     TargetResult& result =
         results_.emplace_back(TargetResult{.request = std::move(part), .first_run = first_run});
-    // No later target can undo a difference between runs, but one can change what a failure means.
+    // A difference between runs is stored at once, since no later target can undo it. A failure has
+    // to wait: if a later target succeeds, the verdict becomes TARGETS_DIFFER.
     const auto store_verdict = [&](const v1::Check& own) {
       if (own.verdict() != v1::Check::NONDETERMINISTIC) return absl::OkStatus();
       result.check = own;
       return sink_.Decided(MergeTargets(outline_, results_, {}));
     };
     TargetSink sink(sink_, result.name(), store_verdict);
-    v1::Check own = CheckOnce(
-        result.request, sink, cancelled_, stand_ins_,
-        [&](const explain::Evidence& evidence, const Session& session) -> absl::Status {
-          ASSIGN_OR_RETURN(result.product, TakeProduct(evidence, session, request_.source()));
-          return absl::OkStatus();
-        });
-    // If this fails, so does storing the result.
+    const auto take_product = [&](const explain::Evidence& evidence,
+                                  const Session& session) -> absl::Status {
+      ASSIGN_OR_RETURN(result.product, TakeProduct(evidence, session, request_.source()));
+      return absl::OkStatus();
+    };
+    v1::Check own = CheckOnce(result.request, sink, cancelled_,
+                              {.substitutes = substitutes_, .observe = take_product});
+    // A store that fails here fails again for the final result, and the error is reported then.
     store_verdict(own).IgnoreError();
     result.check = std::move(own);
   }
@@ -126,7 +123,7 @@ class TargetChecker {
     budget_.Give(1, request);
     TargetSink sink(sink_, result.name());
     const absl::StatusOr<std::unique_ptr<Session>> started =
-        Session::Start(request, sink, cancelled_, stand_ins_);
+        Session::Start(request, sink, cancelled_, substitutes_);
     if (!started.ok()) return std::nullopt;
     Session& session = **started;
     Setup& setup = session.setup();
@@ -142,13 +139,14 @@ class TargetChecker {
   const v1::CheckRequest& request_;
   CheckSink& sink_;
   const std::atomic<bool>& cancelled_;
-  const StandIns& stand_ins_;
+  const Substitutes& substitutes_;
   v1::Check outline_;
   const Budget budget_;
   std::vector<TargetResult> results_;
 };
 
-// The target's runs and pending findings, as a check of its own. Sets `first_run`.
+// Returns one target's runs and pending findings as a check of its own. Sets `first_run` to the
+// index of that target's first run in `whole`.
 v1::Check PartOf(const v1::Check& whole, const v1::Target& target, int& first_run) {
   v1::Check own;
   own.set_verdict(target.verdict());
@@ -168,8 +166,8 @@ v1::Check PartOf(const v1::Check& whole, const v1::Target& target, int& first_ru
 }  // namespace
 
 v1::Check CheckTargets(const v1::CheckRequest& request, CheckSink& sink,
-                       const std::atomic<bool>& cancelled, const StandIns& stand_ins) {
-  return TargetChecker(request, sink, cancelled, stand_ins).Perform();
+                       const std::atomic<bool>& cancelled, const Substitutes& substitutes) {
+  return TargetChecker(request, sink, cancelled, substitutes).Perform();
 }
 
 v1::Check ExplainTargets(const v1::Check& check, const v1::CheckRequest& request, CheckSink& sink,
@@ -188,14 +186,14 @@ v1::Check ExplainTargets(const v1::Check& check, const v1::CheckRequest& request
     TargetSink own_sink(sink, target.name());
     v1::Check own = ExplainOnce(pending, (*parts)[i], own_sink, cancelled);
     if (own.verdict() != target.verdict()) return AsError(check, absl::UnknownError(own.summary()));
-    // The steps of a pipeline are stored under its source's name, and so never seem to show again.
+    // A pipeline's findings are stored under the name of its source, so ExplainOnce cannot match
+    // them with the units that it explained and leaves them pending. The new findings replace them.
     auto& findings = *own.mutable_findings();
     if (!request.source().empty() && !std::ranges::all_of(findings, &v1::Finding::pending))
       findings.erase(
           std::remove_if(findings.begin(), findings.end(), std::mem_fn(&v1::Finding::pending)),
           findings.end());
-    whole.mutable_experiments()->MergeFrom(own.experiments());
-    AddFindings(own, target.name(), first_run, whole);
+    AddTarget(std::move(own), target.name(), first_run, whole);
   }
   for (const v1::Finding& finding : check.findings()) {
     if (!finding.pending()) *whole.add_findings() = finding;

@@ -122,7 +122,8 @@ class StandIn {
   Require(
       file != nullptr && fwrite(log.data(), 1, log.size(), file) == log.size() && fclose(file) == 0,
       "write the log of lookups");
-  // The runner would repeat a run that failed to find out why. The launcher runs the compiler.
+  // The command's exit code is in the log. Exiting with it would make the runner repeat the run to
+  // diagnose the failure, which is needless: the launcher then runs the real compiler.
   _exit(0);
 }
 

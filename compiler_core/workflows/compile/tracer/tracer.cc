@@ -89,7 +89,7 @@ std::string DescriptorLink(pid_t process, const std::string& path) {
   return "";
 }
 
-// Such a path names a file in a folder that only a process knows.
+// Whether the path leads through a process's own link to a folder, as in /proc/12/cwd/a.h.
 bool LeadsThroughProcess(std::string_view path) {
   if (!path.starts_with("/proc/") && !path.starts_with("/dev/fd/")) return false;
   const size_t descriptor = path.find("/fd/");
@@ -183,7 +183,8 @@ std::string Tracer::Finish() && {
 
 void Tracer::EnterProgram(pid_t process) { program_ = ReadLink(Proc(process, "exe")); }
 
-// In pieces that cross no page, since the next may not be mapped.
+// Reads a C string from the process, in pieces that do not cross a page boundary, since the next
+// page may not be mapped.
 std::string Tracer::ReadText(pid_t process, uint64_t address) {
   constexpr size_t kPiece = 256;
   std::string text;
