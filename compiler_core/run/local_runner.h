@@ -84,6 +84,10 @@ class LocalRunner : public Runner {
   bool CanHide(std::string_view path) const;
   // Sentences for the user on what could not be isolated or held still in the runs so far.
   std::vector<std::string> Notes() const;
+  // Whether address randomisation was off in every run so far that asked for that.
+  bool addresses_pinned() const { return addresses_pinned_; }
+  // An error if the dimension `locale` can vary only the time zone.
+  const absl::Status& other_locale_status() const { return other_locale_.status(); }
 
  private:
   struct Places;
