@@ -1,7 +1,7 @@
 """Copies files into the layout of an installation."""
 
 # A source keeps its place below the first of these folders that holds it.
-_SOURCE_ROOTS = ["/guest/", "/sdk/python/", "/probes/"]
+_SOURCE_ROOTS = ["/guest/", "/sdk/python/", "/sdk/c/", "/probes/"]
 
 def _place(file):
     for root in _SOURCE_ROOTS if file.is_source else []:
