@@ -62,8 +62,8 @@ class IrAdapter:
     def save(self, ir: Any, call: Call) -> Mapping[str, str]:
         """For `lockstep reduce`: the names and texts of the files that repeat `call` alone.
 
-        One holds the IR. Another, reproduce.py, loads the IR, prints "running STAGE", makes the
-        call, and writes the result to after.txt beside itself.
+        The IR is "before.EXTENSION". The script reproduce.py loads it, prints "running STAGE",
+        makes the call, and writes the result to after.txt beside itself.
         """
         raise NotImplementedError(f"the adapter for {self.class_name} cannot save it")
 

@@ -121,12 +121,15 @@ def load_hooks(hooks: list[Fields], name: str, path: Any, target: Any) -> Module
     """Runs the hook modules that watch the module `name`, and then finds that module."""
     _add_probe_packages()
     was_imported = name in sys.modules
+    # The bytecode of a probe inside the user's tree would be listed among the command's files.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     for hook in hooks:
         try:
             __import__(f"{_package_of(hook)}.{hook['module']}")
         except Exception as error:
             what = f"load the module {hook['module']} of the probe {hook['probe']}"
             note_failure(what, error, essential=True)
+    sys.dont_write_bytecode = usual
     if was_imported or name not in sys.modules:
         return _finder.find_spec(name, path, target)
     # A hook module has imported its compiler. Python goes on to load that module's `__spec__`.
