@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "re2/re2.h"
 
@@ -33,12 +34,16 @@ const LazyRE2 kMarker = {R"(\[secret:([\w.-]+)\])", RE2::Latin1};
 const LazyRE2 kUrlPassword = {R"(://(?:[^/\s:@\[]*:([^/\s@$`{*\[][^/\s@]*)|([\w-]{20,}))@)",
                               RE2::Latin1};
 
+// Matches API_TOKEN=value in a command, as make, env, a shell and CMake's -D take it.
+const LazyRE2 kAssignment = {
+    R"((?:^|[\s;&|(]|-D)([A-Z][A-Z0-9_]*)=["']?([^\s"'$`;&|()\[][^\s"';&|()]*))", RE2::Latin1};
+
 // These words say that the value is a secret. The weak ones also name ordinary settings, as in
 // SORT_KEY=name, AUTH=kerberos and LLVM_PASS=instcombine.
 const LazyRE2 kStrongName = {"(?i)TOKEN($|[^I]|I[^SZ])|SECRET|PASSW|PASSPHRASE|CREDENTIAL"};
 const LazyRE2 kWeakName = {
-    "(?i)AUTH($|[^O]|O[^R]|ORI[SZ]ATION)|(_|API|ACCESS|PRIVATE)KEY($|_)|_PWD$|"
-    "(^|_)(PASS|PAT|JWT|COOKIE|WEBHOOK(_URL)?)$"};
+    "(?i)AUTH($|[^O]|O[^R]|ORI[SZ]ATION)|(_|API|ACCESS|PRIVATE)KEY(S|\\d+)?($|_)|_PWD$|"
+    "(^|[^MY])PASS$|(^|_)(PAT|JWT|COOKIE|WEBHOOK(_URL)?)$"};
 
 // Whether a variable with a secret-looking name holds something that is worth masking.
 bool IsSecretValue(std::string_view name, const std::string& value) {
@@ -119,11 +124,17 @@ Secrets::Secrets(std::span<const std::string> variables, std::span<const std::st
     if (equals == kNowhere || !NamesIn(variable).empty() || NamesIn(MarkerOf(name)).empty())
       continue;
     const std::string value = variable.substr(equals + 1);
-    if (IsSecretName(name)) Add(name, value, variable, IsSecretValue(name, value));
+    if (IsSecretName(name)) AddVariable(name, value);
     for (const std::string_view password : UrlPasswordsIn(value))
       Add(name, password, variable, IsSecretValue("PASS", std::string(password)));
   }
   for (const std::string& word : command) {
+    std::string name;
+    std::string value;
+    for (std::string_view rest = word; RE2::FindAndConsume(&rest, *kAssignment, &name, &value);) {
+      if (IsSecretName(name) && std::ranges::count(secrets_, value, &Secret::value) == 0)
+        AddVariable(name, value);
+    }
     for (const std::string_view password : UrlPasswordsIn(word)) {
       if (std::ranges::count(secrets_, password, &Secret::value) != 0) continue;
       Add("URL_PASSWORD", password, "", IsSecretValue("PASS", std::string(password)));
@@ -135,6 +146,17 @@ Secrets::Secrets(std::span<const std::string> variables, std::span<const std::st
   for (size_t index = 0; index < spellings_.size(); ++index) {
     for (size_t at = 0; at + kShortestCutPiece <= spellings_[index].size(); ++at)
       places_[spellings_[index].substr(at, kShortestCutPiece)].emplace_back(index, at);
+  }
+}
+
+void Secrets::AddVariable(const std::string& name, const std::string& value) {
+  const std::string variable = absl::StrCat(name, "=", value);
+  const bool is_masked = IsSecretValue(name, value);
+  Add(name, value, variable, is_masked);
+  // A build may indent the lines of a key, or join them.
+  for (const std::string_view line : absl::StrSplit(value, absl::ByAnyChar("\r\n"))) {
+    if (is_masked && line != value && line.size() >= kShortestPiece && !line.starts_with("-----"))
+      Add(name + "_LINE", line, variable, /*is_masked=*/true);
   }
 }
 

@@ -33,7 +33,8 @@ bool IsSecretName(std::string_view name);
 class Secrets {
  public:
   // `variables` are NAME=VALUE. If a name repeats, markers call the last value NAME, and the one
-  // before it NAME_2. The passwords of URLs in `command` are called URL_PASSWORD.
+  // before it NAME_2. The passwords of URLs in `command` are called URL_PASSWORD. An assignment
+  // in `command` counts like a variable.
   explicit Secrets(std::span<const std::string> variables,
                    std::span<const std::string> command = {});
 
@@ -69,6 +70,7 @@ class Secrets {
     bool is_masked = false;
   };
 
+  void AddVariable(const std::string& name, const std::string& value);
   void Add(std::string_view name, std::string_view value, std::string_view variable,
            bool is_masked);
   std::string MaskUrls(std::string_view text) const;

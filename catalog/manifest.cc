@@ -142,7 +142,7 @@ settings::Lists ListsOf(Manifest& manifest) {
 }
 
 Keys KeysOf(Manifest& manifest) {
-  constexpr char kName[] = R"([^ ]{1,40})";
+  static constexpr char kName[] = R"([^ ]{1,40})";
   Keys keys = {
       {"name", Text(manifest.name)},
       {"priority",
@@ -166,6 +166,10 @@ Keys KeysOf(Manifest& manifest) {
       {"init.files", Texts(manifest.init_files)},
       {"launcher.set", Assignments(manifest.launcher_variables)},
       {"launcher.caches", Texts(manifest.launcher_caches)},
+      {"launcher.bypass", Texts(manifest.compiler_caches)},
+      {"launcher.show_settings", Text(manifest.settings_option)},
+      {"launcher.keep_if", Expressions(manifest.rewriting_settings)},
+      {"launcher.local_variables", Texts(manifest.local_variables)},
       {"launcher.jobserver", Texts(manifest.jobserver_clients)},
       {"sites.programs", Texts(manifest.site_programs)},
       {"sites.helpers", Texts(manifest.helper_packages)},
@@ -186,6 +190,7 @@ Keys KeysOf(Manifest& manifest) {
       {"files.bookkeeping", Texts(manifest.bookkeeping)},
       {"files.state", Texts(manifest.tool_state)},
       {"files.scaffolding", Texts(manifest.scaffolding)},
+      {"files.sources", Texts(manifest.source_files)},
       {"files.code", Texts(manifest.code_files)},
       {"files.needs_gpu", Texts(manifest.gpu_outputs)},
       {"files.temporary_ids", Words(manifest.temporary_ids, R"([^ ?]{3,20}\?{1,40})", "mycc_????")},

@@ -154,6 +154,15 @@ struct Manifest {
   std::vector<std::string> launcher_variables;
   // launcher.caches: folders that a compile may write to on the side. Their files are not compared.
   Patterns launcher_caches;
+  // launcher.bypass: compiler caches, which are taken off the front of a command.
+  Patterns compiler_caches;
+  // launcher.show_settings, launcher.keep_if: the option with which those print their settings, and
+  // regular expressions for settings that change the compile. The group in each is the name.
+  std::string settings_option;
+  std::vector<std::shared_ptr<const RE2>> rewriting_settings;
+  // launcher.local_variables: those that make a compiler run other programs of this machine, or
+  // write further files. With one of them set, a compile is not sent to a server.
+  Patterns local_variables;
   // launcher.jobserver: those of compiler.tools whose work depends on MAKEFLAGS.
   Patterns jobserver_clients;
 
@@ -201,6 +210,8 @@ struct Manifest {
   Patterns tool_state;
   // files.scaffolding: temporary files that the compiler builds for itself, and are no products.
   Patterns scaffolding;
+  // files.sources: arguments that name a compiler's source, beyond those of the C family.
+  Patterns source_files;
   // files.code: names of files that hold the compiler's IR or generated code.
   Patterns code_files;
   // files.needs_gpu: outputs that only a machine with a GPU writes.

@@ -12,6 +12,7 @@
 #include "client/transport/tree.h"
 #include "client/transport/upload.h"
 #include "client/transport/variables.h"
+#include "findings/presence.h"
 #include "proto/files.h"
 
 namespace lockstep::ci {
@@ -103,7 +104,7 @@ absl::StatusOr<std::optional<v1::Check>> StoredBase(const BuildRun& run, const v
         Work(outline.request()) != Work(head.request()))
       return absl::OkStatus();
     ASSIGN_OR_RETURN(v1::Check check, run.client.GetCheck(outline.id()));
-    if (CanBeBaseline(check) && !IsLessExplained(check, head) &&
+    if (findings::CanBeBaseline(check) && !IsLessExplained(check, head) &&
         check.toolchain().size() == head.toolchain().size() &&
         std::ranges::all_of(check.toolchain(), [&](const auto& tool) {
           return head.toolchain().contains(tool.first) &&

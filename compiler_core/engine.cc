@@ -45,7 +45,7 @@ v1::Check RunCheck(const v1::CheckRequest& request, CheckSink& sink,
   MaskingSink masking(*whole, sink);
   v1::Check check = HasTargets(*whole) ? CheckTargets(*whole, masking, cancelled)
                                        : CheckOnce(*whole, masking, cancelled);
-  PrepareForStorage(*whole, check);
+  masking.Mask(check);
   return check;
 }
 
@@ -61,7 +61,7 @@ v1::Check ExplainCheck(const v1::Check& check, const v1::CheckRequest& request, 
   RestoreSecrets(secrets, result).IgnoreError();
   MaskingSink masking(*whole, sink);
   result = (HasTargets(*whole) ? ExplainTargets : ExplainOnce)(result, *whole, masking, cancelled);
-  MaskSecrets(secrets, result);
+  MaskSecrets(*masking.secrets(), result);
   return result;
 }
 

@@ -51,6 +51,10 @@ class CheckSink {
   // Stores content and returns the blob id that names it.
   virtual absl::StatusOr<std::string> Keep(std::string_view content) = 0;
 
+  // Hears of a secret-looking variable, as NAME=VALUE, that a process of a run had. The command may
+  // have set the variable itself.
+  virtual void NoteSecret(const std::string& /*variable*/) {}
+
   // Called once the verdict is known, before experiments that may take long. `check` is fit to be
   // stored and shown, with pending findings.
   virtual absl::Status Decided(const v1::Check& check) = 0;

@@ -189,7 +189,9 @@ def test_a_merge_requests_pipeline_with_a_baseline(project, gitlab):
 
 def test_a_mirror_merges_a_cuda_job_and_a_rocm_job_into_one_answer_on_github(project, github):
     github.commit("main", BASE)
-    number = github.open({"build.sh": "case $LOCKSTEP_TARGET in gfx*) echo $$;; esac > out"})
+    number = github.open(
+        {"build.sh": "case $LOCKSTEP_TARGET in gfx*) echo $$;; *) echo 1;; esac > out"}
+    )
     ci = as_cscs(project, github, number)
     checks = str(project.top / "checks")
     both = [*ci, "kernels", "--target", "sm_90", "--target", "gfx942", "--from", checks]
@@ -226,7 +228,7 @@ def test_no_token_goes_where_there_is_no_sandbox(project, github):
 
 def test_a_wide_input_does_not_take_the_checkouts_token_along(project, github):
     github.commit("main", BASE | {"lockstep.toml": SUITES + 'input = ["**"]\n'})
-    ci = as_cscs(project, github, github.open({"build.sh": "test ! -e .git/config && touch out"}))
+    ci = as_cscs(project, github, github.open({"build.sh": "test ! -e .git/config && echo > out"}))
     project.run(*ci)
 
 

@@ -92,7 +92,7 @@ def test_one_program_with_two_keys(project):
 def test_one_key_with_two_codes(project):
     command = script(project, KEYED + "    generate_with_key('key', passes=[ByAddress])")
     check = project.check("NONDETERMINISTIC", command, "--runs 2 --no-explain")
-    assert "one cache key has two codes" in only_finding(check)["differences"][-1]
+    assert "one cache key maps to different code" in only_finding(check)["differences"][-1]
 
     command = script(project, KEYED + "    for n in (2, 3): generate_with_key('key', factor=n)")
     finding = only_finding(project.check("DETERMINISTIC", command, "--runs 2"))

@@ -13,7 +13,9 @@ PACKAGING = Path(__file__).resolve().parent.parent / "packaging"
     "options", ["--json -", *(pytest.param(o, marks=pytest.mark.soak) for o in ("", "--json=a"))]
 )
 def test_a_failed_test_fails_wherever_the_report_goes(project, options):
-    python, *words = suite(project, 'def test_good(): generate("good")\ndef test_bad(): assert 0')
+    python, *words = suite(
+        project, 'def test_bad(): generate("bad"); assert 0\ndef test_good(): generate("good")'
+    )
     project.environment["PATH"] = f"{Path(project.program).parent}:{project.environment['PATH']}"
     project.environment |= {"PYTHONPATH": str(PACKAGING), "PYTHONDONTWRITEBYTECODE": "1"}
     project.program = python

@@ -91,7 +91,7 @@ def test_tasks_in_jobs_do_not_see_the_servers_files(project, site, cluster):
     site.top.chmod(0o755)
     slurm = f'[slurm]\naddress = "{PORT}"\npoll = "300ms"'
     site.serve(f'toolchains = ["{site.top}"]\n{slurm}', ports=[PORT])
-    script = f"(cd {site.top} && test -e 0.log -a ! -e server.db -a ! -e server.toml) > out"
+    script = f"(cd {site.top} && test -e 0.log -a ! -e server.db -a ! -e server.toml) && echo > out"
     project.check("DETERMINISTIC", script, "--runs 2")
 
     # No job is started on a node that has a part already, and there is no other.

@@ -292,7 +292,7 @@ BUILD_FILES = {
 
 
 @pytest.mark.parametrize(
-    ("name", "tool"), zip(BUILD_FILES, ["make", "ninja", "cmake", "meson"], strict=True)
+    ("name", "tool"), [*zip(BUILD_FILES, ["make", "ninja", "cmake", "meson"], strict=True)]
 )
 def test_the_suite_from_init_compares_what_is_linked(project, name, tool):
     require(tool)

@@ -26,6 +26,9 @@ SHARED_BY_PROBES = [PROBES / "sdk", PROBES / "probe.cc", PROBES / "probe.h"]
 EXEMPT = {
     "ci/dace_determinism": "this command reproduces a script of one project, by contract",
     "cli/dace_determinism.cc": "it parses the flags of that command",
+    "cli/cli.cc": "the first lines of --help show a check of a real compiler",
+    "client/launcher/coverage.cc": "it knows object files by their magic numbers",
+    "compiler_core/probes/sdk/c/recorder.cc": "it borrows a hash function from a built-in probe",
     "compiler_core/binary": "it reads compilers' file formats, with their libraries and tools",
 }
 
@@ -52,7 +55,7 @@ def is_checked(file: Path) -> bool:
     if file.suffix not in (".cc", ".h", ".py") or file.stem.endswith("_test"):
         return False
     if file.is_relative_to(PROBES):
-        return any(map(file.is_relative_to, SHARED_BY_PROBES))
+        return any(map(file.is_relative_to, SHARED_BY_PROBES)) and str(file) not in EXEMPT
     return any(map(file.is_relative_to, CHECKED)) and not any(map(file.is_relative_to, EXEMPT))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import clang_tidy
+import compiler_names
 from checkout import ROOT, say
 
 # Inputs for compilers, which stay as the bugs need them.
@@ -68,6 +69,7 @@ def main() -> int:
             "mypy": run(["mypy", "--no-error-summary"], typed),
             "mypy (guest)": run(GUEST_MYPY, guest),
             "shellcheck": run(["shellcheck", "--external-sources"], shell),
+            "compiler names": compiler_names.check(files),
             "clang-tidy": not cpp or clang_tidy.check(cpp),
         }
     failed = [tool for tool, passed in results.items() if not passed]

@@ -47,20 +47,32 @@ bool IsOutsideBuild(const fs::path& folder) {
          fs::exists(folder / "pyvenv.cfg", error) || fs::exists(folder / "conda-meta", error);
 }
 
+// Follows links to other folders, as a build's object folder may be one.
 absl::StatusOr<std::vector<std::string>> FindObjects(const std::string& directory) {
   std::vector<std::string> paths;
-  std::error_code error;
-  if (!fs::is_directory(directory, error)) return paths;
-  for (fs::recursive_directory_iterator entry(directory,
-                                              fs::directory_options::skip_permission_denied, error);
-       !error && entry != end(entry); entry.increment(error)) {
-    std::error_code vanished;
-    const fs::file_type type = entry->symlink_status(vanished).type();
-    if (type == fs::file_type::directory && IsOutsideBuild(*entry))
-      entry.disable_recursion_pending();
-    if (type == fs::file_type::regular && IsObject(*entry)) paths.push_back(entry->path());
+  std::vector<std::string> folders = {directory};
+  for (size_t next = 0; next < folders.size(); ++next) {
+    std::error_code error;
+    if (!fs::is_directory(folders[next], error)) continue;
+    for (fs::recursive_directory_iterator entry(
+             folders[next], fs::directory_options::skip_permission_denied, error);
+         !error && entry != end(entry); entry.increment(error)) {
+      std::error_code vanished;
+      const fs::file_type type = entry->symlink_status(vanished).type();
+      if (type == fs::file_type::directory && IsOutsideBuild(*entry))
+        entry.disable_recursion_pending();
+      if (type == fs::file_type::regular && IsObject(*entry)) paths.push_back(entry->path());
+      if (type != fs::file_type::symlink || next != 0 || !entry->is_directory(vanished)) continue;
+      const std::string target = fs::canonical(*entry, vanished);
+      const auto overlaps = [&](const std::string& each) {
+        return IsWithin(target, each) || IsWithin(each, target);
+      };
+      if (!vanished && !IsWithin(target, "/usr") && !IsOutsideBuild(target) &&
+          std::ranges::none_of(folders, overlaps))
+        folders.push_back(target);
+    }
+    if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot list ", directory));
   }
-  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot list ", directory));
   std::ranges::sort(paths);
   return paths;
 }

@@ -53,6 +53,10 @@ class Launcher {
     if (options_.command.empty()) return Compile();
     // This build is itself a run of `lockstep check`, which has to see the real compiler.
     if (!caller_.Variable("LOCKSTEP_RUN").empty()) return Exec(options_.command);
+    const std::string typed =
+        FindProgram(options_.command[0], caller_.Variable("PATH"), caller_.directory);
+    if (const std::string reason = WhyCacheIsNeeded(typed, caller_.environment); !reason.empty())
+      return RunUnchecked(reason);
     ListDescriptors(request_);
     if (const std::string reason = WhyNotRepeatable(request_); !reason.empty())
       return RunUnchecked(reason);
@@ -87,8 +91,7 @@ class Launcher {
         if (!server_is_down_) WarnOnce(warning);
         if (server_is_down_ && facts_.ShouldAnnounce(OutageFact())) Warn(warning);
         // The user meant the server to bear the cost of checking. If the server is down or full,
-        // the
-        // compiler runs unchecked, unless --strict or --apply-remedies needs a check.
+        // the compiler runs unchecked, unless --strict or --apply-remedies needs a check.
         if ((server_is_down_ || absl::IsResourceExhausted(remote.status())) && !options_.strict &&
             !request_.apply_remedies() && !options_.command.empty()) {
           NoteForCoverage(ExpectedOutputs(request_)).IgnoreError();

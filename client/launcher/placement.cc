@@ -1,6 +1,7 @@
 #include "client/launcher/placement.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,25 +21,13 @@
 namespace lockstep::client {
 namespace {
 
-// These make a compiler run other programs of this machine, or write further files.
-constexpr std::array kLocalVariables = {"GCC_EXEC_PREFIX=",
-                                        "COMPILER_PATH=",
-                                        "DEPENDENCIES_OUTPUT=",
-                                        "SUNPRO_DEPENDENCIES=",
-                                        "CCC_OVERRIDE_OPTIONS=",
-                                        "OMPI_CC=",
-                                        "OMPI_CXX=",
-                                        "MPICH_CC=",
-                                        "MPICH_CXX=",
-                                        "PE_ENV="};
-
 std::string RealPath(const std::string& path) {
   std::error_code error;
   return std::filesystem::canonical(path, error);
 }
 
 bool IsCache(std::string_view path) {
-  return BaseName(path) == "ccache" || BaseName(path) == "sccache";
+  return AnyProbeLists(&Manifest::compiler_caches, BaseName(path));
 }
 
 // Whether the program is a script outside the system's folders. Such a wrapper is uploaded like a
@@ -72,6 +61,21 @@ std::vector<std::string> WithoutCompilerCache(std::span<const std::string> comma
   return words;
 }
 
+std::string WhyCacheIsNeeded(const std::string& program, std::span<const std::string> environment) {
+  const std::string cache = RealPath(program);
+  for (const Manifest* probe : Probes()) {
+    if (probe->settings_option.empty() || !MatchesAny(probe->compiler_caches, BaseName(cache)))
+      continue;
+    const std::string command[] = {cache, probe->settings_option};
+    const std::string settings = CaptureOutput(command, environment).value_or("");
+    for (const std::shared_ptr<const RE2>& setting : probe->rewriting_settings) {
+      if (std::string name; RE2::PartialMatch(settings, *setting, &name))
+        return absl::StrCat(BaseName(cache), "'s setting ", name, " changes the compile");
+    }
+  }
+  return "";
+}
+
 std::string WhyNotRepeatable(const v1::CompileRequest& request) {
   for (const std::string& word : CompileCommand(request).arguments) {
     if (word.starts_with("/dev/") && !IsWithin(word, "/dev/shm"))
@@ -84,13 +88,18 @@ bool MustRunLocally(const v1::CompileRequest& request, std::span<const std::stri
   const auto says_native = [](const std::string& text) {
     return text == "native" || absl::StrContains(text, "=native");
   };
-  return std::ranges::any_of(CompileCommand(request).arguments, says_native) ||
+  // A worker's folder would not give new files the permissions that this one's default ACL does.
+  const auto has_default_acl = [](const std::string& output) {
+    const std::string folder(DirectoryName(output));
+    return getxattr(folder.c_str(), "system.posix_acl_default", nullptr, 0) > 0;
+  };
+  const CompileCommand command(request);
+  return std::ranges::any_of(command.arguments, says_native) ||
+         std::ranges::any_of(command.outputs, has_default_acl) ||
          std::ranges::any_of(environment, [&](const std::string& variable) {
-           return (AnyProbeLists(&Manifest::flag_variables,
-                                 variable.substr(0, variable.find('='))) &&
-                   says_native(variable)) ||
-                  std::ranges::any_of(kLocalVariables,
-                                      [&](const char* name) { return variable.starts_with(name); });
+           const std::string name = variable.substr(0, variable.find('='));
+           return AnyProbeLists(&Manifest::local_variables, name) ||
+                  (AnyProbeLists(&Manifest::flag_variables, name) && says_native(variable));
          });
 }
 

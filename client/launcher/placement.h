@@ -16,6 +16,10 @@ std::vector<std::string> WithoutCompilerCache(std::span<const std::string> comma
                                               const std::string& search_path,
                                               const std::string& directory);
 
+// If `program` is a compiler cache with a setting that changes what the compiler writes, says
+// which. The cache then cannot be left out. Otherwise returns "".
+std::string WhyCacheIsNeeded(const std::string& program, std::span<const std::string> environment);
+
 // Returns why the command must run exactly once and unchanged, going by its command line alone: for
 // example, it names a device. Returns "" if the command line shows no such reason.
 std::string WhyNotRepeatable(const v1::CompileRequest& request);

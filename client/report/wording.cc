@@ -110,6 +110,7 @@ std::string CausesInWords(const Finding& finding) {
   std::string text(CauseInWords(finding.cause()));
   for (const int cause : finding.other_causes())
     absl::StrAppend(&text, " and ", CauseInWords(static_cast<Finding::Cause>(cause)));
+  if (finding.tool().starts_with("perl")) absl::StrReplaceAll({{"Python's", "Perl's"}}, &text);
   return text;
 }
 

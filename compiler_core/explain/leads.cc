@@ -3,12 +3,29 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/run/moved_tree.h"
 
 namespace lockstep::engine::explain {
+namespace {
+
+std::string ProductOf(const Origin& origin) {
+  if (!origin.on_both_sides()) return "";
+  const RunTrace& trace = origin.runs[0]->trace;
+  const Unit unit(trace, origin.author(0));
+  if (!unit.IsCompilation() || unit.in_process() != nullptr) return "";
+  const Process& compiler = trace.processes[unit.root()];
+  const std::string path = ReplacePath(AbsolutePath(OutputArgument(compiler), compiler.directory),
+                                       trace.shown_tree, trace.tree);
+  const auto keeps = [&](const Run& run) { return run->files.contains(path); };
+  return trace.Masked(path) == path && std::ranges::all_of(origin.runs, keeps) ? path : "";
+}
+
+}  // namespace
 
 std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& runs,
                           const std::string& directory, const InputsMatter& inputs_matter) {
@@ -26,7 +43,9 @@ std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& r
     std::string executable;
     if (origin.traced())
       executable = trace.ProcessOf(Unit(trace, origin.author(origin.side())).root()).name();
-    leads.push_back({std::move(origin), std::move(blame), std::move(executable)});
+    std::string product = ProductOf(origin);
+    leads.push_back(
+        {std::move(origin), std::move(blame), std::move(executable), std::move(product)});
   }
   return leads;
 }

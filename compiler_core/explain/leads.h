@@ -19,7 +19,8 @@ namespace lockstep::engine::explain {
 struct Lead {
   // Equal for the same origin in another pair of runs.
   std::string key() const {
-    return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" + executable;
+    return blame.unit.name + "\n" + blame.unit.variant + "\n" + blame.unit.test + "\n" +
+           executable + "\n" + product;
   }
   bool IsProgram() const { return blame.unit.is_in_process(); }
   bool IsAutotuner() const {
@@ -35,6 +36,9 @@ struct Lead {
   Blame blame;
   // The base name of the unit's executable, or of an in-process compile's host.
   std::string executable;
+  // What a compiler was told to write, if both runs keep that file. It tells apart two compiles of
+  // one source.
+  std::string product;
   // The indexes of two of the check's own runs that differ in an output which the origin reaches.
   std::array<int, 2> witnesses = {};
 };

@@ -45,10 +45,11 @@ bool AllAgree(const OutputRules& rules, std::span<const Run> runs) {
   return Agree(Observe(rules, runs));
 }
 
-Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs) {
+Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs,
+                  const std::set<std::string>& excused_tests) {
   const std::set<std::string> unmatched = rules.Unmatched(runs);
   return {.runs = Observe(rules, runs),
-          .gaps = FindGaps(rules, runs),
+          .gaps = FindGaps(rules, runs, excused_tests),
           .outputs_are_named = !rules.by_default(),
           .lacks_named_output = !unmatched.empty(),
           .why_no_output = WhyNoOutput(rules, *runs[0], unmatched)};

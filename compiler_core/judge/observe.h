@@ -17,6 +17,8 @@ bool AllAgree(const OutputRules& rules, std::span<const Run> runs);
 
 // The runs' artifacts and gaps, and the summary to give if they have no output. The caller adds
 // what only it knows: the allowed gaps, unfinished suites and warnings.
-Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs);
+// `excused_tests` may fail without leaving a gap.
+Facts GatherFacts(const OutputRules& rules, std::span<const Run> runs,
+                  const std::set<std::string>& excused_tests = {});
 
 }  // namespace lockstep::engine

@@ -40,6 +40,14 @@ bool MatchesParts(Parts pattern, Parts path) {
   return std::ranges::find(matched, true) != matched.end();
 }
 
+// Python caches the bytecode of what it imports. But bytecode that it was asked for is a product.
+bool IsRequestedBytecode(const RunRecord& run, const std::string& path) {
+  const int version = path.ends_with(".pyc") ? OutputAt(run, path).version : kNoIndex;
+  if (version == kNoIndex) return false;
+  const Process& writer = run.trace.ProcessOf(run.trace.AuthorOf(version));
+  return HasArgument(writer, "compileall") || HasArgument(writer, "py_compile");
+}
+
 // Outputs that share a name, by that name and then by digest. They are numbered in the order of
 // their digests ("a.o", "a.o #2"), since parallel jobs may write them in any order.
 using Versions = std::map<std::string, std::map<uint64_t, Output>>;
@@ -127,6 +135,7 @@ bool OutputRules::IsOutputByDefault(const std::string& path, const RunRecord& ru
             is_compilers());
   }
   const std::string_view own = std::string_view(path).substr(trace.tree.size());
+  if (IsRequestedBytecode(run, path)) return true;
   if (IsBookkeeping(own) || IsInProbedCache(own)) return false;
   return !IsInKnownCache(own) || is_compilers();
 }

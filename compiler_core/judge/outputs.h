@@ -68,6 +68,8 @@ class OutputRules {
 
   // For each wanted glob, the deepest existing folder that holds all its matches.
   std::vector<std::string> Folders() const;
+  // Whether an --ignore matches the path.
+  bool IsIgnored(const std::string& path, const RunTrace& trace) const;
   bool by_default() const { return wanted_.empty() && !sources_only_; }
   bool sources_only() const { return sources_only_; }
   const ProgramNames& program_names() const { return program_names_; }
@@ -83,7 +85,6 @@ class OutputRules {
     std::string absolute;
   };
 
-  bool IsIgnored(const std::string& path, const RunTrace& trace) const;
   bool IsOutputByDefault(const std::string& path, const RunRecord& run) const;
   void AddTemporaryProducts(const RunRecord& run, Outputs& outputs) const;
   void AddPrograms(const RunRecord& run, Outputs& outputs) const;

@@ -1,6 +1,7 @@
 #include "compiler_core/judge/outside_files.h"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <map>
 
@@ -9,16 +10,39 @@
 #include "base/files.h"
 #include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/probes/probe.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
 
 namespace fs = std::filesystem;
 
+// Whether "cache" is a word of the path or ends one, as in "jitcache" but not in "memcached".
+bool HasCacheFolder(std::string_view path) {
+  static const LazyRE2 kWord = {R"((?i)cache(?:s|dir)?(?:[^a-z]|$)|(?:^|[^a-z])cache)",
+                                RE2::Latin1};
+  return RE2::PartialMatch(path, *kWord) || IsInKnownCache(path);
+}
+
+// Whether the file was installed under ~/.local. Programs also keep their own state in
+// ~/.local/share, so a file there counts only if a build tool or `install` put it there.
+bool IsInstalledLocally(const std::string& path, const RunTrace& trace) {
+  static const LazyRE2 kFolders = {R"(/\.local/(?:s?bin|lib(?:64|exec)?|include)/)", RE2::Latin1};
+  const auto version = trace.latest.find(path);
+  if (RE2::PartialMatch(path, *kFolders)) return true;
+  if (version == trace.latest.end() || !absl::StrContains(path, "/.local/share/")) return false;
+  for (int at = trace.AuthorOf(version->second); at != kNoIndex; at = trace.node(at).parent) {
+    const Process& process = trace.ProcessOf(at);
+    if (IsBuildTool(process) || process.name() == "install" || process.name() == "cmake")
+      return true;
+  }
+  return false;
+}
+
 // `below` is a file's path from some folder, and starts with a slash.
 bool LooksLikeProduct(std::string_view below) {
   return !IsBookkeeping(below) && !below.ends_with(".lock") && !absl::StrContains(below, "/.") &&
-         !IsNamedLikeCache(DirectoryName(below)) && !below.ends_with(".cache");
+         !HasCacheFolder(DirectoryName(below)) && !below.ends_with(".cache");
 }
 
 bool IsOutside(const std::string& path, const RunTrace& trace) {
@@ -76,12 +100,23 @@ void OutsideFiles::Learn(std::span<const Run> runs) {
     }
   }
   const size_t successes = std::ranges::count_if(runs, &RunRecord::succeeded);
+  // With equal random numbers, every run picks the same temporary names.
+  const bool names_vary = std::ranges::any_of(runs, [&](const Run& run) {
+    const uint64_t random = run->conditions[Dimension::kRandom];
+    return random != runs[0]->conditions[Dimension::kRandom] || random == kSystemValue;
+  });
   steady_temporaries_.clear();
   for (const auto& [top, having] : writers) {
-    if (having.size() == successes && !IsNamedLikeTemporary(BaseName(top)))
+    if (having.size() == successes && (names_vary || !IsNamedLikeTemporary(BaseName(top))))
       steady_temporaries_.emplace(top);
   }
-  for (const Run& run : runs) LearnChosenFolders(*run);
+  for (const Run& run : runs) {
+    for (const auto& [name, value] : run->variables) {
+      if (absl::StrContains(name, "CACHE") && !IsWithin(run->trace.tree, value))
+        cache_folders_.insert(value);
+    }
+    LearnChosenFolders(*run);
+  }
 }
 
 void OutsideFiles::LearnChosenFolders(const RunRecord& run) {
@@ -107,7 +142,7 @@ void OutsideFiles::LearnChosenFolders(const RunRecord& run) {
                                      .substr(CommonFolder(process.directory, trace.tree).size());
     // Run-time compilers start build tools too, in their caches and in temporary folders.
     if (process.parent != kNoIndex && IsBuildTool(trace.processes[process.parent]) &&
-        !IsNamedLikeCache(own) && TopOfTemporary(process.directory, trace).empty()) {
+        !HasCacheFolder(own) && TopOfTemporary(process.directory, trace).empty()) {
       chosen_folders_.insert(process.directory);
     }
   }
@@ -117,7 +152,10 @@ bool OutsideFiles::IsOutput(const std::string& path, const RunTrace& trace) cons
   const std::string_view whole = path;
   const std::string_view temporary = TopOfTemporary(whole, trace);
   const size_t shared = CommonFolder(whole, trace.tree).size();
-  if (LooksLikeProduct(whole.substr(shared)) &&
+  const size_t top = IsInstalledLocally(path, trace)
+                         ? std::max(shared, whole.find("/.local/") + std::strlen("/.local"))
+                         : shared;
+  if (LooksLikeProduct(whole.substr(top)) && !LiesInAny(path, cache_folders_) &&
       (temporary.empty() || steady_temporaries_.contains(std::string(temporary)))) {
     return true;
   }

@@ -32,6 +32,8 @@ class OutsideFiles {
   void LearnChosenFolders(const RunRecord& run);
 
   std::set<std::string> chosen_folders_;
+  // The values of variables such as GOCACHE.
+  std::set<std::string> cache_folders_;
   // The files and folders at the top of a temporary folder that every successful run wrote.
   std::set<std::string> steady_temporaries_;
   bool has_read_links_ = false;

@@ -9,10 +9,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "compiler_core/judge/uncontrolled.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
 
@@ -44,14 +46,15 @@ bool WasKilled(const Process& process) {
   return WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
 }
 
-// Whether the process ended in an error. For grep, diff and cmp, exit code 1 is an answer. SIGPIPE
-// only means that the reader of a pipe stopped early.
+// Whether the process ended in an error. For grep, diff and cmp, exit code 1 is an answer, as is
+// any for git, which builds ask for a version whether or not there is a checkout. SIGPIPE only
+// means that the reader of a pipe stopped early.
 bool IsBroken(const Process& process) {
   const int status = process.wait_status.value_or(0);
   if (WIFSIGNALED(status)) return WTERMSIG(status) != SIGPIPE;
   const bool answers = absl::StrContains(process.name(), "grep") || process.name() == "diff" ||
                        process.name() == "cmp";
-  return WEXITSTATUS(status) > (answers ? 1 : 0);
+  return process.name() != "git" && WEXITSTATUS(status) > (answers ? 1 : 0);
 }
 
 bool WasNotFound(const Process& process) {
@@ -74,7 +77,8 @@ bool NeighbourWasNotFound(const RunTrace& trace, int reader) {
                      });
 }
 
-// Whether a command of the pipeline that wrote the file was missing, or failed and left it empty.
+// Whether a command of the pipeline that wrote the file was missing or failed. The last
+// command may fail if it wrote something, since the script has then seen and accepted its status.
 bool StepFailedFor(const RunRecord& run, const Output& output) {
   const RunTrace& trace = run.trace;
   const bool is_empty = output.file.digest.size == 0;
@@ -90,10 +94,56 @@ bool StepFailedFor(const RunRecord& run, const Output& output) {
     if (process.input <= wire::Event::kRedirected) return false;
     const auto feeder = std::ranges::find(trace.processes, process.input, &Process::output);
     if (feeder == trace.processes.end()) return NeighbourWasNotFound(trace, step);
-    if (WasNotFound(*feeder)) return true;
+    if (IsBroken(*feeder)) return true;
     step = static_cast<int>(feeder - trace.processes.begin());
   }
   return false;
+}
+
+// The user's sources that a compiler refused in this run and never compiled, although the command
+// went on. A script that tests for a feature keeps the compiler's complaint to itself.
+Names SourcesLeftUncompiled(const RunRecord& run, const std::string& directory) {
+  const RunTrace& trace = run.trace;
+  std::map<std::string, bool> compiled;
+  for (int index = 0; index < std::ssize(trace.processes) && !run.reports.suite; ++index) {
+    const Process& process = trace.processes[index];
+    const std::string_view source = SourceArgument(process);
+    if (source.empty() || CompilerProbe(trace, index) == nullptr) continue;
+    const std::string path =
+        ReplacePath(AbsolutePath(source, process.directory), trace.shown_tree, trace.tree);
+    if (!trace.latest.contains(path)) compiled[path] |= !process.failed();
+  }
+  std::erase_if(compiled, [](const auto& entry) { return entry.second; });
+  const std::string printed = compiled.empty() ? "" : run.Printed();
+  Names sources;
+  for (const std::string& path : compiled | std::views::keys) {
+    if (RE2::PartialMatch(printed,
+                          RE2(RE2::QuoteMeta(BaseName(path)) + "[:(].*[Ee]rror", RE2::Latin1)))
+      sources.insert(ShownPath(trace, path, directory));
+  }
+  return sources;
+}
+
+// The lines that the run printed, sorted, and without the numbers, dates and temporary names in
+// which the lines of a log differ.
+std::multiset<std::string> PrintedWords(const RunRecord& run) {
+  constexpr uint64_t kLongest = 4 << 20;
+  static const LazyRE2 kFigures = {
+      R"([[:alnum:]]*\d[[:alnum:].]*|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|)"
+      R"(Aug|Sep|Oct|Nov|Dec|[AP]M)[a-z]*|[^[:alpha:]\n])",
+      RE2::Latin1};
+  const WrittenFile& printed = run.files.at("-");
+  std::string text =
+      run.trace.Masked(printed.digest.size <= kLongest ? ReadContent(printed).value_or("") : "");
+  RE2::GlobalReplace(&text, *kFigures, "");
+  return absl::StrSplit(text, '\n', absl::SkipEmpty());
+}
+
+// Whether one program did all the work, so that what it printed may well be its product.
+bool IsOneProgram(const RunTrace& trace) {
+  return trace.compiles.empty() && std::ranges::count_if(trace.processes, [](const Process& each) {
+                                     return !each.forked && each.children.empty();
+                                   }) == 1;
 }
 
 class GapFinder {
@@ -104,7 +154,7 @@ class GapFinder {
     }
   }
 
-  std::vector<Gap> Find() && {
+  std::vector<Gap> Find(const Names& excused_tests) && {
     if (std::ranges::any_of(all_runs_, &RunRecord::read_withheld_input)) {
       gaps_.push_back(HidingGap(Gap::STANDARD_INPUT,
                                 "the command read its standard input, which the runs did not get",
@@ -114,7 +164,7 @@ class GapFinder {
     AddUnfinishedWork();
     AddUncontrolledPrograms();
     AddProbeFailures();
-    AddTests();
+    AddTests(excused_tests);
     AddUncomparedFiles();
     return std::move(gaps_);
   }
@@ -145,8 +195,10 @@ class GapFinder {
     Names left_behind;
     Names cut_short;
     Names broken;
+    Names uncompiled;
     for (const auto& [run, outputs] : runs_) {
       left_behind.insert(run.killed.begin(), run.killed.end());
+      uncompiled.merge(SourcesLeftUncompiled(run, rules_.directory()));
       for (const auto& [name, output] : outputs) {
         if (output.version == kNoIndex || run.trace.files[output.version].in_memory()) continue;
         if (WasKilled(run.trace.processes[run.trace.AuthorOf(output.version)])) {
@@ -167,6 +219,12 @@ class GapFinder {
                                 absl::StrCat("the process that wrote ", SomeOf(cut_short),
                                              " was killed before it had finished"),
                                 "let that process finish"));
+    }
+    if (!uncompiled.empty()) {
+      gaps_.push_back(HidingGap(
+          Gap::FAILED_STEP,
+          absl::StrCat("the command went on after it had failed to compile ", SomeOf(uncompiled)),
+          "mend that compile"));
     }
     if (!broken.empty()) {
       const std::string message = runs_[0].run.Message();
@@ -257,7 +315,7 @@ class GapFinder {
     return tests;
   }
 
-  void AddTests() {
+  void AddTests(const Names& excused) {
     Names failed;
     Names skipped;
     std::string runner;
@@ -267,7 +325,7 @@ class GapFinder {
       if (run.reports.suite) runner = run.reports.suite->runner;
       const Names compiled = run.reports.suite ? TestsThatCompiled(run.trace) : Names();
       for (const auto& [test, outcome] : run.reports.tests) {
-        if (outcome == TestOutcome::kFailed) failed.insert(test);
+        if (outcome == TestOutcome::kFailed && !excused.contains(test)) failed.insert(test);
         if (outcome == TestOutcome::kSkipped) skipped.insert(test);
         if (outcome == TestOutcome::kPassed || compiled.contains(test)) ++useful_runs[test];
       }
@@ -308,9 +366,22 @@ class GapFinder {
                                   absl::StrCat("written but not compared: ", SomeOf(others)),
                                   "name them with --output"));
     }
-    const auto printed = [](const Success& each) { return each.run.files.at("-").digest.low; };
-    if (!runs_[0].outputs.contains("-") && !runs_[0].run.reports.suite &&
-        std::ranges::count(runs_, printed(runs_[0]), printed) != std::ssize(runs_)) {
+    AddStandardOutput();
+  }
+
+  void AddStandardOutput() {
+    const RunRecord& first = runs_[0].run;
+    if (runs_[0].outputs.contains("-") || first.reports.suite) return;
+    const auto other = std::ranges::find_if(runs_, [&](const Success& each) {
+      return !each.run.files.at("-").SameAs(first.files.at("-"));
+    });
+    if (other == runs_.end()) return;
+    if (!rules_.IsIgnored("-", first.trace) && IsOneProgram(first.trace) &&
+        PrintedWords(first) != PrintedWords(other->run)) {
+      gaps_.push_back(HidingGap(
+          Gap::NOT_COMPARED, "standard output differs between runs in more than its numbers",
+          "compare it with --output -, or if it is a log, leave it out with --ignore -"));
+    } else {
       gaps_.push_back(HarmlessGap(Gap::NOT_COMPARED,
                                   "standard output differs between runs, and was taken for a log",
                                   "compare it with --output -"));
@@ -339,8 +410,9 @@ std::set<std::string> OutsideCalls(const RunTrace& trace) {
   return calls;
 }
 
-std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs) {
-  return GapFinder(rules, runs).Find();
+std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs,
+                          const std::set<std::string>& excused_tests) {
+  return GapFinder(rules, runs).Find(excused_tests);
 }
 
 }  // namespace lockstep::engine

@@ -15,7 +15,8 @@
 
 namespace lockstep::engine {
 
-std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs);
+std::vector<Gap> FindGaps(const OutputRules& rules, std::span<const Run> runs,
+                          const std::set<std::string>& excused_tests);
 
 // The addresses that the run connected to and did not serve itself, other than system services.
 std::set<std::string> OutsideCalls(const RunTrace& trace);

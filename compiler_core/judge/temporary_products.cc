@@ -17,13 +17,6 @@
 namespace lockstep::engine {
 namespace {
 
-// What follows -o. Empty if there is none.
-std::string_view OutputArgument(const Process& process) {
-  const auto flag = std::ranges::find(process.arguments, "-o");
-  if (process.arguments.end() - flag >= 2) return flag[1];
-  return HasArgument(process, "-o-") || HasArgument(process, "-o=-") ? "-" : "";
-}
-
 // Whether the file is what the compiler was run for, and not one that only passes between its own
 // tools. A deleted file is a result if a process outside the unit deleted it.
 bool IsResultOfUnit(const RunTrace& trace, const FileVersion& file, const Step& step) {
@@ -34,9 +27,49 @@ bool IsResultOfUnit(const RunTrace& trace, const FileVersion& file, const Step& 
                                                   trace.shown_tree, trace.tree))) {
     return true;
   }
-  if (IsDepfile(file.path)) return false;
+  const auto depfile = std::ranges::find(compiler.arguments, "-MF");
+  if (IsDepfile(file.path) ||
+      (compiler.arguments.end() - depfile >= 2 && BaseName(depfile[1]) == BaseName(file.path)))
+    return false;
   if (file.survives) return named.empty() || trace.processes[step.index].output != 0;
   return file.retired_by != kNoIndex && !trace.Descends(file.retired_by, step.unit_index);
+}
+
+// The source of the compiler, if a shell wrote those few lines in this run and deleted them again.
+const FileVersion* ThrowawaySource(const RunRecord& run, const Process& compiler) {
+  constexpr uint64_t kLongest = 2048;
+  static const LazyRE2 kWriters = {"(?:ba|da)?sh|cat|echo|printf"};
+  const RunTrace& trace = run.trace;
+  const auto version = trace.latest.find(ReplacePath(
+      AbsolutePath(SourceArgument(compiler), compiler.directory), trace.shown_tree, trace.tree));
+  if (version == trace.latest.end()) return nullptr;
+  const FileVersion& file = trace.files[version->second];
+  const bool is_throwaway =
+      !file.survives && file.digest && file.digest->size <= kLongest &&
+      RE2::FullMatch(trace.ProcessOf(trace.AuthorOf(version->second)).name(), *kWriters);
+  return is_throwaway ? &file : nullptr;
+}
+
+// A hand-written configure script tests the compiler on a source such as test$$.c, or on one in a
+// `mktemp -d` folder, and deletes the result. That result holds the source's name, which is new in
+// each run, so it could never agree. `tests` are the earlier such results, which it may link.
+bool IsCompilerTest(const RunRecord& run, const FileVersion& result, const Step& step,
+                    const std::set<int>& tests) {
+  const RunTrace& trace = run.trace;
+  if (result.survives) return false;
+  const FileVersion* source = ThrowawaySource(run, trace.processes[step.unit_index]);
+  if (source == nullptr) {
+    return SourceArgument(trace.processes[step.unit_index]).empty() &&
+           std::ranges::any_of(trace.processes[step.index].reads,
+                               [&](int file) { return tests.contains(file); });
+  }
+  static const LazyRE2 kNewName = {R"(\*|\d{2})", RE2::Latin1};
+  static const LazyRE2 kAsksForTime = {"__(?:TIME|DATE)", RE2::Latin1};
+  const std::string masked = trace.Masked(source->path);
+  const bool holds_new_name =
+      RE2::PartialMatch(BaseName(masked), *kNewName) || result.digest->masked != result.digest->low;
+  return holds_new_name &&
+         !RE2::PartialMatch(ReadFile(run.LocationOf(*source)).value_or(""), *kAsksForTime);
 }
 
 // "*.o" for "dir/x123.o". What only looks like an ending, as in "tmp.A1b2C3", is left out.
@@ -91,6 +124,7 @@ std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
                                                 const std::string& directory) {
   const RunTrace& trace = run.trace;
   std::vector<TemporaryProduct> products;
+  std::set<int> tests;
   for (int index = 0; index < std::ssize(trace.files); ++index) {
     const FileVersion& file = trace.files[index];
     if (file.survives && (IsWithin(file.path, trace.tree) || trace.Masked(file.path) == file.path))
@@ -98,6 +132,10 @@ std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
     if (!IsCompilersFile(trace, index)) continue;
     const Step step = StepOf(trace, trace.AuthorOf(index));
     if (!IsResultOfUnit(trace, file, step)) continue;
+    if (IsCompilerTest(run, file, step, tests)) {
+      tests.insert(index);
+      continue;
+    }
     const std::string unit = Unit(trace, step.index).Name(directory);
     const auto name = [](std::string_view product, std::string_view source) {
       return absl::StrCat(product, " (from ", source, ")");

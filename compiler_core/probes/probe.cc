@@ -200,10 +200,16 @@ bool HasArgument(const Process& process, std::string_view argument) {
   return std::ranges::find(process.arguments, argument) != process.arguments.end();
 }
 
+std::string_view OutputArgument(const Process& process) {
+  const auto flag = std::ranges::find(process.arguments, "-o");
+  if (process.arguments.end() - flag >= 2) return flag[1];
+  return HasArgument(process, "-o-") || HasArgument(process, "-o=-") ? "-" : "";
+}
+
 std::string_view SourceArgument(const Process& process) {
   static constexpr auto kEndings = std::to_array<std::string_view>(
-      {".c", ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".cu",  ".hip", ".cl", ".ll",  ".bc",  ".mir",
-       ".i", ".ii", ".s",   ".m",   ".mm",  ".f",    ".f90", ".ptx", ".h",  ".hpp", ".mlir"});
+      {".c",   ".cc", ".cpp", ".cxx", ".c++", ".cppm", ".cu", ".hip", ".cl",  ".ll", ".bc",
+       ".mir", ".i",  ".ii",  ".s",   ".m",   ".mm",   ".f",  ".f90", ".ptx", ".h",  ".hpp"});
   static constexpr auto kTakeFiles = std::to_array<std::string_view>(
       {"-o", "--output-file", "-include", "-imacros", "-MF", "-MT", "-MQ", "-main-file-name",
        "-mlink-builtin-bitcode", "-mlink-bitcode-file"});
@@ -213,8 +219,9 @@ std::string_view SourceArgument(const Process& process) {
       ++i;
     } else if (const size_t dot = argument.rfind('.');
                dot != std::string::npos && !argument.starts_with('-') &&
-               std::ranges::find(kEndings, absl::AsciiStrToLower(argument.substr(dot))) !=
-                   kEndings.end()) {
+               (std::ranges::find(kEndings, absl::AsciiStrToLower(argument.substr(dot))) !=
+                    kEndings.end() ||
+                AnyProbeLists(&Manifest::source_files, argument))) {
       return argument;
     }
   }

@@ -67,6 +67,9 @@ bool IsBuildTool(const Process& process);
 
 bool HasArgument(const Process& process, std::string_view argument);
 
+// What follows -o. Empty if there is none.
+std::string_view OutputArgument(const Process& process);
+
 // The source file among the arguments, as written there. Empty if there is none.
 std::string_view SourceArgument(const Process& process);
 

@@ -72,18 +72,20 @@ std::string RealPath(const RunTrace& trace, const std::string& seen) {
   return error ? "" : (folder / path.filename()).lexically_normal().string();
 }
 
-// Whether ninja's log lists an existing target that the run did not write. A row of the log has the
+// The existing targets in ninja's log that the run did not write. A row of the log has the
 // tab-separated fields start, end, mtime, output and command hash. CMake's own files are listed
 // too, and are skipped.
-bool NinjaLeftTargets(const RunRecord& run, const std::string& log, const std::string& directory) {
+std::set<std::string> TargetsLeftByNinja(const RunRecord& run, const std::string& log,
+                                         const std::string& directory) {
+  std::set<std::string> left;
   const std::string text = ReadFile(log).value_or("");
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     const std::vector<std::string_view> fields = absl::StrSplit(line, '\t');
     if (fields.size() < 5 || fields[3].ends_with(".ninja") || IsBookkeeping(fields[3])) continue;
     const std::string path = RealPath(run.trace, AbsolutePath(fields[3], directory));
-    if (std::error_code error; fs::exists(path, error) && !WasWritten(run, path)) return true;
+    if (std::error_code error; fs::exists(path, error) && !WasWritten(run, path)) left.insert(path);
   }
-  return false;
+  return left;
 }
 
 // `ninja -C build` changes its directory after its start.
@@ -98,6 +100,21 @@ std::string DirectoryOfNinja(const Process& ninja) {
     }
   }
   return directory;
+}
+
+// With its log hidden, ninja builds all again but the targets of rules with `generator = 1`.
+// Returns those of them that the run went on to use.
+std::set<std::string> GeneratorTargets(const RunRecord& run) {
+  std::set<std::string> used;
+  for (const InputUse& use : run.trace.inputs) used.insert(use.path);
+  std::set<std::string> targets;
+  for (const auto& [log, version] : run.trace.latest) {
+    if (!log.ends_with("/.ninja_log") || used.contains(log) || IsInProbedCache(log)) continue;
+    const Process& ninja = run.trace.ProcessOf(run.trace.AuthorOf(version));
+    std::ranges::set_intersection(TargetsLeftByNinja(run, log, DirectoryOfNinja(ninja)), used,
+                                  std::inserter(targets, targets.end()));
+  }
+  return targets;
 }
 
 }  // namespace
@@ -144,10 +161,12 @@ std::vector<Suspect> FindUpToDateTargets(const RunRecord& run) {
   for (const InputUse& use : run.trace.inputs) {
     if (use.path.ends_with("/.ninja_log") && !IsInProbedCache(use.path) &&
         !files.files.contains(use.path) &&
-        NinjaLeftTargets(run, use.path, DirectoryOfNinja(run.trace.processes[use.process]))) {
+        !TargetsLeftByNinja(run, use.path, DirectoryOfNinja(run.trace.processes[use.process]))
+             .empty()) {
       files.files.insert(use.path);
     }
   }
+  files.files.merge(GeneratorTargets(run));
   if (!files.files.empty()) suspects.push_back(std::move(files));
   return suspects;
 }

@@ -22,7 +22,7 @@ using Paths = std::set<std::string>;
 
 // For each Suspect::Kind, the limit on trials that end without hiding anything. Successful trials
 // are not counted.
-constexpr std::array kMostFruitlessTrials = {12, 16, 6, 3};
+constexpr std::array kMostFruitlessTrials = {12, 16, 6, 3, 3};
 
 // Whether the trial wrote the file again. An empty file only counts if the original is empty too,
 // since a recipe such as `touch $@` recreates a file without its content.
@@ -200,7 +200,7 @@ class Searcher {
   }
 
   static Gap::Kind GapKindOf(Kind kind) {
-    return kind == Kind::kTargets || kind == Kind::kFolder ? Gap::NOT_REBUILT : Gap::WARM_CACHE;
+    return kind == Kind::kCache || kind == Kind::kReused ? Gap::WARM_CACHE : Gap::NOT_REBUILT;
   }
 
   // Gives up on a suspect, which stays visible to the runs, and notes it for a gap. `why` completes
@@ -238,7 +238,7 @@ class Searcher {
         start_.gaps.push_back(
             HidingGap(Gap::NOT_REBUILT,
                       absl::StrCat("up-to-date targets were not compared: ", Show(paths), reason),
-                      "start from a clean build"));
+                      "start from a clean build, with all the tools that its rules need"));
       } else if (kind == Kind::kCache) {
         start_.gaps.push_back(HidingGap(
             Gap::WARM_CACHE,

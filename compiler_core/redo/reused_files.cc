@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -17,6 +16,7 @@
 #include "compiler_core/judge/outside_files.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
+#include "compiler_core/redo/signs.h"
 #include "re2/re2.h"
 
 namespace lockstep::engine::redo {
@@ -51,24 +51,19 @@ bool MayKeepResults(const Process& process) {
 // The files that these tools use are either handled in another way, or are the user's
 // configuration.
 bool IsKnownTool(const Process& process) {
-  static const LazyRE2 kNames = {R"(^(?:cmake|ctest|git|git-.*|s?ccache|ssh|lockstep.*)$)"};
-  return IsBuildTool(process) || Matches(process.name(), kNames);
+  static const LazyRE2 kNames = {R"(^(?:cmake|ctest|git|git-.*|ssh|lockstep.*)$)"};
+  return IsBuildTool(process) || AnyProbeLists(&Manifest::compiler_caches, process.name()) ||
+         Matches(process.name(), kNames);
 }
 
 bool IsKnownState(std::string_view path) {
   static const LazyRE2 kNames = {
-      R"(/(?:\.git|\.hg|\.ssh|\.config|CMakeFiles)"
+      R"(/(?:\.git|\.hg|\.ssh|CMakeFiles)"
       R"(|CMakeCache\.txt|meson-[a-z]+|build\.ninja|\.ninja_\w+|[^/]*\.(?:log|lock))(?:/|$))",
       RE2::Latin1};
-  return Matches(path, kNames) || IsInProbedCache(path) ||
+  const bool is_setting = absl::StrContains(path, "/.config/") && !IsNamedLikeCache(path);
+  return is_setting || Matches(path, kNames) || IsInProbedCache(path) ||
          AnyProbeListsPart(&Manifest::tool_state, path);
-}
-
-// What an interpreter imports, and the settings that Python's tools look for.
-bool IsScriptOrSettings(std::string_view path) {
-  static const LazyRE2 kEndings = {R"(\.(?:py[iw]?|p[lm]|rb|[cm]?js|sh|ini|toml|cfg|pth|rs|java)$)",
-                                   RE2::Latin1};
-  return Matches(path, kEndings);
 }
 
 // A compiler's own cache may hold modules and optimised objects, but never sources or libraries.
@@ -76,12 +71,6 @@ bool IsSourceOrLibrary(std::string_view path) {
   static const LazyRE2 kNames = {
       R"(/include/|\.(?:[ch](?:c|pp|xx)?|hh|cuh?|hip|in[cl]|[it]pp|def|a|so[.\d]*)$)", RE2::Latin1};
   return Matches(path, kNames);
-}
-
-bool IsCompiled(const std::string& path) {
-  std::string start(4, '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == "\177ELF" || start == "!<ar" || start == "BC\xc0\xde";
 }
 
 bool IsScriptOf(const Process& process, std::string_view path) {
@@ -112,7 +101,7 @@ std::set<std::string> TrackedByGit(const RunRecord& run, const std::set<std::str
 
 class Finder {
  public:
-  explicit Finder(const RunRecord& run) : run_(run), trace_(run.trace) {
+  explicit Finder(const RunRecord& run) : run_(run), trace_(run.trace), signs_(run.trace) {
     for (const Process& process : trace_.processes) {
       directories_.insert(process.directory);
       if (!IsWithin(process.program, trace_.tree)) AddInstallation(process.program);
@@ -124,7 +113,7 @@ class Finder {
     std::set<std::string> paths;
     for (const auto& [path, place] : candidates_) paths.insert(path);
     for (const std::string& path : TrackedByGit(run_, paths)) {
-      if (!IsCompiled(path)) candidates_.erase(path);
+      if (!IsCompiled(path) && !signs_.IsWrittenByScript(path)) candidates_.erase(path);
     }
 
     std::vector<Suspect> suspects;
@@ -143,8 +132,15 @@ class Finder {
         suspects.push_back({group.first, files, group.second});
       }
     }
+    std::erase_if(objects_, [&](const std::string& path) { return candidates_.contains(path); });
+    if (!objects_.empty()) suspects.push_back({Kind::kObjects, objects_});
     // The trials of uncertain suspects are limited, so the likeliest go first.
     std::ranges::stable_partition(suspects, [&](const Suspect& suspect) {
+      if (suspect.kind == Kind::kFolder) {
+        return std::ranges::any_of(trace_.inputs, [&](const InputUse& use) {
+          return use.opened && IsWithin(use.path, suspect.folder);
+        });
+      }
       return !suspect.folder.empty() || examined_.contains(*suspect.files.begin());
     });
     return suspects;
@@ -189,12 +185,18 @@ class Finder {
   std::optional<Place> Locate(const std::string& path) {
     std::optional<Place> place = Place{.root = std::string(TopOfTemporary(path, trace_))};
     bool is_hidden = false;
+    bool is_installed = false;
     for (size_t end = CommonFolder(path, trace_.tree).size(); end < path.size();) {
       end = std::min(path.find('/', end + 1), path.size());
       const std::string_view part = std::string_view(path).substr(0, end);
       const bool in_cache = place && place->kind == Kind::kCache;
       if (end < path.size() && IsEnvironment(part)) {
         place.reset();
+        is_installed = true;
+      } else if (is_installed && (end == path.size() ||
+                                  (IsNamedLikeCache(BaseName(part)) && IsPlainScript(path)))) {
+        // A file such as linecache.py, or a module of a package such as cachetools, is no cache.
+        continue;
       } else if (!in_cache && (HoldsManyCaches(part) || IsNamedLikeCache(BaseName(part)) ||
                                (place && HasCacheTag(part)))) {
         place = {Kind::kCache,
@@ -209,6 +211,27 @@ class Finder {
     return place;
   }
 
+  bool IsPlainScript(const std::string& path) const {
+    return IsScriptOrSettings(path) && !signs_.MayBeGenerated(path);
+  }
+
+  // Whether a script looked at the file only to decide what to do, as with `cmp -s a.c a.c.last` or
+  // `[ "$(cat a.sum)" = ... ]`.
+  bool IsUsedForDecision(const InputUse& use) const {
+    const Process& process = trace_.processes[use.process];
+    return process.name() == "cmp" || process.name() == "diff" ||
+           (IsNamedLikeStamp(use.path) && !IsSourceOrLibrary(use.path) &&
+            !IsScriptOrSettings(use.path));
+  }
+
+  // Whether the file is compiled code in the tree that the command used and did not make. A file
+  // that the command line itself names is what the user wants to have processed.
+  bool IsOlderObject(const std::string& path) const {
+    const auto names_it = [&](const std::string& word) { return BaseName(word) == BaseName(path); };
+    return IsWithin(path, trace_.tree) && !trace_.latest.contains(path) &&
+           std::ranges::none_of(trace_.processes[0].arguments, names_it) && IsCompiled(path);
+  }
+
   bool IsSurelyInput(const InputUse& use, const Place& place) const {
     const Process& process = trace_.processes[use.process];
     const bool in_tree = IsWithin(use.path, trace_.tree);
@@ -218,11 +241,13 @@ class Finder {
       const bool among_sources =
           in_tree && !absl::StrContains(place.root.substr(trace_.tree.size()), "/.");
       return by_compiler ? among_sources || IsSourceOrLibrary(use.path)
-                         : among_sources && IsScriptOrSettings(use.path);
+                         : among_sources && IsPlainScript(use.path);
     }
-    if (by_compiler || IsScriptOf(process, use.path)) return true;
+    if (IsScriptOf(process, use.path)) return true;
+    if (signs_.IsWrittenByScript(use.path) || IsUsedForDecision(use)) return false;
+    if (by_compiler) return true;
     if (!place.root.empty()) return !use.opened && !MayKeepResults(process);
-    if (!IsShell(process)) return !MayKeepResults(process) || IsScriptOrSettings(use.path);
+    if (!IsShell(process)) return !MayKeepResults(process) || IsPlainScript(use.path);
     // A shell opens a file to redirect input from it, so that file is an input. It examines a file
     // either to run it, or for a test such as `[ -f a.o ]`, which may skip work.
     return use.opened || use.path.ends_with(".sh") ||
@@ -247,19 +272,23 @@ class Finder {
         candidates_[path] = {Kind::kFolder};
     } else if (!IsSurelyInput(use, *place)) {
       candidates_[path] = *place;
-      if (!use.opened) examined_.insert(path);
+      if (!use.opened || IsNamedLikeStamp(path)) examined_.insert(path);
+    } else if (IsOlderObject(path)) {
+      objects_.insert(path);
     }
   }
 
   const RunRecord& run_;
   const RunTrace& trace_;
+  const ScriptSigns signs_;
   std::set<std::string> directories_;
   std::set<std::string> installed_;
   std::map<std::string, bool> environments_;
   std::map<std::string, bool> tagged_;
   std::map<std::string, Place> candidates_;
-  // The candidates that were only examined, as by stat, and not opened.
+  // The candidates that were only examined, as by stat, or are named like stamps.
   std::set<std::string> examined_;
+  std::set<std::string> objects_;
 };
 
 }  // namespace

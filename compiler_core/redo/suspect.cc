@@ -10,7 +10,7 @@ namespace lockstep::engine::redo {
 namespace {
 
 // If there are more similar files than this and none was made again, they are taken for inputs,
-// such as the shards of a model.
+// such as the shards of a model. Only the newest is still tried, since results follow their inputs.
 constexpr size_t kMostTriedSingly = 4;
 
 std::string Ending(const std::string& path) { return std::filesystem::path(path).extension(); }
@@ -71,7 +71,13 @@ std::vector<Suspect> Suspect::Divide(const std::set<std::string>& remade) const 
     const auto middle = std::next(files.begin(), std::ssize(files) / 2);
     return {{kind, {files.begin(), middle}}, {kind, {middle, files.end()}}};
   }
-  if (files.size() > kMostTriedSingly) return {};
+  if (files.size() > kMostTriedSingly) {
+    const auto modified = [](const std::string& file) {
+      std::error_code error;
+      return std::filesystem::last_write_time(file, error);
+    };
+    return {{kind, {*std::ranges::max_element(files, {}, modified)}}};
+  }
   return GroupBy(kind, files, std::identity());
 }
 

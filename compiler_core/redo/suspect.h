@@ -15,6 +15,7 @@ struct Suspect {
     kTargets,  // make or ninja found them up to date.
     kCache,    // They lie in a folder that is named like a cache.
     kReused,   // A program used them, but they could just as well be its inputs.
+    kObjects,  // They are compiled, and a compiler or a plain tool read them without making them.
     kFolder,   // A makefile or a script found this folder, and may have left its content alone.
   };
 
@@ -24,7 +25,7 @@ struct Suspect {
   // Returns the smaller suspects to try if a trial did not make all of this one again. `remade` are
   // the files that it did make. A folder is divided into its subfolders and loose files. A set of
   // files is divided by whether they were remade, else by extension, else into halves or single
-  // files. Returns nothing if the suspect is not worth dividing.
+  // files, or the newest of many. Returns nothing if the suspect is not worth dividing.
   std::vector<Suspect> Divide(const std::set<std::string>& remade) const;
 
   Kind kind = Kind::kReused;

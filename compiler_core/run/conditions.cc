@@ -96,6 +96,10 @@ Conditions ConditionSource::Unheld(int index) const {
   for (const Dimension dimension : varied) {
     if (DiffersBetweenRuns(dimension)) conditions[dimension] = kSystemValue;
   }
+  // Python would draw its hash seed from random numbers that are held, which varies nothing and
+  // shifts all the numbers that follow.
+  if (conditions[Dimension::kRandom] != kSystemValue)
+    conditions[Dimension::kHashSeed] = Controlled(index)[Dimension::kHashSeed];
   return conditions;
 }
 

@@ -36,7 +36,7 @@ const std::string& Scratch() {
     ~Folder() { RemoveTree(path); }
     std::string path = std::filesystem::temp_directory_path() / absl::StrCat("fuzz-", RandomHex(8));
   } kFolder;
-  CHECK_OK(MakeDirectories(kFolder.path + "/" + wire::kStageFolder));
+  CHECK_OK(MakeDirectories(kFolder.path + "/" + engine::wire::kStageFolder));
   return kFolder.path;
 }
 
@@ -57,7 +57,7 @@ void Stages(std::string_view bytes) {
 }
 
 void Events(std::string_view bytes) {
-  CHECK_OK(WriteFile(Scratch() + "/" + wire::kEventFile, bytes));
+  CHECK_OK(WriteFile(Scratch() + "/" + engine::wire::kEventFile, bytes));
   const absl::StatusOr<engine::RunTrace> trace = engine::ReadRunTrace(Scratch(), "/tree", "/tree");
   for (int file = 0; trace.ok() && file < std::ssize(trace->files); ++file)
     CHECK_LT(trace->AuthorOf(file), std::ssize(trace->processes));
@@ -66,7 +66,7 @@ void Events(std::string_view bytes) {
 // Whatever the dumps were, the trace that they give has to be readable.
 void WriteAndRead(absl::FunctionRef<void(engine::StageWriter&)> write) {
   const std::string path = Scratch() + "/trace";
-  setenv(wire::kRunVariable, Scratch().c_str(), 1);
+  setenv(engine::wire::kRunVariable, Scratch().c_str(), 1);
   unlink(path.c_str());
   {
     engine::StageWriter writer(path);

@@ -29,7 +29,7 @@ bool StartsLikeCompiledCode(const std::string& location) {
 Importance ImportanceOf(std::string_view name) {
   static const LazyRE2 kArtifact = {
       R"((?i)\.(o|obj|a|lib|so(\.\d+)*|dylib|dll|exe|ko|rlib|wasm|class|jar|whl|deb|rpm|pch|gch|)"
-      R"(pcm|mod|bc|ll|mlir|s|ptx|cubin|fatbin|hsaco|spv|c|cc|cpp|cxx|h|hh|hpp|inc|cu|cuh|hip|)"
+      R"(pcm|mod|bc|ll|s|ptx|cubin|fatbin|hsaco|spv|c|cc|cpp|cxx|h|hh|hpp|inc|cu|cuh|hip|)"
       R"(f|f90|rs|go|java|py|js)$)",
       RE2::Latin1};
   // Such as "a.o.d", "stamp-h1", "configure.done" and "log3.txt".

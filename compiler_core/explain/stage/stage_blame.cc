@@ -10,6 +10,7 @@
 #include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
 #include "compiler_core/trace/divergence.h"
+#include "compiler_core/trace/wire.h"
 
 namespace lockstep::engine::explain {
 namespace {
@@ -52,6 +53,10 @@ absl::StatusOr<Sample> TakeSample(const Run& run, int node) {
       sample.product.push_back(file.survives ? file.digest->low : file.digest->masked);
   }
   return sample;
+}
+
+bool IsCompressor(const Process& process) {
+  return std::ranges::count(std::array{"gzip", "pigz", "bzip2", "xz", "zstd"}, process.name()) != 0;
 }
 
 bool IsWhole(const Sample& sample) {
@@ -181,7 +186,7 @@ void DescribeProgram(const Origin& origin, Blame& blame) {
     for (const int theirs : other.trace.node(origin.author(1)).writes) {
       const FileVersion& key = run.trace.files[mine];
       if (key.is_key() && key.digest->SameBytes(*other.trace.files[theirs].digest))
-        blame.remark = "one cache key has two codes: a cache serves whichever came first";
+        blame.remark = "one cache key maps to different code: a cache serves whichever came first";
     }
   }
 }
@@ -236,6 +241,15 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   if (const std::vector<int> pipeline = PipelineTo(run.trace, author); pipeline.size() > 1) {
     blame.detail =
         absl::StrCat("or what it reads through a pipe from ", Unit(run.trace, pipeline[0]).Tool());
+  } else if (const Process& writer = run.trace.ProcessOf(author);
+             !unit.IsCompilation() && IsCompressor(writer) &&
+             writer.input > wire::Event::kRedirected && writer.parent != kNoIndex) {
+    // No process has the pipe as its standard output, so the parent feeds it, as tar does gzip.
+    int feeder = writer.parent;
+    while (feeder != 0 && run.trace.processes[feeder].input == writer.input)
+      feeder = run.trace.processes[feeder].parent;
+    blame.detail =
+        absl::StrCat("or what it reads through a pipe from ", Unit(run.trace, feeder).Tool());
   }
   return blame;
 }

@@ -160,7 +160,8 @@ bool Scheduler::HoldsUp(int process, const ProcessState& state, int chosen) {
 }
 
 bool Scheduler::SleeperHoldsUp(int chosen, Clock::duration waited) {
-  if (!known_.contains(chosen)) return false;
+  // A loop that polls for `chosen` starts a new `sleep` each time, and each of those is a new job.
+  if (!known_.contains(chosen) || known_[chosen].behind_sleepers >= kJobSleep) return false;
   const Rank& next = known_[chosen].rank;
   for (std::atomic<int32_t>& slot : control_.sleeping) {
     int32_t process = slot;
@@ -175,6 +176,7 @@ bool Scheduler::SleeperHoldsUp(int chosen, Clock::duration waited) {
     const Rank& rank = known_[process].rank;
     const auto fork = std::ranges::mismatch(rank, next).in1;
     if (fork != rank.end() && (slept_[Rank(rank.begin(), fork + 1)] += waited) < kJobSleep) {
+      known_[chosen].behind_sleepers += waited;
       return true;
     }
   }

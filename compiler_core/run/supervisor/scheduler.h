@@ -44,6 +44,8 @@ class Scheduler {
     uint64_t children = 0;
     // How many other processes were released while this one waited.
     int passed_over = 0;
+    // How long it has been the next to go while others slept.
+    Clock::duration behind_sleepers{};
   };
 
   // Maps each waiting process to the index of its slot.

@@ -23,7 +23,7 @@ namespace lockstep::engine {
 namespace {
 
 const char* WarningInWords(Finding::Kind kind) {
-  if (kind == Finding::Kind::kKeyCollision) return "one cache key has two codes";
+  if (kind == Finding::Kind::kKeyCollision) return "one cache key maps to different code";
   return kind == Finding::Kind::kLatent ? "a pass depends on the order of blocks"
                                         : "IR differed on the way";
 }
@@ -60,7 +60,12 @@ class Checker {
   }
 
   Facts FactsOf(const Detection& detection) const {
-    Facts facts = GatherFacts(setup_.rules, detection.runs);
+    const std::string& target = setup_.job->directives.target;
+    std::set<std::string> for_other_targets;
+    for (const auto& [test, outcome] : detection.runs[0]->reports.tests) {
+      if (!target.empty() && !IsMeantFor(request_, test, target)) for_other_targets.insert(test);
+    }
+    Facts facts = GatherFacts(setup_.rules, detection.runs, for_other_targets);
     facts.gaps.insert(facts.gaps.begin(), detection.gaps.begin(), detection.gaps.end());
     facts.gaps.insert(facts.gaps.begin(), setup_.gaps.begin(), setup_.gaps.end());
     facts.allowed_gaps = setup_.allowed_gaps;

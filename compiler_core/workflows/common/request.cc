@@ -1,5 +1,6 @@
 #include "compiler_core/workflows/common/request.h"
 
+#include <fnmatch.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "base/subprocess.h"
 #include "catalog/catalog.h"
 #include "compiler_core/trace/wire.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
@@ -53,6 +55,13 @@ absl::Status CheckProgram(const Job& job, const Variables& variables) {
   if (std::ranges::any_of(job.command,
                           [](const std::string& word) { return absl::StrContains(word, '\0'); })) {
     return absl::InvalidArgumentError("an argument of the command holds a NUL byte");
+  }
+  for (const std::string& word : job.command) {
+    static const LazyRE2 kDescriptor = {R"(/(?:dev|proc/self)/fd/(?:[3-9]|\d\d+))"};
+    if (RE2::FullMatch(word, *kDescriptor)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the runs cannot share ", word, ": put its content in a file, or the <(...) in bash -c"));
+    }
   }
   const std::string& program = job.command[0];
   const Variables& source = job.set.contains("PATH") ? job.set : variables;
@@ -224,6 +233,22 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
   KeepUsersChoices(setup);
   AddProbes(target, setup);
   return setup;
+}
+
+bool MatchesName(const std::string& glob, std::string_view name) {
+  return glob == name || fnmatch(glob.c_str(), std::string(name).c_str(), 0) == 0;
+}
+
+bool IsMeantFor(const v1::CheckRequest& request, std::string_view name, const std::string& target) {
+  bool ruled = false;
+  for (const std::string& rule : request.only_for()) {
+    const size_t equals = rule.rfind('=');
+    const std::string names = rule.substr(0, equals);
+    if (!MatchesName(names, name) && !MatchesName(names, BaseName(name))) continue;
+    if (MatchesName(rule.substr(equals + 1), target)) return true;
+    ruled = true;
+  }
+  return !ruled;
 }
 
 }  // namespace lockstep::engine

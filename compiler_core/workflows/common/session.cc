@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 
@@ -13,6 +15,20 @@ namespace {
 
 // Storing the result and removing the scratch files have to fit the budget too.
 absl::Duration Reserve(absl::Duration budget) { return std::min(budget / 20, absl::Minutes(1)); }
+
+void NoteSecrets(const RunTrace& trace, CheckSink& sink) {
+  // Most processes share their environment with others.
+  std::set<const std::vector<std::string>*> environments;
+  std::set<std::string_view> variables;
+  for (const Process& process : trace.processes) {
+    if (process.environment != nullptr && environments.insert(process.environment.get()).second)
+      variables.insert(process.environment->begin(), process.environment->end());
+  }
+  for (const std::string_view variable : variables) {
+    if (IsSecretName(variable.substr(0, variable.find('='))))
+      sink.NoteSecret(std::string(variable));
+  }
+}
 
 }  // namespace
 
@@ -64,6 +80,7 @@ absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> req
   for (RunRequest& request : cold)
     request.hidden.insert(setup_.hidden.begin(), setup_.hidden.end());
   absl::StatusOr<std::vector<Run>> runs = runner_->RunAll(cold);
+  for (const Run& run : runs.value_or(std::vector<Run>())) NoteSecrets(run->trace, sink_);
   if (!absl::IsCancelled(runs.status()) || cancelled_) return runs;
   return absl::DeadlineExceededError(
       absl::StrCat("the budget of ", absl::FormatDuration(budget_), " ran out"));

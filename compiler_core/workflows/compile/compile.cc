@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/status_macros.h"
@@ -160,7 +162,6 @@ class Compiler {
     };
     checked.check =
         CheckOnce(request, masking, cancelled_, {.observe = observe, .has_plain_run = true});
-    PrepareForStorage(request, checked.check);
     return checked;
   }
 
@@ -256,8 +257,15 @@ class Compiler {
     }
     // The time of a file that was examined stays in the key, whatever the experiment showed.
     const bool times_matter = checked.file_times_matter || !checked.unvaried.empty();
+    // So does that of files with equal content, which `#pragma once` tells apart by their times.
+    std::map<std::string, int> copies;
+    const auto content_of = [](const v1::File& file) { return absl::StrJoin(file.chunks(), ""); };
+    for (const v1::File& file : result.assumed()) {
+      if (!file.chunks().empty() && !IsWithin(file.path(), "/usr")) ++copies[content_of(file)];
+    }
     for (v1::File& file : *result.mutable_assumed()) {
-      if (!file.size_matters() && !(passed && times_matter)) file.clear_modified();
+      const bool has_twin = !IsWithin(file.path(), "/usr") && copies[content_of(file)] > 1;
+      if (!file.size_matters() && !(passed && (times_matter || has_twin))) file.clear_modified();
     }
     return {std::move(result), std::move(check)};
   }

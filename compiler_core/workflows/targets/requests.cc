@@ -1,7 +1,5 @@
 #include "compiler_core/workflows/targets/requests.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -77,22 +75,6 @@ absl::StatusOr<std::vector<v1::CheckRequest>> SplitByTarget(const v1::CheckReque
   }
   if (parts.empty()) return absl::InvalidArgumentError("only-for leaves the source no target");
   return parts;
-}
-
-bool MatchesName(const std::string& glob, std::string_view name) {
-  return glob == name || fnmatch(glob.c_str(), std::string(name).c_str(), 0) == 0;
-}
-
-bool IsMeantFor(const v1::CheckRequest& request, std::string_view name, const std::string& target) {
-  bool ruled = false;
-  for (const std::string& rule : request.only_for()) {
-    const size_t equals = rule.rfind('=');
-    const std::string names = rule.substr(0, equals);
-    if (!MatchesName(names, name) && !MatchesName(names, BaseName(name))) continue;
-    if (MatchesName(rule.substr(equals + 1), target)) return true;
-    ruled = true;
-  }
-  return !ruled;
 }
 
 }  // namespace lockstep::engine

@@ -31,6 +31,7 @@ class TargetSink : public CheckSink {
   absl::StatusOr<std::string> Keep(std::string_view content) override {
     return whole_.Keep(content);
   }
+  void NoteSecret(const std::string& variable) override { whole_.NoteSecret(variable); }
   absl::Status Decided(const v1::Check& check) override {
     return on_decided_ ? on_decided_(check) : absl::OkStatus();
   }
