@@ -224,3 +224,13 @@ def test_jobs_that_share_a_file_are_made_to_overlap(project, seed):
     project.write("Makefile", "all: a b\na b:\n\t/bin/echo $@ > shared && cp shared $@\n")
     check = project.check("NONDETERMINISTIC", ["make", "-j2"], "--output a --output b", seed)
     assert set(causes(check)) == {"THREADS"}
+
+
+def test_a_helper_that_the_command_polls_for_gets_its_turn(project):
+    poll = "for i in $(seq 100); do [ -f out ] && exit; sleep .1; done; false"
+    project.check("DETERMINISTIC", f"sh -c 'echo 1 > out' & {poll}", "--runs 2")
+
+
+def test_a_descriptor_that_runs_cannot_share_is_refused(project):
+    errors = project.run("check", "--", "cp", "/dev/fd/63", "out", status=2).stderr
+    assert "cannot share /dev/fd/63" in errors

@@ -247,3 +247,14 @@ def test_reducing_takes_the_space_of_a_few_runs(project):
     reduced = project.top / "reduced"
     project.run("reduce", "last", "--input", "build.sh", "--to", str(reduced))
     assert reduced.read_text() == f"{BIG} /dev/urandom > big\n"
+
+
+def test_two_compiles_of_one_source_are_each_explained(project):
+    project.write("a.c", "const char *built = __TIME__;\n")
+    check = project.check("NONDETERMINISTIC", "cc -c a.c; cc -c --coverage a.c -o cov.o")
+    assert any("-frandom-seed" in finding["remedy"] for finding in check["findings"])
+
+
+def test_a_compressor_names_the_program_that_feeds_it(project):
+    check = project.check("NONDETERMINISTIC", "echo 1 > f; tar czf a.tgz f", "--no-explain")
+    assert check["findings"][0]["stage_detail"].endswith("from tar")

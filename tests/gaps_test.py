@@ -194,7 +194,8 @@ COMPILER = """
         def add_stages(self, stages):
             stages["ptx"] = lambda: {code}
     class Source:
-        name, fn, constants, signature, attrs = "kernel", type("Fn", (), {{"src": ""}}), {{}}, {{}}, {{}}
+        name, fn = "kernel", type("Fn", (), {{"src": ""}})
+        constants, signature, attrs = {{}}, {{}}, {{}}
     def make_backend(): return Backend()
     def get_cache_manager(key): pass
     def compile(source):
@@ -226,3 +227,32 @@ def test_a_probe_that_cannot_read_the_final_code(project, change, verdict):
     assert any(name.startswith("ptx of") for name in digests(check["runs"][0])) == (
         verdict == "DETERMINISTIC"
     )
+
+
+def test_a_compile_that_failed_on_the_way(project):
+    project.write("a.c", "int a;\n")
+    project.write("b.c", "#include <missing.h>\n")
+    check = project.check("INCOMPLETE", "for f in b.c a.c; do cc -c $f; done", "--runs 2")
+    assert "b.c" in only_gap(check, "FAILED_STEP")["what"]
+
+
+def test_a_generator_that_crashed_in_a_pipeline(project):
+    script = f"{sys.executable} -uc 'print(1); import missing' | cat > out"
+    only_gap(project.check("INCOMPLETE", script, "--runs 2"), "FAILED_STEP")
+
+
+@pytest.mark.parametrize("step", ["git describe > rev || true", "cc -c b.c 2> /dev/null || true"])
+def test_a_step_that_is_allowed_to_fail_is_no_gap(project, step):
+    project.write("b.c", "#include <missing.h>\n")
+    project.check("DETERMINISTIC", f"{step}; echo a > out", "--runs 2")
+
+
+def test_words_that_one_program_prints_in_another_order(project):
+    command = [sys.executable, "-c", "print(*set('ghijklmn')); open('gen.h', 'w').write('a')"]
+    only_gap(project.check("INCOMPLETE", command, "--runs 2"), "NOT_COMPARED")
+    project.check("DETERMINISTIC", command, "--runs 2 --ignore -")
+
+
+def test_a_log_that_differs_in_its_figures_is_no_gap(project):
+    program = "import os, time; print(time.ctime(), os.getpid()); open('out', 'w').write('a')"
+    project.check("DETERMINISTIC", [sys.executable, "-c", program], "--runs 2")

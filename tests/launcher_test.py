@@ -507,3 +507,33 @@ def test_500_ranks_get_one_kernel(project, site):
     reports = {rank.communicate()[1].replace(", from the cache", "") for rank in ranks}
     assert reports == {"lockstep: DETERMINISTIC (check 1)\n"}
     assert len(server.events("task leased")) == 1
+
+
+def test_a_cache_whose_settings_change_the_compile_stays_in_the_command(project):
+    project.write("a.c", "const char *file = __FILE__;\n")
+    project.environment["CCACHE_BASEDIR"] = str(project.tree)
+    assert "base_dir changes the compile" in launch(project, f"ccache gcc -c {project.tree}/a.c")
+    assert str(project.tree).encode() not in (project.tree / "a.o").read_bytes()
+
+
+def test_a_source_may_be_named_like_a_secret(project):
+    project.environment["POSTGRES_PASSWORD"] = "postgres"
+    project.write("postgres.c", "int a;\n")
+    assert "lockstep: DETERMINISTIC" in launch(project, "gcc -c postgres.c", "--strict")
+
+
+def test_the_times_of_equal_headers_are_part_of_the_key(project):
+    for name in "gh":
+        project.write(f"{name}.h", "#pragma once\nint x = 1;\n")
+    project.write("a.c", '#include "g.h"\n#include "h.h"\n')
+    project.shell("touch -d 2020-01-01 g.h h.h")
+    launch(project, "gcc -c a.c")
+    project.shell("touch -d 2021-01-01 g.h")
+    assert "redefinition" in launch(project, "gcc -c a.c", status=1)
+
+
+def test_coverage_follows_a_link_to_an_object_folder(project):
+    project.write("a.c", "int a;\n")
+    launch(project, "gcc -c a.c")
+    project.shell("mkdir ../objects; ln -s ../objects obj; gcc -g -c a.c -o obj/b.o")
+    assert "b.o" in project.run("coverage", status=3).stdout

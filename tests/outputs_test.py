@@ -1,5 +1,6 @@
 """What is compared, and that nothing compared is never a pass."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -177,3 +178,43 @@ def test_one_default_run_holds_nothing_still(project):
     check = project.check("NONDETERMINISTIC", script, "--no-explain")
     assert [run["outputs"][0]["size"] for run in check["runs"]] == ["3", "3", "3", "2"]
     assert {check["runs"][3]["conditions"][name] for name in check["varied"]} == {"0"}
+
+
+@pytest.mark.parametrize(
+    "folder", ["$HOME/.local/lib", "$HOME/.local/share", "../memcached-build", "$TMPDIR/tmp_output"]
+)
+def test_a_folder_that_only_resembles_a_cache_holds_outputs(project, folder):
+    place = folder.replace("$", "$$")
+    project.write("Makefile", f"all:\n\tmkdir -p {place}; date +%N > {place}/app; echo a > a\n")
+    check = project.check("NONDETERMINISTIC", ["make"], "--runs 2 --no-explain")
+    assert check["summary"].endswith("/app")
+
+
+def test_the_folder_that_a_cache_variable_names_holds_no_outputs(project):
+    project.environment["TOYCACHE"] = str(project.top / "entries")
+    project.write("b.sh", "mkdir $TOYCACHE; date +%N > $TOYCACHE/used; echo a > out")
+    project.check("DETERMINISTIC", ["sh", "b.sh"], "--runs 2")
+
+
+def test_bytecode_that_was_asked_for_is_an_output(project):
+    script = f"echo a = 1 > m.py; {sys.executable} -m compileall -q m.py"
+    assert ".pyc" in project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")["summary"]
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"), [("int a;", "DETERMINISTIC"), ("char *a = __TIME__;", "NONDETERMINISTIC")]
+)
+@pytest.mark.parametrize(
+    "test",
+    [
+        "t=test$$; echo '{}' > $t.c; cc -c $t.c; cc -shared $t.o -o $t.so; rm $t.*",
+        "d=$(mktemp -d); echo '{}' > $d/t.c; cc -g -c $d/t.c -o $d/t.o; rm -r $d",
+    ],
+)
+def test_a_configure_script_may_test_the_compiler(project, test, text, verdict):
+    project.check(verdict, f"{test.format(text)}; echo a > out", "--runs 3 --no-explain")
+
+
+def test_a_depfile_with_a_temporary_name_is_no_output(project):
+    project.write("a.c", "int a;\n")
+    project.check("DETERMINISTIC", "cc -MD -MF d.$$ -c a.c -o o.$$; mv o.$$ a.o; rm d.$$")

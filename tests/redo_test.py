@@ -177,6 +177,7 @@ def warm(project, lookup, place):
         *((lookup, "$HOME/.cache/toy/ab/3f9a") for lookup in LOOKUPS),
         ("exists", "$HOME/.toy/3f9a"),
         ("open", "$HOME/.local/share/toy/3f9a"),
+        ("open", "$HOME/.config/toy/cache/3f9a"),
         ("open", "$TMPDIR/toy-3f9a"),
         ("folder", "$TMPDIR/toy/3f9a"),
         ("exists", ".cache/3f9a"),
@@ -214,3 +215,66 @@ def test_a_warm_cache_can_be_allowed(project):
     command = warm(project, LOOKUPS["exists"], "$HOME/.cache/toy/3f9a")
     check = project.check("DETERMINISTIC", command, "--runs 2 --allow-gap WARM_CACHE")
     assert [gap["kind"] for gap in hiding_gaps(check)] == ["WARM_CACHE"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cmp -s a.c a.c.last || { cc -c a.c; cp a.c a.c.last; }; cp a.o final.o",
+        '[ "$(cat a.sum)" = "$(sum a.c)" ] || { cc -c a.c; sum a.c > a.sum; }; ar rcD l.a a.o',
+        '[ -n "$(find a.o -newer a.c)" ] || cc -c a.c; ar rcD l.a a.o',
+        "ls a.o || cc -c a.c; cc -shared a.o -o l.so",
+        "for d in i j k l; do mkdir -p $d; [ -d $d ]; done; "
+        "[ -d z ] || { mkdir z; cc -c a.c; mv a.o z; }; cc -shared z/a.o -o l.so",
+    ],
+)
+def test_a_script_that_skips_its_compile_is_made_to_compile_again(project, script):
+    project.write("a.c", STAMPED)
+    for folder in "ijkl":
+        project.write(f"{folder}/README", "text")
+    project.shell(script)
+    project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
+
+
+def test_a_prebuilt_object_is_an_input(project):
+    project.write("a.c", STAMPED)
+    project.shell("cc -c a.c; rm a.c")
+    assert project.check("DETERMINISTIC", "cc -shared a.o -o l.so; true", "--runs 2")["gaps"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "script"),
+    [
+        ("Makefile", "ifeq ($(wildcard v.h),)\n$(shell date +//%N > v.h)\nendif\na.o:\n", "make"),
+        ("b.sh", "[ v.h -nt a.c ] || date +//%N > v.h; cc -E -C a.c -o out", "sh b.sh"),
+        (
+            "build.ninja",
+            "rule g\n  command = date +%N | tee $out\n  generator = 1\n"
+            "rule c\n  command = cp $in $out\nbuild v.h: g\nbuild out: c v.h\n",
+            "ninja",
+        ),
+    ],
+)
+def test_a_generated_header_is_made_again_even_if_git_tracks_it(project, name, text, script):
+    project.write("a.c", '#include "v.h"\n')
+    project.write(name, text)
+    project.shell(f"touch -d 2020-01-01 a.c; {script}; git init -q; git add v.h")
+    project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "try: import table\nexcept ImportError: write('table.py')",
+        "if not os.path.exists(name := 'cache/%s.js' % '3f9a1c07be'): write(name)",
+        "[open(f'in{i}.txt').read() for i in range(6)]\n"
+        "if not os.path.exists('all.txt'): write('all.txt')",
+    ],
+)
+def test_a_generated_script_or_a_result_among_inputs_is_made_again(project, lookup):
+    for name in [*(f"in{index}.txt" for index in range(6)), "cache/README"]:
+        project.write(name, "text")
+    write = "def write(name): open(name, 'w').write(repr(set('abcdefgh')))"
+    project.write("gen.py", f"import os\n{write}\n{lookup}\nopen('stamp', 'w').write('done')")
+    project.shell(f"{sys.executable} -B gen.py")
+    project.check("NONDETERMINISTIC", [sys.executable, "-B", "gen.py"], "--runs 2 --no-explain")

@@ -169,3 +169,23 @@ def test_init_writes_a_marker_that_the_check_fills_in(project):
     project.run("init", "--", "sh", "-c", 'test "$0" = "$API_TOKEN" && echo a > out', SECRET)
     assert SECRET not in (project.tree / "lockstep.toml").read_text()
     project.check_with("DETERMINISTIC", "--runs", "2", "build")
+
+
+@pytest.mark.usefixtures("place")
+@pytest.mark.parametrize(
+    "command", [["make", f"API_TOKEN={SECRET}"], ["sh", "-c", "set -a; . ./settings; make"]]
+)
+def test_a_variable_that_the_command_sets_is_masked(project, command):
+    project.write("Makefile", "all:\n\t@echo $(API_TOKEN) >&2; false\n")
+    # The tree itself goes to a server, so it does not hold the secret in one piece.
+    project.write("settings", f"API_TOKEN={SECRET[:9]}''{SECRET[9:]}\n")
+    result = project.run("check", "--runs", "2", *REPORTS, "--", *command, status=2)
+    assert "[secret:API_TOKEN]" in result.stdout
+    assert_kept_nowhere(project, result.stdout, result.stderr)
+
+
+@pytest.mark.parametrize("name", ["DEPLOY_KEYS", "API_KEY2", "SSHPASS"])
+def test_a_line_of_a_secret_is_masked_where_a_build_indents_it(project, name):
+    project.environment[name] = f"-----BEGIN KEY-----\n{SECRET}\n-----END KEY-----"
+    project.check("NONDETERMINISTIC", f'echo "${name}" | sed "s/^/  /" > out; date >> out')
+    assert_kept_nowhere(project)

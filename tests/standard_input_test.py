@@ -55,12 +55,13 @@ def sizes(report):
 
 
 def test_a_file_and_a_closed_pipe_are_given_and_left_for_the_next_reader(project, database):
-    project.write("list", "first\n" + INPUT)
+    # Beside the tree, since the tree's files go to a server too.
+    (project.top / "list").write_text("first\n" + INPUT)
     check = shlex.join([project.program, "check", "--json", "../report", *COPY])
     # The last two lines make a pipe whose writer has surely closed it.
     for script in (
-        f"{{ read first; {check} >&2; cat; }} < list",
-        f"mkfifo ../pipe; cat list > ../pipe & exec < ../pipe; wait; read a; {check} >&2; cat",
+        f"{{ read first; {check} >&2; cat; }} < ../list",
+        f"mkfifo ../p; cat ../list > ../p & exec < ../p; wait; read a; {check} >&2; cat",
     ):
         assert project.shell(script) == INPUT
         report = (project.top / "report").read_text()

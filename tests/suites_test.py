@@ -287,7 +287,8 @@ BUILD_FILES = {
     f"build app: do a.o\n  run = {LINK}\n",
     "CMakeLists.txt": "cmake_minimum_required(VERSION 3.13)\nproject(p C)\n"
     "add_executable(app a.c)\ntarget_link_options(app PRIVATE -Wl,--build-id=uuid)\n",
-    "meson.build": "project('p', 'c')\nexecutable('app', 'a.c', link_args: '-Wl,--build-id=uuid')\n",
+    "meson.build": "project('p', 'c')\n"
+    "executable('app', 'a.c', link_args: '-Wl,--build-id=uuid')\n",
 }
 
 

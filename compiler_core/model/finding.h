@@ -34,6 +34,8 @@ struct Blame {
   std::string stage;
   // A clause that narrows the blame, such as "function main".
   std::string detail;
+  // If the stage left invalid IR and the compile only failed in a later stage: that stage.
+  std::string failed_later_in;
   // The stage's input and output in each of two runs, where they are known. `after` is known for
   // both runs or for neither.
   std::array<std::string, 2> before;

@@ -160,8 +160,7 @@ absl::StatusOr<bool> BlameByVerifier(const std::shared_ptr<const Job>& job, cons
   if (!found) return false;
   const std::string died_in = blame.stage;
   blame = *found;
-  if (died_in != blame.stage)
-    absl::StrAppend(&blame.detail, " (the failure comes later, in ", died_in, ")");
+  if (died_in != blame.stage) blame.failed_later_in = died_in;
   return true;
 }
 

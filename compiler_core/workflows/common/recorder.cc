@@ -188,7 +188,10 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   message.set_kind(KindOf(finding.kind));
   message.set_tool(ValidUtf8(blame.tool));
   message.set_stage(ValidUtf8(blame.stage));
-  message.set_stage_detail(ValidUtf8(blame.detail));
+  std::string detail = blame.detail;
+  if (!blame.failed_later_in.empty())
+    absl::StrAppend(&detail, " (the failure comes later, in ", blame.failed_later_in, ")");
+  message.set_stage_detail(ValidUtf8(detail));
   std::vector<UnitId> units = {blame.unit};
   std::ranges::copy(finding.other_units, std::back_inserter(units));
   RecordUnits(units, message);

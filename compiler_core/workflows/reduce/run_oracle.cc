@@ -19,8 +19,7 @@ constexpr int kMostValuesToTry = 8;
 // line numbers, and the later stage in which invalid IR is noticed, may change.
 std::string ComplaintOf(const Finding& failure) {
   const std::string& detail = failure.blame.detail;
-  if (failure.kind == Finding::Kind::kInvalidIr)
-    return ComplaintIn("error " + detail.substr(0, detail.find(" (the failure comes later")));
+  if (failure.kind == Finding::Kind::kInvalidIr) return ComplaintIn("error " + detail);
   return detail + ComplaintIn(failure.message);
 }
 

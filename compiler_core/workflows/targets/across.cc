@@ -168,14 +168,14 @@ class MismatchFinder {
     for (const v1::FailedTest& test : other_.check.failed_tests()) {
       const bool excused = test.flaky() || std::ranges::count(own_.check.failed_tests(), test.id(),
                                                               &v1::FailedTest::id) != 0;
-      if (excused || !test.reason().empty()) failed_tests.insert(test.id());
-      if (excused || test.reason().empty() || !IsWanted(test.id()) ||
-          !IsWanted(test.reason().substr(0, test.reason().find(" ("))))
-        continue;
+      const auto program = other_.product.failed_programs.find(test.id());
+      const bool in_compile = program != other_.product.failed_programs.end();
+      if (excused || in_compile) failed_tests.insert(test.id());
+      if (excused || !in_compile || !IsWanted(test.id()) || !IsWanted(program->second)) continue;
       // The test may be skipped for this target, or may compile other programs for it.
       const bool compiled = std::ranges::any_of(own_.product.compilations, [&](const auto& entry) {
         const Product::Compilation& unit = entry.second[0];
-        return unit.test == test.id() && test.reason().starts_with(unit.name + " (");
+        return unit.test == test.id() && unit.name == program->second;
       });
       Add(test.id(), "compilation",
           compiled

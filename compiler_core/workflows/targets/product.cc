@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/binary/kernels.h"
+#include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/judge/stored_trace.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
@@ -125,6 +126,11 @@ void KeepOwnKernels(const std::string& target, Product& product) {
 absl::StatusOr<Product> TakeProduct(const explain::Evidence& evidence, const Session& session,
                                     const std::string& source) {
   Product product;
+  for (const Run& each : evidence.runs) {
+    if (!each->reports.suite) continue;
+    for (const explain::Failure& failure : explain::FailedPrograms(*each, evidence.job->directory))
+      product.failed_programs.emplace(failure.blame.unit.test, failure.blame.unit.name);
+  }
   const auto first = std::ranges::find_if(evidence.runs, &RunRecord::succeeded);
   if (first == evidence.runs.end()) return product;
   product.run = static_cast<int>(first - evidence.runs.begin());

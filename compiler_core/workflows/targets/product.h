@@ -24,6 +24,8 @@ struct Product {
   // By name and test, in the order of the run. A name may hold the target's own; TwinIn, in
   // across.cc, pairs the keys of two targets.
   std::map<std::string, std::vector<Compilation>> compilations;
+  // By test, the name of the first program whose compile failed in it.
+  std::map<std::string, std::string> failed_programs;
   // The content of each array, by name.
   std::map<std::string, std::string> arrays;
   v1::Target code;
