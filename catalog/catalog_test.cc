@@ -17,7 +17,7 @@ using ::testing::IsEmpty;
 // Writes a probe into a new folder, and returns the folder.
 std::string ProbeWith(const std::string& manifest) {
   static int count = 0;
-  std::string folder = absl::StrCat(testing::TempDir(), "/probe", count++);
+  std::string folder = AbsolutePath(absl::StrCat("probe", count++), testing::TempDir());
   EXPECT_TRUE(MakeDirectories(folder).ok());
   EXPECT_TRUE(WriteFile(folder + "/probe.toml", manifest).ok());
   return folder;

@@ -278,3 +278,15 @@ def test_a_generated_script_or_a_result_among_inputs_is_made_again(project, look
     project.write("gen.py", f"import os\n{write}\n{lookup}\nopen('stamp', 'w').write('done')")
     project.shell(f"{sys.executable} -B gen.py")
     project.check("NONDETERMINISTIC", [sys.executable, "-B", "gen.py"], "--runs 2 --no-explain")
+
+
+def test_a_package_under_a_temporary_folder_takes_no_trial(project):
+    package = project.scratch / "checkout/toy"
+    package.mkdir(parents=True)
+    for name in ("__init__.py", "cache.py", "passes.py"):
+        (package / name).write_text("")
+    project.environment["PYTHONPATH"] = str(package.parent)
+    program = "import toy.cache, toy.passes; open('out', 'w').write('a')"
+    # With this option, a cache that would have been tried is listed as a gap instead.
+    options = "--runs 2 --allow-gap warm-cache"
+    assert project.check("DETERMINISTIC", [sys.executable, "-Bc", program], options)["gaps"] == []

@@ -3,6 +3,7 @@
 Arguments narrow the run. Labels, and options that begin with --test_, go to Bazel, and the rest to
 pytest. If only one of the two is given any, the other does not run. `--config=asan` or
 `--config=tsan` builds both with that sanitizer; a soak with no arguments does each in turn.
+`--config=fast` builds without optimisation.
 """
 
 import os
@@ -15,6 +16,7 @@ from checkout import DEV, DIST, ROOT, build_with, say
 from tally import Tally
 
 SANITIZERS = ["--config=asan", "--config=tsan"]
+CONFIGS = [*SANITIZERS, "--config=fast"]
 
 
 def run_unit_tests(arguments: list[str], scratch: Path, tally: Tally) -> None:
@@ -58,7 +60,7 @@ def run_end_to_end_tests(
 
 
 def run_tests(arguments: list[str], soak: bool, tally: Tally) -> None:
-    config = [word for word in arguments if word in SANITIZERS]
+    config = [word for word in arguments if word in CONFIGS]
     for_bazel = [word for word in arguments if word.startswith(("//", "--test_"))]
     for_pytest = [word for word in arguments if word not in for_bazel + config]
     with tempfile.TemporaryDirectory(prefix="lockstep-tests-") as scratch:

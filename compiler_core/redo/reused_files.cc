@@ -236,6 +236,11 @@ class Finder {
     const Process& process = trace_.processes[use.process];
     const bool in_tree = IsWithin(use.path, trace_.tree);
     const bool by_compiler = Unit(trace_, use.process).IsCompilation();
+    // The source of a Python package may lie anywhere, as in a checkout under a temporary folder.
+    if ((place.kind != Kind::kCache || place.root == use.path) && use.path.ends_with(".py") &&
+        Exists(DirectoryName(use.path), "__init__.py") && IsPlainScript(use.path) &&
+        !signs_.IsWrittenByScript(use.path))
+      return true;
     if (place.kind == Kind::kCache) {
       // A project may have sources in a folder such as src/cache, or a file such as cache.c.
       const bool among_sources =

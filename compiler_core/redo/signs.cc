@@ -80,7 +80,7 @@ bool ScriptSigns::IsWrittenByScript(std::string_view path) const {
 bool ScriptSigns::MayBeGenerated(const std::string& path) const {
   static const LazyRE2 kHash = {"[0-9a-f]{8}", RE2::Latin1};
   static const LazyRE2 kNotice = {
-      R"((?i)(?:auto(?:matically)?[ -]?|@)(?:generated|created)|generated (?:by|from|file|code)|)"
+      R"((?i)(?:auto(?:matically)?[ -]?|@)(?:generated|created)|generated (?:by|from|file)|)"
       R"(do(?: not|n't) (?:edit|modify))",
       RE2::Latin1};
   return quoted_.contains(BaseName(path)) || RE2::PartialMatch(BaseName(path), *kHash) ||

@@ -77,7 +77,7 @@ void WriteAndRead(absl::FunctionRef<void(engine::StageWriter&)> write) {
 
 void LlvmDumps(std::string_view bytes) {
   WriteAndRead([&](engine::StageWriter& writer) {
-    llvm_probe::DumpReader reader(writer);
+    engine::llvm_probe::DumpReader reader(writer);
     reader.Read(bytes);
     reader.Finish();
   });
@@ -101,11 +101,11 @@ void Binaries(std::string_view bytes) {
 }
 
 void Comments(std::string_view bytes) {
-  static const auto* const kProject =
-      new Project(client::ParseProject("[suite.kernels]\ncommand = ['make']\n[ci]\nvariables = "
-                                       "['DEBUG']\ndialects = ['cscs', 'ok-to-test', 'build']\n",
-                                       "/lockstep.toml")
-                      .value());
+  static const auto* const kProject = new client::Project(
+      client::ParseProject("[suite.kernels]\ncommand = ['make']\n[ci]\nvariables = "
+                           "['DEBUG']\ndialects = ['cscs', 'ok-to-test', 'build']\n",
+                           "/lockstep.toml")
+          .value());
   const ci::CommentCommand command = ci::ParseComment(bytes, *kProject);
   CHECK(command.kind == ci::CommentCommand::Kind::kNone || ci::MayBeCommand(bytes));
   if (command.kind != ci::CommentCommand::Kind::kRun) return;

@@ -65,7 +65,7 @@ class Lab {
 
   // Returns a run for each trial, in order. `purpose` is shown to the user, such as "confirm time".
   absl::StatusOr<std::vector<Run>> Try(std::span<const Trial> trials, const std::string& purpose);
-  // One plain run of `job` under each of the conditions.
+  // One run of `job`, with no directives or change, under each of the conditions.
   absl::StatusOr<std::vector<Run>> Try(const std::shared_ptr<const Job>& job,
                                        std::span<const Conditions> conditions,
                                        const std::string& purpose, int repeat = 0);

@@ -48,6 +48,7 @@ class FakeRunner : public Runner {
     run->folder = absl::StrCat(testing::TempDir(), "/run", count_++);
     EXPECT_TRUE(MakeDirectories(run->folder).ok());
     EXPECT_TRUE(WriteFile(absl::StrCat(run->folder, "/", kStderrFile), behaviour.error).ok());
+    run->files["-"].digest = DigestContent("");
 
     RunTrace& trace = run->trace;
     trace.tree = trace.shown_tree = request.job->directory;
