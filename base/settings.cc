@@ -125,7 +125,8 @@ Setter Switch(bool& field) {
   };
 }
 
-absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys, const Lists& lists) {
+absl::StatusOr<std::set<std::string>> Read(const std::string& path, const Keys& keys,
+                                           const Lists& lists) {
   struct stat info{};
   if (stat(path.c_str(), &info) != 0) return FileError("read", path);
   if (!S_ISREG(info.st_mode) || info.st_size > kLargestFile)

@@ -8,6 +8,7 @@
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -52,14 +53,14 @@ class Catalog {
     const size_t known = manifests_.size();
     std::set<std::string> problems;
     // The probes of a later folder are read first, since each goes in front of the others.
-    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
-      if (!problems_.contains(*folder) && sealed_) {
-        problems.insert(absl::StrCat("the probes in ", *folder, " were not loaded, since a server ",
+    for (const std::string& folder : std::views::reverse(folders)) {
+      if (!problems_.contains(folder) && sealed_) {
+        problems.insert(absl::StrCat("the probes in ", folder, " were not loaded, since a server ",
                                      "loads only its operator's outside the sandbox"));
         continue;
       }
-      if (!problems_.contains(*folder)) problems_[*folder] = ReadFolder(*folder);
-      problems.insert(problems_[*folder].begin(), problems_[*folder].end());
+      if (!problems_.contains(folder)) problems_[folder] = ReadFolder(folder);
+      problems.insert(problems_[folder].begin(), problems_[folder].end());
     }
     if (manifests_.size() != known || listings_.empty()) Publish();
     return {problems.begin(), problems.end()};

@@ -200,9 +200,9 @@ struct Manifest {
   // variables.flags: the variables that hold flags for the compiler.
   Patterns flag_variables;
 
-  // files.caches: folders that the probe's hooks make cold, and whose files are no outputs.
+  // files.caches: the compiler's cache folders. No file in them is an output.
   Patterns probed_caches;
-  // files.other_caches: cache folders that are found and hidden by trial, like unknown ones.
+  // files.other_caches: cache folders in which a known compiler's products are still outputs.
   Patterns other_caches;
   // files.bookkeeping: logs and state, as names of files or folders.
   Patterns bookkeeping;

@@ -44,7 +44,7 @@ bool ShareAllUnits(const v1::Finding& finding, const v1::Check& other, bool only
                              [&](const std::string& unit) { return units.contains(unit); });
 }
 
-// Sorts the findings of one check by their standing against its base.
+// Says of each finding of one check whether it is new, known from the base, fixed or accepted.
 class PairJudge {
  public:
   PairJudge(const CheckPair& pair, const client::CiSettings& settings)

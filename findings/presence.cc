@@ -67,8 +67,8 @@ bool HasTooFewRuns(const v1::Check& other, const v1::Check& check, const v1::Fin
     }
     ++results[result];
   }
-  // `other` misses the finding if all its runs give the same result. The share of the runs of
-  // `check` that gave a result estimates how likely that result is.
+  // `other` misses the finding if all its runs give the same result. If 3 of the 4 runs of
+  // `check` gave one result, then two runs of `other` both give it with the chance (3/4)^2.
   double chance = 0;
   for (const auto& [result, count] : results)
     chance += std::pow(1.0 * count / runs_of(check), runs_of(other));

@@ -20,7 +20,8 @@ SOURCES = {
     "Main.java": "class Main { public static void main(String[] a) { Runnable r = () -> {}; } }\n",
     "own.c": "#include <unistd.h>\nuid_t geteuid(void) { return 4242; }\n",
     "meson.build": "project('hello', 'c')\nexecutable('hello', 'main.c')\n",
-    "Cargo.toml": 'bin = [{name = "a", path = "main.rs"}]\n[package]\nname = "a"\nversion = "1.0.0"',
+    "Cargo.toml": 'bin = [{name = "a", path = "main.rs"}]\n[package]\n'
+    'name = "a"\nversion = "1.0.0"',
     "cuda/kernel.cu": "__global__ void zero(int *p) { *p = 0; }\n",
     "cuda/CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.20)

@@ -252,7 +252,8 @@ def test_reducing_takes_the_space_of_a_few_runs(project):
 def test_two_compiles_of_one_source_are_each_explained(project):
     project.write("a.c", "const char *built = __TIME__;\n")
     check = project.check("NONDETERMINISTIC", "cc -c a.c; cc -c --coverage a.c -o cov.o")
-    assert any("-frandom-seed" in finding["remedy"] for finding in check["findings"])
+    reached = [finding["outputs"] for finding in check["findings"]]
+    assert reached == [["a.o"], ["cov.gcno", "cov.o"]]
 
 
 def test_a_compressor_names_the_program_that_feeds_it(project):

@@ -86,7 +86,8 @@ def test_random_command_lines(comparison, tool, seed, request):
     checked = sum(compare_random_command(comparison, tool, chooser) for _ in range(count))
     # A launcher that only ever ran the compiler would pass the comparisons.
     while checked == 0:
-        assert (count := count + 1) < 12
+        count += 1
+        assert count < 12
         checked = compare_random_command(comparison, tool, chooser)
     assert all("which its command does not name" in line for line in comparison.fallbacks)
 
@@ -147,7 +148,7 @@ SCRIPTS = {
                          "stat -c %y m.mod", True),
     "signal": ("exec $L sh -c 'echo a > b.o; kill -TERM $$'", False),
     "ignored-signals": ("$L grep SigIgn /proc/self/status /dev/null", False),
-    "jobserver": ("printf 'a:\\n\\t+@$(L) gcc -flto=jobserver -flto-partition=max -shared a.c -o a' "
+    "jobserver": ("printf 'a:\\n\\t+@$(L) gcc -flto=jobserver -flto-partition=max -shared a.c' "
                   "> Makefile; make -j2 L=\"$L\"; true", None),
 }  # fmt: skip
 

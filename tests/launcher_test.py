@@ -390,6 +390,8 @@ def test_a_compile_gets_no_file_that_it_has_no_reason_to_read(project, site):
 
 @pytest.mark.parametrize("cache", ["ccache", "sccache"])
 def test_it_chains_with_other_caches(project, cache):
+    # sccache starts a server if the launcher runs the command as typed.
+    project.environment["SCCACHE_IDLE_TIMEOUT"] = "1"
     project.write("a.c", "const char* now = __TIME__;\n")
     assert "NONDETERMINISTIC" in launch(project, f"{cache} gcc -c a.c -o a.o")
     if cache == "ccache":

@@ -2,8 +2,6 @@
 
 import random
 
-import pytest
-
 from project import require
 
 # Each piece makes a product from the text that `{value}` prints. `{n}` keeps pieces apart.
@@ -21,7 +19,7 @@ PIECES = {
     "object in a deleted folder": f"d=$(mktemp -d); {COMPILE} $d/a{{n}}.o; rm -r $d",
     "object in a hidden folder": f"mkdir -p .cache; {COMPILE} .cache/a{{n}}.o",
     "printed": 'echo "char *v = \\"$({value})\\";" | cc -x c -S - -o -',
-    "cache": "c=$HOME/.cache/tool{n}; mkdir -p $c; [ -f $c/1f ] || {value} > $c/1f; cp $c/1f hit{n}",
+    "cache": "c=$HOME/.cache/t{n}; mkdir -p $c; [ -f $c/1f ] || {value} > $c/1f; cp $c/1f hit{n}",
     "temporary cache": "c=$TMPDIR/tmp.1f2e3d{n}; cat $c > hit{n} || {value} | tee $c > hit{n}",
     "guarded": "[ -f guarded{n} ] || {value} > guarded{n}",
     "make": "echo 'made{n}: ; {value} > $@' | make -s -f -",
@@ -43,14 +41,19 @@ def test_a_varying_byte_in_any_product_is_found(project, number):
     chance = random.Random(number)
     names = list(PIECES)
     chosen = [names[number % len(names)], *chance.choices(names, k=chance.randint(0, 3))]
-    for name, target in ("linked", project.top / "elsewhere"), ("cached", project.home / ".cache/b"):
+    for name, target in (
+        ("linked", project.top / "elsewhere"),
+        ("cached", project.home / ".cache/b"),
+    ):
         target.mkdir(parents=True)
         (project.tree / name).symlink_to(target)
     order = chance.sample(range(len(chosen)), len(chosen))
     filler = chance.choice(FILLERS)
 
     def script(planted):
-        steps = [PIECES[chosen[n]].format(n=n, value=planted if n == 0 else "echo 1") for n in order]
+        steps = [
+            PIECES[chosen[n]].format(n=n, value=planted if n == 0 else "echo 1") for n in order
+        ]
         return "\n".join([*steps, filler, "echo built > result"])
 
     project.check("DETERMINISTIC", script("echo 1"), "--runs 2", seed=number)

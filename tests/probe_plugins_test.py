@@ -291,3 +291,17 @@ def test_a_header_of_another_version_is_a_gap(project):
     check = project.check("INCOMPLETE", ["./stampcc"], "--runs 2 --vary none")
     (gap,) = hiding_gaps(check)
     assert "stampcc was built with a lockstep_probe.h for api 2" in gap["what"]
+
+
+def test_a_cache_that_no_hook_makes_cold_is_hidden_by_trial(project):
+    copy_example(project)
+    project.write("probe.toml", 'api = 1\n[files]\ncaches = [".toycc"]\n')
+    script = f"mkdir -p .toycc; [ -f .toycc/a ] || {{ {' '.join(MAIN)}; cp out.s .toycc/a; }}"
+    project.shell(script)
+    project.check("NONDETERMINISTIC", f"{script}; cp .toycc/a out.s", "--no-explain")
+
+
+def test_a_wrapper_without_its_parentheses_is_named(mended):
+    edit(mended, "hooks.py", '"parse", stage())', '"parse", stage)')
+    [gap] = hiding_gaps(mended.check("INCOMPLETE", MAIN, "--runs 2"))
+    assert "write stage(...), with parentheses" in gap["what"]

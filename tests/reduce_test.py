@@ -93,7 +93,7 @@ def test_lines_keep_the_cause_and_not_just_any_difference(project):
     assert project.run(*words, "-").stdout == "echo $$ >> out\n"
 
     assert "would be lost" in project.run(*words, "./build.sh", status=2).stderr
-    assert "place of the input" in project.run(*words, "x", "--report", ".", status=2).stderr
+    assert "would replace the input" in project.run(*words, "x", "--report", ".", status=2).stderr
     project.write("notes/README.md", "mine")
     assert "not an earlier report" in project.run(*words, "x", "--report", "notes", status=2).stderr
     project.write("out", "")

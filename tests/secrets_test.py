@@ -177,8 +177,8 @@ def test_init_writes_a_marker_that_the_check_fills_in(project):
 )
 def test_a_variable_that_the_command_sets_is_masked(project, command):
     project.write("Makefile", "all:\n\t@echo $(API_TOKEN) >&2; false\n")
-    # The tree itself goes to a server, so it does not hold the secret in one piece.
-    project.write("settings", f"API_TOKEN={SECRET[:9]}''{SECRET[9:]}\n")
+    # The tree itself goes to a server, so it holds the secret only backwards.
+    project.write("settings", f"API_TOKEN=$(echo {SECRET[::-1]} | rev)\n")
     result = project.run("check", "--runs", "2", *REPORTS, "--", *command, status=2)
     assert "[secret:API_TOKEN]" in result.stdout
     assert_kept_nowhere(project, result.stdout, result.stderr)

@@ -24,6 +24,11 @@ FORTY = """
         generate("innocent", Noise)
 """
 
+# Only the first runs of a check with a budget have a deadline, so its experiments hang.
+SLOW_EXPERIMENTS = (
+    'date +%s > out; grep -q ^deadline "$LOCKSTEP_RUN/directives" || test -n "$QUICK" || sleep 600'
+)
+
 
 @pytest.mark.soak
 def test_one_bug_in_forty_programs_is_one_finding_and_few_tests_rerun(project):
@@ -213,8 +218,7 @@ def test_tests_that_pytest_never_reached_are_no_pass(project):
 
 
 def test_a_signal_after_the_verdict_leaves_it_to_be_explained(project):
-    slow = 'date +%s > out; test -e "$LOCKSTEP_RUN/deadline" -o -n "$QUICK" || sleep 600'
-    process = project.start("check", "--budget", "1h", "--", "sh", "-c", slow)
+    process = project.start("check", "--budget", "1h", "--", "sh", "-c", SLOW_EXPERIMENTS)
     while "NONDETERMINISTIC" not in project.run("list").stdout:
         assert process.poll() is None
     process.terminate()
@@ -226,9 +230,7 @@ def test_a_signal_after_the_verdict_leaves_it_to_be_explained(project):
 
 @pytest.mark.soak  # Its first two runs have to fit the budget.
 def test_a_spent_budget_keeps_the_verdict_and_never_passes(project):
-    # Only the first two runs have a deadline, so every experiment outlasts the budget.
-    slow = 'date +%s > out; test -e "$LOCKSTEP_RUN/deadline" -o -n "$QUICK" || sleep 600'
-    check = project.check("NONDETERMINISTIC", slow, "--budget 4s --runs 3")
+    check = project.check("NONDETERMINISTIC", SLOW_EXPERIMENTS, "--budget 4s --runs 3")
     finding = only_finding(check)
     assert (finding["pending"], finding["evidence"]) == (True, "the budget of 4s ran out")
     assert "the budget held 2 of 3 runs" in check["notes"]
@@ -246,10 +248,10 @@ def test_a_suite_that_outlasts_the_budget_is_compared_as_far_as_it_got(project, 
     project.write(
         "test_it.py",
         f"""
-        import os
+        import os, lockstep_probe
         def test_first():
             open("out", "w").write(str({text}))
-            open(os.environ["LOCKSTEP_RUN"] + "/deadline", "w").write("0")
+            lockstep_probe.directives.deadline = 1
         def test_second(): pass
         """,
     )

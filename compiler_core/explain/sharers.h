@@ -46,7 +46,7 @@ class SharerFinder {
   const WatchedJob& whole_;
   const std::array<Conditions, 2> pair_;
   const Lead& explained_;
-  // The conditions that showed some sharer when they were compared with the first of `pair_`.
+  // Conditions whose run differed from that of `pair_[0]` in some other unit with the defect.
   std::vector<Conditions> telling_;
 };
 

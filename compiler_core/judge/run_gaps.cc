@@ -94,7 +94,8 @@ bool StepFailedFor(const RunRecord& run, const Output& output) {
     if (process.input <= wire::Event::kRedirected) return false;
     const auto feeder = std::ranges::find(trace.processes, process.input, &Process::output);
     if (feeder == trace.processes.end()) return NeighbourWasNotFound(trace, step);
-    if (IsBroken(*feeder)) return true;
+    // A script that silences a step, as in `ls *.x 2> /dev/null | sort`, expects that it may fail.
+    if (WasNotFound(*feeder) || (IsBroken(*feeder) && run.Complained())) return true;
     step = static_cast<int>(feeder - trace.processes.begin());
   }
   return false;
@@ -291,7 +292,8 @@ class GapFinder {
       if (compares_code) without_code.merge(ProgramsWithoutCode(run.trace));
     }
     constexpr std::string_view kRemedy =
-        "have the command write its code to files, and name those with --output";
+        "correct the probe, or have the command write its code to files and name those with "
+        "--output";
     for (const auto& [hides, what] : failures | std::views::take(kMostProbeFailures)) {
       gaps_.push_back(hides ? HidingGap(Gap::PROBE_FAILED, what, kRemedy)
                             : HarmlessGap(Gap::PROBE_FAILED, what));

@@ -247,7 +247,8 @@ class Searcher {
       } else {
         start_.gaps.push_back(HarmlessGap(
             GapKindOf(kind),
-            absl::StrCat("older files were taken for inputs untried: ", Show(paths), reason)));
+            absl::StrCat("older files were assumed to be inputs, and not caches, without a trial: ",
+                         Show(paths), reason)));
       }
     }
   }

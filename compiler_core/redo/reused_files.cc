@@ -62,8 +62,7 @@ bool IsKnownState(std::string_view path) {
       R"(|CMakeCache\.txt|meson-[a-z]+|build\.ninja|\.ninja_\w+|[^/]*\.(?:log|lock))(?:/|$))",
       RE2::Latin1};
   const bool is_setting = absl::StrContains(path, "/.config/") && !IsNamedLikeCache(path);
-  return is_setting || Matches(path, kNames) || IsInProbedCache(path) ||
-         AnyProbeListsPart(&Manifest::tool_state, path);
+  return is_setting || Matches(path, kNames) || AnyProbeListsPart(&Manifest::tool_state, path);
 }
 
 // A compiler's own cache may hold modules and optimised objects, but never sources or libraries.
@@ -259,13 +258,20 @@ class Finder {
            (access(use.path.c_str(), X_OK) == 0 && !IsCompiled(use.path));
   }
 
+  // A manifest that names a cache proves nothing, since the probe's hooks may not have loaded.
+  bool IsInColdCache(std::string_view path) const {
+    const std::vector<std::string_view> names = absl::StrSplit(path, '/');
+    return std::ranges::any_of(
+        names, [&](std::string_view name) { return MatchesAny(run_.reports.cold_folders, name); });
+  }
+
   void Consider(const InputUse& use) {
     const std::string& path = use.path;
     const auto version = trace_.latest.find(path);
     const bool rewritten = version != trace_.latest.end() && !use.opened &&
                            !trace_.files[version->second].continues_input;
     if (rewritten || candidates_.contains(path) || IsWithin(trace_.tree, path) ||
-        IsKnownTool(trace_.processes[use.process]) ||
+        IsKnownTool(trace_.processes[use.process]) || IsInColdCache(path) ||
         IsKnownState(path.substr(CommonFolder(path, trace_.tree).size()))) {
       return;
     }

@@ -49,6 +49,10 @@ std::string RunRecord::Printed() const {
                       ReadEnds(absl::StrCat(folder, "/", kStdoutFile), kLongestSearched));
 }
 
+bool RunRecord::Complained() const {
+  return !ReadEnds(absl::StrCat(folder, "/", kStderrFile)).empty();
+}
+
 std::string RunRecord::Message() const {
   std::string text = ReadEnds(absl::StrCat(folder, "/", kStderrFile));
   if (absl::StripAsciiWhitespace(text).empty())

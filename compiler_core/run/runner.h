@@ -73,6 +73,8 @@ struct RunRecord {
   std::string LocationOf(const FileVersion& file) const;
   // The start and end of the command's standard error, or if that is blank, of its standard output.
   std::string Message() const;
+  // Whether it printed anything to its standard error.
+  bool Complained() const;
 
   Conditions conditions;
   // 128 + N after signal N.

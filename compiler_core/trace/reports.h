@@ -81,6 +81,8 @@ struct Reports {
   std::vector<std::string> notes;
   // "failure".
   std::vector<Failure> failures;
+  // "cold", with `folder`: a pattern for the names of cache folders that a probe has made cold.
+  std::vector<std::string> cold_folders;
   // "tool", with `name` and `about`: a part of the toolchain, and its version or path.
   std::map<std::string, std::string> tools;
   // "suite".

@@ -27,6 +27,7 @@ from lockstep_probe import (
     mark_as_from_this_run,
     observing,
     replace,
+    report_cold_folders,
     report_version,
     unobserved,
 )
@@ -192,6 +193,7 @@ def _set_target(module: ModuleType) -> None:
 
 
 report_version("dace")
+report_cold_folders(".dacecache", "_dacegraphs")
 after_import("dace.config", _set_target)
 after_import("dace.transformation.pass_pipeline", _watch_passes)
 for module, paths in _FUNCTIONS.items():

@@ -20,6 +20,7 @@ from lockstep_probe import (
     is_from_this_run,
     mark_as_from_this_run,
     observing,
+    report_cold_folders,
     report_missing,
     report_version,
     show,
@@ -134,6 +135,7 @@ def _lower_cold(lower: Function) -> Function:
 
 
 report_version("gt4py", "gt4py.cartesian")
+report_cold_folders(".gt_cache*")
 hook(_PACKAGE + "stencil_builder", "StencilBuilder.build", _driver("StencilBuilder"))
 frontend = _PACKAGE + "frontend.gtscript_frontend"
 hook(frontend, "GTScriptFrontend.generate", _producer("GTScriptFrontend"))

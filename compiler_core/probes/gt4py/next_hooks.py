@@ -24,6 +24,7 @@ from lockstep_probe import (
     mark_as_from_this_run,
     observing,
     replace,
+    report_cold_folders,
     report_version,
 )
 from lockstep_probe.runner import current_test, set_current_test
@@ -208,6 +209,7 @@ def _receive_test(_: None, overrides: dict[str, Any]) -> None:
 
 
 report_version("gt4py", "gt4py.next")
+report_cold_folders(".gt4py_cache")
 after_import(_PASSES, _watch_gtir_passes)
 after_import(_DACE + "transformations.", _watch_dace_functions)
 hook(_OTF + "recipes", "OTFCompileWorkflow.__call__", as_stage(_describe_workflow, essential=True))

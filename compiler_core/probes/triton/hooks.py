@@ -20,6 +20,7 @@ from lockstep_probe import (
     identity,
     in_stage,
     observing,
+    report_cold_folders,
     report_unit,
     report_version,
     show,
@@ -130,6 +131,7 @@ def _make_cache_cold(_: ModuleType) -> None:
 
 
 report_version("triton")
+report_cold_folders(".triton")
 after_import(_COMPILER, _make_cache_cold)
 after_import("triton._C.libtriton", llvm_passes.install)
 after_import(_COMPILER, mlir_passes.install)

@@ -29,6 +29,15 @@ def cold_cache(miss: object = None) -> Wrap:
     return Essential(wrap)
 
 
+def report_cold_folders(*names: str) -> None:
+    """Says that the hooks keep runs from reusing what lies in cache folders of these names.
+
+    Lockstep then makes no trial runs with those folders hidden. A name may hold wildcards.
+    """
+    for name in names:
+        _lockstep.send("cold", folder=name)
+
+
 def cache_key(key: object, name: str = "cache key") -> None:
     """Records the current unit's key, which runs compare too. `name` has to end in "cache key"."""
     frame = stages.innermost()

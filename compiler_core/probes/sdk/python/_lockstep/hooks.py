@@ -20,6 +20,8 @@ from .stages import Stage
 
 Function = Callable[..., Any]
 Wrap = Callable[[Function], Function]
+# The functions of the SDK that return a `Wrap`, and are easily mistaken for one.
+_WRAP_MAKERS = ("cold_cache", "output", "stage", "unit")
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,27 @@ def hook(
 ) -> None:
     """Wraps `path`, which is "function" or "Class.method", once the module is imported.
 
-    If the module has no such function, that is a gap, unless the hook is `optional`. The gap blocks
-    a pass if the hook is `essential`, which those of `unit`, `output` and `cold_cache` always are.
+    If the module has no such function, that is a gap, unless the hook is `optional`. The gap makes
+    the check INCOMPLETE if the hook is `essential`, which those of `unit`, `output` and
+    `cold_cache` always are.
     """
+    maker = getattr(wrap, "__qualname__", "")
+    if maker in ("cold_cache", "output", "stage", "unit") and wrap.__module__.startswith(
+        "_lockstep"
+    ):
+        raise TypeError(f"write {maker}(...), with parentheses, in the hook on {path}")
     essential = essential or isinstance(wrap, Essential)
 
     def install(module: ModuleType) -> None:
         *owners, name = path.split(".")
         try:
-            replace(functools.reduce(getattr, owners, module), name, wrap)
+            owner = functools.reduce(getattr, owners, module)
+            inspect.getattr_static(owner, name)
         except AttributeError:
             if not optional:
                 report_missing(module_name, path, essential=essential)
+        else:
+            replace(owner, name, wrap)
 
     after_import(module_name, install, essential=essential)
 

@@ -14,7 +14,13 @@ could break a probe raises API_VERSION, which is the `api` of a probe.toml.
 
 from _lockstep import gap, note
 from _lockstep.adapters import Call, IrAdapter, is_a, register_adapter
-from _lockstep.caches import cache_key, cold_cache, is_from_this_run, mark_as_from_this_run
+from _lockstep.caches import (
+    cache_key,
+    cold_cache,
+    is_from_this_run,
+    mark_as_from_this_run,
+    report_cold_folders,
+)
 from _lockstep.directives import directives
 from _lockstep.guard import observing
 from _lockstep.hooks import Function, Wrap, afterwards, as_stage, hook, replace, report_missing
@@ -83,6 +89,7 @@ __all__ = [
     "register_adapter",
     "register_printers",
     "replace",
+    "report_cold_folders",
     "report_missing",
     "report_reordering",
     "report_unit",
