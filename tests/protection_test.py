@@ -330,3 +330,8 @@ def test_a_leftover_pipe_or_socket_can_be_made_anew(project, isolation):
         mkfifo pipe; echo a > pipe & cat pipe > out
     """
     assert outputs(check(project, "DETERMINISTIC", script)) == {"out"}
+
+
+def test_an_ordinary_user_may_give_a_file_to_another_group(project):
+    project.prefix = ORDINARY_USER
+    project.check("DETERMINISTIC", "echo a > out && chgrp 100 out", "--runs 2")

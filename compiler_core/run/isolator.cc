@@ -52,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Isolator>> Isolator::Create(IsolatorSettings sett
   isolation.allowed = isolator->settings_.allowed;
   if (best != Kind::kOverlay) isolation.reason = "that was asked for";
   if (best != Kind::kSequence) {
-    const absl::Status planned = isolator->PlanWithMounts();
+    absl::Status planned = isolator->PlanWithMounts();
     if (planned.ok()) return isolator;
     if (absl::IsResourceExhausted(planned)) return planned;
     isolation.reason = planned.message();
@@ -134,7 +134,7 @@ absl::Status Isolator::PlanWithLinks() {
     rules_[outer_run] = Cover::kWritable;
   view.covers[settings_.scratch] = Cover::kWritable;
 
-  const absl::Status tried = Try().status();
+  absl::Status tried = Try().status();
   if (!absl::IsFailedPrecondition(tried)) return tried;
   return absl::FailedPreconditionError(absl::StrCat(
       "the command was not run, since nothing would keep it from changing your files: there is no "

@@ -347,9 +347,9 @@ absl::StatusOr<Run> LocalRunner::RunAndDiagnose(const RunRequest& request, Slot&
   if (in_sequence()) return RunOne(request, Plan::kWatchAll, slot, stopped);
   // A bare run is not watched. It may trace its own system calls with seccomp, and would miss those
   // that the supervisor intercepts.
-  ASSIGN_OR_RETURN(const Run run,
-                   RunOne(request, request.bare ? Plan::kWatchNothing : Plan::kWatchUncontrolled,
-                          slot, stopped));
+  ASSIGN_OR_RETURN(
+      Run run, RunOne(request, request.bare ? Plan::kWatchNothing : Plan::kWatchUncontrolled, slot,
+                      stopped));
   // The run may have failed because of a refused write that the preloaded library did not see.
   // Repeat it with every call watched, only to find such a write.
   if (!run->succeeded() && request.debugger.empty() &&

@@ -47,7 +47,8 @@ Id SearchId(std::string_view text, std::string_view ids, size_t from, size_t lim
   while (!ids.empty()) {
     const size_t end = std::min(ids.find(' '), ids.size());
     const size_t prefix = std::min(ids.find('?'), end);
-    const size_t start = Search(text, {ids.data(), prefix}, from, std::min(limit, first.start));
+    const size_t start = Search(text, std::string_view(ids.begin(), ids.begin() + prefix), from,
+                                std::min(limit, first.start));
     if (start != kNone) first = {start, prefix, end - prefix};
     ids.remove_prefix(std::min(end + 1, ids.size()));
   }

@@ -144,6 +144,19 @@ bool GuardedPath::RefusesChange() const {
   HOOK_PATH(int, name, parameters, where,               \
             guarded.RefusesChange() ? -1 : guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments)))
 
+// A user namespace maps only the user's primary group, and answers EINVAL for the others. The
+// command would succeed outside the run, so the file just keeps its group, which is not compared.
+#define HOOK_OWNER(name, parameters, where, arguments) \
+  HOOK_PATH(int, name, parameters, where,              \
+            guarded.RefusesChange()                    \
+                ? -1                                   \
+                : ForgiveGroup(user, guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments))))
+
+static int ForgiveGroup(uid_t user, int result) {
+  const bool keeps_user = user == static_cast<uid_t>(-1) || user == geteuid();
+  return result != 0 && errno == EINVAL && keeps_user && InRun() ? 0 : result;
+}
+
 using Path = const char*;
 HOOK_ACCESS(access, (Path path, int mode), AT_FDCWD, (to, mode))
 HOOK_ACCESS(eaccess, (Path path, int mode), AT_FDCWD, (to, mode))
@@ -163,12 +176,11 @@ HOOK_CHANGE(lchmod, (Path path, mode_t mode), (path, AT_FDCWD, false), (to, mode
 HOOK_CHANGE(fchmod, (int fd, mode_t mode), (nullptr, fd), (fd, mode))
 HOOK_CHANGE(fchmodat, (int at, Path path, mode_t mode, int flags), (path, at, FollowsLink(flags)),
             (at, to, mode, flags))
-HOOK_CHANGE(chown, (Path path, uid_t user, gid_t group), (path), (to, user, group))
-HOOK_CHANGE(lchown, (Path path, uid_t user, gid_t group), (path, AT_FDCWD, false),
-            (to, user, group))
-HOOK_CHANGE(fchown, (int fd, uid_t user, gid_t group), (nullptr, fd), (fd, user, group))
-HOOK_CHANGE(fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
-            (path, at, FollowsLink(flags)), (at, to, user, group, flags))
+HOOK_OWNER(chown, (Path path, uid_t user, gid_t group), (path), (to, user, group))
+HOOK_OWNER(lchown, (Path path, uid_t user, gid_t group), (path, AT_FDCWD, false), (to, user, group))
+HOOK_OWNER(fchown, (int fd, uid_t user, gid_t group), (nullptr, fd), (fd, user, group))
+HOOK_OWNER(fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
+           (path, at, FollowsLink(flags)), (at, to, user, group, flags))
 HOOK_CHANGE(setxattr, (Path path, Path key, const void* value, size_t size, int flags), (path),
             (to, key, value, size, flags))
 HOOK_CHANGE(lsetxattr, (Path path, Path key, const void* value, size_t size, int flags),

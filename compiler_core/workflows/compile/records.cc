@@ -27,7 +27,7 @@ ToolRole RoleOfProgram(std::string_view path) {
 
 std::vector<LookupRecord> ParseLookupLog(std::string_view log) {
   std::vector<LookupRecord> records;
-  LookupRecord record{};
+  LookupRecord record{.kind = lookup_log::Kind::kProgram};
   for (const std::string_view bytes : absl::StrSplit(log, '\0', absl::SkipEmpty())) {
     record.kind = static_cast<lookup_log::Kind>(bytes[0]);
     record.text = bytes.substr(1);

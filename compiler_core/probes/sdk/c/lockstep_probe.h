@@ -8,8 +8,8 @@
  * before glibc 2.34, but the compiler has to be linked dynamically. Outside a check, the functions
  * do nothing. Any thread may call them. docs/adding-a-compiler.md has an example. */
 
-#ifndef LOCKSTEP_PROBE_H_
-#define LOCKSTEP_PROBE_H_
+#ifndef LOCKSTEP_PROBE_H
+#define LOCKSTEP_PROBE_H
 
 /* NOLINTBEGIN(modernize-*) */
 
@@ -61,4 +61,4 @@ static inline void LockstepStage(const char* name, const char* function, const c
 
 /* NOLINTEND(modernize-*) */
 
-#endif /* LOCKSTEP_PROBE_H_ */
+#endif /* LOCKSTEP_PROBE_H */

@@ -56,6 +56,7 @@ int UsesEnviron(dl_phdr_info* object, size_t /*size*/, void* /*data*/) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(readability-identifier-naming): it replaces the function of libc.
 extern "C" [[gnu::visibility("default")]] char* getenv(const char* name) noexcept {
   Report(Kind::kVariable, name);
   const size_t size = strlen(name);
@@ -65,6 +66,7 @@ extern "C" [[gnu::visibility("default")]] char* getenv(const char* name) noexcep
   return nullptr;
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): it replaces the function of libc.
 extern "C" [[gnu::visibility("default")]] char* secure_getenv(const char* name) noexcept {
   return getauxval(AT_SECURE) != 0 ? nullptr : getenv(name);
 }

@@ -59,9 +59,7 @@ def hook(
     `cold_cache` always are.
     """
     maker = getattr(wrap, "__qualname__", "")
-    if maker in ("cold_cache", "output", "stage", "unit") and wrap.__module__.startswith(
-        "_lockstep"
-    ):
+    if maker in _WRAP_MAKERS and wrap.__module__.startswith("_lockstep"):
         raise TypeError(f"write {maker}(...), with parentheses, in the hook on {path}")
     essential = essential or isinstance(wrap, Essential)
 
