@@ -34,16 +34,23 @@ const LazyRE2 kMarker = {R"(\[secret:([\w.-]+)\])", RE2::Latin1};
 const LazyRE2 kUrlPassword = {R"(://(?:[^/\s:@\[]*:([^/\s@$`{*\[][^/\s@]*)|([\w-]{20,}))@)",
                               RE2::Latin1};
 
-// Matches API_TOKEN=value in a command, as make, env, a shell and CMake's -D take it.
-const LazyRE2 kAssignment = {
-    R"((?:^|[\s;&|(]|-D)([A-Z][A-Z0-9_]*)=["']?([^\s"'$`;&|()\[][^\s"';&|()]*))", RE2::Latin1};
+// Matches the "API_TOKEN=" of an assignment in a command, as make, env, a shell and CMake's -D
+// take it. The value that follows is either in quotes, or ends where a shell would end the word.
+const LazyRE2 kAssignment = {R"((^|[\s;&|("']|-D)([A-Za-z_]\w*)(?::[A-Z]+)?=)", RE2::Latin1};
+const LazyRE2 kValue = {R"re(\\?"([^"$`\\]+)|'([^']+)|([^\s"'$`;&|()\[][^\s"';&|()]*))re",
+                        RE2::Latin1};
 
 // These words say that the value is a secret. The weak ones also name ordinary settings, as in
 // SORT_KEY=name, AUTH=kerberos and LLVM_PASS=instcombine.
 const LazyRE2 kStrongName = {"(?i)TOKEN($|[^I]|I[^SZ])|SECRET|PASSW|PASSPHRASE|CREDENTIAL"};
 const LazyRE2 kWeakName = {
     "(?i)AUTH($|[^O]|O[^R]|ORI[SZ]ATION)|(_|API|ACCESS|PRIVATE)KEY(S|\\d+)?($|_)|_PWD$|"
-    "(^|[^MY])PASS$|(^|_)(PAT|JWT|COOKIE|WEBHOOK(_URL)?)$"};
+    "PASS$|(^|_)(PAT|JWT|COOKIE|WEBHOOK(_URL)?)$"};
+const LazyRE2 kOrdinaryWord = {"(?i)(BY|COM)PASS$"};
+
+bool IsStrongName(std::string_view name) {
+  return RE2::PartialMatch(name, *kStrongName) || absl::StrContainsIgnoreCase(name, "API");
+}
 
 // Whether a variable with a secret-looking name holds something that is worth masking.
 bool IsSecretValue(std::string_view name, const std::string& value) {
@@ -57,9 +64,32 @@ bool IsSecretValue(std::string_view name, const std::string& value) {
       RE2::FullMatch(value, *kHarmless) ||
       (value.starts_with('/') && access(value.c_str(), F_OK) == 0))
     return false;
-  const bool is_strong =
-      RE2::PartialMatch(name, *kStrongName) || absl::StrContainsIgnoreCase(name, "API");
-  return is_strong || !RE2::FullMatch(value, *kSetting);
+  return IsStrongName(name) || !RE2::FullMatch(value, *kSetting);
+}
+
+// The names and values of the secrets that one word of a command assigns. `is_script` says that the
+// word follows an option such as -c, so that spaces and semicolons in it separate commands.
+std::vector<std::pair<std::string, std::string>> SecretsAssignedIn(std::string_view word,
+                                                                   bool is_script) {
+  std::vector<std::pair<std::string, std::string>> found;
+  std::string_view rest = word;
+  for (std::string before, name; RE2::FindAndConsume(&rest, *kAssignment, &before, &name);) {
+    std::string_view ahead = rest;
+    std::string quoted;
+    std::string literal;
+    std::string bare;
+    if (!IsSecretName(name) || !RE2::Consume(&ahead, *kValue, &quoted, &literal, &bare)) continue;
+    const bool is_whole_word =
+        !is_script && !bare.empty() && word.starts_with(absl::StrCat(before, name));
+    const std::string value = is_whole_word ? std::string(rest) : quoted + literal + bare;
+    // A macro such as -DSORT_KEY=uint32_t, or `token=lexer` in a program, is ordinary code.
+    const bool is_lower_case = name != absl::AsciiStrToUpper(name);
+    const bool may_be_code =
+        IsStrongName(name) ? is_lower_case && !is_whole_word : is_lower_case || before == "-D";
+    if ((!may_be_code || value.size() >= kShortestPiece) && Secrets::NamesIn(value).empty())
+      found.emplace_back(name, value);
+  }
+  return found;
 }
 
 // The views point into `text`.
@@ -94,7 +124,8 @@ std::string RewriteParts(std::string_view text, Rewrite between, Rewrite marker 
 }  // namespace
 
 bool IsSecretName(std::string_view name) {
-  return RE2::PartialMatch(name, *kStrongName) || RE2::PartialMatch(name, *kWeakName);
+  return RE2::PartialMatch(name, *kStrongName) ||
+         (RE2::PartialMatch(name, *kWeakName) && !RE2::PartialMatch(name, *kOrdinaryWord));
 }
 
 size_t Secrets::Secret::Find(std::string_view text, size_t from) const {
@@ -128,13 +159,12 @@ Secrets::Secrets(std::span<const std::string> variables, std::span<const std::st
     for (const std::string_view password : UrlPasswordsIn(value))
       Add(name, password, variable, IsSecretValue("PASS", std::string(password)));
   }
+  bool is_script = false;
   for (const std::string& word : command) {
-    std::string name;
-    std::string value;
-    for (std::string_view rest = word; RE2::FindAndConsume(&rest, *kAssignment, &name, &value);) {
-      if (IsSecretName(name) && std::ranges::count(secrets_, value, &Secret::value) == 0)
-        AddVariable(name, value);
+    for (const auto& [name, value] : SecretsAssignedIn(word, is_script)) {
+      if (std::ranges::count(secrets_, value, &Secret::value) == 0) AddVariable(name, value);
     }
+    is_script = word.starts_with('-') && word.size() <= 4 && word.ends_with('c');
     for (const std::string_view password : UrlPasswordsIn(word)) {
       if (std::ranges::count(secrets_, password, &Secret::value) != 0) continue;
       Add("URL_PASSWORD", password, "", IsSecretValue("PASS", std::string(password)));

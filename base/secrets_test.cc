@@ -27,7 +27,7 @@ TEST(SecretsTest, MasksWhatIsNamedLikeASecret) {
        {"GITHUB_TOKEN=ghp_madeup", "PGPASSWORD=hunter2", "npm_config__authToken=madeupvalue",
         "AWS_SECRET_ACCESS_KEY=/madeup/K7MDENG+bPxRfi", "OPENAI_API_KEY=madeupvalue",
         "DEPLOY_KEY=madeup-4711", "DB_PASS=s3cr3t!x", "MYSQL_PWD=madeup4711",
-        "AUTHORIZATION=Bearer x1y2z3", "SSH_PASSPHRASE=correct horse"})
+        "AUTHORIZATION=Bearer x1y2z3", "SSH_PASSPHRASE=correct horse", "KEYPASS=madeup4711"})
     EXPECT_TRUE(IsMasked(variable)) << variable;
 }
 
@@ -52,6 +52,28 @@ TEST(SecretsTest, AMaskedCommandCanBeRestoredOnlyWithItsVariable) {
   EXPECT_THAT(Secrets({}).Restore(masked).status().message(), HasSubstr("--send-env API_TOKEN"));
   EXPECT_THAT(TokenSecrets().VariablesIn(command), ElementsAre(HasSubstr(kToken)));
   EXPECT_THAT(TokenSecrets().VariablesIn(masked), ElementsAre());
+}
+
+std::string MaskedCommand(const Strings& command) {
+  return Secrets({}, command).Mask(command.back());
+}
+
+TEST(SecretsTest, MasksWhatACommandAssigns) {
+  EXPECT_EQ(MaskedCommand({"make", "DB_PASSWORD=Xy(9; kQ2v"}), "DB_PASSWORD=[secret:DB_PASSWORD]");
+  EXPECT_EQ(MaskedCommand({"make", "api_token=madeup1"}), "api_token=[secret:api_token]");
+  EXPECT_EQ(MaskedCommand({"make", "CFLAGS=-DA_TOKEN=madeup1 -O2"}),
+            "CFLAGS=-DA_TOKEN=[secret:A_TOKEN] -O2");
+  EXPECT_EQ(MaskedCommand({"cmake", "-DA_TOKEN:STRING=madeup1"}),
+            "-DA_TOKEN:STRING=[secret:A_TOKEN]");
+  EXPECT_EQ(MaskedCommand({"sh", "-ec", "A_TOKEN=madeup1 B_TOKEN='made up;2' make"}),
+            "A_TOKEN=[secret:A_TOKEN] B_TOKEN='[secret:B_TOKEN]' make");
+}
+
+TEST(SecretsTest, LeavesCodeInACommandAlone) {
+  for (const std::string word :
+       {"-DSORT_KEY=uint32_t", "-DCACHE_KEY=linux-x64", "f(token=lexer_2)", "A_TOKEN=$OTHER_ONE",
+        "A_TOKEN='[secret:A_TOKEN]'", "BYPASS=x86_64"})
+    EXPECT_EQ(MaskedCommand({word}), word);
 }
 
 TEST(SecretsTest, MasksThePasswordsOfUrls) {

@@ -229,19 +229,28 @@ def test_a_probe_that_cannot_read_the_final_code(project, change, verdict):
     )
 
 
-def test_a_compile_that_failed_on_the_way(project):
+@pytest.mark.parametrize("before", ["", "cc -MM $f > $f.d;"])
+def test_a_compile_that_failed_on_the_way(project, before):
     project.write("a.c", "int a;\n")
-    project.write("b.c", "#include <missing.h>\n")
-    check = project.check("INCOMPLETE", "for f in b.c a.c; do cc -c $f; done", "--runs 2")
+    project.write("b.c", "int b = missing;\n")
+    check = project.check("INCOMPLETE", f"for f in b.c a.c; do {before} cc -c $f; done", "--runs 2")
     assert "b.c" in only_gap(check, "FAILED_STEP")["what"]
 
 
-def test_a_generator_that_crashed_in_a_pipeline(project):
-    script = f"{sys.executable} -uc 'print(1); import missing' | cat > out"
+@pytest.mark.parametrize("ending", ["import missing", "import os; os.kill(os.getpid(), 10)"])
+def test_a_generator_that_crashed_in_a_pipeline(project, ending):
+    script = f"{sys.executable} -uc 'print(1); {ending}' | cat > out"
     only_gap(project.check("INCOMPLETE", script, "--runs 2"), "FAILED_STEP")
 
 
-@pytest.mark.parametrize("step", ["git describe > rev || true", "cc -c b.c 2> /dev/null || true"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "git describe > rev || true",
+        "cc -c b.c 2> /dev/null || true",
+        "echo note >&2; ls *.extra 2> /dev/null | sort > list",
+    ],
+)
 def test_a_step_that_is_allowed_to_fail_is_no_gap(project, step):
     project.write("b.c", "#include <missing.h>\n")
     project.check("DETERMINISTIC", f"{step}; echo a > out", "--runs 2")
@@ -251,6 +260,14 @@ def test_words_that_one_program_prints_in_another_order(project):
     command = [sys.executable, "-c", "print(*set('ghijklmn')); open('gen.h', 'w').write('a')"]
     only_gap(project.check("INCOMPLETE", command, "--runs 2"), "NOT_COMPARED")
     project.check("DETERMINISTIC", command, "--runs 2 --ignore -")
+
+
+@pytest.mark.parametrize("padding", [0, 33 << 20])
+def test_words_that_a_program_behind_a_launcher_prints(project, padding):
+    program = f"print(*set('ghijklmn'), ' ' * {padding}); open('gen.h', 'w').write('a')"
+    project.write("gen.py", program)
+    script = f"basename a > /dev/null; exec {sys.executable} gen.py"
+    only_gap(project.check("INCOMPLETE", script, "--runs 2"), "NOT_COMPARED")
 
 
 def test_a_log_that_differs_in_its_figures_is_no_gap(project):

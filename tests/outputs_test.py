@@ -196,6 +196,13 @@ def test_the_folder_that_a_cache_variable_names_holds_no_outputs(project):
     project.check("DETERMINISTIC", ["sh", "b.sh"], "--runs 2")
 
 
+@pytest.mark.parametrize("name", ["XDG_CACHE_HOME", "CCACHE_BASEDIR"])
+def test_a_variable_that_names_a_whole_disk_hides_no_output(project, name):
+    project.environment[name] = str(project.top / "disk")
+    project.write("b.sh", f"mkdir -p ${name}/build; date +%N > ${name}/build/v.h; echo a > out")
+    project.check("NONDETERMINISTIC", ["sh", "b.sh"], "--runs 2 --no-explain")
+
+
 def test_bytecode_that_was_asked_for_is_an_output(project):
     script = f"echo a = 1 > m.py; {sys.executable} -m compileall -q m.py"
     assert ".pyc" in project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")["summary"]

@@ -164,6 +164,15 @@ def test_a_compile_gives_the_real_files_and_messages_and_stores_no_secret(projec
         assert not blobs & real
 
 
+def test_a_secret_that_a_compiler_wrapper_exports_is_masked(project):
+    project.write("a.c", "int a;\n")
+    script = f"export API_TOKEN=$(echo {SECRET[::-1]} | rev); date +$API_TOKEN%N > a.o"
+    project.write("wrapper.sh", script)
+    project.run("compile", "--", "sh", "wrapper.sh", "-c", "a.c", "-o", "a.o")
+    assert (project.tree / "a.o").read_text().startswith(SECRET)
+    assert_kept_nowhere(project)
+
+
 def test_init_writes_a_marker_that_the_check_fills_in(project):
     project.environment["API_TOKEN"] = SECRET
     project.run("init", "--", "sh", "-c", 'test "$0" = "$API_TOKEN" && echo a > out', SECRET)

@@ -24,6 +24,15 @@ bool HasCacheFolder(std::string_view path) {
   return RE2::PartialMatch(path, *kWord) || IsInKnownCache(path);
 }
 
+// Whether a variable says where a cache is. CCACHE_BASEDIR does not, and people point
+// XDG_CACHE_HOME at a scratch disk that holds their builds too.
+bool NamesCacheFolder(std::string_view name, std::string_view value) {
+  static const LazyRE2 kName = {"CACHE_?(?:DIR|DIRECTORY|FOLDER|HOME|PATH|ROOT)?$"};
+  if (name == "XDG_CACHE_HOME")
+    return HasCacheFolder(value) || absl::StrContainsIgnoreCase(BaseName(value), "xdg");
+  return RE2::PartialMatch(name, *kName);
+}
+
 // Whether the file was installed under ~/.local. Programs also keep their own state in
 // ~/.local/share, so a file there counts only if a build tool or `install` put it there.
 bool IsInstalledLocally(const std::string& path, const RunTrace& trace) {
@@ -112,7 +121,8 @@ void OutsideFiles::Learn(std::span<const Run> runs) {
   }
   for (const Run& run : runs) {
     for (const auto& [name, value] : run->variables) {
-      if (absl::StrContains(name, "CACHE") && !IsWithin(run->trace.tree, value))
+      if (NamesCacheFolder(name, value) && !IsWithin(run->trace.tree, value) &&
+          !IsWithin(run->trace.temporary_folder, value))
         cache_folders_.insert(value);
     }
     LearnChosenFolders(*run);

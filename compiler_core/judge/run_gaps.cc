@@ -77,6 +77,18 @@ bool NeighbourWasNotFound(const RunTrace& trace, int reader) {
                      });
 }
 
+// Whether the failure of a step was meant to be seen. A script that silences a lookup, as in
+// `ls *.x 2> /dev/null | sort`, expects that it may fail. Those tools put their name before a
+// message, which tells it from a compiler's warning. Other programs may print anything.
+bool FailedOpenly(const RunRecord& run, const Process& process) {
+  static const LazyRE2 kLookups = {"ls|cat|find|stat|head|tail|wc|[ef]?grep|readlink|realpath"};
+  if (!IsBroken(process)) return false;
+  if (WasNotFound(process) || WIFSIGNALED(process.wait_status.value_or(0))) return true;
+  return RE2::FullMatch(process.called(), *kLookups)
+             ? absl::StrContains(run.Printed(), absl::StrCat(process.called(), ": "))
+             : run.Complained();
+}
+
 // Whether a command of the pipeline that wrote the file was missing or failed. The last
 // command may fail if it wrote something, since the script has then seen and accepted its status.
 bool StepFailedFor(const RunRecord& run, const Output& output) {
@@ -94,11 +106,16 @@ bool StepFailedFor(const RunRecord& run, const Output& output) {
     if (process.input <= wire::Event::kRedirected) return false;
     const auto feeder = std::ranges::find(trace.processes, process.input, &Process::output);
     if (feeder == trace.processes.end()) return NeighbourWasNotFound(trace, step);
-    // A script that silences a step, as in `ls *.x 2> /dev/null | sort`, expects that it may fail.
-    if (WasNotFound(*feeder) || (IsBroken(*feeder) && run.Complained())) return true;
+    if (FailedOpenly(run, *feeder)) return true;
     step = static_cast<int>(feeder - trace.processes.begin());
   }
   return false;
+}
+
+// Whether a compiler was only asked to preprocess or check its source.
+bool MakesNoCode(const Process& process) {
+  constexpr auto kFlags = std::to_array({"-E", "-Eonly", "-M", "-MM", "-fsyntax-only"});
+  return std::ranges::find_first_of(process.arguments, kFlags) != process.arguments.end();
 }
 
 // The user's sources that a compiler refused in this run and never compiled, although the command
@@ -110,6 +127,7 @@ Names SourcesLeftUncompiled(const RunRecord& run, const std::string& directory) 
     const Process& process = trace.processes[index];
     const std::string_view source = SourceArgument(process);
     if (source.empty() || CompilerProbe(trace, index) == nullptr) continue;
+    if (!process.failed() && MakesNoCode(process)) continue;
     const std::string path =
         ReplacePath(AbsolutePath(source, process.directory), trace.shown_tree, trace.tree);
     if (!trace.latest.contains(path)) compiled[path] |= !process.failed();
@@ -126,25 +144,27 @@ Names SourcesLeftUncompiled(const RunRecord& run, const std::string& directory) 
 }
 
 // The lines that the run printed, sorted, and without the numbers, dates and temporary names in
-// which the lines of a log differ.
+// which the lines of a log differ. Output too long for a log is represented by its digest.
 std::multiset<std::string> PrintedWords(const RunRecord& run) {
-  constexpr uint64_t kLongest = 4 << 20;
+  constexpr uint64_t kLongest = 32 << 20;
   static const LazyRE2 kFigures = {
       R"([[:alnum:]]*\d[[:alnum:].]*|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|)"
       R"(Aug|Sep|Oct|Nov|Dec|[AP]M)[a-z]*|[^[:alpha:]\n])",
       RE2::Latin1};
   const WrittenFile& printed = run.files.at("-");
-  std::string text =
-      run.trace.Masked(printed.digest.size <= kLongest ? ReadContent(printed).value_or("") : "");
+  if (printed.digest.size > kLongest) return {printed.digest.Hex().data()};
+  std::string text = run.trace.Masked(ReadContent(printed).value_or(""));
   RE2::GlobalReplace(&text, *kFigures, "");
   return absl::StrSplit(text, '\n', absl::SkipEmpty());
 }
 
-// Whether one program did all the work, so that what it printed may well be its product.
+// Whether one program did all the work, so that what it printed may well be its product. The
+// helpers that a launcher such as a pyenv shim ran before its exec do not count.
 bool IsOneProgram(const RunTrace& trace) {
-  return trace.compiles.empty() && std::ranges::count_if(trace.processes, [](const Process& each) {
-                                     return !each.forked && each.children.empty();
-                                   }) == 1;
+  if (!trace.compiles.empty() || trace.processes.empty()) return false;
+  return std::ranges::count_if(trace.Family(trace.Last(0)), [&](int index) {
+           return !trace.processes[index].forked && trace.processes[index].children.empty();
+         }) == 1;
 }
 
 class GapFinder {
@@ -374,12 +394,15 @@ class GapFinder {
   void AddStandardOutput() {
     const RunRecord& first = runs_[0].run;
     if (runs_[0].outputs.contains("-") || first.reports.suite) return;
-    const auto other = std::ranges::find_if(runs_, [&](const Success& each) {
+    const auto differs = [&](const Success& each) {
       return !each.run.files.at("-").SameAs(first.files.at("-"));
-    });
-    if (other == runs_.end()) return;
+    };
+    const auto differs_in_words = [&](const Success& each) {
+      return differs(each) && PrintedWords(first) != PrintedWords(each.run);
+    };
+    if (std::ranges::none_of(runs_, differs)) return;
     if (!rules_.IsIgnored("-", first.trace) && IsOneProgram(first.trace) &&
-        PrintedWords(first) != PrintedWords(other->run)) {
+        std::ranges::any_of(runs_, differs_in_words)) {
       gaps_.push_back(HidingGap(
           Gap::NOT_COMPARED, "standard output differs between runs in more than its numbers",
           "compare it with --output -, or if it is a log, leave it out with --ignore -"));

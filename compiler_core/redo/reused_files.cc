@@ -162,7 +162,11 @@ class Finder {
 
   bool IsEnvironment(std::string_view folder) {
     const auto [entry, is_new] = environments_.emplace(folder, false);
-    if (is_new) entry->second = Exists(folder, "pyvenv.cfg") || Exists(folder, "conda-meta");
+    // The last test finds version managers, such as pyenv and rbenv.
+    if (is_new) {
+      entry->second = Exists(folder, "pyvenv.cfg") || Exists(folder, "conda-meta") ||
+                      (Exists(folder, "shims") && Exists(folder, "versions"));
+    }
     return entry->second || installed_.contains(entry->first);
   }
 

@@ -47,6 +47,7 @@ class MaskingSink : public CheckSink {
   }
 
   void NoteSecret(const std::string& variable) override {
+    sink_.NoteSecret(variable);
     const absl::MutexLock lock(mutex_);
     const auto is_in = [&](const auto& list) { return std::ranges::count(list, variable) != 0; };
     if (noted_.size() == kMostNoted || is_in(noted_) || is_in(request_.environment()) ||

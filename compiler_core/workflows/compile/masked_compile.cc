@@ -25,10 +25,10 @@ absl::StatusOr<Compiled> CompileWithoutSecrets(const v1::CompileRequest& request
   *sources.mutable_command() = request.command();
   *sources.mutable_environment() = request.unkeyed_environment();
   sources.mutable_environment()->MergeFrom(request.environment());
-  const Secrets secrets = SecretsOf(sources);
   MaskingSink masking(sources, sink);
   absl::StatusOr<Compiled> compiled =
       Compile(request, request.compiler().empty() ? sink : masking, cancelled);
+  const Secrets secrets = *masking.secrets();
   if (!compiled.ok())
     return absl::Status(compiled.status().code(), secrets.Mask(compiled.status().message()));
   if (compiled->check) {
