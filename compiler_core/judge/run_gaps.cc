@@ -248,7 +248,7 @@ class GapFinder {
           "mend that compile"));
     }
     if (!broken.empty()) {
-      const std::string message = runs_[0].run.Message();
+      const std::string message = runs_[0].run.Complained() ? runs_[0].run.Message() : "";
       gaps_.push_back(HidingGap(
           Gap::FAILED_STEP,
           absl::StrCat("a step failed on the way to ", SomeOf(broken), message.empty() ? "" : ": ",
