@@ -79,14 +79,15 @@ bool NeighbourWasNotFound(const RunTrace& trace, int reader) {
 
 // Whether the failure of a step was meant to be seen. A script that silences a lookup, as in
 // `ls *.x 2> /dev/null | sort`, expects that it may fail. Those tools put their name before a
-// message, which tells it from a compiler's warning. Other programs may print anything.
-bool FailedOpenly(const RunRecord& run, const Process& process) {
+// message, which tells it from a compiler's warning. Other programs may print anything, and
+// count also if they are silent and the output has stayed empty.
+bool FailedOpenly(const RunRecord& run, const Process& process, bool left_nothing) {
   static const LazyRE2 kLookups = {"ls|cat|find|stat|head|tail|wc|[ef]?grep|readlink|realpath"};
   if (!IsBroken(process)) return false;
   if (WasNotFound(process) || WIFSIGNALED(process.wait_status.value_or(0))) return true;
   return RE2::FullMatch(process.called(), *kLookups)
              ? absl::StrContains(run.Printed(), absl::StrCat(process.called(), ": "))
-             : run.Complained();
+             : left_nothing || run.Complained();
 }
 
 // Whether a command of the pipeline that wrote the file was missing or failed. The last
@@ -102,11 +103,11 @@ bool StepFailedFor(const RunRecord& run, const Output& output) {
   }
   for (std::set<int> seen; seen.insert(step).second;) {
     const Process& process = trace.processes[step];
-    if (is_empty && IsBroken(process)) return true;
+    if (is_empty && FailedOpenly(run, process, is_empty)) return true;
     if (process.input <= wire::Event::kRedirected) return false;
     const auto feeder = std::ranges::find(trace.processes, process.input, &Process::output);
     if (feeder == trace.processes.end()) return NeighbourWasNotFound(trace, step);
-    if (FailedOpenly(run, *feeder)) return true;
+    if (FailedOpenly(run, *feeder, is_empty)) return true;
     step = static_cast<int>(feeder - trace.processes.begin());
   }
   return false;

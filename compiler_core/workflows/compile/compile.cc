@@ -41,6 +41,7 @@ class UndecidedSink : public CheckSink {
   absl::StatusOr<std::string> Keep(std::string_view content) override {
     return sink_.Keep(content);
   }
+  void NoteSecret(const std::string& variable) override { sink_.NoteSecret(variable); }
   absl::Status Decided(const v1::Check& /*check*/) override { return absl::OkStatus(); }
 
  private:

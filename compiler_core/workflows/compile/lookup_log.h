@@ -15,6 +15,8 @@ enum class Kind : char {
   kProgram = 'p',
   // The program started. The text is its arguments, one on each line.
   kStart = 'c',
+  // One variable that the program started with, as NAME=VALUE.
+  kEnvironment = 'E',
 
   // Lookups, whether they found anything or not, with the path as the program gave it.
   kRead = 'r',

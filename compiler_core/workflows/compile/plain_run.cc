@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
+#include <span>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -91,6 +93,16 @@ struct ContentKeeper {
   CheckSink& sink;
   v1::CompileResult& result;
 };
+
+// The secrets of the request, and those that a wrapper script exported to the compiler.
+Secrets SecretsOfRun(v1::CheckRequest check, std::span<const LookupRecord> records) {
+  std::set<std::string_view> variables;
+  for (const LookupRecord& record : records) {
+    if (record.kind == lookup_log::Kind::kEnvironment) variables.insert(record.text);
+  }
+  for (const std::string_view variable : variables) check.add_environment(variable);
+  return SecretsOf(check);
+}
 
 // Whether the file is a cache or a log that the command does not name. Such a file is given to the
 // user but not compared, since it may harmlessly hold a time.
@@ -216,7 +228,7 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
   result.set_exit_code(NumberIn(records, lookup_log::Kind::kExitCode));
   AddAssumptions(records, surroundings, result);
   AddVariableUse(records, compile, result);
-  const Secrets secrets = compile.source().empty() ? SecretsOf(check) : Secrets({});
+  const Secrets secrets = compile.source().empty() ? SecretsOfRun(check, records) : Secrets({});
   const ContentKeeper keeper{secrets, runner.scratch(), sink, result};
   RETURN_IF_ERROR(
       keeper.Keep(absl::StrCat(run.folder, "/", kStdoutFile), *result.mutable_standard_output()));

@@ -338,6 +338,9 @@ void Tracer::NoteStart(pid_t process) {
   std::string arguments = ReadRaw(Proc(process, "cmdline")).value_or("");
   std::ranges::replace(arguments, '\0', '\n');
   Note(Kind::kStart, arguments);
+  const std::string environment = ReadRaw(Proc(process, "environ")).value_or("");
+  for (size_t at = 0, end = 0; (end = environment.find('\0', at)) != kNowhere; at = end + 1)
+    Note(Kind::kEnvironment, environment.substr(at, end - at));
   // The kernel itself opens the dynamic linker, and the interpreter of a script.
   const std::string maps = ReadRaw(Proc(process, "maps")).value_or("");
   for (size_t at = 0; (at = maps.find(" /", at)) != kNowhere;) {
