@@ -29,6 +29,8 @@ absl::StatusOr<client::CheckOptions> OptionsOf(const BuildRun& run) {
   for (const std::string& variable : run.variant.variables) request.add_fixed_environment(variable);
   for (std::string& variable : client::TravellingVariables(run.environment, options.variables))
     request.add_environment(std::move(variable));
+  // A known finding must not hide a new one that only a later run shows.
+  request.set_all_runs(true);
   // Derive the seed from the merge base, so that the base and all changes on it run under the same
   // conditions.
   if (!request.has_seed())

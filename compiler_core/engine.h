@@ -55,8 +55,9 @@ class CheckSink {
   // have set the variable itself.
   virtual void NoteSecret(const std::string& /*variable*/) {}
 
-  // Called once the verdict is known, before experiments that may take long. `check` is fit to be
-  // stored and shown, with pending findings.
+  // Called when the verdict is known, before experiments that may take long. `check` is fit to be
+  // stored and shown, with pending findings. If the experiments are cancelled, this is called again
+  // with what they found.
   virtual absl::Status Decided(const v1::Check& check) = 0;
 };
 

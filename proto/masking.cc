@@ -25,7 +25,7 @@ constexpr auto kUntouchedFields = std::to_array<std::string_view>(
 constexpr auto kProseFields = std::to_array<std::string_view>(
     {"summary", "notes", "what", "remedy", "failed_remedies", "reason", "purpose", "evidence",
      "stage_detail", "difference", "differences", "diff", "message", "rejected_lines", "variants",
-     "text"});
+     "text", "output"});
 
 using Rewrite = absl::FunctionRef<std::string(const FieldDescriptor&, const std::string&)>;
 

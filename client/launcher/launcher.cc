@@ -227,7 +227,8 @@ class Launcher {
     v1::CompileRequest request = request_;
     request.set_in_place(true);
     for (const std::string& variable : caller_.environment) {
-      if (!IsVolatileVariable(variable)) {
+      // A built-in pipeline may read any variable, so it gets none that changes with each call.
+      if (options_.command.empty() ? !IsVolatileVariable(variable) : IsAlwaysKeyed(variable)) {
         request.add_environment(variable);
       } else if (!options_.command.empty()) {
         request.add_unkeyed_environment(variable);

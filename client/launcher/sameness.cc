@@ -55,8 +55,8 @@ bool HoldsHere(v1::File file, const FactCache& facts) {
 
 std::string WhyVariablesDiffer(const v1::CompileRequest& request, const v1::CompileResult& result,
                                std::span<const std::string> environment) {
-  // Every compile reads variables such as LD_PRELOAD, so only an old server reports none.
-  if (result.variables().empty()) return "the server is too old to say which variables it read";
+  // Every compile reads variables such as LD_PRELOAD, so an empty list cannot be whole.
+  if (result.variables().empty()) return "the server does not say which variables it read";
   std::map<std::string, std::string> own = ByName(environment);
   const std::map<std::string, std::string> sent = ByName(request.environment());
   if (!result.reads_all_variables().empty()) {

@@ -193,7 +193,7 @@ absl::Status StorePullRequest(Values values, CheckOptions& options) {
 using Request = v1::CheckRequest;
 
 constexpr CheckOption kOptions[] = {
-    {"runs", Kind::kNumber, "N", "Runs to compare (default: 4, and up to 16 if they are quick)",
+    {"runs", Kind::kNumber, "N", "Runs to compare (default: until two differ; 4, or 16 if quick)",
      StoreRuns},
     {"vary", Kind::kNames, "LIST",
      "Dimensions to vary: run (default), all, none, or a list such as all,-path",
@@ -232,6 +232,8 @@ constexpr CheckOption kOptions[] = {
      StoreTrace},
     {"no-explain", Kind::kSwitch, "", "Stop at the verdict, without looking for causes",
      StoreSwitch<&Request::set_no_explain>},
+    {"verbose", Kind::kSwitch, "", "Show what the first run prints, as it goes",
+     StoreSwitch<&Request::set_verbose>},
     {"strict", Kind::kSwitch, "", "Fail on warnings too", StoreSwitch<&Request::set_strict>},
     {"allow-gap", Kind::kList, "KIND", "Pass in spite of this kind of gap, such as warm-cache",
      StoreAllowedGaps},

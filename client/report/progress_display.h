@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <ostream>
 #include <string>
 
@@ -9,7 +10,9 @@
 namespace lockstep::client {
 
 // Shows a check's progress: as one line that is redrawn on a terminal, and elsewhere as a plain
-// line now and then, so that a quick check adds nothing to a log.
+// line now and then, so that a quick check adds nothing to a log. It also prints the first run's
+// output, and the verdict if the report is slow to follow. There is no estimate of the time left,
+// since each experiment decides how many more there are.
 class ProgressDisplay {
  public:
   // `columns` is the terminal's width, or zero if `out` is not a terminal. `activity`, if
@@ -19,22 +22,21 @@ class ProgressDisplay {
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   // Erases the line on a terminal.
-  ~ProgressDisplay();
+  ~ProgressDisplay() { Print(""); }
 
   void Show(const v1::Progress& progress, absl::Duration elapsed);
 
  private:
-  static constexpr absl::Duration kQuietPeriod = absl::Seconds(15);
-
-  // Returns the time left, from the pace since the count was last zero. Zero if it is not known.
-  absl::Duration Estimate(const v1::Progress& progress, absl::Duration elapsed);
+  // Prints lines that stay, in place of the one that is redrawn.
+  void Print(const std::string& lines);
 
   std::ostream& out_;
   const int columns_;
   const std::string activity_;
   bool drawn_ = false;
   absl::Duration last_line_;
-  absl::Duration count_began_;
+  // A verdict that has not been shown yet.
+  std::optional<v1::Check> decided_;
 };
 
 }  // namespace lockstep::client

@@ -169,25 +169,33 @@ TEST(ProgressDisplayTest, RedrawsOneLineOnATerminal) {
             "\r\x1b[Krunning [1/4] make...\r\x1b[Krunning [2/4] make...\r\x1b[K");
 }
 
-TEST(ProgressDisplayTest, EstimatesAStepOfExplainingByTheExperimentsSoFar) {
+TEST(ProgressDisplayTest, ShowsAVerdictOnceIfTheReportIsSlowToFollow) {
   std::ostringstream out;
   ProgressDisplay display(out, 0);
   v1::Progress progress;
-  progress.set_phase(v1::Progress::EXPLAINING);
-  progress.set_text("vary the heap");
-  progress.set_total(2);
-  display.Show(progress, absl::Seconds(10));
-  progress.set_done(2);
-  progress.set_total(5);
-  display.Show(progress, absl::Seconds(30));
-  EXPECT_EQ(out.str(),
-            "lockstep: 30 s: explaining [2/5] about 30 s left in this step: vary the heap\n");
+  progress.mutable_decided()->set_verdict(v1::Check::NONDETERMINISTIC);
+  progress.mutable_decided()->add_findings()->set_unit("a.c");
+  display.Show(progress, absl::Seconds(1));
+  EXPECT_EQ(out.str(), "");
+  display.Show({}, absl::Seconds(2));
+  const std::string shown = out.str();
+  EXPECT_TRUE(shown.starts_with("lockstep: NONDETERMINISTIC\n  unit ")) << shown;
+  display.Show({}, absl::Seconds(3));
+  EXPECT_EQ(out.str(), shown);
+}
+
+TEST(ProgressDisplayTest, KeepsTheCommandsOutputText) {
+  std::ostringstream out;
+  v1::Progress progress;
+  progress.set_output("a\x1b[2Jb\n");
+  ProgressDisplay(out, 0).Show(progress, absl::Seconds(1));
+  EXPECT_EQ(out.str().find('\x1b'), std::string::npos);
+  EXPECT_TRUE(out.str().ends_with("b\n"));
 }
 
 TEST(ProgressDisplayTest, IsSparseInALog) {
-  EXPECT_EQ(ShowProgress(0, {0, 1, 2, 14}), "");
-  EXPECT_EQ(ShowProgress(0, {1, 20, 21, 22}),
-            "lockstep: 20 s: running [2/4] about 20 s left: make -j4 everything\n");
+  EXPECT_EQ(ShowProgress(0, {0, 1, 2, 6}), "");
+  EXPECT_EQ(ShowProgress(0, {1, 8, 9, 10}), "lockstep: 8 s: running [2/4] make -j4 everything\n");
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ std::string StageText(const Finding& finding) {
 
 std::string CauseText(const Finding& finding) {
   std::string text = CausesInWords(finding);
-  if (finding.pending()) {
+  if (finding.pending() && !finding.confirmed()) {
     text = "not examined yet";
   } else if (finding.cause() != Finding::UNKNOWN) {
     text += finding.confirmed() ? ", confirmed" : ", not confirmed";

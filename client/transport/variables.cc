@@ -45,6 +45,22 @@ constexpr std::array kVolatile = {
     "WINDOWID",  "XDG_SESSION_*", "LOCKSTEP_TOKEN*", "SLURM*",    "PMI_*",
     "PMIX_*",    "OMPI_COMM_*",   "OMPI_MCA_*"};
 
+// The dynamic linker, libc and shells can read these without a call that the launcher sees. PATH
+// and the temporary folders are compared by their effect only on a server.
+constexpr std::array kAlwaysKeyed = {"LD_*",       "GLIBC_*",
+                                     "MALLOC_*",   "LANG",
+                                     "LANGUAGE",   "LC_*",
+                                     "LOCPATH",    "TZ",
+                                     "TZDIR",      "DATEMSK",
+                                     "NLSPATH",    "OUTPUT_CHARSET",
+                                     "GCONV_PATH", "POSIXLY_CORRECT",
+                                     "PATH",       "PWD",
+                                     "TMP*",       "TEMP*",
+                                     "HOME",       "LOCKSTEP_ISOLATION",
+                                     "IFS",        "PS4",
+                                     "ENV",        "BASH_*",
+                                     "GLOBIGNORE", kProbePathVariable};
+
 bool IsAmong(const std::string& variable, const auto& patterns) {
   const std::string name = variable.substr(0, variable.find('='));
   return std::ranges::any_of(
@@ -76,5 +92,7 @@ void KeepTravellingVariables(std::span<const std::string> named, v1::CheckReques
 }
 
 bool IsVolatileVariable(const std::string& variable) { return IsAmong(variable, kVolatile); }
+
+bool IsAlwaysKeyed(const std::string& variable) { return IsAmong(variable, kAlwaysKeyed); }
 
 }  // namespace lockstep::client

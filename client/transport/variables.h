@@ -17,8 +17,11 @@ std::vector<std::string> TravellingVariables(std::span<const std::string> enviro
 // value occurs in the command or in one of those variables, and so would be sent anyway.
 void KeepTravellingVariables(std::span<const std::string> named, v1::CheckRequest& request);
 
-// Whether the variable in NAME=VALUE tends to change from one call to the next, as SHLVL does. Such
-// a variable is part of a local compile's cache key only if the compile reads it.
+// Whether the variable in NAME=VALUE tends to change from one call to the next, as SHLVL does.
 bool IsVolatileVariable(const std::string& variable);
+
+// Whether the variable in NAME=VALUE is part of every local compile's cache key. Any other counts
+// only for a compile that reads it.
+bool IsAlwaysKeyed(const std::string& variable);
 
 }  // namespace lockstep::client

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
@@ -16,9 +17,12 @@
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/probes/probe.h"
+#include "compiler_core/run/moved_tree.h"
 
 namespace lockstep::engine::explain {
 namespace {
+
+constexpr size_t kLongestJobName = 100;
 
 // A clause that suggests where to look, for a difference that no dimension accounts for.
 std::string Hint(const Origin& origin, const ConditionSource& source) {
@@ -36,6 +40,52 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
                         " is beyond Lockstep's control");
   }
   return "; look for a measured duration, an inode number, or state outside the run";
+}
+
+// The job's command as a user would recognise it: a shell's script, or else its arguments.
+std::string NameOfJob(const RunTrace& trace, int job) {
+  for (const int index : trace.Family(job)) {
+    const std::vector<std::string>& words = trace.processes[index].arguments;
+    if (words.empty()) continue;
+    std::string text = words.size() == 3 && words[1] == "-c" ? words[2] : absl::StrJoin(words, " ");
+    text = ReplacePath(text, trace.shown_tree, trace.tree);
+    if (text.size() > kLongestJobName) text.replace(kLongestJobName, text.npos, "...");
+    return absl::StrCat("`", text, "`");
+  }
+  const Process& parent = trace.processes[trace.processes[job].parent];
+  return absl::StrCat("background job ",
+                      std::ranges::find(parent.children, job) - parent.children.begin() + 1, " of ",
+                      parent.name());
+}
+
+// For the cause `threads`: a clause that names two jobs and the file that they race for, or "". A
+// race for a file that the blamed process's unit used is preferred.
+std::string DescribeRace(const Cause& cause, const Run& blamed_run, int blamed,
+                         const std::string& directory) {
+  if (cause.dimension != Dimension::kThreads) return "";
+  std::set<std::string> used;
+  if (blamed != kNoIndex) {
+    const RunTrace& trace = blamed_run->trace;
+    for (const int index : trace.Family(trace.HostOf(Unit(trace, blamed).root()))) {
+      for (const auto* files : {&trace.processes[index].reads, &trace.processes[index].writes}) {
+        for (const int file : *files) used.insert(trace.files[file].path);
+      }
+    }
+  }
+  for (const bool any : {false, true}) {
+    for (const Run& run : cause.runs) {
+      for (const Race& race : run->races) {
+        if (race.kind == Race::Kind::kUnproven || race.kind == Race::Kind::kUnseen ||
+            !(any || used.contains(race.path)))
+          continue;
+        std::string what = race.path == "-" ? "standard output" : "a pipe";
+        if (race.path.starts_with('/')) what = ShownPath(run->trace, race.path, directory);
+        return absl::StrCat("; ", NameOfJob(run->trace, race.jobs[0]), " and ",
+                            NameOfJob(run->trace, race.jobs[1]), " race for ", what);
+      }
+    }
+  }
+  return "";
 }
 
 // The digest of the last file in `trace` that has the name of `model`. Temporary names in the
@@ -66,17 +116,30 @@ bool ShowsAt(const Origin& origin, const WatchedJob& watched, const std::string&
   });
 }
 
+// The experiments had to stop after the cause was confirmed. `lockstep explain` can go on.
+std::vector<Diagnosis> Unfinished(Finding finding, std::string_view why) {
+  absl::StrAppend(&finding.evidence, "; then ", why);
+  finding.pending = true;
+  return {{std::move(finding)}};
+}
+
 // Adds the remedy and the source lines to the finding. Lines that have the same causes stay
 // together in one diagnosis.
-absl::StatusOr<std::vector<Diagnosis>> AddSitesAndCure(Lab& lab, const Defect& defect,
-                                                       const std::string& directory,
-                                                       Finding finding) {
-  std::vector<GuiltyLine> lines;
-  if (HasSites(defect.step)) {
-    ASSIGN_OR_RETURN(lines, LinesOfCause(lab, defect.watched, defect.cause, directory));
+std::vector<Diagnosis> AddSitesAndCure(Lab& lab, const Defect& defect, const std::string& directory,
+                                       Finding finding) {
+  if (!defect.cause.cut_short.empty())
+    return Unfinished(std::move(finding), defect.cause.cut_short);
+  absl::StatusOr<std::vector<GuiltyLine>> found = std::vector<GuiltyLine>();
+  if (HasSites(defect.step)) found = LinesOfCause(lab, defect.watched, defect.cause, directory);
+  if (!found.ok()) return Unfinished(std::move(finding), found.status().message());
+  std::vector<GuiltyLine>& lines = *found;
+  absl::StatusOr<Cure> cure = FindCure(lab, defect);
+  if (!cure.ok()) {
+    for (GuiltyLine& line : lines) finding.sites.push_back(std::move(line.place));
+    return Unfinished(std::move(finding), cure.status().message());
   }
-  ASSIGN_OR_RETURN(finding.cure, FindCure(lab, defect));
-  if (lines.empty()) return std::vector<Diagnosis>{{std::move(finding)}};
+  finding.cure = *std::move(cure);
+  if (lines.empty()) return {{std::move(finding)}};
 
   std::map<Dimensions, Diagnosis> by_causes;
   for (GuiltyLine& line : lines) {
@@ -104,13 +167,18 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
                                                 std::span<const Cause> all_causes,
                                                 const Origin& origin, std::array<int, 2> witnesses,
                                                 const std::string& directory) {
-  ASSIGN_OR_RETURN(Blame blame,
-                   BlamePassByExperiment(lab, watched.job, origin, cause.dimension, directory));
-  Finding finding = FindingFor(origin, std::move(blame), witnesses);
+  absl::StatusOr<Blame> blame =
+      BlamePassByExperiment(lab, watched.job, origin, cause.dimension, directory);
+  if (!cause.dimension) RETURN_IF_ERROR(blame.status());
+  Finding finding = FindingFor(origin, blame.value_or(BlameProcess(origin, directory)), witnesses);
   finding.cause = cause.dimension;
   finding.evidence =
       cause.dimension ? cause.Evidence() : cause.Evidence() + Hint(origin, lab.source());
+  finding.evidence +=
+      DescribeRace(cause, origin.runs[origin.side()],
+                   origin.traced() ? origin.author(origin.side()) : kNoIndex, directory);
   if (cause.dimension) finding.cure.text = AdviceFor(*cause.dimension);
+  if (!blame.ok()) return Unfinished(std::move(finding), blame.status().message());
   if (!cause.dimension || !origin.traced()) return std::vector<Diagnosis>{{std::move(finding)}};
   const WatchedJob reached = watched.Only(origin.outputs);
   const Defect defect{reached, cause, all_causes,
@@ -131,7 +199,7 @@ absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const WatchedJo
                                                        const std::string& directory) {
   Finding finding = FindingForSplit(cause.runs, witnesses, directory);
   finding.cause = cause.dimension;
-  finding.evidence = cause.Evidence();
+  finding.evidence = cause.Evidence() + DescribeRace(cause, nullptr, kNoIndex, directory);
   if (!cause.dimension) return std::vector<Diagnosis>{{std::move(finding)}};
   const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];
   const Defect defect{watched, cause, all_causes,

@@ -143,7 +143,7 @@ Bisected Bisect(const Strings& guilty, bool needs_shuffle = false) {
     return output;
   };
   ModelRunner runner(model, reports);
-  Lab lab(runner, {.seed = 1, .varied = AllDimensions()}, [](const std::string&, int) {});
+  Lab lab(runner, {.seed = 1, .varied = AllDimensions()}, [](const std::string&) {});
   const std::vector<Flip> flips = FindSites(lab, ModelRunner::AsWatchedJob(),
                                             lab.source().Controlled(0), {Dimension::kHashSeed})
                                       .value();

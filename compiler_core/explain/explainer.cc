@@ -73,8 +73,7 @@ absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence)
 
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab) {
   std::vector<Finding> findings;
-  absl::Status status = Experiment(evidence, lab, findings);
-  if (absl::IsCancelled(status)) return status;
+  const absl::Status status = Experiment(evidence, lab, findings);
   if (!status.ok() || findings.empty())
     RETURN_IF_ERROR(AddPending(evidence, std::string(status.message()), findings));
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {

@@ -30,8 +30,9 @@ struct Evidence {
 absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence);
 
 // Finds where the runs differ, and adds causes, passes, lines and remedies by experiment. If the
-// experiments cannot go on, as when the budget runs out, the remaining findings are pending and say
-// why. The most important findings come first, and among equals those with a cause.
+// experiments cannot go on, as when the budget runs out or the check is cancelled, the remaining
+// findings are pending and say why. Those keep any cause that was confirmed. The most important
+// findings come first, and among equals those with a cause.
 absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence, Lab& lab);
 
 }  // namespace lockstep::engine::explain

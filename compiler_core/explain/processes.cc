@@ -34,6 +34,7 @@
 #include "compiler_core/explain/sharers.h"
 #include "compiler_core/explain/stage/transplant.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep::engine::explain {
 namespace {
@@ -43,9 +44,24 @@ constexpr size_t kMostInvestigations = 16;
 
 absl::StatusOr<std::vector<Cause>> CausesOf(Lab& lab, const WatchedJob& watched,
                                             const std::array<Run, 2>& runs,
-                                            std::array<int, 2> witnesses) {
+                                            std::array<int, 2> witnesses,
+                                            const SearchHints& hints = {}) {
   return FindCauses(lab, watched, {runs[0]->conditions, runs[1]->conditions},
-                    RepeatableConditions(lab.source(), runs, witnesses));
+                    RepeatableConditions(lab.source(), runs, witnesses), hints);
+}
+
+// The likeliest cause of a difference, judging by what differs.
+std::optional<Dimension> GuessCause(const Origin& origin) {
+  if (!origin.on_both_sides()) return std::nullopt;
+  const RunRecord& run = *origin.runs[0];
+  const FileVersion& first = run.trace.files[origin.files[0]];
+  const FileVersion& second = origin.runs[1]->trace.files[origin.files[1]];
+  if (std::ranges::count(run.races, first.path, &Race::path) != 0) return Dimension::kThreads;
+  if (!first.digest || !second.digest) return std::nullopt;
+  // The files differ in temporary names alone.
+  if (first.digest->masked == second.digest->masked) return Dimension::kProcessId;
+  if (HasSites(StepOf(run.trace, origin.author(0)))) return Dimension::kHashSeed;
+  return run.trace.node(origin.author(0)).stage_files.empty() ? Dimension::kTime : Dimension::kHeap;
 }
 
 // Returns `watched` with a cache of each run's outputs. The runs have to outlive the result.
@@ -187,8 +203,11 @@ class ProcessExplainer {
   // show. Those origins need not include the lead.
   absl::StatusOr<Result> Investigate(const Lead& lead, const WatchedJob& watched) {
     const bool whole = watched.job == evidence_.job;
+    SearchHints hints{GuessCause(lead.origin)};
+    // A unit that is most of the command is no cheaper to search than the whole, which comes next.
+    if (!whole) hints.give_up_seconds = lead.origin.runs[0]->seconds / 2;
     ASSIGN_OR_RETURN(const std::vector<Cause> causes,
-                     CausesOf(lab_, watched, lead.origin.runs, lead.witnesses));
+                     CausesOf(lab_, watched, lead.origin.runs, lead.witnesses, hints));
     Result result{.differed = !causes.empty()};
     std::set<std::string> listed;
     for (Cause cause : causes) {
@@ -244,9 +263,14 @@ class ProcessExplainer {
         finding.importance = lead.origin.importance;
       }
       std::vector<Lead> sharers;
-      if (share) {
-        ASSIGN_OR_RETURN(sharers, SharerFinder(lab_, whole_, PairFor(lead, cause, whole), shown)
-                                      .Find(diagnosis, waiting));
+      if (share && !finding.pending) {
+        absl::StatusOr<std::vector<Lead>> found =
+            SharerFinder(lab_, whole_, PairFor(lead, cause, whole), shown).Find(diagnosis, waiting);
+        if (!found.ok()) {
+          AddOrGroup(std::move(finding), findings_);
+          return found.status();
+        }
+        sharers = *std::move(found);
       }
       for (const Lead& other : sharers) {
         fresh.insert(other.key());

@@ -42,7 +42,7 @@ bool IsInstalledLocally(const std::string& path, const RunTrace& trace) {
   if (version == trace.latest.end() || !absl::StrContains(path, "/.local/share/")) return false;
   for (int at = trace.AuthorOf(version->second); at != kNoIndex; at = trace.node(at).parent) {
     const Process& process = trace.ProcessOf(at);
-    if (IsBuildTool(process) || process.name() == "install" || process.name() == "cmake")
+    if (process.IsBuildTool() || process.name() == "install" || process.name() == "cmake")
       return true;
   }
   return false;
@@ -151,7 +151,7 @@ void OutsideFiles::LearnChosenFolders(const RunRecord& run) {
     const std::string_view own = std::string_view(process.directory)
                                      .substr(CommonFolder(process.directory, trace.tree).size());
     // Run-time compilers start build tools too, in their caches and in temporary folders.
-    if (process.parent != kNoIndex && IsBuildTool(trace.processes[process.parent]) &&
+    if (process.parent != kNoIndex && trace.processes[process.parent].IsBuildTool() &&
         !HasCacheFolder(own) && TopOfTemporary(process.directory, trace).empty()) {
       chosen_folders_.insert(process.directory);
     }

@@ -108,7 +108,7 @@ bool WroteOnlyDepfiles(const RunRecord& run) {
     if (!IsDepfile(path)) return false;
     any = true;
   }
-  return any && std::ranges::none_of(run.trace.processes, IsBuildTool);
+  return any && std::ranges::none_of(run.trace.processes, &Process::IsBuildTool);
 }
 
 }  // namespace

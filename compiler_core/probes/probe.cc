@@ -190,12 +190,6 @@ bool HasSites(const Step& step) {
   return AnyProbeLists(&Manifest::site_programs, step.trace.ProcessOf(step.index).name());
 }
 
-bool IsBuildTool(const Process& process) {
-  const std::string_view name = process.name();
-  return !process.forked &&
-         (name == "make" || name == "gmake" || name == "ninja" || name == "samu");
-}
-
 bool HasArgument(const Process& process, std::string_view argument) {
   return std::ranges::find(process.arguments, argument) != process.arguments.end();
 }

@@ -62,9 +62,6 @@ bool HasDeepTrace(const Step& step);
 // Whether the step runs code whose source lines can be blamed (explain/site/sites.h).
 bool HasSites(const Step& step);
 
-// Whether the process is make, ninja or a variant of one.
-bool IsBuildTool(const Process& process);
-
 bool HasArgument(const Process& process, std::string_view argument);
 
 // What follows -o. Empty if there is none.

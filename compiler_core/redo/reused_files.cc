@@ -52,7 +52,7 @@ bool MayKeepResults(const Process& process) {
 // configuration.
 bool IsKnownTool(const Process& process) {
   static const LazyRE2 kNames = {R"(^(?:cmake|ctest|git|git-.*|ssh|lockstep.*)$)"};
-  return IsBuildTool(process) || AnyProbeLists(&Manifest::compiler_caches, process.name()) ||
+  return process.IsBuildTool() || AnyProbeLists(&Manifest::compiler_caches, process.name()) ||
          Matches(process.name(), kNames);
 }
 

@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 #include "base/mix.h"
 
@@ -31,20 +32,27 @@ inline constexpr uint64_t kInterleaved = 8;
 
 inline constexpr int64_t kSecond = 1'000'000'000;
 
-// A set of times, in seconds, kept as a Bloom filter with one hash. It has false positives, but no
-// false negatives.
-class TimeFilter {
+// A set of numbers, kept as a Bloom filter with one hash. It has false positives, but no false
+// negatives.
+class BloomFilter {
  public:
-  void Add(int64_t time) { words_[Index(time) / 64] |= Bit(time); }
-  bool Has(int64_t time) const { return (words_[Index(time) / 64] & Bit(time)) != 0; }
+  void Add(uint64_t number) { words_[Index(number) / 64] |= Bit(number); }
+  bool Has(uint64_t number) const { return (words_[Index(number) / 64] & Bit(number)) != 0; }
 
  private:
   static constexpr uint64_t kWords = 4096;
-  static uint64_t Index(int64_t time) { return Mix(time, 0) % (kWords * 64); }
-  static uint64_t Bit(int64_t time) { return uint64_t{1} << Index(time) % 64; }
+  static uint64_t Index(uint64_t number) { return Mix(number, 0) % (kWords * 64); }
+  static uint64_t Bit(uint64_t number) { return uint64_t{1} << Index(number) % 64; }
 
   std::atomic<uint64_t> words_[kWords];
 };
+
+// The number that stands for a file's name in a BloomFilter.
+constexpr uint64_t HashOfName(std::string_view name) {
+  uint64_t hash = 0;
+  for (const char c : name) hash = Mix(hash, c);
+  return hash;
+}
 
 // Maps a device number to the one that stat reports in a run. An overlay gets whichever number is
 // free, and some compilers put that number into names, as clang does for OpenMP kernels.
@@ -80,6 +88,8 @@ struct Control {
   int64_t started;
   // If not zero, connections to other machines fail.
   int32_t offline;
+  // If not zero, no named pipe from before the run can be opened.
+  int32_t refuses_old_pipes;
   // If the check was not given its standard input, the run gets a dummy pipe instead. This is the
   // inode of that pipe, or zero.
   uint64_t withheld_input;
@@ -111,6 +121,12 @@ struct Control {
   // folder contains a path applies. The last rule has no folder, and applies to all other paths.
   // There are no rules unless the directory order is held.
   char listing_rules[PATH_MAX];
+  // The run's JobOrder (job_order.h): the programs whose children start freely, separated by
+  // spaces, and the names at which processes wait for their turn. With no programs, all jobs take
+  // turns.
+  char job_runners[128];
+  BloomFilter contested;
+  BloomFilter delayed;
 
   // How many more bytes of deleted files may be saved in wire::kRetiredFolder.
   std::atomic<int64_t> retire_budget;
@@ -119,7 +135,7 @@ struct Control {
   // How far sleeping has moved the clock, in nanoseconds.
   std::atomic<int64_t> slept;
   // The modification times that the command set explicitly. Files with such a time are not aged.
-  TimeFilter chosen_times;
+  BloomFilter chosen_times;
   // A cache of the kInput events that were logged, by hash, to avoid logging them again.
   std::atomic<uint64_t> inputs_logged[kInputs];
   // Numbers the files in wire::kMakeFolder.
@@ -132,8 +148,10 @@ struct Control {
 
   // A futex that wakes the supervisor.
   std::atomic<int32_t> doorbell;
-  // One futex for each process that waits for its turn, holding the id of that process. The
-  // supervisor clears a slot to let the process go on.
+  // The ids of job runners, each at its value modulo the size.
+  std::atomic<int32_t> running_jobs[kCounters];
+  // One futex for each process that waits for its turn. It holds the id of that process, negated if
+  // the process waits at a file. The supervisor clears a slot to let the process go on.
   std::atomic<int32_t> waiting[kSlots];
   // The ids of the processes that are in a timed sleep. Free slots are zero.
   std::atomic<int32_t> sleeping[kSlots];

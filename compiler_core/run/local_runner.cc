@@ -32,6 +32,8 @@ namespace {
 constexpr char kCopiedFolder[] = "/copied";
 constexpr char kSurroundingsFolder[] = "/around";
 
+constexpr std::chrono::seconds kLookInterval(1);
+
 absl::Status Move(const std::string& from, const std::string& to) {
   return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError("move", from);
 }
@@ -143,6 +145,10 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest>
     const int width_before = width();
     absl::StatusOr<std::vector<Run>> runs = RunBatch(requests);
     if (settings_.cancelled()) return absl::CancelledError("the check was interrupted");
+    if (std::ranges::any_of(requests, &RunRequest::tentative)) {
+      const absl::MutexLock lock(mutex_);
+      refused_.clear();
+    }
     ASSIGN_OR_RETURN(const bool widened, WidenView());
     // If the width fell, parallel runs shared a real file or a port, or filled the memory. Their
     // results cannot be trusted, so run them again.
@@ -174,7 +180,7 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunReques
   };
   const auto work = [&](int slot) {
     for (size_t i = 0; !stopped() && (i = next++) < requests.size();) {
-      absl::StatusOr<Run> run = RunAndDiagnose(requests[i], slots_[slot], stopped);
+      absl::StatusOr<Run> run = RunInOrder(requests[i], slots_[slot], stopped);
       if (run.ok()) {
         runs[i] = *std::move(run);
         settings_.run_finished();
@@ -261,8 +267,8 @@ absl::StatusOr<Plan> LocalRunner::PrepareView(const RunRequest& request, const P
   return plan;
 }
 
-absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places& places,
-                                         Plan& plan, RunRecord& record) {
+absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const JobOrder& order,
+                                         const Places& places, Plan& plan, RunRecord& record) {
   const Job& job = *request.job;
   const Conditions& conditions = request.conditions;
   const auto shown = [&](const std::string& text) {
@@ -307,7 +313,8 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
                                    .temporary = places.temporary,
                                    .pretend_process_ids = pretend_ids,
                                    .as_in_namespace = isolation().process_namespace,
-                                   .persona = persona},
+                                   .persona = persona,
+                                   .order = order},
                                   request, runtime_));
   // Without a mount namespace even a bare run needs the library, which redirects its paths to the
   // copy of the tree.
@@ -342,32 +349,51 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const Places
   return absl::OkStatus();
 }
 
-absl::StatusOr<Run> LocalRunner::RunAndDiagnose(const RunRequest& request, Slot& slot,
-                                                const Stopped& stopped) {
-  if (in_sequence()) return RunOne(request, Plan::kWatchAll, slot, stopped);
+void LocalRunner::OrderAllJobs() {
+  const absl::MutexLock lock(mutex_);
+  job_order_.freedom = JobOrder::Freedom::kNone;
+}
+
+absl::StatusOr<Run> LocalRunner::RunInOrder(const RunRequest& request, Slot& slot,
+                                            const Stopped& stopped) {
+  for (;;) {
+    JobOrder order;
+    {
+      const absl::MutexLock lock(mutex_);
+      order = job_order_;
+    }
+    ASSIGN_OR_RETURN(Run run, RunAndDiagnose(request, order, slot, stopped));
+    const absl::MutexLock lock(mutex_);
+    if (!job_order_.Learn(order, *run)) return run;
+  }
+}
+
+absl::StatusOr<Run> LocalRunner::RunAndDiagnose(const RunRequest& request, const JobOrder& order,
+                                                Slot& slot, const Stopped& stopped) {
+  if (in_sequence()) return RunOne(request, order, Plan::kWatchAll, slot, stopped);
   // A bare run is not watched. It may trace its own system calls with seccomp, and would miss those
   // that the supervisor intercepts.
   ASSIGN_OR_RETURN(
-      Run run, RunOne(request, request.bare ? Plan::kWatchNothing : Plan::kWatchUncontrolled, slot,
-                      stopped));
+      Run run, RunOne(request, order, request.bare ? Plan::kWatchNothing : Plan::kWatchUncontrolled,
+                      slot, stopped));
   // The run may have failed because of a refused write that the preloaded library did not see.
   // Repeat it with every call watched, only to find such a write.
   if (!run->succeeded() && request.debugger.empty() &&
       (request.bare || !run->trace.unseen_programs.empty()) && !diagnosed_.exchange(true)) {
-    RETURN_IF_ERROR(RunOne(request, Plan::kWatchAll, slot, stopped).status());
+    RETURN_IF_ERROR(RunOne(request, order, Plan::kWatchAll, slot, stopped).status());
   }
   return run;
 }
 
-absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, Plan::Watch watch, Slot& slot,
-                                        const Stopped& stopped) {
+absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, const JobOrder& order,
+                                        Plan::Watch watch, Slot& slot, const Stopped& stopped) {
   auto record = std::make_shared<RunRecord>();
   ASSIGN_OR_RETURN(const Places places, MakePlaces(request));
   record->conditions = request.conditions;
   record->folder = places.folder;
   ASSIGN_OR_RETURN(Plan plan, PrepareView(request, places, slot));
   plan.watch = watch;
-  RETURN_IF_ERROR(PrepareCommand(request, places, plan, *record));
+  RETURN_IF_ERROR(PrepareCommand(request, order, places, plan, *record));
 
   // Without mounts, rename the folders to the paths at which the run is to see them.
   if (in_sequence()) {
@@ -375,9 +401,18 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, Plan::Watch w
     RETURN_IF_ERROR(Move(slot.view.place(), places.mirror));
   }
   const auto start = std::chrono::steady_clock::now();
+  const std::string& live_folder = in_sequence() ? places.shown_folder : places.folder;
+  LiveRun live(live_folder, request.echoes);
+  auto last_look = start;
   const absl::StatusOr<SupervisorReport> report =
-      Supervise(runtime_, plan, in_sequence() ? places.shown_folder : places.folder,
-                settings_.timeout, stopped);
+      Supervise(runtime_, plan, live_folder, settings_.timeout, [&] {
+        if (const auto now = std::chrono::steady_clock::now(); now - last_look >= kLookInterval) {
+          last_look = now;
+          settings_.on_news(live.Look(/*has_ended=*/false));
+        }
+        return stopped();
+      });
+  if (request.echoes) settings_.on_news(live.Look(/*has_ended=*/true));
   record->seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (in_sequence()) {
     RETURN_IF_ERROR(Move(places.mirror, slot.view.place()));
@@ -400,10 +435,17 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, Plan::Watch w
   RETURN_IF_ERROR(Inspect(places, *report, *record));
   RETURN_IF_ERROR(Collect(places, plan, request, *record));
   RemovePlumbing(places.folder);
+  RunTrace& trace = record->trace;
+  Races races = FindRaces(trace, std::bind_front(settings_.is_bookkeeping, std::cref(trace)));
+  record->jobs_were_free = order.freedom != JobOrder::Freedom::kNone;
+  record->races = std::move(races.races);
+  record->overlap_seconds = races.overlap_seconds;
+  // The rest is large, and runs are kept for as long as the check lasts.
+  trace.activity = {.job_runners = std::move(trace.activity.job_runners)};
   record->reports =
       ParseReports(ReadFile(absl::StrCat(places.folder, "/", wire::kReportFile)).value_or(""));
   AddTests(*request.job, *record);
-  if (!record->trace.processes.empty()) record->trace.SetRootStatus(status);
+  if (!trace.processes.empty()) trace.SetRootStatus(status);
   return record;
 }
 

@@ -13,7 +13,7 @@
 // RunAll runs a batch on several threads. It throws the batch away and starts again in two cases:
 // the view refused a write and has been widened, or the runs got in each other's way and fewer will
 // go at once. The view only widens a limited number of times, and the width only falls, so this
-// ends.
+// ends. A single run is made again if its jobs raced without being ordered: see job_order.h.
 
 #include <atomic>
 #include <chrono>
@@ -26,6 +26,8 @@
 #include "absl/synchronization/mutex.h"
 #include "base/scratch.h"
 #include "compiler_core/run/isolation.h"
+#include "compiler_core/run/job_order.h"
+#include "compiler_core/run/live_run.h"
 #include "compiler_core/run/memory.h"
 #include "compiler_core/run/persona.h"
 #include "compiler_core/run/runner.h"
@@ -50,13 +52,20 @@ struct RunnerSettings {
   std::chrono::milliseconds timeout{};
   Isolation::Kind best_isolation = Isolation::Kind::kOverlay;
   bool needs_other_locale = false;
+  // The order that the first run gets.
+  JobOrder job_order;
   // These callbacks are called from any thread. The first says whether a run's standard output is
   // compared.
   std::function<bool(const RunRecord&)> traces_standard_output = [](const RunRecord&) {
     return false;
   };
+  // Says whether a file that the run wrote is only a tool's own record, such as a log.
+  std::function<bool(const RunTrace&, const std::string&)> is_bookkeeping =
+      [](const RunTrace&, const std::string&) { return false; };
   std::function<bool()> cancelled;
   std::function<void()> run_finished;
+  // Called about once a second for each run that is going on.
+  std::function<void(const RunNews&)> on_news;
 };
 
 class Isolator;
@@ -71,6 +80,9 @@ class LocalRunner : public Runner {
 
   absl::StatusOr<std::vector<Run>> RunAll(std::span<const RunRequest> requests) override;
   int width() const override;
+
+  // Makes all jobs of later runs take turns.
+  void OrderAllJobs();
 
   const Isolation& isolation() const;
   const RuntimeFiles& runtime() const { return runtime_; }
@@ -100,13 +112,15 @@ class LocalRunner : public Runner {
   // any.
   absl::StatusOr<bool> WidenView();
   absl::StatusOr<std::vector<Run>> RunBatch(std::span<const RunRequest> requests);
-  absl::StatusOr<Run> RunAndDiagnose(const RunRequest& request, Slot& slot, const Stopped& stopped);
-  absl::StatusOr<Run> RunOne(const RunRequest& request, Plan::Watch watch, Slot& slot,
-                             const Stopped& stopped);
+  absl::StatusOr<Run> RunInOrder(const RunRequest& request, Slot& slot, const Stopped& stopped);
+  absl::StatusOr<Run> RunAndDiagnose(const RunRequest& request, const JobOrder& order, Slot& slot,
+                                     const Stopped& stopped);
+  absl::StatusOr<Run> RunOne(const RunRequest& request, const JobOrder& order, Plan::Watch watch,
+                             Slot& slot, const Stopped& stopped);
   absl::StatusOr<Places> MakePlaces(const RunRequest& request);
   absl::StatusOr<Plan> PrepareView(const RunRequest& request, const Places& places, Slot& slot);
-  absl::Status PrepareCommand(const RunRequest& request, const Places& places, Plan& plan,
-                              RunRecord& record);
+  absl::Status PrepareCommand(const RunRequest& request, const JobOrder& order,
+                              const Places& places, Plan& plan, RunRecord& record);
   // Reads the trace. Returns an error if the run does not count, as when the view refused a write.
   absl::Status Inspect(const Places& places, const SupervisorReport& report, RunRecord& record);
   absl::Status Collect(const Places& places, const Plan& plan, const RunRequest& request,
@@ -133,6 +147,7 @@ class LocalRunner : public Runner {
   std::atomic<bool> diagnosed_ = false;
 
   mutable absl::Mutex mutex_;
+  JobOrder job_order_ ABSL_GUARDED_BY(mutex_) = settings_.job_order;
   // What the view refused to the runs of this batch.
   std::set<Attempt> refused_ ABSL_GUARDED_BY(mutex_);
   // Real files that runs wrote, with the user's permission.

@@ -53,7 +53,8 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   control.started = now.tv_sec * kSecond + now.tv_nsec;
   control.retire_budget = kRetiredBytes;
-  control.offline = request.offline ? 1 : 0;
+  control.offline = request.offline || request.tentative ? 1 : 0;
+  control.refuses_old_pipes = request.tentative ? 1 : 0;
   if (control.directory_order != kSystemValue &&
       OrderOf(control.directory_order) == Order::kPlain) {
     RETURN_IF_ERROR(Set(control.listing_rules, ListingRules(setting.tree, setting.shown_tree,
@@ -67,6 +68,13 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   RETURN_IF_ERROR(Set(control.temporary_folder, setting.temporary));
   RETURN_IF_ERROR(Set(control.temporary_ids, TemporaryIds()));
   if (request.bare) return absl::OkStatus();
+  RETURN_IF_ERROR(Set(control.job_runners, setting.order.JobRunners()));
+  if (setting.order.freedom != JobOrder::Freedom::kNone) {
+    for (const std::string& name : setting.order.contested) control.contested.Add(HashOfName(name));
+    if (OrderOf(control.threads) == Order::kDescending) {
+      for (const std::string& name : setting.order.delayed) control.delayed.Add(HashOfName(name));
+    }
+  }
   // Python imports the sitecustomize.py in this folder, which starts the SDK.
   RETURN_IF_ERROR(Set(control.search_path, absl::StrCat("PYTHONPATH=", runtime.folder, "/python")));
   RETURN_IF_ERROR(Set(control.tapped_libraries, Words(&Manifest::tapped_libraries)));

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "compiler_core/run/job_order.h"
 #include "compiler_core/run/persona.h"
 #include "compiler_core/run/runner.h"
 #include "compiler_core/run/supervised.h"
@@ -27,6 +28,7 @@ struct RunSetting {
   // the check's. Otherwise they lie above every real id.
   bool as_in_namespace = false;
   Persona persona;
+  JobOrder order;
 };
 
 // Writes what the run's processes read from its folder. Returns the library to preload.

@@ -17,6 +17,7 @@
 #include "compiler_core/model/change.h"
 #include "compiler_core/model/written_file.h"
 #include "compiler_core/run/conditions.h"
+#include "compiler_core/run/races.h"
 #include "compiler_core/trace/directives.h"
 #include "compiler_core/trace/reports.h"
 #include "compiler_core/trace/run_trace.h"
@@ -54,6 +55,11 @@ struct RunRequest {
   bool ages_all_inputs = false;
   // Each GNU make leaves a list of its targets: see wire::kMakeFolder.
   bool list_make_targets = false;
+  // What the command prints is passed on while it runs.
+  bool echoes = false;
+  // The run may not be wanted, so it must reach nothing outside its view: no older named pipe, no
+  // other machine, and no folder that the view would have to be widened for.
+  bool tentative = false;
   // If not empty, a debugger's command line. The debugger starts the job on this process's
   // terminal, and nothing is collected.
   std::vector<std::string> debugger;
@@ -98,6 +104,11 @@ struct RunRecord {
   std::map<std::string, WrittenFile> files;
   std::vector<std::string> folders;
   RunTrace trace;
+  // Whether job runners started their children without turns (job_order.h), and what FindRaces
+  // gave.
+  bool jobs_were_free = false;
+  std::vector<Race> races;
+  double overlap_seconds = 0;
 };
 
 using Run = std::shared_ptr<const RunRecord>;

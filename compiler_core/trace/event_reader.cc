@@ -23,6 +23,8 @@ namespace lockstep::engine {
 namespace {
 
 using wire::Event;
+using Lifetime = JobActivity::Lifetime;
+using Touch = JobActivity::Touch;
 using Strings = std::span<const std::string_view>;
 
 void AddOnce(std::vector<int>& list, int value) {
@@ -67,6 +69,8 @@ class Builder {
         break;
       case Event::kRename:
         Rename(UsersPath(strings[0]), UsersPath(strings[1]));
+        for (const std::string_view path : strings.first(2))
+          AddTouch(Touch::Kind::kChange, Current(event.process), UsersPath(path));
         break;
       case Event::kRetire:
         if (const auto found = trace_.latest.find(UsersPath(strings[0]));
@@ -112,7 +116,7 @@ class Builder {
         trace_.called.insert(AddressIn(event, strings));
         break;
       default:
-        return false;
+        return AddActivity(event, strings);
     }
     return true;
   }
@@ -125,6 +129,7 @@ class Builder {
   }
 
   RunTrace Finish() && {
+    for (const auto& [id, time] : spawned_) SetLifetime(id, {time});
     for (const Process& process : trace_.processes) asked_for_.erase(process.program);
     trace_.unseen_programs = std::move(asked_for_);
     for (const UncontrolledCall& call : trace_.uncontrolled_calls)
@@ -146,10 +151,69 @@ class Builder {
       case Event::kThread:
       case Event::kOwnAllocator:
       case Event::kSilenced:
+      case Event::kRunsJobs:
+      case Event::kSpawned:
+      case Event::kReaped:
         return 0;
       default:
         return 1;
     }
+  }
+
+  bool AddActivity(const Event& event, Strings strings) {
+    JobActivity& activity = trace_.activity;
+    const auto touch = [&](Touch::Kind kind) {
+      AddTouch(kind, Current(event.process), UsersPath(strings[0]));
+    };
+    const uint64_t value = event.values[0];
+    const auto time = static_cast<int64_t>(event.values[1]);
+    switch (event.type) {
+      case Event::kRunsJobs:
+        activity.job_runners.insert(Current(event.process));
+        break;
+      case Event::kSpawned:
+        spawned_.emplace(value, time);
+        break;
+      case Event::kReaped:
+        if (const auto spawned = spawned_.extract(value))
+          SetLifetime(value, {spawned.mapped(), time, event.values[2] != 0});
+        break;
+      case Event::kHolds:
+        if (value == 0) touch(Touch::Kind::kHold);
+        if (value != 0) activity.pipe_readers.emplace(strings[0], Current(event.process));
+        break;
+      case Event::kLookups:
+        for (const std::string_view name : strings)
+          AddOnce(activity.lookups[std::string(name)], Current(value));
+        break;
+      case Event::kList:
+        touch(value != 0 ? Touch::Kind::kListByCreation : Touch::Kind::kList);
+        break;
+      case Event::kCreate:
+        touch(Touch::Kind::kCreate);
+        break;
+      case Event::kDelete:
+        touch(Touch::Kind::kChange);
+        break;
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  void AddTouch(Touch::Kind kind, int process, const std::string& path) {
+    trace_.activity.touches.push_back({kind, process, path});
+  }
+
+  // The lifetime belongs to the first of the executables that ran under the id.
+  void SetLifetime(uint64_t id, const Lifetime& lifetime) {
+    const auto found = current_.find(id);
+    if (found == current_.end()) return;
+    int first = found->second;
+    for (int parent = 0; (parent = trace_.processes[first].parent) != kNoIndex &&
+                         trace_.processes[parent].successor == first;)
+      first = parent;
+    trace_.activity.lifetimes.emplace(first, lifetime);
   }
 
   SocketAddress AddressIn(const Event& event, Strings strings) const {
@@ -182,6 +246,7 @@ class Builder {
     const int parent = ParentFor(parent_id);
     const int index = Append(id, parent);
     trace_.processes[index].forked = true;
+    if (trace_.activity.job_runners.contains(parent)) trace_.activity.job_runners.insert(index);
     trace_.processes[index].program = trace_.processes[parent].program;
     return index;
   }
@@ -206,11 +271,14 @@ class Builder {
     } else if (!trace_.processes[before].forked && before != launcher_) {
       index = Append(event.process, before);
       trace_.processes[before].successor = index;
+      // It runs beside the children that were never reaped.
+      trace_.activity.lifetimes[index] = {Lifetime::kNever - 1};
     }
     launcher_ = trace_.processes.size() == 1 && before == kNoIndex ? 0 : kNoIndex;
 
     Process& process = trace_.processes[index];
     process.forked = false;
+    trace_.activity.job_runners.erase(index);
     process.program = UsersPath(strings[0]);
     process.directory = UsersPath(strings[1]);
     const Strings arguments = strings.subspan(2, event.values[1]);
@@ -239,6 +307,7 @@ class Builder {
   }
 
   void Read(int process, const std::string& path) {
+    AddTouch(Touch::Kind::kRead, process, path);
     if (const int file = Latest(path); file != kNoIndex) {
       AddOnce(trace_.processes[process].reads, file);
     } else {
@@ -257,6 +326,7 @@ class Builder {
   void Write(const Event& event, const std::string& path) {
     const bool keeps = event.values[0] != 0;
     const int process = Current(event.process);
+    if (event.values[1] == 0) AddTouch(Touch::Kind::kChange, process, path);
     int& index = trace_.latest.emplace(path, kNoIndex).first->second;
     if (index == kNoIndex || !keeps || trace_.files[index].digest) {
       trace_.files.push_back({.path = path,
@@ -289,6 +359,8 @@ class Builder {
 
   RunTrace trace_;
   std::unordered_map<uint64_t, int> current_;
+  // By process id: when a process that has not been reaped was started.
+  std::unordered_map<uint64_t, int64_t> spawned_;
   // Processes whose parent is not known until they call exec.
   std::set<int> unannounced_;
   // The executables that were passed to exec. Those that never log kStart could not be traced.

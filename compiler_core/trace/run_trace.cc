@@ -9,6 +9,11 @@ namespace lockstep::engine {
 
 std::string_view Process::name() const { return BaseName(program); }
 
+bool Process::IsBuildTool() const {
+  return !forked &&
+         (name() == "make" || name() == "gmake" || name() == "ninja" || name() == "samu");
+}
+
 std::string_view Process::called() const {
   return arguments.empty() ? name() : BaseName(arguments[0]);
 }

@@ -23,6 +23,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler_core/trace/content_digest.h"
+#include "compiler_core/trace/job_activity.h"
 #include "compiler_core/trace/stage_reader.h"
 
 namespace lockstep::engine {
@@ -47,6 +48,8 @@ struct Process : Node {
   std::string_view name() const;
   // The base name by which its caller started it, such as "cc" for "gcc-12".
   std::string_view called() const;
+  // Whether it is make or ninja.
+  bool IsBuildTool() const;
   bool failed() const { return wait_status.value_or(0) != 0; }
 
   // The processes that it started. In-process compiles are not among them.
@@ -196,6 +199,7 @@ struct RunTrace {
   // The addresses that the run listened on, and those that it connected to.
   std::set<SocketAddress> served;
   std::set<SocketAddress> called;
+  JobActivity activity;
   // The errno and path of writes that failed.
   std::vector<std::pair<int, std::string>> faults;
   // Where the user has the tree, and where the run saw it.

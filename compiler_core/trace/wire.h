@@ -118,6 +118,20 @@ struct Event {
     kBind,
     kListen,
     kConnect,
+    // The rest describe parallel jobs: see job_activity.h.
+    kRunsJobs,  // Follows kStart: the program's children start without waiting for a turn.
+    kSpawned,   // Values: a new process's id, and the time on the monotonic clock.
+    // Values: a child's id, the time, and whether the parent blocked to wait for it.
+    kReaped,
+    // The process is a job, and has a file or pipe open. Values: 1 if that is its standard input,
+    // 0 if it is open for writing. Strings: the file, as in JobActivity::Touch.
+    kHolds,
+    // Values: a process's id. Strings: the last components of paths that it asked for.
+    kLookups,
+    // A folder was listed. Values: whether in the order of creation. Strings: the folder.
+    kList,
+    kCreate,  // A folder, link or named pipe was made. Strings: its path.
+    kDelete,  // Strings: the file.
   };
   static constexpr uint64_t kRedirected = 1;
   // The parent redirected the stream through posix_spawn, so where it leads is not known.

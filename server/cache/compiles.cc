@@ -20,7 +20,7 @@ namespace lockstep::server {
 namespace {
 
 // Part of every cache key. Raise it when old entries would be wrong under new rules.
-constexpr int kCacheVersion = 2;
+constexpr int kCacheVersion = 3;
 constexpr size_t kMostCandidates = 4;
 constexpr absl::Duration kClientPollInterval = absl::Milliseconds(250);
 

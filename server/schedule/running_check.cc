@@ -79,7 +79,10 @@ const v1::Check& RunningCheck::Wait() {
 
 void RunningCheck::Report(const v1::Progress& progress) {
   const absl::MutexLock lock(mutex_);
-  progress_ = progress;
+  // A later event replaces one that has not been fetched, but keeps what is sent only once.
+  v1::Progress earlier = std::exchange(progress_, progress).value_or(v1::Progress());
+  progress_->mutable_output()->insert(0, earlier.output());
+  if (earlier.has_decided()) progress_->mutable_decided()->Swap(earlier.mutable_decided());
 }
 
 absl::StatusOr<std::string> RunningCheck::Keep(std::string_view content) {

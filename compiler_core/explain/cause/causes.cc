@@ -60,16 +60,41 @@ bool Moves(Dimension mover, Dimension carrier) {
 
 class Search {
  public:
-  Search(Lab& lab, const WatchedJob& watched) : lab_(lab), watched_(watched) {}
+  Search(Lab& lab, const WatchedJob& watched, const SearchHints& hints)
+      : lab_(lab), watched_(watched), hints_(hints), likely_(lab.known_causes()) {
+    if (hints.guess) likely_.insert(*hints.guess);
+  }
 
+  // If the runs end early, as when the budget is spent, the causes that were confirmed are kept.
   absl::StatusOr<std::vector<Cause>> Find(const std::array<Conditions, 2>& witnesses,
                                           const std::array<Conditions, 2>& controlled) {
+    absl::StatusOr<std::vector<Cause>> causes = FindAll(witnesses, controlled);
+    // Whether a second cause, or the order of jobs, only moves another is settled last.
+    if (!causes.ok() && causes_.size() == 1 && !Found(Dimension::kThreads) &&
+        lab_.source().varied.contains(*causes_[0].dimension)) {
+      causes_[0].cut_short = causes.status().message();
+      return causes_;
+    }
+    for (const Cause& cause : causes.value_or(std::vector<Cause>())) {
+      if (cause.dimension) lab_.NoteCause(*cause.dimension);
+    }
+    return causes;
+  }
+
+ private:
+  absl::StatusOr<std::vector<Cause>> FindAll(const std::array<Conditions, 2>& witnesses,
+                                             const std::array<Conditions, 2>& controlled) {
     base_ = controlled[0];
-    const Trial opening[] = {
-        {{watched_.job, base_}}, {{watched_.job, base_}, 1}, {{watched_.job, controlled[1]}}};
+    const Trial opening[] = {{{watched_.job, base_}},
+                             {{watched_.job, base_}, 1},
+                             {{watched_.job, controlled[1]}},
+                             {{watched_.job, controlled[1]}, 1}};
     ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(opening, "repeat identical conditions"));
     quick_ = runs[0]->seconds < kQuickSeconds;
     Steady(runs[0], runs[1]);
+    if (Steady(runs[2], runs[3]) && !quick_ && runs[0]->seconds > hints_.give_up_seconds &&
+        !watched_.Differ(runs[0], runs[2]))
+      return causes_;
 
     RETURN_IF_ERROR(Examine(controlled[1]));
     for (int seed = 0, quiet = 0; seed < kMostSeeds && !unsteady_; ++seed) {
@@ -86,7 +111,6 @@ class Search {
     return causes_;
   }
 
- private:
   bool Found(Dimension dimension) const {
     return std::ranges::any_of(causes_,
                                [&](const Cause& cause) { return cause.dimension == dimension; });
@@ -96,8 +120,10 @@ class Search {
   // far. Once one differs, the search ends.
   bool Steady(const Run& first, const Run& second) {
     if (!unsteady_ && watched_.Differ(first, second)) {
-      unsteady_ = {.runs = {first, second},
-                   .why_unknown = "two runs under identical conditions differ"};
+      unsteady_ = {
+          .runs = {first, second},
+          .why_unknown =
+              "the difference does not repeat, since two runs under identical conditions differ"};
     }
     return !unsteady_;
   }
@@ -122,7 +148,7 @@ class Search {
       ASSIGN_OR_RETURN(const std::vector<Run> runs,
                        lab_.Try(watched_.job, batch, "change some dimensions and pin the rest"));
       for (size_t i = 0; i < runs.size(); ++i) known[wanted[i]] = runs[i];
-      wanted = NextProbes(known);
+      wanted = NextProbes(known, steps);
     }
     // Confirm the heap first. Once it is a known cause, its movers are quickly dismissed.
     for (const bool heap : {true, false}) {
@@ -136,12 +162,22 @@ class Search {
     return absl::OkStatus();
   }
 
-  // Splits each stretch of the walk whose ends differ, into as many parts as can run at once.
-  std::vector<size_t> NextProbes(const std::map<size_t, Run>& known) const {
+  // Splits each stretch of the walk whose ends differ, into as many parts as can run at once. If
+  // the stretch has the step of a likely dimension, it is split on both sides of that step instead.
+  std::vector<size_t> NextProbes(const std::map<size_t, Run>& known,
+                                 const std::vector<Dimension>& steps) const {
     std::vector<size_t> wanted;
     for (auto low = known.begin(), high = std::next(low); high != known.end(); low = high++) {
       if (!watched_.Differ(low->second, high->second)) continue;
       const size_t length = high->first - low->first;
+      size_t step = low->first;
+      while (step < high->first && !likely_.contains(steps[step])) ++step;
+      if (step != high->first) {
+        for (const size_t index : {step, step + 1}) {
+          if (!known.contains(index)) wanted.push_back(index);
+        }
+        continue;
+      }
       const size_t parts = std::min<size_t>(length, lab_.width() + 1);
       for (size_t part = 1; part < parts; ++part)
         wanted.push_back(low->first + length * part / parts);
@@ -392,6 +428,8 @@ class Search {
 
   Lab& lab_;
   const WatchedJob& watched_;
+  const SearchHints& hints_;
+  Dimensions likely_;
   Conditions base_;
   bool quick_ = false;
   std::vector<Cause> causes_;
@@ -417,8 +455,9 @@ std::string Cause::Evidence(std::string_view name) const {
 
 absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const WatchedJob& watched,
                                               const std::array<Conditions, 2>& witnesses,
-                                              const std::array<Conditions, 2>& controlled) {
-  return Search(lab, watched).Find(witnesses, controlled);
+                                              const std::array<Conditions, 2>& controlled,
+                                              const SearchHints& hints) {
+  return Search(lab, watched, hints).Find(witnesses, controlled);
 }
 
 }  // namespace lockstep::engine::explain

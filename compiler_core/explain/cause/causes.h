@@ -2,12 +2,12 @@
 
 // Finds the dimensions that an output follows.
 //
-// The search first runs the job twice under identical conditions. If those runs differ, the cause
-// is out of Lockstep's control, and no experiment would mean anything. Otherwise it walks from one
-// witness's conditions to the other's, a dimension at a time, and bisects to the steps at which the
-// outcome changes. It then holds the causes that it found, and walks toward fresh conditions until
-// nothing more differs. If no seeded value shows a difference, it leaves dimensions to the system,
-// as a witness may have done.
+// The search first runs the job twice under each witness's conditions. If such a pair differs, the
+// cause is out of Lockstep's control, and no experiment would mean anything. Otherwise it walks
+// from one witness's conditions to the other's, a dimension at a time, and bisects to the steps at
+// which the outcome changes. It then holds the causes that it found, and walks toward fresh
+// conditions until nothing more differs. If no seeded value shows a difference, it leaves
+// dimensions to the system, as a witness may have done.
 //
 // A step that changes the outcome is only a suspect. It may be chance, so it is repeated, and tried
 // under another heap layout. Or the dimension may merely disturb the real cause: a longer locale
@@ -16,6 +16,7 @@
 // suspect is named only once all of this is ruled out, since a wrong name is worse than none.
 
 #include <array>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,6 +43,17 @@ struct Cause {
   size_t changed_runs = 0;
   // Without a dimension: a clause that says what the experiments showed.
   std::string why_unknown;
+  // Why the search ended before it had looked for further causes. Empty if it did not.
+  std::string cut_short;
+};
+
+// What the caller knows, and can save runs.
+struct SearchHints {
+  // The dimension that the kind of difference suggests. It is tried first.
+  std::optional<Dimension> guess;
+  // If the witnesses' conditions show no difference and a run takes longer than this, the search
+  // ends without trying fresh conditions.
+  double give_up_seconds = std::numeric_limits<double>::infinity();
 };
 
 // Finds by experiment every dimension that the watched job's outcome follows. `witnesses` are the
@@ -49,6 +61,7 @@ struct Cause {
 // Empty if no rerun shows a difference.
 absl::StatusOr<std::vector<Cause>> FindCauses(Lab& lab, const WatchedJob& watched,
                                               const std::array<Conditions, 2>& witnesses,
-                                              const std::array<Conditions, 2>& controlled);
+                                              const std::array<Conditions, 2>& controlled,
+                                              const SearchHints& hints = {});
 
 }  // namespace lockstep::engine::explain

@@ -20,7 +20,7 @@ using ConditionModel = std::function<std::string(const Conditions&)>;
 Dimensions Named(uint64_t seed, const ModelRunner::Model& model, bool unheld = false) {
   ModelRunner runner(model);
   const ConditionSource source{.seed = seed, .varied = AllDimensions()};
-  Lab lab(runner, source, [](const std::string&, int) {});
+  Lab lab(runner, source, [](const std::string&) {});
   const WatchedJob watched = ModelRunner::AsWatchedJob();
   const std::array pair = {source.Controlled(0), source.Controlled(1)};
   Dimensions named;

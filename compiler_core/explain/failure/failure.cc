@@ -39,7 +39,7 @@ int GuiltyChild(const RunTrace& trace, int index) {
   const Process& process = trace.processes[index];
   if (process.successor != kNoIndex) return process.successor;
   if (process.children.empty()) return kNoIndex;
-  if (IsBuildTool(process) || Unit(trace, index).IsCompilation()) {
+  if (process.IsBuildTool() || Unit(trace, index).IsCompilation()) {
     int last = kNoIndex;
     for (const int child : process.children) {
       if (!EndedBadly(trace.processes[child])) continue;

@@ -54,7 +54,7 @@ absl::StatusOr<std::vector<Run>> Lab::Try(std::span<const Trial> trials,
     requests.push_back(trial.request);
   }
   if (!requests.empty()) {
-    announce_(purpose, static_cast<int>(requests.size()));
+    announce_(purpose);
     ASSIGN_OR_RETURN(const std::vector<Run> fresh, runner_.RunAll(requests));
     for (size_t i = 0; i < fresh.size(); ++i) {
       runs_[keys[i]] = fresh[i];

@@ -53,8 +53,8 @@ class Lab {
     std::string purpose;
   };
 
-  // Called before each batch of new runs, with its purpose and its number of runs.
-  using Announce = std::function<void(const std::string&, int)>;
+  // Called before each batch of new runs, with its purpose.
+  using Announce = std::function<void(const std::string&)>;
 
   Lab(Runner& runner, ConditionSource source, Announce announce)
       : runner_(runner), source_(std::move(source)), announce_(std::move(announce)) {}
@@ -62,6 +62,9 @@ class Lab {
   // Adds a run that was made elsewhere, such as one of the check's own, so that trials can reuse
   // it.
   void Remember(const RunRequest& request, Run run);
+
+  // Makes later trials run anew, because the runner has changed how it runs.
+  void Forget() { runs_.clear(); }
 
   // Returns a run for each trial, in order. `purpose` is shown to the user, such as "confirm time".
   absl::StatusOr<std::vector<Run>> Try(std::span<const Trial> trials, const std::string& purpose);
@@ -80,6 +83,10 @@ class Lab {
   // time, so that its runs are shared.
   std::shared_ptr<const Job> Pinned(const std::shared_ptr<const Job>& job);
 
+  // Causes that earlier searches confirmed. A later search tries those first.
+  void NoteCause(Dimension cause) { known_causes_.insert(cause); }
+  const Dimensions& known_causes() const { return known_causes_; }
+
   const ConditionSource& source() const { return source_; }
   int width() const { return runner_.width(); }
   const std::vector<Experiment>& experiments() const { return experiments_; }
@@ -94,6 +101,7 @@ class Lab {
   std::map<Key, Run> runs_;
   std::map<Run, RunRequest> requests_;
   std::vector<Experiment> experiments_;
+  Dimensions known_causes_;
   std::map<std::shared_ptr<const Job>, std::shared_ptr<const Job>> pinned_jobs_;
 };
 

@@ -22,7 +22,7 @@ std::string AsUserHasIt(const RunTrace& trace, std::string_view text) {
 bool IsSelfContained(const RunTrace& trace, int top) {
   const Process& process = trace.processes[top];
   // make gives all jobs but one a pipe that is already closed.
-  const bool fed = process.input != 0 && !IsBuildTool(trace.processes[process.parent]);
+  const bool fed = process.input != 0 && !trace.processes[process.parent].IsBuildTool();
   if (process.forked || fed || process.output == wire::Event::kRedirected) return false;
   return std::ranges::all_of(trace.Family(top), [&](int member) {
     return std::ranges::all_of(trace.processes[member].writes, [&](int file) {

@@ -22,7 +22,7 @@ Cure CureForTime(const ModelRunner::Model& more, const Dimensions& others = {}) 
                         " ", more(request, variables));
   });
   const ConditionSource source{.seed = 1, .varied = AllDimensions()};
-  Lab lab(runner, source, [](const std::string&, int) {});
+  Lab lab(runner, source, [](const std::string&) {});
   const WatchedJob watched = ModelRunner::AsWatchedJob();
   std::vector<Cause> causes;
   const auto confirm = [&](Dimension dimension) {

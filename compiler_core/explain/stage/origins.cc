@@ -14,7 +14,7 @@ using Pair = std::array<int, 2>;
 
 // The process or its nearest ancestor that a build tool started, or else the root.
 int JobOf(const RunTrace& trace, int process) {
-  while (process != 0 && !IsBuildTool(trace.processes[trace.processes[process].parent])) {
+  while (process != 0 && !trace.processes[trace.processes[process].parent].IsBuildTool()) {
     process = trace.processes[process].parent;
   }
   return process;
@@ -35,7 +35,7 @@ std::vector<int> InputsOf(const RunTrace& trace, int file, bool helpers) {
     for (const int process : trace.Family(JobOf(trace, trace.HostOf(author)))) {
       const Process& helper = trace.processes[process];
       const bool in_time = process <= author || trace.Descends(process, author);
-      if (in_time && !IsBuildTool(helper) &&
+      if (in_time && !helper.IsBuildTool() &&
           (helper.writes.empty() || trace.Descends(author, process))) {
         readers.insert(process);
       }

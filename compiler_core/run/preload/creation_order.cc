@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/trace/wire.h"
 
 namespace lockstep::engine::preload {
@@ -81,6 +82,7 @@ void ArrangeByCreation(int folder, std::span<dirent*> entries) {
   const long address = Raw(SYS_mmap, 0, size, PROT_READ, MAP_PRIVATE, file, 0);
   Raw(SYS_close, file);
   if (address <= 0) return;
+  NoteListedByCreation(path.view());
   Arrange({reinterpret_cast<const char*>(address), static_cast<size_t>(size)}, entries);
   Raw(SYS_munmap, address, size);
 }

@@ -14,6 +14,7 @@
 
 #include "compiler_core/run/preload/creation_order.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/paths.h"
 
 namespace lockstep::engine::preload {
@@ -84,6 +85,7 @@ bool Add(Listing& listing, const dirent& entry) {
 Listing* ReadWhole(DIR* stream) {
   auto* listing = static_cast<Listing*>(SystemCalloc(1, sizeof(Listing)));
   if (listing == nullptr) return nullptr;
+  BeforeListing(dirfd(stream));
   const auto next = NEXT(readdir);
   const int earlier = errno;
   for (;;) {
@@ -184,12 +186,13 @@ HOOK(int, closedir, DIR* stream) {
 
 HOOK(int, scandir, const char* path, dirent*** entries, void* filter, void* compare) {
   const GuardedPath guarded(path);
+  const int folder =
+      static_cast<int>(Raw(SYS_openat, AT_FDCWD, guarded.c_str(), O_PATH | O_CLOEXEC));
+  BeforeListing(folder);
   const int count = NEXT(scandir)(guarded.c_str(), entries, filter, compare);
-  if (count > 0 && compare == nullptr && ListingsArranged()) {
-    const long folder = Raw(SYS_openat, AT_FDCWD, guarded.c_str(), O_PATH | O_CLOEXEC);
-    Arrange(static_cast<int>(folder), std::span(*entries, count));
-    Raw(SYS_close, folder);
-  }
+  if (count > 0 && compare == nullptr && ListingsArranged())
+    Arrange(folder, std::span(*entries, count));
+  Raw(SYS_close, folder);
   return count;
 }
 HOOK_ALIAS(scandir64, scandir);

@@ -24,6 +24,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/paths.h"
 
@@ -219,12 +220,14 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
     }
   }
   if (is_uncontrolled) NoteUncontrolledCall(binary.resolved.view(), arguments, call.captured);
+  BeforeSpawn();
   return launch(path, arguments, const_cast<char* const*>(entries));
 }
 
 int Execute(const char* file, Lookup lookup, char* const* arguments, char* const* environment) {
   return Prepare(file, lookup, {arguments, environment},
                  [&](const char* path, char* const* words, char* const* prepared) {
+                   EndProgram(/*ends=*/false);
                    return static_cast<int>(WithErrno(Raw(SYS_execve, path, words, prepared)));
                  });
 }
@@ -272,6 +275,7 @@ HOOK(int, execve, const char* path, char* const* arguments, char* const* environ
 HOOK(int, execvpe, const char* file, char* const* arguments, char* const* environment) {
   return Prepare(file, Lookup::kSearch, {arguments, environment},
                  [&](const char* path, char* const* words, char* const* prepared) {
+                   EndProgram(/*ends=*/false);
                    return NEXT(execvpe)(path, words, prepared);
                  });
 }
@@ -307,15 +311,19 @@ HOOK(int, posix_spawn_file_actions_adddup2, posix_spawn_file_actions_t* actions,
   return NEXT(posix_spawn_file_actions_adddup2)(actions, from, to);
 }
 
-#define HOOK_SPAWN(name, lookup)                                                                 \
-  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,     \
-       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {  \
-    return Prepare(file, lookup,                                                                 \
-                   {arguments, environment, actions != nullptr && actions == capturing_actions}, \
-                   [&](const char* path, char* const* words, char* const* prepared) {            \
-                     return NEXT(name, "GLIBC_2.15")(child, path, actions, attributes, words,    \
-                                                     prepared);                                  \
-                   });                                                                           \
+#define HOOK_SPAWN(name, lookup)                                                                   \
+  HOOK(int, name, pid_t* child, const char* file, const posix_spawn_file_actions_t* actions,       \
+       const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {    \
+    return Prepare(file, lookup,                                                                   \
+                   {arguments, environment, actions != nullptr && actions == capturing_actions},   \
+                   [&](const char* path, char* const* words, char* const* prepared) {              \
+                     pid_t own = 0;                                                                \
+                     pid_t* const id = child != nullptr ? child : &own;                            \
+                     const int error =                                                             \
+                         NEXT(name, "GLIBC_2.15")(id, path, actions, attributes, words, prepared); \
+                     if (error == 0) NoteSpawned(*id);                                             \
+                     return error;                                                                 \
+                   });                                                                             \
   }
 HOOK_SPAWN(posix_spawn, Lookup::kPath)
 HOOK_SPAWN(posix_spawnp, Lookup::kSearch)

@@ -18,6 +18,7 @@
 #include "compiler_core/run/preload/creation_order.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/layers.h"
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/random.h"
@@ -106,6 +107,7 @@ bool RefusesPipe(int at, const GuardedPath& path) {
 // Returns whether the call will create a file whose place in listings has to be noted.
 bool BeforeOpen(int at, const char* path, int flags) {
   if (!Writes(flags)) return false;
+  BeforeChange(path);
   if ((flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
   // A cache that is a database is opened for reading and writing. Log it as an input first, since
   // opening it in an overlay makes it look changed.
@@ -191,8 +193,10 @@ uint64_t DescribeStream(int fd) {
 }
 
 void NoteNewEntry(int at, const char* path) {
-  if (PathBuffer located; KeepsCreationOrder() && Locate(at, path, located))
-    NoteCreated(located.view());
+  PathBuffer located;
+  if (!InRun() || !Locate(at, path, located)) return;
+  Log(Event::kCreate, {}, {located.view()});
+  NoteCreated(located.view());
 }
 
 void NoteUncontrolledCall(std::string_view program, char* const* arguments, bool captured) {
@@ -254,6 +258,8 @@ HOOK_ALIAS(freopen64, freopen);
 HOOK(int, unlinkat, int at, const char* path, int flags) {
   const GuardedPath guarded(path, at, /*follow=*/false);
   Retire(at, guarded.c_str(), /*follow=*/false);
+  if (PathBuffer located; InRun() && Locate(at, guarded.c_str(), located))
+    Log(Event::kDelete, {}, {located.view()});
   return guarded.Checked(WithErrno(Raw(SYS_unlinkat, at, guarded.c_str(), flags)));
 }
 
@@ -267,6 +273,7 @@ HOOK(int, remove, const char* path) {
 HOOK(int, renameat2, int from_at, const char* from, int to_at, const char* to, unsigned flags) {
   const GuardedPath source(from, from_at, /*follow=*/false);
   const GuardedPath target(to, to_at, /*follow=*/false);
+  BeforeChange(to);
   PathBuffer before;
   const bool observed = InRun() && Locate(from_at, source.c_str(), before);
   if (observed && flags == 0) Retire(to_at, target.c_str(), /*follow=*/false);
@@ -292,6 +299,7 @@ HOOK(int, rename, const char* from, const char* to) {
 HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int flags) {
   const GuardedPath source(from, from_at, (flags & AT_SYMLINK_FOLLOW) != 0);
   const GuardedPath target(to, to_at, /*follow=*/false);
+  BeforeChange(to);
   NoteExaminedInput(from_at, source.c_str());
   long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
   if (result == -EXDEV && InRun())

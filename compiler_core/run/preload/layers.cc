@@ -89,6 +89,7 @@ bool IsCutOffPipe(int at, const char* path) {
       !S_ISFIFO(info.st_mode) || ToNanoseconds(info.st_ctim) >= Shared().started) {
     return false;
   }
+  if (Shared().refuses_old_pipes != 0) return true;
   struct statfs disk{};
   const long pipe = Raw(SYS_openat, at, path, O_PATH | O_CLOEXEC);
   Raw(SYS_fstatfs, pipe, &disk);

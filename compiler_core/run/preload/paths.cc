@@ -15,6 +15,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/identity.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/reuse.h"
@@ -59,6 +60,7 @@ int NoteAccess(int at, const GuardedPath& path, int result) {
 GuardedPath::GuardedPath(const char* path, int at, bool follow)
     : path_(path), at_(at), follow_(follow) {
   if (path == nullptr || path[0] == '\0') return;
+  BeforeLookup(path);
   if (Shared().first_process_id != 0 && IsWithin(path, "/proc")) {
     int process = 0;
     const char* rest = path + sizeof "/proc" - 1;
@@ -133,10 +135,10 @@ bool GuardedPath::RefusesChange() const {
             NoteAccess(at, guarded, NEXT(name)(LOCKSTEP_UNWRAP arguments)))
 
 // For a call that creates an entry in a folder.
-#define HOOK_CREATE(name, parameters, at, arguments)                    \
-  HOOK_PATH(int, name, parameters, (path, at, false),                   \
-            guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments)) == 0 \
-                ? (NoteNewEntry(at, to), 0)                             \
+#define HOOK_CREATE(name, parameters, at, arguments)                                        \
+  HOOK_PATH(int, name, parameters, (path, at, false),                                       \
+            (BeforeChange(to), guarded.Checked(NEXT(name)(LOCKSTEP_UNWRAP arguments))) == 0 \
+                ? (NoteNewEntry(at, to), 0)                                                 \
                 : -1)
 
 // For a call that changes a file's size, mode, owner or attributes.

@@ -22,6 +22,7 @@
 #include "compiler_core/run/preload/heap.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/identity.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/turns.h"
 
@@ -76,6 +77,7 @@ void OnExit(int code, void* /*unused*/) {
                             disk.f_bavail == 0 && (geteuid() != 0 || disk.f_bfree == 0)) {
     Shared().events_lost = 1;
   }
+  EndProgram(/*ends=*/true);
   LogExit(RealProcessId(), (code & 0xff) << 8);
   RingSupervisor();
 }
@@ -90,7 +92,7 @@ void InForkedChild() {
   UnlockListings();
   key.hash = Mix(key.hash, std::exchange(forks, 0));
   Log(wire::Event::kFork, {static_cast<uint64_t>(Raw(SYS_getppid))});
-  AwaitTurn();
+  if (!BeginProcess(/*forked=*/true)) AwaitTurn();
 }
 
 const char* FindVariable(char** environment, std::string_view name) {
@@ -117,11 +119,13 @@ const char* FindVariable(char** environment, std::string_view name) {
     RestartThroughTapIfKnown(arguments, environment);
   }
 
+  const bool is_free = BeginProcess(/*forked=*/false);
   if (tapped != nullptr) {
     Log(wire::Event::kAlias, {strtoull(tapped, nullptr, 10)});
   } else {
-    AwaitTurn();
+    if (!is_free) AwaitTurn();
     LogStart(count, arguments, environment, stands_in_for);
+    NoteProgram();
   }
   if (stands_in_for == nullptr) {
     key.hash = HashCommand(arguments);
@@ -153,6 +157,7 @@ HOOK(pid_t, wait4, pid_t process, int* result, int options, rusage* usage) {
   const pid_t child = NEXT(wait4)(process, &status, options, usage);
   if (child <= 0) return child;
   if (WIFSIGNALED(status)) LogExit(child, status);
+  if (WIFSIGNALED(status) || WIFEXITED(status)) NoteReaped(child, (options & WNOHANG) == 0);
   if (result != nullptr) *result = status;
   return child;
 }

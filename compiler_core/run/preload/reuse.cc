@@ -28,23 +28,6 @@ bool Contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-// Whether the file belongs to the system, to an installed package or to Lockstep.
-bool IsInstalled(std::string_view path) {
-  // Lockstep's own files lie beside the tap, which may be under a temporary folder.
-  const std::string_view tap = Shared().tap;
-  if (path.ends_with(".pyc") || IsWithin(path, {tap.data(), std::min(tap.rfind('/'), tap.size())}))
-    return true;
-  const bool in_package = Contains(path, "-packages/") || Contains(path, "/lib/python3") ||
-                          Contains(path, "/node_modules/");
-  // Some compilers keep their cache beside their own code.
-  if (in_package) return !Contains(path, "cache__/") && !Contains(path, "/.cache/");
-  if (IsWithin(path, Shared().tree) || IsWithin(path, "/dev/shm")) return false;
-  return IsWithin(path, RunFolder()) ||
-         std::ranges::any_of(
-             std::array{"/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev"},
-             [&](std::string_view folder) { return IsWithin(path, folder); });
-}
-
 // Whether this use has not been logged yet. The table is a cache in which one entry can evict
 // another, so a file may be logged more than once.
 bool IsFirstUse(const struct stat& info, bool opened) {
@@ -72,6 +55,22 @@ bool ExaminesEverything() {
 }
 
 }  // namespace
+
+bool IsInstalled(std::string_view path) {
+  // Lockstep's own files lie beside the tap, which may be under a temporary folder.
+  const std::string_view tap = Shared().tap;
+  if (path.ends_with(".pyc") || IsWithin(path, {tap.data(), std::min(tap.rfind('/'), tap.size())}))
+    return true;
+  const bool in_package = Contains(path, "-packages/") || Contains(path, "/lib/python3") ||
+                          Contains(path, "/node_modules/");
+  // Some compilers keep their cache beside their own code.
+  if (in_package) return !Contains(path, "cache__/") && !Contains(path, "/.cache/");
+  if (IsWithin(path, Shared().tree) || IsWithin(path, "/dev/shm")) return false;
+  return IsWithin(path, RunFolder()) ||
+         std::ranges::any_of(
+             std::array{"/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev"},
+             [&](std::string_view folder) { return IsWithin(path, folder); });
+}
 
 void NoteOpenedInput(int fd, const char* path, const struct stat& info) {
   if (S_ISREG(info.st_mode) && IsWorthLogging(path, info, /*opened=*/true))

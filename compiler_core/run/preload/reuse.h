@@ -9,7 +9,12 @@
 
 #include <sys/stat.h>
 
+#include <string_view>
+
 namespace lockstep::engine::preload {
+
+// Whether the file belongs to the system, to an installed package or to Lockstep.
+bool IsInstalled(std::string_view path);
 
 // The process has opened `fd` for reading.
 void NoteOpenedInput(int fd, const char* path, const struct stat& info);

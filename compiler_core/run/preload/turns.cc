@@ -19,9 +19,8 @@ constexpr long kThreadStep = 4'000'000;  // Nanoseconds.
 
 std::atomic<uint32_t> threads_started;
 
-// Writes this process's id into a free slot, and returns the slot. Returns null if all are taken.
-std::atomic<int32_t>* TakeSlot(std::span<std::atomic<int32_t>> slots) {
-  const int self = RealProcessId();
+// Writes `self` into a free slot, and returns the slot. Returns null if all are taken.
+std::atomic<int32_t>* TakeSlot(std::span<std::atomic<int32_t>> slots, int self) {
   for (std::atomic<int32_t>& slot : slots) {
     if (int32_t empty = 0; slot.compare_exchange_strong(empty, self)) return &slot;
   }
@@ -52,18 +51,21 @@ void* StartAfterDelay(void* pointer) {
   return start.function(start.argument);
 }
 
-}  // namespace
-
-void AwaitTurn() {
+void WaitInSlot(int self) {
   if (Shared().threads == kSystemValue) return;
-  std::atomic<int32_t>* slot = TakeSlot(Shared().waiting);
+  std::atomic<int32_t>* slot = TakeSlot(Shared().waiting, self);
   if (slot == nullptr) return;
-  const int self = RealProcessId();
   // Wake the supervisor even if the ordering has ended in the meantime, since only it frees the
   // slot.
   Ring();
   while (slot->load() == self) Raw(SYS_futex, slot, FUTEX_WAIT, self, nullptr);
 }
+
+}  // namespace
+
+void AwaitTurn() { WaitInSlot(RealProcessId()); }
+
+void AwaitTurnAtFile() { WaitInSlot(-RealProcessId()); }
 
 void RingSupervisor() {
   if (Shared().threads != kSystemValue) Ring();
@@ -74,7 +76,7 @@ extern "C" [[gnu::visibility("default")]] void LockstepEndTurns() {
   Shared().threads = kSystemValue;
 }
 
-SleepNotice::SleepNotice() : slot_(TakeSlot(Shared().sleeping)) {}
+SleepNotice::SleepNotice() : slot_(TakeSlot(Shared().sleeping, RealProcessId())) {}
 
 SleepNotice::~SleepNotice() {
   if (slot_ != nullptr) slot_->store(0);

@@ -1,16 +1,18 @@
 #pragma once
 
-// A process's side of the dimension `threads`. Each new process puts its id into a slot of the
-// control block, and waits there until the supervisor's scheduler (supervisor/scheduler.h) clears
-// the slot. Threads cannot be ordered in that way, so they are only delayed as they start.
+// A process's side of the dimension `threads`. A process whose order matters puts its id into a
+// slot of the control block, and waits there until the supervisor's scheduler
+// (supervisor/scheduler.h) clears the slot. Threads cannot be ordered in that way, so they are only
+// delayed as they start.
 
 #include <atomic>
 #include <cstdint>
 
 namespace lockstep::engine::preload {
 
-// Blocks until the supervisor lets this process go on.
+// These block until the supervisor lets this process start, or touch a file that jobs race for.
 void AwaitTurn();
+void AwaitTurnAtFile();
 
 // Tells the supervisor that this process is about to block or end.
 void RingSupervisor();

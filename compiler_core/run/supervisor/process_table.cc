@@ -62,20 +62,22 @@ bool ProcessTable::Read(int process, ProcessState& state) {
   return true;
 }
 
-Snapshot ProcessTable::Scan() {
+Snapshot ProcessTable::Scan(const std::function<bool(int)>& is_wanted) {
   const int self = getpid();
+  Snapshot descendants;
   Snapshot unknown;
   std::unordered_set<int> strangers = {0};
   for (const int process : NumberedEntries("/proc")) {
     if (process == self) continue;
     if (strangers_.contains(process)) {
       strangers.insert(process);
+    } else if (is_wanted && last_.contains(process) && !is_wanted(process)) {
+      descendants[process] = last_[process];
     } else if (ProcessState state; Read(process, state)) {
       unknown[process] = state;
     }
   }
   // A process whose parent has just gone stays unknown until the next scan.
-  Snapshot descendants;
   for (size_t before = 0; before != unknown.size();) {
     before = unknown.size();
     std::erase_if(unknown, [&](const auto& entry) {
@@ -85,7 +87,7 @@ Snapshot ProcessTable::Scan() {
     });
   }
   strangers_ = std::move(strangers);
-  return descendants;
+  return last_ = std::move(descendants);
 }
 
 }  // namespace lockstep::engine::supervisor

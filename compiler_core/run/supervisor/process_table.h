@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <unordered_set>
 
@@ -23,7 +24,9 @@ using Snapshot = std::map<int, ProcessState>;
 // Finds this process's descendants in /proc. Not for threads to share.
 class ProcessTable {
  public:
-  Snapshot Scan();
+  // A process of the last scan for which `is_wanted` is false is not read again, and keeps its
+  // state.
+  Snapshot Scan(const std::function<bool(int)>& is_wanted = nullptr);
 
   // Reads one process. False if it is gone.
   static bool Read(int process, ProcessState& state);
@@ -31,6 +34,7 @@ class ProcessTable {
  private:
   // Processes that are known not to descend from this one, and so need not be read again.
   std::unordered_set<int> strangers_;
+  Snapshot last_;
 };
 
 }  // namespace lockstep::engine::supervisor

@@ -43,7 +43,7 @@ class Checker {
     check_.set_root(ValidUtf8(setup_.runner.tree));
     check_.set_seed(setup_.source.seed);
     for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
-    absl::StatusOr<Detection> detection = Detect(request_, session_);
+    absl::StatusOr<Detection> detection = Detect(request_, session_, options_.await_outputs);
     check_.mutable_request()->mutable_hidden()->Assign(setup_.hidden.begin(), setup_.hidden.end());
     const LocalRunner* local = session_.local_runner();
     if (local != nullptr) check_.set_isolation(local->isolation().name());
@@ -136,7 +136,7 @@ class Checker {
   absl::StatusOr<std::vector<Finding>> FindDefects(const explain::Evidence& evidence,
                                                    const Tally& tally, const Facts& facts,
                                                    Recorder& recorder) {
-    AddNotes(NotesOnRuns(evidence, tally, options_.has_plain_run || request_.workers() != 0));
+    AddNotes(NotesOnRuns(evidence, tally, options_.await_outputs || request_.workers() != 0));
     check_.set_outputs_compared(
         setup_.rules.Select(**std::ranges::find_if(evidence.runs, &RunRecord::succeeded)).size());
     // If no process was traced while it wrote an output, the whole command counts as one unit.
@@ -152,7 +152,14 @@ class Checker {
     ASSIGN_OR_RETURN(std::vector<Finding> findings, explain::LocateDifferences(evidence));
     if (!request_.no_explain()) {
       RETURN_IF_ERROR(StoreVerdict(recorder, findings));
+      session_.AnnounceVerdict(check_);
+      // An error here comes again in the first experiment, where it leaves the findings pending.
+      session_.PrepareForExperiments(evidence).IgnoreError();
       ASSIGN_OR_RETURN(findings, explain::ExplainDifferences(evidence, session_.lab()));
+      if (session_.is_cancelled()) {
+        RETURN_IF_ERROR(StoreVerdict(recorder, findings));
+        return absl::CancelledError("the check was interrupted");
+      }
     }
     std::ranges::move(explain::FindKeyCollisions(evidence), std::back_inserter(findings));
     return findings;

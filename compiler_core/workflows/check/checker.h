@@ -14,6 +14,7 @@
 #include <functional>
 
 #include "compiler_core/explain/explainer.h"
+#include "compiler_core/workflows/check/detection.h"
 #include "compiler_core/workflows/common/session.h"
 #include "proto/messages.h"
 
@@ -23,8 +24,8 @@ struct CheckOptions {
   Substitutes substitutes;
   // Called after the verdict, while the runs still have their files.
   std::function<absl::Status(const explain::Evidence&, Session&)> observe;
-  // The caller compares the result with a further run that holds nothing still.
-  bool has_plain_run = false;
+  // Set if the caller compares the result with a further run that holds nothing still.
+  AwaitOutputs await_outputs;
 };
 
 // RunCheck and ExplainCheck (engine.h) for a request that has a command and at most one target.

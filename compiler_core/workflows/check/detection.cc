@@ -31,13 +31,14 @@ class Detector {
                      ? static_cast<int>(request.runs())
                      : kUsualRuns + static_cast<int>(setup_.source.repeats.size())) {}
 
-  absl::StatusOr<Detection> Detect() && {
+  absl::StatusOr<Detection> Detect(const AwaitOutputs& await_outputs) && {
     const absl::Time start = absl::Now();
+    if (await_outputs) RETURN_IF_ERROR(RunBesidePlainRun(await_outputs));
     RETURN_IF_ERROR(MakeFirstRuns());
     // The runs lacked their standard input, so the check ends and the client can send it.
     if (std::ranges::any_of(runs_, &RunRecord::read_withheld_input)) return Detection{runs_};
     RETURN_IF_ERROR(StartCold());
-    RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : RunUpTo(planned_));
+    RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : MakePlannedRuns());
     // A quick check gets further runs to catch a rare difference, until one shows.
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
            absl::Now() - start < kQuickCheck && AllAgree(setup_.rules, runs_)) {
@@ -56,7 +57,8 @@ class Detector {
     RunRequest run{.job = setup_.job,
                    .conditions = setup_.source.ForRun(first + index, first + planned_),
                    .hidden = setup_.hidden,
-                   .list_make_targets = index == 0};
+                   .list_make_targets = index == 0,
+                   .echoes = index == 0 && request_.verbose()};
     run.directives.full_trace = request_.full_trace();
     run.directives.deep_trace = request_.full_trace() && request_.target_independent().empty();
     return run;
@@ -78,6 +80,40 @@ class Detector {
     requests_.insert(requests_.end(), requests.begin(), requests.end());
     runs_.insert(runs_.end(), runs.begin(), runs.end());
     setup_.rules.Reconcile(runs_);
+    return absl::OkStatus();
+  }
+
+  bool WantsMoreRuns() const {
+    return request_.runs() != 0 || request_.all_runs() || !setup_.source.repeats.empty() ||
+           AllAgree(setup_.rules, runs_);
+  }
+
+  absl::Status MakePlannedRuns() {
+    while (count() < planned_ && WantsMoreRuns())
+      RETURN_IF_ERROR(RunUpTo(
+          request_.runs() != 0 ? planned_ : std::min(count() + session_.width(), planned_)));
+    return absl::OkStatus();
+  }
+
+  // Keeps those of the first two runs that can stand for ordinary ones. If the aged run differs, it
+  // is dropped, and an ordinary one shows whether the files' times were the reason.
+  absl::Status RunBesidePlainRun(const AwaitOutputs& await_outputs) {
+    std::vector<RunRequest> requests = {RequestFor(0), RequestFor(1)};
+    requests[1].conditions[Dimension::kFileTime] = setup_.source.Varied(Dimension::kFileTime, 1);
+    requests[1].ages_all_inputs = true;
+    for (RunRequest& request : requests) request.tentative = true;
+    absl::StatusOr<std::vector<Run>> runs = session_.RunAll(requests);
+    ASSIGN_OR_RETURN(const std::vector<std::string> outputs, await_outputs());
+    setup_.rules = OutputRules(setup_.job->directory, outputs, {});
+    const auto stayed_inside = [](const Run& run) {
+      return run->succeeded() && run->trace.faults.empty() && run->trace.called.empty();
+    };
+    for (RunRequest& request : requests) request.tentative = false;
+    if (!runs.ok() || !std::ranges::all_of(*runs, stayed_inside)) runs = session_.RunAll(requests);
+    RETURN_IF_ERROR(runs.status());
+    const size_t kept = AllAgree(setup_.rules, *runs) ? 2 : 1;
+    runs_.assign(runs->begin(), runs->begin() + static_cast<ptrdiff_t>(kept));
+    requests_.assign(requests.begin(), requests.begin() + static_cast<ptrdiff_t>(kept));
     return absl::OkStatus();
   }
 
@@ -137,13 +173,11 @@ class Detector {
 
   absl::Status FitBudget() {
     const absl::Duration length = absl::Seconds(std::max(runs_[0]->seconds, runs_[1]->seconds));
-    // Once there is a difference, the time is better spent on explaining it.
-    while (count() < planned_ && session_.TimeLeft() > length * kMargin &&
-           (request_.runs() != 0 || AllAgree(setup_.rules, runs_))) {
+    while (count() < planned_ && session_.TimeLeft() > length * kMargin && WantsMoreRuns()) {
       const absl::Status status = RunUpTo(std::min(count() + session_.width(), planned_));
       if (session_.TimeLeft() > absl::ZeroDuration()) RETURN_IF_ERROR(status);
     }
-    if (count() < planned_ && (request_.runs() != 0 || AllAgree(setup_.rules, runs_)))
+    if (count() < planned_ && WantsMoreRuns())
       setup_.notes.push_back(absl::StrCat("the budget held ", count(), " of ", planned_, " runs"));
     return absl::OkStatus();
   }
@@ -159,8 +193,9 @@ class Detector {
 
 }  // namespace
 
-absl::StatusOr<Detection> Detect(const v1::CheckRequest& request, Session& session) {
-  return Detector(request, session).Detect();
+absl::StatusOr<Detection> Detect(const v1::CheckRequest& request, Session& session,
+                                 const AwaitOutputs& await_outputs) {
+  return Detector(request, session).Detect(await_outputs);
 }
 
 }  // namespace lockstep::engine

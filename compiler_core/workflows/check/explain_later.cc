@@ -44,6 +44,11 @@ class LateExplainer {
       ASSIGN_OR_RETURN(findings.emplace_back(),
                        explain::ExplainFailure(setup_.job, *runs[0], &session_.lab()));
     } else if (!AllAgree(setup_.rules, runs)) {
+      RETURN_IF_ERROR(session_.PrepareForExperiments(evidence));
+      for (const Dimension dimension : AllDimensions()) {
+        if (std::ranges::count(pending_, CauseOf(dimension), &v1::Finding::cause) != 0)
+          session_.lab().NoteCause(dimension);
+      }
       ASSIGN_OR_RETURN(findings, explain::ExplainDifferences(evidence, session_.lab()));
     }
     // These are indexes of the repeated runs. Replace puts back those of the stored check.
@@ -54,7 +59,7 @@ class LateExplainer {
     RETURN_IF_ERROR(recorder.RecordFindings(findings));
     check_.mutable_experiments()->MergeFrom(fresh.experiments());
     Replace({fresh.findings().begin(), fresh.findings().end()});
-    return absl::OkStatus();
+    return session_.is_cancelled() ? sink_.Decided(check_) : absl::OkStatus();
   }
 
  private:

@@ -164,6 +164,7 @@ absl::Status Recorder::Record(const RunRecord& run, v1::Run& message) {
     (*message.mutable_conditions())[std::string(NameOf(dimension))] = run.conditions[dimension];
   }
   message.set_exit_code(run.exit_code);
+  message.set_jobs_were_free(run.jobs_were_free);
   message.set_seconds(run.seconds);
   message.set_cpu_seconds(run.cpu_seconds);
   ASSIGN_OR_RETURN(

@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "base/subprocess.h"
 #include "catalog/catalog.h"
+#include "compiler_core/judge/bookkeeping.h"
 #include "compiler_core/trace/wire.h"
 #include "re2/re2.h"
 
@@ -134,6 +135,19 @@ void KeepUsersChoices(Setup& setup) {
   }
 }
 
+// Free jobs get their process ids and random numbers in no fixed order, so those cannot be held. A
+// run that is repeated keeps the freedom that it had.
+JobOrder FirstJobOrder(const v1::CheckRequest& request, const ConditionSource& source) {
+  const auto is_held = [&](Dimension dimension) {
+    return !source.varied.contains(dimension) && !source.left.contains(dimension);
+  };
+  const bool is_free = source.varied.contains(Dimension::kThreads) &&
+                       !is_held(Dimension::kProcessId) && !is_held(Dimension::kRandom) &&
+                       std::ranges::all_of(request.repeats(), &v1::Run::jobs_were_free);
+  return {.freedom = is_free ? JobOrder::Freedom::kAllRunners : JobOrder::Freedom::kNone,
+          .stays_free = !request.repeats().empty()};
+}
+
 // Loads the check's probes, and gives the runs what those need.
 void AddProbes(const std::string& target, Setup& setup) {
   RunnerSettings& runner = setup.runner;
@@ -229,6 +243,14 @@ absl::StatusOr<Setup> ReadRequest(const v1::CheckRequest& request) {
                                    by_default = setup.rules.by_default()](const RunRecord& run) {
     return is_named || (by_default && PrintsProduct(run));
   };
+  Strings named;
+  for (const std::string& glob : outputs) named.push_back(AbsoluteGlob(glob, job->directory));
+  runner.is_bookkeeping = [named](const RunTrace& trace, const std::string& path) {
+    return IsBookkeeping(IsWithin(path, trace.tree) ? path.substr(trace.tree.size()) : path) &&
+           std::ranges::none_of(named,
+                                [&](const std::string& glob) { return MatchesGlob(glob, path); });
+  };
+  runner.job_order = FirstJobOrder(request, setup.source);
 
   KeepUsersChoices(setup);
   AddProbes(target, setup);

@@ -9,9 +9,15 @@
 #include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/judge/observe.h"
 
 namespace lockstep::engine {
 namespace {
+
+constexpr absl::Duration kLongestSilence = absl::Seconds(4);
+constexpr size_t kLongestEarlyDiff = 8 << 10;
+// Experiments may each take this much longer, or twice as long, for the sake of exact repeats.
+constexpr double kBearableSeconds = 3;
 
 // Storing the result and removing the scratch files have to fit the budget too.
 absl::Duration Reserve(absl::Duration budget) { return std::min(budget / 20, absl::Minutes(1)); }
@@ -55,14 +61,15 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
   Session& session = *owner;
   session.runner_ = substitutes.runner;
   if (session.runner_ == nullptr) RETURN_IF_ERROR(session.StartLocalRunner());
-  session.lab_ = std::make_unique<explain::Lab>(session, session.setup_.source,
-                                                std::bind_front(&Session::AnnounceBatch, &session));
+  session.lab_ = std::make_unique<explain::Lab>(
+      session, session.setup_.source, std::bind_front(&Session::AnnounceExperiments, &session));
   return owner;
 }
 
 absl::Status Session::StartLocalRunner() {
   setup_.runner.cancelled = [this] { return cancelled_ || TimeLeft() <= absl::ZeroDuration(); };
   setup_.runner.run_finished = [this] { Report(/*finished=*/1); };
+  setup_.runner.on_news = std::bind_front(&Session::ReportNews, this);
   ASSIGN_OR_RETURN(local_runner_, LocalRunner::Create(setup_.runner));
   setup_.source.real_process_ids = !local_runner_->isolation().process_namespace;
   keeper_ = std::make_unique<ScratchKeeper>(*local_runner_, [this](const RunRecord& run) {
@@ -86,6 +93,21 @@ absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> req
       absl::StrCat("the budget of ", absl::FormatDuration(budget_), " ran out"));
 }
 
+absl::Status Session::PrepareForExperiments(const explain::Evidence& evidence) {
+  const std::span<const Run> runs = evidence.runs;
+  const RunRecord& slowest = **std::ranges::max_element(runs, {}, &RunRecord::overlap_seconds);
+  if (slowest.overlap_seconds == 0) return absl::OkStatus();
+  if (slowest.overlap_seconds > std::max(kBearableSeconds, slowest.seconds)) {
+    ASSIGN_OR_RETURN(
+        const std::vector<Run> again,
+        lab_->Try(evidence.job, {&runs[0]->conditions, 1}, "repeat identical conditions", 1));
+    if (AllAgree(setup_.rules, std::array{runs[0], again[0]})) return absl::OkStatus();
+  }
+  local_runner_->OrderAllJobs();
+  lab_->Forget();
+  return absl::OkStatus();
+}
+
 void Session::Announce(v1::Progress::Phase phase, const std::string& text, int total) {
   {
     const absl::MutexLock lock(mutex_);
@@ -98,20 +120,51 @@ void Session::Announce(v1::Progress::Phase phase, const std::string& text, int t
   Report(/*finished=*/0);
 }
 
-void Session::AnnounceBatch(const std::string& purpose, int runs) {
-  uint32_t done = 0;
-  {
-    const absl::MutexLock lock(mutex_);
-    if (progress_.phase() == v1::Progress::EXPLAINING) done = progress_.done();
+void Session::AnnounceExperiments(const std::string& purpose) {
+  Announce(v1::Progress::EXPLAINING, purpose, /*total=*/0);
+}
+
+void Session::AnnounceVerdict(const v1::Check& check) {
+  v1::Progress progress;
+  progress.set_phase(v1::Progress::EXPLAINING);
+  v1::Check& decided = *progress.mutable_decided();
+  decided.set_verdict(check.verdict());
+  decided.set_summary(check.summary());
+  if (!check.findings().empty()) {
+    const v1::Finding& first = check.findings(0);
+    v1::Finding& brief = *decided.add_findings();
+    brief.set_unit(first.unit());
+    brief.set_tool(first.tool());
+    brief.set_stage(first.stage());
+    *brief.mutable_differences() = first.differences();
+    *brief.mutable_snapshots() = first.snapshots();
+    // Cut at the end of a line, so that no secret is left half there.
+    brief.set_diff(first.diff().substr(0, first.diff().rfind('\n', kLongestEarlyDiff) + 1));
   }
-  Announce(v1::Progress::EXPLAINING, purpose, static_cast<int>(done) + runs);
+  sink_.Report(progress);
 }
 
 void Session::Report(int finished) {
   const absl::MutexLock lock(mutex_);
   const uint32_t done = progress_.done() + finished;
   progress_.set_done(progress_.total() != 0 ? std::min(done, progress_.total()) : done);
+  progress_.clear_units();
+  progress_.clear_tests();
   sink_.Report(progress_);
+}
+
+void Session::ReportNews(const RunNews& news) {
+  for (const std::string& secret : news.secrets) sink_.NoteSecret(secret);
+  const absl::MutexLock lock(mutex_);
+  progress_.set_units(std::max<uint32_t>(progress_.units(), news.units));
+  progress_.set_tests(std::max<uint32_t>(progress_.tests(), news.tests));
+  const absl::Time now = absl::Now();
+  if (news.output.empty() && now < next_news_) return;
+  // A server stores every event, so they get rarer as the check goes on.
+  next_news_ = now + std::min((now - start_) / 8, kLongestSilence);
+  v1::Progress progress = progress_;
+  progress.set_output(ValidUtf8(news.output));
+  sink_.Report(progress);
 }
 
 binary::DifferenceOptions Session::HowToShowDifferences() const {

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "compiler_core/binary/difference.h"
 #include "compiler_core/engine.h"
+#include "compiler_core/explain/explainer.h"
 #include "compiler_core/explain/lab/lab.h"
 #include "compiler_core/run/scratch_keeper.h"
 #include "compiler_core/workflows/common/request.h"
@@ -42,9 +43,16 @@ class Session : public Runner {
   // Reports what the next runs are for. `total` is the number planned, or zero if that is not
   // known.
   void Announce(v1::Progress::Phase phase, const std::string& text, int total);
-  // Reports a further batch of experiments, which raises the total.
-  void AnnounceBatch(const std::string& purpose, int runs);
+  void AnnounceExperiments(const std::string& purpose);
+  // Reports the check's verdict and first finding, before the experiments that explain them.
+  void AnnounceVerdict(const v1::Check& check);
 
+  // Call this with the check's runs before experiments are made on them. Experiments have to be
+  // repeatable, and free jobs get their process ids in no fixed order. So all jobs take turns from
+  // here on, unless that would be slow and a repeat of the first run agrees with it.
+  absl::Status PrepareForExperiments(const explain::Evidence& evidence);
+
+  bool is_cancelled() const { return cancelled_; }
   // Infinite without a budget.
   absl::Duration TimeLeft() const { return deadline_ - absl::Now(); }
   binary::DifferenceOptions HowToShowDifferences() const;
@@ -59,11 +67,13 @@ class Session : public Runner {
 
   absl::Status StartLocalRunner();
   void Report(int finished);
+  void ReportNews(const RunNews& news);
 
   Setup setup_;
   CheckSink& sink_;
   const std::atomic<bool>& cancelled_;
   const absl::Duration budget_;
+  const absl::Time start_ = absl::Now();
   const absl::Time deadline_;
   std::unique_ptr<LocalRunner> local_runner_;
   std::unique_ptr<ScratchKeeper> keeper_;
@@ -73,6 +83,7 @@ class Session : public Runner {
 
   absl::Mutex mutex_;
   v1::Progress progress_ ABSL_GUARDED_BY(mutex_);
+  absl::Time next_news_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace lockstep::engine

@@ -1,17 +1,20 @@
-// A compile for the launcher: one plain run makes the artifacts, and a check of the same command
-// then says whether every run would have made them. docs/compile.md has the user's side.
+// A compile for the launcher: one plain run makes the artifacts, and a check of the same command,
+// made at the same time, says whether every run would have made them. docs/compile.md has the
+// user's side.
 
 #include "compiler_core/workflows/compile/compile.h"
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/synchronization/mutex.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -32,13 +35,14 @@ namespace {
 constexpr uint32_t kRunsOfACompile = 2;
 
 // Passes on content, but no progress or early verdict: a compile may make several checks, and only
-// the last is stored.
+// the last is stored. The plain run and the check may call it at the same time.
 class UndecidedSink : public CheckSink {
  public:
   explicit UndecidedSink(CheckSink& sink) : sink_(sink) {}
 
   void Report(const v1::Progress& /*progress*/) override {}
   absl::StatusOr<std::string> Keep(std::string_view content) override {
+    const absl::MutexLock lock(mutex_);
     return sink_.Keep(content);
   }
   void NoteSecret(const std::string& variable) override { sink_.NoteSecret(variable); }
@@ -46,6 +50,7 @@ class UndecidedSink : public CheckSink {
 
  private:
   CheckSink& sink_;
+  absl::Mutex mutex_;
 };
 
 absl::StatusOr<v1::CheckRequest> CheckOf(const v1::CompileRequest& compile) {
@@ -128,60 +133,92 @@ class Compiler {
 
   absl::StatusOr<Compiled> Compile() && {
     ASSIGN_OR_RETURN(const v1::CheckRequest request, CheckOf(compile_));
-    ASSIGN_OR_RETURN(PlainRun plain, RunPlainly(compile_, request, sink_, cancelled_));
-    if (!plain.result.unrepeatable().empty()) return Unrepeatable(std::move(plain.result));
-    if (plain.result.exit_code() != 0 || plain.compared.empty()) {
-      plain.result.set_verdict(VerdictOfCompile(plain.result.exit_code(), nullptr));
-      return Compiled{std::move(plain.result)};
+    std::vector<Remedy> remedies;
+    ASSIGN_OR_RETURN(Compiled compiled, CompileOnce(request, remedies));
+    if (compiled.result.verdict() != v1::Check::NONDETERMINISTIC || !compile_.apply_remedies() ||
+        !compile_.source().empty())
+      return compiled;
+    // A remedy makes another command, which is judged as any other compile is.
+    for (const Remedy& remedy : remedies) {
+      const v1::CompileResult applied = Applied(remedy, request.root());
+      v1::CheckRequest changed = request;
+      changed.mutable_command()->MergeFrom(applied.remedy_arguments());
+      changed.mutable_fixed_environment()->MergeFrom(applied.remedy_environment());
+      std::vector<Remedy> further;
+      absl::StatusOr<Compiled> cured = CompileOnce(changed, further);
+      if (!cured.ok() || cured->result.verdict() != v1::Check::DETERMINISTIC) continue;
+      cured->result.MergeFrom(applied);
+      cured->check->add_notes("the runs differed without this remedy: " + applied.remedy());
+      return cured;
     }
-    Checked checked = Check(request, plain);
-    if (!checked.strays.empty() && checked.strays.size() < plain.compared.size()) {
-      for (const std::string& path : checked.strays) plain.compared.erase(path);
-      plain.result.set_not_replayable("it leaves a temporary file under a new name each time");
-      checked = Check(request, plain);
-    }
-    if (checked.check.verdict() == v1::Check::NONDETERMINISTIC && compile_.apply_remedies()) {
-      for (const Remedy& remedy : checked.remedies) {
-        if (std::optional<Compiled> cured = Try(remedy, request, plain)) return *std::move(cured);
-      }
-    }
-    return Conclude(std::move(plain), std::move(checked));
+    return compiled;
   }
 
  private:
-  Checked Check(v1::CheckRequest request, const PlainRun& plain) {
-    request.clear_outputs();
-    for (const auto& [path, output] : plain.compared) request.add_outputs(LiteralGlob(path));
+  using Pending = std::shared_future<absl::StatusOr<PlainRun>>;
+
+  // Makes the plain run, with its check beside it. Sets `remedies` to those that the probes know
+  // for the command.
+  absl::StatusOr<Compiled> CompileOnce(const v1::CheckRequest& request,
+                                       std::vector<Remedy>& remedies) {
+    const Pending pending = std::async(
+        std::launch::async, [&] { return RunPlainly(compile_, request, sink_, cancelled_); });
+    Checked checked = Check(request, pending, {});
+    ASSIGN_OR_RETURN(PlainRun plain, pending.get());
+    v1::CompileResult& result = plain.result;
+    if (!result.unrepeatable().empty()) return Compiled{std::move(result)};
+    if (!NeedsCheck(plain)) {
+      result.set_verdict(VerdictOfCompile(result.exit_code(), nullptr));
+      return Compiled{std::move(result)};
+    }
+    if (!checked.strays.empty() && checked.strays.size() < plain.compared.size()) {
+      for (const std::string& path : checked.strays) plain.compared.erase(path);
+      result.set_not_replayable("it leaves a temporary file under a new name each time");
+      checked = Check(request, pending, checked.strays);
+    }
+    remedies = std::move(checked.remedies);
+    return Conclude(std::move(plain), std::move(checked));
+  }
+
+  static bool NeedsCheck(const PlainRun& plain) {
+    return plain.result.unrepeatable().empty() && plain.result.exit_code() == 0 &&
+           !plain.compared.empty();
+  }
+
+  // Compares what the plain run wrote, except for `strays`.
+  Checked Check(v1::CheckRequest request, const Pending& plain,
+                const std::set<std::string>& strays) {
+    // Until the plain run says what to compare, the files that are likeliest are kept.
+    request.add_outputs("-");
+    AddNamedOutputs(compile_, request);
+    std::vector<std::string> outputs;
+    const auto await_outputs = [&]() -> absl::StatusOr<std::vector<std::string>> {
+      if (!plain.get().ok() || !NeedsCheck(*plain.get()))
+        return absl::CancelledError("the compile needs no check");
+      for (const auto& [path, output] : plain.get()->compared) {
+        if (!strays.contains(path)) outputs.push_back(LiteralGlob(path));
+      }
+      return outputs;
+    };
     Checked checked;
-    MaskingSink masking(request, sink_);
-    const auto observe = [&](const explain::Evidence& evidence, Session& session) {
+    const auto observe = [&](const explain::Evidence& evidence, Session& /*session*/) {
       const RunTrace& trace = evidence.runs[0]->trace;
       checked.remedies = RemediesFor(trace);
-      checked.strays = FindStrays(evidence, plain);
+      checked.strays = FindStrays(evidence, *plain.get());
+      // The run with older inputs is kept only if it agreed with the first.
+      checked.file_times_matter =
+          evidence.runs[1]->conditions[Dimension::kFileTime] == kCallersValue;
       if (!trace.unseen_programs.empty()) checked.unvaried = *trace.unseen_programs.begin();
-      return TryFileTimes(evidence, session, checked);
+      return absl::OkStatus();
     };
-    checked.check =
-        CheckOnce(request, masking, cancelled_, {.observe = observe, .has_plain_run = true});
+    MaskingSink masking(request, sink_);
+    checked.check = CheckOnce(request, masking, cancelled_,
+                              {.observe = observe, .await_outputs = await_outputs});
+    checked.check.mutable_request()->mutable_outputs()->Assign(outputs.begin(), outputs.end());
     return checked;
   }
 
-  // Makes one more run with older inputs, to see whether their times have to be in the cache key.
-  static absl::Status TryFileTimes(const explain::Evidence& evidence, Session& session,
-                                   Checked& checked) {
-    if (!AllAgree(evidence.rules, evidence.runs)) return absl::OkStatus();
-    const uint64_t older = session.lab().source().Varied(Dimension::kFileTime, 1);
-    const RunRequest aged{
-        .job = evidence.job,
-        .conditions = evidence.runs[0]->conditions.With(Dimension::kFileTime, older),
-        .ages_all_inputs = true};
-    ASSIGN_OR_RETURN(std::vector<Run> runs, session.RunAll({&aged, 1}));
-    runs.push_back(evidence.runs[0]);
-    checked.file_times_matter = !AllAgree(evidence.rules, runs);
-    return absl::OkStatus();
-  }
-
-  // Finding the cause first would take some 20 runs for each file. Trying each remedy takes two.
+  // Finding the cause first would take some 20 runs for each file. Trying each remedy takes three.
   static std::vector<Remedy> RemediesFor(const RunTrace& trace) {
     std::vector<Remedy> remedies;
     const Step step = StepOf(trace, trace.Last(0));
@@ -198,36 +235,15 @@ class Compiler {
     return remedies;
   }
 
-  // Applies the remedy to the command itself. It counts only if a new check passes and a new plain
-  // run gives the same artifacts, which are then the ones that the user gets.
-  std::optional<Compiled> Try(const Remedy& remedy, v1::CheckRequest request,
-                              const PlainRun& before) {
-    if (!compile_.source().empty()) return std::nullopt;
+  // The fields of a result that say how the remedy changes the command.
+  static v1::CompileResult Applied(const Remedy& remedy, const std::string& tree) {
     v1::CompileResult applied;
     applied.set_remedy(ValidUtf8(remedy.text));
     for (const std::string& argument : remedy.change.arguments)
-      applied.add_remedy_arguments(absl::StrReplaceAll(argument, {{"{tree}", request.root()}}));
+      applied.add_remedy_arguments(absl::StrReplaceAll(argument, {{"{tree}", tree}}));
     for (const std::string& variable : ListVariables(remedy.change.variables))
       applied.add_remedy_environment(variable);
-    request.mutable_command()->MergeFrom(applied.remedy_arguments());
-    request.mutable_fixed_environment()->MergeFrom(applied.remedy_environment());
-    Checked checked = Check(request, before);
-    if (checked.check.verdict() != v1::Check::DETERMINISTIC) return std::nullopt;
-    absl::StatusOr<PlainRun> plain = RunPlainly(compile_, request, sink_, cancelled_);
-    if (!plain.ok() || !DifferingPaths(plain->Listed(), checked.check.runs(0)).empty())
-      return std::nullopt;
-    plain->result.MergeFrom(applied);
-    checked.check.add_notes(
-        absl::StrCat("the runs differed without this remedy: ", plain->result.remedy()));
-    return Conclude(*std::move(plain), std::move(checked));
-  }
-
-  // Tells the client to run the compiler itself. `incomplete` is set too, for older clients that do
-  // not know `unrepeatable`.
-  static Compiled Unrepeatable(v1::CompileResult result) {
-    result.set_incomplete(true);
-    result.set_uncacheable(result.unrepeatable());
-    return {std::move(result)};
+    return applied;
   }
 
   Compiled Conclude(PlainRun plain, Checked checked) const {
@@ -242,7 +258,7 @@ class Compiler {
       result.set_not_replayable(result.uncacheable());
       if (!passed) {
         result.set_unrepeatable(result.uncacheable());
-        return Unrepeatable(std::move(result));
+        return {std::move(result)};
       }
     }
     result.set_verdict(VerdictOfCompile(result.exit_code(), &check));

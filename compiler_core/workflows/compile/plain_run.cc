@@ -169,6 +169,11 @@ std::string LiteralGlob(std::string_view path) {
   return absl::StrReplaceAll(path, {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
 }
 
+void AddNamedOutputs(const v1::CompileRequest& compile, v1::CheckRequest& request) {
+  for (const std::string& output : CompileCommand(compile).outputs)
+    request.add_outputs(LiteralGlob(output) + (output.ends_with('/') ? "*" : ""));
+}
+
 v1::Run PlainRun::Listed() const {
   v1::Run run;
   run.set_seconds(seconds);
@@ -186,9 +191,7 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
   request.set_vary("none");
   for (const std::string& variable : Collect(&Manifest::launcher_variables))
     request.add_fixed_environment(variable);
-  // The folders of outputs get private layers.
-  for (const std::string& output : CompileCommand(compile).outputs)
-    request.add_outputs(LiteralGlob(output) + (output.ends_with('/') ? "*" : ""));
+  AddNamedOutputs(compile, request);
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                    Session::Start(request, sink, cancelled));
   const LocalRunner& runner = *session->local_runner();

@@ -32,6 +32,9 @@ absl::StatusOr<PlainRun> RunPlainly(const v1::CompileRequest& compile,
                                     const v1::CheckRequest& check, CheckSink& sink,
                                     const std::atomic<bool>& cancelled);
 
+// Adds the outputs that the command names, so that their folders get private layers.
+void AddNamedOutputs(const v1::CompileRequest& compile, v1::CheckRequest& request);
+
 // A glob that matches this path alone.
 std::string LiteralGlob(std::string_view path);
 

@@ -39,7 +39,8 @@ class RunOracle : public Oracle {
   bool is_failure() const { return wanted_.kind() != v1::Finding::OUTPUT_DIFFERS; }
   std::vector<std::vector<Conditions>> ConditionsToTry() const;
   explain::Lab NewLab() const {
-    return {session_, session_.setup().source, std::bind_front(&Session::AnnounceBatch, &session_)};
+    return {session_, session_.setup().source,
+            std::bind_front(&Session::AnnounceExperiments, &session_)};
   }
   // What the runs show, in words that stay the same while the input shrinks.
   absl::StatusOr<std::set<std::string>> Symptoms(const Candidate& candidate);

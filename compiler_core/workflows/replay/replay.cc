@@ -81,6 +81,7 @@ void AddRepeat(const v1::Run& run, v1::CheckRequest& request) {
   v1::Run& repeat = *request.add_repeats();
   *repeat.mutable_conditions() = run.conditions();
   repeat.set_target(run.target());
+  repeat.set_jobs_were_free(run.jobs_were_free());
 }
 
 // The files of the tree that changed after the check began. The check has no digests of the files
@@ -157,6 +158,7 @@ v1::CheckRequest RequestAgain(const v1::Check& check, const std::string& root) {
   request.clear_jobs();
   request.clear_budget_ms();
   request.clear_keep_outputs();
+  request.clear_verbose();
   request.clear_repeats();
   return request;
 }

@@ -1,0 +1,322 @@
+#include "compiler_core/run/races.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "base/files.h"
+
+namespace lockstep::engine {
+namespace {
+
+using Lifetime = JobActivity::Lifetime;
+using Touch = JobActivity::Touch;
+using Touches = std::vector<const Touch*>;
+
+// How many pipes are followed from a shared one, to see whether its content reaches a file.
+constexpr int kLongestPipeline = 8;
+
+bool IsPipe(std::string_view path) { return path.starts_with("pipe:"); }
+
+bool Changes(const Touch* touch) {
+  return touch->kind == Touch::Kind::kChange || touch->kind == Touch::Kind::kCreate;
+}
+
+bool IsLinkerInput(std::string_view path) {
+  return absl::StrContains(BaseName(path), ".so.") ||
+         std::ranges::any_of(std::array{".o", ".obj", ".lo", ".a", ".la", ".so"},
+                             [&](const char* ending) { return path.ends_with(ending); });
+}
+
+class RaceFinder {
+ public:
+  RaceFinder(const RunTrace& trace, const std::function<bool(const std::string&)>& is_bookkeeping)
+      : trace_(trace), activity_(trace.activity), is_bookkeeping_(is_bookkeeping) {}
+
+  Races Find() && {
+    for (const Touch& touch : activity_.touches) {
+      by_path_[touch.path].push_back(&touch);
+      by_name_[BaseName(touch.path)].push_back(&touch);
+      by_process_[touch.process].push_back(&touch);
+    }
+    for (int parent = 0; parent < std::ssize(trace_.processes); ++parent) FindOverlaps(parent);
+    if (parallel_parents_.empty()) return {};
+    for (const auto& [path, touches] : by_path_) {
+      FindSharedStream(touches);
+      FindCreationOrder(path, touches);
+      if (!Matters(path) || std::ranges::none_of(touches, Changes)) continue;
+      FindSharedFile(touches);
+      for (const Touch* change : touches) {
+        if (!Changes(change) || !IsInParallelJob(change->process)) continue;
+        FindLookups(*change);
+        FindListings(*change);
+      }
+      FindMissingFolder(**std::ranges::find_if(touches, Changes));
+    }
+    for (const UncontrolledCall& call : trace_.uncontrolled_calls) {
+      for (int job = call.caller; ParentOf(job) != kNoIndex; job = ParentOf(job)) {
+        if (const auto other = overlapped_.find(job); other != overlapped_.end())
+          Add({Race::Kind::kUnseen, call.program, "", ParentOf(job), {job, other->second}});
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  // How two processes are related, below a parent that runs jobs in parallel.
+  struct Relation {
+    int parent;
+    std::array<int, 2> jobs;
+    bool overlap;
+    // The first job ended before the second began, but nothing shows that it had to.
+    bool unproven;
+  };
+
+  int ParentOf(int process) const { return trace_.processes[process].parent; }
+
+  const Touches& TouchesOf(int process) { return by_process_[process]; }
+
+  std::span<const Touch* const> TouchesAt(std::string_view path) const {
+    const auto found = by_path_.find(path);
+    return found != by_path_.end() ? std::span(found->second) : std::span<const Touch* const>();
+  }
+
+  // The later stages of a pipeline run beside the first by design, and are no parallel jobs.
+  std::set<int> LaterStages(const Process& parent) {
+    std::set<int> stages;
+    for (const int child : parent.children) {
+      for (const Touch* touch : TouchesOf(child)) {
+        const auto [first, last] = activity_.pipe_readers.equal_range(touch->path);
+        for (auto reader = first; reader != last; ++reader) stages.insert(reader->second);
+      }
+    }
+    return stages;
+  }
+
+  void FindOverlaps(int parent) {
+    if (trace_.processes[parent].children.size() < 2) return;
+    const std::set<int> stages = LaterStages(trace_.processes[parent]);
+    std::multimap<int64_t, int> by_start;
+    for (const int child : trace_.processes[parent].children) {
+      if (activity_.lifetimes.contains(child) && !stages.contains(child))
+        by_start.emplace(activity_.lifetimes.at(child).spawned, child);
+    }
+    // Of the jobs so far, the one that was reaped last.
+    int longest = kNoIndex;
+    for (const auto& [spawned, child] : by_start) {
+      const int64_t reaped = activity_.lifetimes.at(child).reaped;
+      const int64_t latest = longest != kNoIndex ? activity_.lifetimes.at(longest).reaped : 0;
+      if (latest > spawned) {
+        parallel_parents_.insert(parent);
+        overlapped_.insert({{child, longest}, {longest, child}});
+        outlived_.insert(reaped < latest ? child : longest);
+        const int64_t end = std::min(reaped, latest);
+        if (activity_.job_runners.contains(parent))
+          found_.overlap_seconds +=
+              static_cast<double>(end != Lifetime::kNever ? end - spawned : 1) / 1e9;
+      }
+      if (reaped > latest) longest = child;
+    }
+  }
+
+  bool IsInParallelJob(int process) const {
+    for (int above = ParentOf(process); above != kNoIndex; above = ParentOf(above)) {
+      if (parallel_parents_.contains(above)) return true;
+    }
+    return false;
+  }
+
+  std::optional<Relation> Relate(int first, int second) const {
+    // A parent's index is lower than its child's.
+    std::array jobs = {kNoIndex, kNoIndex};
+    while (first != second) {
+      if (first > second) {
+        jobs[0] = std::exchange(first, ParentOf(first));
+      } else {
+        jobs[1] = std::exchange(second, ParentOf(second));
+      }
+    }
+    const auto has_lifetime = [&](int job) { return activity_.lifetimes.contains(job); };
+    if (!parallel_parents_.contains(first) || !std::ranges::all_of(jobs, has_lifetime))
+      return std::nullopt;
+    const Lifetime& one = activity_.lifetimes.at(jobs[0]);
+    const Lifetime& other = activity_.lifetimes.at(jobs[1]);
+    return Relation{first, jobs, one.spawned < other.reaped && other.spawned < one.reaped,
+                    one.reaped <= other.spawned && (outlived_.contains(jobs[0]) || !one.awaited)};
+  }
+
+  void Add(Race race) {
+    const bool is_free = activity_.job_runners.contains(race.parent);
+    if (added_.emplace(race.kind, is_free, race.path).second)
+      found_.races.push_back(std::move(race));
+  }
+
+  // Adds a race if the relation allows one. `depends` says that the second job needs what the first
+  // made.
+  void Add(const std::optional<Relation>& relation, const std::string& path, bool depends,
+           std::string_view folder = "") {
+    if (!relation ||
+        !(relation->overlap || (relation->unproven && depends && !IsLinkerInput(path))))
+      return;
+    Add({relation->overlap ? Race::Kind::kOverFile : Race::Kind::kUnproven, path,
+         std::string(folder), relation->parent, relation->jobs});
+  }
+
+  // Whether the file's content can reach an output. A log can, if some process reads it.
+  bool Matters(std::string_view path) const {
+    if (!path.starts_with('/')) return false;
+    return !is_bookkeeping_(std::string(path)) ||
+           (path.ends_with(".log") &&
+            std::ranges::count(TouchesAt(path), Touch::Kind::kRead, &Touch::kind) != 0);
+  }
+
+  // Whether what is written to an open file or pipe can reach an output. A pipe that is no job's
+  // standard input is read by the process that made it, and `captured_matters` decides.
+  bool StreamMatters(const std::string& path, bool captured_matters, int depth = 0) {
+    if (!IsPipe(path)) {
+      const auto version = trace_.latest.find(path);
+      if (version == trace_.latest.end()) return false;
+      const std::optional<ContentDigest>& digest = trace_.files[version->second].digest;
+      return (!digest || digest->size != 0) && (path == "-" || Matters(path));
+    }
+    const auto [first, last] = activity_.pipe_readers.equal_range(path);
+    if (first == last || depth == kLongestPipeline) return captured_matters;
+    return std::any_of(first, last, [&](const auto& reader) {
+      return std::ranges::any_of(trace_.Family(reader.second), [&](int process) {
+        return std::ranges::any_of(TouchesOf(process), [&](const Touch* touch) {
+          if (touch->kind != Touch::Kind::kHold) return Changes(touch) && Matters(touch->path);
+          return touch->path != path && StreamMatters(touch->path, captured_matters, depth + 1);
+        });
+      });
+    });
+  }
+
+  void FindSharedStream(const Touches& touches) {
+    std::map<int, std::vector<int>> holders;
+    for (const Touch* touch : touches) {
+      // A job that opened the file itself can be held back as it does so.
+      const auto opened_it = [&](const Touch* other) {
+        return other->kind == Touch::Kind::kChange && other->path == touch->path;
+      };
+      if (touch->kind == Touch::Kind::kHold && overlapped_.contains(touch->process) &&
+          std::ranges::none_of(TouchesOf(touch->process), opened_it))
+        holders[ParentOf(touch->process)].push_back(touch->process);
+    }
+    for (const auto& [parent, jobs] : holders) {
+      for (size_t i = 1; i < jobs.size(); ++i) {
+        const std::optional<Relation> relation = Relate(jobs[i - 1], jobs[i]);
+        if (!relation || !relation->overlap) continue;
+        // What a program captures from a build tool is a log. make's jobserver is such a pipe too.
+        if (StreamMatters(touches[0]->path, !trace_.processes[parent].IsBuildTool()))
+          Add({Race::Kind::kOverStream, touches[0]->path, "", parent, relation->jobs});
+        break;
+      }
+    }
+  }
+
+  // Compares each use with the last change, and each change with the reads since the last.
+  void FindSharedFile(const Touches& touches) {
+    const Touch* change = nullptr;
+    Touches reads;
+    for (const Touch* touch : touches) {
+      const bool is_read = touch->kind == Touch::Kind::kRead;
+      if (!is_read && !Changes(touch)) continue;
+      if (change != nullptr) Add(Relate(change->process, touch->process), touch->path, true);
+      if (is_read) {
+        reads.push_back(touch);
+        continue;
+      }
+      for (const Touch* read : std::exchange(reads, {}))
+        Add(Relate(read->process, touch->process), touch->path, false);
+      change = touch;
+    }
+  }
+
+  // Lookups are known only by the last component of their path. One is taken to be of another file
+  // if its job is known to have touched another of that name, or made the same folder itself.
+  void FindLookups(const Touch& change) {
+    const std::string_view name = BaseName(change.path);
+    const auto lookups = activity_.lookups.find(name);
+    if (lookups == activity_.lookups.end() || IsSharedFolder(change)) return;
+    for (const int process : lookups->second) {
+      const std::optional<Relation> relation = Relate(change.process, process);
+      if (!relation || !(relation->overlap || relation->unproven)) continue;
+      const auto is_namesake = [&](const Touch* other) {
+        return other->path != change.path && trace_.Descends(other->process, relation->jobs[1]);
+      };
+      if (std::ranges::none_of(by_name_.at(name), is_namesake)) Add(relation, change.path, true);
+    }
+  }
+
+  // Whether the touch made a folder that several processes asked for, as `mkdir -p` in each rule
+  // does. Which of them makes it does not matter.
+  bool IsSharedFolder(const Touch& change) const {
+    const auto lookups = activity_.lookups.find(BaseName(change.path));
+    const auto inside = by_path_.lower_bound(change.path + "/");
+    return change.kind == Touch::Kind::kCreate && lookups != activity_.lookups.end() &&
+           lookups->second.size() > 1 && inside != by_path_.end() &&
+           IsWithin(inside->first, change.path);
+  }
+
+  void FindListings(const Touch& change) {
+    if (trace_.Masked(change.path) != change.path) return;
+    const std::string_view folder = DirectoryName(change.path);
+    for (const Touch* listing : TouchesAt(folder)) {
+      if (listing->kind == Touch::Kind::kList)
+        Add(Relate(change.process, listing->process), change.path, true, folder);
+    }
+  }
+
+  // A job needs the folder of a file that it writes.
+  void FindMissingFolder(const Touch& change) {
+    const std::string_view folder = DirectoryName(change.path);
+    for (const Touch* making : TouchesAt(folder)) {
+      if (making->kind != Touch::Kind::kCreate || IsSharedFolder(*making)) continue;
+      const std::optional<Relation> relation = Relate(making->process, change.process);
+      Add(relation, relation && relation->overlap ? change.path : making->path, true, folder);
+    }
+  }
+
+  void FindCreationOrder(std::string_view folder, const Touches& touches) {
+    if (std::ranges::count(touches, Touch::Kind::kListByCreation, &Touch::kind) == 0) return;
+    const Touch* last = nullptr;
+    for (const Touch& touch : activity_.touches) {
+      if (!Changes(&touch) || DirectoryName(touch.path) != folder || !Matters(touch.path) ||
+          trace_.Masked(touch.path) != touch.path)
+        continue;
+      for (const Touch* each : {last, &touch}) {
+        if (last != nullptr) Add(Relate(last->process, touch.process), each->path, false, folder);
+      }
+      last = &touch;
+    }
+  }
+
+  const RunTrace& trace_;
+  const JobActivity& activity_;
+  const std::function<bool(const std::string&)>& is_bookkeeping_;
+  std::map<std::string_view, Touches> by_path_;
+  std::map<std::string_view, Touches> by_name_;
+  std::map<int, Touches> by_process_;
+  // The processes that have overlapping children.
+  std::set<int> parallel_parents_;
+  // Maps each such child to one that it overlaps.
+  std::map<int, int> overlapped_;
+  // The jobs that ended while a sibling was still running.
+  std::set<int> outlived_;
+  std::set<std::tuple<Race::Kind, bool, std::string>> added_;
+  Races found_;
+};
+
+}  // namespace
+
+Races FindRaces(const RunTrace& trace,
+                const std::function<bool(const std::string&)>& is_bookkeeping) {
+  if (trace.activity.lifetimes.size() < 2) return {};
+  return RaceFinder(trace, is_bookkeeping).Find();
+}
+
+}  // namespace lockstep::engine
