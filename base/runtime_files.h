@@ -8,7 +8,7 @@ namespace lockstep {
 
 // The programs and libraries that Lockstep puts into a run.
 struct RuntimeFiles {
-  // Finds them in PREFIX/lib/lockstep, where this program is in PREFIX/bin.
+  // Finds them beside the main program, in PREFIX/lib/lockstep.
   static absl::StatusOr<RuntimeFiles> Locate();
 
   std::string supervisor() const { return folder + "/lockstep-supervisor"; }

@@ -49,8 +49,8 @@ std::string Overview(std::span<const Command> commands) {
 
 std::string CommitOfBuild() {
   std::error_code error;
-  const std::string file = std::filesystem::read_symlink("/proc/self/exe", error).parent_path() /
-                           "../lib/lockstep/commit";
+  const std::string file =
+      std::filesystem::read_symlink("/proc/self/exe", error).parent_path() / "commit";
   return std::string(absl::StripAsciiWhitespace(ReadFile(file).value_or("unknown")));
 }
 

@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "cli/connection.h"
+#include "client/receipt/receipt.h"
 
 namespace lockstep::cli {
 namespace {
@@ -44,6 +45,10 @@ absl::StatusOr<int> Collect(const Arguments& arguments, const Context& context) 
                    Connection::Open(arguments, context, server::Store::IfMissing::kCreate));
   ASSIGN_OR_RETURN(const v1::Garbage garbage,
                    connection.server().Call(&v1::AdminService::Stub::CollectGarbage, request));
+  if (connection.own_server != nullptr) {
+    ASSIGN_OR_RETURN(const std::string database, DatabasePath(arguments, context));
+    RemoveTree(client::ReceiptFolder(database));
+  }
   context.out << "Removed " << Counted(garbage.checks(), "check") << ", "
               << Counted(garbage.cache_entries(), "cached compile") << " and "
               << SizeText(garbage.bytes()) << " in " << Counted(garbage.blobs(), "blob") << ".\n";

@@ -25,8 +25,6 @@ namespace {
 
 constexpr int kMostLinks = 40;
 constexpr off_t kFingerprintBytes = 64 << 10;
-// A file that changed this recently could change again without a new time.
-constexpr absl::Duration kCoarsestFileTime = absl::Seconds(2);
 
 std::string Sha256(std::string_view content) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');

@@ -11,9 +11,13 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "proto/compile.pb.h"
 
 namespace lockstep {
+
+// A file that changed this recently could change again without a new time.
+inline constexpr absl::Duration kCoarsestFileTime = absl::Seconds(2);
 
 inline constexpr size_t kChunkBytes = size_t{1} << 20;
 

@@ -9,10 +9,12 @@ from project import require
 from python_environments import conda_python, python_with
 
 CASES = load_cases()
-# A run of GT4Py takes ten seconds, and explaining it takes dozens.
+# The others take longer, or need an environment that no other test does.
 QUICK_PYTHON_CASES = [
     "control-dace-cpu",
+    "dace-gpu-clone-order",
     "dace-invalid-after-pass",
+    "dace-planted-node-set",
     "hiprtc63-cuid-tempdir",
 ]
 

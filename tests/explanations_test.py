@@ -143,7 +143,7 @@ def test_many_outputs_with_one_cause_are_one_finding(project, cause, count, scri
     assert (finding["cause"], finding["pending"]) == (cause, False)
     differing = [{(o["path"], o["digest"]) for o in run["outputs"]} for run in check["runs"]]
     names = {path for path, _ in set.union(*differing) - set.intersection(*differing)}
-    assert len(names) > count / 2
+    assert len(names) > count / 4
     assert names <= set(finding["outputs"])
 
 

@@ -27,7 +27,7 @@ def run(*command, **options):
 
 
 def assert_stands_alone(prefix):
-    for program in ["bin/lockstep", "lib/lockstep/lockstep-describe"]:
+    for program in ["lib/lockstep/lockstep", "lib/lockstep/lockstep-describe"]:
         libraries = run("ldd", prefix / program).stdout
         assert "not found" not in libraries
         assert f"libstdc++.so.6 => {prefix}/" in libraries

@@ -74,7 +74,7 @@ def test_the_cache_key_covers_all_that_a_compile_reads(project, place):
     project.write("data", "1")
     assert is_hit(project, line), "an older entry"
     assert not is_hit(project, line + " -Wall"), "though it gives the object that is there"
-    project.environment["SOURCE_DATE_EPOCH"] = "1"
+    project.environment["CPATH"] = "first"
     assert not is_hit(project, line)
 
 

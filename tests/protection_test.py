@@ -267,7 +267,7 @@ def test_runs_do_not_meet_on_a_port(project, raw, helper):
     script = {
         "python": serve % f'create_server(("127.0.0.1", {free_port()}))',
         "static": f"{raw} serve {free_port()}",
-        "abstract name": serve % f'create_server("\\0{uuid.uuid4()}", family=socket.AF_UNIX)',
+        "abstract name": serve % f'create_server("\\x00{uuid.uuid4()}", family=socket.AF_UNIX)',
     }[helper]
     script = f"if {script}; then echo served; else echo taken; fi > out"
     result = check(project, None, script, "--runs 2 --jobs 2")

@@ -19,7 +19,7 @@ LIBRARIES = RUNTIME / "deps"
 # The Python SDK, and the built-in probes.
 PYTHON_FOLDERS = [RUNTIME / "python", RUNTIME / "probes"]
 # Every other file is a guest: it is loaded into, or run beside, someone else's compiler.
-HOST_PROGRAMS = [PROGRAM, RUNTIME / "lockstep-describe"]
+HOST_PROGRAMS = [RUNTIME / "lockstep", RUNTIME / "lockstep-describe"]
 CMAKE_MODULE = Path("share/lockstep/cmake/LockstepConfig.cmake")
 DOCUMENTS = Path("share/doc/lockstep")
 GENERATED = {
@@ -91,7 +91,7 @@ def lay_out(top: Path) -> None:
         if file in HOST_PROGRAMS:
             libraries |= libraries_from_environment(DIST / file)
             set_search_path(top / file, f"$ORIGIN/{os.path.relpath(LIBRARIES, file.parent)}")
-        elif file.parent == RUNTIME and "lockstep" in file.name:
+        elif file == PROGRAM or (file.parent == RUNTIME and "lockstep" in file.name):
             prepare_guest(top / file)
     for name, source in libraries.items():
         copy(source, top / LIBRARIES / name)

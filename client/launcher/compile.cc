@@ -16,7 +16,8 @@ constexpr int kMostRounds = 64;
 
 absl::StatusOr<v1::CompileResult> RequestCompile(const Endpoint& server, v1::CompileRequest request,
                                                  const std::string& compiler,
-                                                 std::span<const std::string> environment) {
+                                                 std::span<const std::string> environment,
+                                                 const FactCache& facts) {
   CompileInputs inputs(request, compiler);
   const std::atomic<bool> never = false;
   int idle_rounds = 0;
@@ -34,7 +35,7 @@ absl::StatusOr<v1::CompileResult> RequestCompile(const Endpoint& server, v1::Com
     // A fresh compile on this machine saw this machine's files, so they need no validation.
     if (request.in_place() && result.entry() == 0) return result;
     if (result.incomplete()) return absl::FailedPreconditionError(result.uncacheable());
-    const std::vector<const v1::File*> wrong = inputs.FalseAssumptions(result.assumed());
+    const std::vector<const v1::File*> wrong = inputs.FalseAssumptions(result.assumed(), facts);
     if (wrong.empty() &&
         (!request.in_place() || WhyVariablesDiffer(request, result, environment).empty()))
       return result;

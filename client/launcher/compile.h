@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "client/launcher/fact_cache.h"
 #include "proto/endpoint.h"
 
 namespace lockstep::client {
@@ -18,6 +19,7 @@ namespace lockstep::client {
 // the compiler would get here.
 absl::StatusOr<v1::CompileResult> RequestCompile(const Endpoint& server, v1::CompileRequest request,
                                                  const std::string& compiler,
-                                                 std::span<const std::string> environment);
+                                                 std::span<const std::string> environment,
+                                                 const FactCache& facts);
 
 }  // namespace lockstep::client

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "proto/files.h"
@@ -28,6 +29,19 @@ bool FactCache::Has(std::string_view fact) const { return access(PathOf(fact).c_
 void FactCache::Add(std::string_view fact) const { Create(fact); }
 
 void FactCache::Remove(std::string_view fact) const { unlink(PathOf(fact).c_str()); }
+
+bool FactCache::Holds(const v1::File& file) const {
+  // Hashing a smaller file is as quick as looking it up.
+  constexpr uint64_t kSmallestRemembered = 256 << 10;
+  if (!file.has_content() || file.size() < kSmallestRemembered) return lockstep::Holds(file);
+  const v1::File here = Examine(file.path());
+  if (here.stamp() == 0 || here.stamp() == file.stamp()) return lockstep::Holds(file);
+  const std::string fact = absl::StrCat(here.stamp(), " has ", absl::StrJoin(file.chunks(), ""));
+  if (Has(fact)) return Agree(file, here);
+  if (!lockstep::Holds(file)) return false;
+  Add(fact);
+  return true;
+}
 
 bool FactCache::ShouldAnnounce(std::string_view fact) const {
   constexpr absl::Duration kQuietTime = absl::Minutes(10);

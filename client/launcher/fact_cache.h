@@ -11,6 +11,8 @@
 #include <string_view>
 #include <utility>
 
+#include "proto/compile.pb.h"
+
 namespace lockstep::client {
 
 class FactCache {
@@ -21,6 +23,9 @@ class FactCache {
   bool Has(std::string_view fact) const;
   void Add(std::string_view fact) const;
   void Remove(std::string_view fact) const;
+
+  // Like lockstep::Holds, but a large file is hashed only once while it does not change.
+  bool Holds(const v1::File& file) const;
 
   // Adds the fact, and returns true unless some process did so in the last ten minutes. Each call
   // restarts those ten minutes, so a build that keeps meeting the same fact announces it once.

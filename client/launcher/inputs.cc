@@ -172,12 +172,13 @@ void CompileInputs::ScanNewFiles() {
   }
 }
 
-std::vector<const File*> CompileInputs::FalseAssumptions(const FileList& assumed) const {
+std::vector<const File*> CompileInputs::FalseAssumptions(const FileList& assumed,
+                                                         const FactCache& facts) const {
   std::vector<const File*> wrong;
   for (const File& file : assumed) {
     const auto known = files_.find(file.path());
     const bool was_read = known != files_.end() && known->second.has_content();
-    if (was_read ? !Agree(file, known->second) : !Holds(file)) wrong.push_back(&file);
+    if (was_read ? !Agree(file, known->second) : !facts.Holds(file)) wrong.push_back(&file);
   }
   return wrong;
 }

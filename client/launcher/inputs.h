@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/launcher/fact_cache.h"
 #include "proto/files.h"
 
 namespace lockstep::client {
@@ -18,7 +19,8 @@ class CompileInputs {
   CompileInputs(const v1::CompileRequest& request, const std::string& compiler);
 
   // Returns the entries of `assumed` that are not true of this machine's files.
-  std::vector<const v1::File*> FalseAssumptions(const FileList& assumed) const;
+  std::vector<const v1::File*> FalseAssumptions(const FileList& assumed,
+                                                const FactCache& facts) const;
 
   // Adds the real file for a false assumption. Refuses a path outside the project and the folders
   // that the command names, because a server must not be able to ask for any file it likes.

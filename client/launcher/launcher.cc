@@ -20,6 +20,7 @@
 #include "client/launcher/fact_cache.h"
 #include "client/launcher/inheritance.h"
 #include "client/launcher/placement.h"
+#include "client/launcher/receipts.h"
 #include "client/launcher/replay.h"
 #include "client/launcher/sameness.h"
 #include "client/report/wording.h"
@@ -53,6 +54,7 @@ class Launcher {
     if (options_.command.empty()) return Compile();
     // This build is itself a run of `lockstep check`, which has to see the real compiler.
     if (!caller_.Variable("LOCKSTEP_RUN").empty()) return Exec(options_.command);
+    if (!options_.database.empty()) WithdrawReceipts(options_.database, request_);
     const std::string typed =
         FindProgram(options_.command[0], caller_.Variable("PATH"), caller_.directory);
     if (const std::string reason = WhyCacheIsNeeded(typed, caller_.environment); !reason.empty())
@@ -67,10 +69,11 @@ class Launcher {
   }
 
  private:
-  void Say(std::string_view text) const {
-    caller_.err << "lockstep: " + OneLine(Secrets(caller_.environment).Mask(text)) + "\n"
-                << std::flush;
+  std::string Line(std::string_view text) const {
+    return "lockstep: " + OneLine(Secrets(caller_.environment).Mask(text)) + "\n";
   }
+
+  void Say(std::string_view text) const { caller_.err << Line(text) << std::flush; }
 
   void Warn(std::string_view text) const { Say(absl::StrCat("warning: ", text)); }
 
@@ -181,7 +184,7 @@ class Launcher {
     const auto ask = [&] {
       return RequestCompile(
           server, request, compiler_,
-          options_.command.empty() ? std::span<const std::string>() : caller_.environment);
+          options_.command.empty() ? std::span<const std::string>() : caller_.environment, facts_);
     };
     ASSIGN_OR_RETURN(v1::CompileResult result, ask());
     if (result.wants_standard_input() && PeekAtStandardInput(request)) return ask();
@@ -258,21 +261,23 @@ class Launcher {
     const std::string why_not_replayed =
         fails || compiler_.empty() ? "" : WhyNotReplayable(request, result);
     if (why_not_replayed.empty()) {
-      ASSIGN_OR_RETURN(const auto messages, ReadMessages(server, result));
+      ASSIGN_OR_RETURN(const std::string output, ReadWhole(server, result.standard_output()));
+      ASSIGN_OR_RETURN(const std::string errors, ReadWhole(server, result.standard_error()));
       if (!fails) RETURN_IF_ERROR(WriteArtifacts(server, request, result));
       ConsumeStandardInput(result.standard_input_used());
-      caller_.out << messages[0] << std::flush;
-      caller_.err << messages[1];
+      caller_.out << output << std::flush;
+      caller_.err << errors;
       if (!caller_.out) {
         Say(FileError("write", "standard output").message());
         return 1;
       }
+      if (request.in_place()) OfferReceipt(server, request, result);
     }
     if (wrote_nothing && options_.strict) Warn("not checked, since it wrote nothing");
     if (options_.strict && !did_not_pass && !result.uncacheable().empty())
       Warn(absl::StrCat("not cached, since ", result.uncacheable()));
     if (options_.verbose)
-      Say(Outcome(result) +
+      Say(Outcome(result, result.entry() != 0) +
           (why_not_replayed.empty() ? "" : "; running the compiler, since " + why_not_replayed));
     if (did_not_pass)
       Say(absl::StrCat(options_.strict ? "error: " : "warning: ", WhyNotPassed(request, result)));
@@ -284,6 +289,19 @@ class Launcher {
     for (const std::string& variable : result.remedy_environment())
       putenv(strdup(variable.c_str()));
     return Exec(command);
+  }
+
+  // A receipt stands for all the launcher's decisions, so only the simplest path leaves one.
+  void OfferReceipt(const Endpoint& service, const v1::CompileRequest& request,
+                    const v1::CompileResult& result) const {
+    if (!options_.server.empty() || options_.command.empty() ||
+        !std::ranges::equal(options_.command, request.command()) ||
+        MustRunLocally(request, caller_.environment))
+      return;
+    const std::string message = options_.verbose ? Line(Outcome(result, /*is_hit=*/true)) : "";
+    LeaveReceipt(options_.database, service, request, result, caller_.Variable("PATH"), facts_,
+                 message)
+        .IgnoreError();
   }
 
   // Why a compile that succeeded did not pass, and what to type next.
@@ -307,9 +325,9 @@ class Launcher {
     return absl::StrCat("INCOMPLETE: ", missed, "; to accept that, add", flags, see);
   }
 
-  static std::string Outcome(const v1::CompileResult& result) {
+  static std::string Outcome(const v1::CompileResult& result, bool is_hit) {
     std::string text = VerdictName(result.verdict());
-    if (result.entry() != 0) text += ", from the cache";
+    if (is_hit) text += ", from the cache";
     if (!result.uncacheable().empty()) text += ", not cached";
     if (!result.remedy().empty()) text += ", with the remedy: " + result.remedy();
     return result.check() != 0 ? absl::StrCat(text, " (check ", result.check(), ")") : text;

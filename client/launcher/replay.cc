@@ -140,18 +140,13 @@ absl::Status WriteArtifacts(const Endpoint& server, const v1::CompileRequest& re
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::array<std::string, 2>> ReadMessages(const Endpoint& server,
-                                                        const v1::CompileResult& result) {
-  std::array<std::string, 2> texts;
-  for (const int stream : {0, 1}) {
-    RETURN_IF_ERROR(ReadContent(server,
-                                stream == 0 ? result.standard_output() : result.standard_error(),
-                                [&](std::string_view chunk) {
-                                  texts[stream] += chunk;
-                                  return absl::OkStatus();
-                                }));
-  }
-  return texts;
+absl::StatusOr<std::string> ReadWhole(const Endpoint& server, const v1::File& file) {
+  std::string content;
+  RETURN_IF_ERROR(ReadContent(server, file, [&](std::string_view chunk) {
+    content += chunk;
+    return absl::OkStatus();
+  }));
+  return content;
 }
 
 }  // namespace lockstep::client

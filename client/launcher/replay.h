@@ -2,7 +2,6 @@
 
 // Replays a compile: makes the changes to this machine's files that it made in its private view.
 
-#include <array>
 #include <string>
 
 #include "proto/endpoint.h"
@@ -19,8 +18,7 @@ std::string WhyNotReplayable(const v1::CompileRequest& request, const v1::Compil
 absl::Status WriteArtifacts(const Endpoint& server, const v1::CompileRequest& request,
                             const v1::CompileResult& result);
 
-// What the compiler printed: its standard output and its standard error.
-absl::StatusOr<std::array<std::string, 2>> ReadMessages(const Endpoint& server,
-                                                        const v1::CompileResult& result);
+// The content of an artifact, or of one of the streams on which the compiler printed.
+absl::StatusOr<std::string> ReadWhole(const Endpoint& server, const v1::File& file);
 
 }  // namespace lockstep::client

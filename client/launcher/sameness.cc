@@ -17,9 +17,6 @@
 namespace lockstep::client {
 namespace {
 
-// Hashing a smaller file is as quick as looking it up in the FactCache.
-constexpr uint64_t kSmallestRemembered = 256 << 10;
-
 std::map<std::string, std::string> ByName(const auto& variables) {
   std::map<std::string, std::string> values;
   for (const std::string& variable : variables) {
@@ -40,15 +37,7 @@ bool HoldsHere(v1::File file, const FactCache& facts) {
   // Permissions, and a program's modification time, depend on how and when it was installed.
   file.clear_permissions();
   if (file.executable()) file.clear_modified();
-  const v1::File here = Examine(file.path());
-  if (!file.has_content() || file.size() < kSmallestRemembered || here.stamp() == 0 ||
-      here.stamp() == file.stamp())
-    return Holds(file);
-  const std::string fact = absl::StrCat(here.stamp(), " has ", absl::StrJoin(file.chunks(), ""));
-  if (facts.Has(fact)) return Agree(file, here);
-  if (!Holds(file)) return false;
-  facts.Add(fact);
-  return true;
+  return facts.Holds(file);
 }
 
 }  // namespace

@@ -93,6 +93,8 @@ void KeepTravellingVariables(std::span<const std::string> named, v1::CheckReques
 
 bool IsVolatileVariable(const std::string& variable) { return IsAmong(variable, kVolatile); }
 
+std::span<const char* const> AlwaysKeyedNames() { return kAlwaysKeyed; }
+
 bool IsAlwaysKeyed(const std::string& variable) { return IsAmong(variable, kAlwaysKeyed); }
 
 }  // namespace lockstep::client

@@ -23,5 +23,7 @@ bool IsVolatileVariable(const std::string& variable);
 // Whether the variable in NAME=VALUE is part of every local compile's cache key. Any other counts
 // only for a compile that reads it.
 bool IsAlwaysKeyed(const std::string& variable);
+// The names of those variables. A name that ends with * stands for all that begin like it.
+std::span<const char* const> AlwaysKeyedNames();
 
 }  // namespace lockstep::client

@@ -13,6 +13,7 @@
 #include <iostream>
 
 #include "base/files.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
 #include "compiler_core/binary/file_comparison.h"
 #include "compiler_core/binary/kernel_reader.h"
@@ -25,15 +26,15 @@ namespace {
 constexpr unsigned kLongestLifeSeconds = 600;
 
 int Describe(const std::string& first_path, const std::string& second_path, bool all) {
-  const absl::StatusOr<std::string> first = ReadFile(first_path);
-  const absl::StatusOr<std::string> second = ReadFile(second_path);
+  const auto first = MappedFile::Open(first_path);
+  const auto second = MappedFile::Open(second_path);
   if (!first.ok() || !second.ok()) {
     std::cerr << "lockstep-describe: " << (first.ok() ? second : first).status().message() << "\n";
     return 2;
   }
-  if (*first == *second) return 0;
+  if ((*first)->content() == (*second)->content()) return 0;
 
-  const std::vector<Note> notes = CompareFiles(*first, *second);
+  const std::vector<Note> notes = CompareFiles((*first)->content(), (*second)->content());
   for (const std::string& line : all ? ListAreas(notes) : Summarize(notes))
     std::cout << line << "\n";
   std::cout << "\n";

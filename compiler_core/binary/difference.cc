@@ -41,8 +41,11 @@ std::optional<Difference> AskHelper(std::string_view first, std::string_view sec
   if (options.runtime_folder.empty()) return std::nullopt;
   std::vector<std::string> command = {options.runtime_folder + "/lockstep-describe"};
   if (options.every_part) command.emplace_back("--all");
+  command.insert(command.end(), options.files.begin(), options.files.end());
+  std::vector inputs = {first, second};
+  if (!options.files.empty()) inputs.clear();
   const std::optional<std::string> output =
-      RunFilter(std::move(command), {first, second}, options.search_path, options.time_limit);
+      RunFilter(std::move(command), inputs, options.search_path, options.time_limit);
   if (!output) return std::nullopt;
   const std::string_view answer = *output;
   const size_t blank = answer.find("\n\n");

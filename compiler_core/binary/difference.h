@@ -25,6 +25,8 @@ struct DifferenceOptions {
   std::string search_path;
   // The folder that holds lockstep-describe. Without it, binaries are compared as plain bytes.
   std::string runtime_folder;
+  // The paths of two files with just the contents, if there are such. They spare a copy of each.
+  std::vector<std::string> files;
   // The summary has a line for each part that differs, up to 1,000.
   bool every_part = false;
   // How long lockstep-describe may take before plain bytes are compared instead.

@@ -39,6 +39,38 @@ std::vector<std::string> EarlierTests(const Lead& lead, int side) {
   return tests;
 }
 
+// The same test, ending as soon as it has made its code. Null unless the lead's test goes on to run
+// a native compiler.
+std::shared_ptr<const Job> Shortened(const Job& job, const Lead& lead) {
+  const std::string& test = lead.blame.unit.test;
+  if (test.empty() || job.directives.only_tests.empty() || !lead.origin.on_both_sides())
+    return nullptr;
+  const RunTrace& trace = lead.origin.runs[0]->trace;
+  const auto builds = [&](int process) {
+    return CompilerProbe(trace, process) != nullptr && TestOf(trace, process) == test;
+  };
+  if (std::ranges::none_of(trace.Family(trace.HostOf(lead.origin.author(0))), builds))
+    return nullptr;
+  auto shortened = std::make_shared<Job>(job);
+  for (const InProcessCompile& compile : trace.compiles) {
+    if (compile.program.test == test)
+      std::ranges::move(CodeOf(trace, compile), std::back_inserter(shortened->directives.awaited));
+  }
+  return shortened;
+}
+
+// Leaves out the files, which a run that ends early may not have finished.
+WatchedJob CodeOnly(const WatchedJob& watched) {
+  return {watched.job, [all = watched.outputs](const RunRecord& run) {
+            Outputs kept = all(run);
+            std::erase_if(kept, [&](const auto& entry) {
+              const int version = entry.second.version;
+              return version == kNoIndex || !run.trace.files[version].in_memory();
+            });
+            return kept;
+          }};
+}
+
 }  // namespace
 
 ProgramExplainer::ProgramExplainer(const Evidence& evidence, Lab& lab)
@@ -53,13 +85,108 @@ ProgramExplainer::ProgramExplainer(const Evidence& evidence, Lab& lab)
   }
 }
 
-absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
-    const std::shared_ptr<const Job>& job, const Lead& lead, std::vector<Finding>& findings) {
+ProgramExplainer::Baseline ProgramExplainer::BaselineOf(const std::shared_ptr<const Job>& job,
+                                                        const Lead& lead) {
   Baseline baseline{
       .watched = WatchedJob{lab_.Pinned(job), WholeCommand(evidence_).outputs}.Without(agreed_),
       .conditions = RepeatableConditions(lab_.source(), lead.origin.runs, lead.witnesses)};
+  for (Conditions& conditions : baseline.conditions)
+    conditions[Dimension::kHistory] = kCallersValue;
+  return baseline;
+}
+
+absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
+    const std::shared_ptr<const Job>& job, const Lead& lead, std::vector<Finding>& findings) {
+  Baseline whole = BaselineOf(job, lead);
+  const std::shared_ptr<const Job> pinned = whole.watched.job;
+  if (lab_.source().varied.contains(Dimension::kHistory)) return Search(whole, lead, {}, findings);
+
+  const bool is_first = known_.empty();
+  std::vector<Site> suspects;
+  if (is_first && lead.origin.on_both_sides()) {
+    const Trial opening[] = {{AsScout({pinned, whole.conditions[0]}, lead.origin, lab_)},
+                             {{pinned, whole.conditions[1]}}};
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     lab_.Try(opening, "bisect the source lines from snapshots"));
+    whole.run = runs[1];
+    if (const std::optional<Sighting> sighting = SightingOf(*runs[0])) {
+      ASSIGN_OR_RETURN(std::vector<Finding> found, FindingsOf(whole, lead, *sighting));
+      for (Finding& finding : found) AddOrGroup(std::move(finding), findings);
+      if (!found.empty()) return PinnedRuns{pinned, {runs[1], runs[1]}};
+      suspects = sighting->sites;
+    }
+  }
+
+  if (const std::shared_ptr<const Job> shortened = Shortened(*job, lead)) {
+    Baseline code = BaselineOf(shortened, lead);
+    code.watched = CodeOnly(code.watched);
+    ASSIGN_OR_RETURN(PinnedRuns result, Search(code, lead, suspects, findings));
+    for (Finding& finding : findings) {
+      if (finding.Lists(lead.blame.unit))
+        finding.outputs.insert(lead.origin.outputs.begin(), lead.origin.outputs.end());
+    }
+    if (!findings.empty() && !is_first) return result;
+    if (!findings.empty()) {
+      // The native build may have a defect of its own, which the other code has hidden so far.
+      ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                       lab_.Try(pinned, whole.conditions, "pin every source line"));
+      return PinnedRuns{pinned, {runs[0], runs[1]}};
+    }
+  }
+  return Search(whole, lead, suspects, findings);
+}
+
+absl::StatusOr<std::vector<Finding>> ProgramExplainer::FindingsOf(const Baseline& baseline,
+                                                                  const Lead& lead,
+                                                                  const Sighting& sighting) {
+  std::vector<Finding> findings;
+  if (!baseline.run->succeeded()) return findings;
+  const std::string& directory = evidence_.job->directory;
+  const WatchedJob& watched = baseline.watched;
+  const Dimensions& varied = lab_.source().varied;
+  std::vector<Lead> leads = {lead};
+  std::string evidence = "flipping that line alone turned the code of one run into the other's";
+  if (!AccountsFor(sighting, lead.origin, watched, *baseline.run, evidence_.runs, varied)) {
+    std::vector<Site> others = SitesOf(*baseline.run, varied);
+    std::erase_if(others, [&](const Site& site) { return site.place == sighting.sites[0].place; });
+    const Trial trials[] = {{Flipping(watched.job, baseline.conditions[1], {sighting.sites[0]})},
+                            {Flipping(watched.job, baseline.conditions[0], others)}};
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, "confirm the line"));
+    if (!runs[0]->succeeded() || watched.Differ(baseline.run, runs[1])) return findings;
+    leads = LeadsOf(watched, {baseline.run, runs[0]}, directory);
+    evidence = "the output followed that line alone, and no other, under both runs' conditions";
+  }
+
+  // The traces are of one unit. They stand for the others only if those first differ alike.
+  const auto own = std::ranges::find_if(
+      leads, [&](const Lead& each) { return each.blame.unit == lead.blame.unit; });
+  if (own == leads.end()) return findings;
+  ASSIGN_OR_RETURN(const Blame coarse, BlamePass(own->origin, directory));
+  ASSIGN_OR_RETURN(Blame blame, BlamePass(own->origin, directory, sighting.traces));
+  Finding first = FindingFor(own->origin, std::move(blame), {});
+  first.cause = sighting.sites[0].dimension;
+  first.evidence = std::move(evidence);
+  first.cure.text = AdviceAtSite(*first.cause);
+  first.sites = {ShownPath(baseline.run->trace, sighting.sites[0].place, directory)};
+  for (const Site& site : std::span(sighting.sites).subspan(1))
+    AddCauseOfSites(site.dimension, first);
+  findings.push_back(first);
+  for (const Lead& other : leads) {
+    if (&other == &*own) continue;
+    ASSIGN_OR_RETURN(const Blame theirs, BlamePass(other.origin, directory));
+    if (!other.IsProgram() || theirs.stage != coarse.stage) return std::vector<Finding>();
+    Finding& finding = findings.emplace_back(first);
+    finding.blame.unit = other.blame.unit;
+    finding.outputs = other.origin.outputs;
+  }
+  for (const Site& site : sighting.sites) known_.emplace(site, first);
+  return findings;
+}
+
+absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Search(
+    Baseline baseline, const Lead& lead, std::vector<Site> suspects,
+    std::vector<Finding>& findings) {
   auto& [first, second] = baseline.conditions;
-  first[Dimension::kHistory] = second[Dimension::kHistory] = kCallersValue;
   const RunRequest plain{baseline.watched.job, first};
   // Until a guilty line is known, the second run is traced in full, so that Confirm can reuse it.
   const Trial opening[] = {
@@ -79,7 +206,8 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
     second[Dimension::kHeap] = lab_.source().Varied(Dimension::kHeap, kOtherLayout);
   }
 
-  RETURN_IF_ERROR(ExplainSites(baseline, findings));
+  RETURN_IF_ERROR(ExplainSites(baseline, std::move(suspects), findings));
+  if (!plain.job->directives.awaited.empty()) return pinned;
   if (lab_.source().varied.contains(Dimension::kHistory) ||
       (findings.empty() && EarlierTests(lead, 0) != EarlierTests(lead, 1))) {
     RETURN_IF_ERROR(ExplainHistory(baseline, lead, findings));
@@ -87,10 +215,8 @@ absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
   return pinned;
 }
 
-absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline,
+absl::Status ProgramExplainer::ExplainSites(const Baseline& baseline, std::vector<Site> suspects,
                                             std::vector<Finding>& findings) {
-  std::vector<Site> suspects;
-  suspects.reserve(known_.size());
   for (const auto& [site, finding] : known_) suspects.push_back(site);
   ASSIGN_OR_RETURN(
       const std::vector<Flip> flips,

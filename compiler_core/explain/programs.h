@@ -5,6 +5,10 @@
 // A run of a Python compiler is too slow to try each dimension in turn. So the search starts at the
 // lines (site/sites.h), and the cause is the dimension of the site that turns out to be guilty.
 //
+// Most compiles have one guilty line, which a scout finds within one run (site/scout.h). If its
+// trials do not reproduce the witnesses, two whole runs decide: one flips the line, and one flips
+// all others. If those leave something unexplained, the search is made with whole runs:
+//
 // 1. Run the job with every site pinned, under the conditions of both witnesses. An output that
 //    still differs has another kind of cause, and is left to the caller.
 // 2. Bisect to the sites whose flip changes the remaining outputs.
@@ -13,6 +17,8 @@
 //    runs is traced in full and differs in nothing but the site, so its traces give the pass.
 // 4. Try whether the output depends on what the process compiled earlier. This is done if the check
 //    varies history, or if no site was guilty and the witnesses ran other tests first.
+//
+// If a test goes on to build its code with a native compiler, those runs end before it does.
 
 #include <array>
 #include <map>
@@ -22,6 +28,7 @@
 #include <vector>
 
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/site/scout.h"
 #include "compiler_core/explain/site/sites.h"
 
 namespace lockstep::engine::explain {
@@ -50,7 +57,15 @@ class ProgramExplainer {
     Run run;
   };
 
-  absl::Status ExplainSites(const Baseline& baseline, std::vector<Finding>& findings);
+  Baseline BaselineOf(const std::shared_ptr<const Job>& job, const Lead& lead);
+  // The findings of a line that a scout reported, or none unless that line explains all. The
+  // baseline's run has the second conditions.
+  absl::StatusOr<std::vector<Finding>> FindingsOf(const Baseline& baseline, const Lead& lead,
+                                                  const Sighting& sighting);
+  absl::StatusOr<PinnedRuns> Search(Baseline baseline, const Lead& lead, std::vector<Site> suspects,
+                                    std::vector<Finding>& findings);
+  absl::Status ExplainSites(const Baseline& baseline, std::vector<Site> suspects,
+                            std::vector<Finding>& findings);
   // A finding for each unit that the flip changes.
   absl::StatusOr<std::vector<Finding>> FindingsOf(const Baseline& baseline, const Flip& flip);
   absl::Status ExplainHistory(const Baseline& baseline, const Lead& lead,

@@ -438,6 +438,7 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, const JobOrde
   RunTrace& trace = record->trace;
   Races races = FindRaces(trace, std::bind_front(settings_.is_bookkeeping, std::cref(trace)));
   record->jobs_were_free = order.freedom != JobOrder::Freedom::kNone;
+  record->contested_files = order.contested.size();
   record->races = std::move(races.races);
   record->overlap_seconds = races.overlap_seconds;
   // The rest is large, and runs are kept for as long as the check lasts.

@@ -104,9 +104,10 @@ struct RunRecord {
   std::map<std::string, WrittenFile> files;
   std::vector<std::string> folders;
   RunTrace trace;
-  // Whether job runners started their children without turns (job_order.h), and what FindRaces
-  // gave.
+  // Whether job runners started their children without turns (job_order.h), at how many files jobs
+  // waited for a turn, and what FindRaces gave.
   bool jobs_were_free = false;
+  size_t contested_files = 0;
   std::vector<Race> races;
   double overlap_seconds = 0;
 };

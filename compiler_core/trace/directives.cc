@@ -27,6 +27,12 @@ void Apply(const Message& message, Directives& directives) {
     directives.sites = Directives::Sites{.shuffle = static_cast<int>(message.Number("shuffle"))};
   if (type == "flip" && directives.sites)
     directives.sites->flipped.push_back({message.Text("place"), message.Text("dimension")});
+  if (type == "await") directives.awaited.push_back({message.Text("unit"), message.Text("label")});
+  if (type == "scout") {
+    directives.scout =
+        Directives::Scout{static_cast<int>(message.Number("width")),
+                          static_cast<int>(message.Number("seconds")), message.Text("dimensions")};
+  }
   if (type == "reproduce") {
     directives.reproduce = Directives::Reproduce{message.Text("stage"), message.Text("unit"),
                                                  static_cast<int>(message.Number("saved_call"))};
@@ -61,6 +67,13 @@ std::vector<Message> MessagesOf(const Directives& directives) {
     add("sites", {{"shuffle", to_string(sites->shuffle)}});
     for (const Directives::Flip& flip : sites->flipped)
       add("flip", {{"place", flip.place}, {"dimension", flip.dimension}});
+  }
+  for (const Directives::Code& code : directives.awaited)
+    add("await", {{"unit", code.unit}, {"label", code.label}});
+  if (const auto& scout = directives.scout) {
+    add("scout", {{"width", to_string(scout->width)},
+                  {"seconds", to_string(scout->seconds)},
+                  {"dimensions", scout->dimensions}});
   }
   if (const auto& reproduce = directives.reproduce) {
     add("reproduce", {{"stage", reproduce->stage},

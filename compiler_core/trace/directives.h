@@ -36,6 +36,25 @@ struct Directives {
     int shuffle = 0;
   };
 
+  // One piece of code of an in-process compile. The unit is written as in FileVersion::path.
+  struct Code {
+    auto operator<=>(const Code&) const = default;
+
+    std::string unit;
+    std::string label;
+  };
+
+  // Asks a pinned run to look for the line that changes the awaited code, from snapshots.
+  struct Scout {
+    auto operator<=>(const Scout&) const = default;
+
+    // How many trials may run at once, and for how long each may run.
+    int width = 1;
+    int seconds = 0;
+    // The dimensions whose sites are flipped, separated by spaces.
+    std::string dimensions;
+  };
+
   // Asks for a report of each call of one stage on one unit.
   struct Reproduce {
     auto operator<=>(const Reproduce&) const = default;
@@ -74,6 +93,10 @@ struct Directives {
   // The target for compilers that are given none, such as "sm_90".
   std::string target;
   std::optional<Sites> sites;
+  // If not empty, the command may end with success as soon as it has made all this code. The list
+  // has no message that starts it, only an "await" for each element.
+  std::vector<Code> awaited;
+  std::optional<Scout> scout;
   std::optional<Reproduce> reproduce;
   std::optional<Addition> addition;
   // If not empty, a test runner runs just these tests, in this order.

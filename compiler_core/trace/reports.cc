@@ -47,6 +47,9 @@ void Add(const Message& message, Reports& reports) {
   } else if (type == "site") {
     reports.sites.push_back(
         {text("process"), text("place"), text("dimension"), truth("importing")});
+  } else if (type == "sighting") {
+    reports.sightings.push_back({text("place"), text("dimension"), text("pinned"), text("flipped"),
+                                 truth("can_force_sets")});
   }
 }
 

@@ -77,6 +77,17 @@ struct Reports {
     bool importing = false;
   };
 
+  // A site whose flip changed the code in a trial of a scout (Directives::scout).
+  struct Sighting {
+    std::string place;
+    std::string dimension;
+    // The stage files of the trials without and with the flip, relative to the run's folder.
+    std::string pinned;
+    std::string flipped;
+    // This version of Python lets a run that pins no sites force an order on sets.
+    bool can_force_sets = false;
+  };
+
   // "note", with `text`: a sentence for the user on what the trace lacks.
   std::vector<std::string> notes;
   // "failure".
@@ -100,6 +111,8 @@ struct Reports {
   std::vector<Reordering> reorderings;
   // "site". Those of one process lie together, in the order in which it first reached them.
   std::vector<Site> sites;
+  // "sighting".
+  std::vector<Sighting> sightings;
 };
 
 // Accepts any bytes. A truth value is the field's value 1.

@@ -15,18 +15,36 @@ import deliveries
 import scale
 import scoreboard
 import serving
+import waiting
 from cases import CORPUS, Case, case_named, load_cases
-from checks import LARGE_SOURCE, check, large_module, side_by_side, tool
+from checks import LARGE_SOURCE, check, large_module, side_by_side, tool, write_c_project
 from python_environments import python_with
 from rows import Row, cost_of, ratio_row
+
+
+def traced_cpu(folder: Path, name: str, command: list[str], rounds: int, limit: float) -> list[Row]:
+    bare, checked, stages = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
+    measure = f"CPU of {name}, {stages:,} stages hashed"
+    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], limit)]
 
 
 def tracing(folder: Path, rounds: int) -> list[Row]:
     large_module(folder)
     command = [tool("opt"), "-O2", "large.bc", "-o", "out.bc"]
-    bare, checked, stages = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
-    measure = f"CPU of opt -O2, {stages:,} stages hashed"
-    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.15)]
+    return traced_cpu(folder, "opt -O2", command, rounds, 1.15)
+
+
+def debug(folder: Path, rounds: int) -> list[Row]:
+    large_module(folder, "-g")
+    command = [tool("opt"), "-O2", "large.bc", "-o", "out.bc"]
+    return traced_cpu(folder, "opt -O2 with -g", command, rounds, 1.25)
+
+
+def llc(folder: Path, rounds: int) -> list[Row]:
+    large_module(folder)
+    subprocess.run([tool("opt"), "-O2", "large.bc", "-o", "fast.bc"], cwd=folder, check=True)
+    command = [tool("llc"), "-O2", "-filetype=obj", "fast.bc", "-o", "out.o"]
+    return traced_cpu(folder, "llc -O2", command, rounds, 1.2)
 
 
 def parallel(folder: Path, rounds: int) -> list[Row]:
@@ -81,9 +99,7 @@ def triton(folder: Path, rounds: int) -> list[Row]:
     settings = [f"{name}={value}" for name, value in case.environment.items()]
     cache = f"TRITON_CACHE_DIR={folder / '.triton'}"
     command = ["env", *settings, cache, str(python_with(case.pins)), *case.command[1:]]
-    bare, checked, stages = side_by_side(folder, ["--vary", "none", "--jobs", "1"], command, rounds)
-    measure = f"CPU of a Triton compile, {stages:,} stages hashed"
-    return [ratio_row(measure, [c.cpu for c in bare], [c.cpu for c in checked], 1.3)]
+    return traced_cpu(folder, "a Triton compile", command, rounds, 1.3)
 
 
 def dace(folder: Path, rounds: int) -> list[Row]:
@@ -97,14 +113,7 @@ def dace(folder: Path, rounds: int) -> list[Row]:
 
 
 def make(folder: Path, rounds: int) -> list[Row]:
-    for number in range(200):
-        functions = "".join(
-            f"int f{number}_{i}(char *s, int n) {{ int t = {i}; "
-            'while (n--) t += snprintf(s, 9, "%d", t) * strlen(s); return t; }\n'
-            for i in range(5)
-        )
-        (folder / f"{number}.c").write_text(f"#include <stdio.h>\n#include <string.h>\n{functions}")
-    (folder / "Makefile").write_text("CFLAGS = -O2\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n")
+    write_c_project(folder, files=200)
     options = ["--vary", "none", "--jobs", "1"]
     bare, checked, _ = side_by_side(folder, options, ["make", "-sB"], rounds)
     measure = "CPU of a make of 200 files"
@@ -179,11 +188,19 @@ def detection(folder: Path, rounds: int) -> list[Row]:
 
 MEASURES = {
     "tracing": tracing,
+    "debug": debug,
+    "llc": llc,
     "parallel": parallel,
     "dace": dace,
     "make": make,
     "short": short,
     "blame": blame,
+    "lines": waiting.lines,
+    "jobs": waiting.jobs,
+    "cuda": waiting.cuda,
+    "sleepers": waiting.sleepers,
+    "launcher": waiting.launcher,
+    "outputs": scale.outputs,
     "stages": scale.stages,
     "files": scale.files,
     "scoreboard": scoreboard.play,

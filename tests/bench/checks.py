@@ -48,6 +48,17 @@ def side_by_side(
     return bare, checked, reports[0]["stages_compared"]
 
 
-def large_module(folder: Path) -> None:
+def large_module(folder: Path, *flags: str) -> None:
     front_end = [tool("clang++"), "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]
-    subprocess.run([*front_end, LARGE_SOURCE, "-o", "large.bc"], cwd=folder, check=True)
+    subprocess.run([*front_end, *flags, LARGE_SOURCE, "-o", "large.bc"], cwd=folder, check=True)
+
+
+def write_c_project(folder: Path, files: int) -> None:
+    for number in range(files):
+        functions = "".join(
+            f"int f{number}_{i}(char *s, int n) {{ int t = {i}; "
+            'while (n--) t += snprintf(s, 9, "%d", t) * strlen(s); return t; }\n'
+            for i in range(5)
+        )
+        (folder / f"{number}.c").write_text(f"#include <stdio.h>\n#include <string.h>\n{functions}")
+    (folder / "Makefile").write_text("CFLAGS = -O2\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n")

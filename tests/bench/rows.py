@@ -38,7 +38,7 @@ def ratio_row(
     measure: str, bare: list[float], checked: list[float], limit: float | None, unit: str = "s"
 ) -> Row:
     ratio = statistics.median(b / a for a, b in zip(bare, checked, strict=True))
-    digits = 2 if unit == "s" else 0
+    digits = {"s": 2, "ms": 1}.get(unit, 0)
     medians = [f"{statistics.median(values):.{digits}f} {unit}" for values in (bare, checked)]
     target = "" if limit is None else f"at most {limit}"
     return Row(measure, medians[0], medians[1], f"{ratio:.2f}", target, ratio <= (limit or ratio))

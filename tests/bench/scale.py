@@ -3,10 +3,39 @@
 import functools
 import os
 import subprocess
+import time
 from pathlib import Path
 
 from checks import check, tool
 from rows import Row, cost_of, ratio_row
+
+
+def seconds_and_peak(
+    folder: Path, options: list[str], command: list[str], status: int
+) -> tuple[float, float]:
+    """The wall time of a check, and the most megabytes that any of its processes held."""
+    words = [os.environ["LOCKSTEP_BIN"], "check", *options, "--", *command]
+    start = time.monotonic()
+    process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(process.returncode) == status
+    return time.monotonic() - start, usage.ru_maxrss / 1024
+
+
+def outputs(folder: Path, _rounds: int) -> list[Row]:
+    def cost(script: str) -> tuple[float, float]:
+        return seconds_and_peak(folder, ["--db", "../bench.db"], ["bash", "-c", script], 1)
+
+    rows = []
+    for kind, source in [("binary", "cat /dev/zero"), ("text", "seq 1000000000")]:
+        _, peak = cost(f"({source} | head -c 500000000; date) > out")
+        measure = f"Peak memory for 500 MB of {kind} that differs"
+        rows.append(Row(measure, "", f"{peak:.0f} MB", "", "at most 256 MB", peak <= 256))
+    few, many = (
+        cost(f"for i in $(seq {count}); do echo $i $EPOCHSECONDS > o$i; done")[0]
+        for count in (500, 2000)
+    )
+    return [*rows, ratio_row("2,000 differing outputs, against 500", [few], [many], 4.4)]
 
 
 def stages(folder: Path, _rounds: int) -> list[Row]:
@@ -18,15 +47,11 @@ def stages(folder: Path, _rounds: int) -> list[Row]:
     seconds, peaks = [], []
     for units in (10, 100):
         command = ["sh", "-c", f"for i in $(seq {units}); do {compile_one}; done"]
-        words = [os.environ["LOCKSTEP_BIN"], "check", "--db", f"../{units}.db", "--runs", "2", "--"]
-
-        def run(words: list[str] = words + command) -> None:
-            process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            assert process.returncode == 0
-            peaks.append(usage.ru_maxrss / 1024)
-
-        seconds.append(cost_of(run).wall)
+        length, peak = seconds_and_peak(
+            folder, ["--db", f"../{units}.db", "--runs", "2"], command, 0
+        )
+        seconds.append(length)
+        peaks.append(peak)
     return [
         ratio_row("10 million stages, against 1 million", seconds[:1], seconds[1:], 12),
         Row("Its peak memory", "", f"{peaks[1]:.0f} MB", "", "at most 256 MB", peaks[1] <= 256),

@@ -16,12 +16,9 @@ from project import Project
 from python_environments import python_with
 from rows import Row, cost_of
 from servers import GRPC, STEADY, Site
+from waiting import TWO_SECONDS
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-TWO_SECONDS = """
-    #include <regex>
-    bool Matches(const std::string& text) { return std::regex_search(text, std::regex("a+b")); }
-"""
 
 
 @contextlib.contextmanager
@@ -32,35 +29,20 @@ def site_in(folder: Path) -> Iterator[tuple[Project, Site]]:
 
 
 def cache(folder: Path, rounds: int) -> list[Row]:
-    rows = []
     with site_in(folder) as (project, site):
         site.serve()
         project.write("a.cc", TWO_SECONDS)
         command = ["g++", "-c", "a.cc", "-o", "a.o"]
-        for where, options in [
-            ("on a server", []),
-            ("with no server", ["--db", str(folder / "own.db")]),
-        ]:
-            launch = ["compile", "--verbose", *options, "--", *command]
-            miss = cost_of(lambda: project.run(*launch)).wall  # noqa: B023
-            assert "from the cache" in project.run(*launch).stderr
-            bare, hits = [], []
-            for _ in range(rounds):
-                bare.append(cost_of(lambda: project.shell(" ".join(command))).wall)
-                hits.append(cost_of(lambda: project.run(*launch)).wall)  # noqa: B023
-            plain, hit = statistics.median(bare), statistics.median(hits)
-            rows += [
-                Row(
-                    f"A cache hit {where}",
-                    f"{plain:.2f} s",
-                    f"{hit:.3f} s",
-                    f"1/{plain / hit:.0f}",
-                    "at most 1/20",
-                    20 * hit <= plain,
-                ),
-                Row("A miss", f"{plain:.2f} s", f"{miss:.2f} s", f"{miss / plain:.1f}", "", True),
-            ]
-    return rows
+        launch = ["compile", "--verbose", "--", *command]
+        project.run(*launch)
+        assert "from the cache" in project.run(*launch).stderr
+        bare, hits = [], []
+        for _ in range(rounds):
+            bare.append(cost_of(lambda: project.shell(" ".join(command))).wall)
+            hits.append(cost_of(lambda: project.run(*launch)).wall)
+    plain, hit = statistics.median(bare), statistics.median(hits)
+    figures = f"{plain:.2f} s", f"{hit:.3f} s", f"1/{plain / hit:.0f}"
+    return [Row("A cache hit on a server", *figures, "at most 1/20", 20 * hit <= plain)]
 
 
 def clients(folder: Path, _rounds: int) -> list[Row]:

@@ -94,12 +94,7 @@ class Bisection {
   }
 
   RunRequest Flipping(const Sites& sites) const {
-    Directives::Sites flips{.shuffle = shuffle_};
-    for (const Site& site : sites)
-      flips.flipped.push_back({site.place, std::string(NameOf(site.dimension))});
-    return {.job = watched_.job,
-            .conditions = reference_->conditions,
-            .directives = {.sites = std::move(flips)}};
+    return explain::Flipping(watched_.job, reference_->conditions, sites, shuffle_);
   }
 
   // Returns the groups whose flip changes the outcome, and clears the sites of the other groups.
@@ -170,6 +165,20 @@ class Bisection {
 };
 
 }  // namespace
+
+std::vector<Site> SitesOf(const RunRecord& run, const Dimensions& dimensions) {
+  return SitesSeen(run, dimensions).sites;
+}
+
+RunRequest Flipping(std::shared_ptr<const Job> pinned, const Conditions& conditions,
+                    const std::vector<Site>& sites, int shuffle) {
+  Directives::Sites flips{.shuffle = shuffle};
+  for (const Site& site : sites)
+    flips.flipped.push_back({site.place, std::string(NameOf(site.dimension))});
+  return {.job = std::move(pinned),
+          .conditions = conditions,
+          .directives = {.sites = std::move(flips)}};
+}
 
 absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const WatchedJob& pinned,
                                             const Conditions& conditions,

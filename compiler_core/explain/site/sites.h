@@ -42,6 +42,13 @@ struct Flip {
   int shuffle = 0;
 };
 
+// The sites of `dimensions` that a pinned run reached, in that order.
+std::vector<Site> SitesOf(const RunRecord& run, const Dimensions& dimensions);
+
+// A run of a pinned job that flips these sites.
+RunRequest Flipping(std::shared_ptr<const Job> pinned, const Conditions& conditions,
+                    const std::vector<Site>& sites, int shuffle = 0);
+
 // Returns the guilty sites among those of `dimensions`, in the order in which they are first
 // reached. The job of `pinned` comes from Lab::Pinned. `suspects` are each tried alone first.
 absl::StatusOr<std::vector<Flip>> FindSites(Lab& lab, const WatchedJob& pinned,

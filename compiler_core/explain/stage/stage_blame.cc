@@ -22,7 +22,7 @@ constexpr size_t kSamplesForHidden = 16;
 constexpr size_t kSamplesWhenSlow = 4;
 constexpr double kSlowSeconds = 5;
 constexpr int kFirstSeed = 2001;
-constexpr uint64_t kLargestShownFile = 256 << 20;
+constexpr uint64_t kLargestShownFile = 24 << 20;
 
 // One run's traces of the node at fault, and of the processes that feed it through pipes.
 struct Sample {
@@ -254,9 +254,12 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
   return blame;
 }
 
-absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory) {
+absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory,
+                                std::span<const PassTrace> traces) {
   Blame blame = BlameProcess(origin, directory);
-  ASSIGN_OR_RETURN(const std::vector<Sample> samples, SamplesOf(origin));
+  ASSIGN_OR_RETURN(std::vector<Sample> samples, SamplesOf(origin));
+  for (size_t side = 0; side < std::min(samples.size(), traces.size()); ++side)
+    samples[side].traces = {traces[side]};
   const std::optional<Suspect> suspect = FindSuspect(samples);
   if (suspect) NameSuspect(samples, *suspect, blame);
   for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {

@@ -10,6 +10,7 @@
 // all IR agrees, the emitter is at fault.
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "compiler_core/explain/lab/lab.h"
@@ -22,8 +23,9 @@ namespace lockstep::engine::explain {
 Blame BlameProcess(const Origin& origin, const std::string& directory);
 
 // Also names the pass, from the traces of the origin's two runs, and takes any IR that they
-// captured.
-absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory);
+// captured. `traces` is empty, or has two traces of an in-process compile to take instead.
+absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directory,
+                                std::span<const PassTrace> traces = {});
 
 // Also reruns `job` to trace it fully, to tell harmless noise from the defect, and to capture the
 // IR. The origin's runs are of that job, and differ in `cause` alone if that is known.

@@ -38,6 +38,7 @@ class Detector {
     // The runs lacked their standard input, so the check ends and the client can send it.
     if (std::ranges::any_of(runs_, &RunRecord::read_withheld_input)) return Detection{runs_};
     RETURN_IF_ERROR(StartCold());
+    RETURN_IF_ERROR(OrderFirstRunsAlike());
     RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : MakePlannedRuns());
     // A quick check gets further runs to catch a rare difference, until one shows.
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
@@ -80,6 +81,21 @@ class Detector {
     requests_.insert(requests_.end(), requests.begin(), requests.end());
     runs_.insert(runs_.end(), runs.begin(), runs.end());
     setup_.rules.Reconcile(runs_);
+    return absl::OkStatus();
+  }
+
+  // The first two runs take opposite orders at a file only if jobs waited there in both. One run
+  // may have found a race that the other did not come to.
+  absl::Status OrderFirstRunsAlike() {
+    while (AllAgree(setup_.rules, runs_) && runs_[0]->jobs_were_free && runs_[1]->jobs_were_free &&
+           runs_[0]->contested_files != runs_[1]->contested_files) {
+      const int stale = runs_[0]->contested_files < runs_[1]->contested_files ? 0 : 1;
+      requests_[stale].echoes = false;
+      requests_[stale].directives.deadline = 0;
+      ASSIGN_OR_RETURN(const std::vector<Run> again, session_.RunAll({&requests_[stale], 1}));
+      runs_[stale] = again[0];
+      setup_.rules.Reconcile(runs_);
+    }
     return absl::OkStatus();
   }
 

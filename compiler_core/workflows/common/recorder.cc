@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/binary/arrays.h"
@@ -17,10 +18,51 @@ namespace {
 constexpr uint64_t kLargestKeptOutput = uint64_t{1} << 30;
 constexpr size_t kLargestTrace = size_t{1} << 30;
 
-std::optional<std::string> ContentToShow(const WrittenFile& file) {
+// The bytes of an output, which may be too large to hold in memory.
+struct Content {
+  std::string_view view() const { return file != nullptr ? file->content() : text; }
+
+  std::string text;
+  // In place of `text`: a regular file, and its path.
+  std::unique_ptr<const MappedFile> file;
+  std::string path;
+};
+
+std::optional<Content> ContentToShow(const WrittenFile& file) {
   if (file.digest.size > kLargestKeptOutput) return std::nullopt;
-  absl::StatusOr<std::string> content = ReadContent(file);
-  return content.ok() ? std::optional(*std::move(content)) : std::nullopt;
+  if (file.is_link) {
+    absl::StatusOr<std::string> target = ReadContent(file);
+    return target.ok() ? std::optional(Content{*std::move(target)}) : std::nullopt;
+  }
+  auto mapped = MappedFile::Open(file.location);
+  if (!mapped.ok()) return std::nullopt;
+  return Content{.file = *std::move(mapped), .path = file.location};
+}
+
+// Returns the two versions of the output that shows the finding. The files of the experiments may
+// have been deleted to save space. Then the stage's result is used if it has the same bytes, and
+// otherwise the files of the witnesses.
+std::optional<std::array<Content, 2>> ShownContents(const Finding& finding,
+                                                    const explain::Evidence& evidence) {
+  std::array<std::optional<Content>, 2> contents;
+  for (int side = 0; side < 2; ++side) {
+    contents[side] = ContentToShow(finding.shown_files[side]);
+    const std::string& after = finding.blame.after[side];
+    if (!contents[side] && DigestContent(after).SameBytes(finding.shown_files[side].digest))
+      contents[side] = Content{after};
+  }
+  const bool takes_witnesses = !contents[0] || !contents[1];
+  const std::vector<int> witnesses =
+      finding.witnesses.size() == 2 ? finding.witnesses
+                                    : std::vector{0, static_cast<int>(evidence.runs.size()) - 1};
+  for (int side = 0; side < 2 && takes_witnesses; ++side) {
+    const Outputs outputs = evidence.rules.Select(*evidence.runs[witnesses[side]]);
+    const auto found = outputs.find(finding.shown_output);
+    contents[side] = found != outputs.end() ? ContentToShow(found->second.file) : std::nullopt;
+  }
+  auto& [first, second] = contents;
+  if (!first || !second || first->view() == second->view()) return std::nullopt;
+  return std::array{*std::move(first), *std::move(second)};
 }
 
 }  // namespace
@@ -112,10 +154,10 @@ absl::Status Recorder::KeepOutputs(bool all) {
                    ->mutable_outputs()
                    ->begin();
   for (const auto& [name, output] : evidence_.rules.Select(**first)) {
-    const std::optional<std::string> content =
+    const std::optional<Content> content =
         all || binary::IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
     if (content) {
-      ASSIGN_OR_RETURN(*entry->mutable_blob(), sink_.Keep(*content));
+      ASSIGN_OR_RETURN(*entry->mutable_blob(), sink_.Keep(content->view()));
     }
     ++entry;
   }
@@ -141,8 +183,8 @@ absl::Status Recorder::RecordAttachments(std::span<const std::string> globs) {
       if (std::ranges::none_of(globs, keeps)) continue;
       v1::Output& entry = *message.add_attachments();
       RecordOutput(path, file, entry);
-      if (const std::optional<std::string> content = ContentToShow(file)) {
-        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
+      if (const std::optional<Content> content = ContentToShow(file)) {
+        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(content->view()));
       }
     }
   }
@@ -227,30 +269,6 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   return absl::OkStatus();
 }
 
-// Returns the two versions of the output that shows the finding. The files of the experiments may
-// have been deleted to save space. Then the stage's result is used if it has the same bytes, and
-// otherwise the files of the witnesses.
-std::array<std::optional<std::string>, 2> Recorder::ShownContents(const Finding& finding) const {
-  std::array<std::optional<std::string>, 2> contents;
-  for (int side = 0; side < 2; ++side) {
-    contents[side] = ContentToShow(finding.shown_files[side]);
-    const std::string& after = finding.blame.after[side];
-    if (!contents[side] && DigestContent(after).SameBytes(finding.shown_files[side].digest))
-      contents[side] = after;
-  }
-  if (contents[0] && contents[1]) return contents;
-  const std::vector<int> witnesses =
-      finding.witnesses.size() == 2 ? finding.witnesses
-                                    : std::vector{0, static_cast<int>(evidence_.runs.size()) - 1};
-  for (int side = 0; side < 2; ++side) {
-    const Outputs outputs = evidence_.rules.Select(*evidence_.runs[witnesses[side]]);
-    const auto found = outputs.find(finding.shown_output);
-    contents[side] = found != outputs.end() ? ContentToShow(found->second.file) : std::nullopt;
-  }
-  if (contents[0] == contents[1]) contents = {};
-  return contents;
-}
-
 // The summary describes the final output, which the user knows. The diff is of the stage's own
 // result, which is closer to the defect.
 void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) const {
@@ -263,25 +281,28 @@ void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) co
         ValidUtf8(binary::DescribeDifference(blame.after[0], blame.after[1], options).diff));
   }
   if (finding.shown_output.empty()) return;
-  const auto describe = [&](const std::string& first, const std::string& second,
-                            const std::string& label) {
+  const auto describe = [&](std::string_view first, std::string_view second,
+                            const std::string& label, std::vector<std::string> files = {}) {
     binary::DifferenceOptions options = options_;
+    if (std::ranges::none_of(files, &std::string::empty)) options.files = std::move(files);
     options.first_label = absl::StrCat(label, " (one run)");
     options.second_label = absl::StrCat(label, " (another)");
     return binary::DescribeDifference(first, second, options);
   };
   const auto& [first, second] = finding.shown_files;
-  const std::array contents = ShownContents(finding);
+  const std::optional<std::array<Content, 2>> contents = ShownContents(finding, evidence_);
   binary::Difference difference;
   if (first.location.empty() || second.location.empty()) {
     difference.summary = {absl::StrCat("only some runs write ", finding.shown_output)};
   } else if (first.digest.SameBytes(second.digest)) {
     difference.summary = {absl::StrCat(finding.shown_output,
                                        " differs only in its type or its permission to execute")};
-  } else if (contents[0] && contents[1]) {
-    difference = describe(*contents[0], *contents[1], finding.shown_output);
+  } else if (contents) {
+    const auto& [one, other] = *contents;
+    difference = describe(one.view(), other.view(), finding.shown_output, {one.path, other.path});
   }
-  if (blame.after[0] != blame.after[1] && blame.after[0] != contents[0]) {
+  if (blame.after[0] != blame.after[1] &&
+      (!contents || blame.after[0] != contents->front().view())) {
     binary::Difference own = describe(blame.after[0], blame.after[1], "after " + blame.stage);
     difference.diff = std::move(own.diff);
     if (difference.summary.empty()) difference.summary = std::move(own.summary);
@@ -303,8 +324,8 @@ absl::Status Recorder::KeepWitnessOutputs(const Finding& finding) {
     for (const auto& [name, output] : outputs[side]) {
       v1::Output& entry = *check_.mutable_runs(finding.witnesses[side])->mutable_outputs(index++);
       if (!entry.blob().empty() || !std::ranges::binary_search(differing, name)) continue;
-      if (const std::optional<std::string> content = ContentToShow(output.file)) {
-        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(*content));
+      if (const std::optional<Content> content = ContentToShow(output.file)) {
+        ASSIGN_OR_RETURN(*entry.mutable_blob(), sink_.Keep(content->view()));
       }
     }
   }

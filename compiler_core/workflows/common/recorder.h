@@ -32,7 +32,6 @@ class Recorder {
  private:
   absl::Status Record(const RunRecord& run, v1::Run& message);
   absl::Status Record(const Finding& finding, v1::Finding& message);
-  std::array<std::optional<std::string>, 2> ShownContents(const Finding& finding) const;
   void RecordDifference(const Finding& finding, v1::Finding& message) const;
   absl::Status KeepWitnessOutputs(const Finding& finding);
 

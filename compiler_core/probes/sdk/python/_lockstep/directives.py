@@ -23,6 +23,14 @@ class Directives:
         self.target = ""
 
         self.capture = False
+        # Whether inner stages are recorded at the moment. A scout changes this as it goes.
+        self.traces_fully = False
+        # The unit, a tab and the label, for each result after which the run may end.
+        self.awaited: list[str] = []
+        # For a scout: how many trials may run at once, or zero if the run is none; the time limit
+        # of a trial; and the dimensions whose sites it flips.
+        self.scout_width = self.scout_seconds = 0
+        self.scout_dimensions = ""
         # "FILE:LINE", a tab and a dimension, for each flipped site.
         self.flipped: set[str] = set()
         self.shuffle = "0"
@@ -36,6 +44,7 @@ class Directives:
         with observing("read its directives", essential=True):
             for line in read_lines("directives"):
                 self._apply(*decode(line))
+        self.traces_fully = (self.validate or self.full_trace) and not self.scout_width
 
     def _apply(self, kind: str, fields: Fields) -> None:
         if kind in ("full_trace", "validate", "capture"):
@@ -47,6 +56,11 @@ class Directives:
             self.flipped.clear()
         elif kind == "flip":
             self.flipped.add(f"{fields['place']}\t{fields['dimension']}")
+        elif kind == "await":
+            self.awaited.append(f"{fields['unit']}\t{fields['label']}")
+        elif kind == "scout":
+            self.scout_width, self.scout_seconds = int(fields["width"]), int(fields["seconds"])
+            self.scout_dimensions = fields["dimensions"]
         elif kind == "reproduce":
             self.reproduced_stage, self.reproduced_unit = fields["stage"], fields["unit"]
             self.saved_call = int(fields["saved_call"])

@@ -2,11 +2,20 @@
 
 import contextlib
 import ctypes
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 
 from . import note_failure
 
 _pause_heap = getattr(ctypes.PyDLL(None), "LockstepPauseHeap", lambda change: None)
+
+taking_snapshot = False
+
+
+def on_fork(**handlers: Callable[[], object]) -> None:
+    """Like `os.register_at_fork`, but not for a snapshot, which stands for the same process."""
+    for when, handler in handlers.items():
+        os.register_at_fork(**{when: lambda call=handler: taking_snapshot or call()})
 
 
 @contextlib.contextmanager

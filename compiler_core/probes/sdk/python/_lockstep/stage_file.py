@@ -13,6 +13,15 @@ _RECORD = struct.Struct("=HHIIIQQ")
 _STRING, _STAGE, _PART, _TEXT, _UNIT, _OUTPUT, _TOOL = 0, 1, 2, 3, 5, 6, 7
 
 _numbers = itertools.count()
+_folder = os.path.join(_lockstep.run_folder, "stages")
+
+
+def divert(folder: str) -> None:
+    """In a trial: has each stage file go on as a copy in a new folder, or nowhere if that is ""."""
+    global _folder
+    _folder = folder
+    if folder:
+        os.mkdir(folder)
 
 
 def encode(text: str | bytes) -> bytes:
@@ -41,8 +50,9 @@ class StageFile:
         if process == _lockstep.first_process:
             process = os.environ.get("LOCKSTEP_TAPPED", process)
         self._descriptor: int | None = None
-        while self._descriptor is None:
-            self._path = os.path.join(_lockstep.run_folder, "stages", f"{process}.{next(_numbers)}")
+        self._folder = _folder
+        while self._descriptor is None and _folder:
+            self._path = os.path.join(_folder, f"{process}.{next(_numbers)}")
             try:
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
             except FileExistsError:
@@ -97,6 +107,17 @@ class StageFile:
                 os.close(self._descriptor)
                 self._descriptor = None
 
+    def rename(self, name: str) -> None:
+        os.rename(self._path, os.path.join(self._folder, name))
+
+    def _move(self) -> None:
+        self.close()
+        with open(self._path, "rb") as file:
+            content = file.read(self._size)
+        self._folder, self._path = _folder, os.path.join(_folder, f"copy.{next(_numbers)}")
+        with open(self._path, "wb") as file:
+            file.write(content)
+
     def _intern(self, text: str) -> int:
         if text not in self._strings:
             self._append(_STRING, content=encode(text))
@@ -127,7 +148,11 @@ class StageFile:
         self._write(_HEADER.pack(self._size, self._running, self._lost), 0)
 
     def _write(self, data: bytes, offset: int) -> bool:
+        if not _folder:
+            return True
         try:
+            if self._folder != _folder:
+                self._move()
             if self._descriptor is None:
                 self._descriptor = os.open(self._path, os.O_WRONLY)
             return os.pwrite(self._descriptor, data, offset) == len(data)

@@ -9,12 +9,13 @@ opaque stage. The unit's file always names the stage in progress, for blame if t
 
 import contextlib
 import enum
+import os
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from . import history, validation
+from . import awaited, history, validation
 from .adapters import adapter_of, outlives_calls
 from .directives import directives
 from .guard import observing
@@ -22,7 +23,9 @@ from .identity import Identity
 from .plain_text import plain_text
 from .units import Sources, Unit, unit_of
 
-_FULL = directives.validate or directives.full_trace
+if directives.scout_width:
+    from .scout import scout
+
 # Bounds a coarse trace's cost for a script that applies transformations one by one.
 _MOST_COARSE_RECORDS = 100
 
@@ -93,6 +96,8 @@ class Frame:
     depth: int = 0
     recorded: bool = False
     entered_valid: bool = False
+    # Whether a coarse trace has the stage, too.
+    is_coarse: bool = True
 
 
 class _Thread(threading.local):
@@ -135,7 +140,8 @@ def wants_inner_stages() -> bool:
     outer = innermost()
     if outer is None or not outer.recorded:
         return False
-    return outer.stage.kind is Kind.DRIVER or (_FULL and outer.stage.kind is not Kind.OPAQUE)
+    kind = outer.stage.kind
+    return kind is Kind.DRIVER or (directives.traces_fully and kind is not Kind.OPAQUE)
 
 
 def _place(stage: Stage, outer: Frame | None) -> Frame:
@@ -151,7 +157,15 @@ def _place(stage: Stage, outer: Frame | None) -> Frame:
         return Frame(stage, unit_of(stage.ir, adapter), recorded=True)
     if outer is None:
         return Frame(stage, None)
-    return Frame(stage, outer.unit, outer.depth + 1, wants_inner_stages() and not aside)
+    recorded = wants_inner_stages() and not aside
+    return Frame(stage, outer.unit, outer.depth + 1, recorded, is_coarse=joins and outer.is_coarse)
+
+
+def _pass_checkpoint(frame: Frame) -> None:
+    if directives.awaited and frame.unit is not None and frame.is_coarse:
+        awaited.note_code(frame.unit)
+        if directives.scout_width:
+            scout.pass_checkpoint(frame.unit)
 
 
 def _same_owner(owner: object, other: object) -> bool:
@@ -172,7 +186,7 @@ def enter(stage: Stage) -> Frame | None:
         frame.recorded = False
     if unit is not None and frame.recorded:
         costly = stage.sources is None and stage.result_text is None
-        if not _FULL and unit.records >= _MOST_COARSE_RECORDS and costly:
+        if not directives.traces_fully and unit.records >= _MOST_COARSE_RECORDS and costly:
             frame.recorded, unit.skipped_stages = stage.kind is Kind.DRIVER, True
         elif stage.ir is not None:
             with observing(f"read the IR before {stage.name}"):
@@ -182,6 +196,7 @@ def enter(stage: Stage) -> Frame | None:
     if unit is not None and (unit.begun or (frame.recorded and stage.kind is not Kind.DRIVER)):
         unit.file.running(stage.name)
     _thread.frames.append(frame)
+    _pass_checkpoint(frame)
     return frame
 
 
@@ -209,6 +224,10 @@ def leave(frame: Frame, result: Any = None, error: BaseException | None = None) 
     if unit is None or not unit.begun:
         return
     outer = innermost() if frame.depth else None
+    _pass_checkpoint(frame)
+    if awaited.is_complete() and awaited.may_end_process():
+        unit.file.running("")
+        os._exit(0)
     if error is None:
         unit.file.running("" if outer is None else outer.stage.name)
     else:

@@ -5,7 +5,6 @@ Most units last for one call. IR that outlives calls remembers its unit in a tab
 """
 
 import hashlib
-import os
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 
 from .adapters import IrAdapter, adapter_of
 from .directives import directives
+from .guard import on_fork
 from .identity import Identity
 from .stage_file import StageFile
 from .tests import current_test
@@ -30,7 +30,7 @@ def _count_fork() -> None:
     _forks += 1
 
 
-os.register_at_fork(after_in_child=_count_fork)
+on_fork(after_in_child=_count_fork)
 
 
 class Unit:
@@ -44,6 +44,10 @@ class Unit:
         self.validator = Validator(identity.name)
         # Whether a stage has run since the last record without leaving one.
         self.skipped_stages = False
+        # The digest of the last code, and the labels of code that awaited.py has yet to see.
+        self.code_digest = 0
+        self.new_labels: list[str] = []
+        self._mark = 0
         self._file: StageFile | None = None
         self._forks = _forks
         self._digests: dict[str, int] = {}
@@ -67,6 +71,11 @@ class Unit:
             for name, key in self._keys.items():
                 self._file.output(name, key)
         return self._file
+
+    def take_mark(self) -> int:
+        """A digest of all the unit's IR, or zero if none was looked at since the last call."""
+        mark, self._mark = self._mark, 0
+        return mark
 
     def add_key(self, name: str, key: str) -> None:
         if name not in self._keys:
@@ -102,11 +111,13 @@ class Unit:
         for name, source in sources:
             self._sources[name] += 1
             count = self._sources[name]
-            self.file.output(name if count == 1 else f"{name} ({count})", source)
+            self.new_labels.append(name if count == 1 else f"{name} ({count})")
+            self.file.output(self.new_labels[-1], source)
         text = "".join(f"==> {name} <==\n{as_text(source)}\n" for name, source in sources)
         self._record(stage, depth, text, only_if_changed=False)
         # Later records must not make two runs seem to agree once their code has differed.
-        self._earlier_code = f"after code {self._digests['']:016x}\n"
+        self.code_digest = self._digests[""]
+        self._earlier_code = f"after code {self.code_digest:016x}\n"
         self.validator.withdraw()
 
     def _record(
@@ -116,6 +127,7 @@ class Unit:
         text = self._earlier_code + text
         before, after = self._digests.get(subject), digest(text)
         self._digests[subject] = after
+        self._mark = sum(self._digests.values())
         changed = after != before
         if changed or not only_if_changed:
             file.stage(

@@ -11,13 +11,14 @@ import hashlib
 import opcode
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any
 
 import _lockstep
 
 from ..directives import directives
+from ..guard import on_fork
 
 HASH_SEED = "hash-seed"
 HEAP = "heap"
@@ -52,11 +53,14 @@ class Site:
         self.name = name
         # The seed of pinned numbers, which must not depend on where the tree lies.
         self.short_name = os.path.basename(name)
+        self.reported: set[str] = set()
+        self.follow_directives()
+
+    def follow_directives(self) -> None:
         self._flipped = {
-            dimension: f"{name}\t{dimension}" in directives.flipped
+            dimension: f"{self.name}\t{dimension}" in directives.flipped
             for dimension in (HASH_SEED, HEAP, RANDOM, DIRECTORY_ORDER)
         }
-        self.reported: set[str] = set()
 
     def is_flipped(self, dimensions: Iterable[str]) -> bool:
         if forced:
@@ -69,6 +73,8 @@ class Site:
 
     def report(self, dimensions: Iterable[str]) -> None:
         for dimension in dimensions:
+            if watcher is not None and self is not NOWHERE:
+                watcher(self.name, dimension, dimension not in self.reported)
             if dimension not in self.reported and self is not NOWHERE:
                 self.reported.add(dimension)
                 if _reporting and directives.order_of(dimension) != "fixed":
@@ -77,7 +83,7 @@ class Site:
                         process=_lockstep.real_process(),
                         place=os.fsencode(self.name),
                         dimension=dimension,
-                        importing=_is_importing(),
+                        importing=is_importing(),
                     )
 
     def arrange(self, pinned: list[Any], dimensions: Iterable[str]) -> list[Any]:
@@ -92,6 +98,8 @@ class Site:
 
 # In a run that only forces the order of sets: for each forced dimension, whether to reverse them.
 forced: dict[str, bool] = {}
+# Called before each use of a site, with its name, the dimension and whether the use is the first.
+watcher: Callable[[str, str, bool], None] | None = None
 _reporting = False
 _shuffle: str | None = None
 _roles: dict[str, Role] = {}
@@ -105,7 +113,14 @@ def start_pinning() -> None:
     global _reporting, _shuffle
     _reporting = True
     _shuffle = None if directives.shuffle == "0" else directives.shuffle
-    os.register_at_fork(after_in_child=_forget_reports)
+    on_fork(after_in_child=_forget_reports)
+
+
+def flip(sites: Iterable[str]) -> None:
+    """From now on, flips just these sites, which are written as in `directives.flipped`."""
+    directives.flipped = set(sites)
+    for site in _by_name.values():
+        site.follow_directives()
 
 
 def _forget_reports() -> None:
@@ -113,7 +128,7 @@ def _forget_reports() -> None:
         site.reported.clear()
 
 
-def _is_importing() -> bool:
+def is_importing() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back

@@ -7,6 +7,7 @@ import uuid
 from collections import Counter
 from typing import Any
 
+from ..guard import on_fork
 from .registry import NOWHERE, RANDOM, Site, digest, locate
 
 # Processes that work side by side must not draw the same names.
@@ -42,7 +43,7 @@ def _pin(name: str) -> None:
 
 
 def install() -> None:
-    os.register_at_fork(before=_count_fork, after_in_child=lambda: _process.append(_forks))
+    on_fork(before=_count_fork, after_in_child=lambda: _process.append(_forks))
     for name in ("uuid1", "uuid4", "uuid6", "uuid7"):
         if hasattr(uuid, name):
             _pin(name)
