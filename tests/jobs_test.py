@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import causes, only_finding
+from project import causes
 
 # A build that takes a second with its jobs in turn is worth keeping parallel.
 SLOW_JOBS = "slow1 slow2 slow3:\n\tsleep 0.4; touch $@\n"
@@ -26,17 +26,42 @@ RACES = {
         "parts/a:\n\techo 1 > $@\nindex:\n\techo parts/* > $@\n",
         "parts/a",
     ),
+    "permissions": (
+        "mode copy",
+        "tool:\n\techo 1 > $@\nmode: tool\n\tchmod +x tool\ncopy: tool\n\tstat -c %a tool > $@\n",
+        "tool",
+    ),
+    "wildcard of a sub-make": (
+        "parts/a sub",
+        "parts/a:\n\techo 1 > $@\nsub:\n\t$(MAKE) index\nindex:\n\techo $(wildcard parts/*) > $@\n",
+        "parts/a",
+    ),
+    "include of a sub-make": (
+        "v.mk sub",
+        "v.mk:\n\techo V=1 > $@\nsub:\n\t$(MAKE) -f parts/sub.mk\n",
+        "v.mk",
+    ),
+    "fallback of the same name": (
+        "parts/conf user",
+        "old/conf:\n\tmkdir old; echo 1 > $@\nparts/conf: old/conf\n\techo 2 > $@\n"
+        "user: old/conf\n\tcp parts/conf $@ 2>/dev/null || cp old/conf $@\n",
+        "parts/conf",
+    ),
     "one scratch file": ("a b", "a b:\n\techo $@ > scratch; cp scratch $@; cp $@ last\n", ""),
 }
 CORRECT = {
     "declared dependency": ("user", "made:\n\techo 1 > $@\nuser: made\n\tcat made > $@\n"),
     "one folder": ("d/a d/b", "d/a d/b:\n\tmkdir -p d; echo $@ > $@\n"),
+    "a tool with an output's name": (
+        "d/true t",
+        "d/true:\n\tmkdir d; echo 1 > $@\nt:\n\tln -s /bin parts/bin; parts/bin/true; echo 1 > $@\n",
+    ),
     "messages": ("a b", "a b:\n\techo making $@; echo $@ > $@\n"),
 }
 
 
 def check_make(project, verdict, targets, rules, options=""):
-    project.write("parts/kept", "")
+    project.write("parts/sub.mk", "-include v.mk\nvalue:\n\techo $(V) > $@\n")
     (project.tree / "Makefile").write_text(f"all: {targets} slow1 slow2 slow3\n{rules}{SLOW_JOBS}")
     return project.check(verdict, ["make", "-sj8"], f"--runs 2 {options}")
 
@@ -61,14 +86,43 @@ def test_a_correct_build_stays_parallel(project, targets, rules):
     assert were_free(check_make(project, "DETERMINISTIC", targets, rules)) == [True, True]
 
 
-def test_a_missing_dependency_shows_although_the_job_limit_hides_it(project):
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("echo 1 > made", "(cat made || echo none) > seen 2>/dev/null"),
+        ("(cat made || echo none) > seen 2>/dev/null", "echo 1 > made"),
+        ("echo parts/* > seen", "echo 1 > parts/a"),
+        ("ar rcD lib.a Makefile", "ar rcD lib.a parts/kept"),
+    ],
+    ids=["writer first", "reader first", "listing first", "one archive"],
+)
+def test_a_missing_dependency_shows_although_the_job_limit_hides_it(project, first, last):
+    project.write("parts/kept", "")
     (project.tree / "Makefile").write_text(
-        "all: made.h slow1 slow2 slow3 user\nmade.h:\n\techo 1 > $@\n"
-        "user:\n\t(cat made.h || echo none) > $@ 2>/dev/null\n"
-        "slow1 slow2 slow3:\n\tawk 'BEGIN { while (++i < 2e7); }' > $@\n"
+        f"all: first slow1 slow2 slow3 last\nfirst:\n\t{first}\nlast:\n\t{last}\n{SLOW_JOBS}"
     )
-    check = project.check("NONDETERMINISTIC", ["make", "-sj2"], "--runs 2")
-    assert only_finding(check)["cause"] == "THREADS"
+    project.check("NONDETERMINISTIC", ["make", "-sj2"], "--runs 2 --no-explain")
+
+
+def test_a_rule_that_forgets_to_make_its_folder_is_found(project):
+    rules = "d/a d/b:\n\tmkdir -p d; echo 1 > $@\nd/c:\n\tsleep 0.05; echo 1 > $@\n"
+    check_make(project, "NONDETERMINISTIC", "d/a d/b d/c", rules, "--no-explain")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "list=$(make -sj8); echo $list > out",
+        "make -s -O -j8 > out",
+        "for i in 1 2 3; do (sleep 0.4; exit $i) & done; for i in 1 2 3; do wait -n; echo $?; done > out",
+    ],
+    ids=["captured", "synchronised", "wait -n"],
+)
+def test_a_parent_that_passes_on_the_order_of_its_jobs_is_found(project, script):
+    (project.tree / "Makefile").write_text(
+        f"all: a b slow1 slow2 slow3\na b:\n\techo $@\n{SLOW_JOBS}"
+    )
+    project.check("NONDETERMINISTIC", ["bash", "-c", script], "--runs 2 --no-explain")
 
 
 def test_jobs_that_share_a_stream_take_turns(project):

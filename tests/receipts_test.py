@@ -65,6 +65,24 @@ def test_a_variable_that_the_compile_reads_spoils_a_receipt(project, name, value
     assert not is_from_receipt(project)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cat parts | sh",
+        "name=$(cat name); echo $((name)) > out",
+        "declare -p $(cat name) > out",
+        "grep -z ^$(cat name)= /proc/$$/environ > out",
+    ],
+)
+def test_a_variable_that_a_wrapper_reads_by_a_computed_name_is_in_the_key(project, script):
+    project.write("name", "LEVEL")
+    project.write("parts", "echo $LEVEL > out")
+    for level in "12":
+        project.environment["LEVEL"] = level
+        project.run("compile", "--", "bash", "-c", script)
+        assert level in (project.tree / "out").read_text()
+
+
 def test_a_damaged_receipt_is_not_used(project):
     (receipt,) = project.top.glob("*-receipts/output.*")
     receipt.write_bytes(receipt.read_bytes().replace(b"\x7fELF", b"\x7fELG"))

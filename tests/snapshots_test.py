@@ -95,11 +95,31 @@ def test_a_second_line_outside_the_compile_is_not_missed(project):
     assert sites == {LOWER, "main.py:2"}
 
 
-def test_a_compiler_that_does_not_survive_a_fork_is_explained_with_whole_runs(project):
-    main = f"import os; os.register_at_fork(after_in_child=os.abort); {MAIN}"
-    result = check(project, main, lower="*set(ir)")
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "import os; os.register_at_fork(after_in_child=os.abort); work = list",
+        "import concurrent.futures as f; pool = f.ThreadPoolExecutor(1); pool.submit(int).result();"
+        "work = lambda ir: pool.submit(list, ir).result()",
+        "import subprocess as s; cat = s.Popen('cat', stdin=s.PIPE, stdout=s.PIPE, text=True);"
+        "work = lambda ir: cat.communicate(' '.join(ir))[0].split()",
+    ],
+    ids=["no fork", "a thread", "a helper process"],
+)
+def test_a_compiler_that_does_not_survive_a_fork_is_explained_with_whole_runs(project, prepare):
+    main = f"{prepare}; import mini; mini.work = work; {MAIN}"
+    result = check(project, main, lower="*set(ir)", emit="*work(ir)")
     assert only_finding(result)["sites"] == [LOWER]
     assert "bisect the source lines" in purposes(result)
+
+
+def test_a_second_unit_with_the_same_code_keeps_its_own_line(project):
+    stages = {
+        "parse": "*(set(NAMES) if source else NAMES), source",
+        "lower": "*(ir[:4] if ir[4] else set(ir[:4]))",
+    }
+    result = check(project, "import mini; mini.build(''); mini.build('b')", **stages)
+    assert {site for finding in result["findings"] for site in finding["sites"]} == {PARSE, LOWER}
 
 
 def test_experiments_on_further_tests_do_not_build_their_code(project):
@@ -123,5 +143,8 @@ def test_experiments_on_further_tests_do_not_build_their_code(project):
     command = [sys.executable, "-B", "-m", "pytest", "-q"]
     result = project.check("NONDETERMINISTIC", command, "--jobs 1")
     assert only_finding(result)["sites"] == [LOWER]
+    assert all(
+        "in test_it.py::test_build" in output["path"] for output in result["runs"][0]["outputs"]
+    )
     fewest, second, _ = sorted(map(builds.read_text().count, "abc"))
     assert fewest == second <= len(result["runs"]) + 1

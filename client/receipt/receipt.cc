@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -101,7 +102,8 @@ std::string DescribePath(Fact::Kind kind, const std::string& path) {
 
 std::string Describe(Fact::Kind kind, const std::string& subject) {
   if (kind == Fact::Kind::kCall) return DescribeCall();
-  if (kind == Fact::Kind::kBefore) return BytesOf(time(nullptr) < strtoll(subject.c_str(), nullptr, 10));
+  if (kind == Fact::Kind::kBefore)
+    return BytesOf(time(nullptr) < strtoll(subject.c_str(), nullptr, 10));
   if (kind == Fact::Kind::kVariables) return DescribeVariables(subject);
   return DescribePath(kind, subject);
 }
@@ -143,8 +145,11 @@ std::optional<Receipt> Decode(std::string_view bytes) {
   return receipt;
 }
 
-// Whether replacing the old file is the same as overwriting it, as for the launcher's replay.
+// Whether replacing the old file is the same as overwriting it, as for the launcher's replay. A
+// folder with a default ACL would give a new file other permissions.
 bool IsReplaceable(const Receipt::File& file) {
+  const std::string folder = file.path.substr(0, file.path.rfind('/') + 1);
+  if (getxattr(folder.c_str(), "system.posix_acl_default", nullptr, 0) > 0) return false;
   struct stat old{};
   return lstat(file.path.c_str(), &old) != 0 ||
          (old.st_mode == (S_IFREG | file.permissions) && old.st_nlink == 1 &&

@@ -47,7 +47,9 @@ std::string NameOfJob(const RunTrace& trace, int job) {
   for (const int index : trace.Family(job)) {
     const std::vector<std::string>& words = trace.processes[index].arguments;
     if (words.empty()) continue;
-    std::string text = words.size() == 3 && words[1] == "-c" ? words[2] : absl::StrJoin(words, " ");
+    std::string text = words.size() == 3 && words[0].ends_with("sh") && words[1] == "-c"
+                           ? words[2]
+                           : absl::StrJoin(words, " ");
     text = ReplacePath(text, trace.shown_tree, trace.tree);
     if (text.size() > kLongestJobName) text.replace(kLongestJobName, text.npos, "...");
     return absl::StrCat("`", text, "`");
@@ -75,10 +77,11 @@ std::string DescribeRace(const Cause& cause, const Run& blamed_run, int blamed,
   for (const bool any : {false, true}) {
     for (const Run& run : cause.runs) {
       for (const Race& race : run->races) {
-        if (race.kind == Race::Kind::kUnproven || race.kind == Race::Kind::kUnseen ||
+        if ((race.kind != Race::Kind::kOverFile && race.kind != Race::Kind::kOverStream) ||
             !(any || used.contains(race.path)))
           continue;
         std::string what = race.path == "-" ? "standard output" : "a pipe";
+        if (race.path.empty()) what = "the shell's `wait -n`";
         if (race.path.starts_with('/')) what = ShownPath(run->trace, race.path, directory);
         return absl::StrCat("; ", NameOfJob(run->trace, race.jobs[0]), " and ",
                             NameOfJob(run->trace, race.jobs[1]), " race for ", what);

@@ -108,7 +108,7 @@ class TestExplainer {
       if (!FindingsOf(*lead).empty()) continue;
       ASSIGN_OR_RETURN(Finding finding,
                        Unexplained(evidence_, *lead,
-                                   examined ? "rerunning its test alone did not explain it"
+                                   examined ? "reruns did not explain it"
                                             : "there were too many differences to examine each"));
       finding.pending = !examined;
       AddOrGroup(std::move(finding), findings_);

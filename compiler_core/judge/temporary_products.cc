@@ -140,8 +140,11 @@ std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
     const auto name = [](std::string_view product, std::string_view source) {
       return absl::StrCat(product, " (from ", source, ")");
     };
+    // Each test of a suite may compile a file of one name, in a temporary folder of its own.
+    const std::string test = TestOf(trace, step.index);
     products.push_back({index,
-                        {name(SteadyPath(trace, file.path, directory), unit),
+                        {name(SteadyPath(trace, file.path, directory),
+                              test.empty() ? unit : absl::StrCat(unit, " in ", test)),
                          name(Ending(file.path), unit), name(Ending(file.path), Ending(unit))}});
   }
   return products;

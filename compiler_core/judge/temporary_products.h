@@ -6,7 +6,8 @@
 // name. Its name may then differ from run to run, so each product has three names to be paired by,
 // and takes the most exact one that every run has:
 //
-//     /tmp/*/kernel.o (from kernel.cu)     its path, without the parts known to be temporary
+//     /tmp/*/kernel.o (from kernel.cu)     its path, without the parts known to be temporary, and
+//     its test
 //     *.o (from kernel.cu)                 its ending and its source
 //     *.o (from *.cu)                      the endings alone
 //

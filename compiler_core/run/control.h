@@ -126,7 +126,8 @@ struct Control {
   // turns.
   char job_runners[128];
   BloomFilter contested;
-  BloomFilter delayed;
+  BloomFilter delayed_changes;
+  BloomFilter delayed_uses;
 
   // How many more bytes of deleted files may be saved in wire::kRetiredFolder.
   std::atomic<int64_t> retire_budget;
@@ -151,7 +152,9 @@ struct Control {
   // The ids of job runners, each at its value modulo the size.
   std::atomic<int32_t> running_jobs[kCounters];
   // One futex for each process that waits for its turn. It holds the id of that process, negated if
-  // the process waits at a file. The supervisor clears a slot to let the process go on.
+  // the process waits at a file, and with this bit if it is only delayed there. The supervisor
+  // clears a slot to let the process go on.
+  static constexpr int32_t kDelayed = 1 << 30;
   std::atomic<int32_t> waiting[kSlots];
   // The ids of the processes that are in a timed sleep. Free slots are zero.
   std::atomic<int32_t> sleeping[kSlots];

@@ -31,14 +31,20 @@ bool JobOrder::Learn(const JobOrder& used, const RunRecord& run) {
   for (const Race& race : run.races) {
     if (!run.trace.activity.job_runners.contains(race.parent)) continue;
     const std::string name(BaseName(race.path));
-    if (race.kind == Race::Kind::kUnproven) {
-      delayed.insert(name);
-      lacked_file |= descends && !used.delayed.contains(name) && !used.contested.contains(name);
+    // The tree may have another name in the next run.
+    const std::string folder(race.folder == run.trace.tree ? "." : BaseName(race.folder));
+    if (race.kind == Race::Kind::kUnprovenChange) {
+      delayed_changes.insert(name);
+      lacked_file |=
+          descends && !used.delayed_changes.contains(name) && !used.contested.contains(name);
+    } else if (race.kind == Race::Kind::kUnprovenUse) {
+      const std::string& first = race.folder.empty() ? name : folder;
+      delayed_uses.insert(first);
+      lacked_file |=
+          descends && !used.delayed_uses.contains(first) && !used.contested.contains(first);
     } else if (race.kind == Race::Kind::kOverFile) {
       contested.insert(name);
-      // The tree may have another name in the next run.
-      if (!race.folder.empty())
-        contested.emplace(race.folder == run.trace.tree ? "." : BaseName(race.folder));
+      if (!race.folder.empty()) contested.insert(folder);
       lacked_file |= !used.contested.contains(name);
     } else {
       allowed =

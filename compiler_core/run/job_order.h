@@ -39,9 +39,10 @@ struct JobOrder {
   bool stays_free = false;
   // The last components of paths at which every process waits for its turn.
   std::set<std::string> contested;
-  // Those at which writers wait until no other job can go on, in a run with the descending order.
-  // That shows whether a later job starts without the file.
-  std::set<std::string> delayed;
+  // Those at which writers, and those at which all users, wait until no other job can go on, in a
+  // run with the descending order. That shows whether a later job would start without them.
+  std::set<std::string> delayed_changes;
+  std::set<std::string> delayed_uses;
   // How often a run has been made again for further files.
   int lessons = 0;
 };

@@ -1,6 +1,9 @@
 #include "compiler_core/run/races.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
@@ -8,7 +11,9 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
@@ -19,6 +24,7 @@ using Touches = std::vector<const Touch*>;
 
 // How many pipes are followed from a shared one, to see whether its content reaches a file.
 constexpr int kLongestPipeline = 8;
+constexpr uintmax_t kLargestScript = 1 << 20;
 
 bool IsPipe(std::string_view path) { return path.starts_with("pipe:"); }
 
@@ -32,6 +38,22 @@ bool IsLinkerInput(std::string_view path) {
                              [&](const char* ending) { return path.ends_with(ending); });
 }
 
+// Whether the script of a shell, or of the shell that it is a fork of, has `wait -n`.
+bool WaitsForAnyJob(const RunTrace& trace, int shell) {
+  static constexpr LazyRE2 kWaitForAny = {R"(\bwait\s+(?:-p\s*\w+\s+)?-[a-z]*n)", RE2::Latin1};
+  while (trace.processes[shell].forked && trace.processes[shell].parent != kNoIndex)
+    shell = trace.processes[shell].parent;
+  std::vector<std::string> texts = trace.processes[shell].arguments;
+  for (const InputUse& input : trace.inputs) {
+    std::error_code error;
+    if (input.process == shell && input.opened &&
+        std::filesystem::file_size(input.path, error) < kLargestScript)
+      texts.push_back(ReadFile(input.path).value_or(""));
+  }
+  return std::ranges::any_of(
+      texts, [](const std::string& text) { return RE2::PartialMatch(text, *kWaitForAny); });
+}
+
 class RaceFinder {
  public:
   RaceFinder(const RunTrace& trace, const std::function<bool(const std::string&)>& is_bookkeeping)
@@ -42,9 +64,11 @@ class RaceFinder {
       by_path_[touch.path].push_back(&touch);
       by_name_[BaseName(touch.path)].push_back(&touch);
       by_process_[touch.process].push_back(&touch);
+      if (touch.kind == Touch::Kind::kList) listings_[touch.path].push_back(&touch);
     }
     for (int parent = 0; parent < std::ssize(trace_.processes); ++parent) FindOverlaps(parent);
     if (parallel_parents_.empty()) return {};
+    for (const int parent : parallel_parents_) FindOrderOfEnding(parent);
     for (const auto& [path, touches] : by_path_) {
       FindSharedStream(touches);
       FindCreationOrder(path, touches);
@@ -155,15 +179,32 @@ class RaceFinder {
       found_.races.push_back(std::move(race));
   }
 
-  // Adds a race if the relation allows one. `depends` says that the second job needs what the first
-  // made.
-  void Add(const std::optional<Relation>& relation, const std::string& path, bool depends,
-           std::string_view folder = "") {
-    if (!relation ||
-        !(relation->overlap || (relation->unproven && depends && !IsLinkerInput(path))))
-      return;
-    Add({relation->overlap ? Race::Kind::kOverFile : Race::Kind::kUnproven, path,
-         std::string(folder), relation->parent, relation->jobs});
+  // Adds a race if the processes' jobs allow one. The first changed the file, and the second used
+  // it.
+  void Add(int changer, int user, const std::string& path, std::string_view folder = "") {
+    const std::optional<Relation> relation = Relate(changer, user);
+    if (!relation) return;
+    Race race{Race::Kind::kOverFile, path, std::string(folder), relation->parent, relation->jobs};
+    if (!relation->overlap) {
+      race.kind = relation->unproven ? Race::Kind::kUnprovenChange : Race::Kind::kUnprovenUse;
+      if (relation->unproven ? IsNamedToLinker(path, user) : !Relate(user, changer)->unproven)
+        return;
+    }
+    Add(std::move(race));
+  }
+
+  bool IsNamedToLinker(const std::string& path, int user) const {
+    const auto changes_it = [&](const Touch* touch) {
+      return touch->process == user && Changes(touch);
+    };
+    if (!IsLinkerInput(path)) return false;
+    // Two rules that each add to one archive have no reason to depend on each other.
+    if (path.ends_with(".a") && std::ranges::any_of(TouchesAt(path), changes_it)) return false;
+    const std::string_view name = BaseName(path);
+    return std::ranges::any_of(trace_.processes[user].arguments, [&](const std::string& word) {
+      return word.starts_with('@') || (!word.starts_with('-') && !BaseName(word).empty() &&
+                                       name.starts_with(BaseName(word)));
+    });
   }
 
   // Whether the file's content can reach an output. A log can, if some process reads it.
@@ -225,59 +266,71 @@ class RaceFinder {
     for (const Touch* touch : touches) {
       const bool is_read = touch->kind == Touch::Kind::kRead;
       if (!is_read && !Changes(touch)) continue;
-      if (change != nullptr) Add(Relate(change->process, touch->process), touch->path, true);
+      if (change != nullptr) Add(change->process, touch->process, touch->path);
       if (is_read) {
         reads.push_back(touch);
         continue;
       }
       for (const Touch* read : std::exchange(reads, {}))
-        Add(Relate(read->process, touch->process), touch->path, false);
+        Add(touch->process, read->process, touch->path);
       change = touch;
     }
   }
 
-  // Lookups are known only by the last component of their path. One is taken to be of another file
-  // if its job is known to have touched another of that name, or made the same folder itself.
+  // Lookups are known only by the end of their path. One with just the same name is taken to be of
+  // another file if its job is known to have touched another of that name.
   void FindLookups(const Touch& change) {
+    if (IsSharedFolder(change)) return;
     const std::string_view name = BaseName(change.path);
-    const auto lookups = activity_.lookups.find(name);
-    if (lookups == activity_.lookups.end() || IsSharedFolder(change)) return;
-    for (const int process : lookups->second) {
+    const std::span<const int> in_same_folder =
+        LookupsOf(absl::StrCat(BaseName(DirectoryName(change.path)), "/", name));
+    for (const int process : LookupsOf(name)) {
       const std::optional<Relation> relation = Relate(change.process, process);
-      if (!relation || !(relation->overlap || relation->unproven)) continue;
       const auto is_namesake = [&](const Touch* other) {
         return other->path != change.path && trace_.Descends(other->process, relation->jobs[1]);
       };
-      if (std::ranges::none_of(by_name_.at(name), is_namesake)) Add(relation, change.path, true);
+      if (relation && (std::ranges::count(in_same_folder, process) != 0 ||
+                       std::ranges::none_of(by_name_.at(name), is_namesake)))
+        Add(change.process, process, change.path);
     }
+  }
+
+  std::span<const int> LookupsOf(std::string_view name) const {
+    const auto found = activity_.lookups.find(name);
+    return found != activity_.lookups.end() ? std::span(found->second) : std::span<const int>();
   }
 
   // Whether the touch made a folder that several processes asked for, as `mkdir -p` in each rule
   // does. Which of them makes it does not matter.
   bool IsSharedFolder(const Touch& change) const {
-    const auto lookups = activity_.lookups.find(BaseName(change.path));
     const auto inside = by_path_.lower_bound(change.path + "/");
-    return change.kind == Touch::Kind::kCreate && lookups != activity_.lookups.end() &&
-           lookups->second.size() > 1 && inside != by_path_.end() &&
-           IsWithin(inside->first, change.path);
+    return change.kind == Touch::Kind::kCreate && LookupsOf(BaseName(change.path)).size() > 1 &&
+           ((inside != by_path_.end() && IsWithin(inside->first, change.path)) ||
+            std::ranges::count(trace_.processes[change.process].arguments, "-p") != 0);
   }
 
   void FindListings(const Touch& change) {
     if (trace_.Masked(change.path) != change.path) return;
     const std::string_view folder = DirectoryName(change.path);
-    for (const Touch* listing : TouchesAt(folder)) {
-      if (listing->kind == Touch::Kind::kList)
-        Add(Relate(change.process, listing->process), change.path, true, folder);
+    const std::string name(BaseName(change.path));
+    for (const Touch* listing : listings_[folder]) {
+      if (fnmatch(listing->pattern.c_str(), name.c_str(), 0) == 0)
+        Add(change.process, listing->process, change.path, folder);
     }
   }
 
-  // A job needs the folder of a file that it writes.
+  // A job needs the folder of a file that it writes, unless it asks for that folder itself.
   void FindMissingFolder(const Touch& change) {
     const std::string_view folder = DirectoryName(change.path);
     for (const Touch* making : TouchesAt(folder)) {
-      if (making->kind != Touch::Kind::kCreate || IsSharedFolder(*making)) continue;
-      const std::optional<Relation> relation = Relate(making->process, change.process);
-      Add(relation, relation && relation->overlap ? change.path : making->path, true, folder);
+      const std::optional<Relation> relation = making->kind == Touch::Kind::kCreate
+                                                   ? Relate(making->process, change.process)
+                                                   : std::nullopt;
+      const auto is_own = [&](int process) { return trace_.Descends(process, relation->jobs[1]); };
+      if (!relation ||
+          (IsSharedFolder(*making) && std::ranges::any_of(LookupsOf(BaseName(folder)), is_own)))
+        continue;
+      Add(making->process, change.process, relation->overlap ? change.path : making->path, folder);
     }
   }
 
@@ -288,11 +341,43 @@ class RaceFinder {
       if (!Changes(&touch) || DirectoryName(touch.path) != folder || !Matters(touch.path) ||
           trace_.Masked(touch.path) != touch.path)
         continue;
+      const std::optional<Relation> relation =
+          last != nullptr ? Relate(last->process, touch.process) : std::nullopt;
       for (const Touch* each : {last, &touch}) {
-        if (last != nullptr) Add(Relate(last->process, touch.process), each->path, false, folder);
+        if (relation && relation->overlap) Add(last->process, touch.process, each->path, folder);
       }
       last = &touch;
     }
+  }
+
+  // Some parents pass on the order in which their jobs end: ninja and `make -O` print each job's
+  // output then, and a shell's `wait -n` returns.
+  void FindOrderOfEnding(int parent) {
+    const Process& process = trace_.processes[parent];
+    const auto job = std::ranges::find_if(process.children,
+                                          [&](int child) { return overlapped_.contains(child); });
+    const auto add = [&](const std::string& path) {
+      Add({Race::Kind::kOverStream, path, "", parent, {*job, overlapped_.at(*job)}});
+    };
+    if (process.IsBuildTool()) {
+      for (const Touch* touch : TouchesOf(parent)) {
+        if (touch->kind == Touch::Kind::kHold &&
+            StreamMatters(touch->path, IsCapturedByShell(parent, touch->path)))
+          add(touch->path);
+      }
+    } else if (activity_.job_runners.contains(parent) && WaitsForAnyJob(trace_, parent)) {
+      add("");
+    }
+  }
+
+  // Whether the pipe is the standard output of a process, and a shell reads it with $(...).
+  bool IsCapturedByShell(int process, std::string_view pipe) const {
+    const uint64_t output = trace_.processes[process].output;
+    if (pipe != absl::StrCat("pipe:[", output, "]")) return false;
+    while (process != kNoIndex &&
+           (trace_.processes[process].forked || trace_.processes[process].output == output))
+      process = ParentOf(process);
+    return process != kNoIndex && trace_.processes[process].name().ends_with("sh");
   }
 
   const RunTrace& trace_;
@@ -300,6 +385,7 @@ class RaceFinder {
   const std::function<bool(const std::string&)>& is_bookkeeping_;
   std::map<std::string_view, Touches> by_path_;
   std::map<std::string_view, Touches> by_name_;
+  std::map<std::string_view, Touches> listings_;
   std::map<int, Touches> by_process_;
   // The processes that have overlapping children.
   std::set<int> parallel_parents_;

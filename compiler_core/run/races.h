@@ -8,9 +8,9 @@
 // open file or pipe. A run without races gives the same files in every order of its jobs.
 //
 // Jobs that did not overlap may still lack a dependency: the second may only have waited for a free
-// slot of `make -j2`. So a file that one job made and a later one used is an "unproven" race,
-// unless the parent had nothing else to start while the first job ran. Objects and libraries are
-// exempt, since a link rule takes those from its list of prerequisites.
+// slot of `make -j2`. So a file that two such jobs used, and one changed, is an "unproven" race,
+// unless the parent had nothing else to start while the first job ran. An object or library that
+// the second job's command names is exempt, since a link rule takes those from its prerequisites.
 
 #include <array>
 #include <cstdint>
@@ -29,11 +29,13 @@ struct Race {
     kOverStream,
     // One of the jobs runs a program whose accesses are not seen.
     kUnseen,
-    kUnproven,
+    // The jobs did not overlap, and the first changed the file, or else only used it.
+    kUnprovenChange,
+    kUnprovenUse,
   };
 
   Kind kind = Kind::kOverFile;
-  // As in JobActivity::Touch, or the path of the unseen program.
+  // As in JobActivity::Touch, or the path of the unseen program. Empty for `wait -n`.
   std::string path;
   // The folder through whose listing or existence the jobs met, if they did.
   std::string folder;

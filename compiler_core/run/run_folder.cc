@@ -72,7 +72,10 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   if (setting.order.freedom != JobOrder::Freedom::kNone) {
     for (const std::string& name : setting.order.contested) control.contested.Add(HashOfName(name));
     if (OrderOf(control.threads) == Order::kDescending) {
-      for (const std::string& name : setting.order.delayed) control.delayed.Add(HashOfName(name));
+      for (const std::string& name : setting.order.delayed_changes)
+        control.delayed_changes.Add(HashOfName(name));
+      for (const std::string& name : setting.order.delayed_uses)
+        control.delayed_uses.Add(HashOfName(name));
     }
   }
   // Python imports the sitecustomize.py in this folder, which starts the SDK.

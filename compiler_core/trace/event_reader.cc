@@ -183,16 +183,19 @@ class Builder {
         if (value != 0) activity.pipe_readers.emplace(strings[0], Current(event.process));
         break;
       case Event::kLookups:
-        for (const std::string_view name : strings)
-          AddOnce(activity.lookups[std::string(name)], Current(value));
+        for (const std::string_view tail : strings) {
+          for (const std::string_view name : {tail, tail.substr(tail.rfind('/') + 1)})
+            AddOnce(activity.lookups[std::string(name)], Current(value));
+        }
         break;
       case Event::kList:
         touch(value != 0 ? Touch::Kind::kListByCreation : Touch::Kind::kList);
+        activity.touches.back().pattern = strings.back();
         break;
       case Event::kCreate:
         touch(Touch::Kind::kCreate);
         break;
-      case Event::kDelete:
+      case Event::kChange:
         touch(Touch::Kind::kChange);
         break;
       default:

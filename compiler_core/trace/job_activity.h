@@ -26,7 +26,7 @@ struct JobActivity {
   struct Touch {
     enum class Kind : uint8_t {
       kRead,
-      // Writing, renaming or deleting.
+      // Writing, renaming, deleting or setting permissions.
       kChange,
       // Making a folder, a symbolic link or a named pipe.
       kCreate,
@@ -42,6 +42,8 @@ struct JobActivity {
     // A file or folder. For kHold it may also be "-" for the run's standard output, or a pipe's
     // name such as "pipe:[4711]".
     std::string path;
+    // For a listing: the names that can make a difference to the process.
+    std::string pattern;
   };
 
   // All of these name processes by their index in RunTrace::processes.
@@ -50,8 +52,8 @@ struct JobActivity {
   std::set<int> job_runners;
   // In the order in which they happened.
   std::vector<Touch> touches;
-  // By the last component of a path: the processes that asked for such a path in any way, whether
-  // or not there was a file.
+  // By the last one or two components of a path: the processes that asked for such a path in any
+  // way, whether or not there was a file.
   std::map<std::string, std::vector<int>, std::less<>> lookups;
   // By a pipe's name: the jobs that had it as their standard input.
   std::multimap<std::string, int> pipe_readers;

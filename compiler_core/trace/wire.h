@@ -73,6 +73,9 @@ inline constexpr char kBrokenNear[] = "broken near";
 // function that was being compiled.
 inline constexpr char kDiedInCodegen[] = "died in codegen";
 
+// Python's importer asks for this path just before it lists a folder.
+inline constexpr char kImportMarker[] = "/proc/self/lockstep-import";
+
 // The event file is a sequence of these headers, each followed by NUL-terminated strings. Each type
 // below says what its `values` and its strings are.
 struct Event {
@@ -126,12 +129,13 @@ struct Event {
     // The process is a job, and has a file or pipe open. Values: 1 if that is its standard input,
     // 0 if it is open for writing. Strings: the file, as in JobActivity::Touch.
     kHolds,
-    // Values: a process's id. Strings: the last components of paths that it asked for.
+    // Values: a process's id. Strings: the last one or two components of paths that it asked for.
     kLookups,
-    // A folder was listed. Values: whether in the order of creation. Strings: the folder.
+    // A folder was listed. Values: whether in the order of creation. Strings: the folder, and a
+    // pattern for the names that count.
     kList,
     kCreate,  // A folder, link or named pipe was made. Strings: its path.
-    kDelete,  // Strings: the file.
+    kChange,  // A file is deleted, or gets other permissions. Strings: the file.
   };
   static constexpr uint64_t kRedirected = 1;
   // The parent redirected the stream through posix_spawn, so where it leads is not known.

@@ -97,7 +97,13 @@ bool AccountsFor(const Sighting& sighting, const Origin& origin, const WatchedJo
   const Outputs other = own.outputs(*origin.runs[1 - side]);
   const std::vector<std::string> differing = DifferingOutputs(reference, other);
   return !differing.empty() && std::ranges::all_of(differing, [&](const std::string& name) {
-    if (!reference.contains(name) || !other.contains(name)) return false;
+    if (!reference.contains(name) || !other.contains(name) || !origin.outputs.contains(name))
+      return false;
+    // Another unit may have just the same code, from a line of its own.
+    const RunTrace& trace = origin.runs[1 - side]->trace;
+    if (const int version = other.at(name).version;
+        trace.ProgramOf(version) != nullptr && trace.AuthorOf(version) != origin.author(1 - side))
+      return false;
     return std::ranges::any_of(sighting.traces[0].outputs, [&](const auto& code) {
       const auto flipped = sighting.traces[1].outputs.find(code.first);
       return flipped != sighting.traces[1].outputs.end() &&

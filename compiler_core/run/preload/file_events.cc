@@ -106,6 +106,7 @@ bool RefusesPipe(int at, const GuardedPath& path) {
 
 // Returns whether the call will create a file whose place in listings has to be noted.
 bool BeforeOpen(int at, const char* path, int flags) {
+  if (!Writes(flags) && (flags & O_DIRECTORY) == 0) BeforeReading(path);
   if (!Writes(flags)) return false;
   BeforeChange(path);
   if ((flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
@@ -199,6 +200,12 @@ void NoteNewEntry(int at, const char* path) {
   NoteCreated(located.view());
 }
 
+void NoteChange(int at, const char* path) {
+  BeforeChange(path);
+  if (PathBuffer located; InRun() && Locate(at, path, located))
+    Log(Event::kChange, {}, {located.view()});
+}
+
 void NoteUncontrolledCall(std::string_view program, char* const* arguments, bool captured) {
   const uint64_t output = captured ? Event::kCaptured : DescribeStream(STDOUT_FILENO);
   PathBuffer file;
@@ -258,8 +265,7 @@ HOOK_ALIAS(freopen64, freopen);
 HOOK(int, unlinkat, int at, const char* path, int flags) {
   const GuardedPath guarded(path, at, /*follow=*/false);
   Retire(at, guarded.c_str(), /*follow=*/false);
-  if (PathBuffer located; InRun() && Locate(at, guarded.c_str(), located))
-    Log(Event::kDelete, {}, {located.view()});
+  NoteChange(at, guarded.c_str());
   return guarded.Checked(WithErrno(Raw(SYS_unlinkat, at, guarded.c_str(), flags)));
 }
 

@@ -16,6 +16,9 @@ uint64_t DescribeStream(int fd);
 // Notes a folder or symbolic link that the process has just made.
 void NoteNewEntry(int at, const char* path);
 
+// The process is about to delete the file, or to change its permissions.
+void NoteChange(int at, const char* path);
+
 // Logs the start of a program that the library cannot control. Its writes will not be seen, so this
 // records where its output goes, and the digests of the run's files that its arguments name.
 // `captured` means that its standard output is redirected as it is spawned.

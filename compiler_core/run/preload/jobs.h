@@ -22,6 +22,9 @@ void NoteReaped(int child, bool awaited);
 
 // The process is about to use `path` in any way. Waits for a turn if the name is contested.
 void BeforeLookup(const char* path);
+// The process is about to open `path` for reading, or to match a pattern with glob.
+void BeforeReading(const char* path);
+void BeforeGlob(const char* pattern);
 // The process is about to create or change `path`. Waits for a turn if the name is delayed.
 void BeforeChange(const char* path);
 // The process is about to list the open folder.

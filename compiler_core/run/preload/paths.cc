@@ -173,11 +173,11 @@ HOOK_CREATE(mkfifoat, (int at, Path path, mode_t mode), at, (at, to, mode))
 
 HOOK_CHANGE(truncate, (Path path, off_t size), (path), (to, size))
 HOOK_CHANGE(truncate64, (Path path, off_t size), (path), (to, size))
-HOOK_CHANGE(chmod, (Path path, mode_t mode), (path), (to, mode))
+HOOK_CHANGE(chmod, (Path path, mode_t mode), (path), ((NoteChange(AT_FDCWD, to), to), mode))
 HOOK_CHANGE(lchmod, (Path path, mode_t mode), (path, AT_FDCWD, false), (to, mode))
 HOOK_CHANGE(fchmod, (int fd, mode_t mode), (nullptr, fd), (fd, mode))
 HOOK_CHANGE(fchmodat, (int at, Path path, mode_t mode, int flags), (path, at, FollowsLink(flags)),
-            (at, to, mode, flags))
+            (at, (NoteChange(at, to), to), mode, flags))
 HOOK_OWNER(chown, (Path path, uid_t user, gid_t group), (path), (to, user, group))
 HOOK_OWNER(lchown, (Path path, uid_t user, gid_t group), (path, AT_FDCWD, false), (to, user, group))
 HOOK_OWNER(fchown, (int fd, uid_t user, gid_t group), (nullptr, fd), (fd, user, group))

@@ -67,6 +67,8 @@ void AwaitTurn() { WaitInSlot(RealProcessId()); }
 
 void AwaitTurnAtFile() { WaitInSlot(-RealProcessId()); }
 
+void AwaitStandstill() { WaitInSlot(-(RealProcessId() | Control::kDelayed)); }
+
 void RingSupervisor() {
   if (Shared().threads != kSystemValue) Ring();
 }

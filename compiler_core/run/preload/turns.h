@@ -13,6 +13,8 @@ namespace lockstep::engine::preload {
 // These block until the supervisor lets this process start, or touch a file that jobs race for.
 void AwaitTurn();
 void AwaitTurnAtFile();
+// Blocks until no other job can go on.
+void AwaitStandstill();
 
 // Tells the supervisor that this process is about to block or end.
 void RingSupervisor();

@@ -13,6 +13,7 @@
 #include "compiler_core/run/preload/directory.h"
 #include "compiler_core/run/preload/file_status.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/paths.h"
 
 namespace lockstep::engine::preload {
@@ -112,6 +113,7 @@ HOOK(FTS*, fts_open, char* const* roots, int options,
 HOOK_ALIAS(fts64_open, fts_open);
 
 HOOK(int, glob, const char* pattern, int flags, void* on_error, glob_t* found) {
+  BeforeGlob(pattern);
   const size_t earlier = (flags & GLOB_APPEND) != 0 ? found->gl_pathc : 0;
   const int result = NEXT(glob, "GLIBC_2.27")(pattern, flags, on_error, found);
   if (result == 0 && (flags & GLOB_NOSORT) != 0 && ListingsArranged()) {

@@ -50,7 +50,9 @@ bool ProcessTable::Read(int process, ProcessState& state) {
   const Stat stat(folder);
   if (stat.state == '\0') return false;
   const bool threaded = stat.fields[Stat::kThreads] > 1;
-  state = {static_cast<int>(stat.fields[Stat::kParent]), stat.busy,
+  state = {static_cast<int>(stat.fields[Stat::kParent]),
+           stat.busy,
+           stat.state == 'D',
            !threaded && (stat.state == 'Z' || stat.state == 'X'),
            (stat.fields[Stat::kUser] + stat.fields[Stat::kSystem]) * 1000 / kTicks,
            stat.fields[Stat::kFaults]};

@@ -21,6 +21,8 @@ using std::chrono_literals::operator""s;
 // How long a process may compute, and a job may sleep, before the next job is released beside it.
 constexpr int64_t kJobCpuMilliseconds = 5000;
 constexpr auto kJobSleep = 250ms;
+// The limit for sleep in a patient wait, which has none for computing.
+constexpr auto kPatientSleep = 3000ms;
 // How long a parent may go on computing while its child waits.
 constexpr int64_t kAncestorCpuMilliseconds = 250;
 // After this long the next process is released in any case, as when another is stuck in the kernel.
@@ -65,7 +67,10 @@ void Scheduler::Run() {
 Scheduler::Waiters Scheduler::Waiting() const {
   Waiters waiters;
   for (int slot = 0; slot < Control::kSlots; ++slot) {
-    if (const int id = control_.waiting[slot]; id != 0) waiters[std::abs(id)] = {slot, id < 0};
+    const int id = control_.waiting[slot];
+    if (id != 0)
+      waiters[std::abs(id) & ~Control::kDelayed] = {slot, id < 0,
+                                                    (std::abs(id) & Control::kDelayed) != 0};
   }
   return waiters;
 }
@@ -130,13 +135,24 @@ bool Scheduler::TryRelease(const Waiters& waiting, Clock::duration waited) {
     Release(control_.waiting[waiting.at(contest.chosen).slot]);
     released = true;
   }
+  const auto needs_order = [](const auto& entry) {
+    return entry.second.at_file && !entry.second.is_delayed;
+  };
+  wait_at_file_.is_patient = last_at_file_.empty() || std::ranges::none_of(waiting, needs_order);
   if (released || !at_file || !MayGo(*at_file, waiting, waited, wait_at_file_)) return released;
 
   if (wave_.empty()) {
     for (const auto& [process, waiter] : waiting) {
-      if (waiter.at_file) wave_.push_back(process);
+      if (waiter.at_file && !waiter.is_delayed) wave_.push_back(process);
     }
     Arrange(wave_);
+  }
+  if (wave_.empty()) {
+    for (const auto& [process, waiter] : waiting) {
+      if (waiter.is_delayed) Release(control_.waiting[waiter.slot]);
+    }
+    wait_at_file_ = {};
+    return true;
   }
   const int chosen = at_file->chosen != 0 ? at_file->chosen : wave_.front();
   if (known_.contains(chosen)) last_at_file_ = known_[chosen].rank;
@@ -186,8 +202,8 @@ std::optional<Scheduler::Contest> Scheduler::ChooseAtFile(const Waiters& waiting
   const Rank job(last_at_file_.begin(), fork != last_at_file_.end() ? fork + 1 : fork);
   std::vector<int> in_job;
   for (const auto& [process, waiter] : waiting) {
-    if (waiter.at_file && !Interleaves() && IsPrefix(job, known_[process].rank) &&
-        std::ranges::count(wave_, process) == 0)
+    if (waiter.at_file && !waiter.is_delayed && !Interleaves() &&
+        IsPrefix(job, known_[process].rank) && std::ranges::count(wave_, process) == 0)
       in_job.push_back(process);
   }
   Arrange(in_job);
@@ -217,9 +233,15 @@ void Scheduler::Arrange(std::vector<int>& processes) const {
 bool Scheduler::MayGo(const Contest& contest, const Waiters& waiting, Clock::duration waited,
                       Wait& wait) {
   if ((wait.stalled += waited) >= kLongestStall) return true;
+  const auto is_parent_of_waiter = [&](int process) {
+    return std::ranges::any_of(waiting, [&](const auto& entry) {
+      const auto found = known_.find(entry.first);
+      return found != known_.end() && found->second.parent == process;
+    });
+  };
   // Usually the same process is still busy, and checking it saves a scan of all.
   if (ProcessState state; wait.blocker != 0 && !waiting.contains(wait.blocker) &&
-                          ProcessTable::Read(wait.blocker, state) &&
+                          ProcessTable::Read(wait.blocker, state) && !state.uninterruptible &&
                           HoldsUp(wait.blocker, state, contest.chosen, wait)) {
     return false;
   }
@@ -228,6 +250,7 @@ bool Scheduler::MayGo(const Contest& contest, const Waiters& waiting, Clock::dur
   // A scan is not atomic: a process that is read late can wake one that was read early, and then
   // block. So require three scans that agree.
   const bool at_file = contest.chosen == 0 || waiting.at(contest.chosen).at_file;
+  const std::vector<int> sleepers = Sleepers(contest.scope);
   const Snapshot first = Scan(contest.scope);
   for (int round = 0; round < 3; ++round) {
     const Snapshot scan = round == 0 ? first : Scan(contest.scope);
@@ -240,6 +263,8 @@ bool Scheduler::MayGo(const Contest& contest, const Waiters& waiting, Clock::dur
       }
       if (!first.contains(process) || state.ended != first.at(process).ended) return false;
       if (!state.busy && state.faults != first.at(process).faults) return false;
+      // The child of a vfork may wait before its exec, and its parent then looks busy.
+      if (state.uninterruptible && is_parent_of_waiter(process)) continue;
       if (HoldsUp(process, state, contest.chosen, wait)) {
         wait.blocker = process;
         return false;
@@ -249,14 +274,25 @@ bool Scheduler::MayGo(const Contest& contest, const Waiters& waiting, Clock::dur
   const auto is_new_rival = [&](const auto& entry) {
     return first.contains(entry.first) && !waiting.contains(entry.first);
   };
-  return std::ranges::none_of(Waiting(), is_new_rival) && !SleeperHoldsUp(contest, waited, wait);
+  // A rival that has woken since the scans is about to go on.
+  return std::ranges::none_of(Waiting(), is_new_rival) && !SleeperHoldsUp(contest, waited, wait) &&
+         (!wait.is_patient || Sleepers(contest.scope) == sleepers);
+}
+
+std::vector<int> Scheduler::Sleepers(const Rank& scope) const {
+  std::vector<int> sleepers;
+  for (const int process : control_.sleeping) {
+    const auto found = process != 0 ? known_.find(process) : known_.end();
+    if (found != known_.end() && IsPrefix(scope, found->second.rank)) sleepers.push_back(process);
+  }
+  return sleepers;
 }
 
 bool Scheduler::HoldsUp(int process, const ProcessState& state, int chosen, Wait& wait) {
   if (!state.busy) return false;
   if (!known_.contains(process) || !known_.contains(chosen) ||
       !IsPrefix(known_[process].rank, known_[chosen].rank)) {
-    return state.cpu_milliseconds < kJobCpuMilliseconds;
+    return wait.is_patient || state.cpu_milliseconds < kJobCpuMilliseconds;
   }
   const int64_t first =
       wait.cpu_at_first_sight.emplace(process, state.cpu_milliseconds).first->second;
@@ -269,7 +305,8 @@ bool Scheduler::SleeperHoldsUp(const Contest& contest, Clock::duration waited, W
   const auto chosen = known_.find(contest.chosen);
   Clock::duration& behind =
       chosen != known_.end() ? chosen->second.behind_sleepers : wait.behind_sleepers;
-  if (behind >= kJobSleep) return false;
+  const auto limit = wait.is_patient ? kPatientSleep : kJobSleep;
+  if (behind >= limit) return false;
   for (std::atomic<int32_t>& slot : control_.sleeping) {
     int32_t process = slot;
     if (process == 0) continue;
@@ -284,7 +321,7 @@ bool Scheduler::SleeperHoldsUp(const Contest& contest, Clock::duration waited, W
     // does not hold it up. Before a wave, no process has been chosen.
     const auto fork = chosen != known_.end() ? std::ranges::mismatch(rank, chosen->second.rank).in1
                                              : rank.end() - 1;
-    if (fork != rank.end() && (slept_[Rank(rank.begin(), fork + 1)] += waited) < kJobSleep) {
+    if (fork != rank.end() && (slept_[Rank(rank.begin(), fork + 1)] += waited) < limit) {
       behind += waited;
       return true;
     }

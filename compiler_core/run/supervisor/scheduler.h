@@ -11,7 +11,8 @@
 // If no job is free, every process is a rival. Otherwise the rivals of a new process are the other
 // descendants of its parent. Processes that wait at files go in waves. A wave begins when no other
 // process can go on, and each of its members then waits only for the job of the one before. The
-// jobs that start meanwhile run in parallel, and form the next wave.
+// jobs that start meanwhile run in parallel, and form the next wave. If all that wait are only
+// delayed, they go together.
 //
 // A process's rank is its parent's rank followed by a number for its place among its siblings:
 // ascending, descending or shuffled, as the run's conditions say. Ranks compare lexicographically,
@@ -59,6 +60,8 @@ class Scheduler {
   struct Waiter {
     int slot = 0;
     bool at_file = false;
+    // It waits at a file for a wave, but needs no order within one.
+    bool is_delayed = false;
   };
   using Waiters = std::map<int, Waiter>;
 
@@ -69,6 +72,9 @@ class Scheduler {
     Clock::duration stalled{};
     Clock::duration behind_sleepers{};
     std::map<int, int64_t> cpu_at_first_sight;
+    // The wait is for the first wave, or all that wait are only delayed. It has to outlast the jobs
+    // that lie between two which race.
+    bool is_patient = false;
   };
 
   // The process that is to go next, and its rivals: all processes whose ranks begin with `scope`.
@@ -96,6 +102,8 @@ class Scheduler {
   bool MayGo(const Contest& contest, const Waiters& waiting, Clock::duration waited, Wait& wait);
   // Whether `chosen` has to go on waiting because `process` is busy.
   bool HoldsUp(int process, const ProcessState& state, int chosen, Wait& wait);
+  // The processes in `scope` that are in a timed sleep.
+  std::vector<int> Sleepers(const Rank& scope) const;
   // Whether the chosen process has to go on waiting because a rival job is in a timed sleep.
   bool SleeperHoldsUp(const Contest& contest, Clock::duration waited, Wait& wait);
 

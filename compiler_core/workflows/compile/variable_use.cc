@@ -36,12 +36,15 @@ class VariableUse {
       case Kind::kStart:
         programs_[record.program].role = record.role;
         if (by_shell) AddScript(record.text, record.program);
+        if (by_shell && ReadsScriptFromInput(record.text)) reads_all_ = record.program;
         if (BaseName(record.program) == "env" && !StartsAProgram(record.text))
           reads_all_ = record.program;
         return;
       case Kind::kRead:
         if (record.role != ToolRole::kCompiler && DescribesMachine(record.text))
           asks_about_machine_ = record.program;
+        if (IsWithin(record.text, "/proc") && BaseName(record.text) == "environ")
+          reads_all_ = record.program;
         if (by_shell) AddScriptFile(record);
         return;
       case Kind::kVariable:
@@ -112,6 +115,15 @@ class VariableUse {
     return RE2::PartialMatch(arguments, *kOperand);
   }
 
+  // Whether a shell has no argument that could be its script, or is told to read one.
+  static bool ReadsScriptFromInput(std::string_view arguments) {
+    static constexpr LazyRE2 kOperand = {R"(\n[^-+\n])", RE2::Latin1};
+    static constexpr LazyRE2 kOption = {R"(^.*(?:\n-.*)*\n-[a-z]*[so][a-z]*\n)", RE2::Latin1};
+    static constexpr LazyRE2 kCommand = {R"(\n-[a-z]*c[a-z]*\n)", RE2::Latin1};
+    return !RE2::PartialMatch(arguments, *kOperand) ||
+           (RE2::PartialMatch(arguments, *kOption) && !RE2::PartialMatch(arguments, *kCommand));
+  }
+
   static bool DescribesMachine(std::string_view path) {
     // Many tools read the list of file systems as they start, to look for SELinux.
     static constexpr LazyRE2 kOwn = {R"(/proc/(?:self|\d+|filesystems|mounts)(?:/.*)?)"};
@@ -128,9 +140,11 @@ class VariableUse {
 
   void AddScript(std::string_view text, std::string_view shell) {
     static constexpr LazyRE2 kWord = {R"(([A-Za-z_]\w*))", RE2::Latin1};
-    // Shell constructs that compute a variable's name, or list all variables.
+    // Shell constructs that compute a variable's name, or list all variables. Arithmetic takes the
+    // value of one variable for the name of another, and a script may come through a pipe.
     static constexpr LazyRE2 kIndirect = {
-        R"((?m)\$\{!|(?:^|[\s;&|(`])(?:eval\s|compgen\s|(?:declare|local|typeset)\s+-n|)"
+        R"((?m)\$\{!|\$\[|\(\(|<\(|/dev/stdin|/dev/fd/|\[\[.*\s-(?:v|eq|ne|[gl][te])\s|)"
+        R"((?:^|[\s;&|(`])(?:eval\s|compgen\s|let\s|(?:declare|local|typeset)\s+-\w*[inp]|)"
         R"((?:set|export|declare|typeset)(?: +-[px]+)? *(?:$|[|;>)`])))",
         RE2::Latin1};
     static constexpr LazyRE2 kComment = {R"((?m)^\s*#.*)", RE2::Latin1};

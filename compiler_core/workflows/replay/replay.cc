@@ -228,7 +228,9 @@ Replayed JudgeReplay(const v1::Check& check, const std::vector<int>& runs, const
     if (now < again.runs_size() && again.runs(static_cast<int>(now)).target() == then.target()) {
       const v1::Run& run = again.runs(static_cast<int>(now));
       const std::vector<std::string> differing = DifferingPaths(then, run);
-      fault = differing.empty() ? "" : "other digests of " + Some(differing);
+      // What a failed build had made by then depends on how far its other jobs had come.
+      const bool is_partial = then.exit_code() != 0 && then.jobs_were_free();
+      fault = differing.empty() || is_partial ? "" : "other digests of " + Some(differing);
       if (run.exit_code() != then.exit_code())
         fault = absl::StrCat("exit code ", run.exit_code(), ", not ", then.exit_code());
       if (fault.empty() && run.outputs().empty() && run.exit_code() == 0)

@@ -149,6 +149,18 @@ class _HookFinder:
         return imports.load_hooks(hooks, name, path, target)
 
 
+def _mark_listings_for_import() -> None:
+    """Otherwise a script would race with every job that writes a file into the script's folder."""
+    finder = sys.modules["_frozen_importlib_external"].FileFinder
+    fill_cache = finder._fill_cache
+
+    def mark_and_fill_cache(self: object) -> None:
+        os.access("/proc/self/lockstep-import", os.F_OK)  # wire::kImportMarker.
+        fill_cache(self)
+
+    finder._fill_cache = mark_and_fill_cache
+
+
 def start(run: str) -> None:
     global run_folder, first_process, setup
     run_folder, first_process = os.path.abspath(run), real_process()
@@ -158,4 +170,5 @@ def start(run: str) -> None:
         note_failure("start", error, essential=True)
     if ("pin_sites", {}) in setup:
         _start_sites("pin_all")
+    _mark_listings_for_import()
     sys.meta_path.insert(0, _HookFinder())  # type: ignore[arg-type]
