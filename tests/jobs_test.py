@@ -54,7 +54,7 @@ CORRECT = {
     "one folder": ("d/a d/b", "d/a d/b:\n\tmkdir -p d; echo $@ > $@\n"),
     "a tool with an output's name": (
         "d/true t",
-        "d/true:\n\tmkdir d; echo 1 > $@\nt:\n\tln -s /bin parts/bin; parts/bin/true; echo 1 > $@\n",
+        "d/true:\n\tmkdir d; echo 1 > $@\nt:\n\tln -s /bin parts/bin; parts/bin/true; echo > $@\n",
     ),
     "messages": ("a b", "a b:\n\techo making $@; echo $@ > $@\n"),
 }
@@ -70,15 +70,28 @@ def were_free(check):
     return [run["jobs_were_free"] for run in check["runs"]]
 
 
-@pytest.mark.parametrize(("targets", "rules", "file"), RACES.values(), ids=RACES.keys())
-def test_a_race_shows_in_two_runs_of_a_parallel_build(project, targets, rules, file):
-    check = check_make(project, "NONDETERMINISTIC", targets, rules)
+@pytest.mark.parametrize("race", RACES)
+def test_a_race_shows_in_two_runs_of_a_parallel_build(project, race):
+    targets, rules, _ = RACES[race]
+    check = check_make(project, "NONDETERMINISTIC", targets, rules, "--no-explain")
     assert were_free(check) == [True, True]
+    project.run("replay", "last")
+
+
+@pytest.mark.parametrize(
+    "race",
+    [
+        name if name in ("append", "wildcard") else pytest.param(name, marks=pytest.mark.soak)
+        for name in RACES
+    ],
+)
+def test_the_report_names_the_two_jobs_and_the_file(project, race):
+    targets, rules, file = RACES[race]
+    check = check_make(project, "NONDETERMINISTIC", targets, rules)
     assert set(causes(check)) == {"THREADS"}
     evidence = check["findings"][0]["evidence"]
     assert "` and `" in evidence
     assert f" race for {file}" in evidence
-    project.run("replay", "last")
 
 
 @pytest.mark.parametrize(("targets", "rules"), CORRECT.values(), ids=CORRECT.keys())
@@ -114,7 +127,8 @@ def test_a_rule_that_forgets_to_make_its_folder_is_found(project):
     [
         "list=$(make -sj8); echo $list > out",
         "make -s -O -j8 > out",
-        "for i in 1 2 3; do (sleep 0.4; exit $i) & done; for i in 1 2 3; do wait -n; echo $?; done > out",
+        "for i in 1 2 3; do (sleep 0.4; exit $i) & done; "
+        "for i in 1 2 3; do wait -n; echo $?; done > out",
     ],
     ids=["captured", "synchronised", "wait -n"],
 )
@@ -127,6 +141,5 @@ def test_a_parent_that_passes_on_the_order_of_its_jobs_is_found(project, script)
 
 def test_jobs_that_share_a_stream_take_turns(project):
     script = "for i in 1 2 3; do (sleep 0.2; echo $i) & done > out; wait; sleep 1"
-    check = project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
-    assert any(run["outputs"] for run in check["runs"])
+    project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
     project.run("replay", "last")

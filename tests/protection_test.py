@@ -160,6 +160,7 @@ def test_a_large_build_folder_is_copied_as_needed(project, home):
     assert len(outputs(check(project, "DETERMINISTIC", script))) == 31
 
 
+@pytest.mark.soak  # Only a soak installs Go.
 @pytest.mark.usefixtures("home")
 def test_go_builds_without_namespaces(project):
     require("go")

@@ -1,4 +1,4 @@
-"""A repeated `lockstep compile` is answered from a receipt, and only while all that it read holds."""
+"""A repeated `lockstep compile` is answered from a receipt, while all that it read holds."""
 
 import shutil
 
@@ -13,7 +13,7 @@ CHANGES = {
     ),
     "an earlier header": "echo '#define VALUE 3' > first/value.h",
     "a folder that became a link": "rmdir first; ln -s third first",
-    "an earlier compiler": "printf '#!/bin/sh\\n/usr/bin/gcc -O2 \"$@\"' > bin/gcc; chmod +x bin/gcc",
+    "an earlier compiler": "printf '#!/bin/sh\\n/usr/bin/gcc -O2 $*' > bin/gcc; chmod +x bin/gcc",
 }
 
 
@@ -29,7 +29,7 @@ def compiled(project):
 
 
 def is_from_receipt(project, command=COMMAND):
-    """Compiles, and holds the object against a bare compile's. The launcher leaves a new receipt."""
+    """Compiles, and holds the object against a bare compile's. Other answers leave a receipt."""
 
     def receipts():
         return {(p.name, p.lstat().st_ctime_ns) for p in project.top.glob("*-receipts/output.*")}

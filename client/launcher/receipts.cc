@@ -63,8 +63,8 @@ bool AddFactsFor(const v1::File& statement, const FactCache& known, std::vector<
   if (by_content) facts.push_back(Fact::Observe(Kind::kContent, path));
   if (!by_content || statement.has_modified()) facts.push_back(Fact::Observe(Kind::kStamp, path));
   struct stat info{};
-  const bool is_recent =
-      lstat(path.c_str(), &info) != 0 || now - absl::TimeFromTimespec(info.st_ctim) < kCoarsestFileTime;
+  const bool is_recent = lstat(path.c_str(), &info) != 0 ||
+                         now - absl::TimeFromTimespec(info.st_ctim) < kCoarsestFileTime;
   if (is_recent && !by_content) return false;
   return known.Holds(statement);
 }
@@ -87,7 +87,9 @@ absl::Status LeaveReceipt(const std::string& database, const Endpoint& service,
   for (const std::string_view name : AlwaysKeyedNames()) absl::StrAppend(&variables, name, "\n");
   for (const auto& [name, digest] : result.variables()) absl::StrAppend(&variables, name, "\n");
   std::error_code error;
-  Receipt receipt{.facts = {Fact::Observe(Kind::kCall), Fact::Observe(Kind::kBefore, absl::StrCat(absl::ToUnixSeconds(absl::Now() + kLife))),
+  Receipt receipt{.facts = {Fact::Observe(Kind::kCall),
+                            Fact::Observe(Kind::kBefore,
+                                          absl::StrCat(absl::ToUnixSeconds(absl::Now() + kLife))),
                             Fact::Observe(Kind::kVariables, variables),
                             Fact::Observe(Kind::kIdentity, database),
                             Fact::Observe(Kind::kStamp,
