@@ -95,6 +95,7 @@ def launcher(folder: Path, rounds: int) -> list[Row]:
 
     (folder / "b.c").write_text('#include <stdio.h>\nint main(void) { puts("b"); }\n')
     ccache = [str(conda_prefix("ccache", ["ccache"]) / "bin/ccache"), "cache_dir=../ccache"]
+    wall(launch + quick, folder)
     theirs, repeated, first = [], [], []
     for _ in range(20 * rounds):
         shutil.rmtree(folder.parent / "bench.db-receipts")
