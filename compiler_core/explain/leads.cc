@@ -47,6 +47,9 @@ std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& r
     leads.push_back(
         {std::move(origin), std::move(blame), std::move(executable), std::move(product)});
   }
+  // Free jobs start in no fixed order, which must not show in the report.
+  if (runs[0]->overlap_seconds + runs[1]->overlap_seconds != 0)
+    std::ranges::stable_sort(leads, {}, [](const Lead& lead) { return lead.blame.unit.name; });
   return leads;
 }
 

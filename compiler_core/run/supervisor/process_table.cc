@@ -21,12 +21,19 @@ struct Stat {
     state = text[name_end + 2];
     char* at = const_cast<char*>(text.c_str()) + name_end + 3;
     for (int i = 4; i <= kShowsWait; ++i) fields[i] = strtoll(at, &at, 10);
+    const bool waits = (state == 'S' || state == 'D') && fields[kShowsWait] != 0;
+    const std::string place = waits ? ReadWhole(folder + "/wchan") : "";
+    const auto is_in = [&](const char* function) { return place.find(function) != place.npos; };
+    // An uninterruptible wait is for a disk or a lock, and soon over. But the parent of a vfork
+    // waits in that way for its child, which may itself be waiting for a turn.
+    if (state == 'D') {
+      busy = !is_in("clone") && !is_in("fork");
+      return;
+    }
     // Two kinds of sleeping process count as busy. One was preempted on its way into or out of a
     // wait, and has the wait channel "0". The other waits for the supervisor to examine its system
     // call, and is about to go on.
-    const std::string place =
-        state == 'S' && fields[kShowsWait] != 0 ? ReadWhole(folder + "/wchan") : "";
-    busy = state == 'R' || state == 'D' || place == "0" || place.find("seccomp") != place.npos;
+    busy = state == 'R' || place == "0" || is_in("seccomp");
   }
 
   enum Field : uint8_t {
@@ -50,9 +57,7 @@ bool ProcessTable::Read(int process, ProcessState& state) {
   const Stat stat(folder);
   if (stat.state == '\0') return false;
   const bool threaded = stat.fields[Stat::kThreads] > 1;
-  state = {static_cast<int>(stat.fields[Stat::kParent]),
-           stat.busy,
-           stat.state == 'D',
+  state = {static_cast<int>(stat.fields[Stat::kParent]), stat.busy,
            !threaded && (stat.state == 'Z' || stat.state == 'X'),
            (stat.fields[Stat::kUser] + stat.fields[Stat::kSystem]) * 1000 / kTicks,
            stat.fields[Stat::kFaults]};

@@ -11,8 +11,6 @@ struct ProcessState {
   int parent = 0;
   // Some thread is running, or waiting for a disk.
   bool busy = false;
-  // It waits in the kernel and cannot be interrupted, as for a disk or for the child of its vfork.
-  bool uninterruptible = false;
   bool ended = false;
   int64_t cpu_milliseconds = 0;
   // The number of minor page faults. It changes when the process does nearly anything.

@@ -233,15 +233,9 @@ void Scheduler::Arrange(std::vector<int>& processes) const {
 bool Scheduler::MayGo(const Contest& contest, const Waiters& waiting, Clock::duration waited,
                       Wait& wait) {
   if ((wait.stalled += waited) >= kLongestStall) return true;
-  const auto is_parent_of_waiter = [&](int process) {
-    return std::ranges::any_of(waiting, [&](const auto& entry) {
-      const auto found = known_.find(entry.first);
-      return found != known_.end() && found->second.parent == process;
-    });
-  };
   // Usually the same process is still busy, and checking it saves a scan of all.
   if (ProcessState state; wait.blocker != 0 && !waiting.contains(wait.blocker) &&
-                          ProcessTable::Read(wait.blocker, state) && !state.uninterruptible &&
+                          ProcessTable::Read(wait.blocker, state) &&
                           HoldsUp(wait.blocker, state, contest.chosen, wait)) {
     return false;
   }
@@ -263,8 +257,6 @@ bool Scheduler::MayGo(const Contest& contest, const Waiters& waiting, Clock::dur
       }
       if (!first.contains(process) || state.ended != first.at(process).ended) return false;
       if (!state.busy && state.faults != first.at(process).faults) return false;
-      // The child of a vfork may wait before its exec, and its parent then looks busy.
-      if (state.uninterruptible && is_parent_of_waiter(process)) continue;
       if (HoldsUp(process, state, contest.chosen, wait)) {
         wait.blocker = process;
         return false;
