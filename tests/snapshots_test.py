@@ -122,6 +122,25 @@ def test_a_second_unit_with_the_same_code_keeps_its_own_line(project):
     assert {site for finding in result["findings"] for site in finding["sites"]} == {PARSE, LOWER}
 
 
+def test_the_lines_of_several_programs_are_bisected_together(project):
+    write_compiler(project, lower="*ir", parse="*kept[int(source)]()")
+    # Of every eight functions, one lets the order of a set reach its result.
+    bodies = ["set(NAMES)" if n % 8 == 3 else "sorted(set(NAMES))" for n in range(48)]
+    project.write(
+        "parts.py",
+        "from mini import *\n"
+        + "".join(f"kept.append(lambda: {b})\n" for b in bodies).replace(
+            "lambda: set(NAMES)", "lambda: [*set(NAMES)]"
+        ),
+    )
+    main = "import mini, parts; [mini.build(str(n)) for n in range(48)]"
+    result = project.check("NONDETERMINISTIC", [sys.executable, "-B", "-c", main], "--jobs 1")
+    sites = {site for finding in result["findings"] for site in finding["sites"]}
+    assert sites == {f"parts.py:{n + 2}" for n in range(3, 48, 8)}
+    # One line after another would take 6 times log2(48).
+    assert purposes(result).count("bisect the source lines") <= 18
+
+
 def test_experiments_on_further_tests_do_not_build_their_code(project):
     write_compiler(project, lower="*set(ir)")
     project.write(

@@ -204,6 +204,9 @@ class ProcessExplainer {
   absl::StatusOr<Result> Investigate(const Lead& lead, const WatchedJob& watched) {
     const bool whole = watched.job == evidence_.job;
     SearchHints hints{GuessCause(lead.origin)};
+    if (const auto kept = lab_.kept_causes().find(lead.blame.unit);
+        kept != lab_.kept_causes().end())
+      hints.kept = kept->second;
     // A unit that is most of the command is no cheaper to search than the whole, which comes next.
     if (!whole) hints.give_up_seconds = lead.origin.runs[0]->seconds / 2;
     ASSIGN_OR_RETURN(const std::vector<Cause> causes,

@@ -85,6 +85,15 @@ class Search {
   absl::StatusOr<std::vector<Cause>> FindAll(const std::array<Conditions, 2>& witnesses,
                                              const std::array<Conditions, 2>& controlled) {
     base_ = controlled[0];
+    if (hints_.kept) {
+      // The last run holds the cause, and shows whether there is another.
+      const Conditions walk[] = {base_, base_.With(*hints_.kept, controlled[1][*hints_.kept]),
+                                 controlled[1].With(*hints_.kept, base_[*hints_.kept])};
+      ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                       lab_.Try(watched_.job, walk, "show the known cause again"));
+      if (watched_.Differ(runs[0], runs[1]) && !watched_.Differ(runs[0], runs[2]))
+        return std::vector<Cause>{{.dimension = hints_.kept, .runs = {runs[0], runs[1]}}};
+    }
     const Trial opening[] = {{{watched_.job, base_}},
                              {{watched_.job, base_}, 1},
                              {{watched_.job, controlled[1]}},
@@ -449,6 +458,8 @@ std::string Cause::Evidence(std::string_view name) const {
     return absl::StrCat("the output changed in ", changed_runs, " of ", kSystemTries,
                         " runs that left ", name, " to the system, and in none that held it");
   }
+  if (repeats == 0)
+    return absl::StrCat("the output followed ", name, " again, as in earlier repeats");
   return absl::StrCat("the output followed ", name, " in ", repeats, " repeats",
                       layouts != 0 ? absl::StrCat(", under ", layouts, " heap layouts") : "");
 }

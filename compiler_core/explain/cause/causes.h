@@ -36,7 +36,8 @@ struct Cause {
   // Two runs with different outcomes, whose conditions differ in nothing but the dimension.
   std::array<Run, 2> runs;
   // For a dimension that was confirmed with seeded values: how often each of the two runs was made,
-  // and under how many heap layouts they differed. `layouts` is zero if no other was tried.
+  // and under how many heap layouts they differed. `layouts` is zero if no other was tried, and
+  // `repeats` is zero for a cause that was kept from earlier experiments.
   int repeats = 0;
   int layouts = 0;
   // For one that shows only when it is left to the system: in how many such runs it showed.
@@ -51,6 +52,8 @@ struct Cause {
 struct SearchHints {
   // The dimension that the kind of difference suggests. It is tried first.
   std::optional<Dimension> guess;
+  // A cause that earlier experiments confirmed. One pair of runs that shows it again is enough.
+  std::optional<Dimension> kept;
   // If the witnesses' conditions show no difference and a run takes longer than this, the search
   // ends without trying fresh conditions.
   double give_up_seconds = std::numeric_limits<double>::infinity();

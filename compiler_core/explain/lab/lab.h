@@ -19,6 +19,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler_core/judge/outputs.h"
+#include "compiler_core/model/unit.h"
 #include "compiler_core/run/runner.h"
 
 namespace lockstep::engine::explain {
@@ -86,6 +87,8 @@ class Lab {
   // Causes that earlier searches confirmed. A later search tries those first.
   void NoteCause(Dimension cause) { known_causes_.insert(cause); }
   const Dimensions& known_causes() const { return known_causes_; }
+  // The causes that a stored check has confirmed already, by their units.
+  std::map<UnitId, Dimension>& kept_causes() { return kept_causes_; }
 
   const ConditionSource& source() const { return source_; }
   int width() const { return runner_.width(); }
@@ -102,6 +105,7 @@ class Lab {
   std::map<Run, RunRequest> requests_;
   std::vector<Experiment> experiments_;
   Dimensions known_causes_;
+  std::map<UnitId, Dimension> kept_causes_;
   std::map<std::shared_ptr<const Job>, std::shared_ptr<const Job>> pinned_jobs_;
 };
 

@@ -14,6 +14,10 @@ namespace lockstep::engine::explain {
 namespace {
 
 using Sites = std::vector<Site>;
+using Names = std::vector<std::string>;
+
+// Stands for the outputs of a run that fails where the reference succeeds, or the other way round.
+constexpr char kFailure[] = "";
 
 constexpr int kMostSites = 16;
 // The number of shuffled orders to try if reversing shows nothing.
@@ -59,6 +63,7 @@ class Bisection {
       : lab_(lab),
         watched_(watched),
         reference_(std::move(reference)),
+        outputs_(watched.outputs(*reference_)),
         odds_(seen.odds),
         open_(seen.sites),
         shuffle_(shuffle) {}
@@ -67,20 +72,27 @@ class Bisection {
     RETURN_IF_ERROR(TryAlone(Open(
         [&](const Site& site) { return std::ranges::find(suspects, site) != suspects.end(); })));
     for (int round = 0; round < kMostSites && !open_.empty(); ++round) {
-      ASSIGN_OR_RETURN(const std::vector<Sites> all, Changing({open_}));
-      if (all.empty()) break;
+      ASSIGN_OR_RETURN(const std::vector<Names> all, ChangedBy({open_}));
+      if (all[0].empty()) break;
       // A mistake is often repeated a few lines on, so try the last guilty site's file first.
       const Sites near = Open([&](const Site& site) {
         return !guilty_.empty() && FileOf(site) == FileOf(guilty_.back().site);
       });
-      ASSIGN_OR_RETURN(const std::vector<Sites> nearby, Changing({near}));
-      ASSIGN_OR_RETURN(const Sites last, Narrow(nearby.empty() ? open_ : near));
+      ASSIGN_OR_RETURN(const std::vector<Names> nearby, ChangedBy({near}));
+      ASSIGN_OR_RETURN(const Sites last,
+                       nearby[0].empty() ? Narrow({open_, all[0]}) : Narrow({near, nearby[0]}));
       RETURN_IF_ERROR(TryAlone(last));
     }
     return std::move(guilty_);
   }
 
  private:
+  // Sites, and the outputs that are known or assumed to change if those are flipped.
+  struct Group {
+    Sites sites;
+    Names outputs;
+  };
+
   template <typename Predicate>
   Sites Open(Predicate wanted) const {
     Sites sites;
@@ -97,22 +109,27 @@ class Bisection {
     return explain::Flipping(watched_.job, reference_->conditions, sites, shuffle_);
   }
 
-  // Returns the groups whose flip changes the outcome, and clears the sites of the other groups.
-  absl::StatusOr<std::vector<Sites>> Changing(std::vector<Sites> groups) {
-    std::erase(groups, Sites());
+  // For each group, the outputs that its flip changes. Clears the groups that change nothing.
+  absl::StatusOr<std::vector<Names>> ChangedBy(const std::vector<Sites>& groups) {
     std::vector<Trial> trials;
-    trials.reserve(groups.size());
-    for (const Sites& group : groups) trials.push_back({Flipping(group)});
-    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, "bisect the source lines"));
-    std::vector<Sites> changing;
-    for (size_t i = 0; i < groups.size(); ++i) {
-      if (watched_.Differ(reference_, runs[i])) {
-        changing.push_back(std::move(groups[i]));
-      } else {
-        Close(groups[i]);
-      }
+    for (const Sites& group : groups) {
+      if (!group.empty()) trials.push_back({Flipping(group)});
     }
-    return changing;
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, "bisect the source lines"));
+    std::vector<Names> changed(groups.size());
+    auto run = runs.begin();
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (groups[i].empty()) continue;
+      if (!watched_.Differ(reference_, *run)) {
+        Close(groups[i]);
+      } else if (reference_->succeeded() && (*run)->succeeded()) {
+        changed[i] = DifferingOutputs(outputs_, watched_.outputs(**run));
+      } else {
+        changed[i] = {kFailure};
+      }
+      ++run;
+    }
+    return changed;
   }
 
   // Splits the group into two to `most` parts with about equal odds, the likeliest sites first.
@@ -132,24 +149,53 @@ class Bisection {
     return parts;
   }
 
-  // Narrows a group that changes the outcome down to one site. If no other part changes the
-  // outcome, the last part is assumed to, so the caller has to try the result alone.
-  absl::StatusOr<Sites> Narrow(Sites group) {
-    while (group.size() > 1) {
-      std::vector<Sites> parts = Split(group, std::min<size_t>(lab_.width() + 1, kMostParts));
-      group = std::move(parts.back());
-      parts.pop_back();
-      ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(parts)));
-      if (!changing.empty()) group = changing.front();
+  // Narrows a group down to one site for each output that it changes. Each output follows the first
+  // part that changes it, so outputs with different guilty lines part ways. They still share all
+  // runs: the Nth run of a round flips the Nth part of every group.
+  //
+  // If no other part changes an output, the last part is assumed to. And an output may have a
+  // second guilty site in another group. So the caller has to try each of the results alone.
+  absl::StatusOr<Sites> Narrow(Group whole) {
+    const size_t most = std::min<size_t>(lab_.width() + 1, kMostParts);
+    Sites found;
+    for (std::vector groups = {std::move(whole)}; !groups.empty();) {
+      std::vector<std::vector<Sites>> parts;
+      std::vector<Sites> flips(most - 1);
+      for (const Group& group : groups) {
+        parts.push_back(Split(group.sites, most));
+        for (size_t i = 0; i + 1 < parts.back().size(); ++i)
+          std::ranges::copy(parts.back()[i], std::back_inserter(flips[i]));
+      }
+      ASSIGN_OR_RETURN(const std::vector<Names> changed, ChangedBy(flips));
+      std::map<Sites, Names> next;
+      for (size_t group = 0; group < groups.size(); ++group) {
+        for (const std::string& output : groups[group].outputs) {
+          const auto changes_it = [&](const Names& names) {
+            // A failure hides all outputs, and a new output may have another name each time.
+            return !names.empty() &&
+                   (names[0] == kFailure || std::ranges::count(names, output) != 0 ||
+                    !outputs_.contains(output));
+          };
+          const size_t first = std::ranges::find_if(changed, changes_it) - changed.begin();
+          next[parts[group][std::min(first, parts[group].size() - 1)]].push_back(output);
+        }
+      }
+      groups.clear();
+      for (auto& [sites, outputs] : next) {
+        if (sites.size() == 1) found.push_back(sites[0]);
+        if (sites.size() > 1) groups.push_back({sites, std::move(outputs)});
+      }
     }
-    return group;
+    return found;
   }
 
   absl::Status TryAlone(const Sites& sites) {
     std::vector<Sites> singles;
     for (const Site& site : sites) singles.push_back({site});
-    ASSIGN_OR_RETURN(const std::vector<Sites> changing, Changing(std::move(singles)));
-    for (const Sites& single : changing) guilty_.push_back({single[0], Flipping(single), shuffle_});
+    ASSIGN_OR_RETURN(const std::vector<Names> changed, ChangedBy(singles));
+    for (size_t i = 0; i < sites.size(); ++i) {
+      if (!changed[i].empty()) guilty_.push_back({sites[i], Flipping(singles[i]), shuffle_});
+    }
     Close(sites);
     return absl::OkStatus();
   }
@@ -157,6 +203,7 @@ class Bisection {
   Lab& lab_;
   const WatchedJob& watched_;
   const Run reference_;
+  const Outputs outputs_;
   const std::map<Site, double>& odds_;
   // The sites that are neither cleared nor found guilty yet.
   Sites open_;

@@ -9,8 +9,10 @@
 //
 // 1. A reference run pins every site, and reports the sites that it reached.
 // 2. A run that flips a group of sites differs from the reference in nothing else. If its outcome
-//    is the same, the whole group is cleared. Otherwise the group is split, down to one site.
-// 3. That site is guilty if flipping it alone changes the outcome.
+//    is the same, the whole group is cleared. Otherwise the group is split, down to one site for
+//    each output that changed. So programs with different guilty lines are bisected in the same
+//    runs.
+// 3. Such a site is guilty if flipping it alone changes the outcome.
 // 4. This repeats with the remaining sites, until flipping them all changes nothing.
 //
 // So a line is blamed only if a run that flipped just that line had another outcome. Sites that

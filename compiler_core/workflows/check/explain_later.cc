@@ -46,8 +46,13 @@ class LateExplainer {
     } else if (!AllAgree(setup_.rules, runs)) {
       RETURN_IF_ERROR(session_.PrepareForExperiments(evidence));
       for (const Dimension dimension : AllDimensions()) {
-        if (std::ranges::count(pending_, CauseOf(dimension), &v1::Finding::cause) != 0)
+        for (const v1::Finding& finding : pending_) {
+          if (finding.cause() != CauseOf(dimension)) continue;
           session_.lab().NoteCause(dimension);
+          // Only the first unit was experimented on.
+          if (finding.units_size() != 0)
+            session_.lab().kept_causes()[UnitAt(finding, 0)] = dimension;
+        }
       }
       ASSIGN_OR_RETURN(findings, explain::ExplainDifferences(evidence, session_.lab()));
     }
