@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <array>
 #include <clocale>
 #include <memory>
 #include <utility>
@@ -64,6 +65,25 @@ absl::StatusOr<ZipEntries> ReadZip(std::string_view bytes, uint64_t limit) {
       return absl::DataLossError(absl::StrCat("its entry ", name, " is damaged"));
   }
   return entries;
+}
+
+absl::Status ReadStaticLibrary(
+    const std::string& path, absl::FunctionRef<void(const std::string&, std::string_view)> visit) {
+  const Archive reader(archive_read_new(), archive_free);
+  archive_read_support_format_ar(reader.get());
+  int status = archive_read_open_filename(reader.get(), path.c_str(), 1 << 16);
+  for (archive_entry* entry = nullptr; status == ARCHIVE_OK;) {
+    if ((status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_OK) break;
+    std::string content;
+    std::array<char, 1 << 16> block{};
+    for (la_ssize_t count = 0;
+         (count = archive_read_data(reader.get(), block.data(), block.size())) > 0;)
+      content.append(block.data(), count);
+    const char* name = archive_entry_pathname(entry);
+    visit(name != nullptr ? name : "", content);
+  }
+  if (status == ARCHIVE_EOF) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("cannot read the library ", path, ": it is damaged"));
 }
 
 absl::StatusOr<std::string> WriteZip(const ZipEntries& entries) {

@@ -22,6 +22,7 @@ LEAKS = [
     ("random", "RANDOM", "cat /proc/sys/kernel/random/uuid"),
     ("random", "RANDOM", f"{PYTHON} -c 'import uuid; print(uuid.uuid4())'"),
     ("hash-seed", "HASH_SEED", f"{PYTHON} -c 'print(set(\"abcdefghij\"))'"),
+    ("hash-seed", "HASH_SEED", f"{PYTHON} -E -c 'print(set(\"abcdefghij\"))'"),
     ("heap", "HEAP_ORDER", f"{PYTHON} -c 'print(object())'"),
     ("threads", "THREADS", "for i in 1 2 3; do echo $i & done; wait"),
     ("threads", "THREADS", "seq 4 | xargs -P4 -n1 echo"),
@@ -234,3 +235,8 @@ def test_a_helper_that_the_command_polls_for_gets_its_turn(project):
 def test_a_descriptor_that_runs_cannot_share_is_refused(project):
     errors = project.run("check", "--", "cp", "/dev/fd/63", "out", status=2).stderr
     assert "cannot share /dev/fd/63" in errors
+
+
+def test_a_stream_of_random_bytes_has_no_end(project):
+    script = "test $(od -v -An -tx8 -w8 -N 1200000 /dev/urandom | wc -l) = 150000 && echo a > out"
+    project.check("DETERMINISTIC", script, "--runs 2")

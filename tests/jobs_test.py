@@ -47,6 +47,12 @@ RACES = {
         "user: old/conf\n\tcp parts/conf $@ 2>/dev/null || cp old/conf $@\n",
         "parts/conf",
     ),
+    "a Python package": (
+        "package user",
+        "package:\n\tmkdir made; echo a = 1 > made/a.py\n"
+        "user:\n\t(python3 -Bc 'import made' && echo y || echo n) > $@ 2>/dev/null\n",
+        "made",
+    ),
     "one scratch file": ("a b", "a b:\n\techo $@ > scratch; cp scratch $@; cp $@ last\n", ""),
 }
 CORRECT = {
@@ -80,10 +86,7 @@ def test_a_race_shows_in_two_runs_of_a_parallel_build(project, race):
 
 @pytest.mark.parametrize(
     "race",
-    [
-        name if name in ("append", "wildcard") else pytest.param(name, marks=pytest.mark.soak)
-        for name in RACES
-    ],
+    [name if name == "append" else pytest.param(name, marks=pytest.mark.soak) for name in RACES],
 )
 def test_the_report_names_the_two_jobs_and_the_file(project, race):
     targets, rules, file = RACES[race]
@@ -117,6 +120,24 @@ def test_a_missing_dependency_shows_although_the_job_limit_hides_it(project, fir
     project.check("NONDETERMINISTIC", ["make", "-sj2"], "--runs 2 --no-explain")
 
 
+LINK_RULES = {
+    "make": "all: a.o slow1 slow2 slow3 app\napp: {needs}\n\tcc -o app main.c a.o\n" + SLOW_JOBS,
+    "ninja": "rule run\n  command = $line\nbuild a.o: run\n  line = cc -c a.c\n"
+    + "".join(f"build slow{n}: run\n  line = sleep 0.{n + 3}; touch slow{n}\n" for n in (1, 2, 3))
+    + "build app: run slow1 {needs}\n  line = cc -o app main.c a.o\n",
+}
+
+
+@pytest.mark.parametrize("tool", LINK_RULES)
+@pytest.mark.parametrize(("needs", "verdict"), [("", "NONDETERMINISTIC"), ("a.o", "DETERMINISTIC")])
+def test_an_object_on_a_link_line_has_to_be_a_prerequisite(project, tool, needs, verdict):
+    project.write("a.c", "int a;")
+    project.write("main.c", "int main(void) {}")
+    rules = project.tree / ("Makefile" if tool == "make" else "build.ninja")
+    rules.write_text(LINK_RULES[tool].format(needs=needs))
+    project.check(verdict, [tool, "-j3"], "--runs 2 --no-explain")
+
+
 def test_a_rule_that_forgets_to_make_its_folder_is_found(project):
     rules = "d/a d/b:\n\tmkdir -p d; echo 1 > $@\nd/c:\n\tsleep 0.05; echo 1 > $@\n"
     check_make(project, "NONDETERMINISTIC", "d/a d/b d/c", rules, "--no-explain")
@@ -127,10 +148,11 @@ def test_a_rule_that_forgets_to_make_its_folder_is_found(project):
     [
         "list=$(make -sj8); echo $list > out",
         "make -s -O -j8 > out",
+        "python3 -c \"import os; text = os.popen('make -sj8').read(); open('out', 'w').write(text)\"",
         "for i in 1 2 3; do (sleep 0.4; exit $i) & done; "
         "for i in 1 2 3; do wait -n; echo $?; done > out",
     ],
-    ids=["captured", "synchronised", "wait -n"],
+    ids=["captured", "synchronised", "captured by Python", "wait -n"],
 )
 def test_a_parent_that_passes_on_the_order_of_its_jobs_is_found(project, script):
     (project.tree / "Makefile").write_text(

@@ -288,13 +288,16 @@ def test_coverage_names_the_objects_that_went_around_the_launcher(project, place
         project.write(f"{name}.c", f"int {name};\n")
     launch(project, "gcc -c a.c b.c")
     launch(project, "gcc -c c.c", "--sample", "0")
-    project.shell("mkdir moved; mv b.o moved")
+    project.shell("mkdir moved; ar rc lib.a b.o c.o; mv b.o moved")
     project.run("coverage")
     project.shell("gcc -c d.c -o moved/d.part; gcc -g -c a.c")
     coverage = json.loads(project.run("coverage", "--json", "-", status=3).stdout)
     unseen = [str(project.tree / name) for name in ("a.o", "moved/d.part")]
     assert coverage["unseen_objects"] == unseen
     assert unseen[1] in project.run("coverage", status=3).stdout
+    project.shell("ar r lib.a a.o; rm a.o moved/*")
+    coverage = json.loads(project.run("coverage", "--json", "-", status=3).stdout)
+    assert coverage["unseen_objects"] == [f"{project.tree}/lib.a(a.o)"]
 
 
 def test_a_folder_keeps_the_name_that_the_shell_has_for_it(project, place):

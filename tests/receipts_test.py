@@ -72,6 +72,11 @@ def test_a_variable_that_the_compile_reads_spoils_a_receipt(project, name, value
         "name=$(cat name); echo $((name)) > out",
         "declare -p $(cat name) > out",
         "grep -z ^$(cat name)= /proc/$$/environ > out",
+        "name=$(cat name); digits=012; echo ${digits:name:1} > out",
+        "name=$(cat name); list=(0 1 2); echo ${list[name]} > out",
+        "text=$(cat parts); echo ${text@P} > out",
+        "cp parts copy; . ./copy; rm copy",
+        'trap "$(cat parts)" EXIT',
     ],
 )
 def test_a_variable_that_a_wrapper_reads_by_a_computed_name_is_in_the_key(project, script):
@@ -109,3 +114,11 @@ def test_a_new_database_or_a_collection_ends_all_receipts(project):
     shutil.copy(project.top / "checks.db", project.top / "copy.db")
     (project.top / "copy.db").rename(project.top / "checks.db")
     assert not is_from_receipt(project)
+
+
+def test_a_warning_about_a_newer_file_is_not_lost_in_the_cache(project):
+    project.write("b.c", '#pragma GCC dependency "grammar.y"\nint b;\n')
+    project.write("grammar.y", "rules")
+    for date, warns in (("2001-01-01", False), ("tomorrow", True)):
+        project.shell(f"touch -d {date} grammar.y")
+        assert ("is older" in project.run("compile", "--", "gcc", "-c", "b.c").stderr) == warns

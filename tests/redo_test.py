@@ -63,6 +63,45 @@ def test_a_correct_build_that_is_up_to_date_passes_with_all_its_objects(project,
     assert sum(name.endswith(".o") for name in digests(check["runs"][1])) == 2
 
 
+CMAKE_PROJECT = (
+    "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_executable(app main.c)\n"
+    "execute_process(COMMAND {} OUTPUT_VARIABLE N OUTPUT_STRIP_TRAILING_WHITESPACE)\n"
+    "configure_file(n.in n.h)\ninclude_directories(${{CMAKE_BINARY_DIR}})\n"
+)
+MESON_PROJECT = (
+    "project('p', 'c')\nn = run_command('{}'.split(), check: true).stdout().strip()\n"
+    "configure_file(input: 'n.in', output: 'n.h', configuration: {{'N': n}})\n"
+    "executable('app', 'main.c')\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("configure", "build", "isolation"),
+    [
+        ("cmake -B b", "cmake --build b", "overlay"),
+        ("meson setup b", "ninja -C b", "overlay"),
+        pytest.param("cmake -G Ninja -B ../b", "ninja -C ../b", "overlay", marks=pytest.mark.soak),
+        pytest.param("cmake -G Ninja -B b", "ninja -C b", "copy", marks=pytest.mark.soak),
+        pytest.param("cmake -B b", "make -C b", "sequence", marks=pytest.mark.soak),
+    ],
+)
+@pytest.mark.parametrize(
+    ("number", "verdict"), [("date +%s", "NONDETERMINISTIC"), ("echo 1", "DETERMINISTIC")]
+)
+def test_a_configuration_that_can_vary_is_redone(
+    project, configure, build, isolation, number, verdict
+):
+    require("cc", configure.split()[0])
+    project.environment["LOCKSTEP_ISOLATION"] = isolation
+    project.write("CMakeLists.txt", CMAKE_PROJECT.format(number))
+    project.write("meson.build", MESON_PROJECT.format(number))
+    project.write("n.in", "long n = @N@;\n")
+    project.write("main.c", '#include "n.h"\nint main(void) {}\n')
+    project.shell(f"{configure} && {build}")
+    check = project.check(verdict, build, "--runs 2 --no-explain")
+    assert any("the configuration behind" in note for note in check["notes"])
+
+
 @pytest.mark.parametrize("isolation", ["copy", "sequence"])
 def test_targets_are_hidden_in_a_copy_of_the_tree_too(project, isolation):
     project.environment["LOCKSTEP_ISOLATION"] = isolation

@@ -7,11 +7,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "base/zip.h"
 #include "client/report/wording.h"
 #include "proto/compile_command.h"
 #include "proto/files.h"
@@ -25,12 +28,16 @@ namespace fs = std::filesystem;
 constexpr size_t kObjectsPerCall = 5000;
 constexpr int kMostListed = 1000;
 
-// Whether the file is a relocatable ELF file, whatever its name, or other compiled code with the
-// extension of an object.
-bool IsObject(const fs::path& path) {
+std::string StartOf(const fs::path& path) {
   std::string start(offsetof(Elf64_Ehdr, e_machine), '\0');
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (read(file.get(), start.data(), start.size()) != std::ssize(start)) return false;
+  return read(file.get(), start.data(), start.size()) == std::ssize(start) ? start : "";
+}
+
+// Whether a file that begins with `start` is a relocatable ELF file, whatever its name, or other
+// compiled code with the extension of an object.
+bool IsObject(const fs::path& path, std::string_view start) {
+  if (start.size() < offsetof(Elf64_Ehdr, e_machine)) return false;
   if (start.starts_with(ELFMAG) && start[EI_NIDENT] + start[EI_NIDENT + 1] == ET_REL) return true;
   static constexpr LazyRE2 kEndings = {R"(\.(?:o|obj|bc|cubin|hsaco|co))"};
   return RE2::FullMatch(path.extension().string(), *kEndings) &&
@@ -48,7 +55,7 @@ bool IsOutsideBuild(const fs::path& folder) {
 }
 
 // Follows links to other folders, as a build's object folder may be one.
-absl::StatusOr<std::vector<std::string>> FindObjects(const std::string& directory) {
+absl::StatusOr<std::vector<std::string>> FindFiles(const std::string& directory) {
   std::vector<std::string> paths;
   std::vector<std::string> folders = {directory};
   for (size_t next = 0; next < folders.size(); ++next) {
@@ -61,7 +68,7 @@ absl::StatusOr<std::vector<std::string>> FindObjects(const std::string& director
       const fs::file_type type = entry->symlink_status(vanished).type();
       if (type == fs::file_type::directory && IsOutsideBuild(*entry))
         entry.disable_recursion_pending();
-      if (type == fs::file_type::regular && IsObject(*entry)) paths.push_back(entry->path());
+      if (type == fs::file_type::regular) paths.push_back(entry->path());
       if (type != fs::file_type::symlink || next != 0 || !entry->is_directory(vanished)) continue;
       const std::string target = fs::canonical(*entry, vanished);
       const auto overlaps = [&](const std::string& each) {
@@ -77,6 +84,35 @@ absl::StatusOr<std::vector<std::string>> FindObjects(const std::string& director
   return paths;
 }
 
+// The object files, and those members of static libraries that equal no object file.
+absl::StatusOr<std::vector<v1::File>> FindObjects(const std::string& directory) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(directory));
+  std::vector<v1::File> objects;
+  std::vector<std::string> libraries;
+  std::set<std::string> contents;
+  const auto is_new = [&](const v1::File& file) {
+    return contents.insert(absl::StrJoin(file.chunks(), "")).second;
+  };
+  for (const std::string& path : paths) {
+    const std::string start = StartOf(path);
+    if (start.starts_with("!<arch>\n")) libraries.push_back(path);
+    if (!IsObject(path, start)) continue;
+    RETURN_IF_ERROR(AddContent(objects.emplace_back(Examine(path))));
+    is_new(objects.back());
+  }
+  for (const std::string& library : libraries) {
+    RETURN_IF_ERROR(
+        ReadStaticLibrary(library, [&](const std::string& name, std::string_view bytes) {
+          v1::File member;
+          member.set_path(absl::StrCat(library, "(", name, ")"));
+          for (size_t at = 0; at < bytes.size(); at += kChunkBytes)
+            member.add_chunks(BlobId(bytes.substr(at, kChunkBytes)));
+          if (IsObject(name, bytes) && is_new(member)) objects.push_back(std::move(member));
+        }));
+  }
+  return objects;
+}
+
 void AddCompiles(const auto& compiles, std::string& report) {
   for (const v1::Coverage::Compile& compile : compiles) {
     absl::StrAppend(&report, "  ", OneLine(compile.output()), "   (",
@@ -89,13 +125,13 @@ void AddCompiles(const auto& compiles, std::string& report) {
 }  // namespace
 
 absl::StatusOr<v1::Coverage> FetchCoverage(const Endpoint& server, const std::string& directory) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindObjects(directory));
+  ASSIGN_OR_RETURN(const std::vector<v1::File> objects, FindObjects(directory));
   v1::Coverage coverage;
-  for (size_t first = 0; first == 0 || first < paths.size(); first += kObjectsPerCall) {
+  for (size_t first = 0; first == 0 || first < objects.size(); first += kObjectsPerCall) {
     v1::GetCoverageRequest request;
     request.set_directory(directory);
-    for (size_t i = first; i < std::min(first + kObjectsPerCall, paths.size()); ++i)
-      RETURN_IF_ERROR(AddContent(*request.add_objects() = Examine(paths[i])));
+    for (size_t i = first; i < std::min(first + kObjectsPerCall, objects.size()); ++i)
+      *request.add_objects() = objects[i];
     ASSIGN_OR_RETURN(v1::Coverage part, server.Call(&v1::CheckService::Stub::GetCoverage, request));
     if (first == 0) {
       coverage = std::move(part);

@@ -2,61 +2,17 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "compiler_core/judge/bookkeeping.h"
+#include "compiler_core/redo/configurations.h"
 #include "compiler_core/run/moved_tree.h"
-#include "compiler_core/trace/wire.h"
 
 namespace lockstep::engine::redo {
 namespace {
 
 namespace fs = std::filesystem;
-
-// One paragraph of make's database, such as:
-//
-//     a.o: a.c a.h
-//     #  File has been updated.
-//     #  recipe to execute (from 'Makefile', line 3):
-//     <tab>$(CC) -c $<
-//
-// Make calls a file "updated" once it has considered it, whether or not the recipe ran.
-struct Rule {
-  std::vector<std::string_view> prerequisites;
-  bool considered = false;
-  bool phony = false;
-  bool has_recipe = false;
-};
-
-std::map<std::string_view, Rule> ParseRules(std::span<const std::string_view> lines) {
-  std::map<std::string_view, Rule> rules;
-  Rule* rule = nullptr;
-  bool in_recipe = false;
-  for (const std::string_view line : lines) {
-    if (line.empty()) {
-      rule = nullptr;
-      in_recipe = false;
-    } else if (in_recipe) {
-      rule->has_recipe |= !absl::StripAsciiWhitespace(line).empty();
-    } else if (line.starts_with('#')) {
-      if (rule == nullptr) continue;
-      rule->considered |= line.starts_with("#  File has been updated");
-      rule->phony |= line.starts_with("#  Phony target");
-      in_recipe = line.starts_with("#  recipe to execute");
-    } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
-      // Lines that set the target's own variables come first, and begin in the same way.
-      rule = &rules[line.substr(0, colon)];
-      for (const std::string_view word : absl::StrSplit(line.substr(colon + 1), ' '))
-        rule->prerequisites.push_back(word);
-    }
-  }
-  return rules;
-}
 
 // Whether a process of the run opened the file for writing, even if the content stayed the same.
 bool WasWritten(const RunRecord& run, const std::string& path) {
@@ -88,20 +44,6 @@ std::set<std::string> TargetsLeftByNinja(const RunRecord& run, const std::string
   return left;
 }
 
-// `ninja -C build` changes its directory after its start.
-std::string DirectoryOfNinja(const Process& ninja) {
-  std::string directory = ninja.directory;
-  for (size_t i = 1; i < ninja.arguments.size(); ++i) {
-    const std::string& argument = ninja.arguments[i];
-    if (argument == "-C" && i + 1 < ninja.arguments.size()) {
-      directory = AbsolutePath(ninja.arguments[i + 1], ninja.directory);
-    } else if (argument.starts_with("-C")) {
-      directory = AbsolutePath(argument.substr(2), ninja.directory);
-    }
-  }
-  return directory;
-}
-
 // With its log hidden, ninja builds all again but the targets of rules with `generator = 1`.
 // Returns those of them that the run went on to use.
 std::set<std::string> GeneratorTargets(const RunRecord& run) {
@@ -119,30 +61,21 @@ std::set<std::string> GeneratorTargets(const RunRecord& run) {
 
 }  // namespace
 
-std::set<std::string> ParseMakeTargets(std::string_view listing) {
-  const std::vector<std::string_view> lines = absl::StrSplit(listing, '\n');
-  if (lines.size() < 2) return {};
-  std::map<std::string_view, Rule> rules = ParseRules(std::span(lines).subspan(2));
-  // Drop the first makefile and, transitively, its prerequisites.
-  for (std::vector configuration = {lines[1]}; !configuration.empty();) {
-    const auto rule = rules.extract(configuration.back());
-    configuration.pop_back();
-    if (rule) std::ranges::copy(rule.mapped().prerequisites, std::back_inserter(configuration));
-  }
+std::set<std::string> TargetsOf(const BuildRules& make) {
+  std::set<std::string> configuration = make.Prerequisites({make.makefile});
+  configuration.insert(make.makefile);
   std::set<std::string> targets;
-  for (const auto& [name, rule] : rules) {
+  for (const auto& [name, rule] : make.by_target) {
     // Links are resolved later, so ".." has to stay.
-    if (rule.considered && rule.has_recipe && !rule.phony)
-      targets.insert(fs::path(lines[0]) / name);
+    if (rule.is_buildable && !configuration.contains(name))
+      targets.insert(fs::path(make.directory) / name);
   }
   return targets;
 }
 
 std::vector<Suspect> FindUpToDateTargets(const RunRecord& run) {
   std::set<std::string> targets;
-  const std::string folder = absl::StrCat(run.folder, "/", wire::kMakeFolder);
-  for (const std::string& name : ListDirectory(folder).value_or(std::vector<std::string>()))
-    targets.merge(ParseMakeTargets(ReadFile(absl::StrCat(folder, "/", name)).value_or("")));
+  for (const BuildRules& make : RulesOfMakes(run)) targets.merge(TargetsOf(make));
 
   Suspect files{Suspect::Kind::kTargets};
   std::vector<Suspect> suspects;
@@ -167,6 +100,7 @@ std::vector<Suspect> FindUpToDateTargets(const RunRecord& run) {
     }
   }
   files.files.merge(GeneratorTargets(run));
+  files.files.merge(FindOldConfigurations(run));
   if (!files.files.empty()) suspects.push_back(std::move(files));
   return suspects;
 }

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "compiler_core/judge/run_gaps.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/run/build_rules.h"
 #include "re2/re2.h"
 
 namespace lockstep::engine::redo {
@@ -217,8 +218,11 @@ class Searcher {
     Paths shown;
     for (const std::string& path : paths) {
       const std::string name = ShownPath(run_->trace, path, search_.request.job->directory);
-      const bool is_log = BaseName(name) == ".ninja_log";
-      shown.insert(is_log ? absl::StrCat("the targets in ", name) : name);
+      const bool is_configuration = IsNinjaManifest(path) || path.ends_with("/cmake.check_cache");
+      shown.insert(absl::StrCat(BaseName(name) == ".ninja_log" ? "the targets in "
+                                : is_configuration             ? "the configuration behind "
+                                                               : "",
+                                name));
     }
     return SomeOf(shown);
   }

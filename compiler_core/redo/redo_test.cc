@@ -141,8 +141,9 @@ TEST(MakeTargets, AreTheConsideredFilesWithARecipe) {
       "docs: a.c\n#  File has not been updated.\n#  recipe to execute (built-in):\n\tdoxygen\n\n" +
       "Makefile: config.status\n" + recipe + "./config.status\n\n" +  //
       "config.status:\n" + recipe + "./configure\n";
-  EXPECT_EQ(ParseMakeTargets(listing), (Paths{"/tree/build/a.o", "/tree/build/../my file.h"}));
-  EXPECT_TRUE(ParseMakeTargets("").empty());
+  EXPECT_EQ(TargetsOf(ParseMakeRules(listing)),
+            (Paths{"/tree/build/a.o", "/tree/build/../my file.h"}));
+  EXPECT_TRUE(TargetsOf(ParseMakeRules("")).empty());
 }
 
 }  // namespace

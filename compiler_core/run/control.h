@@ -70,8 +70,9 @@ struct Control {
   static constexpr char kListsByName = 'n';
   static constexpr char kListsByCreation = 'c';
 
-  // The values of four dimensions: see conditions.h.
+  // The values of five dimensions: see conditions.h.
   uint64_t heap;
+  uint64_t hash_seed;
   uint64_t random;
   uint64_t threads;
   uint64_t directory_order;

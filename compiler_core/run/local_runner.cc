@@ -1,5 +1,7 @@
 #include "compiler_core/run/local_runner.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "compiler_core/run/build_rules.h"
 #include "compiler_core/run/harvest.h"
 #include "compiler_core/run/isolator.h"
 #include "compiler_core/run/moved_tree.h"
@@ -44,6 +47,14 @@ std::string TemporaryFolder(const Variables& variables) {
   const std::string folder =
       found != variables.end() ? std::filesystem::canonical(found->second, error).string() : "";
   return folder.empty() ? "/tmp" : folder;
+}
+
+absl::Status WriteOutdatedCopy(const std::string& path, const std::string& copy) {
+  ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
+  RETURN_IF_ERROR(WriteFile(copy, content));
+  const timespec times[] = {{1, 0}, {1, 0}};
+  return utimensat(AT_FDCWD, copy.c_str(), times, 0) == 0 ? absl::OkStatus()
+                                                          : FileError("date", copy);
 }
 
 Attempt::Kind KindOfFailure(int error) {
@@ -222,8 +233,6 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
        {"layers", "tmp", wire::kStageFolder, wire::kRetiredFolder, wire::kCreatedFolder}) {
     RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", name)));
   }
-  if (request.list_make_targets)
-    RETURN_IF_ERROR(MakeDirectories(absl::StrCat(places.folder, "/", wire::kMakeFolder)));
   const std::string input = absl::StrCat(places.folder, "/", kStdinFile);
   if (!settings_.standard_input.empty() &&
       link(absl::StrCat(scratch_->path(), "/", kStdinFile).c_str(), input.c_str()) != 0) {
@@ -342,7 +351,14 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const JobOrd
                          {runtime_.supervisor(), Plan::kLaunchOption, places.shown_folder});
   for (const std::string& folder : job.folders)
     std::ranges::copy(places_of(folder), std::back_inserter(plan.folders));
-  for (const auto& [path, location] : job.inputs) {
+  std::map<std::string, std::string> inputs = job.inputs;
+  for (const std::string& path : request.hidden) {
+    if (!IsNinjaManifest(path) || !CanHide(path)) continue;
+    const std::string name = absl::StrCat("/outdated", inputs.size());
+    RETURN_IF_ERROR(WriteOutdatedCopy(path, places.folder + name));
+    inputs.emplace(path, places.shown_folder + name);
+  }
+  for (const auto& [path, location] : inputs) {
     for (const std::string& place : places_of(path))
       plan.copies.insert(plan.copies.end(), {location, place});
   }
@@ -391,6 +407,9 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, const JobOrde
   ASSIGN_OR_RETURN(const Places places, MakePlaces(request));
   record->conditions = request.conditions;
   record->folder = places.folder;
+  const std::string make_folder = absl::StrCat(places.folder, "/", wire::kMakeFolder);
+  if (request.list_make_targets || order.freedom != JobOrder::Freedom::kNone)
+    RETURN_IF_ERROR(MakeDirectories(make_folder));
   ASSIGN_OR_RETURN(Plan plan, PrepareView(request, places, slot));
   plan.watch = watch;
   RETURN_IF_ERROR(PrepareCommand(request, order, places, plan, *record));
@@ -436,7 +455,8 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, const JobOrde
   RETURN_IF_ERROR(Collect(places, plan, request, *record));
   RemovePlumbing(places.folder);
   RunTrace& trace = record->trace;
-  Races races = FindRaces(trace, std::bind_front(settings_.is_bookkeeping, std::cref(trace)));
+  Races races = FindRaces(*record, std::bind_front(settings_.is_bookkeeping, std::cref(trace)));
+  if (!request.list_make_targets) RemoveTree(make_folder);
   record->jobs_were_free = order.freedom != JobOrder::Freedom::kNone;
   record->contested_files = order.contested.size();
   record->races = std::move(races.races);

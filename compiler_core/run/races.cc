@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <set>
@@ -13,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "compiler_core/run/declared_order.h"
 #include "re2/re2.h"
 
 namespace lockstep::engine {
@@ -25,17 +27,16 @@ using Touches = std::vector<const Touch*>;
 // How many pipes are followed from a shared one, to see whether its content reaches a file.
 constexpr int kLongestPipeline = 8;
 constexpr uintmax_t kLargestScript = 1 << 20;
+constexpr size_t kTextSample = 512;
 
 bool IsPipe(std::string_view path) { return path.starts_with("pipe:"); }
 
-bool Changes(const Touch* touch) {
-  return touch->kind == Touch::Kind::kChange || touch->kind == Touch::Kind::kCreate;
-}
+bool Changes(const Touch* touch) { return touch->changes(); }
 
-bool IsLinkerInput(std::string_view path) {
-  return absl::StrContains(BaseName(path), ".so.") ||
-         std::ranges::any_of(std::array{".o", ".obj", ".lo", ".a", ".la", ".so"},
-                             [&](const char* ending) { return path.ends_with(ending); });
+bool IsText(const WrittenFile& file) {
+  std::string start(kTextSample, ' ');
+  std::ifstream(file.location, std::ios::binary).read(start.data(), std::ssize(start));
+  return !file.is_link && !absl::StrContains(start, '\0');
 }
 
 // Whether the script of a shell, or of the shell that it is a fork of, has `wait -n`.
@@ -56,8 +57,12 @@ bool WaitsForAnyJob(const RunTrace& trace, int shell) {
 
 class RaceFinder {
  public:
-  RaceFinder(const RunTrace& trace, const std::function<bool(const std::string&)>& is_bookkeeping)
-      : trace_(trace), activity_(trace.activity), is_bookkeeping_(is_bookkeeping) {}
+  RaceFinder(const RunRecord& run, const std::function<bool(const std::string&)>& is_bookkeeping)
+      : run_(run),
+        trace_(run.trace),
+        activity_(trace_.activity),
+        is_bookkeeping_(is_bookkeeping),
+        declared_(run) {}
 
   Races Find() && {
     for (const Touch& touch : activity_.touches) {
@@ -96,8 +101,8 @@ class RaceFinder {
     int parent;
     std::array<int, 2> jobs;
     bool overlap;
-    // The first job ended before the second began, but nothing shows that it had to.
-    bool unproven;
+    // For each job: it ended before the other began, but the schedule does not show that it had to.
+    std::array<bool, 2> unproven;
   };
 
   int ParentOf(int process) const { return trace_.processes[process].parent; }
@@ -169,8 +174,13 @@ class RaceFinder {
       return std::nullopt;
     const Lifetime& one = activity_.lifetimes.at(jobs[0]);
     const Lifetime& other = activity_.lifetimes.at(jobs[1]);
-    return Relation{first, jobs, one.spawned < other.reaped && other.spawned < one.reaped,
-                    one.reaped <= other.spawned && (outlived_.contains(jobs[0]) || !one.awaited)};
+    const auto is_unproven = [&](int job, const Lifetime& own, const Lifetime& later) {
+      return own.reaped <= later.spawned && (outlived_.contains(job) || !own.awaited);
+    };
+    return Relation{first,
+                    jobs,
+                    one.spawned < other.reaped && other.spawned < one.reaped,
+                    {is_unproven(jobs[0], one, other), is_unproven(jobs[1], other, one)}};
   }
 
   void Add(Race race) {
@@ -186,25 +196,12 @@ class RaceFinder {
     if (!relation) return;
     Race race{Race::Kind::kOverFile, path, std::string(folder), relation->parent, relation->jobs};
     if (!relation->overlap) {
-      race.kind = relation->unproven ? Race::Kind::kUnprovenChange : Race::Kind::kUnprovenUse;
-      if (relation->unproven ? IsNamedToLinker(path, user) : !Relate(user, changer)->unproven)
-        return;
+      race.kind = relation->unproven[0] ? Race::Kind::kUnprovenChange : Race::Kind::kUnprovenUse;
+      std::array order = relation->jobs;
+      if (!relation->unproven[0]) std::ranges::reverse(order);
+      if (relation->unproven == std::array{false, false} || declared_.Holds(order, path)) return;
     }
     Add(std::move(race));
-  }
-
-  bool IsNamedToLinker(const std::string& path, int user) const {
-    const auto changes_it = [&](const Touch* touch) {
-      return touch->process == user && Changes(touch);
-    };
-    if (!IsLinkerInput(path)) return false;
-    // Two rules that each add to one archive have no reason to depend on each other.
-    if (path.ends_with(".a") && std::ranges::any_of(TouchesAt(path), changes_it)) return false;
-    const std::string_view name = BaseName(path);
-    return std::ranges::any_of(trace_.processes[user].arguments, [&](const std::string& word) {
-      return word.starts_with('@') || (!word.starts_with('-') && !BaseName(word).empty() &&
-                                       name.starts_with(BaseName(word)));
-    });
   }
 
   // Whether the file's content can reach an output. A log can, if some process reads it.
@@ -314,9 +311,20 @@ class RaceFinder {
     const std::string_view folder = DirectoryName(change.path);
     const std::string name(BaseName(change.path));
     for (const Touch* listing : listings_[folder]) {
-      if (fnmatch(listing->pattern.c_str(), name.c_str(), 0) == 0)
+      if (fnmatch(listing->pattern.c_str(), name.c_str(), 0) == 0 ||
+          (listing->pattern == "*.py" && IsPythonPackage(change.path)))
         Add(change.process, listing->process, change.path, folder);
     }
+  }
+
+  // Whether the run wrote a module directly into the folder.
+  bool IsPythonPackage(const std::string& folder) const {
+    // '0' is the character after '/', so this range holds all paths below the folder.
+    return std::any_of(by_path_.lower_bound(folder + "/"), by_path_.lower_bound(folder + "0"),
+                       [&](const auto& entry) {
+                         return entry.first.ends_with(".py") &&
+                                DirectoryName(entry.first) == folder;
+                       });
   }
 
   // A job needs the folder of a file that it writes, unless it asks for that folder itself.
@@ -362,7 +370,7 @@ class RaceFinder {
     if (process.IsBuildTool()) {
       for (const Touch* touch : TouchesOf(parent)) {
         if (touch->kind == Touch::Kind::kHold &&
-            StreamMatters(touch->path, IsCapturedByShell(parent, touch->path)))
+            StreamMatters(touch->path, IsCapturedForOutput(parent, *touch)))
           add(touch->path);
       }
     } else if (activity_.job_runners.contains(parent) && WaitsForAnyJob(trace_, parent)) {
@@ -370,19 +378,30 @@ class RaceFinder {
     }
   }
 
-  // Whether the pipe is the standard output of a process, and a shell reads it with $(...).
-  bool IsCapturedByShell(int process, std::string_view pipe) const {
+  // Whether the pipe is the standard output of a build tool, and the program that reads it may put
+  // the text into an output. A shell's $(...) counts, and any other program if it later writes a
+  // text file. A Python compiler keeps its build's output only for error messages.
+  bool IsCapturedForOutput(int process, const Touch& hold) {
     const uint64_t output = trace_.processes[process].output;
-    if (pipe != absl::StrCat("pipe:[", output, "]")) return false;
+    if (hold.path != absl::StrCat("pipe:[", output, "]")) return false;
     while (process != kNoIndex &&
            (trace_.processes[process].forked || trace_.processes[process].output == output))
       process = ParentOf(process);
-    return process != kNoIndex && trace_.processes[process].name().ends_with("sh");
+    if (process == kNoIndex || std::ranges::count(trace_.compiles, process, &Node::parent) != 0)
+      return false;
+    return trace_.processes[process].name().ends_with("sh") ||
+           std::ranges::any_of(TouchesOf(process), [&](const Touch* touch) {
+             const auto file = run_.files.find(touch->path);
+             return touch > &hold && Changes(touch) && Matters(touch->path) &&
+                    file != run_.files.end() && IsText(file->second);
+           });
   }
 
+  const RunRecord& run_;
   const RunTrace& trace_;
   const JobActivity& activity_;
   const std::function<bool(const std::string&)>& is_bookkeeping_;
+  DeclaredOrder declared_;
   std::map<std::string_view, Touches> by_path_;
   std::map<std::string_view, Touches> by_name_;
   std::map<std::string_view, Touches> listings_;
@@ -399,10 +418,10 @@ class RaceFinder {
 
 }  // namespace
 
-Races FindRaces(const RunTrace& trace,
+Races FindRaces(const RunRecord& run,
                 const std::function<bool(const std::string&)>& is_bookkeeping) {
-  if (trace.activity.lifetimes.size() < 2) return {};
-  return RaceFinder(trace, is_bookkeeping).Find();
+  if (run.trace.activity.lifetimes.size() < 2) return {};
+  return RaceFinder(run, is_bookkeeping).Find();
 }
 
 }  // namespace lockstep::engine

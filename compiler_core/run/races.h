@@ -9,8 +9,8 @@
 //
 // Jobs that did not overlap may still lack a dependency: the second may only have waited for a free
 // slot of `make -j2`. So a file that two such jobs used, and one changed, is an "unproven" race,
-// unless the parent had nothing else to start while the first job ran. An object or library that
-// the second job's command names is exempt, since a link rule takes those from its prerequisites.
+// unless the parent had nothing else to start while the first job ran, or its
+// rules declare the dependency (declared_order.h).
 
 #include <array>
 #include <cstdint>
@@ -21,6 +21,8 @@
 #include "compiler_core/trace/run_trace.h"
 
 namespace lockstep::engine {
+
+struct RunRecord;
 
 struct Race {
   enum class Kind : uint8_t {
@@ -53,7 +55,7 @@ struct Races {
 };
 
 // `is_bookkeeping` says whether a file is one that a tool writes for its own use.
-Races FindRaces(const RunTrace& trace,
+Races FindRaces(const RunRecord& run,
                 const std::function<bool(const std::string&)>& is_bookkeeping);
 
 }  // namespace lockstep::engine

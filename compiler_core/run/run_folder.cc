@@ -37,6 +37,7 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
                          const RuntimeFiles& runtime, Control& control) {
   const Conditions& conditions = request.conditions;
   control.heap = conditions[Dimension::kHeap];
+  control.hash_seed = conditions[Dimension::kHashSeed];
   control.random = conditions[Dimension::kRandom];
   control.threads = conditions[Dimension::kThreads];
   control.directory_order = conditions[Dimension::kDirectoryOrder];

@@ -48,6 +48,7 @@ struct RunRequest {
   Directives directives;
   Change change;
   // Files and folders that the run does not see, so that the command has to make them again.
+  // ninja cannot start without its manifest, so the run sees an outdated copy of a hidden one.
   std::set<std::string> hidden;
   // Calls to other machines fail, so that what is hidden cannot be downloaded again.
   bool offline = false;

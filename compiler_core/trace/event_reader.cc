@@ -169,7 +169,7 @@ class Builder {
     const auto time = static_cast<int64_t>(event.values[1]);
     switch (event.type) {
       case Event::kRunsJobs:
-        activity.job_runners.insert(Current(event.process));
+        activity.job_runners[Current(event.process)] = event.process;
         break;
       case Event::kSpawned:
         spawned_.emplace(value, time);
@@ -249,7 +249,7 @@ class Builder {
     const int parent = ParentFor(parent_id);
     const int index = Append(id, parent);
     trace_.processes[index].forked = true;
-    if (trace_.activity.job_runners.contains(parent)) trace_.activity.job_runners.insert(index);
+    if (trace_.activity.job_runners.contains(parent)) trace_.activity.job_runners[index] = id;
     trace_.processes[index].program = trace_.processes[parent].program;
     return index;
   }

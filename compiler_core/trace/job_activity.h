@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <limits>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +36,8 @@ struct JobActivity {
       kHold,
     };
 
+    bool changes() const { return kind == Kind::kChange || kind == Kind::kCreate; }
+
     Kind kind = Kind::kRead;
     int process = 0;
     // A file or folder. For kHold it may also be "-" for the run's standard output, or a pipe's
@@ -48,8 +49,8 @@ struct JobActivity {
 
   // All of these name processes by their index in RunTrace::processes.
   std::map<int, Lifetime> lifetimes;
-  // The processes whose children start without waiting for a turn.
-  std::set<int> job_runners;
+  // The processes whose children start without waiting for a turn, each with its process id.
+  std::map<int, uint64_t> job_runners;
   // In the order in which they happened.
   std::vector<Touch> touches;
   // By the last one or two components of a path: the processes that asked for such a path in any

@@ -40,8 +40,9 @@ inline constexpr char kRetiredFolder[] = "retired";  // Contents of deleted file
 // Holds a journal for each folder in which the run created entries, named by a hash of the folder's
 // path. A journal lists the new names in order, each ending in NUL.
 inline constexpr char kCreatedFolder[] = "created";
-// If the engine creates this folder, each GNU make writes a file into it as it exits. The first
-// line is make's working directory, the second its first makefile, and the rest its files as `make
+// If the engine creates this folder, each GNU make writes a file PID.N into it as it exits. The
+// first line is make's working directory, the second its first makefile, and the rest its files as
+// `make
 // --print-data-base` lists them.
 inline constexpr char kMakeFolder[] = "make";
 // The next three files hold messages (message.h). The hook file and the directive file start with

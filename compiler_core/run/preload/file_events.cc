@@ -250,7 +250,7 @@ HOOK_ALIAS(creat64, creat);
 HOOK(FILE*, fopen, const char* path, const char* mode) {
   if (path != nullptr && !Writes(FlagsOf(mode))) {
     const int fd = OpenSeededSource(path, strchr(mode, 'e') != nullptr);
-    if (fd >= 0) return fdopen(fd, mode);
+    if (fd >= 0) return StreamOfSource(fd);
   }
   return OpenStream(path, mode, [&](const char* guarded) { return NEXT(fopen)(guarded, mode); });
 }

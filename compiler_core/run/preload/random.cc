@@ -30,6 +30,7 @@ namespace {
 // The substitute for /dev/urandom is a file in memory. The hook for read recognises it by this
 // unusual size, and refills it when its end is reached.
 constexpr off_t kSourceSize = (1 << 20) + 4096 * 3;
+constexpr size_t kPythonHashSecret = 24;
 
 std::atomic<uint64_t> drawn;
 
@@ -80,7 +81,12 @@ int CreateUnique(char* pattern, int suffix_length, Create create) {
 
 void FillRandom(void* buffer, size_t size) {
   char* bytes = static_cast<char*>(buffer);
-  if (Shared().random == kSystemValue) {
+  const uint64_t number = drawn++;
+  // If Python ignores PYTHONHASHSEED, as under -E, its first request is for its hash secret.
+  const bool is_hash_secret = number == 0 && size == kPythonHashSecret &&
+                              IsListed(program_invocation_short_name, "python", /*prefix=*/true);
+  const uint64_t seed = is_hash_secret ? Shared().hash_seed : Shared().random;
+  if (seed == kSystemValue) {
     for (size_t at = 0; at < size;) {
       const long count = Raw(SYS_getrandom, bytes + at, size - at, 0);
       if (count < 0 && count != -EINTR) return;
@@ -88,7 +94,7 @@ void FillRandom(void* buffer, size_t size) {
     }
     return;
   }
-  const uint64_t stream = Mix(Mix(Shared().random, ThisProcess().hash), drawn++);
+  const uint64_t stream = Mix(Mix(seed, ThisProcess().hash), number);
   for (size_t at = 0; at < size; at += sizeof stream) {
     const uint64_t word = Mix(stream, at);
     memcpy(bytes + at, &word, std::min(sizeof word, size - at));
@@ -130,6 +136,20 @@ HOOK(ssize_t, read, int fd, void* buffer, size_t size) {
   if (!path.ReadPathOf(fd) || !path.view().starts_with("/memfd:random")) return count;
   FillSource(fd);
   return SystemRead(fd, buffer, size);
+}
+
+FILE* StreamOfSource(int fd) {
+  // A plain stream would read around the hook above, and so come to an end.
+  const cookie_io_functions_t functions{
+      .read =
+          [](void* file, char* buffer, size_t size) {
+            return hook_read(static_cast<int>(reinterpret_cast<intptr_t>(file)), buffer, size);
+          },
+      .close = [](void* file) { return static_cast<int>(Raw(SYS_close, file)); }};
+  FILE* stream = fopencookie(reinterpret_cast<void*>(intptr_t{fd}), "r", functions);
+  // C++ streams ask for the descriptor, and read that.
+  if (stream != nullptr) stream->_fileno = fd;
+  return stream;
 }
 
 HOOK(ssize_t, getrandom, void* buffer, size_t size, unsigned /*flags*/) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 
 namespace lockstep::engine::preload {
 
@@ -15,5 +16,8 @@ bool PretendNameIsTaken();
 // If `path` is one of the kernel's random sources, such as /dev/urandom, opens a file with seeded
 // content instead. Otherwise returns -1.
 int OpenSeededSource(const char* path, bool close_on_exec);
+
+// A stream that reads a result of OpenSeededSource.
+FILE* StreamOfSource(int fd);
 
 }  // namespace lockstep::engine::preload

@@ -104,7 +104,8 @@ void ListMakeTargets() {
   PathBuffer path;
   path << RunFolder() << "/" << wire::kMakeFolder;
   if (Raw(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) != 0) return;
-  path << "/" << static_cast<uint64_t>(Shared().makes_listed++);
+  path << "/" << static_cast<uint64_t>(RealProcessId()) << "."
+       << static_cast<uint64_t>(Shared().makes_listed++);
   FILE* list = fopen(path.c_str(), "we");
   if (list == nullptr) {
     Shared().events_lost = 1;

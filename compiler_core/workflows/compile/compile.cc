@@ -28,11 +28,13 @@
 #include "compiler_core/workflows/compile/lookups.h"
 #include "compiler_core/workflows/compile/plain_run.h"
 #include "compiler_core/workflows/targets/requests.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
 
 constexpr uint32_t kRunsOfACompile = 2;
+constexpr uint64_t kLargestSource = 4 << 20;
 
 // Passes on content, but no progress or early verdict: a compile may make several checks, and only
 // the last is stored. The plain run and the check may call it at the same time.
@@ -124,6 +126,15 @@ std::set<std::string> FindStrays(const explain::Evidence& evidence, const PlainR
       strays.insert(path);
   }
   return strays;
+}
+
+// Whether the file is a source that asks for a warning if another file is newer. The run with older
+// inputs does not show that, since it ages all files alike.
+bool ComparesFileTimes(const v1::File& file) {
+  static constexpr LazyRE2 kPragma = {R"(\b(?:GCC|clang)\s+dependency\b)", RE2::Latin1};
+  return file.kind() == v1::File::REGULAR && file.has_content() && file.size() < kLargestSource &&
+         !file.executable() && !IsWithin(file.path(), "/usr") &&
+         RE2::PartialMatch(ReadFile(file.path()).value_or(""), *kPragma);
 }
 
 class Compiler {
@@ -273,7 +284,8 @@ class Compiler {
                                  " is a static program")));
     }
     // The time of a file that was examined stays in the key, whatever the experiment showed.
-    const bool times_matter = checked.file_times_matter || !checked.unvaried.empty();
+    const bool times_matter = checked.file_times_matter || !checked.unvaried.empty() ||
+                              std::ranges::any_of(result.assumed(), ComparesFileTimes);
     // So does that of files with equal content, which `#pragma once` tells apart by their times.
     std::map<std::string, int> copies;
     const auto content_of = [](const v1::File& file) { return absl::StrJoin(file.chunks(), ""); };

@@ -47,6 +47,11 @@ class VariableUse {
           reads_all_ = record.program;
         if (by_shell) AddScriptFile(record);
         return;
+      case Kind::kCreate:
+      case Kind::kOverwrite:
+      case Kind::kRename:
+        written_.insert(BaseName(record.text));
+        return;
       case Kind::kVariable:
         if (record.role != ToolRole::kCompiler || !IsHarmlessRead(record))
           names_.emplace(record.text);
@@ -133,6 +138,8 @@ class VariableUse {
   void AddScriptFile(const LookupRecord& record) {
     if (IsPseudoFile(record.text)) return;
     const v1::File file = Resolve(record.text, /*follow_last=*/true, [](const v1::File&) {});
+    // A script that the compile wrote itself is gone by now.
+    if (written_.contains(BaseName(record.text))) reads_all_ = record.program;
     if (file.kind() != v1::File::REGULAR || file.size() > kLargestScript) return;
     const std::string text = ReadFile(file.path()).value_or("");
     if (!absl::StrContains(text.substr(0, 80), '\0')) AddScript(text, record.program);
@@ -141,11 +148,15 @@ class VariableUse {
   void AddScript(std::string_view text, std::string_view shell) {
     static constexpr LazyRE2 kWord = {R"(([A-Za-z_]\w*))", RE2::Latin1};
     // Shell constructs that compute a variable's name, or list all variables. Arithmetic takes the
-    // value of one variable for the name of another, and a script may come through a pipe.
+    // value of one variable for the name of another, and subscripts and offsets are arithmetic. A
+    // script may come through a pipe, and traps, aliases and prompts are expanded a second time.
     static constexpr LazyRE2 kIndirect = {
-        R"((?m)\$\{!|\$\[|\(\(|<\(|/dev/stdin|/dev/fd/|\[\[.*\s-(?:v|eq|ne|[gl][te])\s|)"
-        R"((?:^|[\s;&|(`])(?:eval\s|compgen\s|let\s|(?:declare|local|typeset)\s+-\w*[inp]|)"
-        R"((?:set|export|declare|typeset)(?: +-[px]+)? *(?:$|[|;>)`])))",
+        R"((?m)\$\{!|\$\[|\(\(|<\(|/dev/stdin|/dev/fd/|\[\[.*\s-(?:eq|ne|[gl][te])\s|)"
+        R"((?:\[|\btest)\s(?:.*\s)?-v\s|@P\}|\w\[[^\]@*]*[A-Za-z_$][^\]]*\](?:\}|\+?=|[-:#%/])|)"
+        R"(\$\{[\w@*]+(?:\[.*\])?:(?:[^-=?+}][^}]*)?[A-Za-z_$]|\bPS4=|)"
+        R"((?:^|[\s;&|(`=])(?:(?:eval|compgen|let|alias|mapfile|readarray)(?:$|[\s;])|trap\s+[^'\n]*\$|)"
+        R"((?:declare|local|typeset)\s+-\w*[inp]|)"
+        R"((?:set|export|readonly|declare|typeset)(?: +-[prx]+)? *(?:$|[|;>)`&])))",
         RE2::Latin1};
     static constexpr LazyRE2 kComment = {R"((?m)^\s*#.*)", RE2::Latin1};
     std::string code(text);
@@ -161,6 +172,8 @@ class VariableUse {
 
   std::set<std::string> names_{kReadByLibc.begin(), kReadByLibc.end()};
   std::map<std::string_view, Program> programs_;
+  // The last components of the paths that the compile has written so far.
+  std::set<std::string_view> written_;
   std::string_view reads_all_;
   std::string_view asks_about_machine_;
 };
