@@ -76,9 +76,10 @@ absl::Status ReadStaticLibrary(
     if ((status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_OK) break;
     std::string content;
     std::array<char, 1 << 16> block{};
-    for (la_ssize_t count = 0;
-         (count = archive_read_data(reader.get(), block.data(), block.size())) > 0;)
+    la_ssize_t count = 0;
+    while ((count = archive_read_data(reader.get(), block.data(), block.size())) > 0)
       content.append(block.data(), count);
+    if (count < 0 || std::cmp_not_equal(content.size(), archive_entry_size(entry))) break;
     const char* name = archive_entry_pathname(entry);
     visit(name != nullptr ? name : "", content);
   }

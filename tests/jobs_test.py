@@ -138,6 +138,20 @@ def test_an_object_on_a_link_line_has_to_be_a_prerequisite(project, tool, needs,
     project.check(verdict, [tool, "-j3"], "--runs 2 --no-explain")
 
 
+def test_a_header_that_is_written_on_the_side_is_no_declared_dependency(project):
+    project.write("p.h", "old")
+    rules = "p.c:\n\techo new > p.h; touch p.c\nuser: p.h\n\tcp p.h user\n"
+    (project.tree / "Makefile").write_text(f"all: p.c slow1 slow2 slow3 user\n{rules}{SLOW_JOBS}")
+    project.check("NONDETERMINISTIC", ["make", "-sj2"], "--runs 2 --no-explain")
+
+
+def test_a_driver_that_only_captures_the_log_stays_parallel(project):
+    (project.tree / "Makefile").write_text(f"all: slow1 slow2 slow3\n{SLOW_JOBS}")
+    script = "import os; os.popen('make -j8').read(); print(1.0, file=open('version', 'w'))"
+    check = project.check("DETERMINISTIC", ["python3", "-c", script], "--runs 2")
+    assert were_free(check) == [True, True]
+
+
 def test_a_rule_that_forgets_to_make_its_folder_is_found(project):
     rules = "d/a d/b:\n\tmkdir -p d; echo 1 > $@\nd/c:\n\tsleep 0.05; echo 1 > $@\n"
     check_make(project, "NONDETERMINISTIC", "d/a d/b d/c", rules, "--no-explain")
@@ -148,7 +162,7 @@ def test_a_rule_that_forgets_to_make_its_folder_is_found(project):
     [
         "list=$(make -sj8); echo $list > out",
         "make -s -O -j8 > out",
-        "python3 -c \"import os; text = os.popen('make -sj8').read(); open('out', 'w').write(text)\"",
+        "python3 -c \"import os; open('out', 'w').write(os.popen('make -sj8').read())\"",
         "for i in 1 2 3; do (sleep 0.4; exit $i) & done; "
         "for i in 1 2 3; do wait -n; echo $?; done > out",
     ],

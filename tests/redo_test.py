@@ -81,6 +81,12 @@ MESON_PROJECT = (
         ("cmake -B b", "cmake --build b", "overlay"),
         ("meson setup b", "ninja -C b", "overlay"),
         pytest.param("cmake -G Ninja -B ../b", "ninja -C ../b", "overlay", marks=pytest.mark.soak),
+        pytest.param(
+            "cmake -G 'Ninja Multi-Config' -B b",
+            "cmake --build b",
+            "overlay",
+            marks=pytest.mark.soak,
+        ),
         pytest.param("cmake -G Ninja -B b", "ninja -C b", "copy", marks=pytest.mark.soak),
         pytest.param("cmake -B b", "make -C b", "sequence", marks=pytest.mark.soak),
     ],
@@ -100,6 +106,22 @@ def test_a_configuration_that_can_vary_is_redone(
     project.shell(f"{configure} && {build}")
     check = project.check(verdict, build, "--runs 2 --no-explain")
     assert any("the configuration behind" in note for note in check["notes"])
+
+
+@pytest.mark.parametrize(
+    ("otherwise", "source", "verdict"),
+    [
+        ("add_compile_definitions(__TIME__=0)", STAMPED, "NONDETERMINISTIC"),
+        ("message(FATAL_ERROR no)", STEADY, "DETERMINISTIC"),
+    ],
+)
+def test_a_configuration_is_also_checked_as_it_stands(project, otherwise, source, verdict):
+    project.write("main.c", source + "int main(void) {}\n")
+    project.write("n.in", "")
+    unset = f"if(NOT DEFINED ENV{{SDK}})\n{otherwise}\nendif()\n"
+    project.write("CMakeLists.txt", CMAKE_PROJECT.format("true") + unset)
+    project.shell("SDK=/opt cmake -B b")
+    project.check(verdict, "cmake --build b", "--runs 2 --no-explain")
 
 
 @pytest.mark.parametrize("isolation", ["copy", "sequence"])

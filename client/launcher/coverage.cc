@@ -101,14 +101,16 @@ absl::StatusOr<std::vector<v1::File>> FindObjects(const std::string& directory) 
     is_new(objects.back());
   }
   for (const std::string& library : libraries) {
-    RETURN_IF_ERROR(
+    const absl::Status status =
         ReadStaticLibrary(library, [&](const std::string& name, std::string_view bytes) {
           v1::File member;
           member.set_path(absl::StrCat(library, "(", name, ")"));
           for (size_t at = 0; at < bytes.size(); at += kChunkBytes)
             member.add_chunks(BlobId(bytes.substr(at, kChunkBytes)));
           if (IsObject(name, bytes) && is_new(member)) objects.push_back(std::move(member));
-        }));
+        });
+    // A damaged library may hold any object, and is listed as a whole.
+    if (!status.ok()) RETURN_IF_ERROR(AddContent(objects.emplace_back(Examine(library))));
   }
   return objects;
 }

@@ -67,7 +67,7 @@ std::set<std::string> TargetsOf(const BuildRules& make) {
   std::set<std::string> targets;
   for (const auto& [name, rule] : make.by_target) {
     // Links are resolved later, so ".." has to stay.
-    if (rule.is_buildable && !configuration.contains(name))
+    if (rule.is_wanted_file && rule.has_recipe && !configuration.contains(name))
       targets.insert(fs::path(make.directory) / name);
   }
   return targets;
@@ -100,7 +100,8 @@ std::vector<Suspect> FindUpToDateTargets(const RunRecord& run) {
     }
   }
   files.files.merge(GeneratorTargets(run));
-  files.files.merge(FindOldConfigurations(run));
+  for (const std::string& path : FindOldConfigurations(run))
+    suspects.push_back({Suspect::Kind::kConfiguration, {path}});
   if (!files.files.empty()) suspects.push_back(std::move(files));
   return suspects;
 }

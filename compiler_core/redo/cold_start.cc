@@ -23,7 +23,7 @@ using Paths = std::set<std::string>;
 
 // For each Suspect::Kind, the limit on trials that end without hiding anything. Successful trials
 // are not counted.
-constexpr std::array kMostFruitlessTrials = {12, 16, 6, 3, 3};
+constexpr std::array kMostFruitlessTrials = {12, 6, 16, 6, 3, 3};
 
 // Whether the trial wrote the file again. An empty file only counts if the original is empty too,
 // since a recipe such as `touch $@` recreates a file without its content.
@@ -159,6 +159,7 @@ class Searcher {
     std::vector<Suspect> parts = suspect.Divide(remade);
     for (Suspect& part : parts) part.is_doubtful = remade.empty();
     Enqueue(parts);
+    if (suspect.kind == Kind::kConfiguration) return Leave(suspect, "cannot be made again here");
     if (!parts.empty() || suspect.kind != Kind::kTargets) return absl::OkStatus();
     if (downloaded) {
       // An archive that a rule fetches is an input. Any other target may be compiled as well.
@@ -248,6 +249,9 @@ class Searcher {
             Gap::WARM_CACHE,
             absl::StrCat("files in a cache may have spared the work: ", Show(paths), reason),
             "empty the cache"));
+      } else if (kind == Kind::kConfiguration) {
+        start_.gaps.push_back(HarmlessGap(
+            Gap::NOT_REBUILT, absl::StrCat("files were taken for inputs: ", Show(paths), reason)));
       } else {
         start_.gaps.push_back(HarmlessGap(
             GapKindOf(kind),

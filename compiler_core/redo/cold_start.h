@@ -10,8 +10,9 @@
 // files, such as a second level of cache, so its own suspects join the search.
 //
 // What looks like a cache may be the user's settings, which the command would replace with
-// defaults. So before the search hides anything but a build's targets, it has the runs compared as
-// they stand. If they already differ, it hides nothing more.
+// defaults, and a build may be configured otherwise than before. So before the search hides
+// anything but a build's targets, it has the runs compared as they stand. If they already differ,
+// it hides nothing more.
 //
 // Nothing is deleted: files are only hidden in the run's private view. A target or a cache that
 // could not be hidden, or not be decided within the allowed trials, becomes a gap.

@@ -23,10 +23,12 @@ bool DescriptionCanVary(const std::string& index, std::string_view folder) {
   static constexpr LazyRE2 kCMakesOwn = {R"(/share/cmake[^/]*/(?:Modules|Templates)/|/CMakeFiles/)",
                                          RE2::Latin1};
   static constexpr LazyRE2 kVaries = {
-      R"((?i)\(\s*(?:TIMESTAMP|RANDOM)\b|\$ENV\{|\.run\(|\bcommand\s*:|\b(?:execute_process|)"
+      R"((?i)\(\s*(?:TIMESTAMP|RANDOM)\b|\$ENV\{(?:USER|LOGNAME|HOSTNAME)|\.run\(|\bcommand\s*:|\b(?:execute_process|)"
       R"(exec_program|try_run|site_name|cmake_host_system_information|run_command)\s*\()",
       RE2::Latin1};
-  const std::string text = ReadFile(index).value_or("");
+  // With several configurations, ninja's manifests share the rule that lists the files.
+  const std::string text = ReadFile(index).value_or("") +
+                           ReadFile(absl::StrCat(folder, "/CMakeFiles/common.ninja")).value_or("");
   std::set<std::string> files;
   for (std::string_view rest = text, name;
        RE2::FindAndConsume(&rest, IsNinjaManifest(index) ? *kEscaped : *kQuoted, &name);)
@@ -44,7 +46,8 @@ std::set<std::string> FindOldConfigurations(const RunRecord& run) {
   std::set<std::string> found;
   for (const InputUse& use : run.trace.inputs) {
     std::string_view folder = use.path;
-    const bool by_ninja = absl::ConsumeSuffix(&folder, "/build.ninja");
+    const bool by_ninja = IsNinjaManifest(use.path);
+    if (by_ninja) folder = DirectoryName(folder);
     if (!by_ninja && !absl::ConsumeSuffix(&folder, "/CMakeFiles/Makefile.cmake")) continue;
     const std::string stamp =
         by_ninja ? use.path : absl::StrCat(folder, "/CMakeFiles/cmake.check_cache");

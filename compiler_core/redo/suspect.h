@@ -12,9 +12,10 @@ namespace lockstep::engine::redo {
 struct Suspect {
   // From the most certain to the least, which is the order in which they are tried.
   enum class Kind : uint8_t {
-    kTargets,  // make or ninja found them up to date.
-    kCache,    // They lie in a folder that is named like a cache.
-    kReused,   // A program used them, but they could just as well be its inputs.
+    kTargets,        // make or ninja found them up to date.
+    kConfiguration,  // A build that does not find them configures its folder again.
+    kCache,          // They lie in a folder that is named like a cache.
+    kReused,         // A program used them, but they could just as well be its inputs.
     kObjects,  // They are compiled, and a compiler or a plain tool read them without making them.
     kFolder,   // A makefile or a script found this folder, and may have left its content alone.
   };

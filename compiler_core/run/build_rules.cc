@@ -47,9 +47,11 @@ BuildRules RulesOfNinja(const RunRecord& run, const Process& ninja) {
     const std::pair<std::string_view, std::string_view> sides =
         absl::StrSplit(line.substr(0, line.find("|@")), absl::MaxSplits(':', 1));
     std::vector<std::string> inputs = WordsOf(sides.second);
-    if (!inputs.empty()) inputs.erase(inputs.begin());
+    if (inputs.empty()) continue;
+    const bool has_recipe = inputs[0] != "phony";
+    inputs.erase(inputs.begin());
     for (const std::string& output : WordsOf(sides.first)) {
-      if (output != "|") rules.by_target[output].prerequisites = inputs;
+      if (output != "|") rules.by_target[output] = {inputs, has_recipe};
     }
   }
   return rules;
@@ -92,8 +94,8 @@ BuildRules ParseMakeRules(std::string_view listing) {
     if (line.empty()) {
       at = {};
     } else if (at.in_recipe) {
-      at.rule->is_buildable |=
-          at.considered && !at.phony && !absl::StripAsciiWhitespace(line).empty();
+      at.rule->has_recipe |= !absl::StripAsciiWhitespace(line).empty();
+      at.rule->is_wanted_file |= at.considered && !at.phony;
     } else if (line.starts_with('#')) {
       if (at.rule == nullptr) continue;
       at.considered |= line.starts_with("#  File has been updated");
@@ -128,6 +130,10 @@ BuildRules RulesOf(const RunRecord& run, int process) {
   std::vector<BuildRules> rules = RulesOfMakes(run, absl::StrCat(id->second, "."));
   // In a long build, a later make may get the same id.
   return rules.size() == 1 ? std::move(rules[0]) : BuildRules();
+}
+
+bool IsNinjaManifest(std::string_view path) {
+  return path.ends_with(".ninja") && BaseName(path).starts_with("build");
 }
 
 std::string DirectoryOfNinja(const Process& ninja) {

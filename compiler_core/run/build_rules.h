@@ -18,8 +18,9 @@ namespace lockstep::engine {
 
 struct BuildRule {
   std::vector<std::string> prerequisites;
-  // make considered the target, which is not phony and has a recipe. The recipe may not have run.
-  bool is_buildable = false;
+  bool has_recipe = false;
+  // make considered the target, which is not phony. Its recipe may not have run.
+  bool is_wanted_file = false;
 };
 
 struct BuildRules {
@@ -42,7 +43,8 @@ std::vector<BuildRules> RulesOfMakes(const RunRecord& run, std::string_view pref
 // The rules of a build tool whose jobs were free. Empty if they are not known.
 BuildRules RulesOf(const RunRecord& run, int process);
 
-inline bool IsNinjaManifest(std::string_view path) { return path.ends_with("/build.ninja"); }
+// Whether the file is build.ninja, or one such as build-Debug.ninja.
+bool IsNinjaManifest(std::string_view path);
 
 // The working directory of ninja, which `ninja -C build` changes after its start.
 std::string DirectoryOfNinja(const Process& ninja);

@@ -20,6 +20,8 @@ const DeclaredOrder::Tool& DeclaredOrder::ToolAt(int process) {
   if (!is_new) return tool;
   tool.rules = RulesOf(run_, process);
   for (const auto& [name, rule] : tool.rules.by_target) {
+    // A job may write a file on the side, which no rule says how to make.
+    if (!rule.has_recipe) continue;
     tool.names[ReplacePath(AbsolutePath(name, tool.rules.directory), run_.trace.shown_tree,
                            run_.trace.tree)] = name;
   }

@@ -27,16 +27,25 @@ using Touches = std::vector<const Touch*>;
 // How many pipes are followed from a shared one, to see whether its content reaches a file.
 constexpr int kLongestPipeline = 8;
 constexpr uintmax_t kLargestScript = 1 << 20;
-constexpr size_t kTextSample = 512;
+constexpr std::streamsize kTextSample = 512;
 
 bool IsPipe(std::string_view path) { return path.starts_with("pipe:"); }
 
 bool Changes(const Touch* touch) { return touch->changes(); }
 
-bool IsText(const WrittenFile& file) {
-  std::string start(kTextSample, ' ');
-  std::ifstream(file.location, std::ios::binary).read(start.data(), std::ssize(start));
-  return !file.is_link && !absl::StrContains(start, '\0');
+// Whether the file is text, and long enough to hold the messages of several jobs.
+bool CouldHoldMessages(const WrittenFile& file) {
+  std::string start(kTextSample, '\0');
+  start.resize(
+      std::ifstream(file.location, std::ios::binary).read(start.data(), kTextSample).gcount());
+  return !file.is_link && !absl::StrContains(start, '\0') &&
+         (std::ranges::count(start, '\n') > 1 || std::ranges::count(start, ' ') > 2 ||
+          std::ssize(start) == kTextSample);
+}
+
+std::filesystem::file_time_type TimeOf(const WrittenFile& file) {
+  std::error_code error;
+  return std::filesystem::last_write_time(file.location, error);
 }
 
 // Whether the script of a shell, or of the shell that it is a fork of, has `wait -n`.
@@ -389,12 +398,25 @@ class RaceFinder {
       process = ParentOf(process);
     if (process == kNoIndex || std::ranges::count(trace_.compiles, process, &Node::parent) != 0)
       return false;
-    return trace_.processes[process].name().ends_with("sh") ||
-           std::ranges::any_of(TouchesOf(process), [&](const Touch* touch) {
-             const auto file = run_.files.find(touch->path);
-             return touch > &hold && Changes(touch) && Matters(touch->path) &&
-                    file != run_.files.end() && IsText(file->second);
-           });
+    if (trace_.processes[process].name().ends_with("sh")) return true;
+    // The file may have been opened before the build, so its time has to tell.
+    const std::vector<const WrittenFile*> products = FilesChangedBy(trace_.Family(hold.process));
+    return std::ranges::any_of(FilesChangedBy({process}), [&](const WrittenFile* file) {
+      return (products.empty() || TimeOf(*file) >= TimeOf(*products[0])) &&
+             CouldHoldMessages(*file);
+    });
+  }
+
+  std::vector<const WrittenFile*> FilesChangedBy(const std::vector<int>& processes) {
+    std::vector<const WrittenFile*> files;
+    for (const int process : processes) {
+      for (const Touch* touch : TouchesOf(process)) {
+        const auto file = run_.files.find(touch->path);
+        if (Changes(touch) && file != run_.files.end() && Matters(touch->path))
+          files.push_back(&file->second);
+      }
+    }
+    return files;
   }
 
   const RunRecord& run_;

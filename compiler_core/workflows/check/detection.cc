@@ -99,9 +99,10 @@ class Detector {
     return absl::OkStatus();
   }
 
+  // If only one run has succeeded, no outputs have been compared yet.
   bool WantsMoreRuns() const {
-    return request_.runs() != 0 || request_.all_runs() || !setup_.source.repeats.empty() ||
-           AllAgree(setup_.rules, runs_);
+    return std::ranges::count_if(runs_, &RunRecord::succeeded) == 1 || request_.runs() != 0 ||
+           request_.all_runs() || !setup_.source.repeats.empty() || AllAgree(setup_.rules, runs_);
   }
 
   absl::Status MakePlannedRuns() {
