@@ -29,8 +29,8 @@ std::string ErrorOf(const std::string& manifest) {
 
 TEST(Catalog, TheBuiltInProbesLoadWithoutProblems) {
   EXPECT_THAT(LoadProbes("", "/"), IsEmpty());
-  EXPECT_TRUE(AnyProbeListsPart(&Manifest::probed_caches, "/work/.dacecache/a/src"));
-  EXPECT_FALSE(AnyProbeListsPart(&Manifest::probed_caches, "/work/my.dacecache/a"));
+  EXPECT_TRUE(AnyProbeListsPart(&Manifest::probed_caches, "/tree/.dacecache/a/src"));
+  EXPECT_FALSE(AnyProbeListsPart(&Manifest::probed_caches, "/tree/my.dacecache/a"));
 }
 
 TEST(Catalog, AProbeOnThePathReplacesTheBuiltInOneOfItsName) {

@@ -16,6 +16,7 @@ QUICK_PYTHON_CASES = [
     "dace-invalid-after-pass",
     "dace-planted-node-set",
     "hiprtc63-cuid-tempdir",
+    "jax-custom-partitioning-id",
 ]
 
 

@@ -17,6 +17,7 @@ NUMBA = ("numba-cuda==0.5.0", "numba==0.65.1", "numpy<2.5")
 SHARED_PINS = (
     frozenset({"dace==2.0.0a6", "gt4py==1.2.1"}),
     frozenset({"dace==2.0.0a5", "gt4py==1.2.0"}),
+    frozenset({"numpy==2.6.0", "tilelang==0.1.12", "torch==2.16.0"}),
 )
 # Limits that a release needs but does not declare. NetworkX 3.6 changed `immediate_dominators`.
 MISSING_LIMITS = {"dace==1.0.2": "networkx<3.6"}

@@ -15,6 +15,7 @@ from pathlib import Path
 # In lower case.
 NAMES = {
     *("dace", "sdfg", "sdfgs", "gt4py", "triton", "numba"),
+    *("torch", "inductor", "jax", "xla", "tilelang", "tvm"),
     *("nvcc", "ptxas", "cicc", "nvrtc", "tmpxft", "hipcc", "hiprtc"),
     *("clang", "llvm", "llc", "mlir", "gcc", "g++", "gfortran", "ccache", "sccache", "cvise"),
     *("pytest", "xdist"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
@@ -76,6 +77,10 @@ absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence
   const absl::Status status = Experiment(evidence, lab, findings);
   if (!status.ok() || findings.empty())
     RETURN_IF_ERROR(AddPending(evidence, std::string(status.message()), findings));
+  // The search may have been about to find a further cause in a unit that is listed already.
+  if (!status.ok() && !findings.empty() && std::ranges::none_of(findings, &Finding::pending))
+    absl::StrAppend(&findings.back().evidence, "; before further causes were ruled out, ",
+                    status.message());
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     return std::pair(finding.importance, !finding.cause.has_value());
   });

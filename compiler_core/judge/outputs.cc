@@ -124,7 +124,8 @@ bool OutputRules::IsOutputByDefault(const std::string& path, const RunRecord& ru
   const auto was_written = [&](const std::string& other) {
     return run.files.contains(other) || std::ranges::count(run.folders, other) != 0;
   };
-  if (run.logs.contains(path) || IsGeneratedBuildFile(path, was_written)) return false;
+  if (run.logs.contains(path) || run.IsCacheEntry(path) || IsGeneratedBuildFile(path, was_written))
+    return false;
   const auto is_compilers = [&] {
     const int version = OutputAt(run, path).version;
     return version != kNoIndex && IsCompilersFile(trace, version);
@@ -254,8 +255,8 @@ std::set<std::string> OutputRules::LeftOut(const RunRecord& run) const {
   std::set<std::string> names;
   for (const auto& [path, file] : run.files) {
     std::string name = ShownPath(run.trace, path, directory_);
-    const bool elsewhere =
-        !IsWithin(path, run.trace.tree) && (IsBookkeeping(path) || IsInKnownCache(path));
+    const bool elsewhere = !IsWithin(path, run.trace.tree) &&
+                           (IsBookkeeping(path) || IsInKnownCache(path) || run.IsCacheEntry(path));
     // Standard output and the results of in-process compiles are no files.
     if (path.starts_with('/') && !elsewhere && !outputs.contains(name) &&
         !temporaries.contains(file.location)) {

@@ -129,7 +129,7 @@ std::vector<TemporaryProduct> TemporaryProducts(const RunRecord& run,
     const FileVersion& file = trace.files[index];
     if (file.survives && (IsWithin(file.path, trace.tree) || trace.Masked(file.path) == file.path))
       continue;
-    if (!IsCompilersFile(trace, index)) continue;
+    if (!IsCompilersFile(trace, index) || run.IsCacheEntry(file.path)) continue;
     const Step step = StepOf(trace, trace.AuthorOf(index));
     if (!IsResultOfUnit(trace, file, step)) continue;
     if (IsCompilerTest(run, file, step, tests)) {

@@ -265,8 +265,10 @@ class Finder {
   // A manifest that names a cache proves nothing, since the probe's hooks may not have loaded.
   bool IsInColdCache(std::string_view path) const {
     const std::vector<std::string_view> names = absl::StrSplit(path, '/');
-    return std::ranges::any_of(
-        names, [&](std::string_view name) { return MatchesAny(run_.reports.cold_folders, name); });
+    return run_.IsCacheEntry(std::string(path)) ||
+           std::ranges::any_of(names, [&](std::string_view name) {
+             return MatchesAny(run_.reports.cold_folders, name);
+           });
   }
 
   void Consider(const InputUse& use) {

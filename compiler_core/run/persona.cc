@@ -1,5 +1,10 @@
 #include "compiler_core/run/persona.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
@@ -19,6 +24,20 @@ void ApplyLocale(uint64_t value, const OtherLocale& other, Variables& variables)
   variables["TZ"] = absl::StrFormat("<%+03d>%+03d", east, -east);
 }
 
+// The SDK gives this to probes, for a cache folder that is named after the user.
+constexpr char kCallersNameVariable[] = "LOCKSTEP_CALLER";
+
+std::string CallersName(const Variables& variables) {
+  for (const char* name : {"LOGNAME", "USER"}) {
+    if (variables.contains(name)) return variables.at(name);
+  }
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16384> buffer{};
+  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : absl::StrCat("uid_", getuid());
+}
+
 }  // namespace
 
 Persona ApplyConditions(const Conditions& conditions, const OtherLocale& other_locale,
@@ -35,6 +54,7 @@ Persona ApplyConditions(const Conditions& conditions, const OtherLocale& other_l
 
   const std::string tag = absl::StrFormat("%06x", Mix(value, 0) >> 40);
   Persona persona{"host-" + tag, "u" + tag, value % 2 == 0 ? 022U : 002U};
+  variables[kCallersNameVariable] = CallersName(variables);
   variables["HOSTNAME"] = persona.host_name;
   variables["USER"] = variables["LOGNAME"] = persona.user_name;
   variables["LOCKSTEP_UNRELATED"] = tag;

@@ -1,13 +1,16 @@
 #include "compiler_core/run/runner.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "compiler_core/run/moved_tree.h"
 #include "compiler_core/run/supervisor/plan.h"
 #include "compiler_core/trace/wire.h"
 
@@ -47,6 +50,14 @@ std::string RunRecord::LocationOf(const FileVersion& file) const {
 std::string RunRecord::Printed() const {
   return absl::StrCat(ReadEnds(absl::StrCat(folder, "/", kStderrFile), kLongestSearched), "\n",
                       ReadEnds(absl::StrCat(folder, "/", kStdoutFile), kLongestSearched));
+}
+
+bool RunRecord::IsCacheEntry(const std::string& path) const {
+  return std::ranges::any_of(reports.cache_entries, [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), ReplacePath(path, trace.tree, trace.shown_tree).c_str(), 0) ==
+               0 ||
+           fnmatch(pattern.c_str(), path.c_str(), 0) == 0;
+  });
 }
 
 bool RunRecord::Complained() const {

@@ -80,6 +80,8 @@ struct RunRecord {
   std::string LocationOf(const FileVersion& file) const;
   // The start and end of the command's standard error, or if that is blank, of its standard output.
   std::string Message() const;
+  // Whether a probe has reported the file as an entry of its compiler's cache, which it made cold.
+  bool IsCacheEntry(const std::string& path) const;
   // Whether it printed anything to its standard error.
   bool Complained() const;
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -94,6 +95,9 @@ struct Reports {
   std::vector<Failure> failures;
   // "cold", with `folder`: a pattern for the names of cache folders that a probe has made cold.
   std::vector<std::string> cold_folders;
+  // "cache_entries", with `pattern`: absolute paths, as the run saw them, of the files in such a
+  // cache. A star also matches slashes.
+  std::set<std::string> cache_entries;
   // "tool", with `name` and `about`: a part of the toolchain, and its version or path.
   std::map<std::string, std::string> tools;
   // "suite".

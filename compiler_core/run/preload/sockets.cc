@@ -86,7 +86,11 @@ HOOK(int, bind, int socket, const sockaddr* address, socklen_t size) {
       });
   if (result == 0 || errno == EADDRINUSE) {
     const Address wanted(address, size);
-    if (wanted.port != 0 || wanted.name.view().starts_with('@'))
+    // An abstract name that ends in the process's id is its own, unless it turns out to be taken.
+    PathBuffer own;
+    own << "-" << static_cast<uint64_t>(RealProcessId());
+    const bool is_own = result == 0 && wanted.name.view().ends_with(own.view());
+    if (wanted.port != 0 || (wanted.name.view().starts_with('@') && !is_own))
       Log(Event::kBind, {wanted.port}, {wanted.name.view()});
   }
   return result;

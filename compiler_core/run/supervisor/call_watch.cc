@@ -181,7 +181,11 @@ class Watcher {
     if (address.sun_family != AF_UNIX || bytes.size() <= offsetof(sockaddr_un, sun_path)) return 0;
     const std::string name = bytes.c_str() + offsetof(sockaddr_un, sun_path);
     if (name.empty()) {
-      if (action == kBind) Tell(report::kBind, "an abstract socket name");
+      // A name with the number of the PID namespace in it is the run's own. GPU drivers bind those.
+      struct stat own{};
+      const bool is_own = stat("/proc/self/ns/pid", &own) == 0 &&
+                          bytes.find(std::to_string(own.st_ino)) != std::string::npos;
+      if (action == kBind && !is_own) Tell(report::kBind, "an abstract socket name");
       return 0;
     }
     const std::string path = Resolve(SupervisorsName(notice, AT_FDCWD, name), action == kConnect);

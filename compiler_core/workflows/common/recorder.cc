@@ -154,8 +154,11 @@ absl::Status Recorder::KeepOutputs(bool all) {
                    ->mutable_outputs()
                    ->begin();
   for (const auto& [name, output] : evidence_.rules.Select(**first)) {
+    // A key is small, and its parts tell `compare` why a cache missed.
+    const bool is_key =
+        output.version != kNoIndex && (*first)->trace.files[output.version].is_key();
     const std::optional<Content> content =
-        all || binary::IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
+        all || is_key || binary::IsArrayName(name) ? ContentToShow(output.file) : std::nullopt;
     if (content) {
       ASSIGN_OR_RETURN(*entry->mutable_blob(), sink_.Keep(content->view()));
     }

@@ -20,8 +20,8 @@ class Recorder {
       : sink_(sink), evidence_(evidence), options_(std::move(options)), check_(check) {}
 
   absl::Status RecordRuns();
-  // Stores the outputs of the first successful run: `all` of them, or only its arrays. Call
-  // RecordRuns first.
+  // Stores the outputs of the first successful run: `all` of them, or only its arrays and cache
+  // keys. Call RecordRuns first.
   absl::Status KeepOutputs(bool all);
   // Stores the files that match Setup::attachments. Call RecordRuns first.
   absl::Status RecordAttachments(std::span<const std::string> globs);

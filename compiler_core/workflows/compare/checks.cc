@@ -10,7 +10,10 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
@@ -75,6 +78,21 @@ void AddFacts(const Facts& first, const Facts& second, v1::Comparison& result) {
     fact.set_first(values[0]);
     fact.set_second(values[1]);
   }
+}
+
+// A stored cache key has a line "NAME: DIGEST" for each of its parts, and then one named "key".
+std::set<std::string> DifferingParts(std::string_view first, std::string_view second) {
+  const std::set<std::string_view> ours = absl::StrSplit(first, '\n');
+  const std::set<std::string_view> theirs = absl::StrSplit(second, '\n');
+  std::vector<std::string_view> lines;
+  std::ranges::set_symmetric_difference(ours, theirs, std::back_inserter(lines));
+  std::set<std::string> names;
+  for (const std::string_view line : lines) {
+    if (const size_t end = line.rfind(": ");
+        end != std::string_view::npos && !line.starts_with("key: "))
+      names.emplace(line.substr(0, end));
+  }
+  return names;
 }
 
 class Comparer {
@@ -149,13 +167,19 @@ class Comparer {
 
   absl::Status CompareContents(const std::string& path, const std::array<Versions, 2>& sides) {
     std::optional<binary::ArrayDifference> arrays;
-    if (binary::IsArrayName(path) && !sides[0].blob.empty() && !sides[1].blob.empty()) {
+    std::string words = "its bytes differ";
+    const bool is_key = absl::StrContains(path, "cache key of ");
+    if ((is_key || binary::IsArrayName(path)) && !sides[0].blob.empty() && !sides[1].blob.empty()) {
       ASSIGN_OR_RETURN(const std::string first, blobs_(sides[0].blob));
       ASSIGN_OR_RETURN(const std::string second, blobs_(sides[1].blob));
-      arrays = binary::CompareArrays(first, second);
+      if (!is_key) {
+        arrays = binary::CompareArrays(first, second);
+        if (arrays && !arrays->lines.empty()) words = arrays->lines[0];
+      } else if (const std::set<std::string> parts = DifferingParts(first, second);
+                 !parts.empty()) {
+        words = absl::StrCat("it differs in ", absl::StrJoin(parts, ", "));
+      }
     }
-    const std::string words =
-        arrays && !arrays->lines.empty() ? arrays->lines[0] : "its bytes differ";
     if (arrays && arrays->IsWithin(ulp_)) {
       result_.add_notes(ValidUtf8(absl::StrCat(path, " is within --ulp ", ulp_, ": ", words)));
     } else {

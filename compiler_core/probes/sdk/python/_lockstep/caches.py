@@ -6,6 +6,8 @@ made it. The run's folder has an empty marker file for each such entry.
 """
 
 import os
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import _lockstep
@@ -13,6 +15,8 @@ import _lockstep
 from . import history, stages
 from .hooks import Essential, Function, Wrap
 from .value_text import digest
+
+_reported: set[str] = set()
 
 
 def cold_cache(miss: object = None) -> Wrap:
@@ -38,11 +42,33 @@ def report_cold_folders(*names: str) -> None:
         _lockstep.send("cold", folder=name)
 
 
-def cache_key(key: object, name: str = "cache key") -> None:
-    """Records the current unit's key, which runs compare too. `name` has to end in "cache key"."""
+def report_cache_entries(folder: object, *patterns: str) -> None:
+    """Says which paths below `folder` are entries of a cache that the hooks have made cold.
+
+    They are no outputs, and need no trial runs. In a pattern, a star also matches slashes. The user
+    may keep other files in the folder, so name no more than the compiler's own.
+    """
+    top = re.sub(r"([*?[\\])", r"\\\1", os.path.realpath(str(folder)))
+    for pattern in {f"{top}/{each}" for each in patterns} - _reported:
+        _reported.add(pattern)
+        _lockstep.send("cache_entries", pattern=os.fsencode(pattern))
+
+
+def callers_name() -> str:
+    """The name of the user who started the check, if the run goes by another, and otherwise ""."""
+    return os.environ.get("LOCKSTEP_CALLER", "")
+
+
+def cache_key(key: object, name: str = "cache key", parts: Iterable[tuple[str, str]] = ()) -> None:
+    """Records the current unit's key, which runs compare too. `name` has to end in "cache key".
+
+    `parts` has the name and a digest of each thing that the key is made of. They are stored in
+    front of the key, so a report of two keys begins with the part that differs.
+    """
     frame = stages.innermost()
     if frame is not None and frame.unit is not None and not history.rehearsing():
-        frame.unit.add_key(name, str(key))
+        lines = "".join(f"{part}: {value}\n" for part, value in parts)
+        frame.unit.add_key(name, f"{lines}key: {key}\n" if lines else str(key))
 
 
 def _marker(entry: object) -> str:

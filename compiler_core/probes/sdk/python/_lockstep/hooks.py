@@ -5,9 +5,10 @@ a module is imported. The wrappers here turn the probe's own exceptions into gap
 compiler's results and exceptions unchanged.
 """
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -16,7 +17,8 @@ from . import gap, history, stages
 from .directives import directives
 from .guard import observing
 from .imports import after_import
-from .stages import Stage
+from .stages import Kind, Stage
+from .units import Sources
 
 Function = Callable[..., Any]
 Wrap = Callable[[Function], Function]
@@ -114,6 +116,35 @@ def as_stage(describe: Callable[..., Stage | None], *, essential: bool = False) 
         return run_stage
 
     return Essential(wrap) if essential else wrap
+
+
+@contextlib.contextmanager
+def running(stage: Stage) -> Iterator[None]:
+    """Makes a stage of a block, for work that is no call of a function. Its result is None."""
+    frame, failure = None, None
+    with observing(f"trace {stage.name}"):
+        frame = stages.enter(stage)
+    try:
+        yield
+    except BaseException as error:
+        failure = error
+        raise
+    finally:
+        if frame is not None:
+            with observing(f"trace {stage.name}"):
+                stages.leave(frame, error=failure)
+
+
+def report_stage(name: str, text: str, function: str = "") -> None:
+    """Records the IR after a stage that has already run, inside the stage in progress."""
+    with running(Stage(name, Kind.OPAQUE, result_text=lambda _: text, function=function)):
+        pass
+
+
+def report_code(name: str, sources: Sources) -> None:
+    """Records code that no function returns, as a stage inside a driver."""
+    with running(Stage(name, Kind.OPAQUE, sources=lambda _: sources)):
+        pass
 
 
 def afterwards(observe: Callable[..., None]) -> Wrap:

@@ -96,9 +96,11 @@ def _stop_sharing(own: Sequence[BinaryIO]) -> None:
 
 def _cpu_ticks(process: int) -> int | None:
     """None while the process has a child, which may be doing its work."""
-    with open(f"/proc/{process}/task/{process}/children") as children:
-        if children.read():
-            return None
+    for thread in os.listdir(f"/proc/{process}/task"):
+        path = f"/proc/{process}/task/{thread}/children"
+        with contextlib.suppress(OSError), open(path) as children:
+            if children.read():
+                return None
     with open(f"/proc/{process}/stat", "rb") as file:
         return sum(map(int, file.read().rpartition(b") ")[2].split()[11:15]))
 

@@ -21,6 +21,7 @@ from .directives import directives
 from .guard import observing
 from .identity import Identity
 from .plain_text import plain_text
+from .tests import current_test
 from .units import Sources, Unit, unit_of
 
 if directives.scout_width:
@@ -65,6 +66,8 @@ class Stage:
     fault: Callable[[bool], str | None] | None = None
     # Makes the stage begin a unit, unless it runs directly inside a driver.
     identity: Callable[[], Identity] | None = None
+    # Makes the stage go on with an earlier unit, from `current_unit`, in place of beginning one.
+    resumes: "UnitInfo | None" = None
     # The name of the stage that made `ir`, in case this is the unit's first stage.
     origin: str = "input"
     # Nested calls with one owner are one stage, such as a pass object's calls to its base classes.
@@ -149,6 +152,9 @@ def _place(stage: Stage, outer: Frame | None) -> Frame:
     # A stage may build or copy IR on the side. Those digests would interrupt the unit's own.
     aside = outer is not None and outlives_calls(outer.stage.ir) and stage.ir is not outer.stage.ir
     joins = outer is not None and outer.stage.kind is Kind.DRIVER and not aside
+    # Tests come in any order, so each has units of its own.
+    if isinstance(stage.resumes, Unit) and not joins and stage.resumes.test == current_test():
+        return Frame(stage, stage.resumes, recorded=True)
     if stage.identity is not None and not joins:
         return Frame(stage, Unit(stage.identity()), recorded=True)
     # Code is never left out, wherever it is generated.

@@ -16,14 +16,27 @@ from _lockstep import gap, note
 from _lockstep.adapters import Call, IrAdapter, is_a, register_adapter
 from _lockstep.caches import (
     cache_key,
+    callers_name,
     cold_cache,
     is_from_this_run,
     mark_as_from_this_run,
+    report_cache_entries,
     report_cold_folders,
 )
 from _lockstep.directives import directives
 from _lockstep.guard import observing
-from _lockstep.hooks import Function, Wrap, afterwards, as_stage, hook, replace, report_missing
+from _lockstep.hooks import (
+    Function,
+    Wrap,
+    afterwards,
+    as_stage,
+    hook,
+    replace,
+    report_code,
+    report_missing,
+    report_stage,
+    running,
+)
 from _lockstep.identity import Identity, identity
 from _lockstep.imports import after_import
 from _lockstep.plain_text import plain_text
@@ -69,6 +82,7 @@ __all__ = [
     "afterwards",
     "as_stage",
     "cache_key",
+    "callers_name",
     "cold_cache",
     "current_unit",
     "directives",
@@ -89,11 +103,15 @@ __all__ = [
     "register_adapter",
     "register_printers",
     "replace",
+    "report_cache_entries",
+    "report_code",
     "report_cold_folders",
     "report_missing",
     "report_reordering",
+    "report_stage",
     "report_unit",
     "report_version",
+    "running",
     "scratch_path",
     "show",
     "stage",
