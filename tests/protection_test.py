@@ -182,7 +182,7 @@ def test_a_library_is_loaded_from_a_private_cache(project):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="takes root to give a folder to another group")
 @pytest.mark.parametrize("writer", ["shell", "static"])
-@pytest.mark.parametrize("folder", ["../shared", "shared"])
+@pytest.mark.parametrize("folder", ["../team", "team"])
 def test_another_groups_folder_is_private_too(project, home, raw, folder, writer):
     project.prefix = ORDINARY_USER
     shared = project.tree / folder

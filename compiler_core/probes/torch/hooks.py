@@ -141,7 +141,7 @@ def _describe_scheduler_step(name: str, kind: Kind) -> Function:
 
 def _describe_codegen(lowering: Any, *_: Any, **__: Any) -> Stage:
     def sources(result: Any) -> list[tuple[str, str]]:
-        direction = "backward" if lowering.is_backward else "forward"
+        direction = "backward" if getattr(lowering, "is_backward", False) else "forward"
         # The wrapper has every kernel in it, unless AOTInductor keeps those apart.
         texts = [each if isinstance(each, str) else getattr(each, "value", "") for each in result]
         return [(f"{direction} code", "".join(texts))]

@@ -66,6 +66,8 @@ def install() -> None:
     hook("torch._inductor.codecache", "_worker_compile_cpp", _build_afresh, essential=True)
     hook(_ASYNC, "AsyncCompile.use_process_pool", lambda _: lambda *_: False, optional=True)
     hook(_ASYNC, "AsyncCompile._use_process_pool", lambda _: lambda *_: False, optional=True)
+    # Older releases start their workers while the module is imported, before it can be hooked.
+    os.environ["TORCH_WARM_POOL"] = "0"
     hook(_ASYNC, "AsyncCompile.warm_pool", lambda _: lambda *_: None)
     after_import(_ASYNC, _renew_threads_after_fork)
     heuristics = "torch._inductor.runtime.triton_heuristics"
