@@ -12,11 +12,11 @@ CASES = load_cases()
 # The others take longer, or need an environment that no other test does.
 QUICK_PYTHON_CASES = [
     "control-dace-cpu",
+    "control-jax",
     "dace-gpu-clone-order",
     "dace-invalid-after-pass",
     "dace-planted-node-set",
     "hiprtc63-cuid-tempdir",
-    "jax-custom-partitioning-id",
 ]
 
 
@@ -84,6 +84,6 @@ def assert_true_answers(project, case, command, seed, replays, *options):
         if "flag" in truth:
             assert truth["flag"] in findings[0]["remedy"]
             assert findings[0]["remedy_runs"] >= 4
-        if seed == 1:
+        if seed == 1 and truth.get("replayable", True):
             for _ in range(replays):
                 project.run("replay", "last")

@@ -295,7 +295,7 @@ def test_coverage_names_the_objects_that_went_around_the_launcher(project, place
     unseen = [str(project.tree / name) for name in ("a.o", "moved/d.part")]
     assert coverage["unseen_objects"] == unseen
     assert unseen[1] in project.run("coverage", status=3).stdout
-    project.shell("ar r lib.a a.o; rm a.o moved/*; head -c 100 lib.a > cut.a")
+    project.shell("ar r lib.a a.o; rm a.o moved/*; head -c 400 lib.a > cut.a")
     coverage = json.loads(project.run("coverage", "--json", "-", status=3).stdout)
     assert coverage["unseen_objects"] == [
         f"{project.tree}/{name}" for name in ("cut.a", "lib.a(a.o)")

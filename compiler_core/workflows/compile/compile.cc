@@ -131,7 +131,7 @@ std::set<std::string> FindStrays(const explain::Evidence& evidence, const PlainR
 // Whether the file is a source that asks for a warning if another file is newer. The run with older
 // inputs does not show that, since it ages all files alike.
 bool ComparesFileTimes(const v1::File& file) {
-  static constexpr LazyRE2 kPragma = {R"(\b(?:GCC|clang)\s+dependency\b)", RE2::Latin1};
+  static constexpr LazyRE2 kPragma = {R"([Pp]ragma\W+\w+\s+dependency\b)", RE2::Latin1};
   return file.kind() == v1::File::REGULAR && file.has_content() && file.size() < kLargestSource &&
          !file.executable() && !IsWithin(file.path(), "/usr") &&
          RE2::PartialMatch(ReadFile(file.path()).value_or(""), *kPragma);
