@@ -50,7 +50,7 @@ def test_python_case(project, case, seed, replays):
     options = ["--jobs", "1"]
     # Two runs have to be enough for a bug. A control gets more chances to raise an alarm.
     if case.truth["verdict"] != "DETERMINISTIC":
-        options += ["--runs", "2"]
+        options += ["--runs", str(case.truth.get("runs", 2))]
     assert_true_answers(project, case, command, seed, replays, *options)
 
 

@@ -55,7 +55,8 @@ def _describe_pipeline(func_or_mod: Any, *_: Any, **__: Any) -> Stage:
 
 
 def _describe_pass(each: Any, *_: Any, **__: Any) -> Stage | None:
-    if not wants_inner_stages():
+    # Filter gives one half of the module. An equal half would look as if the runs agreed again.
+    if not wants_inner_stages() or each.info.name.endswith(".Filter"):
         return None
     return Stage(str(each.info.name), Kind.OPAQUE, result_text=_script)
 
@@ -87,4 +88,5 @@ hook(_LOWER, "lower", as_stage(_describe_lower, essential=True))
 hook(_LOWER, "lower_to_host_device_ir", as_stage(_describe_pipeline))
 for generator in ("device_codegen", "device_codegen_without_compile"):
     hook(_LOWER, generator, as_stage(_describe_codegen))
+hook(_LOWER, "host_codegen", as_stage(lambda *_, **__: Stage("host codegen", Kind.OPAQUE)))
 hook("tvm.ir.transform", "Pass.__call__", as_stage(_describe_pass))
