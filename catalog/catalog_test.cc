@@ -65,7 +65,8 @@ TEST(Manifest, EachMistakeIsNamed) {
               HasSubstr("b.py cannot be read"));
   EXPECT_THAT(ErrorOf("api = 1\n[[remedy]]\ncauses = ['clock']\n"),
               HasSubstr(":3: causes takes an array with some of pid, time"));
-  EXPECT_THAT(ErrorOf("api = 1\n[[remedy]]\ncauses = ['time']\n"), HasSubstr("needs add or set"));
+  EXPECT_THAT(ErrorOf("api = 1\n[[remedy]]\ncauses = ['time']\n"),
+              HasSubstr("needs add, set or append"));
   EXPECT_THAT(ErrorOf("api = 1\n[[reducer]]\nfiles = ['*.x']\n"), HasSubstr("files and command"));
   EXPECT_THAT(ErrorOf("api = 1\n[init]\nsuite = 'a'\n"), HasSubstr("needs suite and command"));
   EXPECT_THAT(ErrorOf("api = 1\n[variables]\nset = ['A']\n"), HasSubstr("NAME=VALUE"));

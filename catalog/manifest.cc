@@ -27,10 +27,10 @@ constexpr int64_t kMostPriority = 100;
 // In the order of Rule::Scope.
 constexpr auto kScopes =
     std::to_array<std::string_view>({"step", "unit", "tool", "ancestor", "run"});
-// The dimensions that `--vary` takes.
+// The dimensions that `--vary` takes, and the choice of an autotuner.
 constexpr auto kCauses = std::to_array<std::string_view>(
     {"pid", "time", "random", "hash-seed", "threads", "path", "file-time", "directory-order",
-     "locale", "environment", "history", "heap", "block-order"});
+     "locale", "environment", "history", "heap", "block-order", "autotune"});
 
 // An array of strings, of which each has to be acceptable.
 Setter Checked(std::vector<std::string>& field, std::function<bool(const std::string&)> accepts,
@@ -105,7 +105,9 @@ Keys AdviceKeys(Rule& rule) {
 }
 
 Keys WithChange(Keys keys, Rule& rule) {
-  keys.insert({{"add", Texts(rule.added)}, {"set", Assignments(rule.variables)}});
+  keys.insert({{"add", Texts(rule.added)},
+               {"set", Assignments(rule.variables)},
+               {"append", Assignments(rule.appended)}});
   return keys;
 }
 
@@ -113,9 +115,7 @@ settings::Lists ListsOf(Manifest& manifest) {
   return {{"hook",
            [&manifest] {
              Manifest::Hook& hook = manifest.hooks.emplace_back();
-             return Keys{{"import", Text(hook.import)},
-                         {"module", Text(hook.module)},
-                         {"test_runner", Switch(hook.test_runner)}};
+             return Keys{{"import", Text(hook.import)}, {"module", Text(hook.module)}};
            }},
           {"reducer",
            [&manifest] {
@@ -172,6 +172,7 @@ Keys KeysOf(Manifest& manifest) {
       {"launcher.local_variables", Texts(manifest.local_variables)},
       {"launcher.jobserver", Texts(manifest.jobserver_clients)},
       {"sites.programs", Texts(manifest.site_programs)},
+      {"sites.unforkable_back_end", Switch(manifest.has_unforkable_back_end)},
       {"sites.helpers", Texts(manifest.helper_packages)},
       {"sites.bystanders", Texts(manifest.bystander_packages)},
       {"tap.programs", Words(manifest.tapped_programs, kName, "mycc")},
@@ -223,8 +224,8 @@ std::string WhatIsMissing(const Manifest& manifest) {
   }
   for (const auto* rules : {&manifest.remedies, &manifest.exact_math}) {
     for (const Rule& rule : *rules) {
-      if (rule.added.empty() && rule.variables.empty())
-        return "each [[remedy]] and [[exact_math]] needs add or set";
+      if (rule.added.empty() && rule.variables.empty() && rule.appended.empty())
+        return "each [[remedy]] and [[exact_math]] needs add, set or append";
     }
   }
   return "";

@@ -75,6 +75,8 @@ struct Rule {
   // add, set: the arguments to add to the process, and the NAME=VALUE entries to set.
   std::vector<std::string> added;
   std::vector<std::string> variables;
+  // append: NAME=WORDS entries. The words go after those that the process has in the variable.
+  std::vector<std::string> appended;
   // text: the stage's name, the advice, or a description of the change to replace the generated
   // one.
   std::string text;
@@ -85,8 +87,6 @@ struct Manifest {
   struct Hook {
     std::string import;
     std::string module;
-    // The imported module is a test runner, and no compiler.
-    bool test_runner = false;
   };
 
   // A program that shrinks the inputs of one language, for `lockstep reduce`.
@@ -170,6 +170,9 @@ struct Manifest {
   std::vector<Hook> hooks;
   // sites.programs: the interpreters whose source lines can be pinned and flipped.
   Patterns site_programs;
+  // sites.unforkable_back_end: later stages need threads or a GPU, which a fork loses. Trials from
+  // a snapshot then end with the first code that differs.
+  bool has_unforkable_back_end = false;
   // sites.helpers: Python packages whose sites count as their caller's.
   std::vector<std::string> helper_packages;
   // sites.bystanders: Python packages whose sites stay pinned and are never blamed.

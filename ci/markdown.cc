@@ -74,6 +74,7 @@ std::string ReplayCommand(const v1::Check& check) {
     for (const int kind : request.allow_gaps())
       words.insert(words.end(), {"--allow-gap", GapName(static_cast<v1::Gap::Kind>(kind))});
     if (request.sources_only()) words.emplace_back("--sources-only");
+    if (request.ranks()) words.emplace_back("--ranks");
     if (request.source().empty()) words.emplace_back("--");
     words.insert(words.end(), check.command().begin(), check.command().end());
   }

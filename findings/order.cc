@@ -11,6 +11,7 @@ int RankOf(const v1::Finding& finding) {
     case v1::Finding::OUTPUT_DIFFERS:
       return 0;
     case v1::Finding::TARGETS_DIFFER:
+    case v1::Finding::RANKS_DIFFER:
       return 1;
     case v1::Finding::INPUT_REJECTED:
     case v1::Finding::INVALID_IR:

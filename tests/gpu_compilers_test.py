@@ -284,3 +284,48 @@ def test_a_full_trace_has_hiprtcs_passes_and_the_same_code(project):
     assert full["findings"] == []
     for stage in ("front end", "InstCombinePass", "SI Fold Operands"):
         assert f"{stage} on reverse_tile" in project.stages()
+
+
+# Like Inductor, this writes each kernel's source during the run, and builds several in one unit.
+GENERATED = """
+    import importlib, sys, tempfile
+    from lockstep_probe import Kind, Stage, identity, report_code, running
+
+    sys.path.insert(0, tempfile.gettempdir())
+    HEAD = "import triton, triton.language as tl\\n@triton.jit\\ndef k(p):\\n    x = tl.load(p)\\n"
+
+    def build(name, steps):
+        text = HEAD + "".join(f"    x = tl.{{step}}(x)\\n" for step in steps) + "    tl.store(p, x)\\n"
+        report_code(f"generate {{name}}", [(name, text)])
+        with open(f"{{sys.path[0]}}/kernel_{{name}}.py", "w") as file:
+            file.write(text)
+        importlib.invalidate_caches()
+        kernel = importlib.import_module(f"kernel_{{name}}").k
+        triton.compile(ASTSource(kernel, {{"p": "*fp32"}}), GPUTarget("cuda", 90, 32))
+
+    with running(Stage("compile", Kind.DRIVER, identity=lambda: identity("model", tool="triton"))):
+        build("forward", ["abs"])
+        build("backward", {steps})
+"""
+
+
+def check_generated_kernels(project, steps):
+    command = triton_script(project, GENERATED.format(steps=steps))
+    return project.check("NONDETERMINISTIC", command, "--ignore kernel_*.py")
+
+
+def test_the_time_in_a_line_table_is_one_finding_with_a_verified_remedy(project):
+    check = check_generated_kernels(project, ["exp", "sqrt"])
+    finding = only_finding(check)
+    assert (finding["cause"], finding["stage"]) == ("TIME", "make_cubin")
+    assert finding["machine_code"] == "ONLY_DEBUG_INFO"
+    assert (finding["remedy"], finding["remedy_runs"]) == ("set TRITON_DISABLE_LINE_INFO=1", 4)
+    assert len(check["experiments"]) <= 8
+
+
+def test_a_line_table_hides_no_later_difference_in_the_instructions(project):
+    first, second = check_generated_kernels(project, "{'exp', 'sqrt'}")["findings"]
+    assert (first["cause"], first["stage"]) == ("HASH_SEED", "generate backward")
+    assert first["machine_code"] == "OTHER_INSTRUCTIONS"
+    assert first["site"].startswith("kernel.py:")
+    assert (second["cause"], second["machine_code"]) == ("TIME", "ONLY_DEBUG_INFO")

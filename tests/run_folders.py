@@ -22,7 +22,6 @@ def write_run_folder(folder: Path, directives: Iterable[str] = (), protocol: int
     for path in sorted(PROBES.glob("*/probe.toml")):
         manifest = tomllib.loads(path.read_text())
         for hook in manifest.get("hook", []):
-            hook["test_runner"] = int(hook.get("test_runner", False))
             hooks += message("hook", probe=path.parent.name, folder=path.parent, **hook)
         for kind in ("helper", "bystander"):
             for package in manifest.get("sites", {}).get(f"{kind}s", []):

@@ -79,6 +79,19 @@ std::string CauseText(const Finding& finding) {
   return text;
 }
 
+std::string MachineCodeText(const Finding& finding) {
+  switch (finding.machine_code()) {
+    case Finding::ONLY_DEBUG_INFO:
+      return "the machine code is the same, and only debug information differs";
+    case Finding::SAME_INSTRUCTIONS:
+      return "the machine code has the same instructions";
+    case Finding::OTHER_INSTRUCTIONS:
+      return "the machine code differs";
+    default:
+      return "";
+  }
+}
+
 std::string OutputsText(const Finding& finding) {
   if (finding.outputs_size() == 1 && finding.outputs(0) == finding.unit()) return "";
   std::vector<std::string> names(finding.outputs().begin(), finding.outputs().end());
@@ -249,6 +262,7 @@ std::string FindingRows(const Finding& finding) {
          finding.sites_size() > 1 ? absl::StrJoin(finding.sites(), ", ") : finding.site());
   AddRow(rows, "reaches", OutputsText(finding));
   AddRow(rows, "differs", absl::StrJoin(finding.differences(), "\n"));
+  AddRow(rows, "binary", MachineCodeText(finding));
   AddRow(rows, "rejected", absl::StrJoin(finding.rejected_lines(), "\n"));
   AddRow(rows, "message", MessageExcerpt(finding.message()));
   AddRow(rows, "fix", RemedyText(finding));

@@ -62,6 +62,10 @@ std::string_view KindInWords(Finding::Kind kind) {
       return "the targets use different floating-point modes";
     case Finding::KEY_COLLISION:
       return "one cache key maps to different code";
+    case Finding::RANKS_DIFFER:
+      return "the ranks compile different code";
+    case Finding::RANK_SPECIFIC:
+      return "a rank has code of its own";
     case Finding::CRASHED:
       return "a stage crashed";
     default:

@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "compiler_core/explain/autotuners.h"
+#include "compiler_core/explain/debug_info.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/processes.h"
@@ -11,18 +13,6 @@
 
 namespace lockstep::engine::explain {
 namespace {
-
-// The traces show that an autotuner chose differently, so this finding needs no experiment.
-absl::Status AddAutotuner(const Evidence& evidence, const Lead& lead,
-                          std::vector<Finding>& findings) {
-  ASSIGN_OR_RETURN(Finding finding,
-                   Unexplained(evidence, lead,
-                               "another configuration was the fastest, which is no pass's fault"));
-  finding.autotuned = true;
-  finding.cure.text = "give the kernel one configuration, or keep the autotuner's results";
-  AddOrGroup(std::move(finding), findings);
-  return absl::OkStatus();
-}
 
 // Adds a pending finding for each difference that `findings` does not list.
 absl::Status AddPending(const Evidence& evidence, const std::string& why,
@@ -39,29 +29,53 @@ absl::Status AddPending(const Evidence& evidence, const std::string& why,
     if (std::ranges::any_of(findings,
                             [&](const Finding& each) { return each.Lists(lead.blame.unit); }))
       continue;
-    if (lead.IsAutotuner()) {
-      RETURN_IF_ERROR(AddAutotuner(evidence, lead, findings));
-      continue;
-    }
-    ASSIGN_OR_RETURN(Finding finding, Unexplained(evidence, lead, why));
-    finding.pending = true;
+    ASSIGN_OR_RETURN(Finding finding, lead.IsAutotuner() ? AutotunerFinding(evidence, lead)
+                                                         : Unexplained(evidence, lead, why));
+    finding.pending = !lead.IsAutotuner() || HasSettingToTry(lead);
     AddOrGroup(std::move(finding), findings);
   }
   return absl::OkStatus();
 }
 
-absl::Status Experiment(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings) {
-  RETURN_IF_ERROR(ExplainSplit(evidence, lab, findings));
-  std::vector<Lead> leads = LeadsOf(evidence);
-  for (const Lead& lead : leads) {
-    if (lead.IsAutotuner()) RETURN_IF_ERROR(AddAutotuner(evidence, lead, findings));
-  }
-  if (std::erase_if(leads, std::mem_fn(&Lead::IsAutotuner)) != 0 && leads.empty())
-    return absl::OkStatus();
+absl::Status ExplainCode(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings) {
+  const std::vector<Lead> leads = LeadsOf(evidence);
   const bool by_test = std::ranges::any_of(
       leads, [](const Lead& lead) { return lead.IsProgram() || !lead.blame.unit.test.empty(); });
   return by_test ? ExplainByTest(evidence, leads, lab, findings)
                  : ExplainProcesses(evidence, lab, findings);
+}
+
+absl::Status Experiment(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings) {
+  RETURN_IF_ERROR(ExplainSplit(evidence, lab, findings));
+  if (std::ranges::all_of(evidence.runs,
+                          [](const Run& run) { return run->trace.compiles.empty(); }))
+    return ExplainCode(evidence, lab, findings);
+
+  const OutputRules rules = evidence.rules.Stripped();
+  const Evidence stripped{evidence.job, rules, evidence.runs};
+  std::vector<Lead> tuned;
+  // The outputs that only debug information reaches, and those that only it or an autotuner does.
+  std::set<std::string> copies;
+  std::set<std::string> aside;
+  std::set<std::string> others;
+  for (Lead& lead : LeadsOf(stripped)) {
+    const std::set<std::string>& outputs = lead.origin.outputs;
+    const bool is_copy = lead.origin.only_in_debug_info();
+    (is_copy || lead.IsAutotuner() ? aside : others).insert(outputs.begin(), outputs.end());
+    if (is_copy) copies.insert(outputs.begin(), outputs.end());
+    if (lead.IsAutotuner()) tuned.push_back(std::move(lead));
+  }
+  for (const std::string& name : others) {
+    aside.erase(name);
+    copies.erase(name);
+  }
+
+  const DebugInfoExplainer debug_info(evidence, std::move(copies), lab);
+  ExpectAutotunerTrials(stripped, tuned, lab);
+  debug_info.ExpectTrials();
+  RETURN_IF_ERROR(ExplainCode({evidence.job, rules.Untuned(aside), evidence.runs}, lab, findings));
+  RETURN_IF_ERROR(ExplainAutotuners(stripped, tuned, lab, findings));
+  return debug_info.Explain(findings);
 }
 
 }  // namespace

@@ -4,8 +4,10 @@
 //
 // The runs' own traces give the leads (leads.h): the units in which a difference began. Experiments
 // then add the cause, the pass, the source lines and a remedy. A command that fails in only some
-// runs is explained first. An autotuner's choice needs no experiment. The other leads go to tests.h
-// if any of them is an in-process compile or belongs to a test, and otherwise to processes.h.
+// runs is explained first. Then the leads go to tests.h if any of them is an in-process compile or
+// belongs to a test, and otherwise to processes.h. Two kinds of difference are kept out of those
+// experiments, since a correct program on a GPU has both, and come last: an autotuner's choice
+// (autotuners.h) and debug information (debug_info.h).
 
 #include <memory>
 #include <span>
@@ -26,7 +28,7 @@ struct Evidence {
 };
 
 // Finds where the runs differ, from their own traces and without experiments. The result is empty
-// just if the runs agree. The findings are pending, except those for an autotuner.
+// just if the runs agree. The findings are pending, except for an autotuner with no setting to try.
 absl::StatusOr<std::vector<Finding>> LocateDifferences(const Evidence& evidence);
 
 // Finds where the runs differ, and adds causes, passes, lines and remedies by experiment. If the

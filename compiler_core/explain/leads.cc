@@ -25,7 +25,27 @@ std::string ProductOf(const Origin& origin) {
   return trace.Masked(path) == path && std::ranges::all_of(origin.runs, keeps) ? path : "";
 }
 
+MachineCode MachineCodeOf(const Origin& origin) {
+  if (!origin.on_both_sides()) return MachineCode::kNotExamined;
+  if (origin.only_in_debug_info()) return MachineCode::kOnlyDebugInfo;
+  return CompareInstructions(origin.runs[0]->trace, origin.author(0), origin.runs[1]->trace,
+                             origin.author(1));
+}
+
 }  // namespace
+
+MachineCode CompareInstructions(const RunTrace& first_trace, int first,
+                                const RunTrace& second_trace, int second) {
+  const auto instructions = [](const RunTrace& trace, int node) {
+    std::multiset<uint64_t> digests;
+    for (const int file : trace.node(node).writes) digests.insert(trace.files[file].instructions);
+    digests.erase(0);
+    return digests;
+  };
+  const std::array both = {instructions(first_trace, first), instructions(second_trace, second)};
+  if (both[0].empty() && both[1].empty()) return MachineCode::kNotExamined;
+  return both[0] == both[1] ? MachineCode::kSameInstructions : MachineCode::kOtherInstructions;
+}
 
 std::vector<Lead> LeadsOf(const WatchedJob& watched, const std::array<Run, 2>& runs,
                           const std::string& directory, const InputsMatter& inputs_matter) {
@@ -94,7 +114,8 @@ Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witness
           .outputs = origin.outputs,
           .importance = origin.importance,
           .shown_output = origin.shown_output,
-          .shown_files = origin.shown_files};
+          .shown_files = origin.shown_files,
+          .machine_code = MachineCodeOf(origin)};
 }
 
 absl::StatusOr<Finding> Unexplained(const Evidence& evidence, const Lead& lead, std::string why) {
@@ -126,6 +147,9 @@ void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
            other.other_causes == finding.other_causes && other.autotuned == finding.autotuned &&
            same_place && other.blame.stage == finding.blame.stage &&
            other.blame.tool == finding.blame.tool && other.pending == finding.pending &&
+           other.sides == finding.sides &&
+           (other.machine_code == MachineCode::kOnlyDebugInfo) ==
+               (finding.machine_code == MachineCode::kOnlyDebugInfo) &&
            other.message.empty() == finding.message.empty() && other.cure.IsLike(finding.cure);
   });
   if (same == findings.end()) {
@@ -133,6 +157,7 @@ void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
     return;
   }
   same->outputs.merge(finding.outputs);
+  same->machine_code = std::max(same->machine_code, finding.machine_code);
   same->importance = std::min(same->importance, finding.importance);
   for (std::string& remedy : finding.cure.failed) {
     if (!finding.other_causes.empty() && std::ranges::count(same->cure.failed, remedy) == 0)

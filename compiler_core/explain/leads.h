@@ -59,6 +59,10 @@ std::array<Conditions, 2> RepeatableConditions(const ConditionSource& source,
                                                const std::array<Run, 2>& runs,
                                                std::array<int, 2> indexes);
 
+// Compares the instructions in the binaries of two nodes.
+MachineCode CompareInstructions(const RunTrace& first_trace, int first,
+                                const RunTrace& second_trace, int second);
+
 // A finding with the stage `blame`, shown by the origin's runs. It has no cause yet.
 Finding FindingFor(const Origin& origin, Blame blame, std::array<int, 2> witnesses);
 

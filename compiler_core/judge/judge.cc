@@ -117,15 +117,28 @@ Ruling Judge(const Facts& facts) {
   if (!Agree(facts.runs)) return {Check::NONDETERMINISTIC, DescribeDisagreement(facts.runs), gaps};
   if (!facts.runs[0].succeeded)
     return {Check::COMPILE_FAILED, absl::StrCat("the command failed in all ", runs, " runs"), gaps};
+  if (facts.ranks && !facts.ranks->differing.empty()) {
+    return {Check::NONDETERMINISTIC,
+            absl::StrCat("the ", facts.ranks->ranks, " ranks of one launch differ in ",
+                         SomeOf(facts.ranks->differing)),
+            gaps};
+  }
   if (!facts.why_unfinished.empty()) return {Check::ERROR, facts.why_unfinished, gaps};
   if (const std::optional<std::string> reason = WhyNothingCompared(facts))
     return {Check::NOTHING_COMPARED, *reason, gaps};
+  if (facts.ranks && facts.ranks->shared_programs == 0) {
+    return {Check::NOTHING_COMPARED,
+            "--ranks found no program that two ranks compiled on this machine", gaps};
+  }
 
   const auto& artifacts = facts.runs[0].artifacts;
   const std::string agreement =
       absl::StrCat(runs, " runs gave the same ",
                    artifacts.size() == 1 ? Spoken(artifacts.begin()->first)
-                                         : Counted(artifacts.size(), "output"));
+                                         : Counted(artifacts.size(), "output"),
+                   facts.ranks ? absl::StrCat(", and ", facts.ranks->ranks, " ranks agree on ",
+                                              Counted(facts.ranks->shared_programs, "program"))
+                               : "");
   if (facts.failing_warning.empty()) return PassUnlessBlocked(agreement, std::move(gaps));
   return {Check::NONDETERMINISTIC,
           absl::StrCat(agreement, ", but ", facts.failing_warning, " and --strict is set"), gaps};

@@ -12,9 +12,11 @@
 //     The command read a standard input that it was not given     INCOMPLETE
 //     The runs do not agree (model/observation.h)                 NONDETERMINISTIC
 //     All runs failed                                             COMPILE_FAILED
+//     The ranks of a launch were compared, and differ             NONDETERMINISTIC
 //     A test suite stopped before its end                         ERROR
 //     There is no output, or one that the user named is missing   NOTHING_COMPARED
 //     The user named no outputs, and all are empty                NOTHING_COMPARED
+//     Ranks were to be compared, and share no program             NOTHING_COMPARED
 //     There is a warning, and --strict is set                     NONDETERMINISTIC
 //     A gap could hide a difference                               INCOMPLETE
 //     Otherwise                                                   DETERMINISTIC
@@ -22,6 +24,7 @@
 // A gap of a kind that the user allowed does not count. Combine gives the verdict of a check that
 // is made of several: targets, shards or hosts.
 
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -32,6 +35,15 @@
 #include "proto/check.pb.h"
 
 namespace lockstep::engine {
+
+// What --ranks found.
+struct RankFacts {
+  // How many ranks compiled something, and how many programs at least two of them compiled.
+  size_t ranks = 0;
+  size_t shared_programs = 0;
+  // The names of the programs whose code differs in more than the rank's own number.
+  std::set<std::string> differing;
+};
 
 // All that is known once the runs of one command have ended.
 struct Facts {
@@ -48,6 +60,7 @@ struct Facts {
   std::string why_unfinished;
   // Not empty under --strict if there is a warning: what it warns of.
   std::string failing_warning;
+  std::optional<RankFacts> ranks;
 };
 
 // A verdict with its reasons.

@@ -48,15 +48,18 @@ bool IsRequestedBytecode(const RunRecord& run, const std::string& path) {
   return HasArgument(writer, "compileall") || HasArgument(writer, "py_compile");
 }
 
-// Outputs that share a name, by that name and then by digest. They are numbered in the order of
-// their digests ("a.o", "a.o #2"), since parallel jobs may write them in any order.
-using Versions = std::map<std::string, std::map<uint64_t, Output>>;
+// Outputs that share a name, by that name and then by digest, each with the lowest rank that made
+// it. They are numbered in the order of their ranks and then of their digests ("a.o", "a.o #2"),
+// since parallel jobs may write them in any order.
+using Versions = std::map<std::string, std::map<uint64_t, std::pair<int, Output>>>;
 
 void AddVersions(const Versions& versions, Outputs& outputs) {
   for (const auto& [name, distinct] : versions) {
+    std::multimap<int, const Output*> by_rank;
+    for (const auto& [digest, ranked] : distinct) by_rank.emplace(ranked.first, &ranked.second);
     int count = 0;
-    for (const auto& [digest, output] : distinct)
-      outputs[++count == 1 ? name : absl::StrCat(name, " #", count)] = output;
+    for (const auto& [rank, output] : by_rank)
+      outputs[++count == 1 ? name : absl::StrCat(name, " #", count)] = *output;
   }
 }
 
@@ -164,6 +167,19 @@ Outputs OutputRules::Select(const RunRecord& run) const {
   return outputs;
 }
 
+OutputRules OutputRules::Stripped() const {
+  OutputRules rules = *this;
+  rules.is_stripped_ = true;
+  return rules;
+}
+
+OutputRules OutputRules::Untuned(const std::set<std::string>& left_out) const {
+  OutputRules rules = *this;
+  rules.is_untuned_ = true;
+  rules.excused_.insert(left_out.begin(), left_out.end());
+  return rules;
+}
+
 void OutputRules::Reconcile(std::span<const Run> runs) {
   program_names_ = ProgramNames(runs);
   if (by_default()) {
@@ -210,9 +226,16 @@ void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
   for (const InProcessCompile& compile : run.trace.compiles) {
     for (const int index : compile.writes) {
       const FileVersion& file = run.trace.files[index];
-      if (IsIgnored(file.label, run.trace)) continue;
-      versions[absl::StrCat(file.label, " of ", program_names_.Of(compile.program))].emplace(
-          file.digest->low, OutputAt(run, file.path));
+      if (IsIgnored(file.label, run.trace) ||
+          (is_untuned_ && file.kind == FileVersion::Kind::kAutotunerChoice))
+        continue;
+      Output output = OutputAt(run, file.path);
+      if (is_stripped_ && file.stripped != 0) output.file.digest = StrippedDigest(file.stripped);
+      const int rank = compile.rank.value_or(0);
+      auto& distinct =
+          versions[absl::StrCat(file.label, " of ", program_names_.Of(compile.program))];
+      auto& kept = distinct.try_emplace(output.file.digest.low, rank, output).first->second;
+      if (rank < kept.first) kept = {rank, output};
     }
   }
   AddVersions(versions, outputs);
@@ -224,10 +247,11 @@ void OutputRules::AddTemporaryProducts(const RunRecord& run, Outputs& outputs) c
     const FileVersion& file = run.trace.files[product.file];
     if (IsIgnored(file.path, run.trace) || (file.survives && IsOutputByDefault(file.path, run)))
       continue;
-    versions[product_names_.Of(product)].emplace(
-        file.digest->low, Output{{.location = run.LocationOf(file), .digest = *file.digest},
-                                 product.file,
-                                 /*temporary=*/true});
+    versions[product_names_.Of(product)].try_emplace(
+        file.digest->low, 0,
+        Output{{.location = run.LocationOf(file), .digest = *file.digest},
+               product.file,
+               /*temporary=*/true});
   }
   AddVersions(versions, outputs);
 }

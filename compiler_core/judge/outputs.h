@@ -60,6 +60,12 @@ class OutputRules {
 
   Outputs Select(const RunRecord& run) const;
 
+  // For experiments: the same rules, but a binary of an in-process compile gets the digest that it
+  // has without its debug information (StrippedDigest).
+  OutputRules Stripped() const;
+  // For experiments: the same rules, without these outputs and without any autotuner's choice.
+  OutputRules Untuned(const std::set<std::string>& left_out) const;
+
   // The wanted globs that match nothing in any of the runs, as the user wrote them.
   std::set<std::string> Unmatched(std::span<const Run> runs) const;
   // The files that the run wrote and that are no outputs, as the user would name them. Caches and
@@ -93,12 +99,17 @@ class OutputRules {
   std::vector<Glob> wanted_;
   std::vector<std::string> ignored_;
   bool sources_only_;
+  bool is_stripped_ = false;
+  bool is_untuned_ = false;
   ProgramNames program_names_;
   ProductNames product_names_;
   OutsideFiles outside_files_;
   std::set<std::string> excused_;
   std::set<std::string> lone_outputs_;
 };
+
+// Takes PassTrace::Result::stripped.
+inline ContentDigest StrippedDigest(uint64_t stripped) { return {.low = stripped}; }
 
 // An entry of `run.files` as an output.
 Output OutputAt(const RunRecord& run, const std::string& path);

@@ -307,9 +307,11 @@ class GapFinder {
     const bool compares_code = rules_.by_default() || rules_.sources_only();
     std::set<std::pair<bool, std::string>, std::greater<>> failures;
     Names without_code;
+    Names uncompiled;
     for (const auto& [run, outputs] : runs_) {
       for (const Reports::Failure& failure : run.reports.failures)
         failures.emplace(failure.essential && compares_code, failure.what);
+      uncompiled.insert(run.reports.uncompiled.begin(), run.reports.uncompiled.end());
       if (compares_code) without_code.merge(ProgramsWithoutCode(run.trace));
     }
     constexpr std::string_view kRemedy =
@@ -319,6 +321,9 @@ class GapFinder {
       gaps_.push_back(hides ? HidingGap(Gap::PROBE_FAILED, what, kRemedy)
                             : HarmlessGap(Gap::PROBE_FAILED, what));
     }
+    for (const std::string& what : uncompiled | std::views::take(kMostProbeFailures))
+      gaps_.push_back(HidingGap(Gap::NOT_COMPARED, what,
+                                "leave that target out, or run the script on such a card"));
     if (!without_code.empty()) {
       gaps_.push_back(HidingGap(
           Gap::PROBE_FAILED,

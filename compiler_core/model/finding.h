@@ -23,8 +23,18 @@ enum class Importance : uint8_t {
   // An executable, a library, an object, a package or generated code.
   kArtifact,
   kOther,
+  // Compiled code that differs only in its debug information.
+  kDebugInfo,
   // A stamp, a dependency file, a log or the like.
   kByproduct,
+};
+
+// How the binaries of an in-process compile differ, from the least difference to the greatest.
+enum class MachineCode : uint8_t {
+  kNotExamined,
+  kOnlyDebugInfo,
+  kSameInstructions,
+  kOtherInstructions
 };
 
 // The stage at fault, and the IR or files that show the fault.
@@ -71,7 +81,9 @@ struct Finding {
     kReconverged,
     kInvalidIr,
     kKeyCollision,
-    kLatent
+    kLatent,
+    kRanksDiffer,
+    kRankSpecific
   };
 
   bool Lists(const UnitId& unit) const {
@@ -103,6 +115,9 @@ struct Finding {
   // file has no location.
   std::string shown_output;
   std::array<WrittenFile, 2> shown_files;
+  // What a diff calls those two.
+  std::array<std::string, 2> sides = {"one run", "another"};
+  MachineCode machine_code = MachineCode::kNotExamined;
   // The compiler's own words, if a run failed.
   std::string message;
   // The lines of generated code that a compiler refused, each as "a.cu:12: text".

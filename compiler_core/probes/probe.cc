@@ -117,6 +117,12 @@ Remedy RemedyOf(const Rule& rule, const RunTrace& trace, int node) {
   }
   if (!rule.variables.empty())
     words.push_back(absl::StrCat("set ", absl::StrJoin(rule.variables, " ")));
+  for (const auto& [name, more] : ParseVariables(rule.appended)) {
+    const auto& environment = trace.ProcessOf(node).environment;
+    const std::string own = environment ? ParseVariables(*environment)[name] : "";
+    change.variables[name] = absl::StrCat(own, own.empty() ? "" : " ", more);
+    words.push_back(absl::StrCat("add ", more, " to ", name));
+  }
   return {rule.text.empty() ? absl::StrJoin(words, ", and ") : Expand(rule.text, trace, node),
           std::move(change)};
 }
@@ -168,6 +174,10 @@ std::string CompilerStageName(const Step& step) {
 
 std::vector<Remedy> RemediesOf(const Step& step, Dimension cause) {
   return Apply(&Manifest::remedies, NameOf(cause), step);
+}
+
+std::vector<Remedy> RemediesOfAutotuning(const Step& step) {
+  return Apply(&Manifest::remedies, "autotune", step);
 }
 
 std::string AdviceOf(const Step& step, Dimension cause) {

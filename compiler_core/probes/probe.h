@@ -50,6 +50,9 @@ std::string CompilerStageName(const Step& step);
 // What the probes would try against a cause in this step, the likeliest first.
 std::vector<Remedy> RemediesOf(const Step& step, Dimension cause);
 
+// The settings that may keep the step's autotuner from following its timings, the likeliest first.
+std::vector<Remedy> RemediesOfAutotuning(const Step& step);
+
 // Advice for a cause that no remedy cures. Empty if no probe has any for this step.
 std::string AdviceOf(const Step& step, Dimension cause);
 

@@ -63,7 +63,7 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
       return Tomorrow(now) + first % (kDay / 2) +
              (index < 2 ? step * kCalendarStep : own % kCalendarStep);
     case Dimension::kHashSeed:
-      return kFirstHashSeed + own / 4 * 4 + (index < 2 ? 1 + step : 0);
+      return kFirstHashSeed + (index < 2 ? first / 4 * 4 + 1 + step : own / 4 * 4);
     case Dimension::kHistory:
       if (index == 0) return kCallersValue;
       return Ordered(own, index == 1 ? Order::kDescending : Order::kShuffled);

@@ -2,14 +2,21 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/run/moved_tree.h"
 
 namespace lockstep::engine {
 namespace {
+
+// Those of torchrun and its kin, Open MPI, MPICH, other MPI launchers, and Slurm.
+constexpr std::string_view kRankVariables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                               "PMIX_RANK", "SLURM_PROCID"};
 
 // A stage file tells the kinds of result apart by these labels. Nothing else reads a label.
 FileVersion::Kind KindOf(std::string_view label) {
@@ -26,12 +33,15 @@ absl::Status AddCompile(int host, const std::string& stage_file, const PassTrace
   InProcessCompile compile{{.parent = host, .stage_files = {stage_file}}, program, passes.running};
   std::vector<FileVersion> results;
   results.reserve(passes.outputs.size());
-  for (const auto& [label, content] : passes.outputs) {
-    results.push_back({.digest = DigestContent(content),
+  for (const PassTrace::Result& result : passes.results) {
+    results.push_back({.digest = DigestContent(passes.outputs.at(result.label)),
                        .writers = {{trace.node_count()}},
                        .survives = true,
-                       .kind = KindOf(label),
-                       .label = label});
+                       .kind = KindOf(result.label),
+                       .label = result.label,
+                       .stage = passes.StageOf(result),
+                       .stripped = result.stripped,
+                       .instructions = result.instructions});
   }
   // A report shows the earliest artifact that differs, and code says more than a key.
   std::ranges::stable_partition(results, std::not_fn(&FileVersion::is_key));
@@ -55,11 +65,41 @@ absl::Status AddCompile(int host, const std::string& stage_file, const PassTrace
   return absl::OkStatus();
 }
 
+// The number in a variable of the process. A fork has the variables of its parent.
+std::optional<int> NumberIn(const RunTrace& trace, int process, std::string_view variable) {
+  while (process != 0 && trace.processes[process].forked) process = trace.processes[process].parent;
+  if (const auto& environment = trace.processes[process].environment) {
+    for (std::string_view entry : *environment) {
+      int number = 0;
+      if (absl::ConsumePrefix(&entry, variable) && absl::ConsumePrefix(&entry, "=") &&
+          absl::SimpleAtoi(entry, &number) && number >= 0)
+        return number;
+    }
+  }
+  return std::nullopt;
+}
+
+// The processes that have stage files, by rank, so that twins pair up whichever rank started first.
+// One launcher may run inside another, so the first variable that tells them apart is taken.
+std::multimap<std::optional<int>, int> HostsByRank(const RunTrace& trace) {
+  std::multimap<std::optional<int>, int> unranked;
+  for (int host = 0; host < std::ssize(trace.processes); ++host) {
+    if (!trace.processes[host].stage_files.empty()) unranked.emplace(std::nullopt, host);
+  }
+  for (const std::string_view variable : kRankVariables) {
+    std::multimap<std::optional<int>, int> hosts;
+    for (const auto& [none, host] : unranked) hosts.emplace(NumberIn(trace, host, variable), host);
+    const auto lowest = hosts.upper_bound(std::nullopt);
+    if (lowest != hosts.end() && lowest->first != hosts.rbegin()->first) return hosts;
+  }
+  return unranked;
+}
+
 }  // namespace
 
 absl::Status AddPrograms(RunRecord& record) {
   std::map<std::string, size_t> repeats;
-  for (int host = 0; host < std::ssize(record.trace.processes); ++host) {
+  for (const auto& [rank, host] : HostsByRank(record.trace)) {
     std::vector<std::string> paths = std::exchange(record.trace.processes[host].stage_files, {});
     // The names are PID.N and already sorted as text, so this puts them in the order of N.
     std::ranges::stable_sort(paths, {}, &std::string::size);
@@ -68,6 +108,7 @@ absl::Status AddPrograms(RunRecord& record) {
       ASSIGN_OR_RETURN(const PassTrace passes, ParsePassTrace(bytes));
       if (passes.program) {
         RETURN_IF_ERROR(AddCompile(host, path, passes, repeats, record));
+        record.trace.compiles.back().rank = rank;
       } else {
         record.trace.processes[host].stage_files.push_back(path);
       }

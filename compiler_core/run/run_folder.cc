@@ -102,8 +102,7 @@ std::string HookText(const RunRequest& request) {
                              {{"import", hook.import},
                               {"probe", probe->name},
                               {"folder", probe->folder},
-                              {"module", hook.module},
-                              {"test_runner", hook.test_runner ? "1" : "0"}}});
+                              {"module", hook.module}}});
     }
     for (const std::string& package : probe->helper_packages)
       text += EncodeMessage({"helper", {{"package", package}}});

@@ -25,6 +25,8 @@ void Add(const Message& message, Reports& reports) {
     reports.notes.push_back(text("text"));
   } else if (type == "failure") {
     reports.failures.push_back({text("what"), truth("essential")});
+  } else if (type == "uncompiled") {
+    reports.uncompiled.push_back(text("what"));
   } else if (type == "cache_entries") {
     reports.cache_entries.insert(text("pattern"));
   } else if (type == "cold") {

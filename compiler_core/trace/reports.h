@@ -93,6 +93,8 @@ struct Reports {
   std::vector<std::string> notes;
   // "failure".
   std::vector<Failure> failures;
+  // "uncompiled", with `what`: a clause on code that could not be generated for the check's target.
+  std::vector<std::string> uncompiled;
   // "cold", with `folder`: a pattern for the names of cache folders that a probe has made cold.
   std::vector<std::string> cold_folders;
   // "cache_entries", with `pattern`: absolute paths, as the run saw them, of the files in such a

@@ -81,6 +81,8 @@ struct InProcessCompile : Node {
   CompiledProgram program;
   // The stage that was running when the compile failed. Empty if it did not fail.
   std::string died_in;
+  // The number that a launcher such as torchrun gave its host, if the run has several ranks.
+  std::optional<int> rank;
 };
 
 // An artifact: one content of one file, or one result of an in-process compile. A file that is
@@ -103,6 +105,10 @@ struct FileVersion {
 
   bool in_memory() const { return kind != Kind::kFile; }
   bool is_key() const { return kind == Kind::kCacheKey; }
+  // Whether both are binaries of in-process compiles, and equal but for their debug information.
+  bool IsSameWhenStripped(const FileVersion& other) const {
+    return stripped != 0 && stripped == other.stripped;
+  }
 
   // Its key in RunTrace::latest and RunRecord::files. Only a file's key starts with a slash: it is
   // the file's last path. Standard output has "-", and the result of an in-process compile has a
@@ -121,6 +127,10 @@ struct FileVersion {
   Kind kind = Kind::kFile;
   // Unless it is a file: what its probe calls it, such as "ptx" or "build cache key".
   std::string label;
+  // For code: the stage that made it, and the digests of PassTrace::Result.
+  std::string stage;
+  uint64_t stripped = 0;
+  uint64_t instructions = 0;
 };
 
 // The use of a file or folder that was there before the run.

@@ -10,6 +10,11 @@ namespace lockstep::engine {
 
 std::string CompiledProgram::VariantTag() const { return absl::StrFormat("@%08x", variant >> 32); }
 
+std::string PassTrace::StageOf(const Result& result) const {
+  const auto step = std::ranges::lower_bound(steps, result.stage, {}, &Step::stage);
+  return step != steps.end() ? NameOf(*step) : "";
+}
+
 absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
   absl::Status damaged = absl::DataLossError("a probe's trace is cut short or damaged");
   wire::StageHeader header{};
@@ -62,7 +67,9 @@ absl::StatusOr<PassTrace> ParsePassTrace(std::string_view file) {
         trace.program->tool = trace.strings[record.name];
         break;
       case wire::StageRecord::kOutput:
-        trace.outputs[trace.strings[record.name]] = bytes;
+        if (trace.outputs.insert_or_assign(trace.strings[record.name], bytes).second)
+          trace.results.push_back(
+              {trace.strings[record.name], step.stage, record.exact, record.shape});
         break;
       default:
         return damaged;

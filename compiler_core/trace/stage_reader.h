@@ -51,6 +51,18 @@ struct PassTrace {
     uint64_t shape = 0;
   };
 
+  // What a probe says about one of `outputs`.
+  struct Result {
+    std::string label;
+    // Counts stages as Step::stage does.
+    uint32_t stage = 0;
+    // For a binary: digests of all but its debug information, and of its instructions. Else zero.
+    uint64_t stripped = 0;
+    uint64_t instructions = 0;
+  };
+
+  // The name of the stage that gave the result, or "".
+  std::string StageOf(const Result& result) const;
   size_t stage_count() const { return steps.empty() ? 0 : steps.back().stage + 1; }
   const std::string& NameOf(const Step& step) const { return strings[step.name]; }
   const std::string& SubjectOf(const Step& step) const { return strings[step.subject]; }
@@ -67,6 +79,8 @@ struct PassTrace {
   std::optional<CompiledProgram> program;
   // The contents of final code and cache keys, by their labels.
   std::map<std::string, std::string> outputs;
+  // One for each of `outputs`, in the order in which they were made.
+  std::vector<Result> results;
 };
 
 // Parses a stage file. Accepts any bytes.

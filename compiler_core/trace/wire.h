@@ -170,8 +170,11 @@ struct StageRecord {
     // name, `subject` the test that compiled it, if any, and `exact` tells variants of one name
     // apart. The content describes the variant for the user.
     kUnit,
-    kOutput,  // Final code or a cache key: `name` says which, and the bytes are its content.
-    kTool,    // Follows kUnit. `name` is the compiler, where that is a library of the process.
+    // Final code or a cache key: `name` says which, and the bytes are its content. Code comes just
+    // before the record of its stage. For a binary, `exact` may be a digest of all but its debug
+    // information, and `shape` one of its instructions. Otherwise both are zero.
+    kOutput,
+    kTool,  // Follows kUnit. `name` is the compiler, where that is a library of the process.
   };
 
   Type type;

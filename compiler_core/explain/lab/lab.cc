@@ -47,19 +47,26 @@ absl::StatusOr<std::vector<Run>> Lab::Try(std::span<const Trial> trials,
                                           const std::string& purpose) {
   std::vector<Key> keys;
   std::vector<RunRequest> requests;
-  for (const Trial& trial : trials) {
+  std::vector<std::string> purposes;
+  const auto add = [&](const Trial& trial, const std::string& why) {
     Key key = KeyOf(trial);
-    if (runs_.contains(key) || std::ranges::find(keys, key) != keys.end()) continue;
+    if (runs_.contains(key) || std::ranges::find(keys, key) != keys.end()) return;
     keys.push_back(std::move(key));
     requests.push_back(trial.request);
-  }
-  if (!requests.empty()) {
+    purposes.push_back(why);
+  };
+  for (const Trial& trial : trials) add(trial, purpose);
+  if (const size_t asked = requests.size(); asked != 0) {
+    for (; !expected_.empty() && std::ssize(requests) < width(); expected_.pop_front())
+      add(expected_.front().first, expected_.front().second);
     announce_(purpose);
     ASSIGN_OR_RETURN(const std::vector<Run> fresh, runner_.RunAll(requests));
     for (size_t i = 0; i < fresh.size(); ++i) {
+      experiments_.push_back({fresh[i], purposes[i]});
+      // An early run may have failed only because the batch was so large.
+      if (i >= asked && !fresh[i]->succeeded()) continue;
       runs_[keys[i]] = fresh[i];
       requests_.emplace(fresh[i], requests[i]);
-      experiments_.push_back({fresh[i], purpose});
     }
   }
   std::vector<Run> runs;
@@ -73,6 +80,10 @@ absl::StatusOr<std::vector<Run>> Lab::Try(const std::shared_ptr<const Job>& job,
   std::vector<Trial> trials;
   for (const Conditions& each : conditions) trials.push_back({{job, each}, repeat});
   return Try(trials, purpose);
+}
+
+void Lab::Expect(std::span<const Trial> trials, const std::string& purpose) {
+  for (const Trial& trial : trials) expected_.emplace_back(trial, purpose);
 }
 
 absl::StatusOr<std::array<Run, 2>> Lab::WithFiles(const WatchedJob& watched,

@@ -8,6 +8,7 @@
 // so to share runs, pass the same object.
 
 #include <array>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -74,6 +75,10 @@ class Lab {
                                        std::span<const Conditions> conditions,
                                        const std::string& purpose, int repeat = 0);
 
+  // Names trials that will be asked for later. Until then they fill the places that other batches
+  // leave free, so that a machine with many cores makes fewer batches.
+  void Expect(std::span<const Trial> trials, const std::string& purpose);
+
   // Returns the pair if the watched job's outputs can still be read in both runs, and otherwise
   // repeats it. The files of older experiments are dropped to save space (see
   // run/scratch_keeper.h), so read those of the result before the next experiment.
@@ -104,6 +109,8 @@ class Lab {
   std::map<Key, Run> runs_;
   std::map<Run, RunRequest> requests_;
   std::vector<Experiment> experiments_;
+  // Each with its purpose.
+  std::deque<std::pair<Trial, std::string>> expected_;
   Dimensions known_causes_;
   std::map<UnitId, Dimension> kept_causes_;
   std::map<std::shared_ptr<const Job>, std::shared_ptr<const Job>> pinned_jobs_;

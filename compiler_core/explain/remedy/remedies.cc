@@ -13,11 +13,6 @@
 namespace lockstep::engine::explain {
 namespace {
 
-constexpr int kRuns = 4;
-// An output that follows an order may have just two contents, and four runs then agree by chance
-// one time in eight.
-constexpr int kRunsForOrders = 8;
-
 bool IsOrder(Dimension dimension) {
   return dimension == Dimension::kHeap || dimension == Dimension::kHashSeed;
 }
@@ -80,15 +75,13 @@ class Verifier {
     return plan;
   }
 
-  // Half of the runs have seeded conditions, of which the first two are opposite in every
-  // dimension. The others hold nothing still. Returns the number of runs if all agree, else zero.
+  // Returns the number of runs if all agree, else zero.
   absl::StatusOr<int> Verify(const Plan& plan) {
     const int count = IsOrder(*defect_.cause.dimension) ? kRunsForOrders : kRuns;
-    std::vector<Conditions> all;
-    for (int i = 0; i < count; ++i) {
-      all.push_back(i < count / 2 ? lab_.source().Controlled(i) : lab_.source().Unheld(i));
+    std::vector<Conditions> all = ConditionsToVerify(lab_.source(), count);
+    for (Conditions& conditions : all) {
       for (const Dimension held : plan.uncured)
-        all.back()[held] = defect_.cause.runs[0]->conditions[held];
+        conditions[held] = defect_.cause.runs[0]->conditions[held];
     }
     ASSIGN_OR_RETURN(const bool agree, Agree(plan.remedy, all, "verify: "));
     return agree ? count : 0;
@@ -97,14 +90,7 @@ class Verifier {
  private:
   absl::StatusOr<bool> Agree(const Remedy& remedy, std::span<const Conditions> conditions,
                              const std::string& purpose) {
-    std::vector<Trial> trials;
-    for (size_t i = 0; i < conditions.size(); ++i) {
-      // Runs that hold nothing still have equal conditions, and must not be taken for one run.
-      const auto repeat = std::ranges::count(conditions.first(i), conditions[i]);
-      trials.push_back(
-          {{.job = defect_.watched.job, .conditions = conditions[i], .change = remedy.change},
-           static_cast<int>(repeat)});
-    }
+    const std::vector<Trial> trials = TrialsOf(remedy, defect_.watched.job, conditions);
     ASSIGN_OR_RETURN(const std::vector<Run> runs, lab_.Try(trials, purpose + remedy.text));
     // Breaking the command, or losing an output, is no cure.
     return std::ranges::all_of(runs, [&](const Run& run) {
@@ -119,6 +105,26 @@ class Verifier {
 };
 
 }  // namespace
+
+std::vector<Conditions> ConditionsToVerify(const ConditionSource& source, int count) {
+  std::vector<Conditions> all;
+  all.reserve(count);
+  for (int i = 0; i < count; ++i)
+    all.push_back(i < count / 2 ? source.Controlled(i) : source.Unheld(i));
+  return all;
+}
+
+std::vector<Trial> TrialsOf(const Remedy& remedy, const std::shared_ptr<const Job>& job,
+                            std::span<const Conditions> conditions) {
+  std::vector<Trial> trials;
+  for (size_t i = 0; i < conditions.size(); ++i) {
+    // Runs that hold nothing still have equal conditions, and must not be taken for one run.
+    const auto repeat = std::ranges::count(conditions.first(i), conditions[i]);
+    trials.push_back({{.job = job, .conditions = conditions[i], .change = remedy.change},
+                      static_cast<int>(repeat)});
+  }
+  return trials;
+}
 
 absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
   const Dimension dimension = *defect.cause.dimension;

@@ -23,6 +23,19 @@
 
 namespace lockstep::engine::explain {
 
+// How many runs verify a remedy. An output that follows an order may have just two contents, and
+// four runs then agree by chance one time in eight.
+inline constexpr int kRuns = 4;
+inline constexpr int kRunsForOrders = 8;
+
+// Half of these are seeded, and the first two are opposite in every dimension. The others hold
+// nothing still.
+std::vector<Conditions> ConditionsToVerify(const ConditionSource& source, int count);
+
+// A run of `job` with the remedy under each of the conditions.
+std::vector<Trial> TrialsOf(const Remedy& remedy, const std::shared_ptr<const Job>& job,
+                            std::span<const Conditions> conditions);
+
 // What a remedy has to remove.
 struct Defect {
   const WatchedJob& watched;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "compiler_core/probes/probe.h"
 #include "compiler_core/run/control.h"
 #include "compiler_core/run/moved_tree.h"
 
@@ -28,6 +29,23 @@ bool ForceOppositeOrders(const std::array<Run, 2>& runs, const Dimensions& varie
   });
 }
 
+// Whether the trace has a result that an output with this digest may be.
+bool IsResult(const PassTrace& trace, const std::string& label, const ContentDigest& digest) {
+  const auto result = std::ranges::find(trace.results, label, &PassTrace::Result::label);
+  return result != trace.results.end() &&
+         (digest.SameBytes(StrippedDigest(result->stripped)) ||
+          digest.SameBytes(DigestContent(trace.outputs.at(label))));
+}
+
+// All of the unit's code, or only that up to the first difference if trials could not go further.
+std::vector<Directives::Code> CodeToAwait(const Origin& origin) {
+  const RunTrace& trace = origin.runs[0]->trace;
+  InProcessCompile compile = *trace.CompileAt(origin.author(0));
+  if (CompilerProbe(trace, origin.author(0))->has_unforkable_back_end)
+    std::erase_if(compile.writes, [&](int file) { return file > origin.files[0]; });
+  return CodeOf(trace, compile);
+}
+
 }  // namespace
 
 std::vector<Directives::Code> CodeOf(const RunTrace& trace, const InProcessCompile& compile) {
@@ -47,10 +65,8 @@ RunRequest AsScout(RunRequest pinned, const Origin& origin, const Lab& lab) {
       .seconds = kLeastSeconds + static_cast<int>(witness.seconds * kMostLengths)};
   for (const Dimension dimension : lab.source().varied)
     absl::StrAppend(&scout.dimensions, NameOf(dimension), " ");
-  pinned.directives = {.full_trace = true,
-                       .capture = "",
-                       .awaited = CodeOf(witness.trace, *witness.trace.CompileAt(origin.author(0))),
-                       .scout = std::move(scout)};
+  pinned.directives = {
+      .full_trace = true, .capture = "", .awaited = CodeToAwait(origin), .scout = std::move(scout)};
   return pinned;
 }
 
@@ -104,11 +120,9 @@ bool AccountsFor(const Sighting& sighting, const Origin& origin, const WatchedJo
     if (const int version = other.at(name).version;
         trace.ProgramOf(version) != nullptr && trace.AuthorOf(version) != origin.author(1 - side))
       return false;
-    return std::ranges::any_of(sighting.traces[0].outputs, [&](const auto& code) {
-      const auto flipped = sighting.traces[1].outputs.find(code.first);
-      return flipped != sighting.traces[1].outputs.end() &&
-             reference.at(name).file.digest.SameBytes(DigestContent(code.second)) &&
-             other.at(name).file.digest.SameBytes(DigestContent(flipped->second));
+    return std::ranges::any_of(sighting.traces[0].results, [&](const PassTrace::Result& result) {
+      return IsResult(sighting.traces[0], result.label, reference.at(name).file.digest) &&
+             IsResult(sighting.traces[1], result.label, other.at(name).file.digest);
     });
   });
 }

@@ -126,6 +126,11 @@ class Walker {
         const auto& first = trace(0).files[versions[0][i]].digest;
         const auto& second = trace(1).files[versions[1][i]].digest;
         if (!first || !second || first->SameBytes(*second)) continue;
+        // Debug information changes no result of the code, so it reaches only a copy of the binary.
+        if (const auto& own = trace(0).files[files[0]].digest;
+            trace(0).files[versions[0][i]].IsSameWhenStripped(trace(1).files[versions[1][i]]) &&
+            !(own && own->SameBytes(*first)))
+          continue;
         // Temporary names are harmless until they leave the unit that chose them.
         if (Unit(trace(0), trace(0).AuthorOf(versions[0][i])).root() != unit.root()) {
           outside.push_back({versions[0][i], versions[1][i]});
@@ -150,7 +155,13 @@ void ChooseShownOutput(const std::array<Outputs, 2>& outputs, Origin& origin) {
   const Outputs& own = outputs[origin.side()];
   const auto age = [&](const std::string& name) {
     const auto found = own.find(name);
-    return found != own.end() ? static_cast<unsigned>(found->second.version) : ~0U;
+    if (found == own.end() || found->second.version == kNoIndex) return ~0U;
+    const int version = found->second.version;
+    // An earlier binary of the same compile differs only in its debug information.
+    const int first = origin.files[origin.side()];
+    return version < first && origin.runs[origin.side()]->trace.files[version].stripped != 0
+               ? ~0U
+               : static_cast<unsigned>(version);
   };
   origin.shown_output = *std::ranges::min_element(origin.outputs, {}, age);
   for (int side = 0; side < 2; ++side) {
@@ -200,9 +211,12 @@ std::vector<Origin> FindOrigins(const std::array<Run, 2>& runs,
         key = {found.side(), unit.root(), unit.IsCompilation() ? 0 : files[found.side()]};
       }
       Origin& origin = origins.try_emplace(key, found).first->second;
-      if (files < origin.files) origin.files = files;
+      const bool is_minor = found.only_in_debug_info();
+      if (std::pair(is_minor, files) < std::pair(origin.only_in_debug_info(), origin.files))
+        origin.files = files;
       origin.outputs.insert(name);
-      origin.importance = std::min(origin.importance, importance);
+      origin.importance =
+          std::min(origin.importance, is_minor ? Importance::kDebugInfo : importance);
     }
   }
   std::vector<Origin> result;

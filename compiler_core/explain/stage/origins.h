@@ -31,6 +31,11 @@ struct Origin {
   // Whether some node was seen writing the file.
   bool traced() const { return files[side()] != kNoIndex; }
   bool on_both_sides() const { return files[0] != kNoIndex && files[1] != kNoIndex; }
+  // Whether the artifact is a binary that differs in nothing but its debug information.
+  bool only_in_debug_info() const {
+    return on_both_sides() &&
+           runs[0]->trace.files[files[0]].IsSameWhenStripped(runs[1]->trace.files[files[1]]);
+  }
   int author(int at) const { return runs[at]->trace.AuthorOf(files[at]); }
 
   std::array<Run, 2> runs;

@@ -143,8 +143,9 @@ void TakeTexts(std::span<const Sample> samples, const Suspect& suspect, Blame& b
 
 absl::StatusOr<std::vector<Sample>> SamplesOf(const Origin& origin) {
   std::vector<Sample> samples;
-  // A cache key is not made by a pass, so there are no traces to compare.
-  if (origin.on_both_sides() && origin.runs[0]->trace.files[origin.files[0]].is_key())
+  // A cache key is not made by a pass, and traces leave out debug information.
+  if (origin.only_in_debug_info() ||
+      (origin.on_both_sides() && origin.runs[0]->trace.files[origin.files[0]].is_key()))
     return samples;
   for (int side = 0; side < 2 && origin.on_both_sides(); ++side) {
     ASSIGN_OR_RETURN(samples.emplace_back(), TakeSample(origin.runs[side], origin.author(side)));
@@ -177,7 +178,12 @@ void DescribeProgram(const Origin& origin, Blame& blame) {
     if (!stage.empty()) blame.stage = stage;
     return;
   }
-  if (const FileVersion& file = run.trace.files[origin.files[0]]; file.is_key()) {
+  const FileVersion& file = run.trace.files[origin.files[0]];
+  if (origin.only_in_debug_info()) {
+    blame.stage = file.stage;
+    return;
+  }
+  if (file.is_key()) {
     blame.stage = file.label;
     blame.remark = "one program has two cache keys, and the same code";
     return;

@@ -26,6 +26,7 @@ from lockstep_probe import (
     cache_key,
     cold_cache,
     current_unit,
+    gpu_target,
     hook,
     identity,
     observing,
@@ -33,6 +34,7 @@ from lockstep_probe import (
     report_version,
 )
 
+from .targets import compile_for
 from .xla_dumps import Dump
 
 _COMPILER = "jax._src.compiler"
@@ -89,6 +91,19 @@ def _describe_lowering(module_name: str, jaxpr: Any, *_: Any, **keywords: Any) -
         identity=program,
         origin="tracing to a jaxpr",
     )
+
+
+def _also_for_target(lower: Function) -> Function:
+    if (gpu := gpu_target()) is None:
+        return lower
+
+    def lower_twice(module_name: str, jaxpr: Any, *arguments: Any, **keywords: Any) -> Any:
+        result = lower(module_name, jaxpr, *arguments, **keywords)
+        if tuple(keywords.get("platforms", ())) == ("cpu",):
+            compile_for(gpu, module_name, jaxpr)
+        return result
+
+    return lower_twice
 
 
 def _describe_compile(_backend: Any, computation: Any, *_: Any, **__: Any) -> Stage:
@@ -171,7 +186,12 @@ def _hook_backend(compiler: Any) -> None:
 report_version("jax")
 report_version("jaxlib")
 lowering = as_stage(_describe_lowering, essential=True)
-hook("jax._src.interpreters.mlir", "lower_jaxpr_to_module", lowering)
+hook(
+    "jax._src.interpreters.mlir",
+    "lower_jaxpr_to_module",
+    lambda real: _also_for_target(lowering(real)),
+    essential=True,
+)
 traced = as_stage(_describe_compile, essential=True)
 hook(
     _COMPILER, "compile_or_get_cached", lambda real: traced(_noting_arguments(real)), essential=True

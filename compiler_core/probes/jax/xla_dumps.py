@@ -64,12 +64,13 @@ class Dump:
                 if stage == "pipeline-start":
                     stage = f"start of {found['pipeline']}"
                 report_stage(stage, _text(file))
-        # Of the labels that differ, the first in the alphabet decides if the autotuner is blamed.
+        # The first result that differs decides whether the autotuner is blamed.
         hlo = [("optimized HLO", _text(each)) for each in optimized]
         for untuned in (each for each in own if each.name.endswith(_UNTUNED)):
-            choices = sorted(_CHOICE.findall(hlo[0][1]))
-            hlo.append(("HLO before autotuning", _text(untuned)))
-            hlo.append(("autotune winner", "".join(f"{name} {how}\n" for name, how in choices)))
+            choices = "".join(
+                f"{name} {how}\n" for name, how in sorted(_CHOICE.findall(hlo[-1][1]))
+            )
+            hlo[:0] = [("HLO before autotuning", _text(untuned)), ("autotune winner", choices)]
         report_code("XLA's passes", hlo)
         for stage, mark in _LLVM:
             if texts := [_text(each) for each in own if mark in each.name]:

@@ -11,6 +11,7 @@ from lockstep_probe import (
     as_stage,
     cache_key,
     cold_cache,
+    gpu_target,
     hook,
     identity,
     observing,
@@ -78,7 +79,17 @@ def _miss(look_up: Function) -> Function:
     return report_and_miss
 
 
+def _with_target(detect: Function) -> Function:
+    """The check's GPU takes the place of the card that the target "auto" asks for."""
+    if (gpu := gpu_target()) is None:
+        return detect
+    return lambda: (
+        {"kind": "hip", "mcpu": gpu.name} if gpu.is_amd else {"kind": "cuda", "arch": gpu.name}
+    )
+
+
 report_version("tilelang")
+hook("tilelang.backend.target", "auto_detect_target", _with_target)
 hook(_CACHE, "KernelCache.cached", as_stage(_describe_jit))
 hook(_CACHE, "KernelCache._generate_key", afterwards(lambda key, *_, **__: cache_key(key)))
 hook(_CACHE, "KernelCache._load_kernel_from_disk", _miss, essential=True)

@@ -17,6 +17,8 @@ from lockstep_probe import (
     callers_name,
     cold_cache,
     hook,
+    is_from_this_run,
+    mark_as_from_this_run,
     report_cache_entries,
 )
 
@@ -62,6 +64,14 @@ def _record_key(name: str) -> Wrap:
     return afterwards(record)
 
 
+def _renew_source(result: tuple[str, str], *_: Any, **__: Any) -> None:
+    """Inductor leaves a source alone that is there already, and its time goes into the kernel."""
+    path = result[1]
+    if path.endswith(".py") and not is_from_this_run(path):
+        os.utime(path)
+        mark_as_from_this_run(path)
+
+
 def _graph_miss(_: Function) -> Function:
     def look_up(*_arguments: Any, **_keywords: Any) -> Any:
         # Before 2.6 the result was the graph alone.
@@ -76,6 +86,7 @@ def install() -> None:
         hook(name, "default_cache_dir", _at_usual_place, optional=True)
         for function in ("cache_dir", "default_cache_dir"):
             hook(name, function, afterwards(_report_folder), optional=True)
+    hook(_CODE_CACHE, "write", afterwards(_renew_source))
     hook(_CODE_CACHE, "compiled_fx_graph_hash", _record_key("FX graph"))
     hook(_AUTOGRAD_CACHE, "autograd_cache_key", _record_key("AOTAutograd"))
     hook(_CODE_CACHE, "FxGraphCache._lookup_graph", _graph_miss, essential=True)

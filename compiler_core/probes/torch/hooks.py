@@ -17,6 +17,7 @@ from lockstep_probe import (
     UnitInfo,
     as_stage,
     current_unit,
+    gpu_target,
     hook,
     identity,
     observing,
@@ -26,8 +27,9 @@ from lockstep_probe import (
     wants_inner_stages,
 )
 
-from . import caches, kernels
+from . import autotuning, caches, kernels
 from .graphs import graph_text, input_types, operations_text, schedule_text
+from .targets import also_for_target
 
 _COMPILE_FX = "torch._inductor.compile_fx"
 _LOWERING = "torch._inductor.graph"
@@ -66,6 +68,8 @@ def _with_graph_as_code(call_backend: Function) -> Function:
             _units[_compile_id()] = current_unit()
             if getattr(output.compiler_fn, "__name__", None) != "inductor":
                 report_code("Dynamo", [("graph", graph_text(gm))])
+                if gpu := gpu_target():
+                    gpu.report_unreached("a graph of Dynamo's", "its back end is not Inductor")
         return call_backend(output, gm, *arguments, **keywords)
 
     return call
@@ -160,6 +164,7 @@ def _then_libraries(compile_graph: Function) -> Function:
 
 
 report_version("torch")
+autotuning.install()
 caches.install()
 kernels.install()
 frame = as_stage(_describe_frame, essential=True)
@@ -175,7 +180,12 @@ hook(
     as_stage(_describe_inductor("Inductor", owner=("Inductor",)), essential=True),
 )
 graph = as_stage(_describe_inductor("Inductor's back end"), essential=True)
-hook(_COMPILE_FX, "_compile_fx_inner", lambda real: graph(_then_libraries(real)), essential=True)
+hook(
+    _COMPILE_FX,
+    "_compile_fx_inner",
+    lambda real: graph(also_for_target(_then_libraries(real))),
+    essential=True,
+)
 for group in ("pre_grad", "joint_graph", "post_grad"):
     hook(
         _COMPILE_FX, f"_recursive_{group}_passes", as_stage(_describe_pass_group(f"{group} passes"))

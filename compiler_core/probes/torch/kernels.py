@@ -14,14 +14,11 @@ from typing import Any
 from lockstep_probe import (
     Function,
     after_import,
-    afterwards,
     hook,
-    identity,
     is_from_this_run,
     mark_as_from_this_run,
     observing,
     report_code,
-    report_unit,
 )
 
 _ASYNC = "torch._inductor.async_compile"
@@ -52,12 +49,6 @@ def report_libraries() -> None:
         report_code("C++ compiler", [("library", Path(path).read_bytes()) for path in paths])
 
 
-def _record_winner(_: Any, tuner: Any, *__: Any, **___: Any) -> None:
-    kernel = tuner.fn.__name__
-    tuning = identity(kernel, tuner.fn.src, [f"tuned for {tuner.size_hints}"], "torch")
-    report_unit(tuning, "autotune", [("autotune winner", f"{tuner.launchers[0].config}\n")])
-
-
 def _renew_threads_after_fork(module: ModuleType) -> None:
     os.register_at_fork(after_in_child=module.AsyncCompile.pool.cache_clear)
 
@@ -70,5 +61,3 @@ def install() -> None:
     os.environ["TORCH_WARM_POOL"] = "0"
     hook(_ASYNC, "AsyncCompile.warm_pool", lambda _: lambda *_: None)
     after_import(_ASYNC, _renew_threads_after_fork)
-    heuristics = "torch._inductor.runtime.triton_heuristics"
-    hook(heuristics, "CachingAutotuner.autotune_to_one_config", afterwards(_record_winner))

@@ -15,7 +15,7 @@ from lockstep_probe import (
     afterwards,
     as_stage,
     cache_key,
-    directives,
+    gpu_target,
     hook,
     identity,
     in_stage,
@@ -64,17 +64,13 @@ def _describe_compile(
 
 def _with_target(compile_kernel: Function) -> Function:
     """Gives the check's target to a call that names none and has no GPU to ask."""
-    target = directives.target
-    if not target.startswith(("sm_", "gfx")):
+    if (gpu := gpu_target()) is None:
         return compile_kernel
 
     def compile_for_target(src: Any, *arguments: Any, **keywords: Any) -> Any:
         if not arguments and keywords.get("target") is None:
-            make = sys.modules[_COMPILER].GPUTarget
-            if target.startswith("sm_"):
-                keywords["target"] = make("cuda", int(target[3:].rstrip("af")), 32)
-            else:
-                keywords["target"] = make("hip", target, 64 if target.startswith("gfx9") else 32)
+            backend = ("hip", gpu.name) if gpu.is_amd else ("cuda", gpu.capability)
+            keywords["target"] = sys.modules[_COMPILER].GPUTarget(*backend, gpu.warp_size)
         return compile_kernel(src, *arguments, **keywords)
 
     return compile_for_target

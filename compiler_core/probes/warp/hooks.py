@@ -14,16 +14,20 @@ from lockstep_probe import (
     afterwards,
     as_stage,
     cache_key,
+    gpu_target,
     hook,
     identity,
     observing,
     report_cache_entries,
     report_missing,
     report_version,
+    scratch_path,
 )
 
 _CONTEXT = "warp._src.context"
 _BUILD = "warp._src.build"
+# The size of a block in a launch on a GPU, unless the script gives another.
+_BLOCK = 256
 
 
 def _describe_compile(
@@ -55,6 +59,26 @@ def _without_cache(compile_module: Function) -> Function:
         return compile_module(*arguments, **keywords)
 
     return compile_afresh
+
+
+def _also_for_target(compile_module: Function) -> Function:
+    """A module that runs on the CPU is compiled for the check's GPU too, as another unit."""
+    if (gpu := gpu_target()) is None:
+        return compile_module
+
+    def compile_twice(module: Any, device: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        result = compile_module(module, device, *arguments, **keywords)
+        if gpu.is_amd:
+            gpu.report_unreached("Warp's code", "Warp has no back end for AMD GPUs")
+        elif device is not None and device.is_cpu:
+            options = module.resolve_options(sys.modules["warp"].config) | {"block_dim": _BLOCK}
+            folder = scratch_path("warp")
+            compile_module(
+                module, None, folder, output_arch=gpu.capability, use_ptx=False, options=options
+            )
+        return result
+
+    return compile_twice
 
 
 def _describe_builder(builder: Any, *_: Any, **__: Any) -> Stage:
@@ -97,7 +121,12 @@ def _require_layout(warp: ModuleType) -> None:
 report_version("warp")
 after_import("warp", _require_layout)
 traced = as_stage(_describe_compile, essential=True)
-hook(_CONTEXT, "Module._compile", lambda real: traced(_without_cache(real)), essential=True)
+hook(
+    _CONTEXT,
+    "Module._compile",
+    lambda real: _also_for_target(traced(_without_cache(real))),
+    essential=True,
+)
 hook(_CONTEXT, "ModuleBuilder.__init__", as_stage(_describe_builder))
 hook(_CONTEXT, "ModuleBuilder.__init__", afterwards(_record_key))
 hook(_CONTEXT, "ModuleBuilder.codegen", as_stage(_describe_codegen, essential=True))

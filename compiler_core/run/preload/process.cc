@@ -24,6 +24,7 @@
 #include "compiler_core/run/preload/identity.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/reuse.h"
+#include "compiler_core/run/preload/string_hashes.h"
 #include "compiler_core/run/preload/turns.h"
 
 namespace lockstep::engine::preload {
@@ -135,6 +136,7 @@ const char* FindVariable(char** environment, std::string_view name) {
   }
   if (!ServesMalloc()) Log(wire::Event::kOwnAllocator, {});
   ShiftMappings();
+  OrderStringHashes(FindVariable(environment, "PYTHONHASHSEED"));
   pthread_atfork(BeforeFork, UnlockHeap, InForkedChild);
   on_exit(OnExit, nullptr);
   on_exit([](int /*code*/, void* /*unused*/) { ListMakeTargets(); }, nullptr);

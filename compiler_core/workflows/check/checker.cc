@@ -11,6 +11,7 @@
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/failure/own_fault.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/ranks.h"
 #include "compiler_core/judge/judge.h"
 #include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/workflows/check/detection.h"
@@ -24,6 +25,7 @@ namespace {
 
 const char* WarningInWords(Finding::Kind kind) {
   if (kind == Finding::Kind::kKeyCollision) return "one cache key maps to different code";
+  if (kind == Finding::Kind::kRankSpecific) return "a rank has code of its own";
   return kind == Finding::Kind::kLatent ? "a pass depends on the order of blocks"
                                         : "IR differed on the way";
 }
@@ -100,7 +102,12 @@ class Checker {
     check_.set_stages_compared(tally.stages);
     AddNotes(setup_.notes);
 
-    const Facts facts = FactsOf(detection);
+    Facts facts = FactsOf(detection);
+    if (request_.ranks()) {
+      ASSIGN_OR_RETURN(explain::RankComparison ranks, explain::CompareRanks(evidence));
+      facts.ranks = std::move(ranks.facts);
+      rank_findings_ = std::move(ranks.findings);
+    }
     Judge(facts).WriteTo(check_);
     if (lacks_input) return absl::OkStatus();
     ASSIGN_OR_RETURN(const std::vector<Finding> findings,
@@ -111,13 +118,32 @@ class Checker {
       ExplainFailedTests(evidence, session_.lab(), check_);
     if (!findings.empty() || !request_.repeats().empty()) RecordInputs(runs[0]->trace, check_);
     RETURN_IF_ERROR(recorder.RecordExperiments(session_.lab().experiments()));
-    return recorder.RecordFindings(findings);
+    return recorder.RecordFindings(WithRankFindings(findings));
   }
 
   // Stores the check as it stands, since the experiments that follow may take long or never end.
   absl::Status StoreVerdict(Recorder& recorder, std::span<const Finding> findings) {
-    RETURN_IF_ERROR(recorder.RecordFindings(findings));
+    RETURN_IF_ERROR(recorder.RecordFindings(WithRankFindings(findings)));
     return sink_.Decided(check_);
+  }
+
+  // A stage that differs between runs has a finding already, which can name the cause.
+  std::vector<Finding> WithRankFindings(std::span<const Finding> findings) const {
+    std::vector<Finding> all(findings.begin(), findings.end());
+    for (const Finding& ranks : rank_findings_) {
+      const auto same = std::ranges::find_if(all, [&](const Finding& other) {
+        return other.kind == Finding::Kind::kOutputDiffers &&
+               other.blame.stage == ranks.blame.stage && other.Lists(ranks.blame.unit) &&
+               ranks.kind == Finding::Kind::kRanksDiffer;
+      });
+      if (same == all.end()) {
+        all.push_back(ranks);
+      } else {
+        std::string& detail = same->blame.detail;
+        absl::StrAppend(&detail, detail.empty() ? "" : "; ", "it also sets ", ranks.blame.detail);
+      }
+    }
+    return all;
   }
 
   absl::StatusOr<std::vector<Finding>> FindFailure(const explain::Evidence& evidence,
@@ -145,7 +171,8 @@ class Checker {
       check_.set_stages_compared(1);
     }
     if (RunsAgreed(check_.verdict())) return FindWarnings(evidence, tally, facts);
-    if (check_.verdict() != v1::Check::NONDETERMINISTIC) return std::vector<Finding>();
+    if (check_.verdict() != v1::Check::NONDETERMINISTIC || Agree(facts.runs))
+      return std::vector<Finding>();
 
     if (VariesBlockOrder())
       check_.add_notes("block-order was not tried, as the runs differ without it");
@@ -201,8 +228,9 @@ class Checker {
                            .witnesses = {noise.runs[0], noise.runs[1]}},
                           warnings);
     }
-    if (request_.strict() && !warnings.empty()) {
-      facts.failing_warning = WarningInWords(warnings[0].kind);
+    if (const std::vector<Finding> all = WithRankFindings(warnings);
+        request_.strict() && !all.empty()) {
+      facts.failing_warning = WarningInWords(all[0].kind);
       Judge(facts).WriteTo(check_);
     }
     return warnings;
@@ -214,6 +242,7 @@ class Checker {
   Setup& setup_;
   CheckSink& sink_;
   v1::Check& check_;
+  std::vector<Finding> rank_findings_;
 };
 
 }  // namespace

@@ -60,7 +60,8 @@ class Detector {
                    .hidden = setup_.hidden,
                    .list_make_targets = index == 0,
                    .echoes = index == 0 && request_.verbose()};
-    run.directives.full_trace = request_.full_trace();
+    run.directives.full_trace = request_.full_trace() || request_.ranks();
+    if (request_.ranks()) run.directives.capture = "";
     run.directives.deep_trace = request_.full_trace() && request_.target_independent().empty();
     return run;
   }

@@ -137,9 +137,9 @@ class LateExplainer {
       const auto is_byproduct = [](const std::string& name) {
         return explain::ImportanceOf(name) == Importance::kByproduct;
       };
-      return std::pair(
+      return std::tuple(
           !finding.outputs().empty() && std::ranges::all_of(finding.outputs(), is_byproduct),
-          !finding.confirmed());
+          finding.machine_code() == v1::Finding::ONLY_DEBUG_INFO, !finding.confirmed());
     });
     check_.mutable_findings()->Assign(all.begin(), all.end());
     findings::Sort(check_);

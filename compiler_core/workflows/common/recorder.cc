@@ -115,6 +115,10 @@ v1::Finding::Kind KindOf(Finding::Kind kind) {
       return v1::Finding::KEY_COLLISION;
     case Finding::Kind::kLatent:
       return v1::Finding::LATENT;
+    case Finding::Kind::kRanksDiffer:
+      return v1::Finding::RANKS_DIFFER;
+    case Finding::Kind::kRankSpecific:
+      return v1::Finding::RANK_SPECIFIC;
   }
   return v1::Finding::KIND_UNSPECIFIED;
 }
@@ -242,6 +246,9 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   std::ranges::copy(finding.other_units, std::back_inserter(units));
   RecordUnits(units, message);
   message.set_pending(finding.pending);
+  static_assert(static_cast<int>(MachineCode::kOtherInstructions) ==
+                v1::Finding::OTHER_INSTRUCTIONS);
+  message.set_machine_code(static_cast<v1::Finding::MachineCode>(finding.machine_code));
   for (const std::string& line : finding.rejected_lines)
     message.add_rejected_lines(ValidUtf8(line));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
@@ -288,8 +295,8 @@ void Recorder::RecordDifference(const Finding& finding, v1::Finding& message) co
                             const std::string& label, std::vector<std::string> files = {}) {
     binary::DifferenceOptions options = options_;
     if (std::ranges::none_of(files, &std::string::empty)) options.files = std::move(files);
-    options.first_label = absl::StrCat(label, " (one run)");
-    options.second_label = absl::StrCat(label, " (another)");
+    options.first_label = absl::StrCat(label, " (", finding.sides[0], ")");
+    options.second_label = absl::StrCat(label, " (", finding.sides[1], ")");
     return binary::DescribeDifference(first, second, options);
   };
   const auto& [first, second] = finding.shown_files;

@@ -139,8 +139,6 @@ class _HookFinder:
         hooks = self._waiting.pop(name, None)
         if hooks is None:
             return None
-        if any(hook["test_runner"] != "1" for hook in hooks):
-            _start_sites("force_set_order")
         try:
             from . import imports
         except Exception as error:
@@ -170,5 +168,7 @@ def start(run: str) -> None:
         note_failure("start", error, essential=True)
     if ("pin_sites", {}) in setup:
         _start_sites("pin_all")
+    else:
+        _start_sites("force_set_order")
     _mark_listings_for_import()
     sys.meta_path.insert(0, _HookFinder())  # type: ignore[arg-type]

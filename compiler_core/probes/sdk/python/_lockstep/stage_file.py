@@ -92,8 +92,10 @@ class StageFile:
                     content=content,
                 )
 
-    def output(self, name: str, content: str | bytes) -> None:
-        self._append(_OUTPUT, name=name, content=encode(content))
+    def output(self, name: str, content: str | bytes, digests: tuple[int, int] = (0, 0)) -> None:
+        self._append(
+            _OUTPUT, name=name, digest=digests[0], shape=digests[1], content=encode(content)
+        )
 
     def running(self, name: str) -> None:
         with self._lock:
@@ -132,11 +134,14 @@ class StageFile:
         subject: str = "",
         depth: int = 0,
         digest: int = 0,
+        shape: int | None = None,
         content: bytes = b"",
     ) -> None:
         with self._lock:
             names = self._intern(name), self._intern(subject)
-            record = _RECORD.pack(kind, depth, len(content), *names, digest, digest)
+            record = _RECORD.pack(
+                kind, depth, len(content), *names, digest, digest if shape is None else shape
+            )
             record += content + bytes(-len(content) % 8)
             if not self._lost and self._write(record, self._size):
                 self._size += len(record)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .adapters import IrAdapter, adapter_of
+from .binaries import digests_of
 from .directives import directives
 from .guard import on_fork
 from .identity import Identity
@@ -108,12 +109,15 @@ class Unit:
         self.file.take_over(stage_file, depth, self._digests.get("", 0))
 
     def record_code(self, stage: str, depth: int, sources: Sources) -> None:
+        text = ""
         for name, source in sources:
+            digests = digests_of(source)
             self._sources[name] += 1
             count = self._sources[name]
             self.new_labels.append(name if count == 1 else f"{name} ({count})")
-            self.file.output(self.new_labels[-1], source)
-        text = "".join(f"==> {name} <==\n{as_text(source)}\n" for name, source in sources)
+            self.file.output(self.new_labels[-1], source, digests)
+            shown = f"binary {digests.stripped:016x}" if digests.stripped else as_text(source)
+            text += f"==> {name} <==\n{shown}\n"
         self._record(stage, depth, text, only_if_changed=False)
         # Later records must not make two runs seem to agree once their code has differed.
         self.code_digest = self._digests[""]
@@ -142,7 +146,7 @@ class Unit:
 def as_text(code: str | bytes) -> str:
     if isinstance(code, str):
         return code
-    return f"{len(code)} bytes, BLAKE2 {hashlib.blake2b(code, digest_size=16).hexdigest()}"
+    return f"binary {hashlib.blake2b(code, digest_size=16).hexdigest()}"
 
 
 # The unit of each IR object that outlives calls, by address. An attribute of the object itself

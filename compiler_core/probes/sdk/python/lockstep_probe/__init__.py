@@ -58,6 +58,7 @@ from _lockstep.stages import (
     unobserved,
     wants_inner_stages,
 )
+from _lockstep.targets import GpuTarget, gpu_target
 from _lockstep.units import Sources, adopt_copy
 from _lockstep.validation import is_validating
 from _lockstep.value_text import Printer, field_printer, register_printers, show
@@ -68,6 +69,7 @@ __all__ = [
     "API_VERSION",
     "Call",
     "Function",
+    "GpuTarget",
     "Identity",
     "IrAdapter",
     "Kind",
@@ -88,6 +90,7 @@ __all__ = [
     "directives",
     "field_printer",
     "gap",
+    "gpu_target",
     "hook",
     "identity",
     "in_stage",

@@ -1,4 +1,4 @@
-"""What the probe of a test runner needs. Its [[hook]] table has `test_runner = true`.
+"""What the probe of a test runner needs.
 
 The probe says when a session begins, which test is running, and how each test ended. It also picks
 the tests: Lockstep reruns single tests to explain a finding, and splits suites into shards.

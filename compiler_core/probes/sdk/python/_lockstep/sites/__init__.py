@@ -46,13 +46,9 @@ def force_set_order() -> None:
         for dimension in ("heap", "hash-seed")
         if directives.order_of(dimension) in ("sorted", "reversed")
     }
-    if _started or not forced:
-        return
-    # `list(s)` has to agree with a loop over `s`, which it would not without rewriting all code.
-    if LISTS_BYPASS_ITER:
-        _lockstep.note(
-            "from Python 3.13, sets keep their own order, so a small one takes more runs"
-        )
+    # `list(s)` has to agree with a loop over `s`. Where it would not, the preloaded library orders the
+    # hashes of strings instead.
+    if _started or not forced or LISTS_BYPASS_ITER:
         return
     _started = True
     from . import identities, registry, sets

@@ -1,0 +1,28 @@
+#pragma once
+
+// Explains the units in which an autotuner chose another winner.
+//
+// The traces show the choice, so the cause needs no experiment. Runs are only made to verify a
+// setting that pins the winner, if the compiler's probe knows one.
+
+#include <span>
+#include <vector>
+
+#include "compiler_core/explain/leads.h"
+
+namespace lockstep::engine::explain {
+
+// For a lead whose IsAutotuner holds. The finding has advice, and no verified remedy.
+absl::StatusOr<Finding> AutotunerFinding(const Evidence& evidence, const Lead& lead);
+
+// Whether the probe knows a setting that may pin the winner of the lead's autotuner.
+bool HasSettingToTry(const Lead& lead);
+
+// Tells the lab which runs ExplainAutotuners will ask for first.
+void ExpectAutotunerTrials(const Evidence& evidence, std::span<const Lead> leads, Lab& lab);
+
+// Adds a finding for the leads of each autotuner.
+absl::Status ExplainAutotuners(const Evidence& evidence, std::span<const Lead> leads, Lab& lab,
+                               std::vector<Finding>& findings);
+
+}  // namespace lockstep::engine::explain

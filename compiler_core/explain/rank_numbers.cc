@@ -1,0 +1,81 @@
+#include "compiler_core/explain/rank_numbers.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "re2/re2.h"
+
+namespace lockstep::engine::explain {
+namespace {
+
+std::vector<std::string_view> WordsOf(std::string_view line) {
+  static const LazyRE2 kWord = {
+      R"(((?:\w\w/)?[a-z2-7]{50,}\b|\d+\.\d*(?:[eE][-+]?\d+)?\w*|%[\w.]+|\w+(?:\.\d+)?|.))",
+      RE2::Latin1};
+  std::vector<std::string_view> words;
+  for (std::string_view word; RE2::Consume(&line, *kWord, &word);) words.push_back(word);
+  return words;
+}
+
+bool IsDigest(std::string_view word) {
+  static const LazyRE2 kDigest = {R"([0-9a-f]{16,}|(\w\w/)?[a-z2-7]{50,})", RE2::Latin1};
+  return RE2::FullMatch(word, *kDigest);
+}
+
+bool AreOwnNumbers(const std::array<RankText, 2>& words) {
+  static const LazyRE2 kNumber = {
+      R"((?i)((?:\w*(?:rank|device|gpu|cuda|stream)_?)?)(\d+(?:\.\d*)?(?:e[-+]?\d+)?)[flu]*)",
+      RE2::Latin1};
+  std::array<std::string_view, 2> stems;
+  std::array<double, 2> offsets = {};
+  for (int side = 0; side < 2; ++side) {
+    if (!RE2::FullMatch(words[side].text, *kNumber, &stems[side], &offsets[side])) return false;
+    offsets[side] -= words[side].rank;
+  }
+  return stems[0] == stems[1] && offsets[0] == offsets[1] && offsets[0] <= 1;
+}
+
+std::vector<std::string> OperationsOf(std::string_view text) {
+  // Values of LLVM, MLIR and FX, those of a jaxpr, and the numbers of all other names.
+  static const LazyRE2 kName = {R"(%[\w.\-]+|\b[a-z]{1,2}\b|\b[0-9a-f]{16,}\b|[_.]?\d+)",
+                                RE2::Latin1};
+  std::string plain(text);
+  RE2::GlobalReplace(&plain, *kName, "");
+  return absl::StrSplit(plain, '\n');
+}
+
+}  // namespace
+
+WordDifferences CompareWords(const RankText& first, const RankText& second) {
+  const std::vector<std::string_view> left = absl::StrSplit(first.text, '\n');
+  const std::vector<std::string_view> right = absl::StrSplit(second.text, '\n');
+  WordDifferences found{.others = left.size() != right.size()};
+  for (size_t line = 0; line < left.size() && !found.others; ++line) {
+    if (left[line] == right[line]) continue;
+    const std::array words = {WordsOf(left[line]), WordsOf(right[line])};
+    found.others = words[0].size() != words[1].size();
+    for (size_t i = 0; i < words[0].size() && !found.others; ++i) {
+      if (words[0][i] == words[1][i]) continue;
+      if (IsDigest(words[0][i]) && IsDigest(words[1][i])) {
+        found.digests = true;
+      } else if (AreOwnNumbers({{{words[0][i], first.rank}, {words[1][i], second.rank}}})) {
+        found.own_numbers = true;
+      } else {
+        found.others = true;
+      }
+    }
+  }
+  return found;
+}
+
+Rearrangement CompareOperations(std::string_view first, std::string_view second) {
+  std::array lines = {OperationsOf(first), OperationsOf(second)};
+  if (lines[0] == lines[1]) return Rearrangement::kOperands;
+  for (std::vector<std::string>& side : lines) std::ranges::sort(side);
+  return lines[0] == lines[1] ? Rearrangement::kOrder : Rearrangement::kOperations;
+}
+
+}  // namespace lockstep::engine::explain

@@ -1,0 +1,27 @@
+#pragma once
+
+// Finds the stage at which two ranks' compiles of one program part.
+//
+// The traces have the IR after each stage. Where the IR of the two ranks differs only in their own
+// numbers (rank_numbers.h), one rank's digest is replaced by the other's. What still differs at the
+// end of the traces is then more than the numbers, and its first stage is blamed. A hash may differ
+// too, but only if all that came before it is accounted for.
+//
+// A compiler folds `x + 0` and `x * 1`, which gives ranks 0 and 1 fewer operations. So after IR
+// that differs only in the numbers, a stage that leaves such a rank with fewer lines is taken for
+// that.
+
+#include <array>
+#include <optional>
+
+#include "compiler_core/explain/explainer.h"
+
+namespace lockstep::engine::explain {
+
+// `nodes` are two in-process compiles of `run`. The finding is of the kind kRanksDiffer or
+// kRankSpecific, and there is none if the results agree. Debug information is not compared.
+absl::StatusOr<std::optional<Finding>> CompareRankPair(const Evidence& evidence,
+                                                       const RunRecord& run,
+                                                       std::array<int, 2> nodes);
+
+}  // namespace lockstep::engine::explain
