@@ -275,6 +275,13 @@ def test_runs_do_not_meet_on_a_port(project, raw, helper):
     assert any("one at a time" in note for note in result["notes"])
 
 
+def test_runs_that_do_not_fit_on_one_gpu_take_turns(project):
+    # A lock on a device stands for the card's memory.
+    script = "flock -n /dev/null sleep 1 || { echo CUDA out of memory >&2; exit 1; }; echo a > out"
+    result = check(project, None, script, "--runs 2 --jobs 2")
+    assert any("GPU's memory" in note for note in result["notes"])
+
+
 @pytest.mark.parametrize("isolation", ["overlay", "copy", "sequence"])
 @pytest.mark.parametrize("place", ["tree", "build/deep"])
 @pytest.mark.parametrize("bound_by", ["path", "name"])

@@ -23,8 +23,7 @@ absl::StatusOr<Cure> FindSetting(const Evidence& evidence, const Lead& lead, Lab
     ASSIGN_OR_RETURN(const std::vector<Run> runs,
                      lab.Try(TrialsFor(remedy, evidence, lab), "verify: " + remedy.text));
     const auto remains = [&](const Lead& other) {
-      return other.blame.unit == lead.blame.unit ||
-             (other.IsAutotuner() && other.blame.tool == lead.blame.tool);
+      return other.IsAutotuner() && other.blame.tool == lead.blame.tool;
     };
     if (std::ranges::all_of(runs, &RunRecord::succeeded) &&
         std::ranges::none_of(LeadsOf({evidence.job, evidence.rules, runs}), remains))

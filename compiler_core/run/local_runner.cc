@@ -16,6 +16,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/run/build_rules.h"
+#include "compiler_core/run/exclusive_resource.h"
 #include "compiler_core/run/harvest.h"
 #include "compiler_core/run/isolator.h"
 #include "compiler_core/run/moved_tree.h"
@@ -60,18 +61,6 @@ absl::Status WriteOutdatedCopy(const std::string& path, const std::string& copy)
 Attempt::Kind KindOfFailure(int error) {
   if (error == EBUSY) return Attempt::kRemove;
   return error == ENXIO || error == ECONNREFUSED ? Attempt::kCall : Attempt::kWrite;
-}
-
-// Describes a resource of this run that another run could not have used at the same time. Returns
-// "" if there is none.
-std::string ExclusiveResource(const SupervisorReport& report, const RunTrace& trace) {
-  if (!trace.bound.empty()) return trace.bound.begin()->Text();
-  for (const SocketAddress& address : trace.called) {
-    std::error_code error;
-    if (address.name.starts_with('/') && std::filesystem::is_fifo(address.name, error))
-      return absl::StrCat("the named pipe ", address.name);
-  }
-  return report.bound;
 }
 
 }  // namespace
@@ -492,7 +481,7 @@ absl::Status LocalRunner::Inspect(const Places& places, const SupervisorReport& 
   {
     const absl::MutexLock lock(mutex_);
     refused_.insert(attempts.begin(), attempts.end());
-    if (exclusive_.empty()) exclusive_ = ExclusiveResource(report, record.trace);
+    if (exclusive_.empty()) exclusive_ = ExclusiveResource(report, record);
   }
   // RunAll widens the view and starts again.
   if (!attempts.empty()) return absl::AbortedError("the view refused a write");

@@ -183,6 +183,11 @@ def _hook_backend(compiler: Any) -> None:
     )
 
 
+# Otherwise the first of several parallel runs takes three quarters of the GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# With no card, the CUDA plugin loads only if it is not asked for one.
+if gpu_target() and not os.path.exists("/dev/nvidiactl") and not os.path.exists("/dev/kfd"):
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
 report_version("jax")
 report_version("jaxlib")
 lowering = as_stage(_describe_lowering, essential=True)

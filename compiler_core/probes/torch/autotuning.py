@@ -5,14 +5,19 @@ A Triton kernel is tuned at its first launch, and that choice is a unit of its o
 so it is a result of the graph's unit, after the graph that it was made for.
 """
 
+import importlib
 import os
 import sys
+import weakref
 from types import ModuleType
 from typing import Any
 
-from lockstep_probe import after_import, afterwards, hook, identity, report_code, report_unit
+from lockstep_probe import after_import, afterwards, hook, identity, report_unit
 
 from .graphs import graph_text
+
+# By the lowering of each graph whose code is still to come.
+_choices: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
 
 
 def _record_configuration(_: Any, tuner: Any, *__: Any, **___: Any) -> None:
@@ -29,18 +34,29 @@ def _record_template(
     winner = min(timings, key=timings.__getitem__)
     # A template's name has a counter in it.
     name = winner.name.rstrip("0123456789")
-    graph = graph_text(sys.modules["torch._inductor.virtualized"].V.graph.graph)
+    lowering = sys.modules["torch._inductor.virtualized"].V.graph
     choice = f"{op}: choice {choices.index(winner)}, {name} {getattr(winner, 'description', '')}\n"
-    report_code("autotune", [("graph before autotuning", graph), ("autotune winner", choice)])
+    _choices.setdefault(lowering, []).append(choice)
 
 
-def _apply_remedy(config: ModuleType) -> None:
-    if os.environ.get("LOCKSTEP_TORCH_AUTOTUNE_POINTWISE") == "0":
-        config.triton.autotune_pointwise = False
+def choices_for(lowering: Any) -> list[tuple[str, str]]:
+    """The results that go in front of the code of a graph, if templates were timed for it."""
+    if (choices := _choices.pop(lowering, None)) is None:
+        return []
+    return [
+        ("graph before autotuning", graph_text(lowering.graph)),
+        ("autotune winner", "".join(sorted(choices))),
+    ]
+
+
+def _apply_remedy(torch: ModuleType) -> None:
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    importlib.import_module("torch._inductor.config").triton.autotune_pointwise = False
 
 
 def install() -> None:
     heuristics = "torch._inductor.runtime.triton_heuristics"
     hook(heuristics, "CachingAutotuner.autotune_to_one_config", afterwards(_record_configuration))
     hook("torch._inductor.codecache", "PersistentCache.lookup", afterwards(_record_template))
-    after_import("torch._inductor.config", _apply_remedy)
+    if "LOCKSTEP_TORCH_UNTUNED" in os.environ:
+        after_import("torch", _apply_remedy)

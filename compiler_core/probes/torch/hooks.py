@@ -148,7 +148,7 @@ def _describe_codegen(lowering: Any, *_: Any, **__: Any) -> Stage:
         direction = "backward" if getattr(lowering, "is_backward", False) else "forward"
         # The wrapper has every kernel in it, unless AOTInductor keeps those apart.
         texts = [each if isinstance(each, str) else getattr(each, "value", "") for each in result]
-        return [(f"{direction} code", "".join(texts))]
+        return [*autotuning.choices_for(lowering), (f"{direction} code", "".join(texts))]
 
     return Stage("code generation", Kind.DRIVER, sources=sources)
 
