@@ -25,6 +25,7 @@ using settings::Value;
 constexpr int64_t kMostPriority = 100;
 
 // In the order of Rule::Scope.
+constexpr int64_t kMostRuns = 64;
 constexpr auto kScopes =
     std::to_array<std::string_view>({"step", "unit", "tool", "ancestor", "run"});
 // The dimensions that `--vary` takes, and the choice of an autotuner.
@@ -152,6 +153,7 @@ Keys KeysOf(Manifest& manifest) {
       {"compiler.programs", Texts(manifest.programs)},
       {"compiler.libraries", Texts(manifest.libraries)},
       {"compiler.traced", Switch(manifest.claims_traced)},
+      {"compiler.runs", settings::Number(manifest.least_runs, 2, kMostRuns)},
       {"compiler.tools", Texts(manifest.tools)},
       {"compiler.starts", Words(manifest.host_compilers, "[^ =]+=[^ =]+", "mycc=cc")},
       {"compiler.listed", Texts(manifest.listed_programs)},

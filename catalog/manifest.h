@@ -117,6 +117,9 @@ struct Manifest {
   Patterns libraries;
   // compiler.traced: any program that reports stages, and that no probe names, is this probe's.
   bool claims_traced = false;
+  // compiler.runs: how many runs have to agree by default, for a compiler whose defects show
+  // rarely.
+  uint64_t least_runs = 0;
   // compiler.tools: programs that do only what their arguments and their inputs say, so that the
   // launcher may cache their results.
   Patterns tools;

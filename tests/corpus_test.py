@@ -49,8 +49,8 @@ def test_python_case(project, case, seed, replays):
     # The tests themselves keep the cores busy, and one run at a time needs the fewest.
     options = ["--jobs", "1"]
     # Two runs have to be enough for a bug. A control gets more chances to raise an alarm.
-    if case.truth["verdict"] != "DETERMINISTIC":
-        options += ["--runs", str(case.truth.get("runs", 2))]
+    if case.truth["verdict"] != "DETERMINISTIC" and not case.truth.get("rare"):
+        options += ["--runs", "2"]
     assert_true_answers(project, case, command, seed, replays, *options)
 
 

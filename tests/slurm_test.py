@@ -164,3 +164,11 @@ def test_a_check_survives(project, site, cluster, mishap):
     assert (result["workers"], len(result["runs"])) == ([f"localhost/job-{job}"], 2), (
         server.log.read_text()
     )
+
+
+def test_a_check_stops_srun_before_its_tasks_touch_real_files(project, cluster):
+    project.prefix = cluster.prefix
+    project.environment |= cluster.environment
+    project.environment.pop("LOCKSTEP_SERVER", None)
+    check = project.check("ERROR", "echo a > out; srun -n 2 touch real || true")
+    assert "srun would start its tasks outside the check" in check["summary"]

@@ -454,6 +454,8 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, const JobOrde
   trace.activity = {.job_runners = std::move(trace.activity.job_runners)};
   record->reports =
       ParseReports(ReadFile(absl::StrCat(places.folder, "/", wire::kReportFile)).value_or(""));
+  if (!record->reports.refusal.empty())
+    return absl::FailedPreconditionError(record->reports.refusal);
   AddTests(*request.job, *record);
   if (!trace.processes.empty()) trace.SetRootStatus(status);
   return record;

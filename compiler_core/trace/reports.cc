@@ -23,6 +23,8 @@ void Add(const Message& message, Reports& reports) {
   const std::string& type = message.type;
   if (type == "note") {
     reports.notes.push_back(text("text"));
+  } else if (type == "refusal") {
+    reports.refusal = text("text");
   } else if (type == "failure") {
     reports.failures.push_back({text("what"), truth("essential")});
   } else if (type == "uncompiled") {

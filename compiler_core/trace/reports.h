@@ -91,6 +91,8 @@ struct Reports {
 
   // "note", with `text`: a sentence for the user on what the trace lacks.
   std::vector<std::string> notes;
+  // "refusal", with `text`: why a tap stopped a program that the run could not contain.
+  std::string refusal;
   // "failure".
   std::vector<Failure> failures;
   // "uncompiled", with `what`: a clause on code that could not be generated for the check's target.

@@ -102,6 +102,26 @@ def triton(folder: Path, rounds: int) -> list[Row]:
     return traced_cpu(folder, "a Triton compile", command, rounds, 1.3)
 
 
+def torch(folder: Path, rounds: int) -> list[Row]:
+    """Inductor's header and its test programs stay warm, as they do in a check."""
+    case = case_named("control-torch")
+    case.copy_to(folder)
+    cache = folder.parent / "inductor"
+    python = f"TORCHINDUCTOR_CACHE_DIR={cache} {python_with(case.pins)} prog.py"
+    subprocess.run(["sh", "-c", python], cwd=folder, check=True)
+    # Only the script's own library has a function of that name.
+    kernels = f"$(grep -lw kernel {cache}/??/*.cpp | sed 's/cpp$/*/')"
+    command = ["sh", "-c", f"rm -rf {cache}/fxgraph {cache}/aotautograd {kernels}; {python}"]
+    return traced_cpu(folder, "a cold torch.compile", command, rounds, 1.15)
+
+
+def jax(folder: Path, rounds: int) -> list[Row]:
+    case = case_named("control-jax")
+    case.copy_to(folder)
+    command = [str(python_with(case.pins)), *case.command[1:]]
+    return traced_cpu(folder, "a JAX compile", command, rounds, 1.25)
+
+
 def dace(folder: Path, rounds: int) -> list[Row]:
     case = case_named("control-dace-cpu")
     case.copy_to(folder)
@@ -192,6 +212,7 @@ MEASURES = {
     "llc": llc,
     "parallel": parallel,
     "dace": dace,
+    "jax": jax,
     "make": make,
     "short": short,
     "blame": blame,
@@ -205,6 +226,7 @@ MEASURES = {
     "files": scale.files,
     "scoreboard": scoreboard.play,
     "python": python,
+    "torch": torch,
     "triton": triton,
     "detection": detection,
     "cache": serving.cache,

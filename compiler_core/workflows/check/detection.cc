@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "compiler_core/probes/probe.h"
 #include "compiler_core/redo/build_targets.h"
 #include "compiler_core/redo/cold_start.h"
 #include "compiler_core/redo/reused_files.h"
@@ -39,6 +40,7 @@ class Detector {
     if (std::ranges::any_of(runs_, &RunRecord::read_withheld_input)) return Detection{runs_};
     RETURN_IF_ERROR(StartCold());
     RETURN_IF_ERROR(OrderFirstRunsAlike());
+    if (request_.runs() == 0) PlanRunsThatProbesWant();
     RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : MakePlannedRuns());
     // A quick check gets further runs to catch a rare difference, until one shows.
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
@@ -98,6 +100,14 @@ class Detector {
       setup_.rules.Reconcile(runs_);
     }
     return absl::OkStatus();
+  }
+
+  void PlanRunsThatProbesWant() {
+    const RunTrace& trace = runs_[0]->trace;
+    for (int node = 0; node < trace.node_count(); ++node) {
+      if (const Manifest* probe = CompilerProbe(trace, node))
+        planned_ = std::max(planned_, static_cast<int>(probe->least_runs));
+    }
   }
 
   // If only one run has succeeded, no outputs have been compared yet.
@@ -203,7 +213,7 @@ class Detector {
   const v1::CheckRequest& request_;
   Session& session_;
   Setup& setup_;
-  const int planned_;
+  int planned_;
   std::vector<RunRequest> requests_;
   std::vector<Run> runs_;
   std::vector<Gap> gaps_;
