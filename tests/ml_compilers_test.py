@@ -61,8 +61,7 @@ def test_a_key_that_varies_alone_is_shown_by_its_part(project):
         "NONDETERMINISTIC", warmed_up(project, "control-jax", program), "--no-explain"
     )
     finding = only_finding(check)
-    assert finding["stage"] == "cache key"
-    assert "\n-custom_hook: " in finding["diff"]
+    assert (finding["stage"], finding["stage_detail"]) == ("cache key", "it differs in custom_hook")
 
 
 def test_two_checks_are_compared_by_the_parts_of_their_keys(project):

@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from project import digests
 from python_environments import python_of_version, python_with
 from run_folders import SDK, message, reports, write_run_folder
 
@@ -76,6 +77,20 @@ def program(request, tmp_path):
     if python is None:
         pytest.skip(f"it takes micromamba, mamba or conda to install Python {request.param}")
     return Program(tmp_path, str(python))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_two_runs_give_opposite_orders_to_every_small_set_of_strings(project, version):
+    python = python_of_version(version)
+    if python is None:
+        pytest.skip(f"it takes micromamba, mamba or conda to install Python {version}")
+    script = "for i in range(40): print(list({f'a{i}', f'b{i}'}), file=open(f'out{i}', 'w'))"
+    check = project.check("NONDETERMINISTIC", [str(python), "-c", script], "--runs 2 --no-explain")
+    first, second = map(digests, check["runs"])
+    assert len(first.items() - second.items()) == 40
+    project.check(
+        "DETERMINISTIC", ["env", "PYTHONHASHSEED=1", str(python), "-c", script], "--runs 2"
+    )
 
 
 PRELUDE = """

@@ -9,6 +9,7 @@
 #include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/stage/stage_blame.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/probes/probe.h"
 
 namespace lockstep::engine::explain {
 namespace {
@@ -95,11 +96,36 @@ ProgramExplainer::Baseline ProgramExplainer::BaselineOf(const std::shared_ptr<co
   return baseline;
 }
 
+absl::StatusOr<std::vector<Run>> ProgramExplainer::FindUnsteadyLayout(const Baseline& baseline,
+                                                                      const Lead& lead) {
+  const int side = lead.origin.side();
+  const auto wanted = static_cast<int>(
+      CompilerProbe(lead.origin.runs[side]->trace, lead.origin.author(side))->least_runs);
+  const Conditions& first = baseline.conditions[0];
+  std::vector<Conditions> layouts = {first};
+  while (std::ssize(layouts) < wanted && lab_.source().varied.contains(Dimension::kHeap)) {
+    do {
+      const int index = kOtherLayout + static_cast<int>(layouts.size());
+      layouts.push_back(
+          first.With(Dimension::kHeap, lab_.source().Varied(Dimension::kHeap, index)));
+    } while (std::ssize(layouts) < wanted && std::ssize(layouts) % lab_.width() != 0);
+    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+                     lab_.Try(baseline.watched.job, layouts, "pin every source line"));
+    for (const Run& run : runs) {
+      if (baseline.watched.Differ(runs[0], run)) return std::vector{runs[0], run};
+    }
+  }
+  return std::vector<Run>();
+}
+
 absl::StatusOr<ProgramExplainer::PinnedRuns> ProgramExplainer::Explain(
     const std::shared_ptr<const Job>& job, const Lead& lead, std::vector<Finding>& findings) {
   Baseline whole = BaselineOf(job, lead);
   const std::shared_ptr<const Job> pinned = whole.watched.job;
   if (lab_.source().varied.contains(Dimension::kHistory)) return Search(whole, lead, {}, findings);
+
+  ASSIGN_OR_RETURN(const std::vector<Run> unsteady, FindUnsteadyLayout(whole, lead));
+  if (!unsteady.empty()) return PinnedRuns{pinned, {unsteady[0], unsteady[1]}};
 
   const bool is_first = known_.empty();
   std::vector<Site> suspects;

@@ -58,6 +58,10 @@ class ProgramExplainer {
   };
 
   Baseline BaselineOf(const std::shared_ptr<const Job>& job, const Lead& lead);
+  // For a compiler whose defects show only under some heap layouts (Manifest::least_runs): two
+  // pinned runs that differ, or none. Two layouts often agree by chance there, and a flip that
+  // merely moves the heap would then take the blame.
+  absl::StatusOr<std::vector<Run>> FindUnsteadyLayout(const Baseline& baseline, const Lead& lead);
   // The findings of a line that a scout reported, or none unless that line explains all. The
   // baseline's run has the second conditions.
   absl::StatusOr<std::vector<Finding>> FindingsOf(const Baseline& baseline, const Lead& lead,

@@ -250,6 +250,9 @@ absl::StatusOr<std::vector<GuiltyLine>> LinesOfCause(Lab& lab, const WatchedJob&
   using enum Dimension;
   if (!Dimensions{kHeap, kHashSeed, kRandom, kDirectoryOrder}.contains(*cause.dimension))
     return lines;
+  // A difference that shows although every line is pinned is no line's. A flip would only move the
+  // heap, and so seem to matter.
+  if (watched.job->directives.sites) return lines;
   const WatchedJob pinned{lab.Pinned(watched.job), watched.outputs};
   const Conditions& conditions = cause.runs[0]->conditions;
   const Trial opening[] = {{{pinned.job, conditions}}, {{pinned.job, conditions}, 1}};

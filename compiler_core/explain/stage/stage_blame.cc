@@ -8,6 +8,8 @@
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/judge/units.h"
+#include "compiler_core/model/cache_key.h"
+#include "compiler_core/model/gap.h"
 #include "compiler_core/probes/probe.h"
 #include "compiler_core/trace/divergence.h"
 #include "compiler_core/trace/wire.h"
@@ -281,6 +283,10 @@ absl::StatusOr<Blame> BlamePass(const Origin& origin, const std::string& directo
     blame.after[side] = temporary_text ? run.trace.Masked(*content) : *content;
   }
   if (suspect && suspect->divergence) TakeTexts(samples, *suspect, blame);
+  if (origin.on_both_sides() && origin.runs[0]->trace.files[origin.files[0]].is_key()) {
+    const std::set<std::string> parts = DifferingKeyParts(blame.after[0], blame.after[1]);
+    if (!parts.empty()) blame.detail = absl::StrCat("it differs in ", SomeOf(parts));
+  }
   return blame;
 }
 
@@ -317,7 +323,11 @@ absl::StatusOr<Blame> BlamePassByExperiment(Lab& lab, const std::shared_ptr<cons
     if (!suspect ||
         (cause == Dimension::kHeap && suspect->divergence && suspect->divergence->hidden))
       wanted = kSamplesForHidden;
-    if (samples[0].run->seconds > kSlowSeconds) wanted = std::min(wanted, kSamplesWhenSlow);
+    // Where a defect is known to be rare, a few samples may all agree.
+    const Manifest* probe = CompilerProbe(step.trace, step.unit_index);
+    const bool is_awaited = !suspect && probe != nullptr && probe->least_runs != 0;
+    if (samples[0].run->seconds > kSlowSeconds && !is_awaited)
+      wanted = std::min(wanted, kSamplesWhenSlow);
     if (tried >= wanted) break;
     std::vector<Trial> more;
     for (const size_t index : {tried, tried + 1}) {

@@ -19,6 +19,7 @@ from lockstep_probe import (
     hook,
     is_from_this_run,
     mark_as_from_this_run,
+    observing,
     report_cache_entries,
 )
 
@@ -64,6 +65,18 @@ def _record_key(name: str) -> Wrap:
     return afterwards(record)
 
 
+def _list_parts(list_if_logged: Function) -> Function:
+    """Later releases list the parts of AOTAutograd's key only for their logs."""
+
+    def list_parts(pickler: Any, details: Any, *arguments: Any) -> Any:
+        lines = list_if_logged(pickler, details, *arguments)
+        with observing("list the parts of a key"):
+            lines = lines or pickler.debug_lines(details)
+        return lines
+
+    return list_parts
+
+
 def _renew_source(result: tuple[str, str], *_: Any, **__: Any) -> None:
     """Inductor leaves a source alone that is there already, and its time goes into the kernel."""
     path = result[1]
@@ -89,6 +102,7 @@ def install() -> None:
     hook(_CODE_CACHE, "write", afterwards(_renew_source))
     hook(_CODE_CACHE, "compiled_fx_graph_hash", _record_key("FX graph"))
     hook(_AUTOGRAD_CACHE, "autograd_cache_key", _record_key("AOTAutograd"))
+    hook(_AUTOGRAD_CACHE, "_get_debug_lines_for_cache_key", _list_parts, optional=True)
     hook(_CODE_CACHE, "FxGraphCache._lookup_graph", _graph_miss, essential=True)
     hook(_AUTOGRAD_CACHE, "AOTAutogradCache._lookup", cold_cache())
     hook(_CODE_CACHE, "CacheBase.get_local_cache", lambda _: lambda _cache: {}, essential=True)

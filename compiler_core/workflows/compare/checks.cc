@@ -13,13 +13,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/engine.h"
 #include "compiler_core/judge/stored_checks.h"
+#include "compiler_core/model/cache_key.h"
 #include "compiler_core/workflows/compare/changes.h"
 #include "proto/messages.h"
 
@@ -78,21 +78,6 @@ void AddFacts(const Facts& first, const Facts& second, v1::Comparison& result) {
     fact.set_first(values[0]);
     fact.set_second(values[1]);
   }
-}
-
-// A stored cache key has a line "NAME: DIGEST" for each of its parts, and then one named "key".
-std::set<std::string> DifferingParts(std::string_view first, std::string_view second) {
-  const std::set<std::string_view> ours = absl::StrSplit(first, '\n');
-  const std::set<std::string_view> theirs = absl::StrSplit(second, '\n');
-  std::vector<std::string_view> lines;
-  std::ranges::set_symmetric_difference(ours, theirs, std::back_inserter(lines));
-  std::set<std::string> names;
-  for (const std::string_view line : lines) {
-    if (const size_t end = line.rfind(": ");
-        end != std::string_view::npos && !line.starts_with("key: "))
-      names.emplace(line.substr(0, end));
-  }
-  return names;
 }
 
 class Comparer {
@@ -175,7 +160,7 @@ class Comparer {
       if (!is_key) {
         arrays = binary::CompareArrays(first, second);
         if (arrays && !arrays->lines.empty()) words = arrays->lines[0];
-      } else if (const std::set<std::string> parts = DifferingParts(first, second);
+      } else if (const std::set<std::string> parts = DifferingKeyParts(first, second);
                  !parts.empty()) {
         words = absl::StrCat("it differs in ", absl::StrJoin(parts, ", "));
       }
