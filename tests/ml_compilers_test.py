@@ -151,10 +151,12 @@ def test_a_template_that_wins_by_timing_is_pinned(project):
         with torch.no_grad():
             torch.compile(torch.nn.Linear(64, 64).eval(), mode="max-autotune")(torch.ones(64, 64))
     """
-    finding = only_finding(
-        project.check("NONDETERMINISTIC", warmed_up(project, "control-torch", program))
-    )
-    assert (finding["cause"], finding["remedy_runs"]) == ("AUTOTUNE", 8)
+    check = project.check("NONDETERMINISTIC", warmed_up(project, "control-torch", program))
+    # The frozen weights' addresses are in the same code, and show once the winner is pinned.
+    assert [(each["cause"], each["remedy_runs"]) for each in check["findings"]] == [
+        ("HEAP_ORDER", 0),
+        ("AUTOTUNE", 8),
+    ]
 
 
 @pytest.mark.soak

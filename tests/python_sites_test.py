@@ -93,6 +93,29 @@ def test_two_runs_give_opposite_orders_to_every_small_set_of_strings(project, ve
     )
 
 
+@pytest.mark.parametrize("where", ["", "PYTHONPATH=lib"])
+def test_a_module_with_a_standard_name_is_the_programs_own(project, where):
+    project.write("lib/numbers.py" if where else "numbers.py", "ANSWER = 42")
+    project.write("main.py", "import numbers\nprint(numbers.ANSWER, file=open('out', 'w'))")
+    check = project.check("DETERMINISTIC", f"{where} '{sys.executable}' -B main.py", "--runs 3")
+    assert check["gaps"] == []
+
+
+@pytest.mark.parametrize(
+    "checksum", ["zlib.crc32(self.name)", "int(hashlib.md5(self.name).hexdigest(), 16)"]
+)
+def test_a_set_with_steady_hashes_keeps_its_order(project, checksum):
+    program = f"""
+        import hashlib, zlib
+        class Named:
+            def __init__(self, name): self.name = name
+            def __hash__(self): return {checksum}
+        print([each.name for each in {{Named(b"a"), Named(b"b")}}], file=open("out", "w"))
+    """
+    project.write("main.py", program)
+    project.check("DETERMINISTIC", [sys.executable, "main.py"], "--runs 2")
+
+
 PRELUDE = """
 import collections, copy, dataclasses, enum, glob, itertools, json, os, pathlib, uuid, weakref
 class Node:

@@ -17,14 +17,14 @@ COMPILER = """
         return "".join(line + "\\n" for line in lines)
 
     def fold(ir):
-        return ir.replace("add 0\\n", "")
+        return ir.replace("add 0\\n", "").replace("mul 1\\n", "").replace(f"drop{RANK}\\n", "")
 
     def schedule(ir):
         lines = ir.splitlines(keepends=True)
         return "".join(lines[::-1] if str(RANK) in os.environ.get("REVERSED", "") else lines)
 
     def emit(ir):
-        return ir.upper()
+        return b"%d" % RANK if "binary" in ir else ir.upper()
 
     def compile_program(lines):
         return emit(schedule(fold(parse(lines))))
@@ -72,7 +72,7 @@ def test_the_rank_that_parts_from_the_others_is_named_with_its_stage(project):
     assert "+++ after schedule (rank 0)" in finding["diff"]
 
 
-@pytest.mark.parametrize("line", ["to cuda:{RANK}", "mul {RANK + 1.0}", "add {RANK}"])
+@pytest.mark.parametrize("line", ["to cuda:{RANK}", "mul {RANK + 1.0}", "add {RANK}", "mul {RANK}"])
 def test_a_ranks_own_number_only_warns(project, line):
     lines = f"['step', 'sin', f'{line}']"
     finding = only_finding(launch(project, "DETERMINISTIC", lines))
@@ -90,6 +90,19 @@ def test_a_ranks_own_number_hides_no_later_difference(project):
     project.environment["REVERSED"] = "1"
     check = launch(project, "NONDETERMINISTIC", "['step', 'sin', f'to cuda:{RANK}']", ranks="0 1")
     assert only_finding(check)["stage"] == "schedule"
+
+
+@pytest.mark.parametrize(("line", "stage"), [("drop0", "fold"), ("binary", "emit")])
+def test_a_device_excuses_neither_a_lost_operation_nor_a_binary(project, line, stage):
+    check = launch(
+        project, "NONDETERMINISTIC", f"['step', '{line}', f'to cuda:{{RANK}}']", ranks="0 1"
+    )
+    assert only_finding(check)["stage"] == stage
+
+
+def test_a_rank_that_compiles_nothing_warns(project):
+    check = launch(project, "DETERMINISTIC", "['step'] if RANK < 2 else exit()")
+    assert only_finding(check)["stage_detail"] == "it is compiled only by ranks 0, 1"
 
 
 def test_a_program_of_one_rank_warns(project):
@@ -122,3 +135,20 @@ def test_the_ranks_of_mpirun_are_found(project):
     command = [str(mpirun), *options, sys.executable, "-B", "main.py"]
     check = project.check("NONDETERMINISTIC", command, "--ranks --runs 2")
     assert only_finding(check)["stage_detail"] == "rank 2 against ranks 0, 1"
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict"), [("{RANK}", "NONDETERMINISTIC"), ("0", "DETERMINISTIC")]
+)
+def test_binaries_are_compared_without_their_debug_information_alone(project, source, verdict):
+    # The function's relocations lie in a section with "debug_" in its name.
+    for rank in (0, 1):
+        text = (
+            "\n" * rank
+            + f"extern int t[]; int debug_get() {{ return t[{source.format(RANK=rank)}]; }}"
+        )
+        project.write("a.c", "int first;" + text)
+        project.shell(f"gcc -g -O1 -fno-pie -ffunction-sections -c a.c -o {rank}.o")
+    emit = "\n    def emit(ir):\n        return open(f'{RANK}.o', 'rb').read()\n"
+    project.write("rankcc.py", COMPILER + emit)
+    launch(project, verdict, ["step"], ranks="0 1")

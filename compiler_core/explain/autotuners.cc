@@ -1,6 +1,8 @@
 #include "compiler_core/explain/autotuners.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "base/status_macros.h"
 #include "compiler_core/explain/remedy/remedies.h"
@@ -18,19 +20,33 @@ std::vector<Trial> TrialsFor(const Remedy& remedy, const Evidence& evidence, con
   return TrialsOf(remedy, evidence.job, ConditionsToVerify(lab.source(), kRunsForOrders));
 }
 
-absl::StatusOr<Cure> FindSetting(const Evidence& evidence, const Lead& lead, Lab& lab, Cure cure) {
+// A setting under which the code is not made at all is no cure. A unit that holds nothing but a
+// choice does go away, and then some other compile has to remain.
+bool StillCompiles(const Lead& lead, const RunRecord& run) {
+  const RunTrace& trace = lead.origin.runs[0]->trace;
+  const int node = lead.origin.author(0);
+  return run.succeeded() &&
+         (trace.node(node).writes.size() == 1 ? !run.trace.compiles.empty()
+                                              : FindTwin(trace, node, run.trace) != kNoIndex);
+}
+
+// Returns the runs that verified the finding's remedy, or none.
+absl::StatusOr<std::vector<Run>> FindSetting(const Evidence& evidence, const Lead& lead, Lab& lab,
+                                             Cure& cure) {
   for (const Remedy& remedy : RemediesFor(lead)) {
-    ASSIGN_OR_RETURN(const std::vector<Run> runs,
+    ASSIGN_OR_RETURN(std::vector<Run> runs,
                      lab.Try(TrialsFor(remedy, evidence, lab), "verify: " + remedy.text));
     const auto remains = [&](const Lead& other) {
       return other.IsAutotuner() && other.blame.tool == lead.blame.tool;
     };
-    if (std::ranges::all_of(runs, &RunRecord::succeeded) &&
-        std::ranges::none_of(LeadsOf({evidence.job, evidence.rules, runs}), remains))
-      return Cure{remedy.text, kRunsForOrders, cure.failed, remedy.change};
+    if (std::ranges::all_of(runs, [&](const Run& run) { return StillCompiles(lead, *run); }) &&
+        std::ranges::none_of(LeadsOf({evidence.job, evidence.rules, runs}), remains)) {
+      cure = {remedy.text, kRunsForOrders, cure.failed, remedy.change};
+      return runs;
+    }
     cure.failed.push_back(remedy.text);
   }
-  return cure;
+  return std::vector<Run>();
 }
 
 }  // namespace
@@ -53,20 +69,27 @@ void ExpectAutotunerTrials(const Evidence& evidence, std::span<const Lead> leads
     lab.Expect(TrialsFor(remedies[0], evidence, lab), "verify: " + remedies[0].text);
 }
 
-absl::Status ExplainAutotuners(const Evidence& evidence, std::span<const Lead> leads, Lab& lab,
-                               std::vector<Finding>& findings) {
+absl::StatusOr<std::vector<UntunedRuns>> ExplainAutotuners(const Evidence& evidence,
+                                                           std::span<const Lead> leads, Lab& lab,
+                                                           std::vector<Finding>& findings) {
   absl::Status status;
+  std::map<Change, UntunedRuns> by_setting;
   for (const Lead& lead : leads) {
     ASSIGN_OR_RETURN(Finding finding, AutotunerFinding(evidence, lead));
-    if (status.ok()) {
-      const absl::StatusOr<Cure> cure = FindSetting(evidence, lead, lab, finding.cure);
-      status = cure.status();
-      finding.cure = cure.value_or(finding.cure);
+    const absl::StatusOr<std::vector<Run>> runs =
+        status.ok() ? FindSetting(evidence, lead, lab, finding.cure) : status;
+    status = runs.status();
+    if (runs.ok() && !runs->empty()) {
+      auto job = std::make_shared<Job>(*evidence.job);
+      for (const auto& [name, value] : finding.cure.change.variables) job->set[name] = value;
+      by_setting.try_emplace(finding.cure.change, UntunedRuns{job, *runs, lead.witnesses});
     }
     finding.pending = !status.ok() && HasSettingToTry(lead);
     AddOrGroup(std::move(finding), findings);
   }
-  return status;
+  RETURN_IF_ERROR(status);
+  const auto all = by_setting | std::views::values;
+  return std::vector(all.begin(), all.end());
 }
 
 }  // namespace lockstep::engine::explain

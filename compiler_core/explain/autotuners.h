@@ -5,6 +5,8 @@
 // The traces show the choice, so the cause needs no experiment. Runs are only made to verify a
 // setting that pins the winner, if the compiler's probe knows one.
 
+#include <array>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -21,8 +23,18 @@ bool HasSettingToTry(const Lead& lead);
 // Tells the lab which runs ExplainAutotuners will ask for first.
 void ExpectAutotunerTrials(const Evidence& evidence, std::span<const Lead> leads, Lab& lab);
 
-// Adds a finding for the leads of each autotuner.
-absl::Status ExplainAutotuners(const Evidence& evidence, std::span<const Lead> leads, Lab& lab,
-                               std::vector<Finding>& findings);
+// The command with a setting that pins its autotuner, and the runs that verified the setting.
+struct UntunedRuns {
+  std::shared_ptr<const Job> job;
+  std::vector<Run> runs;
+  // Two of the check's own runs in which the winner differed.
+  std::array<int, 2> witnesses = {};
+};
+
+// Adds a finding for the leads of each autotuner. What still differs in the result's runs is
+// another defect, which the winners have hidden.
+absl::StatusOr<std::vector<UntunedRuns>> ExplainAutotuners(const Evidence& evidence,
+                                                           std::span<const Lead> leads, Lab& lab,
+                                                           std::vector<Finding>& findings);
 
 }  // namespace lockstep::engine::explain

@@ -45,6 +45,27 @@ absl::Status ExplainCode(const Evidence& evidence, Lab& lab, std::vector<Finding
                  : ExplainProcesses(evidence, lab, findings);
 }
 
+// Explains what still differs in the outputs `hidden` once the autotuner is pinned.
+absl::Status ExplainHidden(const UntunedRuns& untuned, const OutputRules& rules,
+                           const std::set<std::string>& hidden, Lab& lab,
+                           std::vector<Finding>& findings) {
+  std::set<std::string> others;
+  for (const Lead& lead : LeadsOf({untuned.job, rules, untuned.runs})) {
+    for (const std::string& name : lead.origin.outputs) {
+      if (!hidden.contains(name) || lead.origin.only_in_debug_info()) others.insert(name);
+    }
+  }
+  std::vector<Finding> found;
+  const absl::Status status =
+      ExplainCode({untuned.job, rules.Untuned(others), untuned.runs}, lab, found);
+  for (Finding& finding : found) {
+    finding.witnesses = {untuned.witnesses[0], untuned.witnesses[1]};
+    absl::StrAppend(&finding.evidence, ", with the autotuner pinned");
+    AddOrGroup(std::move(finding), findings);
+  }
+  return status;
+}
+
 absl::Status Experiment(const Evidence& evidence, Lab& lab, std::vector<Finding>& findings) {
   RETURN_IF_ERROR(ExplainSplit(evidence, lab, findings));
   if (std::ranges::all_of(evidence.runs,
@@ -74,7 +95,10 @@ absl::Status Experiment(const Evidence& evidence, Lab& lab, std::vector<Finding>
   ExpectAutotunerTrials(stripped, tuned, lab);
   debug_info.ExpectTrials();
   RETURN_IF_ERROR(ExplainCode({evidence.job, rules.Untuned(aside), evidence.runs}, lab, findings));
-  RETURN_IF_ERROR(ExplainAutotuners(stripped, tuned, lab, findings));
+  ASSIGN_OR_RETURN(const std::vector<UntunedRuns> untuned,
+                   ExplainAutotuners(stripped, tuned, lab, findings));
+  for (const UntunedRuns& each : untuned)
+    RETURN_IF_ERROR(ExplainHidden(each, rules, aside, lab, findings));
   return debug_info.Explain(findings);
 }
 

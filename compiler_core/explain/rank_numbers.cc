@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
 
@@ -21,21 +23,50 @@ std::vector<std::string_view> WordsOf(std::string_view line) {
 }
 
 bool IsDigest(std::string_view word) {
-  static const LazyRE2 kDigest = {R"([0-9a-f]{16,}|(\w\w/)?[a-z2-7]{50,})", RE2::Latin1};
-  return RE2::FullMatch(word, *kDigest);
+  static const LazyRE2 kDigest = {R"([0-9a-f]{32,}|(\w\w/)?[a-z2-7]{50,})", RE2::Latin1};
+  return RE2::FullMatch(word, *kDigest) && !std::ranges::all_of(word, absl::ascii_isdigit);
 }
 
-bool AreOwnNumbers(const std::array<RankText, 2>& words) {
+// The offset of both numbers from their ranks, if they are the ranks' own.
+std::optional<double> OffsetOfOwnNumbers(const std::array<RankText, 2>& words) {
   static const LazyRE2 kNumber = {
       R"((?i)((?:\w*(?:rank|device|gpu|cuda|stream)_?)?)(\d+(?:\.\d*)?(?:e[-+]?\d+)?)[flu]*)",
       RE2::Latin1};
   std::array<std::string_view, 2> stems;
   std::array<double, 2> offsets = {};
   for (int side = 0; side < 2; ++side) {
-    if (!RE2::FullMatch(words[side].text, *kNumber, &stems[side], &offsets[side])) return false;
+    if (!RE2::FullMatch(words[side].text, *kNumber, &stems[side], &offsets[side]))
+      return std::nullopt;
     offsets[side] -= words[side].rank;
   }
-  return stems[0] == stems[1] && offsets[0] == offsets[1] && offsets[0] <= 1;
+  const bool are_own = stems[0] == stems[1] && offsets[0] == offsets[1] && offsets[0] <= 1;
+  return are_own ? std::optional(offsets[0]) : std::nullopt;
+}
+
+void CompareLines(const std::array<RankText, 2>& lines, WordDifferences& found) {
+  static const LazyRE2 kRecord = {"(after code|binary) [0-9a-f]+", RE2::Latin1};
+  static const LazyRE2 kDevice = {"(?i)device|cuda|gpu|stream|rank", RE2::Latin1};
+  if (std::array<std::string_view, 2> kinds;
+      RE2::FullMatch(lines[0].text, *kRecord, kinds.data()) &&
+      RE2::FullMatch(lines[1].text, *kRecord, &kinds[1]) && kinds[0] == kinds[1]) {
+    (kinds[0] == "binary" ? found.binaries : found.digests) = true;
+    return;
+  }
+  const std::array words = {WordsOf(lines[0].text), WordsOf(lines[1].text)};
+  found.others = words[0].size() != words[1].size();
+  for (size_t i = 0; i < words[0].size() && !found.others; ++i) {
+    if (words[0][i] == words[1][i]) continue;
+    const std::optional<double> offset =
+        OffsetOfOwnNumbers({{{words[0][i], lines[0].rank}, {words[1][i], lines[1].rank}}});
+    if (!offset) {
+      (IsDigest(words[0][i]) && IsDigest(words[1][i]) ? found.digests : found.others) = true;
+    } else if (RE2::PartialMatch(lines[0].text, *kDevice)) {
+      found.devices = true;
+    } else {
+      found.constants = true;
+      for (int side = 0; side < 2; ++side) found.foldable[side] |= lines[side].rank + *offset <= 1;
+    }
+  }
 }
 
 std::vector<std::string> OperationsOf(std::string_view text) {
@@ -55,18 +86,7 @@ WordDifferences CompareWords(const RankText& first, const RankText& second) {
   WordDifferences found{.others = left.size() != right.size()};
   for (size_t line = 0; line < left.size() && !found.others; ++line) {
     if (left[line] == right[line]) continue;
-    const std::array words = {WordsOf(left[line]), WordsOf(right[line])};
-    found.others = words[0].size() != words[1].size();
-    for (size_t i = 0; i < words[0].size() && !found.others; ++i) {
-      if (words[0][i] == words[1][i]) continue;
-      if (IsDigest(words[0][i]) && IsDigest(words[1][i])) {
-        found.digests = true;
-      } else if (AreOwnNumbers({{{words[0][i], first.rank}, {words[1][i], second.rank}}})) {
-        found.own_numbers = true;
-      } else {
-        found.others = true;
-      }
-    }
+    CompareLines({{{left[line], first.rank}, {right[line], second.rank}}}, found);
   }
   return found;
 }

@@ -7,6 +7,8 @@
 // later node. The number stands alone, as in "cuda:1" or "1.0", or ends a word such as "stream1".
 // The numbers in other names, such as "buf1" or "%1", never count, since they name values.
 
+#include <array>
+#include <cstdint>
 #include <string_view>
 
 namespace lockstep::engine::explain {
@@ -18,10 +20,16 @@ struct RankText {
 
 // The kinds of word in which two texts differ.
 struct WordDifferences {
-  bool own_numbers = false;
-  // Hashes, such as the name of a file that is named by its content.
+  // The ranks' numbers, in a line that speaks of a device, a stream or a rank.
+  bool devices = false;
+  // The ranks' numbers in any other line; and for each text, whether one of those is 0 or 1.
+  bool constants = false;
+  std::array<bool, 2> foldable = {};
+  // Hashes of other text, such as the name of a file that is named by its content.
   bool digests = false;
-  // Anything else. If this is set, the other two mean nothing.
+  // The SDK's lines that stand for a binary.
+  bool binaries = false;
+  // Anything else. If this is set, the others mean nothing.
   bool others = false;
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 bool OnlyOwnNumbers(std::string_view of_two, std::string_view of_three) {
   const WordDifferences found = CompareWords({of_two, 2}, {of_three, 3});
-  return found.own_numbers && !found.others;
+  return (found.devices || found.constants) && !found.others;
 }
 
 TEST(RankNumbers, CountWhereTheyStandAloneOrNameADevice) {
@@ -22,6 +22,7 @@ TEST(RankNumbers, DoNotCountInTheNamesOfValuesOrWithAnotherOffset) {
   EXPECT_FALSE(OnlyOwnNumbers("return buf2", "return buf3"));
   EXPECT_FALSE(OnlyOwnNumbers("ROOT add.2", "ROOT add.3"));
   EXPECT_FALSE(OnlyOwnNumbers("tile 64", "tile 65"));
+  EXPECT_FALSE(OnlyOwnNumbers("2, 1234567890123456789", "3, 9999999999999999999"));
   EXPECT_FALSE(OnlyOwnNumbers("sub 2, 3", "sub 3, 2"));
   EXPECT_FALSE(OnlyOwnNumbers("add 2", "add 3\nsin"));
 }

@@ -45,6 +45,9 @@ struct Excused {
   PassTrace trace;
   // The position of the first such stage.
   std::optional<size_t> since;
+  // Whether some of those numbers are constants in the code, and for each side if one is 0 or 1.
+  bool has_constants = false;
+  std::array<bool, 2> foldable = {};
 };
 
 Excused ExcuseOwnNumbers(const Side& first, const Side& second) {
@@ -68,9 +71,13 @@ Excused ExcuseOwnNumbers(const Side& first, const Side& second) {
       continue;
     }
     const WordDifferences words = CompareWords(theirs, second.TextAt(i));
-    const bool follows = in_step && (words.own_numbers || excused.since);
-    in_step = !words.others && (follows || (words.own_numbers && !words.digests));
+    const bool has_numbers = words.devices || words.constants;
+    const bool follows = in_step && (has_numbers || excused.since);
+    in_step = !words.others && (!words.binaries || excused.has_constants || words.constants) &&
+              (follows || (has_numbers && !words.digests && !words.binaries));
     if (!in_step) continue;
+    excused.has_constants |= words.constants;
+    for (int side = 0; side < 2; ++side) excused.foldable[side] |= words.foldable[side];
     step.exact = other.exact;
     step.shape = other.shape;
     excused.since = excused.since.value_or(step.stage);
@@ -113,11 +120,11 @@ void BlameStage(const std::array<Side, 2>& sides, const Divergence& divergence, 
   }
 }
 
-bool MayBeFolded(const std::array<Side, 2>& sides, const Blame& blame) {
-  const int lower = sides[0].rank() < sides[1].rank() ? 0 : 1;
-  return sides[lower].rank() <= 1 && !blame.after[lower].empty() &&
-         std::ranges::count(blame.after[lower], '\n') <
-             std::ranges::count(blame.after[1 - lower], '\n');
+bool MayBeFolded(const Excused& excused, const Blame& blame) {
+  const std::array lines = {std::ranges::count(blame.after[0], '\n'),
+                            std::ranges::count(blame.after[1], '\n')};
+  const int shorter = lines[0] < lines[1] ? 0 : 1;
+  return lines[0] != lines[1] && lines[shorter] != 0 && excused.foldable[shorter];
 }
 
 const char* InWords(Rearrangement rearrangement) {
@@ -137,13 +144,13 @@ void Locate(const std::array<Side, 2>& sides, Finding& finding) {
     BlameStage(sides, *more, blame);
     blame.remark = InWords(CompareOperations(blame.after[0], blame.after[1]));
     if (!excused.since || *excused.since > more->position) return;
-    if (!MayBeFolded(sides, blame)) {
+    if (!MayBeFolded(excused, blame)) {
       absl::StrAppend(&blame.remark,
                       "; earlier stages differ only in the rank's own number or device");
       return;
     }
     folding = absl::StrCat(", until ", more->stage,
-                           " removes operations for the lower rank, as it does for x + 0 or x * 1");
+                           " removes operations for one rank, as it does for x + 0 or x * 1");
   }
   finding.kind = Finding::Kind::kRankSpecific;
   BlameStage(sides, *any, blame);

@@ -7,9 +7,9 @@
 // end of the traces is then more than the numbers, and its first stage is blamed. A hash may differ
 // too, but only if all that came before it is accounted for.
 //
-// A compiler folds `x + 0` and `x * 1`, which gives ranks 0 and 1 fewer operations. So after IR
-// that differs only in the numbers, a stage that leaves such a rank with fewer lines is taken for
-// that.
+// A constant in the code changes the binaries too, so those are excused after one. The index of a
+// device excuses no binary. A compiler also folds `x + 0` and `x * 1`. So if a rank's constant is 0
+// or 1, a stage that leaves that rank with fewer lines is taken for that.
 
 #include <array>
 #include <optional>

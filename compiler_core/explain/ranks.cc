@@ -65,7 +65,7 @@ class Comparer {
     }
     std::ranges::move(PairBy(trace, nodes, /*by_variant=*/false), std::back_inserter(programs));
     for (const Twins& twins : programs) {
-      if (twins.size() != ranks.size()) AddUnshared(twins);
+      if (twins.size() != trace.ranks.size()) AddUnshared(twins);
       if (twins.size() > 1) RETURN_IF_ERROR(Compare(twins));
     }
     std::ranges::stable_partition(result_.findings, [](const Finding& finding) {

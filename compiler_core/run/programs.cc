@@ -79,9 +79,10 @@ std::optional<int> NumberIn(const RunTrace& trace, int process, std::string_view
   return std::nullopt;
 }
 
-// The processes that have stage files, by rank, so that twins pair up whichever rank started first.
-// One launcher may run inside another, so the first variable that tells them apart is taken.
-std::multimap<std::optional<int>, int> HostsByRank(const RunTrace& trace) {
+// Sets the trace's `ranks`. Returns the processes that have stage files, by rank, so that twins
+// pair up whichever rank started first. One launcher may run inside another, so the first variable
+// that tells them apart is taken.
+std::multimap<std::optional<int>, int> RankHosts(RunTrace& trace) {
   std::multimap<std::optional<int>, int> unranked;
   for (int host = 0; host < std::ssize(trace.processes); ++host) {
     if (!trace.processes[host].stage_files.empty()) unranked.emplace(std::nullopt, host);
@@ -90,7 +91,12 @@ std::multimap<std::optional<int>, int> HostsByRank(const RunTrace& trace) {
     std::multimap<std::optional<int>, int> hosts;
     for (const auto& [none, host] : unranked) hosts.emplace(NumberIn(trace, host, variable), host);
     const auto lowest = hosts.upper_bound(std::nullopt);
-    if (lowest != hosts.end() && lowest->first != hosts.rbegin()->first) return hosts;
+    if (lowest == hosts.end() || lowest->first == hosts.rbegin()->first) continue;
+    for (int process = 0; process < std::ssize(trace.processes); ++process) {
+      if (const std::optional<int> rank = NumberIn(trace, process, variable))
+        trace.ranks.insert(*rank);
+    }
+    return hosts;
   }
   return unranked;
 }
@@ -99,7 +105,7 @@ std::multimap<std::optional<int>, int> HostsByRank(const RunTrace& trace) {
 
 absl::Status AddPrograms(RunRecord& record) {
   std::map<std::string, size_t> repeats;
-  for (const auto& [rank, host] : HostsByRank(record.trace)) {
+  for (const auto& [rank, host] : RankHosts(record.trace)) {
     std::vector<std::string> paths = std::exchange(record.trace.processes[host].stage_files, {});
     // The names are PID.N and already sorted as text, so this puts them in the order of N.
     std::ranges::stable_sort(paths, {}, &std::string::size);

@@ -195,6 +195,8 @@ struct RunTrace {
   std::vector<Process> processes;
   std::vector<InProcessCompile> compiles;
   std::vector<FileVersion> files;
+  // If compiles have ranks: those of all processes, whether or not they compiled anything.
+  std::set<int> ranks;
   // The index of the last version at each path.
   std::map<std::string, int> latest;
   // Executables whose work is not traced, such as static ones.

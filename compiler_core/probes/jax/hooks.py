@@ -34,7 +34,7 @@ from lockstep_probe import (
     report_version,
 )
 
-from .targets import compile_for
+from .targets import compile_for, require_card
 from .xla_dumps import Dump
 
 _COMPILER = "jax._src.compiler"
@@ -101,6 +101,9 @@ def _also_for_target(lower: Function) -> Function:
         result = lower(module_name, jaxpr, *arguments, **keywords)
         if tuple(keywords.get("platforms", ())) == ("cpu",):
             compile_for(gpu, module_name, jaxpr)
+        else:
+            with observing("find the card's architecture", essential=True):
+                require_card(gpu)
         return result
 
     return lower_twice

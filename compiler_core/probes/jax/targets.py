@@ -37,6 +37,14 @@ def _device(gpu: GpuTarget) -> Any:
     return describe("card", "cuda", target_config=card, topology="1x1x1").devices[0]
 
 
+def require_card(gpu: GpuTarget) -> None:
+    """For a function that is lowered for a GPU. With no card, the script has described one itself."""
+    device = sys.modules["jax"].devices()[0]
+    if device.platform != "cpu":
+        card = str(getattr(device, "compute_capability", device.platform))
+        gpu.require("JAX's code", f"sm_{card.replace('.', '')}" if "." in card else card)
+
+
 def compile_for(gpu: GpuTarget, module_name: str, jaxpr: Any) -> None:
     if gpu.is_amd:
         gpu.report_unreached("JAX's code", "Lockstep can describe only NVIDIA's cards to XLA")

@@ -23,6 +23,7 @@ from lockstep_probe import (
     current_unit,
     gpu_target,
     identity,
+    observing,
     running,
     unobserved,
 )
@@ -110,6 +111,16 @@ def _move(gm: Any, inputs: Sequence[Any]) -> None:
         module.recompile()
 
 
+def _architecture_of(device: Any) -> str:
+    torch = sys.modules["torch"]
+    card = torch.cuda.get_device_properties(device)
+    return (
+        str(card.gcnArchName).partition(":")[0]
+        if torch.version.hip
+        else f"sm_{card.major}{card.minor}"
+    )
+
+
 def _in_child(work: Callable[[], object], gpu: GpuTarget, name: str) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -121,8 +132,6 @@ def _in_child(work: Callable[[], object], gpu: GpuTarget, name: str) -> None:
     try:
         work()
     except Exception as error:
-        if os.environ.get("DBG"):
-            __import__("traceback").print_exc()
         gpu.report_unreached(name, f"{type(error).__name__}: {error}")
     finally:
         os._exit(0)
@@ -135,7 +144,11 @@ def also_for_target(back_end: Function) -> Function:
 
     def compile_twice(gm: Any, inputs: Sequence[Any], *arguments: Any, **keywords: Any) -> Any:
         unit = current_unit()
-        if unit is None or any(getattr(each, "is_cuda", False) for each in inputs):
+        on_card = [each for each in inputs if getattr(each, "is_cuda", False)]
+        if on_card:
+            with observing("find the card's architecture", essential=True):
+                gpu.require("Inductor's code", _architecture_of(on_card[0].device))
+        if unit is None or on_card:
             return back_end(gm, inputs, *arguments, **keywords)
         own = unit.identity
         direction = "backward" if keywords.get("is_backward") else "forward"

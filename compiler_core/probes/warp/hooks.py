@@ -70,12 +70,17 @@ def _also_for_target(compile_module: Function) -> Function:
         result = compile_module(module, device, *arguments, **keywords)
         if gpu.is_amd:
             gpu.report_unreached("Warp's code", "Warp has no back end for AMD GPUs")
-        elif device is not None and device.is_cpu:
-            options = module.resolve_options(sys.modules["warp"].config) | {"block_dim": _BLOCK}
-            folder = scratch_path("warp")
-            compile_module(
-                module, None, folder, output_arch=gpu.capability, use_ptx=False, options=options
-            )
+        elif device is not None and not device.is_cpu:
+            gpu.require("Warp's code", f"sm_{device.arch}")
+        elif device is not None:
+            try:
+                options = module.resolve_options(sys.modules["warp"].config) | {"block_dim": _BLOCK}
+                folder = scratch_path("warp")
+                compile_module(
+                    module, None, folder, output_arch=gpu.capability, use_ptx=False, options=options
+                )
+            except Exception as error:
+                gpu.report_unreached(module.name, error)
         return result
 
     return compile_twice

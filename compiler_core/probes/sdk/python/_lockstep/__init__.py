@@ -116,10 +116,28 @@ def note_failure(what: str, error: BaseException, *, essential: bool = False) ->
 
 
 def _start_sites(function: str) -> None:
+    """The program may have a module with the name of a standard one that this needs.
+
+    So the program's folders are not searched meanwhile, and such a module is forgotten afterwards.
+    """
+    loaded, path = set(sys.modules), sys.path[:]
+    library = os.path.dirname(os.__file__)
+    own = path[: path.index(library)] if library in path else []
+    del sys.path[: len(own)]
     try:
         getattr(__import__(f"{__name__}.sites", fromlist=[function]), function)()
     except Exception as error:
         note_failure("vary source lines", error)
+    sys.path[:] = path
+    # Python has yet to put the script's folder on the path.
+    script = sys.argv[0] if os.path.exists(sys.argv[0]) else "-"
+    own.append(script if os.path.isdir(script) else os.path.dirname(os.path.realpath(script)))
+    finder = sys.modules["_frozen_importlib_external"].PathFinder
+    for name in set(sys.modules) - loaded:
+        package = name.partition(".")[0]
+        spec = None if package in loaded else finder.find_spec(package, own)
+        if spec is not None and spec.origin is not None:
+            del sys.modules[name]
 
 
 class _HookFinder:
@@ -166,9 +184,6 @@ def start(run: str) -> None:
         setup = list(map(decode, read_lines("hooks")))
     except (OSError, ValueError) as error:
         note_failure("start", error, essential=True)
-    if ("pin_sites", {}) in setup:
-        _start_sites("pin_all")
-    else:
-        _start_sites("force_set_order")
     _mark_listings_for_import()
+    _start_sites("pin_all" if ("pin_sites", {}) in setup else "force_set_order")
     sys.meta_path.insert(0, _HookFinder())  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ The compiler's environment may have no library for ELF, so the table of sections
 """
 
 import hashlib
+import re
 import struct
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ _MAGIC = b"\x7fELF\x02\x01"
 _HEADER = struct.Struct("<40xQ12xHH")
 # sh_name, sh_type, sh_flags, sh_offset and sh_size.
 _SECTION = struct.Struct("<IIQ8xQQ24x")
+# DWARF and NVIDIA's additions to it, with their relocations.
+_DEBUG_INFO = re.compile(rb"(\.nv\.merc)?(\.rela?)?\.(z|nv_)?debug_")
 _NOBITS, _ALLOC, _EXECINSTR = 8, 2, 4
 
 
@@ -46,7 +49,7 @@ def digests_of(code: str | bytes) -> Digests:
         if flags & _EXECINSTR:
             instructions.append(code[offset : offset + size])
         # The build id is a digest of all the rest.
-        elif (b"debug_" in name and not flags & _ALLOC) or name == b".note.gnu.build-id":
+        elif (_DEBUG_INFO.match(name) and not flags & _ALLOC) or name == b".note.gnu.build-id":
             kept.append(code[end:offset])
             end = max(end, offset + size)
     return Digests(_digest([*kept, code[end:]]), _digest(instructions))

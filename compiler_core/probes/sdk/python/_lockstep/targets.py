@@ -24,6 +24,11 @@ class GpuTarget(NamedTuple):
     def warp_size(self) -> int:
         return 64 if self.name.startswith("gfx9") else 32
 
+    def require(self, what: str, card: str) -> None:
+        """For a script that runs on a real card, which may be of another architecture."""
+        if card.rstrip("af") != self.name.rstrip("af") or (self.is_amd and card != self.name):
+            self.report_unreached(what, f"the script runs on {card}, and not on the CPU")
+
     def report_unreached(self, what: str, why: object) -> None:
         """Keeps the check from passing, since `what` has no code for this GPU."""
         reason = str(why).strip().partition("\n")[0][:200]

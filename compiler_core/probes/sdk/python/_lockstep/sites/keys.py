@@ -161,6 +161,12 @@ def _watch_hash(value: Any) -> list[StandIn]:
     return [result] if type(result) is StandIn and (result.dimensions or not results) else results
 
 
+def _is_checksum(value: Any) -> bool:
+    """Whether a `__hash__` that calls neither hash() nor id() makes a digest of its own."""
+    code = getattr(type(value).__hash__, "__code__", None)
+    return code is not None and any(name.endswith("digest") for name in code.co_names)
+
+
 def _hashed_parts(value: Any, dimensions: Dimensions) -> list[Key]:
     # Hashing comes first, so that a method that caches its result always has it cached below.
     hashed = real_hash(value)
@@ -169,7 +175,7 @@ def _hashed_parts(value: Any, dimensions: Dimensions) -> list[Key]:
     if hashed in (_address_hash(value), real_id(value)):
         return [address_key(value, dimensions)]
     # No hash that comes from a string or an address is this small.
-    if abs(hashed) < 1 << 24 or isinstance(value, numbers.Number | range):
+    if abs(hashed) < 1 << 32 or isinstance(value, numbers.Number | range) or _is_checksum(value):
         return [("number", hashed)]
     if hasattr(type(value), "_hashable_content"):
         dimensions[HASH_SEED] = None

@@ -1,0 +1,56 @@
+"""A setting that pins an autotuner is verified, and hides nothing. The tuner here is a toy."""
+
+import sys
+
+import pytest
+
+from project import only_finding
+
+MANIFEST = """
+    api = 1
+    compiler.libraries = ["tuner"]
+    remedy = [{ causes = ["autotune"], append = ["FLAGS=--untuned"] }]
+"""
+PROGRAM = """
+    import os, time
+    from lockstep_probe import identity, report_unit
+
+    flags = os.environ["FLAGS"].split()
+    untuned = flags == ["--fast", "--untuned"]
+    winner = 0 if untuned else os.getpid() % 2
+    if not (untuned and {skips}):
+        results = [("autotune winner", f"{{winner}}\\n"), ("code", f"{{winner}} {{{more}}}\\n")]
+        report_unit(identity("kernel", tool="tuner"), "tune", results)
+"""
+
+
+@pytest.fixture
+def check(project):
+    def check_program(skips=False, more="0"):
+        project.environment |= {
+            "LOCKSTEP_PROBE_PATH": str(project.tree / "tuner"),
+            "FLAGS": "--fast",
+        }
+        project.write("tuner/probe.toml", MANIFEST)
+        project.write("main.py", PROGRAM.format(skips=skips, more=more))
+        return project.check("NONDETERMINISTIC", [sys.executable, "main.py"])
+
+    return check_program
+
+
+def test_the_setting_goes_after_the_users_flags_and_is_verified(check):
+    finding = only_finding(check())
+    assert (finding["cause"], finding["remedy"], finding["remedy_runs"]) == (
+        "AUTOTUNE",
+        "add --untuned to FLAGS",
+        8,
+    )
+
+
+def test_a_setting_that_loses_the_code_is_no_remedy(check):
+    finding = only_finding(check(skips=True))
+    assert (finding["remedy_runs"], finding["failed_remedies"]) == (0, ["add --untuned to FLAGS"])
+
+
+def test_a_defect_behind_the_winner_is_found(check):
+    assert [each["cause"] for each in check(more="time.time()")["findings"]] == ["TIME", "AUTOTUNE"]
