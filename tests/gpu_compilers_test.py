@@ -295,7 +295,8 @@ GENERATED = """
     HEAD = "import triton, triton.language as tl\\n@triton.jit\\ndef k(p):\\n    x = tl.load(p)\\n"
 
     def build(name, steps):
-        text = HEAD + "".join(f"    x = tl.{{step}}(x)\\n" for step in steps) + "    tl.store(p, x)\\n"
+        text = HEAD + "".join(f"    x = tl.{{step}}(x)\\n" for step in steps)
+        text += "    tl.store(p, x)\\n"
         report_code(f"generate {{name}}", [(name, text)])
         with open(f"{{sys.path[0]}}/kernel_{{name}}.py", "w") as file:
             file.write(text)

@@ -1,4 +1,4 @@
-"""--ranks compares what the ranks of one launch compile, here with a small compiler and its probe."""
+"""--ranks compares what the ranks of one launch compile, here with a toy compiler."""
 
 import sys
 from pathlib import Path
@@ -43,7 +43,8 @@ def _compiler(project):
         hook("rankcc", "compile_program", as_stage(lambda lines: Stage(
             "compile", Kind.DRIVER, identity=lambda: identity(lines[0], tool="rankcc"))))
         for name in ("parse", "fold", "schedule"):
-            hook("rankcc", name, as_stage(lambda _, name=name: Stage(name, Kind.OPAQUE, result_text=str)))
+            describe = lambda _, name=name: Stage(name, Kind.OPAQUE, result_text=str)
+            hook("rankcc", name, as_stage(describe))
         hook("rankcc", "emit", output("assembly"))
         """,
     )

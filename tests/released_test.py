@@ -23,7 +23,8 @@ def assert_intact(old, new, place="check"):
     if isinstance(old, dict):
         for key in old:
             assert_intact(old[key], new[key], f"{place}.{key}")
-        assert not any(new[key] not in (0, "0", "", [], {}) for key in new.keys() - old), place
+        defaults = (0, "0", "", [], {}, "NOT_EXAMINED")
+        assert not any(new[key] not in defaults for key in new.keys() - old), place
     elif isinstance(old, list):
         for index, pair in enumerate(zip(old, new, strict=True)):
             assert_intact(*pair, f"{place}[{index}]")

@@ -28,6 +28,8 @@ def write_run_folder(folder: Path, directives: Iterable[str] = (), protocol: int
                 hooks += message(kind, package=package)
     text = head + "".join(directives)
     (folder / "stages").mkdir(parents=True, exist_ok=True)
+    if "\torder=sorted" in text or "\torder=reversed" in text:
+        hooks += message("order_sets")
     (folder / "hooks").write_text(hooks + (message("pin_sites") if "\nsites\t" in text else ""))
     (folder / "directives").write_text(text)
     (folder / "reports").write_text("")

@@ -111,6 +111,12 @@ std::string HookText(const RunRequest& request) {
   }
   if (request.job->directives.sites || request.directives.sites)
     text += EncodeMessage({"pin_sites"});
+  const auto is_forced = [&](Dimension dimension) {
+    const Order order = OrderOf(request.conditions[dimension]);
+    return order == Order::kAscending || order == Order::kDescending;
+  };
+  if (is_forced(Dimension::kHeap) || is_forced(Dimension::kHashSeed))
+    text += EncodeMessage({"order_sets"});
   return text;
 }
 

@@ -1,7 +1,7 @@
 """Compiles a function that runs on the CPU for the check's GPU too, with no card.
 
 XLA can compile for a description of a card. The function's jaxpr is lowered again for that, so
-operations get the rules that they have on a GPU. The hooks see that as another unit of the same name.
+operations get the rules that they have on a GPU. The hooks see another unit of the same name.
 """
 
 import functools
@@ -38,7 +38,7 @@ def _device(gpu: GpuTarget) -> Any:
 
 
 def require_card(gpu: GpuTarget) -> None:
-    """For a function that is lowered for a GPU. With no card, the script has described one itself."""
+    """For a function that is lowered for a GPU. With no card, the script has described one."""
     device = sys.modules["jax"].devices()[0]
     if device.platform != "cpu":
         card = str(getattr(device, "compute_capability", device.platform))

@@ -70,8 +70,9 @@ def _list_parts(list_if_logged: Function) -> Function:
 
     def list_parts(pickler: Any, details: Any, *arguments: Any) -> Any:
         lines = list_if_logged(pickler, details, *arguments)
-        with observing("list the parts of a key"):
-            lines = lines or pickler.debug_lines(details)
+        if not lines:
+            with observing("list the parts of a key"):
+                return pickler.debug_lines(details)
         return lines
 
     return list_parts

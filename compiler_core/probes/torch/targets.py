@@ -1,9 +1,9 @@
 """Compiles a graph that runs on the CPU for the check's GPU too, with no card.
 
-A forked child pretends to have the card, so the script's own process stays as it is. The child takes
-the forward or backward graph that AOTAutograd has made, moves its fake tensors to that card, and goes
-on with Inductor's back end. The kernels are compiled and never loaded. All that is another unit of the
-same name. The earlier stages cannot be repeated so, since autograd needs a real device.
+A forked child pretends to have the card, so the script's own process stays as it is. The child
+takes the forward or backward graph that AOTAutograd has made, moves its fake tensors to that card,
+and goes on with Inductor's back end. The kernels are compiled and never loaded. All that is another
+unit of the same name. The earlier stages cannot be repeated so, since autograd needs a real device.
 """
 
 import contextlib

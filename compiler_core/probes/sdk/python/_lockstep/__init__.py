@@ -3,7 +3,7 @@
 This file starts Lockstep's part of a Python process, and exchanges messages with the engine in the
 format of compiler_core/trace/message.h. Every Python process of a run loads it, perhaps from
 source, so it is short and imports nothing new. It reads only the run's `hooks` file. The rest is
-loaded when the process imports a module that a probe watches, or when the run pins sites.
+loaded when the process imports a module that a probe watches, or the run controls sites.
 
 The package does more than observe. `sites` replaces `set.__iter__`, `id` and `hash` and rewrites
 syntax trees, `history` runs passes a second time, and a probe may empty caches or set the target.
@@ -185,5 +185,8 @@ def start(run: str) -> None:
     except (OSError, ValueError) as error:
         note_failure("start", error, essential=True)
     _mark_listings_for_import()
-    _start_sites("pin_all" if ("pin_sites", {}) in setup else "force_set_order")
+    if ("pin_sites", {}) in setup:
+        _start_sites("pin_all")
+    elif ("order_sets", {}) in setup:
+        _start_sites("force_set_order")
     sys.meta_path.insert(0, _HookFinder())  # type: ignore[arg-type]

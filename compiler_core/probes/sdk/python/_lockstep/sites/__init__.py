@@ -46,8 +46,8 @@ def force_set_order() -> None:
         for dimension in ("heap", "hash-seed")
         if directives.order_of(dimension) in ("sorted", "reversed")
     }
-    # `list(s)` has to agree with a loop over `s`. Where it would not, the preloaded library orders the
-    # hashes of strings instead.
+    # `list(s)` has to agree with a loop over `s`. Where it would not, the preloaded library orders
+    # the hashes of strings instead.
     if _started or not forced or LISTS_BYPASS_ITER:
         return
     _started = True
