@@ -31,7 +31,6 @@ class Side {
     if (step) step = text_steps_[*step];
     return {step ? std::string_view(trace_.texts.at(*step)) : "", rank_};
   }
-  int rank() const { return rank_; }
   const PassTrace& trace() const { return trace_; }
 
  private:

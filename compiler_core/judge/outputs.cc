@@ -234,8 +234,8 @@ void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
       const int rank = compile.rank.value_or(0);
       auto& distinct =
           versions[absl::StrCat(file.label, " of ", program_names_.Of(compile.program))];
-      auto& kept = distinct.try_emplace(output.file.digest.low, rank, output).first->second;
-      if (rank < kept.first) kept = {rank, output};
+      // Compiles are in the order of their ranks, so the first with this digest has the lowest.
+      distinct.try_emplace(output.file.digest.low, rank, output);
     }
   }
   AddVersions(versions, outputs);

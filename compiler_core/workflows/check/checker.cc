@@ -140,7 +140,8 @@ class Checker {
         all.push_back(ranks);
       } else {
         std::string& detail = same->blame.detail;
-        absl::StrAppend(&detail, detail.empty() ? "" : "; ", "it also sets ", ranks.blame.detail);
+        absl::StrAppend(&detail, detail.empty() ? "" : "; ",
+                        "the ranks differ there too: ", ranks.blame.detail);
       }
     }
     return all;
