@@ -100,6 +100,7 @@ Keys ConditionKeys(Rule& rule) {
 Keys AdviceKeys(Rule& rule) {
   Keys keys = ConditionKeys(rule);
   keys.insert({{"causes", Choices(rule.topics, kCauses)},
+               {"cmake", Text(rule.cmake)},
                {"stages", Texts(rule.stages)},
                {"not_stages", Texts(rule.not_stages)}});
   return keys;

@@ -77,6 +77,9 @@ struct Rule {
   std::vector<std::string> variables;
   // append: NAME=WORDS entries. The words go after those that the process has in the variable.
   std::vector<std::string> appended;
+  // cmake: for `lockstep fix`, the code that makes the change in a CMake project, if that is more
+  // than an option for compiles. [[advice]] may have this too.
+  std::string cmake;
   // text: the stage's name, the advice, or a description of the change to replace the generated
   // one.
   std::string text;

@@ -8,7 +8,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "ci/markdown.h"
+#include "client/report/fix_report.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 #include "findings/location.h"
@@ -94,6 +96,22 @@ std::string Joined(const std::vector<Section>& sections, size_t most) {
   return text;
 }
 
+// Only the whole patch has been verified, so it has to fit into one suggestion.
+std::optional<Suggestion> SuggestionOf(const v1::Fix& fix) {
+  // GitLab's limit for the lines on either side of a note.
+  constexpr uint32_t kMostLines = 100;
+  if (fix.files_size() != 1 || !fix.commands().empty() || !fix.instructions().empty())
+    return std::nullopt;
+  const v1::Fix::File& file = fix.files(0);
+  if (!file.folder().empty() || !client::IsExact(file) ||
+      file.last_line() - file.first_line() > kMostLines ||
+      file.replacement().size() > kLongestBody ||
+      Printable(file.replacement()) != file.replacement())
+    return std::nullopt;
+  return Suggestion{file.path(), static_cast<int>(file.first_line()),
+                    static_cast<int>(file.last_line()), file.replacement()};
+}
+
 }  // namespace
 
 std::string OrderOf(absl::Time time) { return absl::StrFormat("%018d", absl::ToUnixMicros(time)); }
@@ -107,6 +125,9 @@ CommitStatus StatusOf(const std::vector<CheckPair>& pairs, const client::CiSetti
   CommitStatus status{.outcome = judgement.outcome,
                       .summary = judgement.summary,
                       .markdown = MarkdownBody(pairs, judgement, kLongestBody)};
+  for (const CheckPair& pair : pairs) {
+    if (!status.suggestion) status.suggestion = SuggestionOf(pair.head.fix());
+  }
   for (const Judgement::Item& item : judgement.items) {
     if (item.standing > Judgement::Standing::kKnown) continue;
     for (const std::string& site : item.finding->sites()) {

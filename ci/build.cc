@@ -8,10 +8,13 @@
 #include "base/secrets.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "ci/requests.h"
+#include "client/report/fix_report.h"
 #include "client/transport/git.h"
 #include "client/transport/tree.h"
 #include "client/transport/upload.h"
 #include "client/transport/variables.h"
+#include "findings/identity.h"
 #include "findings/presence.h"
 #include "proto/files.h"
 
@@ -44,6 +47,7 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const client::CheckOpt
   v1::CheckRequest request = options.request;
   v1::Origin& origin = *request.mutable_origin();
   origin.set_commit(is_base ? run.pin.merge_base : run.pin.commit);
+  if (is_base) request.clear_fix();
   if (!is_base) {
     origin.set_branch(run.pin.branch);
     origin.set_pull_request(run.pin.thread.number);
@@ -68,7 +72,9 @@ absl::StatusOr<int64_t> SubmitCommit(const BuildRun& run, const client::CheckOpt
                    tree.files.end());
   ASSIGN_OR_RETURN(const int64_t id,
                    client::Submit(run.client.server(), std::move(request), tree.files, run.stopped,
-                                  {absl::StrCat(run.key, is_base ? " base" : ""), folder}));
+                                  {absl::StrCat(run.key, is_base ? " base" : "",
+                                                options.request.fix() ? " fix" : ""),
+                                   folder}));
   run.on_check(id);
   return id;
 }
@@ -78,6 +84,7 @@ std::string Work(v1::CheckRequest request) {
   request.clear_origin();
   request.clear_now();
   request.clear_hidden();
+  request.clear_fix();
   return request.SerializeAsString();
 }
 
@@ -126,6 +133,25 @@ absl::StatusOr<v1::Check> CheckBase(const BuildRun& run, const client::CheckOpti
   return run.client.ObserveCheck(id, run.on_progress, run.stopped);
 }
 
+// Checks the head again with `fix`, if the build would fail for a finding that a patch may remove.
+// Most builds pass, or have only known findings, and so do not pay for the search.
+absl::Status AddFix(const BuildRun& run, client::CheckOptions options, CheckPair& pair) {
+  const std::vector<CheckPair> pairs = {pair};
+  const Judgement judgement = Judge(pairs, ProjectOf(run.pin).value_or(client::Project()).ci);
+  if (pair.head.has_fix() || std::ranges::none_of(judgement.items, [](const Judgement::Item& item) {
+        return item.fails && client::MayBeFixed(*item.finding);
+      }))
+    return absl::OkStatus();
+  options.request.set_fix(true);
+  ASSIGN_OR_RETURN(const int64_t id, SubmitCommit(run, options, /*is_base=*/false));
+  ASSIGN_OR_RETURN(v1::Check again, run.client.ObserveCheck(id, run.on_progress, run.stopped));
+  // The first check decides. One that found something else must not take its place.
+  if (again.verdict() == pair.head.verdict() &&
+      findings::IdsOf(again) == findings::IdsOf(pair.head))
+    pair.head = std::move(again);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
@@ -141,6 +167,10 @@ absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
   if (client::IsPassing(base.status()) || absl::IsCancelled(base.status())) return base.status();
   if (base.ok()) {
     pair.base = *base;
+    // The verdict does not depend on the patch, so only a passing trouble is an error.
+    if (absl::Status fix = AddFix(run, options, pair);
+        client::IsPassing(fix) || absl::IsCancelled(fix))
+      return fix;
   } else {
     pair.head.add_notes(
         ValidUtf8(absl::StrCat("the base was not checked: ", base.status().message())));

@@ -4,7 +4,8 @@
 //
 // Each commit is fetched, unless a checkout is at hand, and submitted to a server. Both checks use
 // the base branch's lockstep.toml and the same seed. A stored check of the merge base is reused if
-// the same submitter made it with the same request and toolchain.
+// the same submitter made it with the same request and toolchain. If the build fails for a finding
+// that a patch may remove, a third check looks for one.
 
 #include <atomic>
 #include <functional>

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "client/report/fix_report.h"
 #include "client/report/gap_report.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
@@ -114,6 +115,17 @@ std::string Facts(const CheckPair& pair) {
   return text;
 }
 
+// Each line of a patch starts with a mark of its own, so none can pass for a command or a comment.
+std::string FixText(const v1::Check& check) {
+  if (!check.has_fix()) return "";
+  const std::string patch = client::PatchOf(check.fix());
+  const std::string fence = LongerFence(patch, 3);
+  return absl::StrCat(patch.empty() ? "\n**Fix:**\n"
+                                    : "\n**Verified patch**, for `git apply`:\n\n" + fence +
+                                          "diff\n" + Printable(patch) + fence + "\n",
+                      CodeBlock(client::FixReport(check.fix())));
+}
+
 std::string Body(const std::vector<CheckPair>& pairs, const Judgement& judgement, size_t most,
                  bool is_compared) {
   const v1::Check& first =
@@ -129,6 +141,10 @@ std::string Body(const std::vector<CheckPair>& pairs, const Judgement& judgement
   std::string facts = "\n";
   for (size_t i = 0; i < std::min(pairs.size(), kMostChecks); ++i) facts += Facts(pairs[i]);
   if (facts.size() + end.size() <= most / 2) end.insert(0, facts);
+  for (const CheckPair& pair : pairs) {
+    if (const std::string fix = FixText(pair.head); fix.size() + end.size() <= most / 2)
+      end.insert(0, fix);
+  }
 
   // Room is given to one line for each finding first, and then to the details that fit.
   constexpr size_t kRoomForCount = 100;
@@ -177,6 +193,13 @@ std::string CodeBlock(std::string_view text) {
   const std::string fence = LongerFence(lines, 3);
   return absl::StrCat("\n", fence, "text\n", lines, count > kMostLinesOfBlock ? " ...\n" : "",
                       fence, "\n");
+}
+
+std::string SuggestionComment(std::string_view lines, std::string_view range) {
+  const std::string fence = LongerFence(lines, 3);
+  return absl::StrCat("<!-- lockstep suggestion -->\nWith this change, the reruns agree.\n\n",
+                      fence, "suggestion", range, "\n", lines, lines.ends_with('\n') ? "" : "\n",
+                      fence);
 }
 
 std::string MarkdownBody(const std::vector<CheckPair>& pairs, const Judgement& judgement,

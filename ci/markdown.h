@@ -16,6 +16,10 @@ namespace lockstep::ci {
 std::string CodeSpan(std::string_view text, size_t most = 300);
 std::string CodeBlock(std::string_view text);
 
+// A comment that suggests `lines` in place of those that it is attached to. Here alone untrusted
+// text starts lines, inside a fence that it cannot close. `range` is GitLab's, such as ":-0+2".
+std::string SuggestionComment(std::string_view lines, std::string_view range = "");
+
 // The findings, most important first, in at most `most` bytes; then what was compared; and last the
 // command that repeats the runs.
 std::string MarkdownBody(const std::vector<CheckPair>& pairs, const Judgement& judgement,

@@ -18,6 +18,7 @@
 #include "findings/location.h"
 
 #define XXH_INLINE_ALL
+#include "client/report/fix_report.h"
 #include "xxhash.h"
 
 namespace lockstep::ci {
@@ -46,9 +47,32 @@ std::string UriOf(const std::string& path) {
   return (path.starts_with('/') ? "file://" : "") + PercentEncoded(path, "/");
 }
 
+// One fix holds all the patch, since only the whole has been verified.
+Json FixesOf(const v1::Check& check, const Finding& finding) {
+  std::vector<Json> changes;
+  for (const v1::Fix::File& file : check.fix().files()) {
+    if (!client::IsExact(file)) return {};
+    const std::string path =
+        file.folder().empty() ? file.path() : file.folder() + "/" + file.path();
+    const Json region = Json::Object({{"startLine", static_cast<int>(file.first_line())},
+                                      {"startColumn", 1},
+                                      {"endLine", static_cast<int>(file.last_line() + 1)},
+                                      {"endColumn", 1}});
+    const Json replacement =
+        Json::Object({{"deletedRegion", region},
+                      {"insertedContent", Json::Object({{"text", file.replacement()}})}});
+    changes.push_back(Json::Object({{"artifactLocation", Json::Object({{"uri", UriOf(path)}})},
+                                    {"replacements", std::vector<Json>{replacement}}}));
+  }
+  if (changes.empty() || !client::MayBeFixed(finding)) return {};
+  return std::vector<Json>{Json::Object(
+      {{"description", Message(check.fix().summary())}, {"artifactChanges", changes}})};
+}
+
 Json Result(const v1::Check& check, const Finding& finding, bool fails) {
+  // The site of native code is in the compiler, and may be only the name of a function.
   const findings::Location location =
-      findings::Locate(check, finding.site().empty() ? finding.unit() : finding.site());
+      findings::Locate(check, finding.sites().empty() ? finding.unit() : finding.site());
   const std::string uri = UriOf(location.path);
   // The fingerprint omits the line number, so that GitHub keeps its alert when the code moves.
   const std::string identity =
@@ -70,6 +94,7 @@ Json Result(const v1::Check& check, const Finding& finding, bool fails) {
        {"level", fails ? "error" : "warning"},
        {"message", Message(message)},
        {"locations", std::vector<Json>{Json::Object({{"physicalLocation", place}})}},
+       {"fixes", FixesOf(check, finding)},
        {"partialFingerprints", Json::Object({{"primaryLocationLineHash", fingerprint}})}});
 }
 

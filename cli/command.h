@@ -76,6 +76,7 @@ Command HistoryCommand();
 Command ViewCommand();
 Command ReplayCommand();
 Command ReduceCommand();
+Command FixCommand();
 Command DoctorCommand();
 Command CompletionCommand();
 Command ManualCommand();

@@ -70,7 +70,9 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   }
   RETURN_IF_ERROR(destinations.Write(
       to, request.input.empty() ? reduction.files.at(reduction.saved_ir) : reduction.input));
-  const client::BugReport report = client::BugReportOf(opened.check(), request, reduction);
+  client::BugReport report = client::BugReportOf(opened.check(), request, reduction);
+  client::AddPatch(arguments.Value(kTreeFlag.name), request.budget,
+                   ForAction(nullptr, context, interrupts), report);
   RETURN_IF_ERROR(client::WriteBugReport(report, AbsolutePath(folder, context.directory)));
 
   std::string text =

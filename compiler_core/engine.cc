@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "compiler_core/binary/difference.h"
 #include "compiler_core/judge/stored_checks.h"
 #include "compiler_core/model/dimension.h"
@@ -29,6 +30,25 @@ absl::Status Validate(const v1::CheckRequest& request) {
   return absl::OkStatus();
 }
 
+// The search gets what the check has left of its budget. If it fails, the check still stands.
+void AddFix(const v1::CheckRequest& request, CheckSink& sink, const std::atomic<bool>& cancelled,
+            v1::Check& check) {
+  FixRequest search{check, request};
+  search.again.set_root(check.root());
+  search.again.set_seed(check.seed());
+  *search.again.mutable_hidden() = check.request().hidden();
+  if (const auto spent = static_cast<uint64_t>(1000 * check.seconds()); request.budget_ms() != 0)
+    search.again.set_budget_ms(std::max(request.budget_ms(), spent + 1) - spent);
+  absl::StatusOr<Fixed> fixed = sink.Decided(check).ok()
+                                    ? FindFix(search, sink, cancelled)
+                                    : absl::UnavailableError("the check could not be stored");
+  if (fixed.ok()) {
+    *check.mutable_fix() = std::move(fixed->report);
+  } else {
+    check.mutable_fix()->set_summary(ValidUtf8(fixed.status().message()));
+  }
+}
+
 }  // namespace
 
 absl::Status ValidateRequest(const v1::CheckRequest& request) {
@@ -45,6 +65,8 @@ v1::Check RunCheck(const v1::CheckRequest& request, CheckSink& sink,
   MaskingSink masking(*whole, sink);
   v1::Check check = HasTargets(*whole) ? CheckTargets(*whole, masking, cancelled)
                                        : CheckOnce(*whole, masking, cancelled);
+  if (whole->fix() && check.verdict() == v1::Check::NONDETERMINISTIC)
+    AddFix(*whole, masking, cancelled, check);
   masking.Mask(check);
   return check;
 }

@@ -15,6 +15,7 @@
 //   Comparing     compare/           Compares stored checks or files, and runs nothing.
 //   Replaying     replay/            Repeats the runs that showed a finding.
 //   Reducing      reduce/            Shrinks an input for as long as it shows a finding.
+//   Fixing        fix/               Finds changes that make a check pass, and verifies them.
 //   Compiling     compile/           Compiles for the launcher, and checks the artifacts.
 //   Surveying     doctor/            Finds out what this machine can do.
 //
@@ -203,6 +204,32 @@ inline constexpr char kSavedScript[] = "reproduce.py";
 // shrinks, returns the smallest input so far.
 absl::StatusOr<Reduction> Reduce(const ReduceRequest& request, CheckSink& sink,
                                  const std::atomic<bool>& cancelled);
+
+// ---- Fixing ----
+
+struct FixRequest {
+  v1::Check check;
+  // As RequestAgain gives it, with the environment. Its budget is that of the whole search.
+  v1::CheckRequest again;
+};
+
+struct Fixed {
+  // One of `report.files`, with its real path and its real bytes.
+  struct File {
+    std::string path;
+    std::string before;
+    std::string after;
+    std::string diff;
+    v1::Fix::File about;
+  };
+
+  v1::Fix report;
+  std::vector<File> files;
+};
+
+// Changes none of the user's files, and masks no secrets.
+absl::StatusOr<Fixed> FindFix(const FixRequest& request, CheckSink& sink,
+                              const std::atomic<bool>& cancelled);
 
 // ---- Compiling ----
 

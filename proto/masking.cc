@@ -23,9 +23,10 @@ constexpr auto kUntouchedFields = std::to_array<std::string_view>(
 
 // Fields that quote a command's words or files, and may have cut them short.
 constexpr auto kProseFields = std::to_array<std::string_view>(
-    {"summary", "notes", "what", "remedy", "failed_remedies", "reason", "purpose", "evidence",
-     "stage_detail", "difference", "differences", "diff", "message", "rejected_lines", "variants",
-     "text", "output"});
+    {"summary",     "notes",   "what",     "remedy",         "failed_remedies",
+     "reason",      "purpose", "evidence", "stage_detail",   "difference",
+     "differences", "diff",    "message",  "rejected_lines", "variants",
+     "text",        "output",  "source",   "made_source",    "tried"});
 
 using Rewrite = absl::FunctionRef<std::string(const FieldDescriptor&, const std::string&)>;
 

@@ -222,6 +222,8 @@ absl::Status Bot::Publish(const Build& build) {
   RETURN_IF_ERROR(Tolerate(
       thread,
       WriteSection(forge_, thread, Section::Of(build.variant, build.pin.commit, build.status))));
+  if (const std::optional<Suggestion>& suggestion = build.status.suggestion)
+    RETURN_IF_ERROR(Tolerate(thread, forge_.Suggest(thread, build.pin.commit, *suggestion)));
   if (build.messages_for == 0) return absl::OkStatus();
   RETURN_IF_ERROR(
       Tolerate(thread, WriteBuildMessage(forge_, thread, build.messages_for, std::nullopt)));

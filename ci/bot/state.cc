@@ -189,10 +189,17 @@ absl::StatusOr<std::vector<Build>> BotState::Builds(std::string_view condition, 
     build.status = {StatusName(build.variant), OrderOf(build.created), std::nullopt, Text(row, 13),
                     Text(row, 14)};
     if (row.Integer(12) >= 0) build.status.outcome = static_cast<Outcome>(row.Integer(12));
-    for (const Json& each : Json::Parse(row.Bytes(15)).value_or(Json()).Items())
-      build.status.annotations.push_back({each["path"].Text(),
-                                          static_cast<int>(each["line"].Integer()),
-                                          each["fails"].Integer() != 0, each["message"].Text()});
+    for (const Json& each : Json::Parse(row.Bytes(15)).value_or(Json()).Items()) {
+      const auto line = static_cast<int>(each["line"].Integer());
+      if (each["replacement"].exists()) {
+        build.status.suggestion = {each["path"].Text(), line,
+                                   static_cast<int>(each["last_line"].Integer()),
+                                   each["replacement"].Text()};
+      } else {
+        build.status.annotations.push_back(
+            {each["path"].Text(), line, each["fails"].Integer() != 0, each["message"].Text()});
+      }
+    }
     builds.push_back(std::move(build));
   }));
   return builds;
@@ -229,6 +236,12 @@ absl::Status BotState::End(int64_t build, const CommitStatus& status) {
                                         {"line", each.line},
                                         {"fails", each.fails ? 1 : 0},
                                         {"message", each.message}}));
+  if (const std::optional<Suggestion>& change = status.suggestion) {
+    annotations.push_back(Json::Object({{"path", change->path},
+                                        {"line", change->first_line},
+                                        {"last_line", change->last_line},
+                                        {"replacement", change->replacement}}));
+  }
   return Execute(
       "UPDATE builds SET outcome = ?, summary = ?, markdown = ?, annotations = ? WHERE id = ? AND "
       "outcome < 0",

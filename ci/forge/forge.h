@@ -58,6 +58,15 @@ struct GitAccess {
   std::string authorization;
 };
 
+// A verified change of some lines of one file, which a reviewer can commit with a click.
+struct Suggestion {
+  std::string path;
+  int first_line = 0;
+  int last_line = 0;
+  // Whole lines.
+  std::string replacement;
+};
+
 struct CommitStatus {
   struct Annotation {
     std::string path;
@@ -75,6 +84,7 @@ struct CommitStatus {
   std::string summary;
   std::string markdown;
   std::vector<Annotation> annotations;
+  std::optional<Suggestion> suggestion;
 };
 
 struct ForgeSettings {
@@ -124,7 +134,10 @@ class Forge {
   virtual absl::StatusOr<std::vector<Comment>> OwnComments(const Thread& thread) = 0;
   // Replaces the comment `id`, or adds a new comment if `id` is zero.
   virtual absl::Status WriteComment(const Thread& thread, int64_t id, const std::string& body) = 0;
-  // These two are safe to repeat.
+  // These three are safe to repeat. A forge takes a suggestion only for lines that the pull request
+  // has changed, and Suggest does nothing for others.
+  virtual absl::Status Suggest(const Thread& thread, const std::string& commit,
+                               const Suggestion& suggestion) = 0;
   virtual absl::Status React(const Comment& comment, Reaction reaction) = 0;
   virtual absl::Status SetStatus(const Thread& thread, const std::string& commit,
                                  const CommitStatus& status) = 0;

@@ -10,6 +10,7 @@
 #include "ci/forge/forge.h"
 #include "ci/forge/github_auth.h"
 #include "ci/forge/signatures.h"
+#include "ci/markdown.h"
 #include "client/report/wording.h"
 
 namespace lockstep::ci {
@@ -157,6 +158,31 @@ class GitHub final : public Forge {
                         : absl::StrCat("/issues/comments/", id),
                 Json::Object({{"body", body}}))
         .status();
+  }
+
+  absl::Status Suggest(const Thread& thread, const std::string& commit,
+                       const Suggestion& suggestion) override {
+    const std::string path = absl::StrCat("/pulls/", thread.number, "/comments");
+    const std::string body = SuggestionComment(suggestion.replacement);
+    ASSIGN_OR_RETURN(const std::vector<Json> all, List(thread.repository, path));
+    // A comment whose lines have changed since has no `line`.
+    if (std::ranges::any_of(all, [&](const Json& comment) {
+          return comment["body"].Text() == body && comment["path"].Text() == suggestion.path &&
+                 comment["line"].exists();
+        }))
+      return absl::OkStatus();
+    const bool is_range = suggestion.first_line != suggestion.last_line;
+    absl::Status status =
+        Call("POST", thread.repository, path,
+             Json::Object({{"body", body},
+                           {"commit_id", commit},
+                           {"path", suggestion.path},
+                           {"line", suggestion.last_line},
+                           {"side", "RIGHT"},
+                           {"start_line", is_range ? Json(suggestion.first_line) : Json()},
+                           {"start_side", is_range ? Json("RIGHT") : Json()}}))
+            .status();
+    return absl::IsInvalidArgument(status) ? absl::OkStatus() : status;
   }
 
   absl::Status React(const Comment& comment, Reaction reaction) override {

@@ -8,6 +8,7 @@
 #include "ci/forge/api.h"
 #include "ci/forge/forge.h"
 #include "ci/forge/signatures.h"
+#include "ci/markdown.h"
 #include "client/report/wording.h"
 
 namespace lockstep::ci {
@@ -177,6 +178,31 @@ class GitLab final : public Forge {
               absl::StrCat(PathOf(thread), "/notes", id == 0 ? "" : absl::StrCat("/", id)),
               headers_, Json::Object({{"body", body}}))
         .status();
+  }
+
+  absl::Status Suggest(const Thread& thread, const std::string& commit,
+                       const Suggestion& suggestion) override {
+    // The note is attached to the last line. Lines before it, such as an import, need not be new.
+    const std::string body =
+        SuggestionComment(suggestion.replacement,
+                          absl::StrCat(":-", suggestion.last_line - suggestion.first_line, "+0"));
+    ASSIGN_OR_RETURN(const std::vector<Comment> own, OwnComments(thread));
+    ASSIGN_OR_RETURN(const Json request, Get(PathOf(thread)));
+    const Json references = request["diff_refs"];
+    if (std::ranges::count(own, body, &Comment::body) != 0 ||
+        references["head_sha"].Text() != commit)
+      return absl::OkStatus();
+    const Json position = Json::Object({{"position_type", "text"},
+                                        {"base_sha", references["base_sha"]},
+                                        {"start_sha", references["start_sha"]},
+                                        {"head_sha", commit},
+                                        {"old_path", suggestion.path},
+                                        {"new_path", suggestion.path},
+                                        {"new_line", suggestion.last_line}});
+    absl::Status status = api_.Call("POST", PathOf(thread) + "/discussions", headers_,
+                                    Json::Object({{"body", body}, {"position", position}}))
+                              .status();
+    return absl::IsInvalidArgument(status) ? absl::OkStatus() : status;
   }
 
   absl::Status React(const Comment& comment, Reaction reaction) override {

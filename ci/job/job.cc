@@ -204,6 +204,8 @@ class JobRun {
                           : forge_.SetStatus(thread_, request_.pin.commit, status);
     });
     Tell([&] { return WriteSection(forge_, thread_, section); });
+    if (const std::optional<Suggestion>& suggestion = status.suggestion)
+      Tell([&] { return forge_.Suggest(thread_, request_.pin.commit, *suggestion); });
   }
 
   absl::Status EndLeases(absl::FunctionRef<bool(const Section::Lease&)> is_over,

@@ -7,8 +7,10 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "client/actions/check.h"
+#include "client/actions/fix.h"
 #include "client/actions/input.h"
 #include "client/actions/stored_check.h"
+#include "client/report/fix_report.h"
 #include "proto/masking.h"
 
 namespace lockstep::client {
@@ -115,6 +117,27 @@ BugReport BugReportOf(const v1::Check& check, const engine::ReduceRequest& reque
       report.files[folder.string() + "/"];
   }
   return report;
+}
+
+void AddPatch(const std::string& root, absl::Duration budget, const ActionContext& context,
+              BugReport& report) {
+  if (!MayBeFixed(report.finding) || context.interrupted) return;
+  const auto find = [&]() -> absl::StatusOr<v1::Fix> {
+    if (report.check.has_fix()) return report.check.fix();
+    ASSIGN_OR_RETURN(engine::FixRequest request, RequestToFix(report.check, root, context.caller));
+    if (budget != absl::InfiniteDuration())
+      request.again.set_budget_ms(absl::ToInt64Milliseconds(budget));
+    ASSIGN_OR_RETURN(const engine::Fixed fixed, FindFix(std::move(request), context));
+    return fixed.report;
+  };
+  const absl::StatusOr<v1::Fix> fix = find();
+  if (fix.ok() && !fix->files().empty()) {
+    report.files["fix.patch"] = PatchOf(*fix);
+    report.notes.push_back("fix.patch is for the original tree: " + fix->summary());
+  } else if (!fix.ok() || !fix->complete()) {
+    report.notes.push_back(
+        absl::StrCat("there is no patch: ", fix.ok() ? fix->summary() : fix.status().message()));
+  }
 }
 
 }  // namespace lockstep::client

@@ -32,4 +32,9 @@ absl::StatusOr<engine::Reduction> ReduceInput(engine::ReduceRequest request,
 BugReport BugReportOf(const v1::Check& check, const engine::ReduceRequest& request,
                       const engine::Reduction& reduction);
 
+// Adds fix.patch to the report if its finding has a line or a remedy, and a patch can be verified
+// within the budget. Otherwise a note says why not.
+void AddPatch(const std::string& root, absl::Duration budget, const ActionContext& context,
+              BugReport& report);
+
 }  // namespace lockstep::client

@@ -90,7 +90,8 @@ absl::Status WriteBugReport(const BugReport& report, const std::string& folder) 
   RETURN_IF_ERROR(WriteFile(folder + kIndex, IndexOf(report)));
   const std::string diff = folder + "/difference.diff";
   std::error_code error;
-  std::filesystem::remove(diff, error);  // An earlier report may have left one.
+  // An earlier report may have left these.
+  for (const std::string& old : {diff, folder + "/fix.patch"}) std::filesystem::remove(old, error);
   if (!report.finding.diff().empty()) RETURN_IF_ERROR(WriteFile(diff, report.finding.diff()));
   for (const auto& [name, content] : report.files) {
     const std::string path = absl::StrCat(folder, "/", name);

@@ -22,7 +22,7 @@ Tone ToneOfRow(std::string_view label, std::string_view text) {
   if (label == "diff" && text.starts_with('-')) return Tone::kBad;
   if (label == "diff" && text.starts_with('+')) return Tone::kGood;
   if (label == "came" || label == "stays" || label == "missing") return Tone::kBad;
-  if (label == "went") return Tone::kGood;
+  if (label == "went" || label == "fixed") return Tone::kGood;
   return label == "stage" || label == "site" || label == "next" ? Tone::kStrong : Tone::kPlain;
 }
 

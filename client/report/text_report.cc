@@ -10,9 +10,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "client/report/excerpt.h"
+#include "client/report/fix_report.h"
 #include "client/report/gap_report.h"
+#include "client/report/site_report.h"
 #include "client/report/target_report.h"
 #include "client/report/wording.h"
 
@@ -182,6 +185,7 @@ std::string NextRows(const Check& check, const std::string& handle) {
   } else if (std::ranges::any_of(check.findings(), HasMoreToShow)) {
     add("diff");
   }
+  if (!check.has_fix() && std::ranges::any_of(check.findings(), MayBeFixed)) add("fix");
   if (first.kind() == Finding::CRASHED) add("replay", " --exec gdb");
   const bool can_shrink = !first.pending() && first.kind() != Finding::TARGETS_DIFFER &&
                           !IsWarning(first.kind()) && first.remedy_runs() == 0;
@@ -258,8 +262,7 @@ std::string FindingRows(const Finding& finding) {
   AddRow(rows, "test", finding.tests().empty() ? "" : finding.tests(0));
   AddRow(rows, "stage", StageText(finding));
   AddRow(rows, "cause", CauseText(finding));
-  AddRow(rows, "site",
-         finding.sites_size() > 1 ? absl::StrJoin(finding.sites(), ", ") : finding.site());
+  rows += SiteRows(finding);
   AddRow(rows, "reaches", OutputsText(finding));
   AddRow(rows, "differs", absl::StrJoin(finding.differences(), "\n"));
   AddRow(rows, "binary", MachineCodeText(finding));
@@ -286,6 +289,10 @@ std::string TextReport(const Check& check, Occasion occasion, std::string handle
   if (check.findings_size() > kMostFindings) {
     absl::StrAppend(&report, "\n", Counted(check.findings_size() - kMostFindings, "more finding"),
                     ": lockstep show ", handle, " --json -\n");
+  }
+  if (check.has_fix()) {
+    absl::StrAppend(&report, "\n", FixReport(check.fix()));
+    AddRow(report, "diff", absl::StripSuffix(PatchOf(check.fix()), "\n"));
   }
   const std::string targets = TargetReport(check);
   // The next command goes where the reader looks first: at the end after a check has just run, and

@@ -6,6 +6,10 @@
 // lockstep-describe --kernels FILE
 //
 // Prints the file's kernels as a serialised lockstep.v1.Target.
+//
+// lockstep-describe --places FILE OFFSET...
+//
+// Prints the function and the source line at each offset: see symbol_reader.h.
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -18,6 +22,7 @@
 #include "compiler_core/binary/file_comparison.h"
 #include "compiler_core/binary/kernel_reader.h"
 #include "compiler_core/binary/line_diff.h"
+#include "compiler_core/binary/symbol_reader.h"
 
 namespace lockstep::engine::binary {
 namespace {
@@ -57,14 +62,22 @@ int ListKernels(const std::string& path) {
 
 int main(int argc, char** argv) {
   const bool all = argc == 4 && std::string_view(argv[1]) == "--all";
-  if (argc != 3 && !all) {
-    std::cerr << "usage: lockstep-describe ([--all] FIRST SECOND | --kernels FILE)\n";
+  const bool places = argc > 2 && std::string_view(argv[1]) == "--places";
+  if (argc != 3 && !all && !places) {
+    std::cerr << "usage: lockstep-describe ([--all] FIRST SECOND | --kernels FILE | --places FILE "
+                 "OFFSET...)\n";
     return 2;
   }
   // LLVM may abort on a malformed file, which must leave no core file in the user's folder.
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   alarm(lockstep::engine::binary::kLongestLifeSeconds);
+  if (places) {
+    std::vector<uint64_t> offsets;
+    for (int i = 3; i < argc; ++i) offsets.push_back(strtoull(argv[i], nullptr, 10));
+    return std::cout << lockstep::engine::binary::ListPlaces(argv[2], offsets) << std::flush ? 0
+                                                                                             : 2;
+  }
   if (std::string_view(argv[1]) == "--kernels")
     return lockstep::engine::binary::ListKernels(argv[2]);
   return lockstep::engine::binary::Describe(argv[argc - 2], argv[argc - 1], all);

@@ -12,6 +12,7 @@
 #include "compiler_core/binary/arrays.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
+#include "compiler_core/explain/loop/loops.h"
 #include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/site/sites.h"
 #include "compiler_core/explain/stage/stage_blame.h"
@@ -163,6 +164,23 @@ std::vector<Diagnosis> AddSitesAndCure(Lab& lab, const Defect& defect, const std
   return diagnoses;
 }
 
+// An interpreter's own loops are of no interest, unless a native library inside it is at fault.
+void AddLoop(Lab& lab, const Defect& defect, const std::string& directory, Finding& finding) {
+  if (finding.cause != Dimension::kHeap || !finding.sites.empty() || finding.pending ||
+      (HasSites(defect.step) && !finding.blame.unit.is_in_process()))
+    return;
+  const std::string program(defect.step.trace.ProcessOf(defect.step.index).name());
+  absl::StatusOr<NativeLoop> loop =
+      FindLoop(lab, defect.watched, defect.cause, program, finding.blame.stage, directory);
+  if (!loop.ok()) {
+    finding = Unfinished(std::move(finding), loop.status().message()).front().finding;
+    return;
+  }
+  finding.loop = *std::move(loop);
+  if (!finding.loop.site.empty() && finding.cure.text == AdviceFor(Dimension::kHeap))
+    finding.cure.text = "in that loop, walk a container that keeps the order of insertion";
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watched,
@@ -192,7 +210,9 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
                         return ShowsAt(origin, origin.on_both_sides() ? reached : watched,
                                        directory, first, second);
                       }};
-  return AddSitesAndCure(lab, defect, directory, std::move(finding));
+  std::vector<Diagnosis> diagnoses = AddSitesAndCure(lab, defect, directory, std::move(finding));
+  AddLoop(lab, defect, directory, diagnoses.front().finding);
+  return diagnoses;
 }
 
 absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const WatchedJob& watched,

@@ -1,7 +1,7 @@
 #pragma once
 
 // Completes the finding for one origin, once its cause is known: asks stage/ for the pass, site/
-// for the source lines and remedy/ for a cure.
+// or loop/ for the source lines, and remedy/ for a cure.
 
 #include <array>
 #include <span>

@@ -9,6 +9,7 @@
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/processes.h"
+#include "compiler_core/explain/site/places.h"
 #include "compiler_core/explain/tests.h"
 
 namespace lockstep::engine::explain {
@@ -119,6 +120,7 @@ absl::StatusOr<std::vector<Finding>> ExplainDifferences(const Evidence& evidence
   if (!status.ok() && !findings.empty() && std::ranges::none_of(findings, &Finding::pending))
     absl::StrAppend(&findings.back().evidence, "; before further causes were ruled out, ",
                     status.message());
+  for (Finding& finding : findings) DescribeSites(lab, *evidence.job, finding);
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     return std::pair(finding.importance, !finding.cause.has_value());
   });

@@ -148,6 +148,8 @@ void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
            same_place && other.blame.stage == finding.blame.stage &&
            other.blame.tool == finding.blame.tool && other.pending == finding.pending &&
            other.sides == finding.sides &&
+           (other.loop.site == finding.loop.site || other.loop.site.empty() ||
+            finding.loop.site.empty()) &&
            (other.machine_code == MachineCode::kOnlyDebugInfo) ==
                (finding.machine_code == MachineCode::kOnlyDebugInfo) &&
            other.message.empty() == finding.message.empty() && other.cure.IsLike(finding.cure);
@@ -156,6 +158,7 @@ void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
     findings.push_back(std::move(finding));
     return;
   }
+  if (same->loop.site.empty() && !finding.loop.site.empty()) same->loop = std::move(finding.loop);
   same->outputs.merge(finding.outputs);
   same->machine_code = std::max(same->machine_code, finding.machine_code);
   same->importance = std::min(same->importance, finding.importance);

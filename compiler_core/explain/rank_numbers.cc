@@ -98,4 +98,13 @@ Rearrangement CompareOperations(std::string_view first, std::string_view second)
   return lines[0] == lines[1] ? Rearrangement::kOrder : Rearrangement::kOperations;
 }
 
+bool OnlyLacksOperations(std::string_view shorter, std::string_view longer) {
+  const std::vector<std::string> wanted = OperationsOf(shorter);
+  auto next = wanted.begin();
+  for (const std::string& line : OperationsOf(longer)) {
+    if (next != wanted.end() && *next == line) ++next;
+  }
+  return next == wanted.end();
+}
+
 }  // namespace lockstep::engine::explain

@@ -41,4 +41,7 @@ enum class Rearrangement : uint8_t { kOperands, kOrder, kOperations };
 // are equal, kOrder if they are equal once sorted, and otherwise kOperations.
 Rearrangement CompareOperations(std::string_view first, std::string_view second);
 
+// Whether the operations of `shorter` are those of `longer` in the same order, with some left out.
+bool OnlyLacksOperations(std::string_view shorter, std::string_view longer);
+
 }  // namespace lockstep::engine::explain

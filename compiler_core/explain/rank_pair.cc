@@ -126,6 +126,14 @@ bool MayBeFolded(const Excused& excused, const Blame& blame) {
   return lines[0] != lines[1] && lines[shorter] != 0 && excused.foldable[shorter];
 }
 
+// Whether the side that has lost operations ends with the other's code, but for some operations.
+bool FoldingExplainsAll(const std::array<Side, 2>& sides) {
+  const std::string_view first = sides[0].TextAt(sides[0].trace().steps.size() - 1).text;
+  const std::string_view second = sides[1].TextAt(sides[1].trace().steps.size() - 1).text;
+  return first.size() != second.size() && !first.empty() && !second.empty() &&
+         (OnlyLacksOperations(first, second) || OnlyLacksOperations(second, first));
+}
+
 const char* InWords(Rearrangement rearrangement) {
   if (rearrangement == Rearrangement::kOrder) return "the order of operations differs";
   return rearrangement == Rearrangement::kOperands ? "operands, sizes or constants differ"
@@ -148,6 +156,7 @@ void Locate(const std::array<Side, 2>& sides, Finding& finding) {
                       "; earlier stages differ only in the rank's own number or device");
       return;
     }
+    finding.leaves_unjudged = !FoldingExplainsAll(sides);
     folding = absl::StrCat(", until ", more->stage,
                            " removes operations for one rank, as it does for x + 0 or x * 1");
   }

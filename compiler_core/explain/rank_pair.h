@@ -9,7 +9,8 @@
 //
 // A constant in the code changes the binaries too, so those are excused after one. The index of a
 // device excuses no binary. A compiler also folds `x + 0` and `x * 1`. So if a rank's constant is 0
-// or 1, a stage that leaves that rank with fewer lines is taken for that.
+// or 1, a stage that leaves that rank with fewer lines is taken for that. What follows cannot be
+// paired word by word, so it stays unjudged unless the final code merely lacks some operations.
 
 #include <array>
 #include <optional>

@@ -84,7 +84,7 @@ class Comparer {
       for (; index < groups.size(); ++index) {
         ASSIGN_OR_RETURN(std::optional<Finding> finding, Compare(groups[index], node));
         if (finding && finding->kind == Finding::Kind::kRanksDiffer) continue;
-        if (!warning) warning = std::move(finding);
+        if (!warning || (finding && finding->leaves_unjudged)) warning = std::move(finding);
         break;
       }
       groups.resize(std::max(groups.size(), index + 1));
@@ -118,6 +118,13 @@ class Comparer {
   void Add(Finding finding) {
     if (finding.kind == Finding::Kind::kRanksDiffer)
       result_.facts.differing.insert(finding.blame.unit.name);
+    if (finding.leaves_unjudged) {
+      result_.gaps.push_back(HidingGap(
+          Gap::NOT_COMPARED,
+          absl::StrCat("the ranks' code for ", finding.blame.unit.name,
+                       " could not be compared once a rank's own number had been folded away"),
+          "pass the rank's number to the program as an input"));
+    }
     finding.witnesses = {witness_};
     AddOrGroup(std::move(finding), result_.findings);
   }

@@ -18,6 +18,7 @@ namespace lockstep::engine::explain {
 struct RankComparison {
   RankFacts facts;
   std::vector<Finding> findings;
+  std::vector<Gap> gaps;
 };
 
 // The result is that of the first successful run whose ranks differ, or else of the first one.

@@ -17,6 +17,12 @@ struct Change {
   std::string program;
   std::vector<std::string> arguments;
   Variables variables;
+
+  // The rest is for writing the change into a build: see v1::Change. `patterns` are `arguments`,
+  // with "{output}" in place of the name of one call's source.
+  std::string called;
+  std::vector<std::string> patterns;
+  std::string cmake;
 };
 
 }  // namespace lockstep::engine

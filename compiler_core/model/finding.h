@@ -68,8 +68,29 @@ struct Cure {
   int runs = 0;
   // The remedies that did not help.
   std::vector<std::string> failed;
-  // The change that was verified.
+  // The change that was verified, or that helps although the output still follows another cause.
   Change change;
+};
+
+// A line of Python at fault. The members are those of v1::Place.
+struct Place {
+  std::string site;
+  std::string function;
+  std::string source;
+  std::string made_at;
+  std::string made_source;
+  std::string elements;
+  std::string digest;
+  std::string made_digest;
+};
+
+// A loop in native code that turns addresses into an order. The members are those of v1::Finding.
+struct NativeLoop {
+  std::string site;
+  std::vector<std::string> stack;
+  std::vector<std::string> allocated_at;
+  std::vector<std::string> candidates;
+  std::vector<std::string> notes;
 };
 
 // What is known of one defect.
@@ -104,6 +125,8 @@ struct Finding {
   std::string evidence;
   // The source lines at fault, as FILE:LINE.
   std::vector<std::string> sites;
+  std::vector<Place> places;
+  NativeLoop loop;
   Cure cure;
   // The indexes of the check's runs that show the defect.
   std::vector<int> witnesses;
@@ -122,6 +145,8 @@ struct Finding {
   std::string message;
   // The lines of generated code that a compiler refused, each as "a.cu:12: text".
   std::vector<std::string> rejected_lines;
+  // For kRankSpecific: the ranks' own numbers may hide a further difference between them.
+  bool leaves_unjudged = false;
   // The experiments for this finding have yet to be made, as `lockstep explain` does.
   bool pending = false;
 };

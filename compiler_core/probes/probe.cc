@@ -105,12 +105,17 @@ std::string Expand(std::string_view text, const RunTrace& trace, int node) {
 }
 
 Remedy RemedyOf(const Rule& rule, const RunTrace& trace, int node) {
-  Change change{.variables = ParseVariables(rule.variables)};
-  for (const std::string& argument : rule.added)
+  Change change{.variables = ParseVariables(rule.variables), .cmake = rule.cmake};
+  for (const std::string& argument : rule.added) {
     change.arguments.push_back(Expand(argument, trace, node));
+    change.patterns.push_back(Expand(
+        absl::StrReplaceAll(argument, {{"{source}", "{output}"}, {"{source_name}", "{output}"}}),
+        trace, node));
+  }
   std::vector<std::string> words;
   if (!rule.added.empty()) {
     change.program = ChangeName(trace, node);
+    change.called = trace.ToolOf(node);
     words.push_back(absl::StrCat("add ", absl::StrJoin(change.arguments, " ")));
     if (rule.scope != Rule::Scope::kUnit)
       absl::StrAppend(&words.back(), " to ", trace.ToolOf(node));
@@ -180,9 +185,9 @@ std::vector<Remedy> RemediesOfAutotuning(const Step& step) {
   return Apply(&Manifest::remedies, "autotune", step);
 }
 
-std::string AdviceOf(const Step& step, Dimension cause) {
+Remedy AdviceOf(const Step& step, Dimension cause) {
   const std::vector<Remedy> advice = Apply(&Manifest::advice, NameOf(cause), step);
-  return advice.empty() ? "" : advice.front().text;
+  return advice.empty() ? Remedy() : advice.front();
 }
 
 std::vector<Remedy> ExactMathChanges(const Step& step, Shortcut shortcut) {

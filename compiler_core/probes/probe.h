@@ -53,8 +53,8 @@ std::vector<Remedy> RemediesOf(const Step& step, Dimension cause);
 // The settings that may keep the step's autotuner from following its timings, the likeliest first.
 std::vector<Remedy> RemediesOfAutotuning(const Step& step);
 
-// Advice for a cause that no remedy cures. Empty if no probe has any for this step.
-std::string AdviceOf(const Step& step, Dimension cause);
+// Advice for a cause that no remedy cures. Its text is empty if no probe has any for this step.
+Remedy AdviceOf(const Step& step, Dimension cause);
 
 // Changes that turn off one fast-math mode in the step's compiler, the likeliest first.
 std::vector<Remedy> ExactMathChanges(const Step& step, Shortcut shortcut);

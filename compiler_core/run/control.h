@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "base/mix.h"
+#include "compiler_core/run/loop_search.h"
 
 namespace lockstep::engine {
 
@@ -129,6 +130,7 @@ struct Control {
   BloomFilter contested;
   BloomFilter delayed_changes;
   BloomFilter delayed_uses;
+  loop::Search loop_search;
 
   // How many more bytes of deleted files may be saved in wire::kRetiredFolder.
   std::atomic<int64_t> retire_budget;
@@ -142,6 +144,8 @@ struct Control {
   std::atomic<uint64_t> inputs_logged[kInputs];
   // Numbers the files in wire::kMakeFolder.
   std::atomic<uint32_t> makes_listed;
+  // Numbers the processes that have the scattered heap.
+  std::atomic<uint32_t> loop_logs;
   // How often a command has started, by its hash.
   std::atomic<uint32_t> occurrences[kCounters];
   // How many fake process ids have been given out, and the real id behind each.

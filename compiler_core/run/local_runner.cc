@@ -139,6 +139,7 @@ int LocalRunner::width() const {
 absl::StatusOr<std::vector<Run>> LocalRunner::RunAll(std::span<const RunRequest> requests) {
   for (const RunRequest& request : requests) {
     for (const std::string& path : request.hidden) isolator_->PrepareToHide(path);
+    for (const auto& [path, location] : request.job->inputs) isolator_->PrepareToHide(path);
   }
   for (;;) {
     memory_.Plan();
@@ -348,6 +349,9 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const JobOrd
     inputs.emplace(path, places.shown_folder + name);
   }
   for (const auto& [path, location] : inputs) {
+    // The run cannot write a copy into a read-only folder, such as that of a system's package.
+    if (places_of(path).empty() && !in_sequence() && access(path.c_str(), F_OK) == 0)
+      plan.mounts.push_back({Mount::kStandIn, path, location});
     for (const std::string& place : places_of(path))
       plan.copies.insert(plan.copies.end(), {location, place});
   }
@@ -512,6 +516,10 @@ absl::Status LocalRunner::Collect(const Places& places, const Plan& plan, const 
   RETURN_IF_ERROR(Harvest(absl::StrCat(places.folder, "/", kStdoutFile), "-", names, record));
   // Without a trace, a file that was written anew cannot be told from one that was only touched.
   if (!bare) DropUnchanged(names, request.hidden, record);
+  for (const auto& [path, location] : request.job->inputs) {
+    if (!record.trace.latest.contains(path)) record.files.erase(path);
+    record.trace.untraced_files.erase(path);
+  }
   RETURN_IF_ERROR(CollectEscapes(places, record));
   if (settings_.traces_standard_output(record)) TraceStandardOutput(record.trace);
   LinkSurvivors(record);

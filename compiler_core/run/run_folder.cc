@@ -69,6 +69,7 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   RETURN_IF_ERROR(Set(control.temporary_folder, setting.temporary));
   RETURN_IF_ERROR(Set(control.temporary_ids, TemporaryIds()));
   if (request.bare) return absl::OkStatus();
+  if (request.loop_trial != nullptr) control.loop_search = request.loop_trial->search;
   RETURN_IF_ERROR(Set(control.job_runners, setting.order.JobRunners()));
   if (setting.order.freedom != JobOrder::Freedom::kNone) {
     for (const std::string& name : setting.order.contested) control.contested.Add(HashOfName(name));
@@ -83,6 +84,8 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   RETURN_IF_ERROR(Set(control.search_path, absl::StrCat("PYTHONPATH=", runtime.folder, "/python")));
   RETURN_IF_ERROR(Set(control.tapped_libraries, Words(&Manifest::tapped_libraries)));
   std::vector<std::string> programs = {Words(&Manifest::tapped_programs), request.change.program};
+  for (const Directives::Addition& addition : request.job->directives.additions)
+    programs.push_back(addition.program);
   if (request.directives.deep_trace) programs.push_back(Words(&Manifest::deeply_tapped_programs));
   if (!request.job->directives.target.empty())
     programs.push_back(Words(&Manifest::target_tapped_programs));
@@ -133,7 +136,7 @@ std::string DirectiveText(const RunSetting& setting, const RunRequest& request) 
     Directives::Addition addition{change.program, change.arguments};
     for (std::string& argument : addition.arguments)
       absl::StrReplaceAll({{"{tree}", setting.shown_tree}}, &argument);
-    for (const Message& message : MessagesOf({.addition = addition}))
+    for (const Message& message : MessagesOf({.additions = {addition}}))
       text += EncodeMessage(message);
   }
   constexpr std::array kOrders = {"plain", "sorted", "reversed", "shuffled"};
@@ -170,6 +173,8 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   RETURN_IF_ERROR(
       write(wire::kControlFile, {reinterpret_cast<char*>(control.get()), sizeof(Control)}));
   RETURN_IF_ERROR(write(wire::kEventFile, ""));
+  if (request.loop_trial != nullptr)
+    RETURN_IF_ERROR(write(loop::kUndoFile, request.loop_trial->undo));
   RETURN_IF_ERROR(write(wire::kHookFile, HookText(request)));
   RETURN_IF_ERROR(write(wire::kDirectiveFile, DirectiveText(setting, request)));
   return library;

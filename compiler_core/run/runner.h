@@ -39,6 +39,13 @@ struct Job {
   Directives directives;
 };
 
+// Makes a run part of the search for a loop that follows addresses.
+struct LoopTrial {
+  loop::Search search;
+  // The content of loop::kUndoFile.
+  std::string undo;
+};
+
 struct RunRequest {
   std::shared_ptr<const Job> job;
   Conditions conditions;
@@ -47,6 +54,7 @@ struct RunRequest {
   // What the probes are asked in this run alone. These override the job's.
   Directives directives;
   Change change;
+  std::shared_ptr<const LoopTrial> loop_trial;
   // Files and folders that the run does not see, so that the command has to make them again.
   // ninja cannot start without its manifest, so the run sees an outdated copy of a hidden one.
   std::set<std::string> hidden;

@@ -9,11 +9,12 @@
 namespace lockstep::engine {
 namespace {
 
-constexpr std::array<std::pair<const char*, bool Directives::*>, 5> kSwitches = {{
+constexpr std::array<std::pair<const char*, bool Directives::*>, 6> kSwitches = {{
     {"full_trace", &Directives::full_trace},
     {"deep_trace", &Directives::deep_trace},
     {"validate", &Directives::validate},
     {"verify_machine", &Directives::verify_machine},
+    {"inspect", &Directives::inspect},
     {"debugged", &Directives::debugged},
 }};
 
@@ -37,9 +38,9 @@ void Apply(const Message& message, Directives& directives) {
     directives.reproduce = Directives::Reproduce{message.Text("stage"), message.Text("unit"),
                                                  static_cast<int>(message.Number("saved_call"))};
   }
-  if (type == "addition") directives.addition = Directives::Addition{message.Text("program")};
-  if (type == "argument" && directives.addition)
-    directives.addition->arguments.push_back(message.Text("text"));
+  if (type == "addition") directives.additions.push_back({message.Text("program")});
+  if (type == "argument" && !directives.additions.empty())
+    directives.additions.back().arguments.push_back(message.Text("text"));
   if (type == "only_tests") directives.only_tests.clear();
   if (type == "test") directives.only_tests.push_back(message.Text("id"));
   if (type == "shard") {
@@ -80,9 +81,9 @@ std::vector<Message> MessagesOf(const Directives& directives) {
                       {"unit", reproduce->unit},
                       {"saved_call", to_string(reproduce->saved_call)}});
   }
-  if (const auto& addition = directives.addition) {
-    add("addition", {{"program", addition->program}});
-    for (const std::string& argument : addition->arguments) add("argument", {{"text", argument}});
+  for (const Directives::Addition& addition : directives.additions) {
+    add("addition", {{"program", addition.program}});
+    for (const std::string& argument : addition.arguments) add("argument", {{"text", argument}});
   }
   if (!directives.only_tests.empty()) add("only_tests");
   for (const std::string& test : directives.only_tests) add("test", {{"id", test}});

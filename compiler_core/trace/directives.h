@@ -93,12 +93,16 @@ struct Directives {
   // The target for compilers that are given none, such as "sm_90".
   std::string target;
   std::optional<Sites> sites;
+  // Report the values that the flipped sites read, for the editor (workflows/fix/editor.h).
+  bool inspect = false;
   // If not empty, the command may end with success as soon as it has made all this code. The list
   // has no message that starts it, only an "await" for each element.
   std::vector<Code> awaited;
   std::optional<Scout> scout;
   std::optional<Reproduce> reproduce;
-  std::optional<Addition> addition;
+  // Each is a message "addition", followed by an "argument" for each of its arguments. The run's
+  // are added to the job's. In an argument, "{output}" stands for the name of the file after -o.
+  std::vector<Addition> additions;
   // If not empty, a test runner runs just these tests, in this order.
   std::vector<std::string> only_tests;
   // A test runner runs part `shard` of `shards`, counting from 1. Zero means all tests.

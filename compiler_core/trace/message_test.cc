@@ -43,7 +43,7 @@ TEST(Directives, ComeBackUnchanged) {
                        .target = "sm_90",
                        .sites = Directives::Sites{{{"a b.py:3", "heap"}}, 2},
                        .reproduce = Directives::Reproduce{"lower", "sum"},
-                       .addition = Directives::Addition{"cc", {"-x", ""}},
+                       .additions = {{"cc", {"-x", ""}}},
                        .only_tests = {"b[\n]", "a"},
                        .shard = 1,
                        .shards = 3,

@@ -51,8 +51,10 @@ void Add(const Message& message, Reports& reports) {
                                    text("pass"), text("function"), text("site"), text("input"),
                                    text("usual_answer"), text("other_answer")});
   } else if (type == "site") {
-    reports.sites.push_back(
-        {text("process"), text("place"), text("dimension"), truth("importing")});
+    reports.sites.push_back({text("process"), text("place"), text("dimension"), truth("importing"),
+                             text("function"), text("made_at"), text("elements")});
+  } else if (type == "reading") {
+    reports.readings.push_back(message);
   } else if (type == "sighting") {
     reports.sightings.push_back({text("place"), text("dimension"), text("pinned"), text("flipped"),
                                  truth("can_force_sets")});

@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler_core/trace/message.h"
+
 namespace lockstep::engine {
 
 enum class TestOutcome : uint8_t { kPassed, kFailed, kSkipped, kUnreached };
@@ -76,6 +78,10 @@ struct Reports {
     std::string dimension;
     // The process was importing a module at the time.
     bool importing = false;
+    std::string function;
+    // For a set: the line that made it, if that is known. For any value: what it is, in words.
+    std::string made_at;
+    std::string elements;
   };
 
   // A site whose flip changed the code in a trial of a scout (Directives::scout).
@@ -119,6 +125,9 @@ struct Reports {
   std::vector<Reordering> reorderings;
   // "site". Those of one process lie together, in the order in which it first reached them.
   std::vector<Site> sites;
+  // "reading": what a flipped site read, under Directives::inspect. Only the editor reads these,
+  // which runs under their `interpreter`.
+  std::vector<Message> readings;
   // "sighting".
   std::vector<Sighting> sightings;
 };

@@ -15,6 +15,8 @@
 
 // Defined by the preloaded library.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void LockstepPauseHeap(int change);
+extern "C" [[gnu::weak, gnu::visibility("default")]] void LockstepNoteStage(const char* name,
+                                                                            size_t size);
 
 namespace lockstep::engine {
 namespace {
@@ -80,6 +82,7 @@ void StageWriter::Running(std::string_view name) {
   if (!active()) return;
   const uint32_t index = Intern(name, name_);  // This may remap the file, and so change `header_`.
   header_->running = index;
+  if (LockstepNoteStage != nullptr) LockstepNoteStage(name.data(), name.size());
 }
 
 void StageWriter::Stage(std::string_view name, std::string_view subject, SubjectDigests digests,

@@ -34,8 +34,8 @@ WatchedJob WatchedJob::Without(std::set<std::string> names) const {
 
 Lab::Key Lab::KeyOf(const Trial& trial) {
   const RunRequest& request = trial.request;
-  return {request.job,  request.conditions, trial.repeat,
-          request.bare, request.directives, request.change};
+  return {request.job,        request.conditions, trial.repeat,      request.bare,
+          request.directives, request.change,     request.loop_trial};
 }
 
 void Lab::Remember(const RunRequest& request, Run run) {

@@ -100,7 +100,8 @@ class Lab {
   const std::vector<Experiment>& experiments() const { return experiments_; }
 
  private:
-  using Key = std::tuple<std::shared_ptr<const Job>, Conditions, int, bool, Directives, Change>;
+  using Key = std::tuple<std::shared_ptr<const Job>, Conditions, int, bool, Directives, Change,
+                         std::shared_ptr<const LoopTrial>>;
   static Key KeyOf(const Trial& trial);
 
   Runner& runner_;

@@ -43,6 +43,7 @@ std::optional<Job> MakeJob(const Job& whole, const RunRecord& run, int top) {
           .folders = run.folders,
           .inputs = whole.inputs};
   job.directives.target = whole.directives.target;
+  job.directives.additions = whole.directives.additions;
   for (const std::string& argument : process.arguments)
     job.command.push_back(AsUserHasIt(trace, argument));
 

@@ -29,8 +29,11 @@ std::optional<Remedy> Combine(Remedy first, const Remedy& second) {
   if (const Change& more = second.change; !more.program.empty()) {
     if (!both.program.empty() && both.program != more.program) return std::nullopt;
     both.program = more.program;
-    for (const std::string& argument : more.arguments) {
-      if (std::ranges::count(both.arguments, argument) == 0) both.arguments.push_back(argument);
+    both.called = more.called;
+    for (size_t i = 0; i < more.arguments.size(); ++i) {
+      if (std::ranges::count(both.arguments, more.arguments[i]) != 0) continue;
+      both.arguments.push_back(more.arguments[i]);
+      both.patterns.push_back(more.patterns[i]);
     }
   }
   both.variables.insert(second.change.variables.begin(), second.change.variables.end());
@@ -128,7 +131,8 @@ std::vector<Trial> TrialsOf(const Remedy& remedy, const std::shared_ptr<const Jo
 
 absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
   const Dimension dimension = *defect.cause.dimension;
-  Cure cure{AdviceOf(defect.step, dimension)};
+  const Remedy advice = AdviceOf(defect.step, dimension);
+  Cure cure{.text = advice.text, .change = advice.change};
   if (cure.text.empty()) cure.text = AdviceFor(dimension);
   const Conditions by_hand = lab.source().Unheld(0);
   Verifier verifier(lab, defect);
@@ -142,6 +146,7 @@ absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
       if (std::ranges::any_of(plan.uncured,
                               [&](Dimension each) { return by_hand[each] == kSystemValue; })) {
         cure.text = absl::StrCat(plan.remedy.text, "; the output then still follows ", uncured);
+        cure.change = plan.remedy.change;
         return cure;
       }
       ASSIGN_OR_RETURN(cure.runs, verifier.Verify(plan));

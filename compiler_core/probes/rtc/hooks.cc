@@ -145,9 +145,11 @@ std::vector<std::string> Begin(const Library& library, void* program,
   writer.Unit(NameOf(source), llvm_probe::HashBytes(words), words.substr(0, 200), library.prefix);
   Record(writer, "source given to " + library.prefix, source.text);
   writer.Running(library.prefix);
-  const std::optional<Directives::Addition>& addition = RunDirectives().addition;
-  if (!addition || addition->program != library.prefix) return {};
-  return addition->arguments;
+  std::vector<std::string> added;
+  for (const auto& [program, arguments] : RunDirectives().additions) {
+    if (program == library.prefix) added.insert(added.end(), arguments.begin(), arguments.end());
+  }
+  return added;
 }
 
 // Whether to have the compiler dump its passes. NVRTC cannot. Dumps that the user asked for could

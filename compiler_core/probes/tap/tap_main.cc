@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <span>
@@ -16,17 +17,28 @@
 namespace lockstep::engine {
 namespace {
 
-// Set once a remedy's arguments have been added, so that a driver that executes itself again does
-// not get them twice.
+// Holds the program to which a remedy's arguments were last added, so that a driver that executes
+// itself again does not get them twice.
 constexpr char kAmendedVariable[] = "LOCKSTEP_AMENDED";
 
-// Adds the arguments of the remedy that is being tried, if they are meant for this program.
+// Adds the arguments of the remedies that are being tried, if they are meant for this program.
 void Amend(TapCall& call) {
-  const std::optional<Directives::Addition>& addition = call.directives.addition;
-  if (!addition || !call.resolved.ends_with("/" + addition->program)) return;
-  call.arguments.insert(call.arguments.end(), addition->arguments.begin(),
-                        addition->arguments.end());
-  setenv(kAmendedVariable, "1", /*replace=*/1);
+  constexpr std::string_view kOutput = "{output}";
+  if (const char* amended = getenv(kAmendedVariable);
+      amended != nullptr && amended == call.resolved)
+    return;
+  const auto flag = std::ranges::find(call.arguments, "-o");
+  const std::string output =
+      std::filesystem::path(call.arguments.end() - flag >= 2 ? flag[1] : "a.out").filename();
+  for (const auto& [program, arguments] : call.directives.additions) {
+    if (!call.resolved.ends_with("/" + program)) continue;
+    for (std::string argument : arguments) {
+      if (const size_t at = argument.find(kOutput); at != std::string::npos)
+        argument.replace(at, kOutput.size(), output);
+      call.arguments.push_back(std::move(argument));
+    }
+    setenv(kAmendedVariable, call.resolved.c_str(), /*replace=*/1);
+  }
 }
 
 [[noreturn]] void Main(std::span<char*> arguments) {
@@ -44,7 +56,7 @@ void Amend(TapCall& call) {
       .run_folder = run_folder,
       .runtime_folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path(),
       .directives = ReadDirectives(run_folder)};
-  if (getenv(kAmendedVariable) == nullptr) Amend(call);
+  Amend(call);
   TryRegisteredTaps(call);
   TapLlvm(call);
   call.Execute(call.arguments);

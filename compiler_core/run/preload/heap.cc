@@ -29,8 +29,10 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler_core/run/preload/access_log.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/scattered_heap.h"
 
 // glibc 2.32 and later set this while the process has only one thread, which then needs no locks.
 extern "C"
@@ -129,6 +131,12 @@ size_t SlabOf(const void* block) {
 
 size_t ClassOfBlock(const void* block) { return slab_classes[SlabOf(block)]; }
 
+// Zero for a block of the system's heap.
+size_t SizeOfBlock(const void* block) {
+  if (Owns(block)) return SizeOf(ClassOfBlock(block));
+  return IsScattered(block) ? BlockAround(reinterpret_cast<uintptr_t>(block)).size : 0;
+}
+
 // Returns the index of a block in its slab. `address` may point anywhere into the block.
 size_t PlaceInSlab(const void* address) {
   return (reinterpret_cast<uintptr_t>(address) % kSlabSize - slab_offsets[SlabOf(address)]) /
@@ -189,10 +197,14 @@ void* TakeFresh(size_t index, uint64_t layout) {
 }
 
 // Returns a block of the size class `index`, or null if the system's allocator has to serve the
-// request.
-void* Take(size_t index) {
+// request. `frame` is the hook's canonical frame address, which tells who called it.
+void* Take(size_t index, const void* frame) {
   const uint64_t layout = Shared().heap;
   if (layout == kSystemValue || paused != 0) return nullptr;
+  if (Shared().loop_search.seed != 0) [[unlikely]] {
+    const size_t alignment = index < kPlainClasses ? kAlignment : SizeOf(index);
+    if (void* block = TakeScattered(SizeOf(index), alignment, frame)) return block;
+  }
   SizeClass& size_class = classes[index];
   const Guard guard(size_class);
   void* block = size_class.free_blocks;
@@ -205,23 +217,21 @@ void* Take(size_t index) {
   return block;
 }
 
-void* Allocate(size_t size) {
-  void* block = size <= kLargest ? Take(ClassOf(size)) : nullptr;
+void* Allocate(size_t size, const void* frame) {
+  void* block = size <= kLargest ? Take(ClassOf(size), frame) : nullptr;
   return block != nullptr ? block : SystemMalloc(size);
 }
 
-void* AllocateAligned(size_t alignment, size_t size) {
-  if (alignment <= kAlignment) return Allocate(size);
+void* AllocateAligned(size_t alignment, size_t size, const void* frame) {
+  if (alignment <= kAlignment) return Allocate(size, frame);
   const size_t needed = std::max(size, alignment);
-  void* block = needed <= kLargest ? Take(kPlainClasses + std::bit_width(needed - 1) - 5) : nullptr;
+  void* block =
+      needed <= kLargest ? Take(kPlainClasses + std::bit_width(needed - 1) - 5, frame) : nullptr;
   return block != nullptr ? block : SystemMemalign(alignment, size);
 }
 
 void Release(void* block) {
-  if (!Owns(block)) {
-    SystemFree(block);
-    return;
-  }
+  if (!Owns(block)) return IsScattered(block) ? ReleaseScattered(block) : SystemFree(block);
   SizeClass& size_class = classes[ClassOfBlock(block)];
   const Guard guard(size_class);
   *static_cast<void**>(block) = std::exchange(size_class.free_blocks, block);
@@ -246,7 +256,10 @@ void ShiftMappings() {
       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
-extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change) { paused += change; }
+extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change) {
+  paused += change;
+  if (Shared().loop_search.seed != 0) NoteProbeWorking(paused != 0);
+}
 
 // Returns the position of a block in the order of allocation, which, unlike its address, is the
 // same under every layout. The Python SDK uses it to put objects into a fixed order. Counting
@@ -257,7 +270,7 @@ extern "C" [[gnu::visibility("default")]] uint64_t LockstepAllocationSerial(cons
   return slab_serials[SlabOf(address)][PlaceInSlab(address)];
 }
 
-HOOK(void*, malloc, size_t size) { return Allocate(size); }
+HOOK(void*, malloc, size_t size) { return Allocate(size, __builtin_dwarf_cfa()); }
 
 bool ServesMalloc() {
   // A program that takes the address of malloc has a PLT stub for it, whose symbol is undefined.
@@ -275,19 +288,19 @@ HOOK(void, free, void* block) { Release(block); }
 HOOK(void*, calloc, size_t count, size_t each) {
   size_t size = 0;
   if (!__builtin_mul_overflow(count, each, &size) && size <= kLargest) {
-    if (void* block = Take(ClassOf(size)); block != nullptr) return memset(block, 0, size);
+    if (void* block = Take(ClassOf(size), __builtin_dwarf_cfa())) return memset(block, 0, size);
   }
   return SystemCalloc(count, each);
 }
 
 HOOK(void*, realloc, void* block, size_t size) {
-  if (block == nullptr) return Allocate(size);
-  if (!Owns(block)) return SystemRealloc(block, size);
-  const size_t held = SizeOf(ClassOfBlock(block));
+  if (block == nullptr) return Allocate(size, __builtin_dwarf_cfa());
+  const size_t held = SizeOfBlock(block);
+  if (held == 0) return SystemRealloc(block, size);
   if (size <= held && size > held / 4) return block;
   void* moved = nullptr;
   if (size != 0) {
-    moved = Allocate(size);
+    moved = Allocate(size, __builtin_dwarf_cfa());
     if (moved == nullptr) return nullptr;
     memcpy(moved, block, std::min(held, size));
   }
@@ -295,19 +308,22 @@ HOOK(void*, realloc, void* block, size_t size) {
   return moved;
 }
 
-HOOK(void*, memalign, size_t alignment, size_t size) { return AllocateAligned(alignment, size); }
+HOOK(void*, memalign, size_t alignment, size_t size) {
+  return AllocateAligned(alignment, size, __builtin_dwarf_cfa());
+}
 HOOK_ALIAS(aligned_alloc, memalign);
 
 HOOK(int, posix_memalign, void** result, size_t alignment, size_t size) {
   if (!std::has_single_bit(alignment) || alignment < sizeof(void*)) return EINVAL;
-  void* block = AllocateAligned(alignment, size);
+  void* block = AllocateAligned(alignment, size, __builtin_dwarf_cfa());
   if (block == nullptr) return ENOMEM;
   *result = block;
   return 0;
 }
 
 HOOK(size_t, malloc_usable_size, void* block) {
-  return Owns(block) ? SizeOf(ClassOfBlock(block)) : NEXT(malloc_usable_size)(block);
+  const size_t held = SizeOfBlock(block);
+  return held != 0 ? held : NEXT(malloc_usable_size)(block);
 }
 
 }  // namespace lockstep::engine::preload

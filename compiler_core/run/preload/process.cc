@@ -24,6 +24,7 @@
 #include "compiler_core/run/preload/identity.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/reuse.h"
+#include "compiler_core/run/preload/scattered_heap.h"
 #include "compiler_core/run/preload/string_hashes.h"
 #include "compiler_core/run/preload/turns.h"
 
@@ -91,6 +92,7 @@ void BeforeFork() {
 void InForkedChild() {
   UnlockHeap();
   UnlockListings();
+  StopScattering();
   key.hash = Mix(key.hash, std::exchange(forks, 0));
   Log(wire::Event::kFork, {static_cast<uint64_t>(Raw(SYS_getppid))});
   if (!BeginProcess(/*forked=*/true)) AwaitTurn();

@@ -106,6 +106,7 @@ class Checker {
     if (request_.ranks()) {
       ASSIGN_OR_RETURN(explain::RankComparison ranks, explain::CompareRanks(evidence));
       facts.ranks = std::move(ranks.facts);
+      facts.gaps.insert(facts.gaps.end(), ranks.gaps.begin(), ranks.gaps.end());
       rank_findings_ = std::move(ranks.findings);
     }
     Judge(facts).WriteTo(check_);

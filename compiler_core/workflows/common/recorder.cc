@@ -65,6 +65,41 @@ std::optional<std::array<Content, 2>> ShownContents(const Finding& finding,
   return std::array{*std::move(first), *std::move(second)};
 }
 
+void RecordPlaces(const Finding& finding, v1::Finding& message) {
+  message.set_site(ValidUtf8(finding.sites.empty() ? finding.loop.site : finding.sites[0]));
+  for (const Place& place : finding.places) {
+    v1::Place& entry = *message.add_places();
+    entry.set_site(ValidUtf8(place.site));
+    entry.set_function(ValidUtf8(place.function));
+    entry.set_source(ValidUtf8(place.source));
+    entry.set_made_at(ValidUtf8(place.made_at));
+    entry.set_made_source(ValidUtf8(place.made_source));
+    entry.set_elements(ValidUtf8(place.elements));
+    entry.set_digest(place.digest);
+    entry.set_made_digest(place.made_digest);
+  }
+  if (!finding.places.empty()) message.set_made_at(message.places(0).made_at());
+  const NativeLoop& loop = finding.loop;
+  for (const std::string& frame : loop.stack) message.add_stack(ValidUtf8(frame));
+  for (const std::string& frame : loop.allocated_at) message.add_allocated_at(ValidUtf8(frame));
+  for (const std::string& site : loop.candidates) message.add_candidates(ValidUtf8(site));
+  for (const std::string& note : loop.notes) message.add_loop_notes(ValidUtf8(note));
+}
+
+void RecordChange(const Change& change, v1::Finding& message) {
+  // Such a variable asks a probe to do what the remedy's text describes, and is of no use in a
+  // build.
+  const auto is_own = [](const auto& entry) { return entry.first.starts_with("LOCKSTEP_"); };
+  if (change == Change() || std::ranges::any_of(change.variables, is_own)) return;
+  v1::Change& entry = *message.mutable_change();
+  entry.set_program(ValidUtf8(change.program));
+  entry.set_called(ValidUtf8(change.called));
+  for (const std::string& pattern : change.patterns) entry.add_arguments(ValidUtf8(pattern));
+  for (const std::string& variable : ListVariables(change.variables))
+    entry.add_variables(ValidUtf8(variable));
+  entry.set_cmake(change.cmake);
+}
+
 }  // namespace
 
 v1::Finding::Cause CauseOf(Dimension dimension) {
@@ -254,7 +289,8 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
   for (const Dimension cause : finding.other_causes) message.add_other_causes(CauseOf(cause));
   for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
-  if (!finding.sites.empty()) message.set_site(message.sites(0));
+  RecordPlaces(finding, message);
+  RecordChange(finding.cure.change, message);
   if (finding.autotuned) message.set_cause(v1::Finding::AUTOTUNE);
   message.set_confirmed(finding.cause || finding.autotuned);
   message.set_evidence(ValidUtf8(finding.evidence));

@@ -53,6 +53,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
   ASSIGN_OR_RETURN(Setup read, ReadRequest(request));
   auto job = std::make_shared<Job>(*read.job);
   job->inputs = substitutes.files;
+  job->directives.additions = substitutes.additions;
   read.job = std::move(job);
   std::unique_ptr<Session> owner(new Session(std::move(read), sink, cancelled,
                                              request.budget_ms() != 0

@@ -21,6 +21,8 @@ using StandIns = std::map<std::string, std::string>;
 // What a session uses in place of the real thing.
 struct Substitutes {
   StandIns files;
+  // Arguments that programs get besides their own.
+  std::vector<Directives::Addition> additions;
   // Makes all runs in place of this machine's LocalRunner, as a fake does in tests. It has no
   // private views, so nothing can be hidden from its runs. It must outlive the session.
   Runner* runner = nullptr;

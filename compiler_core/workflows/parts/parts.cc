@@ -42,6 +42,7 @@ class Merger {
         AddPart(part, whole_.runs_size(), Work::kRepeated, whole_);
         whole_.mutable_runs()->MergeFrom(part.runs());
       }
+      if (!whole_.has_fix() && part.has_fix()) *whole_.mutable_fix() = part.fix();
       AddNew(part.notes(), *whole_.mutable_notes());
       AddNew(part.workers(), *whole_.mutable_workers());
       AddNew(part.failed_tests(), *whole_.mutable_failed_tests(), &v1::FailedTest::id);

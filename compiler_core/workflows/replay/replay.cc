@@ -159,6 +159,7 @@ v1::CheckRequest RequestAgain(const v1::Check& check, const std::string& root) {
   request.clear_budget_ms();
   request.clear_keep_outputs();
   request.clear_verbose();
+  request.clear_fix();
   request.clear_repeats();
   return request;
 }

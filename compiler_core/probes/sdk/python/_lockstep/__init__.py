@@ -62,20 +62,25 @@ def read_lines(name: str) -> list[str]:
     return lines[1:-1]
 
 
-def send(kind: str, **fields: str | bytes | int) -> None:
-    """Appends a report. One write keeps the line whole among those of other processes."""
-    if not run_folder:
-        return
+def encode(kind: str, /, **fields: str | bytes | int) -> bytes:
+    """A message, with its line break."""
     line = kind.encode()
     for name, value in fields.items():
         if not isinstance(value, bytes):
             value = (value if isinstance(value, str) else f"{value:d}").encode(errors="replace")
         value = value.replace(b"\\", b"\\\\").replace(b"\t", b"\\t").replace(b"\n", b"\\n")
         line += b"\t" + name.encode() + b"=" + value
+    return line + b"\n"
+
+
+def send(kind: str, /, **fields: str | bytes | int) -> None:
+    """Appends a report. One write keeps the line whole among those of other processes."""
+    if not run_folder:
+        return
     # The file is opened each time, since programs close descriptors that they do not know.
     try:
         with open(os.path.join(run_folder, "reports"), "ab", buffering=0) as file:
-            file.write(line + b"\n")
+            file.write(encode(kind, **fields))
     except OSError:
         return
 

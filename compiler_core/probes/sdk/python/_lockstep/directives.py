@@ -34,6 +34,8 @@ class Directives:
         # "FILE:LINE", a tab and a dimension, for each flipped site.
         self.flipped: set[str] = set()
         self.shuffle = "0"
+        # Whether to report what the flipped sites read.
+        self.inspect = False
         self.reproduced_stage = self.reproduced_unit = ""
         self.saved_call = -1
         self.only_tests: list[str] = []
@@ -47,7 +49,7 @@ class Directives:
         self.traces_fully = (self.validate or self.full_trace) and not self.scout_width
 
     def _apply(self, kind: str, fields: Fields) -> None:
-        if kind in ("full_trace", "validate", "capture"):
+        if kind in ("full_trace", "validate", "capture", "inspect"):
             setattr(self, kind, True)
         elif kind == "target":
             self.target = fields["name"]

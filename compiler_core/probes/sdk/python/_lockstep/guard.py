@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from . import note_failure
 
 _pause_heap = getattr(ctypes.PyDLL(None), "LockstepPauseHeap", lambda change: None)
+# Takes the name of the stage that is running, and its length: see run/preload/access_log.h.
+note_stage = getattr(ctypes.PyDLL(None), "LockstepNoteStage", lambda name, size: None)
 
 taking_snapshot = False
 

@@ -13,6 +13,10 @@ snapshots there, which cut the compile into segments. Then it searches:
 A stage may keep state outside the IR, so if no segment is guilty the same is done once with trials
 that span the whole compile. The scout reports at most one line, and gives up if a trial dies. The
 engine decides what the report proves (compiler_core/explain/site/scout.h).
+
+A GPU's context does not survive a fork, and the stages that generate code ask the card about
+itself. So in a process that has one, every trial ends with its segment and is judged by its IR, and
+a segment whose trial dies is passed over.
 """
 
 import contextlib
@@ -54,7 +58,8 @@ class Order(NamedTuple):
     end: int
     # Whether other IR at that checkpoint counts as a change, without waiting for the code.
     is_quick: bool
-    # If not "", the trial is traced into this folder, in full up to `end`, and does not end early.
+    # If not "", the trial is traced into this folder, in full up to `end`. Such a trial ends early
+    # only if it is quick.
     folder: str
     # Those of the pinned compile.
     marks: list[int]
@@ -74,6 +79,7 @@ class Search:
     def __init__(self, segments: list[Segment], marks: list[int], codes: list[int]) -> None:
         self._segments, self._marks, self._codes = segments, marks, codes
         self._trials = 0
+        self._is_quick = snapshots.has_gpu_context()
 
     def run(self) -> None:
         waiting = self._segments[::-1]
@@ -90,7 +96,7 @@ class Search:
                 self._find_in(whole)
 
     def _order(self, segment: Segment, flipped: list[str], is_quick: bool = False) -> Order:
-        return Order(flipped, segment.end, is_quick, "", self._marks, self._codes)
+        return Order(flipped, segment.end, is_quick or self._is_quick, "", self._marks, self._codes)
 
     def _try(self, trials: Sequence[tuple[Segment, Order]]) -> list[bool]:
         """Whether each trial changed something. Those of one segment must be neighbours."""
@@ -103,6 +109,8 @@ class Search:
         for snapshot, orders in batches.items():
             snapshot.start(orders)
         statuses = [status for snapshot in batches for status in snapshot.statuses()]
+        if self._is_quick:
+            return [status == Outcome.CHANGED for status in statuses]
         return [Outcome(status) is Outcome.CHANGED for status in statuses]
 
     def _changes_code(self, segment: Segment, sites: list[str]) -> bool:
@@ -155,6 +163,12 @@ class Search:
                     can_force_sets=not LISTS_BYPASS_ITER,
                 )
         return True
+
+
+def _end_trial(unit: Unit, order: Order, has_changed: bool) -> None:
+    if order.folder:
+        unit.file.rename("unit")
+    os._exit(Outcome.CHANGED if has_changed else Outcome.SAME)
 
 
 class Scout:
@@ -221,20 +235,16 @@ class Scout:
         index, mark = len(self._marks) - 1, self._marks[-1]
         has_other_code = self._codes != order.codes[: len(self._codes)]
         if awaited.is_complete() or (has_other_code and not order.folder):
-            if order.folder:
-                unit.file.rename("unit")
-            os._exit(Outcome.CHANGED if has_other_code else Outcome.SAME)
+            _end_trial(unit, order, has_other_code)
         if index < order.end:
             return
-        if order.folder:
+        if order.folder and not order.is_quick:
             directives.traces_fully = False
             return
         registry.flip([])
-        if mark and index < len(order.marks) and order.marks[index]:
-            if mark == order.marks[index]:
-                os._exit(Outcome.SAME)
-            if order.is_quick:
-                os._exit(Outcome.CHANGED)
+        is_marked = mark and index < len(order.marks) and order.marks[index]
+        if is_marked and (order.is_quick or mark == order.marks[index]):
+            _end_trial(unit, order, mark != order.marks[index])
 
     def _search(self) -> None:
         self._is_over = True

@@ -57,6 +57,12 @@ def forget_all() -> None:
         _all[-1].forget()
 
 
+def has_gpu_context() -> bool:
+    """Whether the process has mapped a device of NVIDIA's or AMD's compute driver."""
+    with open("/proc/self/maps", "rb") as maps:
+        return any(b" /dev/nvidia" in line or b" /dev/kfd" in line for line in maps)
+
+
 def _copy_process() -> int:
     """Like `os.fork`, but the child draws the same random numbers and names as its parent."""
     random = sys.modules.get("random")

@@ -1,5 +1,6 @@
 """Writes one stage file, in the format of compiler_core/trace/wire.h."""
 
+import ctypes
 import itertools
 import os
 import struct
@@ -7,6 +8,8 @@ import threading
 from collections.abc import Iterator
 
 import _lockstep
+
+from .guard import note_stage
 
 _HEADER = struct.Struct("=QII")
 _RECORD = struct.Struct("=HHIIIQQ")
@@ -101,6 +104,7 @@ class StageFile:
         with self._lock:
             self._running = self._intern(name)
             self._write_header()
+        note_stage(encode(name), ctypes.c_size_t(len(encode(name))))
 
     def close(self) -> None:
         """Frees the descriptor, as a process may have thousands of units. A write reopens it."""

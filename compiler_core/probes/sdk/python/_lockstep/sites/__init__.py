@@ -25,9 +25,10 @@ def pin_all() -> None:
     if _started:
         return
     _started = True
-    from . import identities, listings, registry, sets, uuids
+    from . import identities, listings, origins, registry, sets, uuids, values
 
-    registry.start_pinning()
+    registry.start_pinning(values.report)
+    origins.install()
     sets.install()
     identities.install()
     uuids.install()

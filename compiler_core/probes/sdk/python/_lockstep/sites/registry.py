@@ -49,11 +49,14 @@ def digest(*parts: object) -> int:
 class Site:
     """One line of source."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, function: str = "") -> None:
+        self.name, self.function = name, function
         # The seed of pinned numbers, which must not depend on where the tree lies.
         self.short_name = os.path.basename(name)
         self.reported: set[str] = set()
+        # How often the line has read a value, and the reports that have been sent on those.
+        self.visits = 0
+        self.sent: dict[object, None] = {}
         self.follow_directives()
 
     def follow_directives(self) -> None:
@@ -71,20 +74,18 @@ class Site:
         """The seed, if this site is flipped by shuffling instead of by reversing."""
         return _shuffle if self.is_flipped(dimensions) else None
 
-    def report(self, dimensions: Iterable[str]) -> None:
+    def report(self, dimensions: Iterable[str], value: object = None) -> None:
+        """`value` is the set that the line reads, or the number that it shows."""
+        if self is NOWHERE:
+            return
+        self.visits += 1
         for dimension in dimensions:
-            if watcher is not None and self is not NOWHERE:
-                watcher(self.name, dimension, dimension not in self.reported)
-            if dimension not in self.reported and self is not NOWHERE:
-                self.reported.add(dimension)
-                if _reporting and directives.order_of(dimension) != "fixed":
-                    _lockstep.send(
-                        "site",
-                        process=_lockstep.real_process(),
-                        place=os.fsencode(self.name),
-                        dimension=dimension,
-                        importing=is_importing(),
-                    )
+            is_new = dimension not in self.reported
+            if watcher is not None:
+                watcher(self.name, dimension, is_new)
+            self.reported.add(dimension)
+            if _reporter is not None and directives.order_of(dimension) != "fixed":
+                _reporter(self, dimension, value, is_new)
 
     def arrange(self, pinned: list[Any], dimensions: Iterable[str]) -> list[Any]:
         """Turns the pinned order into this site's."""
@@ -100,7 +101,7 @@ class Site:
 forced: dict[str, bool] = {}
 # Called before each use of a site, with its name, the dimension and whether the use is the first.
 watcher: Callable[[str, str, bool], None] | None = None
-_reporting = False
+_reporter: Callable[[Site, str, object, bool], None] | None = None
 _shuffle: str | None = None
 _roles: dict[str, Role] = {}
 _by_name: dict[str, Site] = {}
@@ -109,9 +110,9 @@ _by_instruction: dict[tuple[str, int, str, int], Site] = {}
 NOWHERE = Site("")
 
 
-def start_pinning() -> None:
-    global _reporting, _shuffle
-    _reporting = True
+def start_pinning(reporter: Callable[[Site, str, object, bool], None]) -> None:
+    global _reporter, _shuffle
+    _reporter = reporter
     _shuffle = None if directives.shuffle == "0" else directives.shuffle
     on_fork(after_in_child=_forget_reports)
 
@@ -126,6 +127,7 @@ def flip(sites: Iterable[str]) -> None:
 def _forget_reports() -> None:
     for site in _by_name.values():
         site.reported.clear()
+        site.sent.clear()
 
 
 def is_importing() -> bool:
@@ -173,6 +175,10 @@ def _line_of(frame: FrameType) -> int:
     return code.co_firstlineno
 
 
+def place_name(path: str, line: int) -> str:
+    return f"{path if path.startswith('<') else os.path.abspath(path)}:{line}"
+
+
 def _site_in(frame: FrameType) -> Site:
     code = frame.f_code
     path = code.co_filename
@@ -182,8 +188,9 @@ def _site_in(frame: FrameType) -> Site:
     if site is None and _lockstep.is_of_probe(frame.f_globals.get("__name__")):
         site = _by_instruction[instruction] = NOWHERE
     elif site is None:
-        name = f"{path if path.startswith('<') else os.path.abspath(path)}:{_line_of(frame)}"
-        site = _by_instruction[instruction] = _by_name.setdefault(name, Site(name))
+        name = place_name(path, _line_of(frame))
+        function = getattr(code, "co_qualname", code.co_name)
+        site = _by_instruction[instruction] = _by_name.setdefault(name, Site(name, function))
     return site
 
 

@@ -26,8 +26,8 @@ _real_fromkeys = vars(dict)["fromkeys"]
 _draining: tuple[weakref.ref[set[Any]], Site, list[Any] | None] | None = None
 
 
-def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
-    """Gives the order for the caller's site, or None if no dimension affects the order."""
+def _ordered(whole: object, elements: list[Any], caller: FrameType | None) -> list[Any] | None:
+    """Gives the order of the set `whole` for the caller's site, or None if no dimension affects the order."""
     dimensions: Dimensions = {}
     kinds = set(map(type, elements))
     if kinds == {int}:
@@ -40,7 +40,7 @@ def _ordered(elements: list[Any], caller: FrameType | None) -> list[Any] | None:
     if not dimensions or (forced and not any(dimension in forced for dimension in dimensions)):
         return None
     site = locate(caller)
-    site.report(dimensions)
+    site.report(dimensions, whole.original if isinstance(whole, _Set | _FrozenSet) else whole)
     return site.arrange(elements, dimensions)
 
 
@@ -75,7 +75,7 @@ def _pin_iteration(kind: Any) -> None:
         caller = _getframe().f_back
         if size(self) < 2 or (caller and caller.f_code.co_filename.endswith(_ORDER_FREE)):
             return walk(self)
-        order = _ordered(list(walk(self)), caller)
+        order = _ordered(self, list(walk(self)), caller)
         if order is None:
             return walk(self)
         return _SetIterator(self, order) if kind is set else iter(order)
@@ -91,7 +91,7 @@ def _remaining(elements: set[Any], caller: FrameType | None) -> list[Any] | None
         same = last() is elements and site is locate(caller)
         if same and (rest is None or (len(rest) == len(elements) and rest[-1] in elements)):
             return rest
-    order = _ordered(list(_walk_set(elements)), caller)
+    order = _ordered(elements, list(_walk_set(elements)), caller)
     rest = None if order is None else order[::-1]
     _draining = (weakref.ref(elements), locate(caller), rest) if large else None
     return rest
@@ -116,11 +116,11 @@ def fromkeys(cls: type, iterable: Any, value: object = None, /) -> Any:
 
 
 class _Set(set[Any]):
-    pass
+    original: object
 
 
 class _FrozenSet(frozenset[Any]):
-    pass
+    original: object
 
 
 _EXACT = (set, frozenset)
@@ -129,9 +129,11 @@ _EXACT = (set, frozenset)
 def through_iter(value: Any) -> Any:
     """Turns a set into an equal one that a list has to iterate over."""
     kind = type(value)
-    if kind is set:
-        return _Set(value)
-    return _FrozenSet(value) if kind is frozenset else value
+    if kind not in _EXACT:
+        return value
+    copy = _Set(value) if kind is set else _FrozenSet(value)
+    copy.original = value
+    return copy
 
 
 def _pin_listing_methods(kind: Any) -> None:

@@ -75,14 +75,14 @@ class StandIn(int):
     __hash__ = int.__hash__
 
     def shown(self) -> int:
-        self.site.report(self.dimensions)
+        self.site.report(self.dimensions, self)
         return self.show(self.key, self.site, self.dimensions)
 
     def rank(self) -> tuple[bool, Any]:
         """Addresses sort by age, which does not depend on the order in which they are met."""
         if self.show is not shown_address or not self.key[2] or self.site.shuffle([HEAP]):
             return (True, self.shown())
-        self.site.report(self.dimensions)
+        self.site.report(self.dimensions, self)
         return (False, -self.key[2] if self.site.is_flipped([HEAP]) else self.key[2])
 
     def __repr__(self) -> str:

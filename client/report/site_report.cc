@@ -1,0 +1,51 @@
+#include "client/report/site_report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/report/wording.h"
+
+namespace lockstep::client {
+namespace {
+
+constexpr int kMostFrames = 5;
+constexpr int kMostAllocationFrames = 3;
+constexpr size_t kLongestFrame = 200;
+
+std::string FirstFrames(const google::protobuf::RepeatedPtrField<std::string>& frames, int most) {
+  return absl::StrJoin(
+      frames.begin(), frames.begin() + std::min(frames.size(), most), "\n",
+      [](std::string* out, const std::string& frame) { *out += OneLine(frame, kLongestFrame); });
+}
+
+std::string WithSource(const std::string& heading, const std::string& source) {
+  return source.empty() ? heading : absl::StrCat(heading, "\n    ", source);
+}
+
+}  // namespace
+
+std::string SiteRows(const v1::Finding& finding) {
+  std::string rows;
+  if (finding.places().empty()) {
+    AddRow(rows, "site",
+           finding.sites_size() > 1 ? absl::StrJoin(finding.sites(), ", ") : finding.site());
+  }
+  for (const v1::Place& place : finding.places()) {
+    AddRow(rows, "site",
+           WithSource(absl::StrCat(place.site(), place.function().empty() ? "" : ", in ",
+                                   place.function()),
+                      place.source()));
+    AddRow(rows, "reads", place.elements());
+    if (place.made_at() != place.site())
+      AddRow(rows, "made at", WithSource(place.made_at(), place.made_source()));
+  }
+  AddRow(rows, "one of", FirstFrames(finding.candidates(), finding.candidates_size()));
+  AddRow(rows, "loop", absl::StrJoin(finding.loop_notes(), "\n"));
+  if (finding.candidates().empty())
+    AddRow(rows, "stack", FirstFrames(finding.stack(), kMostFrames));
+  AddRow(rows, "made at", FirstFrames(finding.allocated_at(), kMostAllocationFrames));
+  return rows;
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,237 @@
+"""Follows a set through one file, and works out what it takes to make a dict of it.
+
+A dict serves as well where the set is only walked, measured or asked for a member. `add` and its
+kin are rewritten. An operation that only a set has rules the dict out, even on a line that the
+check never reaches. The set is followed through assignments, and into and out of the file's own
+functions. If it goes anywhere else, it has escaped.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from .source import FUNCTIONS, Edit, Source, name_of
+
+# These take any iterable, and do not keep it.
+_READERS = (
+    *("len", "bool", "iter", "list", "tuple", "sorted", "set", "frozenset", "enumerate", "zip"),
+    *("map", "filter", "any", "all", "min", "max", "sum", "join", "extend", "fromkeys", "chain"),
+    *("union", "intersection", "difference", "issubset", "issuperset", "isdisjoint", "deque"),
+)
+_TESTS = (ast.If, ast.While, ast.IfExp, ast.Assert)
+_SET_TYPES = ("set", "Set", "frozenset", "FrozenSet", "AbstractSet", "MutableSet")
+
+
+class NeedsSetError(Exception):
+    """Some use of the set would not work with a dict."""
+
+
+def is_maker(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return name_of(node) in ("set", "frozenset", "WeakSet") and len(node.args) <= 1
+    return isinstance(node, ast.Set | ast.SetComp)
+
+
+def mentions(source: Source, variable: ast.expr) -> list[ast.expr]:
+    """All expressions that stand for a variable, an attribute, or any item of one of those."""
+    if isinstance(variable, ast.Subscript):
+        items = map(source.parent, mentions(source, variable.value))
+        return [each for each in items if isinstance(each, ast.Subscript)]
+    name = name_of(variable)
+    # A variable of a class is used as an attribute.
+    is_field = isinstance(source.parent(source.statement_of(variable)), ast.ClassDef)
+    if isinstance(variable, ast.Attribute) or is_field:
+        return [
+            each
+            for each in ast.walk(source.tree)
+            if isinstance(each, ast.Attribute | ast.Name)
+            and name_of(each) == name
+            and (
+                isinstance(each, ast.Attribute)
+                or isinstance(source.parent(source.statement_of(each)), ast.ClassDef)
+            )
+        ]
+    return list(_names_in(_owner(source, variable, name), name))
+
+
+def _binds(function: ast.AST, name: str) -> bool:
+    nodes = list(ast.walk(function))
+    if any(isinstance(each, ast.Global | ast.Nonlocal) and name in each.names for each in nodes):
+        return False
+    return any(
+        (isinstance(each, ast.arg) and each.arg == name)
+        or (isinstance(each, ast.Name) and each.id == name and isinstance(each.ctx, ast.Store))
+        for each in nodes
+    )
+
+
+def _owner(source: Source, node: ast.AST, name: str) -> ast.AST:
+    scopes = (each for each in source.ancestors(node) if isinstance(each, FUNCTIONS))
+    return next((each for each in scopes if _binds(each, name)), source.tree)
+
+
+def _names_in(scope: ast.AST, name: str) -> Iterator[ast.Name]:
+    for child in ast.iter_child_nodes(scope):
+        if isinstance(child, ast.Name) and child.id == name:
+            yield child
+        elif not (isinstance(child, FUNCTIONS) and _binds(child, name)):
+            yield from _names_in(child, name)
+
+
+def retype(source: Source, annotation: ast.AST | None, name: str, more: str = "") -> list[Edit]:
+    """Turns `set[T]` in an annotation into `name[T more]`."""
+    for node in ast.walk(annotation) if annotation is not None else ():
+        if isinstance(node, ast.Name | ast.Attribute) and name_of(node) in _SET_TYPES:
+            outer = source.parent(node)
+            is_generic = isinstance(outer, ast.Subscript) and outer.value is node
+            added = source.wrap(outer.slice, "", more) if isinstance(outer, ast.Subscript) else []
+            return source.replace(node, name) + (added if is_generic else [])
+    return []
+
+
+def as_dict(source: Source, maker: ast.expr) -> list[Edit]:
+    """Edits an expression for which `is_maker` holds."""
+    if isinstance(maker, ast.SetComp):
+        # The key may be in brackets, which its node does not include.
+        at = source.text.rindex("for", 0, source.start(maker.generators[0].target))
+        between = source.text[source.end(maker.elt) : at]
+        at = source.end(maker.elt) + (0 if "#" in between else between.rfind(")") + 1)
+        return [Edit(source, at, at, ": None")]
+    if not isinstance(maker, ast.Call):
+        return source.wrap(maker, "dict.fromkeys([", "])", trim=1)
+    if name_of(maker) == "WeakSet":
+        if maker.args or not isinstance(maker.func, ast.Attribute):
+            raise NeedsSetError
+        return source.replace(maker.func, source.text_of(maker.func.value) + ".WeakKeyDictionary")
+    return (
+        source.replace(maker.func, "dict.fromkeys") if maker.args else source.replace(maker, "{}")
+    )
+
+
+class DictUses:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._seen: set[ast.AST] = set()
+        self.edits: list[Edit] = []
+        self.has_escaped = False
+
+    def follow(self, node: ast.expr) -> None:
+        """`node` is an expression whose value will be the dict. Raises NeedsSetError."""
+        if node in self._seen:
+            return
+        self._seen.add(node)
+        parent = self._source.parent(node)
+        if isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+            for target in parent.targets if isinstance(parent, ast.Assign) else [parent.target]:
+                if not isinstance(target, ast.Tuple | ast.List):
+                    self.follow_variable(target)
+        elif isinstance(parent, ast.Return):
+            self._follow_result(self._source.scope_of(parent))
+        elif isinstance(parent, ast.Attribute):
+            self._rewrite_method(node, parent)
+        elif isinstance(parent, ast.Call):
+            self._follow_argument(node, parent)
+        elif isinstance(parent, ast.Compare):
+            tests = ast.In | ast.NotIn | ast.Is | ast.IsNot
+            if not all(isinstance(each, tests) for each in parent.ops):
+                raise NeedsSetError
+        elif isinstance(parent, ast.BinOp | ast.AugAssign):
+            raise NeedsSetError
+        elif not (
+            isinstance(parent, ast.For | ast.comprehension | ast.Starred | ast.UnaryOp)
+            or (isinstance(parent, _TESTS) and parent.test is node)
+        ):
+            self._follow_choice(parent)
+
+    def _follow_choice(self, parent: ast.AST) -> None:
+        if isinstance(parent, ast.BoolOp | ast.IfExp):
+            self.follow(parent)
+        else:
+            self.has_escaped = True
+
+    def follow_variable(self, variable: ast.expr) -> None:
+        for node in mentions(self._source, variable):
+            if isinstance(getattr(node, "ctx", None), ast.Store):
+                self._follow_store(node)
+            else:
+                self.follow(node)
+
+    def _follow_store(self, target: ast.expr) -> None:
+        source, statement = self._source, self._source.parent(target)
+        value = getattr(statement, "value", None)
+        if isinstance(statement, ast.AnnAssign):
+            self.edits += retype(source, statement.annotation, "dict", ", None")
+        if isinstance(statement, ast.AugAssign):
+            if not isinstance(statement.op, ast.BitOr):
+                raise NeedsSetError
+            self.edits += self._as_keys(statement.value)
+        elif value is not None and is_maker(value):
+            self.edits += as_dict(source, value)
+        elif not isinstance(statement, ast.AnnAssign | ast.Assign) or not (
+            value is None or value in self._seen or isinstance(value, ast.Constant | ast.Call)
+        ):
+            self.has_escaped = True
+
+    def _as_keys(self, node: ast.expr) -> list[Edit]:
+        if is_maker(node):
+            return as_dict(self._source, node)
+        if isinstance(node, ast.GeneratorExp) and isinstance(self._source.parent(node), ast.Call):
+            return self._source.wrap(node, "(dict.fromkeys", ")")
+        return self._source.wrap(node, "dict.fromkeys(", ")")
+
+    def _rewrite_method(self, owner: ast.expr, method: ast.Attribute) -> None:
+        source, call = self._source, self._source.parent(method)
+        if not isinstance(call, ast.Call) or call.func is not method or len(call.args) > 1:
+            raise NeedsSetError
+        start, end = source.end(owner), source.end(call)
+        if method.attr == "update" and call.args:
+            self.edits += self._as_keys(call.args[0])
+        elif method.attr == "pop":
+            self.edits.append(Edit(source, start, end, ".popitem()[0]"))
+        elif method.attr == "copy":
+            self.follow(call)
+        elif method.attr in _CHANGES and isinstance(source.parent(call), ast.Expr):
+            before, opening, closing = _CHANGES[method.attr]
+            self.edits += [
+                Edit(source, source.start(call), source.start(call), before),
+                Edit(source, start, source.text.index("(", source.end(method)) + 1, opening),
+                Edit(source, end - 1, end, closing),
+            ]
+            if source.text[: end - 1].rstrip().endswith(","):
+                raise NeedsSetError
+        elif method.attr != "clear":
+            raise NeedsSetError
+
+    def _functions_named(self, name: str) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
+        nodes = ast.walk(self._source.tree)
+        return [each for each in nodes if isinstance(each, FUNCTIONS) and each.name == name]
+
+    def _follow_argument(self, node: ast.expr, call: ast.Call) -> None:
+        if name_of(call) in _READERS:
+            return
+        functions = self._functions_named(name_of(call))
+        self.has_escaped |= len(functions) != 1 or node not in call.args
+        if self.has_escaped:
+            return
+        parameters = [*functions[0].args.posonlyargs, *functions[0].args.args]
+        is_bound = isinstance(call.func, ast.Attribute) and parameters[0].arg in ("self", "cls")
+        for parameter in parameters[call.args.index(node) + is_bound :][:1]:
+            self.edits += retype(self._source, parameter.annotation, "dict", ", None")
+            for name in _names_in(functions[0], parameter.arg):
+                self.follow_variable(name)
+
+    def _follow_result(self, function: ast.AST) -> None:
+        assert isinstance(function, FUNCTIONS)
+        self.edits += retype(self._source, function.returns, "dict", ", None")
+        nodes = ast.walk(self._source.tree)
+        calls = [n for n in nodes if isinstance(n, ast.Call) and name_of(n) == function.name]
+        self.has_escaped |= not calls
+        for call in calls:
+            self.follow(call)
+
+
+# What goes before `s.add(x)` and its kin, and in place of the text on either side of the `x`.
+_CHANGES = {
+    "add": ("", "[", "] = None"),
+    "discard": ("", ".pop(", ", None)"),
+    "remove": ("del ", "[", "]"),
+}

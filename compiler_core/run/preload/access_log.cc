@@ -1,0 +1,189 @@
+#include "compiler_core/run/preload/access_log.h"
+
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "compiler_core/run/preload/call_stack.h"
+#include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/process_state.h"
+
+namespace lockstep::engine::preload {
+namespace {
+
+using loop::Watch;
+
+constexpr int kMostOpenPages = 4;
+
+bool has_handlers;
+
+bool IsTaken(int number) { return has_handlers && (number == SIGSEGV || number == SIGTRAP); }
+
+}  // namespace
+
+// Once blocks are watched, the program cannot install handlers of its own for the two signals.
+HOOK(int, sigaction, int number, const struct sigaction* action, struct sigaction* old) {
+  return NEXT(sigaction)(number, IsTaken(number) ? nullptr : action, old);
+}
+
+namespace {
+
+ScatteredBlock pivot;
+bool is_in_other_stage;
+bool has_met_stage;
+bool is_stopped;
+// The pages are closed, and accesses are logged.
+bool is_watching;
+// An allocation reads this page if it is a stop, so that the handler gets the registers.
+uintptr_t tripwire;
+[[gnu::tls_model("initial-exec")]] thread_local uint32_t allocating_pool;
+[[gnu::tls_model("initial-exec")]] thread_local bool is_probe_working;
+// The pages that the present instruction has needed so far.
+[[gnu::tls_model("initial-exec")]] thread_local uintptr_t open_pages[kMostOpenPages];
+[[gnu::tls_model("initial-exec")]] thread_local int open_count;
+
+const loop::Search& Search() { return Shared().loop_search; }
+
+void Protect(uintptr_t address, size_t size, bool closed) {
+  Raw(SYS_mprotect, address, size, closed ? PROT_NONE : PROT_READ | PROT_WRITE);
+}
+
+void CloseIfWatched(uint32_t index) {
+  const loop::Pool& pool = OwnLog().pools[index];
+  const loop::Pool& own = OwnLog().pools[pivot.pool];
+  const Watch watch = Search().watch;
+  if ((watch == Watch::kPool && index == pivot.pool) ||
+      (watch == Watch::kCaller && pool.caller == own.caller) ||
+      (watch == Watch::kSize && pool.size == own.size)) {
+    Protect(kScatteredBase + index * kPoolSpan, kPoolSpan, /*closed=*/true);
+    Protect(kScatteredBase + kScatteredSize - (index + 1) * kPoolSpan, kPoolSpan, /*closed=*/true);
+  }
+}
+
+void SetWatching(bool wanted) {
+  if (wanted == is_watching) return;
+  is_watching = wanted;
+  if (!wanted) return Protect(kScatteredBase, kScatteredSize, /*closed=*/false);
+  if (Search().watch == Watch::kPivot)
+    return Protect(pivot.address / kPage * kPage, pivot.address % kPage + pivot.size, true);
+  for (uint32_t pool = 0; pool < loop::kPools; ++pool) CloseIfWatched(pool);
+}
+
+void Resume() { SetWatching(has_handlers && !is_in_other_stage && !is_stopped); }
+
+bool IsStop(uint32_t number) {
+  const auto& stops = Search().stops;
+  return OwnLogNumber() == Search().process &&
+         (number == Search().undo || std::ranges::find(stops, number) != stops.end());
+}
+
+// Returns the number of the access, counting from 1.
+uint32_t Append(const loop::Access& access) {
+  const uint32_t index = std::atomic_ref(OwnLog().accesses)++;
+  if (index < loop::kMostAccesses) reinterpret_cast<loop::Access*>(&OwnLog() + 1)[index] = access;
+  if (index + 1 >= loop::kMostAccesses) StopWatching();
+  return index + 1;
+}
+
+void Log(const loop::Access& access, const ScatteredBlock& block, ucontext_t& context) {
+  const uint32_t number = Append(access);
+  if (!IsStop(number)) return;
+  SetWatching(false);
+  if (number == Search().undo) {
+    is_stopped = true;
+    return ApplyUndo(context);
+  }
+  SaveState(number, context, SaveStack(number, block));
+  Resume();
+}
+
+void OnFault(int number, siginfo_t* info, void* data) {
+  auto& context = *static_cast<ucontext_t*>(data);
+  const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
+  const bool is_ours = address == tripwire || IsScattered(info->si_addr);
+  if (!is_ours || open_count == kMostOpenPages) {
+    const struct sigaction crash{};
+    NEXT(sigaction)(number, &crash, nullptr);
+    return;
+  }
+  // A probe may read all the IR. Its work ends with a call of Resume.
+  if (is_probe_working) return SetWatching(false);
+  const uintptr_t instruction = InstructionOf(context);
+  if (address == tripwire) {
+    Log({allocating_pool, loop::Access::kAllocation}, {}, context);
+  } else if (open_count == 0 && is_watching && !IsInLibc(instruction)) {
+    const ScatteredBlock block = BlockAround(address);
+    Log({block.pool, block.index, static_cast<uint16_t>(address - block.address),
+         static_cast<uint16_t>(instruction % kPage)},
+        block, context);
+  }
+  open_pages[open_count++] = address / kPage * kPage;
+  Protect(address / kPage * kPage, kPage, /*closed=*/false);
+  SetSingleStep(context, true);
+}
+
+void OnTrap(int /*number*/, siginfo_t* /*info*/, void* data) {
+  for (; open_count > 0; --open_count) {
+    const uintptr_t page = open_pages[open_count - 1];
+    if (is_watching || page == tripwire) Protect(page, kPage, /*closed=*/true);
+  }
+  SetSingleStep(*static_cast<ucontext_t*>(data), false);
+}
+
+}  // namespace
+
+void NotePivot(const ScatteredBlock& block) {
+  if (Search().watch == Watch::kNothing) return;
+  pivot = block;
+  OwnLog().pivot_address = block.address;
+  SaveStack(0, block);
+  tripwire = Raw(SYS_mmap, 0, kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = OnFault;
+  NEXT(sigaction)(SIGSEGV, &action, nullptr);
+  action.sa_sigaction = OnTrap;
+  NEXT(sigaction)(SIGTRAP, &action, nullptr);
+  has_handlers = true;
+  if (has_met_stage) OwnLog().stage_start = 1;
+  Resume();
+}
+
+void NoteNewPool(uint32_t pool) {
+  if (is_watching) CloseIfWatched(pool);
+}
+
+void NoteAllocation(uint32_t pool) {
+  if (!is_watching) return;
+  if (IsStop(OwnLog().accesses + 1)) {
+    allocating_pool = pool;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    *reinterpret_cast<volatile char*>(tripwire) = 0;
+  } else {
+    Append({pool, loop::Access::kAllocation});
+  }
+}
+
+void StopWatching() {
+  is_stopped = true;
+  Resume();
+}
+
+void NoteProbeWorking(bool is_working) {
+  is_probe_working = is_working;
+  if (!is_working) Resume();
+}
+
+extern "C" [[gnu::visibility("default")]] void LockstepNoteStage(const char* name, size_t size) {
+  if (Search().stage == 0) return;
+  is_in_other_stage = HashOfName({name, size}) != Search().stage;
+  has_met_stage |= !is_in_other_stage;
+  if (has_handlers && has_met_stage && OwnLog().stage_start == 0)
+    OwnLog().stage_start = OwnLog().accesses + 1;
+  Resume();
+}
+
+}  // namespace lockstep::engine::preload
