@@ -50,8 +50,9 @@ def test_a_comment_gets_the_planted_line_of_a_dace_pass_and_a_push_turns_it_gree
 
     forge.push(number, {"compile.py": fixed + "# Fixed.\n"})
     assert verdict(forge, number, "dace-determinism") == "success"
-    assert len(forge.answers(number)) == 1
-    assert len(site.sql("SELECT * FROM checks")) == 3  # The base's was used twice.
+    assert len(forge.suggestions) == 1
+    # The base's check was used twice, and one looked for the patch.
+    assert len(site.sql("SELECT * FROM checks")) == 4
 
 
 def test_findings_are_new_known_fixed_or_accepted_by_the_base(site, forge):

@@ -101,6 +101,12 @@ def test_a_device_excuses_neither_a_lost_operation_nor_a_binary(project, line, s
     assert only_finding(check)["stage"] == stage
 
 
+def test_a_folded_number_that_could_hide_an_order_is_no_pass(project):
+    project.environment["REVERSED"] = "1"
+    check = launch(project, "INCOMPLETE", "['step', 'sin', f'add {RANK}']", ranks="0 1")
+    assert [gap["kind"] for gap in check["gaps"] if gap["hides_output"]] == ["NOT_COMPARED"]
+
+
 def test_a_rank_that_compiles_nothing_warns(project):
     check = launch(project, "DETERMINISTIC", "['step'] if RANK < 2 else exit()")
     assert only_finding(check)["stage_detail"] == "it is compiled only by ranks 0, 1"

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "catalog/catalog.h"
 
@@ -98,9 +99,11 @@ int Match(const Step& step, const Rule& rule, const Manifest& probe) {
 // Fills in all placeholders but "{tree}", which differs from run to run.
 std::string Expand(std::string_view text, const RunTrace& trace, int node) {
   const std::string_view source = SourceOf(trace, node);
+  // A seed has to be the same wherever the tree lies.
+  const std::string_view in_tree = absl::StripPrefix(source, trace.shown_tree + "/");
   return absl::StrReplaceAll(text, {{"{program}", trace.ToolOf(node)},
                                     {"{file}", trace.ProcessOf(node).name()},
-                                    {"{source}", trace.Masked(source)},
+                                    {"{source}", trace.Masked(in_tree)},
                                     {"{source_name}", BaseName(source)}});
 }
 

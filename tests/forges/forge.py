@@ -24,6 +24,8 @@ TOKEN = "the-token-of-the-forge"
 SECRET = "It's a Secret to Everybody"
 USERS = ["lockstep", "maintainer", "outsider", "other-bot"]
 WRITERS = {"lockstep", "maintainer", "other-bot"}
+# A client cannot know beforehand, so this refusal is no complaint.
+OFF_DIFF = "line must be part of the diff"
 GIT = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -87,6 +89,8 @@ class Forge:
         self.pulls: dict[int, Pull] = {}
         # Each that was ever set: the commit, the name, and the state in GitHub's words.
         self.statuses: list[tuple[str, str, str]] = []
+        # The path, the first and last line, and the text that takes their place.
+        self.suggestions: list[tuple[str, int, int, str]] = []
         self.tokens = {TOKEN}
         # Each is given a call, and may refuse it before or after its effect.
         self.before: Callable[[Call], None] = lambda _: None
@@ -175,7 +179,7 @@ class Forge:
                 result = self.route(call)
             self.after(call)
         except RefusalError as refusal:
-            if refusal.status == http.client.UNPROCESSABLE_ENTITY:
+            if refusal.status == http.client.UNPROCESSABLE_ENTITY and refusal.message != OFF_DIFF:
                 self.complaints.append(f"{method} {target}: {refusal.message}")
             named = {name.replace("_", "-"): value for name, value in refusal.headers.items()}
             return refusal.status, named, json.dumps({"message": refusal.message}).encode()
@@ -269,6 +273,16 @@ class Forge:
                 Comment(5_000_000_000 + len(self.comments), number, author, body, now, now)
             )
             return self.comments[-1]
+
+    def lines_in_diff(self, number: str, path: str, context: int) -> set[int]:
+        pull = self.pull(number)
+        diff = self.git("diff", f"-U{context}", f"{pull.base}...{pull.head}", "--", path)
+        hunks = re.findall(r"^@@ \S+ \+(\d+)(?:,(\d+))?", diff, re.MULTILINE)
+        return {int(start) + i for start, count in hunks for i in range(int(count or 1))}
+
+    def suggest(self, path: str, first: int, last: int, body: str) -> None:
+        if block := re.search(r"^(`{3,})suggestion.*?\n(.*?)^\1$", body, re.DOTALL | re.MULTILINE):
+            self.suggestions.append((path, first, last, block[2]))
 
     def own_comment(self, identity: str) -> Comment:
         [comment] = [each for each in self.comments if each.id == int(identity)]

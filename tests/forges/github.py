@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from forges.forge import (
+    OFF_DIFF,
     REPOSITORY,
     SECRET,
     USERS,
@@ -42,6 +43,7 @@ class GitHub(Forge):
         self.login = "lockstep"
         self.app_key: Path | None = None
         self.check_runs: list[dict[str, Any]] = []
+        self.review_comments: list[dict[str, Any]] = []
 
     def become_app(self) -> Path:
         self.login, self.app_key, self.tokens = "lockstep[bot]", self.top / "app.pem", set()
@@ -100,6 +102,8 @@ class GitHub(Forge):
                 ],
             ),
             (rf"POST {here}/issues/(\d+)/comments", self.write),
+            (rf"GET {here}/pulls/\d+/comments", lambda _: self.review_comments),
+            (rf"POST {here}/pulls/(\d+)/comments", self.review),
             (rf"PATCH {here}/issues/comments/(\d+)", self.write),
             (rf"POST {here}/issues/comments/(\d+)/reactions", self.react),
             (rf"POST {here}/statuses/(\w+)", self.set_status),
@@ -157,6 +161,17 @@ class GitHub(Forge):
         )
         comment.body = call.body["body"]
         return self.show(comment)
+
+    def review(self, call: Call, number: str) -> Any:
+        body = call.body
+        first, last = body.get("start_line", body["line"]), body["line"]
+        if body["commit_id"] != self.pull(number).head or body.get("start_line", 0) >= last:
+            raise RefusalError(422, "Validation Failed")
+        if not set(range(first, last + 1)) <= self.lines_in_diff(number, body["path"], 3):
+            raise RefusalError(422, OFF_DIFF)
+        self.review_comments.append(body)
+        self.suggest(body["path"], first, last, body["body"])
+        return body
 
     def react(self, call: Call, identity: str) -> Any:
         [comment] = [each for each in self.comments if each.id == int(identity)]

@@ -1,6 +1,7 @@
 """A self-managed GitLab's REST API and webhooks."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ class GitLab(Forge):
                 ],
             ),
             (f"POST {request}/notes", self.write),
+            (f"POST {request}/discussions", self.discuss),
             (rf"PUT {request}/notes/(\d+)", self.write),
             (rf"POST {request}/notes/(\d+)/award_emoji", self.react),
             (rf"POST {here}/statuses/(\w+)", self.set_status),
@@ -85,6 +87,7 @@ class GitLab(Forge):
             "target_branch": pull.base,
             "diff_refs": {
                 "head_sha": pull.head,
+                "start_sha": self.git("rev-parse", pull.base),
                 "base_sha": self.git("merge-base", pull.base, pull.head),
             },
         }
@@ -110,6 +113,19 @@ class GitLab(Forge):
         )
         comment.body = text.rstrip()
         return self.show(comment)
+
+    def discuss(self, call: Call, number: str) -> Any:
+        """A position with no `old_line` has to be on an added line."""
+        position, body = call.body["position"], call.body["body"]
+        path, line = position["new_path"], position["new_line"]
+        references = self.show_request(call, number)["diff_refs"]
+        if not references.items() <= position.items() or line not in self.lines_in_diff(
+            number, path, 0
+        ):
+            raise RefusalError(400, "line_code must be a valid line code")
+        for above, below in re.findall(r"`suggestion:-(\d+)\+(\d+)", body)[:1]:
+            self.suggest(path, line - int(above), line + int(below), body)
+        return {"notes": [self.show(self.add_comment(int(number), body, "lockstep"))]}
 
     def react(self, call: Call, _: str, identity: str) -> Any:
         [comment] = [each for each in self.comments if each.id == int(identity)]

@@ -54,17 +54,29 @@ class BuildEditor {
 
   bool InCMake(const BuildRemedy& remedy) {
     if (!RE2::PartialMatch(words_, R"(\b(cmake|ninja|g?make)\b|\.sh\b)")) return false;
+    // A language's rules can be changed only once the language has been enabled.
+    const std::string language = LanguageOf(remedy.unit);
+    const bool is_default = language.empty() || language == "C" || language == "CXX";
     std::string project;
     for (std::string folder(DirectoryName(remedy.unit)); IsWithin(folder, root_) && folder != "/";
          folder = DirectoryName(folder)) {
-      if (EndOfPreamble(Content(folder + "/CMakeLists.txt")) != 0) project = folder;
+      const std::string& text = Content(folder + "/CMakeLists.txt");
+      const size_t end = EndOfPreamble(text);
+      const std::string enabling =
+          absl::StrCat(R"((?i:project|enable_language)\s*\([^)]*\b)", language, R"(\b)");
+      if (end != 0 &&
+          (project.empty() || is_default || RE2::PartialMatch(text.substr(0, end), enabling)))
+        project = folder;
     }
     if (project.empty() && EndOfPreamble(Content(root_ + "/CMakeLists.txt")) != 0) project = root_;
     // Many projects have a Makefile of their own beside their CMakeLists.txt.
     const std::string makefile = Makefile();
     if (project.empty() || (!makefile.empty() && !absl::StrContains(words_, "cmake"))) return false;
     const std::string path = project + "/CMakeLists.txt";
-    return Replace(path, WithCMakeCode(Content(path), CMakeCodeFor(remedy, project == root_)));
+    return Replace(
+        path, WithCMakeCode(
+                  Content(path),
+                  CMakeCodeFor(remedy, EndOfPreamble(Content(root_ + "/CMakeLists.txt")) != 0)));
   }
 
   // The makefile that the command names, unless a program has generated it.

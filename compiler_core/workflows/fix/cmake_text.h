@@ -10,8 +10,8 @@
 
 namespace lockstep::engine::fix {
 
-// Whole lines, or "" if the remedy has no form in CMake. `is_whole_tree` says that the project's
-// folder is the tree.
+// Whole lines, or "" if the remedy has no form in CMake. `is_whole_tree` says that the top
+// project's folder is the tree.
 std::string CMakeCodeFor(const BuildRemedy& remedy, bool is_whole_tree);
 
 // The offset of the line after the last `project` or `enable_language`, and after any block that

@@ -10,7 +10,7 @@
 #include "compiler_core/explain/site/sites.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/workflows/fix/editor.h"
-#include "proto/messages.h"
+#include "compiler_core/workflows/fix/proof.h"
 
 namespace lockstep::engine::fix {
 namespace {
@@ -174,7 +174,7 @@ class LineFixer {
       flipped.erase(other.After(workspace_, draft_, proposal.draft));
     ASSIGN_OR_RETURN(const auto runs, RunPair(proposal.draft, flipped, "try: " + proposal.about));
     for (const Run& run : runs) {
-      if (!run->succeeded()) return "the command fails with " + ComplaintIn(run->Message());
+      if (!run->succeeded()) return FailureIn(run->Message());
       for (const auto& [test, outcome] : baseline_[0]->reports.tests) {
         const auto now = run->reports.tests.find(test);
         if (outcome == TestOutcome::kPassed &&

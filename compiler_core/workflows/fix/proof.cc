@@ -4,9 +4,11 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "compiler_core/engine.h"
 #include "compiler_core/workflows/common/recorder.h"
 #include "proto/messages.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine::fix {
 namespace {
@@ -47,12 +49,19 @@ v1::CheckRequest RequestToProve(const v1::Check& check, v1::CheckRequest request
   return request;
 }
 
-std::string LostWork(const v1::Check& before, const v1::Check& after) {
-  if (after.verdict() == v1::Check::COMPILE_FAILED) {
-    return absl::StrCat("the command fails with ", after.findings().empty()
-                                                       ? after.summary()
-                                                       : ComplaintIn(after.findings(0).message()));
+std::string FailureIn(std::string_view message) {
+  // A build tool's own last words only say that something has failed.
+  static const LazyRE2 kError = {"(?i)error:|exception", RE2::Latin1};
+  std::string_view best;
+  for (const std::string_view line : absl::StrSplit(message, '\n', absl::SkipWhitespace())) {
+    if (RE2::PartialMatch(line, *kError) || !RE2::PartialMatch(best, *kError)) best = line;
   }
+  return absl::StrCat("the command fails", best.empty() ? "" : " with: ", best);
+}
+
+std::string LostWork(const v1::Check& before, const v1::Check& after) {
+  if (after.verdict() == v1::Check::COMPILE_FAILED)
+    return FailureIn(after.findings().empty() ? "" : after.findings(0).message());
   if (!RunsAgreed(after.verdict()) && after.verdict() != v1::Check::NONDETERMINISTIC &&
       after.verdict() != v1::Check::TARGETS_DIFFER)
     return after.summary();

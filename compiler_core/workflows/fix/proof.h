@@ -15,6 +15,9 @@ v1::CheckRequest RequestToProve(const v1::Check& check, v1::CheckRequest request
 // Whether the finding is one that keeps the check from passing, and is no mere warning.
 bool Fails(const v1::Finding& finding);
 
+// "the command fails with: " and the line of a failed run's message that says the most.
+std::string FailureIn(std::string_view message);
+
 // A clause on work that `before` did and `after` no longer does, or "": the command fails, a test
 // no longer passes, or there are fewer outputs.
 std::string LostWork(const v1::Check& before, const v1::Check& after);

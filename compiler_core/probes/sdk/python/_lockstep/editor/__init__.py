@@ -67,7 +67,7 @@ def main() -> None:
     readings = [fields for kind, fields in messages if kind == "reading"]
     write = sys.stdout.buffer.write
     for proposal in propose(Sources(drafts), readings):
-        is_at_origin = proposal.rank in (Rank.INSERTION, Rank.ESCAPING)
+        is_at_origin = proposal.rank in (Rank.INSERTION, Rank.LARGE, Rank.ESCAPING)
         write(_lockstep.encode("edit", about=proposal.about, is_at_origin=is_at_origin))
         for path, content in proposal.contents().items():
             write(_lockstep.encode("file", path=os.fsencode(path), content=content))

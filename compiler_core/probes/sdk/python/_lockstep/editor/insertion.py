@@ -200,7 +200,11 @@ def propose(sources: Sources, reading: Reading) -> Iterator[Proposal]:
         source, line = found
         proposals = []
         for maker in _makers(source, line):
-            proposals += list(_with_ordered_set(source, maker)) or _with_dict(source, maker)
+            ordered = list(_with_ordered_set(source, maker))
+            proposals += ordered
+            for each in _with_dict(source, maker):
+                each.rank = max(each.rank, Rank.LARGE) if ordered else each.rank
+                proposals.append(each)
         yield from proposals
         firsts += proposals[:1]
     if len(firsts) > 1:

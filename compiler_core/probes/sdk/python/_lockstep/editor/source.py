@@ -189,10 +189,10 @@ class Rank(enum.IntEnum):
     INSERTION = enum.auto()
     AT_LINE = enum.auto()
     LARGE = enum.auto()
-    # A dict takes the place of a set that goes on to code which the editor has not seen.
-    ESCAPING = enum.auto()
     # The edit guesses which expression holds the value.
     GUESS = enum.auto()
+    # A dict takes the place of a set that goes on to code which the editor has not seen.
+    ESCAPING = enum.auto()
 
 
 @dataclass

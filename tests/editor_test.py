@@ -1,0 +1,156 @@
+"""The edits that the SDK's editor proposes, without running them."""
+
+import os
+import random
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+SDK = Path(os.environ["LOCKSTEP_BIN"]).resolve().parent.parent / "lib/lockstep/python"
+START = "import sys; sys.path.append(sys.argv[1]); from _lockstep import editor; editor.main()"
+
+
+def proposals(path, content, **fields):
+    """The marks `# read` and `# made` in the file stand for the places of the reading."""
+    path.write_bytes(content)
+    marks = {"place": b"# read", "made_at": b"# made", "shared": b"# shared"}
+    for number, line in enumerate(content.splitlines(), 1):
+        fields |= {name: f"{path}:{number}" for name, mark in marks.items() if mark in line}
+    reading = "\t".join(["reading", *(f"{name}={value}" for name, value in fields.items())])
+    command = [sys.executable, "-I", "-S", "-B", "-c", START, SDK]
+    lines = subprocess.check_output(command, input=f"{reading}\n".encode()).split(b"\n")
+    contents = [line.partition(b"\tcontent=")[2] for line in lines if line.startswith(b"file")]
+    return [each.replace(b"\\n", b"\n").replace(b"\\t", b"\t") for each in contents]
+
+
+def best(tmp_path, text, **fields):
+    found = proposals(tmp_path / "a.py", textwrap.dedent(text).encode(), **fields)
+    return found[0].decode() if found else None
+
+
+def assert_becomes(tmp_path, text, replacements, **fields):
+    wanted = textwrap.dedent(text)
+    for old, new in replacements.items():
+        assert old in wanted
+        wanted = wanted.replace(old, new)
+    assert best(tmp_path, text, **fields) == wanted
+
+
+def test_a_set_becomes_a_dict_in_the_function_that_makes_it(tmp_path):
+    text = """
+        def collect(nodes) -> set[int]:
+            found = set()  # made
+            for node in nodes:
+                found.add(node.domain)
+            return found
+
+        def emit(nodes):
+            domains = collect(nodes)
+            for domain in domains:  # read
+                print(domain)
+        """
+    edits = {
+        "set[int]": "dict[int, None]",
+        "set()": "{}",
+        ".add(node.domain)": "[node.domain] = None",
+    }
+    assert_becomes(tmp_path, text, edits, kind="set", keys="{}.name")
+
+
+@pytest.mark.parametrize(
+    ("made", "ordered"),
+    [
+        ("set(xs)", "dict.fromkeys(xs)"),
+        ("{x.a for x in xs}", "{x.a: None for x in xs}"),
+        ("{(x, 1) for x in xs}", "{(x, 1): None for x in xs}"),
+        ("{xs[0], xs[1]}", "dict.fromkeys([xs[0], xs[1]])"),
+        ("{'b', 'a'}", "['b', 'a']"),
+        ("xs.keys() - ys", "{key: None for key in xs if key not in ys}"),
+        ("weakref.WeakSet()", "weakref.WeakKeyDictionary()"),
+    ],
+)
+def test_each_way_to_make_a_set(tmp_path, made, ordered):
+    assert_becomes(
+        tmp_path, f"s = {made}  # made\nprint(*s)  # read\n", {made: ordered}, kind="set"
+    )
+
+
+def test_a_table_of_sets_becomes_a_table_of_dicts(tmp_path):
+    text = "t = defaultdict(set)\nt[1].add(x)  # made\nprint(*t[1])  # read\n"
+    assert_becomes(tmp_path, text, {"(set)": "(dict)", ".add(x)": "[x] = None"}, kind="set")
+
+
+def test_an_operation_of_sets_on_any_line_rules_the_dict_out(tmp_path):
+    text = "s = set(xs)  # made\nif never:\n    s == t\nfor x in s:  # read\n    pass\n"
+    assert_becomes(tmp_path, text, {"in s:": "in sorted(s):"}, kind="set", keys="{}", names="s")
+    assert best(tmp_path, text, kind="set") is None
+
+
+def test_the_projects_own_ordered_set_is_preferred(tmp_path):
+    (tmp_path / "other.py").write_text("from ordered_set import OrderedSet\n")
+    text = "import os\n\ns: set[int] = {f(x) for x in xs}  # made\nprint(*(s - t))  # read\n"
+    edits = {
+        "import os\n": "import os\nfrom ordered_set import OrderedSet\n",
+        "set[int] = {f(x) for x in xs}": "OrderedSet[int] = OrderedSet(f(x) for x in xs)",
+    }
+    assert_becomes(tmp_path, text, edits, kind="set")
+
+
+@pytest.mark.parametrize(
+    ("line", "keys", "edited"),
+    [
+        ("a = list(s)", "{}", "a = sorted(s)"),
+        ("a = ', '.join(s)", "{}", "a = ', '.join(sorted(s))"),
+        (
+            "a = [f(x) for x in s]",
+            "{}.name",
+            "a = [f(x) for x in sorted(s, key=lambda item: item.name)]",
+        ),
+        ("a = next(iter(s))", "str({})", "a = min(s, key=str)"),
+        ("a, b = s", "{}", "a, b = sorted(s)"),
+    ],
+)
+def test_a_set_from_elsewhere_is_sorted_where_it_is_read(tmp_path, line, keys, edited):
+    assert_becomes(tmp_path, f"{line}  # read\n", {line: edited}, kind="set", keys=keys, names="s")
+
+
+def test_a_walk_is_sorted_in_place(tmp_path):
+    text = "for top, _, files in os.walk(a):  # read\n\tf(files)\n"
+    edits = {" _,": " subfolders,", "\tf(": "\tsubfolders.sort()\n\tfiles.sort()\n\tf("}
+    assert_becomes(tmp_path, text, edits, kind="listing")
+
+
+def test_an_address_that_is_shown_twice_gets_one_number(tmp_path):
+    once = "def f(x):\n    return f't{id(x)}'  # read\n"
+    assert "f't{next(_serial_numbers)}'" in best(tmp_path, once, kind="address")
+    twice = best(tmp_path, once + "def g(x):\n    return id(x)  # shared\n", kind="address")
+    names = {}
+    exec(twice, names)
+    assert [names["f"](len), names["g"](abs), names["g"](len)] == ["t0", 1, 0]
+    assert best(tmp_path, once, kind="address", shared="/other.py:1") is None
+
+
+@pytest.mark.parametrize(("call", "kind"), [("hash(x)", "hash"), ("uuid.uuid4().hex[:6]", "uuid")])
+def test_digests_and_counted_uuids_tell_values_apart(tmp_path, call, kind):
+    text = best(tmp_path, f"import uuid\n\n\ndef f(x):\n    return {call}  # read\n", kind=kind)
+    text += "print(f('a'), f('b'))"
+    results = {subprocess.check_output([sys.executable, "-c", text]) for _ in range(2)}
+    assert [len(set(each.split())) for each in results] == [2]
+
+
+def test_all_else_in_a_file_stays_byte_for_byte(tmp_path, seed):
+    chance = random.Random(seed)
+    for encoding in ("utf-8", "utf-8-sig", "latin-1"):
+        lines = [
+            "# coding: latin-1" if encoding == "latin-1" else "",
+            *chance.sample(["x = 'é'  # à", "\x0c", "y = (  1,\t2 )", "if x: pass"], 3),
+            "é = 'ü'; a = list( s )  # read",
+        ]
+        content = (chance.choice(["\n", "\r\n"]).join(lines) + chance.choice(["", "\n"])).encode(
+            encoding
+        )
+        edited = proposals(tmp_path / "a.py", content, kind="set", keys="{}", names="s")[0]
+        assert edited == content.replace(b"list(", b"sorted(")

@@ -1,0 +1,105 @@
+"""The loop in native code that turns heap addresses into an order."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cases import case_named
+from project import only_finding
+from python_environments import CACHE
+
+PROGRAM = """
+    #include <algorithm>
+    #include <cstdio>
+    #include <set>
+    #include <vector>
+    struct Node { int name, uses, slot; };
+    std::vector<Node*> nodes, seen;
+    [[gnu::noinline]] void Show(Node* node) { printf("%d %d\\n", node->name, node->slot); }
+    [[gnu::noinline]] void Harmless() {
+      for (Node* node : std::set(nodes.begin(), nodes.end())) { ++node->uses; seen.push_back(node); }
+    }
+    [[gnu::noinline]] void Guilty() {
+      GUILTY
+    }
+    int main() {
+      for (int i = 0; i < 8; ++i) nodes.push_back(new Node{i});
+      Harmless();
+      Guilty();
+      Harmless();
+      for (Node* node : nodes) Show(node);
+    }
+"""
+WALK = "for (Node* node : std::set(nodes.begin(), nodes.end())) "
+NUMBERS = "int next = 0; " + WALK + "node->slot = next++;"
+
+
+def finding_of(project, guilty, flags, then="", seed=1):
+    project.write("a.cc", PROGRAM.replace("GUILTY", guilty))
+    project.shell(f"g++ -std=c++17 {flags} a.cc -o a; {then}")
+    return only_finding(project.check("NONDETERMINISTIC", ["./a"], "--output - --runs 2", seed))
+
+
+@pytest.mark.parametrize(
+    ("guilty", "flags"),
+    [
+        (NUMBERS, "-O2"),
+        (WALK + "Show(node);", "-O0"),
+        (WALK + "{ Show(node); fflush(stdout); }", "-O1"),
+        ("std::sort(nodes.begin(), nodes.end()); for (Node* node : nodes) ++node->uses;", "-O1"),
+    ],
+    ids=["writes", "only reads", "flushes", "sorts"],
+)
+def test_harmless_walks_in_the_same_order_do_not_take_the_blame(project, guilty, flags, seed):
+    finding = finding_of(project, guilty, f"-g {flags}", seed=seed)
+    if "flush" in guilty or "sort" in guilty:
+        assert (finding["site"] or finding["candidates"][0]) == "a.cc:12"
+    else:
+        assert finding["site"] == "a.cc:12"
+    assert finding["stack"][:2] == ["Guilty at a.cc:12", "main at a.cc:17"]
+    assert finding["allocated_at"][0] == "main at a.cc:15"
+    # Ids are made from the lines of Python alone.
+    assert finding["sites"] == []
+
+
+def test_without_lines_the_function_is_named(project):
+    assert finding_of(project, NUMBERS, "-O1")["site"] == "Guilty"
+
+
+def test_a_stripped_program_gives_an_offset_and_its_debug_file_the_line(project):
+    split = "objcopy --only-keep-debug a a.debug; strip a; objcopy --add-gnu-debuglink=a.debug a"
+    assert finding_of(project, NUMBERS, "-g -O1", split)["site"] == "a.cc:12"
+    (project.tree / "a.debug").rename(project.top / "a.debug")
+    finding = only_finding(project.check("NONDETERMINISTIC", ["./a"], "--output - --runs 2"))
+    offset = re.fullmatch(r"a\+(0x\w+)", finding["site"])[1]
+    assert "a.cc:12" in project.shell(f"addr2line -i -e ../a.debug {offset}")
+    assert "a is stripped" in finding["loop_notes"][-1]
+
+
+# From LLVM's source: the function that has the loop, or the one that it is inlined into.
+FUNCTIONS = {
+    "llvm22-nvptx-global-order": "VisitGlobalVariableForEmission",
+    "llvm22-dfa-uselist": "TransformDFA::(updateSSA|createAllExitPaths)",
+    "llvm22-attributor-byval-names": "Attributor::rewriteFunctionSignatures",
+    "llvm22-interleaved-access-uselist": "InterleavedAccessImpl::",
+    "llvm22-newgvn-class-uselist": "NewGVN::eliminateInstructions",
+    "llvm22-statepoints-uselist": "relocationViaAlloca",
+    "clang22-bpf-access-order": "BPFAbstractMemberAccess",
+    "clang22-hip-odr-used-vars": "CodeGenModule::Release",
+    "clang22-openmp-declare-target-order": "ActOnFinishedOpenMPDeclareTargetContext",
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.soak] * bool(i)) for i, name in enumerate(FUNCTIONS)],
+)
+def test_a_bug_of_llvm_gets_its_function(project, name, seed):
+    case = case_named(name)
+    case.copy_to(project.tree)
+    # This build keeps its symbol tables.
+    program = shutil.which(case.command[0], path=Path(CACHE, "env", "bin"))
+    check = project.check("NONDETERMINISTIC", [program, *case.command[1:]], seed=seed)
+    assert re.search(FUNCTIONS[name], "\n".join(check["findings"][0]["stack"][:4]))
