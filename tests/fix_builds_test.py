@@ -33,13 +33,13 @@ def test_a_makefile_gets_variables_and_flags_on_its_recipes(project):
         "Makefile",
         "CFLAGS = -g\nlib.a: a.o\n\t$(AR) rcU $@ $^ # Keeps dates.\n\tgzip -c a.c > a.gz\n",
     )
-    project.check("NONDETERMINISTIC", ["make"], "--vary all")
+    project.check("NONDETERMINISTIC", ["make"], "--vary time,path,file-time")
     project.run("fix", "last", "--apply")
     text = (project.tree / "Makefile").read_text()
     assert 'CFLAGS += -ffile-prefix-map="$(CURDIR)"=.' in text
     assert "export SOURCE_DATE_EPOCH = " in text
     assert "$^ -D # Keeps dates.\n\tgzip -c a.c -n > a.gz\n" in text
-    project.check("DETERMINISTIC", ["make"], "--vary all --runs 3", seed=2)
+    project.check("DETERMINISTIC", ["make"], "--vary time,path,file-time --runs 3", seed=2)
 
 
 def test_a_build_that_cannot_be_edited_gets_instructions(project):

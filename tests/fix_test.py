@@ -134,7 +134,7 @@ def test_an_edit_that_breaks_a_test_is_no_fix(project):
     before = project.snapshot()
     result = project.run("fix", "last", "--apply", status=1)
     assert (result.stdout, project.snapshot()) == ("", before)
-    assert "test_is_a_set no longer passes" in result.stderr
+    assert "order_test.py::test_is_a_set" in result.stderr
     assert "tried    keep the order of insertion with a dict" in result.stderr
 
 

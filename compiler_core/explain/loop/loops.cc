@@ -42,16 +42,19 @@ struct Suspects {
   bool is_confirmed = false;
   // No loop was left unexamined that could be at fault instead.
   bool are_all = false;
+  // A loop is in doubt only because the pivot came last in it, which another pivot may not.
+  bool was_too_late = false;
   int cleared = 0;
   Stack allocation;
   Run run;
 };
 
-// Whether a parting that shows no walk of its own lies in the call that has the first suspect.
-bool FollowsInSameCall(const Parting& parting, const Stack& stack, const std::vector<Stack>& loops) {
-  if (parting.later_round || loops.empty() || stack.size() <= loops[0].size()) return false;
-  return std::equal(loops[0].rbegin(), loops[0].rend() - 1, stack.rbegin(),
-                    [](const auto& first, const auto& second) { return first.offset == second.offset; });
+// Whether `stack` lies in the call that has the loop.
+bool IsInCallOf(const Stack& loop, const Stack& stack) {
+  return stack.size() >= loop.size() && std::equal(loop.rbegin(), loop.rend() - 1, stack.rbegin(),
+                                                   [](const auto& first, const auto& second) {
+                                                     return first.offset == second.offset;
+                                                   });
 }
 
 class Examiner {
@@ -143,7 +146,17 @@ class Examiner {
     return UndoOf(states, pivot_.size);
   }
 
-  enum class Verdict : uint8_t { kCleared, kConfirmed, kInDoubt };
+  enum class Verdict : uint8_t { kCleared, kConfirmed, kTooLate, kInDoubt };
+
+  // An undo after the end of a loop also has what came next, which may be the sorting of the guilty
+  // container. That is unlikely if the loop's function is still running, and has no later parting.
+  bool EndsWithLoop(const Parting& parting) const {
+    if (&parting == &partings_.back()) return true;
+    const Stack loop = LoopOf(parting);
+    const Stack next = LoopOf(*(&parting + 1));
+    return IsInCallOf(loop, StackAt(0, parting.ends.back()[0])) &&
+           (next.size() != loop.size() || !IsInCallOf(loop, next));
+  }
 
   absl::StatusOr<Verdict> Judge(const Parting& parting, loop::Search search) const {
     std::vector<LoopTrial> trials;
@@ -159,7 +172,9 @@ class Examiner {
     for (const LoopTrial& trial : trials) {
       ASSIGN_OR_RETURN(const std::vector<Run> undone,
                        runner_.Try({&trial, 1}, "undo what one loop did"));
-      if (!runner_.watched.Differ(undone[0], runs_[0])) return Verdict::kConfirmed;
+      const bool is_inside = parting.ends.size() > 1 && &trial == trials.data();
+      if (!runner_.watched.Differ(undone[0], runs_[0]))
+        return is_inside || EndsWithLoop(parting) ? Verdict::kConfirmed : Verdict::kTooLate;
       if (!runner_.watched.Differ(undone[0], runs_[1])) return Verdict::kCleared;
     }
     return Verdict::kInDoubt;
@@ -187,13 +202,17 @@ class Examiner {
 
   absl::Status Test(const Parting& parting, const loop::Search& undoing, Suspects& suspects) const {
     Stack stack = LoopOf(parting);
-    if (suspects.is_confirmed || stack.empty() || FollowsInSameCall(parting, stack, suspects.loops))
+    if (suspects.is_confirmed || stack.empty()) return absl::OkStatus();
+    // A parting that shows no walk of its own, below the first suspect, merely follows from that.
+    if (!parting.later_round && !suspects.loops.empty() &&
+        stack.size() > suspects.loops[0].size() && IsInCallOf(suspects.loops[0], stack))
       return absl::OkStatus();
     Verdict verdict = Verdict::kInDoubt;
     if (suspects.loops.size() < kMostInDoubt) {
       ASSIGN_OR_RETURN(verdict, Judge(parting, undoing));
     }
     suspects.is_confirmed = verdict == Verdict::kConfirmed;
+    suspects.was_too_late |= verdict == Verdict::kTooLate;
     if (verdict == Verdict::kCleared) {
       ++suspects.cleared;
     } else {
@@ -253,7 +272,10 @@ void Narrow(Suspects more, Suspects& suspects) {
 }
 
 std::string Evidence(const Suspects& suspects, const NativeLoop& loop) {
-  std::string text = suspects.are_all ? "the runs could not tell which of these loops is at fault" : "the runs could not tell whether one of these loops is at fault, or a later one";
+  std::string text =
+      suspects.are_all
+          ? "the runs could not tell which of these loops is at fault"
+          : "the runs could not tell whether one of these loops is at fault, or a later one";
   if (!loop.site.empty()) {
     text = suspects.is_confirmed
                ? "undoing what this loop did turned one run's output into the other's"
@@ -280,14 +302,17 @@ absl::StatusOr<NativeLoop> FindLoop(Lab& lab, const WatchedJob& watched, const C
     return not_found(absl::StrCat("it is looked for only if the compile takes under ",
                                   kLongestSeconds, " s; `lockstep reduce` can shrink the input"));
 
-  loop::Search search{.milliseconds = TimeLimit(kSecondsForLogging + 10 * cause.runs[0]->seconds), .pool_size = kSmallPool};
+  loop::Search search{.milliseconds = TimeLimit(kSecondsForLogging + 10 * cause.runs[0]->seconds),
+                      .pool_size = kSmallPool};
   program.copy(search.program.data(), search.program.size() - 1);
   Suspects suspects;
   int pivots = 0;
-  for (int round = 1; round <= kMostSeeds && pivots < kMostPivots && !IsSettled(suspects);
+  for (int round = 1;
+       round <= kMostSeeds && pivots < kMostPivots + (suspects.was_too_late ? 1 : 0) &&
+       !IsSettled(suspects);
        ++round) {
     search.seed = Mix(lab.source().seed, round) | 1;
-    ASSIGN_OR_RETURN(PivotSearch found, FindPivot(runner, search));
+    ASSIGN_OR_RETURN(PivotSearch found, FindPivot(runner, search, pivots % 2 == 0));
     if (found.is_unavailable)
       return not_found("that takes x86-64, and a program that uses the C library's malloc");
     if (round == kSeedsForSmallPools && pivots == 0 && found.has_overflowed)

@@ -80,7 +80,8 @@ std::unique_ptr<loop::Log> ReadLog(const RunRecord& run, uint32_t process) {
   return file.read(reinterpret_cast<char*>(log.get()), sizeof *log) ? std::move(log) : nullptr;
 }
 
-absl::StatusOr<PivotSearch> FindPivot(const LoopRunner& runner, const loop::Search& search) {
+absl::StatusOr<PivotSearch> FindPivot(const LoopRunner& runner, const loop::Search& search,
+                                      bool wants_last) {
   std::array<LoopTrial, 2> ends = {{{search}, {search}}};
   ends[1].search.moved_pool = UINT64_MAX;
   ASSIGN_OR_RETURN(const std::vector<Run> first, runner.Try(ends, kPurpose));
@@ -102,11 +103,13 @@ absl::StatusOr<PivotSearch> FindPivot(const LoopRunner& runner, const loop::Sear
       trials.push_back({census.Moving(search, positions.back())});
     }
     ASSIGN_OR_RETURN(const std::vector<Run> made, runner.Try(trials, kPurpose));
-    for (size_t i = 0; i < made.size(); ++i) {
-      const int side = runner.watched.Differ(runs[0], made[i]) ? 1 : 0;
+    const int own = wants_last ? 1 : 0;
+    for (size_t step = 0; step < made.size(); ++step) {
+      const size_t i = wants_last ? made.size() - 1 - step : step;
+      const int side = runner.watched.Differ(runs[own], made[i]) ? 1 - own : own;
       bounds[side] = positions[i];
       runs[side] = made[i];
-      if (side == 1) break;
+      if (side != own) break;
     }
   }
   const loop::Search found = census.Moving(search, bounds[0]);

@@ -51,7 +51,9 @@ struct PivotSearch {
   bool has_overflowed = false;
 };
 
-// Tries the seed of `search`.
-absl::StatusOr<PivotSearch> FindPivot(const LoopRunner& runner, const loop::Search& search);
+// Tries the seed of `search`. There may be many pivots, and the search leans to the first or to the
+// last. In a sorted container the first moves to the very end, and the last by only one place.
+absl::StatusOr<PivotSearch> FindPivot(const LoopRunner& runner, const loop::Search& search,
+                                      bool wants_last);
 
 }  // namespace lockstep::engine::explain
