@@ -71,8 +71,8 @@ Json FixesOf(const v1::Check& check, const Finding& finding) {
 
 Json Result(const v1::Check& check, const Finding& finding, bool fails) {
   // The site of native code is in the compiler, and may be only the name of a function.
-  const findings::Location location =
-      findings::Locate(check, finding.sites().empty() ? finding.unit() : finding.site());
+  const findings::Location location = findings::Locate(
+      check, finding.site().empty() || !finding.stack().empty() ? finding.unit() : finding.site());
   const std::string uri = UriOf(location.path);
   // The fingerprint omits the line number, so that GitHub keeps its alert when the code moves.
   const std::string identity =

@@ -94,7 +94,7 @@ struct Frame {
   uint64_t offset;
   // A digest of the registers that calls preserve.
   uint64_t registers;
-  // A digest of the places in the frame that point to the block being accessed, or zero.
+  // A bit for each word of the frame that points to the block being accessed, modulo 64.
   uint64_t pointers;
   char module[1000];
 };

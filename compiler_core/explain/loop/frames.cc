@@ -116,8 +116,8 @@ Stack ReadStack(const std::string& path) {
 Stack FromLoopOutward(const Stack& stack, const Stack& other, bool is_same_run) {
   const auto is_waiting = [&](const loop::Frame& first, const loop::Frame& second) {
     return first.offset == second.offset &&
-           (!is_same_run || (first.registers == second.registers &&
-                             (first.pointers == 0 || first.pointers != second.pointers)));
+           (!is_same_run ||
+            (first.registers == second.registers && (first.pointers & second.pointers) == 0));
   };
   const auto own =
       std::mismatch(stack.rbegin(), stack.rend(), other.rbegin(), other.rend(), is_waiting).first;

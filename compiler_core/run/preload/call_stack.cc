@@ -80,7 +80,8 @@ struct Walk {
   void Add(_Unwind_Context* context) {
     const uintptr_t bottom = _Unwind_GetCFA(context);
     for (uintptr_t at = top; is_pending && at < bottom; at += sizeof at) {
-      if (*reinterpret_cast<uintptr_t*>(at) == accessed) frame.pointers += Mix(at - top, 0);
+      if (*reinterpret_cast<uintptr_t*>(at) == accessed)
+        frame.pointers |= uint64_t{1} << (at - top) / sizeof at % 64;
     }
     if (is_pending) Raw(SYS_write, file, &frame, sizeof frame);
     top = bottom;
