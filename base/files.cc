@@ -97,6 +97,11 @@ AtomicFile::~AtomicFile() {
   if (!draft_.empty()) unlink(draft_.c_str());
 }
 
+absl::Status AtomicFile::SetOwner(uid_t user, gid_t group) {
+  return fchown(file_.get(), user, group) == 0 ? absl::OkStatus()
+                                               : FileError("keep the owner of", path_);
+}
+
 absl::Status AtomicFile::Commit(bool durable) {
   if (durable && fsync(file_.get()) != 0) return FileError("write", path_);
   file_ = UniqueFd();

@@ -48,6 +48,7 @@ class AtomicFile {
   ~AtomicFile();
 
   absl::Status Append(std::string_view content) { return WriteAll(file_.get(), content, path_); }
+  absl::Status SetOwner(uid_t user, gid_t group);
   // With `durable`, the content is synced to the disk before the rename.
   absl::Status Commit(bool durable);
 

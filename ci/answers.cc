@@ -100,11 +100,9 @@ std::string Joined(const std::vector<Section>& sections, size_t most) {
 std::optional<Suggestion> SuggestionOf(const v1::Fix& fix) {
   // GitLab's limit for the lines on either side of a note.
   constexpr uint32_t kMostLines = 100;
-  if (fix.files_size() != 1 || !fix.commands().empty() || !fix.instructions().empty())
-    return std::nullopt;
+  if (fix.files_size() != 1 || !client::IsWholeInFiles(fix)) return std::nullopt;
   const v1::Fix::File& file = fix.files(0);
-  if (!file.folder().empty() || !client::IsExact(file) ||
-      file.last_line() - file.first_line() > kMostLines ||
+  if (file.last_line() - file.first_line() > kMostLines ||
       file.replacement().size() > kLongestBody ||
       Printable(file.replacement()) != file.replacement())
     return std::nullopt;

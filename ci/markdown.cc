@@ -120,9 +120,15 @@ std::string FixText(const v1::Check& check) {
   if (!check.has_fix()) return "";
   const std::string patch = client::PatchOf(check.fix());
   const std::string fence = LongerFence(patch, 3);
+  const bool applies =
+      Printable(patch) == patch && std::ranges::all_of(check.fix().files(), client::IsExact);
+  const std::string heading =
+      applies
+          ? "**Verified patch**, for `git apply`"
+          : "**Verified patch**, with some bytes escaped or masked; `lockstep fix` gives it whole";
   return absl::StrCat(patch.empty() ? "\n**Fix:**\n"
-                                    : "\n**Verified patch**, for `git apply`:\n\n" + fence +
-                                          "diff\n" + Printable(patch) + fence + "\n",
+                                    : absl::StrCat("\n", heading, ":\n\n", fence, "diff\n",
+                                                   Printable(patch), fence, "\n"),
                       CodeBlock(client::FixReport(check.fix())));
 }
 

@@ -49,11 +49,9 @@ std::string UriOf(const std::string& path) {
 
 // One fix holds all the patch, since only the whole has been verified.
 Json FixesOf(const v1::Check& check, const Finding& finding) {
+  if (!client::IsWholeInFiles(check.fix()) || !client::MayBeFixed(finding)) return {};
   std::vector<Json> changes;
   for (const v1::Fix::File& file : check.fix().files()) {
-    if (!client::IsExact(file)) return {};
-    const std::string path =
-        file.folder().empty() ? file.path() : file.folder() + "/" + file.path();
     const Json region = Json::Object({{"startLine", static_cast<int>(file.first_line())},
                                       {"startColumn", 1},
                                       {"endLine", static_cast<int>(file.last_line() + 1)},
@@ -61,10 +59,10 @@ Json FixesOf(const v1::Check& check, const Finding& finding) {
     const Json replacement =
         Json::Object({{"deletedRegion", region},
                       {"insertedContent", Json::Object({{"text", file.replacement()}})}});
-    changes.push_back(Json::Object({{"artifactLocation", Json::Object({{"uri", UriOf(path)}})},
-                                    {"replacements", std::vector<Json>{replacement}}}));
+    changes.push_back(
+        Json::Object({{"artifactLocation", Json::Object({{"uri", UriOf(file.path())}})},
+                      {"replacements", std::vector<Json>{replacement}}}));
   }
-  if (changes.empty() || !client::MayBeFixed(finding)) return {};
   return std::vector<Json>{Json::Object(
       {{"description", Message(check.fix().summary())}, {"artifactChanges", changes}})};
 }

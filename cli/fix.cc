@@ -1,5 +1,7 @@
 #include "client/actions/fix.h"
 
+#include <unistd.h>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -30,6 +32,8 @@ absl::StatusOr<std::string> Deliver(const engine::FixRequest& request, const eng
   if (const std::string rest = client::PatchOf(fixed, /*installed_only=*/true);
       applies && to.empty() && !rest.empty()) {
     to = absl::StrCat("lockstep-", request.check.id(), ".patch");
+    for (int copy = 2; access(to.c_str(), F_OK) == 0; ++copy)
+      to = absl::StrCat("lockstep-", request.check.id(), "-", copy, ".patch");
     patch = rest;
     RETURN_IF_ERROR(destinations.Add(to));
   }

@@ -117,6 +117,50 @@ def test_a_set_from_elsewhere_is_sorted_where_it_is_read(tmp_path, line, keys, e
     assert_becomes(tmp_path, f"{line}  # read\n", {line: edited}, kind="set", keys=keys, names="s")
 
 
+def result_of(text):
+    names = {}
+    exec(text, names)
+    return names["result"]
+
+
+def test_pop_still_removes_the_element(tmp_path):
+    text = "t = {1: make('ba')}\nfirst = t[1].pop()  # read\nresult = first, t[1]\n"
+    assert result_of("make = set\n" + best(tmp_path, text, kind="set", keys="{}")) == ("a", {"b"})
+
+
+@pytest.mark.parametrize("shown", ["f'{s}'", "f'{s!r}'", "str(s)", "repr(s)", "'%s' % (s,)"])
+def test_a_printed_set_keeps_its_form(tmp_path, shown):
+    text = f"def f(s):\n    return {shown}  # read\n\nlone = set('a')  # made\n"
+    text += "result = [f(each) for each in (set('cab'), frozenset('ba'), set())] + [f(lone)]\n"
+    edited = best(tmp_path, text, kind="set", keys="{}", names="s")
+    assert result_of(edited) == ["{'a', 'b', 'c'}", "frozenset({'a', 'b'})", "set()", "{'a'}"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s = set()  # made\nif flag:\n    s = other()\ns.add(a)",
+        "s = set(a)  # made\nset.union(s, b)",
+        "s = frozenset(a)  # made\nold = s\ns |= b",
+        "self.externs = s = set()  # made",
+    ],
+)
+def test_a_dict_does_not_replace_what_is_still_used_as_a_set(tmp_path, text):
+    (tmp_path / "other.py").write_text("module.externs.add(1)\n")
+    assert best(tmp_path, text + "\nprint(*s)  # read\n", kind="set") is None
+
+
+def test_a_function_without_named_parameters_does_not_stop_the_editor(tmp_path):
+    text = "def g(*a):\n    pass\ns = set(x)  # made\nself.g(s)\nprint(*s)  # read\n"
+    assert "*sorted(s)" in best(tmp_path, text, kind="set", keys="{}", names="s")
+
+
+def test_only_the_address_leaves_a_default_repr(tmp_path):
+    text = "result = [f'{x}' for x in (4096, 'a at 0x10', object(), object())]  # read\n"
+    wanted = ["4096", "a at 0x10", "<object object at 0>", "<object object at 1>"]
+    assert result_of(best(tmp_path, text, kind="address")) == wanted
+
+
 def test_a_walk_is_sorted_in_place(tmp_path):
     text = "for top, _, files in os.walk(a):  # read\n\tf(files)\n"
     edits = {" _,": " subfolders,", "\tf(": "\tsubfolders.sort()\n\tfiles.sort()\n\tf("}

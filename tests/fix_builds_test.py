@@ -42,6 +42,12 @@ def test_a_makefile_gets_variables_and_flags_on_its_recipes(project):
     project.check("DETERMINISTIC", ["make"], "--vary time,path,file-time --runs 3", seed=2)
 
 
+def test_a_tar_that_starts_its_own_compressor_gets_its_flags(project):
+    project.write("build.sh", "echo a > a\ntar czf a.tar.gz a\n")
+    project.check("NONDETERMINISTIC", ["sh", "build.sh"], "--vary time")
+    assert "+tar czf a.tar.gz a --mtime=@0\n" in project.run("fix", "last").stdout
+
+
 def test_a_build_that_cannot_be_edited_gets_instructions(project):
     project.write("a.c", "int f(void) { return 1; }\n")
     project.write("build.pl", 'exit system("gcc", "-g", "-c", "a.c");')
@@ -55,7 +61,7 @@ def test_what_no_flag_cures_comes_with_the_vary_for_the_rest(project):
     project.write("build.sh", "gcc -c a.c\npwd > folder\n")
     project.check("NONDETERMINISTIC", ["sh", "build.sh"], "--vary time,path")
     report = project.run("fix", "last", status=1).stderr
-    assert "no flag or variable cures this" in report
+    assert "no flag or variable that cures this" in report
     assert "passes with --vary time,path,-path" in report
     assert commands_in(report) == ["export SOURCE_DATE_EPOCH=315532800"]
 

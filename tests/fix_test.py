@@ -63,6 +63,23 @@ def test_a_finding_shows_where_its_set_was_made_and_gets_a_patch_there(project):
     assert "nothing needs changing" in project.run("fix", "last").stderr
 
 
+def test_hashes_stay_apart_where_reprs_do_not(project):
+    project.write(
+        "main.py",
+        """
+        class Signature(tuple):
+            def __repr__(self):
+                return self[0]
+
+        kinds = ["float", "int", "float"]
+        open("out", "w").write(" ".join(f"{hash(Signature(('axpy', k)))}" for k in kinds))
+        """,
+    )
+    project.check("NONDETERMINISTIC", PYTHON)
+    project.run("fix", "last", "--apply")
+    assert plain_results(project) == {"0 1 0"}
+
+
 def test_fix_goes_on_while_further_lines_show_and_applies_all(project):
     main = project.write(
         "main.py",
@@ -162,7 +179,7 @@ def test_an_edit_that_drops_work_is_no_fix(project):
     ("script", "verdict", "status", "words"),
     [
         ("echo a > out", "DETERMINISTIC", 2, "nothing to fix"),
-        ("echo $$ > out", "NONDETERMINISTIC", 1, "no flag or variable cures this"),
+        ("echo $$ > out", "NONDETERMINISTIC", 1, "no flag or variable that cures this"),
     ],
 )
 def test_what_cannot_be_fixed_is_said(project, script, verdict, status, words):

@@ -19,7 +19,7 @@ PROGRAM = """
     std::vector<Node*> nodes, seen; int at;
     [[gnu::noinline]] void Show(Node* node) { printf("%d %d\\n", node->name, node->slot); }
     [[gnu::noinline]] void Harmless() {
-      for (Node* node : std::set(nodes.begin(), nodes.end())) { ++node->uses; seen.push_back(node); }
+      for (Node* n : std::set(nodes.begin(), nodes.end())) { ++n->uses; seen.push_back(n); }
     }
     [[gnu::noinline]] void Guilty() {
       GUILTY

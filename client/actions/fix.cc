@@ -108,7 +108,11 @@ absl::Status ApplyFix(const engine::FixRequest& request, const engine::Fixed& fi
     struct stat info{};
     if (stat(file.path.c_str(), &info) != 0 || access(file.path.c_str(), W_OK) != 0)
       return FileError("write", file.path);
+    if (info.st_nlink > 1)
+      return absl::FailedPreconditionError(
+          absl::StrCat(file.path, " has other hard links, so nothing was edited: use the patch"));
     ASSIGN_OR_RETURN(drafts.emplace_back(), AtomicFile::Create(file.path, info.st_mode & ALLPERMS));
+    RETURN_IF_ERROR(drafts.back()->SetOwner(info.st_uid, info.st_gid));
     RETURN_IF_ERROR(drafts.back()->Append(file.after));
   }
   for (const auto& draft : drafts) RETURN_IF_ERROR(draft->Commit(/*durable=*/true));

@@ -134,6 +134,9 @@ void AddPatch(const std::string& root, absl::Duration budget, const ActionContex
   if (fix.ok() && !fix->files().empty()) {
     report.files["fix.patch"] = PatchOf(*fix);
     report.notes.push_back("fix.patch is for the original tree: " + fix->summary());
+    if (!std::ranges::all_of(fix->files(), IsExact))
+      report.notes.emplace_back(
+          "fix.patch has escaped or masked bytes: `lockstep fix` gives it whole");
   } else if (!fix.ok() || !fix->complete()) {
     report.notes.push_back(
         absl::StrCat("there is no patch: ", fix.ok() ? fix->summary() : fix.status().message()));

@@ -1,5 +1,7 @@
 #include "client/report/fix_report.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/secrets.h"
@@ -37,6 +39,13 @@ std::string PatchOf(const v1::Fix& fix) {
 
 bool IsExact(const v1::Fix::File& file) {
   return file.first_line() != 0 && Secrets::NamesIn(file.diff() + file.replacement()).empty();
+}
+
+bool IsWholeInFiles(const v1::Fix& fix) {
+  return fix.complete() && !fix.files().empty() && fix.commands().empty() &&
+         fix.instructions().empty() && std::ranges::all_of(fix.files(), [](const auto& file) {
+           return file.folder().empty() && IsExact(file);
+         });
 }
 
 bool MayBeFixed(const v1::Finding& finding) {

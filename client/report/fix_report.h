@@ -18,6 +18,8 @@ std::string FolderComment(const v1::Fix::File& file, std::string& folder);
 
 // Whether the file's change is stored byte for byte, with no secret masked and no byte escaped.
 bool IsExact(const v1::Fix::File& file);
+// Whether the stored changes of the tree's files, with nothing else, make the check pass.
+bool IsWholeInFiles(const v1::Fix& fix);
 
 // Whether the finding has a line to edit or a remedy to add, and so `lockstep fix` may remove it.
 bool MayBeFixed(const v1::Finding& finding);

@@ -202,14 +202,20 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
   if (!blame.ok()) return Unfinished(std::move(finding), blame.status().message());
   if (!cause.dimension || !origin.traced()) return std::vector<Diagnosis>{{std::move(finding)}};
   const WatchedJob reached = watched.Only(origin.outputs);
-  const Defect defect{reached, cause, all_causes,
-                      StepOf(origin.runs[origin.side()]->trace, origin.author(origin.side())),
+  const RunTrace& trace = origin.runs[origin.side()]->trace;
+  const int author = origin.author(origin.side());
+  const int feeder = FeederOf(trace, author);
+  const Defect defect{reached,
+                      cause,
+                      all_causes,
+                      StepOf(trace, author),
                       [&](const Run& first, const Run& second) {
                         // If file names vary, the names of the origin's outputs occur in no other
                         // run.
                         return ShowsAt(origin, origin.on_both_sides() ? reached : watched,
                                        directory, first, second);
-                      }};
+                      },
+                      feeder == kNoIndex ? std::nullopt : std::optional(StepOf(trace, feeder))};
   std::vector<Diagnosis> diagnoses = AddSitesAndCure(lab, defect, directory, std::move(finding));
   AddLoop(lab, defect, directory, diagnoses.front().finding);
   return diagnoses;

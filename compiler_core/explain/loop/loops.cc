@@ -97,6 +97,7 @@ class Examiner {
                          ReadFile(LoopFile(*runs_[side], loop::kLogFile, process)));
         const size_t count =
             std::min<size_t>(log->accesses, (bytes.size() - sizeof *log) / sizeof(loop::Access));
+        is_log_full_ = (side == 1 && is_log_full_) || log->accesses >= loop::kMostAccesses;
         has_met_stage_ |= log->stage_start != 0;
         skipped_[side] = std::min<size_t>(std::max(log->stage_start, 1U) - 1, count);
         const auto* all = reinterpret_cast<const loop::Access*>(bytes.data() + sizeof *log);
@@ -196,7 +197,8 @@ class Examiner {
       RemoveStates();
       rest = rest.subspan(some.size());
     }
-    suspects.are_all = suspects.is_confirmed || (rest.empty() && partings_.size() < kMostPartings);
+    suspects.are_all = suspects.is_confirmed ||
+                       (rest.empty() && partings_.size() < kMostPartings && !is_log_full_);
     return suspects;
   }
 
@@ -237,6 +239,8 @@ class Examiner {
   std::array<uint64_t, 2> addresses_ = {};
   std::array<size_t, 2> skipped_ = {};
   bool has_met_stage_ = false;
+  // If so, the guilty loop may have run after the last access that was logged.
+  bool is_log_full_ = false;
   std::vector<Parting> partings_;
 };
 

@@ -1,8 +1,8 @@
 #include "compiler_core/explain/loop/partings.h"
 
 #include <algorithm>
-#include <string_view>
 #include <set>
+#include <string_view>
 
 #include "base/edit_script.h"
 #include "compiler_core/run/control.h"
@@ -61,9 +61,8 @@ std::vector<Parting> FindPartings(std::array<std::span<const loop::Access>, 2> l
     std::optional<Lengths> lengths = Permuted(rest[0], rest[1]);
     if (!lengths) lengths = InStepAgain(rest[0], rest[1]);
     // A loop's next objects may be in another order too.
-    const bool goes_on =
-        lengths && !partings.empty() && partings.back().ends.back() == at &&
-        CodeOf(logs[0][partings.back().begin[0]]) == CodeOf(logs[0][at[0]]);
+    const bool goes_on = lengths && !partings.empty() && partings.back().ends.back() == at &&
+                         CodeOf(logs[0][partings.back().begin[0]]) == CodeOf(logs[0][at[0]]);
     if (!goes_on) {
       partings.push_back({at});
       const Words own = rest[0].first(lengths ? lengths->front() : rest[0].size());
@@ -76,7 +75,8 @@ std::vector<Parting> FindPartings(std::array<std::span<const loop::Access>, 2> l
     std::set<uint32_t> own;
     for (size_t i = partings.back().begin[0]; i < at[0]; ++i) own.insert(CodeOf(logs[0][i]));
     const auto is_alike = [&] {
-      return at[0] < words[0].size() && at[1] < words[1].size() && words[0][at[0]] == words[1][at[1]];
+      return at[0] < words[0].size() && at[1] < words[1].size() &&
+             words[0][at[0]] == words[1][at[1]];
     };
     while (is_alike() && own.contains(CodeOf(logs[0][at[0]]))) at = {at[0] + 1, at[1] + 1};
     if (at != partings.back().ends[0]) partings.back().ends.push_back(at);

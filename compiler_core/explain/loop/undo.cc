@@ -127,7 +127,8 @@ class Comparer {
     const uint64_t own = after_[0].WordAt(address).value_or(0);
     if (own == after_[0].state.canary || after_[1].WordAt(Translated(address)) == Translated(own))
       return;
-    if (words_.emplace(Translated(address), Translated(own)).second && follow) leads_.push_back(own);
+    if (words_.emplace(Translated(address), Translated(own)).second && follow)
+      leads_.push_back(own);
   }
 
   const std::array<Memory, 2>& before_;

@@ -41,6 +41,16 @@ std::optional<Remedy> Combine(Remedy first, const Remedy& second) {
   return first;
 }
 
+std::vector<Remedy> RemediesToTry(const Defect& defect, Dimension cause) {
+  std::vector<Remedy> remedies = RemediesFor(defect.step, cause);
+  if (!defect.feeder) return remedies;
+  for (Remedy& remedy : RemediesFor(*defect.feeder, cause)) {
+    if (std::ranges::count(remedies, remedy.text, &Remedy::text) == 0)
+      remedies.push_back(std::move(remedy));
+  }
+  return remedies;
+}
+
 class Verifier {
  public:
   // A remedy together with those for the file's further causes, and the causes that have none.
@@ -67,7 +77,7 @@ class Verifier {
     for (const Cause& other : defect_.all_causes) {
       if (!other.dimension || other.dimension == defect_.cause.dimension) continue;
       ASSIGN_OR_RETURN(bool cured, Cures(plan.remedy, other));
-      for (const Remedy& more : RemediesFor(defect_.step, *other.dimension)) {
+      for (const Remedy& more : RemediesToTry(defect_, *other.dimension)) {
         const std::optional<Remedy> both = cured ? std::nullopt : Combine(plan.remedy, more);
         if (!both) continue;
         ASSIGN_OR_RETURN(cured, Cures(*both, other));
@@ -136,7 +146,7 @@ absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
   if (cure.text.empty()) cure.text = AdviceFor(dimension);
   const Conditions by_hand = lab.source().Unheld(0);
   Verifier verifier(lab, defect);
-  for (const Remedy& remedy : RemediesFor(defect.step, dimension)) {
+  for (const Remedy& remedy : RemediesToTry(defect, dimension)) {
     ASSIGN_OR_RETURN(const bool helps, verifier.Cures(remedy, defect.cause));
     if (helps) {
       ASSIGN_OR_RETURN(const Verifier::Plan plan, verifier.Complete(remedy));
@@ -174,7 +184,8 @@ std::string AdviceFor(Dimension cause) {
     case Dimension::kTime:
       return "take the date from SOURCE_DATE_EPOCH, or leave it out";
     case Dimension::kRandom:
-      return "seed the generator, and keep the names of temporary files out of the output";
+      return "seed the generator, and keep uuids and the names of temporary files out of the "
+             "output";
     case Dimension::kThreads:
       return "order results by their inputs and not by when jobs end, and declare every dependency";
     case Dimension::kPath:

@@ -12,6 +12,7 @@
 // nothing can be verified.
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,6 +47,8 @@ struct Defect {
   Step step;
   // Whether two successful runs of the watched job differ in this defect, and not only in others.
   std::function<bool(const Run&, const Run&)> shows;
+  // The process that feeds the step through a pipe, and may be at fault instead.
+  std::optional<Step> feeder;
 };
 
 absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect);

@@ -201,6 +201,20 @@ void DescribeProgram(const Origin& origin, Blame& blame) {
 
 }  // namespace
 
+int FeederOf(const RunTrace& trace, int node) {
+  if (const std::vector<int> pipeline = PipelineTo(trace, node); pipeline.size() > 1)
+    return pipeline[0];
+  const Process& writer = trace.ProcessOf(node);
+  if (Unit(trace, node).IsCompilation() || !IsCompressor(writer) ||
+      writer.input <= wire::Event::kRedirected || writer.parent == kNoIndex)
+    return kNoIndex;
+  // No process has the pipe as its standard output, so the parent feeds it, as tar does gzip.
+  int feeder = writer.parent;
+  while (feeder != 0 && trace.processes[feeder].input == writer.input)
+    feeder = trace.processes[feeder].parent;
+  return feeder;
+}
+
 Blame BlameProcess(const Origin& origin, const std::string& directory) {
   const RunRecord& run = *origin.runs[origin.side()];
   if (!origin.traced()) {
@@ -246,16 +260,7 @@ Blame BlameProcess(const Origin& origin, const std::string& directory) {
              author != unit.root()) {
     blame.detail = "earlier stages differ only in temporary names";
   }
-  if (const std::vector<int> pipeline = PipelineTo(run.trace, author); pipeline.size() > 1) {
-    blame.detail =
-        absl::StrCat("or what it reads through a pipe from ", Unit(run.trace, pipeline[0]).Tool());
-  } else if (const Process& writer = run.trace.ProcessOf(author);
-             !unit.IsCompilation() && IsCompressor(writer) &&
-             writer.input > wire::Event::kRedirected && writer.parent != kNoIndex) {
-    // No process has the pipe as its standard output, so the parent feeds it, as tar does gzip.
-    int feeder = writer.parent;
-    while (feeder != 0 && run.trace.processes[feeder].input == writer.input)
-      feeder = run.trace.processes[feeder].parent;
+  if (const int feeder = FeederOf(run.trace, author); feeder != kNoIndex) {
     blame.detail =
         absl::StrCat("or what it reads through a pipe from ", Unit(run.trace, feeder).Tool());
   }

@@ -19,6 +19,9 @@
 
 namespace lockstep::engine::explain {
 
+// The process at the start of a pipe that the node reads, or kNoIndex.
+int FeederOf(const RunTrace& trace, int node);
+
 // Names an origin's unit, tool and stage without reading the traces of passes.
 Blame BlameProcess(const Origin& origin, const std::string& directory);
 

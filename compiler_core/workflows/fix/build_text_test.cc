@@ -35,6 +35,12 @@ TEST(ShellText, FlagsGoOnCallsAlone) {
   EXPECT_EQ(ScriptWith("echo gzip", Adding("gzip", "-n").change, ""), "");
 }
 
+TEST(ShellText, AHereDocumentIsNoCommand) {
+  const std::string document = "cat >help <<-'END'\ngzip yours\n\tEND\n";
+  EXPECT_EQ(ScriptWith(document + "gzip a\n", Adding("gzip", "-n").change, ""),
+            document + "gzip a -n\n");
+}
+
 TEST(ShellText, AMakefileGetsTheVariableThatItsRecipesUse) {
   const std::string text = "K := mycc\nmycc: a\n\t@$(K) $(KFLAGS) -c $< -o $@\n";
   BuildRemedy remedy = Adding("mycc", "-x={output}");

@@ -109,8 +109,8 @@ v1::Fix::File Workspace::Describe(const std::string& path, const std::string& co
   for (size_t line = whole.second_begin; line < std::min(whole.second_end, diff.second().size());
        ++line)
     replacement += diff.second()[line];
-  // A replacement that is not the file's own bytes would be no verified one.
-  if (ValidUtf8(replacement) != replacement) return file;
+  // Text that is not the file's own bytes would be no verified change.
+  if (ValidUtf8(replacement) != replacement || file.diff() != Diff(path, content)) return file;
   file.set_first_line(diff.skipped() + whole.first_begin + 1);
   file.set_last_line(diff.skipped() + whole.first_end);
   file.set_replacement(replacement);

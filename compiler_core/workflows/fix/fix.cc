@@ -10,6 +10,7 @@
 // the check passes without the dimensions that no change can cure.
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -70,6 +71,9 @@ class Fixer {
       // A build file may not take a remedy in the way that it was written.
       while (!lost_.empty() && Escalate(fresh_)) RETURN_IF_ERROR(Check());
     }
+    if (lost_.empty() && DropUselessRemedies()) {
+      RETURN_IF_ERROR(Check());
+    }
     return Conclude();
   }
 
@@ -80,6 +84,28 @@ class Fixer {
     int index;
     v1::Fix::Outcome outcome;
   };
+
+  bool Stays(const Treated& treated) const {
+    return std::ranges::any_of(stuck_, [&](const Treated& other) {
+      return other.outcome.finding() == treated.outcome.finding();
+    });
+  }
+
+  // Takes back each remedy that was written only for findings that stay. Returns whether any was.
+  bool DropUselessRemedies() {
+    if (RunsAgreed(latest_->verdict())) return false;
+    std::erase_if(treated_, [&](const Treated& each) {
+      return Stays(each) && each.check->findings(each.index).sites().empty();
+    });
+    std::set<std::string> needed;
+    for (const Treated& each : treated_) {
+      for (const BuildRemedy& remedy : RemediesIn(*each.check, each.check->findings(each.index)))
+        needed.insert(remedy.Key());
+    }
+    return std::erase_if(remedies_, [&](const BuildRemedy& remedy) {
+             return !needed.contains(remedy.Key());
+           }) != 0;
+  }
 
   std::string PathOf(const v1::Check& check, const std::string& place) const {
     return RealPath(AbsolutePath(findings::Locate(check, place).path, request_.root()));
@@ -189,10 +215,11 @@ class Fixer {
         outcome.add_tried(remedy + ": the output still differs");
     }
     const std::string advice = finding.remedy_runs() == 0 ? finding.remedy() : "";
-    outcome.set_text(absl::StrCat(
-        finding.confirmed() ? "no flag or variable cures this" : "the cause is not known",
-        finding.site().empty() ? "" : "; the code at fault is " + finding.site(),
-        advice.empty() ? "" : "; ", advice));
+    outcome.set_text(
+        absl::StrCat(finding.confirmed() ? "Lockstep knows no flag or variable that cures this"
+                                         : "the cause is not known",
+                     finding.site().empty() ? "" : "; the code at fault is " + finding.site(),
+                     advice.empty() ? "" : "; ", advice));
   }
 
   Line LineOf(const std::string& site, const Draft& draft) {
@@ -211,11 +238,8 @@ class Fixer {
 
   // A finding keeps its edits only if each of its lines has got one.
   absl::Status TreatLines(const v1::Finding& finding, v1::Fix::Outcome& outcome) {
-    const auto is_known = [&](const v1::Fix::Outcome& old) {
-      return old.finding() == outcome.finding();
-    };
-    if (const auto old = std::ranges::find_if(given_up_, is_known); old != given_up_.end()) {
-      outcome = *old;
+    if (const auto old = given_up_.find({outcome.finding(), draft_}); old != given_up_.end()) {
+      outcome = old->second;
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, SessionFor(finding));
@@ -239,7 +263,7 @@ class Fixer {
       for (const std::string& tried : result.tried) outcome.add_tried(ValidUtf8(tried));
       if (!result.draft) {
         outcome.set_text(ValidUtf8(result.text));
-        given_up_.push_back(outcome);
+        given_up_[{outcome.finding(), draft_}] = outcome;
         return absl::OkStatus();
       }
       if (*result.draft != draft && std::ranges::count(texts, result.text) == 0)
@@ -285,9 +309,12 @@ class Fixer {
       if (rest.verdict() == v1::Check::DETERMINISTIC) fix.set_vary(vary);
     }
     const bool are_gone = std::ranges::all_of(treated_, [&](const Treated& each) {
-      const findings::Presence presence = findings::LookFor(*each.check, each.index, *latest_);
-      return presence == findings::Presence::kGone ||
-             (!fix.vary().empty() && each.check->findings(each.index).sites().empty());
+      const v1::Finding& finding = each.check->findings(each.index);
+      if (findings::LookFor(*each.check, each.index, *latest_) == findings::Presence::kGone)
+        return true;
+      // The check of the rest speaks only for the causes that it still varies.
+      return !fix.vary().empty() && finding.sites().empty() &&
+             std::ranges::count(latest_->findings(), finding.cause(), &v1::Finding::cause) == 0;
     });
     if (!are_gone) fix.set_summary("no change could be verified");
     return are_gone;
@@ -299,10 +326,7 @@ class Fixer {
     ASSIGN_OR_RETURN(const bool is_verified, Judge(fix));
     if (RunsAgreed(latest_->verdict())) stuck_.clear();
     for (Treated& each : treated_) {
-      const auto stays =
-          std::ranges::find(stuck_, each.outcome.finding(),
-                            [](const Treated& other) { return other.outcome.finding(); });
-      if (stays != stuck_.end()) continue;
+      if (Stays(each)) continue;
       if (!is_verified) {
         each.outcome.add_tried(each.outcome.text());
         each.outcome.set_text("the change could not be verified");
@@ -346,8 +370,9 @@ class Fixer {
   // The findings of all rounds that got a change, and those of the last round that got none.
   std::vector<Treated> treated_;
   std::vector<Treated> stuck_;
-  // Lines that no edit helped are not tried again.
-  std::vector<v1::Fix::Outcome> given_up_;
+  // Lines that no edit helped are tried again only after other edits, whose lines may have been
+  // why.
+  std::map<std::pair<std::string, Draft>, v1::Fix::Outcome> given_up_;
 };
 
 }  // namespace

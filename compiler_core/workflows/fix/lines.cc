@@ -182,11 +182,10 @@ class LineFixer {
           return absl::StrCat("the test ", test, " no longer passes");
       }
     }
-    if (watched_.Differ(runs[0], runs[1])) return std::string(kStillDiffers);
     const Outputs outputs = watched_.outputs(*runs[0]);
-    return outputs.size() < fewest_outputs_ || WorkOf(outputs) < least_work_
-               ? "a part of the output is lost"
-               : "";
+    if (outputs.size() < fewest_outputs_ || WorkOf(outputs) < least_work_)
+      return "a part of the output is lost";
+    return std::string(watched_.Differ(runs[0], runs[1]) ? kStillDiffers : "");
   }
 
   Session& session_;

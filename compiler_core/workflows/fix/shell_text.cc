@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -23,16 +25,26 @@ std::set<std::string> VariablesFor(std::string_view text, const std::string& pro
   static const LazyRE2 kAssignment = {
       R"re((?m)^[ ]*(?:export |override )?(\w+) *[:?]*= *["']?(?:\S+ )??(?:\S*/)?([\w.+-]+)["']? *(?: -.*|#.*)?\r?$)re",
       RE2::Latin1};
+  // Make's own values, where the makefile sets none.
   static constexpr std::pair<const char*, const char*> kBuiltIn[] = {
-      {"CC", "cc"}, {"CXX", "g++"}, {"CXX", "c++"}, {"AR", "ar"}, {"FC", "f77"}};
+      {"CC", "cc"}, {"CXX", R"([cg]\+\+)"}, {"AR", "ar"}, {"FC", "f77"}};
   std::set<std::string> names;
-  for (const auto& [name, value] : kBuiltIn) {
-    if (program == value) names.insert(name);
+  for (const auto& [name, pattern] : kBuiltIn) {
+    if (RE2::FullMatch(program, pattern)) names.insert(name);
   }
   for (std::string name, value; RE2::FindAndConsume(&text, *kAssignment, &name, &value);) {
     if (value == program) names.insert(name);
   }
   return names;
+}
+
+// Removes the lines of a here-document, with the one that ends it, from the start of `rest`.
+void SkipHereDocument(std::string_view& rest, const std::string& end) {
+  for (std::string_view line; line != end && !rest.empty();) {
+    line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    line = absl::StripAsciiWhitespace(line);
+  }
 }
 
 std::vector<Call> CallsIn(const std::string& text, const std::string& program, bool in_recipes) {
@@ -43,13 +55,18 @@ std::vector<Call> CallsIn(const std::string& text, const std::string& program, b
                                   RE2::Latin1};
   static const LazyRE2 kProgram = {R"re([@+-]*"?(?:\$[({]?(\w+)[)}]?|(?:.*/)?([^/"]+))"?)re",
                                    RE2::Latin1};
+  static const LazyRE2 kDocumentEnd = {R"re(^-?[ \t]*["'\\]?([A-Za-z_][\w.-]*))re", RE2::Latin1};
   const std::set<std::string> variables = VariablesFor(text, program);
   std::vector<Call> calls;
   enum class State : uint8_t { kBefore, kInCall, kElsewhere, kInOtherLine };
   State state = in_recipes ? State::kInOtherLine : State::kBefore;
   std::string_view rest = text;
+  std::vector<std::string> document_ends;
   for (std::string_view token; RE2::Consume(&rest, *kToken, &token);) {
+    if (std::string end; token == "<<" && RE2::PartialMatch(rest, *kDocumentEnd, &end))
+      document_ends.push_back(end);
     if (token == "\n") {
+      for (const std::string& end : std::exchange(document_ends, {})) SkipHereDocument(rest, end);
       state = !in_recipes || rest.starts_with('\t') ? State::kBefore : State::kInOtherLine;
     } else if (token.size() == 1 && absl::StrContains(";&|()", token[0])) {
       if (state != State::kInOtherLine || token == ";") state = State::kBefore;

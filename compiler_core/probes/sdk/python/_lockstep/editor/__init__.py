@@ -32,6 +32,7 @@ def _combined(messages: list[_lockstep.Fields]) -> list[Reading]:
         reading = by_kind.setdefault(fields["kind"], Reading(fields["kind"], fields["place"], keys))
         reading.keys = [key for key in reading.keys if key in keys]
         reading.names += fields.get("names", "").split()
+        reading.is_repr_unfit |= "is_repr_unfit" in fields
         for name, places in (("made_at", reading.made_at), ("shared", reading.shared)):
             if fields.get(name) and fields[name] not in places:
                 places.append(fields[name])

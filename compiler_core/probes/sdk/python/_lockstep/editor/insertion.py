@@ -19,6 +19,10 @@ _IMPORT = re.compile(
     rb"^from ([\w.]+) import (?:\([^)]*?|[^\n(]*?)\b((?:Ordered|Stable|Indexed)Set)\b(?! as)", re.M
 )
 _DEFINITION = re.compile(rb"^class ((?:Ordered|Stable|Indexed)Set)\b", re.M)
+_SET_USE = (
+    rb"(?:\[[^]\n]*\])?(?:\.(?:add|discard|remove|update|union|intersection|difference|is[sd])"
+    rb"| *[|&^-]=? )"
+)
 _MOST_FILES = 5000
 _OPERATIONS = ("union", "intersection", "difference", "symmetric_difference", "copy")
 
@@ -32,13 +36,33 @@ def _top_folder(path: Path) -> Path:
 
 
 @functools.cache
+def _files_in(top: Path) -> dict[Path, bytes]:
+    files = top.rglob("*.py") if (top / "__init__.py").exists() else top.glob("*.py")
+    readable = sorted(file for file in files if file.is_file() and os.access(file, os.R_OK))
+    return {file: file.read_bytes() for file in readable[:_MOST_FILES]}
+
+
+def _is_used_elsewhere(source: Source, name: str) -> bool:
+    """Whether another file of the project has that name. Raises NeedsSetError for a set's use."""
+    mention = rb"(?:\.|import [^\n]*\b)" + re.escape(name.encode()) + rb"\b"
+    as_set = rb"\b" + re.escape(name.encode()) + _SET_USE
+    files = _files_in(_top_folder(Path(source.path)))
+    others = [
+        content
+        for file, content in files.items()
+        if file != Path(source.path) and name.encode() in content and re.search(mention, content)
+    ]
+    if any(re.search(as_set, content) for content in others):
+        raise NeedsSetError
+    return bool(others)
+
+
+@functools.cache
 def _imports_in(top: Path) -> list[tuple[str, str]]:
     """The modules and names of the ordered sets that a project uses, the most used first."""
     counts: collections.Counter[tuple[str, str]] = collections.Counter()
     is_package = (top / "__init__.py").exists()
-    files = top.rglob("*.py") if is_package else top.glob("*.py")
-    for file in sorted(filter(Path.is_file, files))[:_MOST_FILES]:
-        content = file.read_bytes() if os.access(file, os.R_OK) else b""
+    for file, content in _files_in(top).items():
         own = ".".join(file.relative_to(top.parent if is_package else top).with_suffix("").parts)
         counts.update((module.decode(), name.decode()) for module, name in _IMPORT.findall(content))
         counts.update((own, name.decode()) for name in _DEFINITION.findall(content))
@@ -177,9 +201,11 @@ def _with_dict(source: Source, maker: ast.expr) -> Iterator[Proposal]:
         else:
             edits = as_dict(source, maker) if is_maker(maker) else _filtered(source, maker)
             uses.follow(maker)
+        uses.finish(maker)
+        elsewhere = [_is_used_elsewhere(source, name) for name in uses.public_names]
     except NeedsSetError:
         return
-    rank = Rank.ESCAPING if uses.has_escaped else Rank.INSERTION
+    rank = Rank.ESCAPING if uses.has_escaped or any(elsewhere) else Rank.INSERTION
     is_constant = isinstance(maker, ast.Set) and all(
         isinstance(each, ast.Constant) for each in maker.elts
     )
@@ -192,7 +218,7 @@ def _with_dict(source: Source, maker: ast.expr) -> Iterator[Proposal]:
 
 
 def propose(sources: Sources, reading: Reading) -> Iterator[Proposal]:
-    """If the line has read sets from several places, the best edit of each is also tried at once."""
+    """If the line has read sets from several places, their best edits are also tried at once."""
     firsts = []
     for place in reading.made_at if reading.kind == "set" else ():
         if (found := sources.at(place)) is None:

@@ -9,6 +9,7 @@ import ast
 from collections.abc import Iterator
 
 from .source import Edit, Proposal, Rank, Reading, Source, Sources, name_of
+from .uses import is_printed
 
 _COUNTER = "_serial_numbers"
 _NUMBER_OF = "_number_of"
@@ -19,19 +20,27 @@ def {_NUMBER_OF}(value):
     """Numbers objects by first use. They are kept alive, so that no id comes twice."""
     return _numbered.setdefault(id(value), (len(_numbered), value))[0]
 '''
+_NUMBER_BY_VALUE = "_number_by_value"
+_BY_VALUE_HELPER = f'''_values = {{}}
+
+
+def {_NUMBER_BY_VALUE}(value):
+    """Numbers values by first use. Equal ones get the same number."""
+    return _values.setdefault(value, len(_values))
+'''
+_NO_ADDRESSES = "_without_addresses"
+_NO_ADDRESSES_HELPER = f'''def {_NO_ADDRESSES}(value, seen={{}}):
+    """Numbers the objects in a default repr, and keeps them alive so that no address recurs."""
+    for found in [] if isinstance(value, str) else re.findall(" at 0x[0-9a-f]+", str(value)):
+        number, _ = seen.setdefault(found, (len(seen), value))
+        value = str(value).replace(found, f" at {{number}}")
+    return value
+'''
 _UUIDS = ("uuid1", "uuid4", "uuid6", "uuid7")
 
 
-def _define(source: Source, name: str, use: ast.expr, text: str) -> list[Edit]:
-    is_there = any(
-        getattr(each, "name", "") == name or name in map(name_of, getattr(each, "targets", []))
-        for each in source.tree.body
-    )
-    return [] if is_there else source.define_before(use, text)
-
-
 def _counter(source: Source, use: ast.expr) -> list[Edit]:
-    definition = _define(source, _COUNTER, use, f"{_COUNTER} = itertools.count()\n")
+    definition = source.define(_COUNTER, use, f"{_COUNTER} = itertools.count()\n")
     return source.add_import("import itertools") + definition
 
 
@@ -56,22 +65,20 @@ def _numbered(source: Source, line: int, reading: Reading, name: str) -> Iterato
         edits = [edit for call in calls for edit in source.replace(call, f"next({_COUNTER})")]
         yield Proposal("count instead of id()", Rank.AT_LINE, _counter(source, calls[0]) + edits)
     elif names:
-        edits = [edit for each in names for edit in source.replace(each, _NUMBER_OF)]
-        helper = _define(source, _NUMBER_OF, names[0], _HELPER)
+        new, text = (_NUMBER_OF, _HELPER) if name == "id" else (_NUMBER_BY_VALUE, _BY_VALUE_HELPER)
+        edits = [edit for each in names for edit in source.replace(each, new)]
+        helper = source.define(new, names[0], text)
         rank = Rank.AT_LINE if name == "id" else Rank.GUESS
         yield Proposal(f"number the objects instead of {name}()", rank, helper + edits)
 
 
 def _without_repr(source: Source, line: int) -> Iterator[Proposal]:
     for node in source.on_line(line):
-        parent = source.parent(node)
-        is_printed = isinstance(parent, ast.FormattedValue) or (
-            name_of(parent) in ("str", "repr", "format") and node in getattr(parent, "args", [])
-        )
-        if is_printed and isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
-            edits = source.wrap(node, f"{_NUMBER_OF}(", ")")
-            helper = _define(source, _NUMBER_OF, node, _HELPER)
-            yield Proposal("print the object's number, not its address", Rank.GUESS, helper + edits)
+        can_be_object = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+        if can_be_object and is_printed(source, node):
+            edits = source.add_import("import re") + source.wrap(node, f"{_NO_ADDRESSES}(", ")")
+            helper = source.define(_NO_ADDRESSES, node, _NO_ADDRESSES_HELPER)
+            yield Proposal("print the object's number, not its address", Rank.GUESS, edits + helper)
 
 
 def _digested(source: Source, line: int) -> Iterator[Proposal]:
@@ -81,7 +88,7 @@ def _digested(source: Source, line: int) -> Iterator[Proposal]:
         edits += source.replace(call.func, "int(hashlib.sha256(repr")
         edits += source.wrap(call, "", ".encode()).hexdigest()[:15], 16)")
     if calls:
-        yield Proposal("take a digest of the content instead of hash()", Rank.AT_LINE, edits)
+        yield Proposal("take a digest of the repr instead of hash()", Rank.AT_LINE, edits)
 
 
 def _counted_uuids(source: Source, line: int) -> Iterator[Proposal]:
@@ -109,7 +116,7 @@ def propose(sources: Sources, reading: Reading) -> Iterator[Proposal]:
         yield from _numbered(source, line, reading, "id")
         yield from _without_repr(source, line) if not _names(source, line, "id") else ()
     elif reading.kind == "hash":
-        yield from _digested(source, line)
+        yield from _digested(source, line) if not reading.is_repr_unfit else ()
         yield from _numbered(source, line, reading, "hash")
     elif reading.kind == "uuid":
         yield from _counted_uuids(source, line)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from .source import Edit, Proposal, Rank, Reading, Source, Sources, name_of
-from .uses import is_maker
+from .uses import is_maker, is_printed
 
 _MOST_KEYS = 2
 _LISTINGS = ("listdir", "glob", "iglob", "rglob", "iterdir", "scandir")
@@ -13,6 +13,14 @@ _NEVER_SETS = (
     *(ast.Constant, ast.JoinedStr, ast.List, ast.Tuple, ast.Dict, ast.Lambda, ast.Compare),
     *(ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.Starred),
 )
+_IN_ORDER = "_in_order"
+_IN_ORDER_HELPER = f'''def {_IN_ORDER}(value, show=str, key=None):
+    """Prints a set as Python does, but sorted."""
+    if not isinstance(value, (set, frozenset)) or not value:
+        return show(value)
+    text = "{{" + repr(sorted(value, key=key))[1:-1] + "}}"
+    return text if type(value) is set else f"{{type(value).__name__}}({{text}})"
+'''
 
 
 def _key_argument(key: str) -> str:
@@ -32,11 +40,25 @@ def _is_read(source: Source, node: ast.expr) -> bool:
         return node is parent.value and isinstance(parent.targets[0], ast.Tuple | ast.List)
     if isinstance(parent, ast.For | ast.comprehension):
         return node is parent.iter
-    if isinstance(parent, ast.BinOp):
-        return node is parent.right and isinstance(parent.op, ast.Mod)
-    is_printed = isinstance(parent, ast.Tuple) and isinstance(source.parent(parent), ast.BinOp)
-    holders = ast.Starred | ast.FormattedValue | ast.AugAssign | ast.YieldFrom
-    return is_printed or (isinstance(parent, holders) and node is getattr(parent, "value", None))
+    holders = ast.Starred | ast.AugAssign | ast.YieldFrom
+    is_held = isinstance(parent, holders) and node is getattr(parent, "value", None)
+    return is_held or is_printed(source, node)
+
+
+def _printed_in_order(source: Source, node: ast.expr, key: str) -> list[Edit]:
+    """A sorted list would be printed in other brackets than the set, so a helper prints it."""
+    parent, argument = source.parent(node), _key_argument(key)
+    edits = source.define(_IN_ORDER, node, _IN_ORDER_HELPER)
+    if name_of(parent) in ("str", "repr") and isinstance(parent, ast.Call):
+        edits += source.replace(parent.func, _IN_ORDER)
+        return edits + source.wrap(node, "", f", {name_of(parent)}{argument}")
+    holder = source.parent(parent) if isinstance(parent, ast.Tuple) else parent
+    if "%r" in source.text_of(getattr(holder, "left", node)):
+        return []
+    if getattr(parent, "conversion", 0) == ord("r"):
+        argument = f", repr{argument}"
+        edits.append(Edit(source, source.end(node), source.end(node) + len("!r"), ""))
+    return edits + source.wrap(node, f"{_IN_ORDER}(", argument + ")")
 
 
 def _sorted(source: Source, node: ast.expr, key: str) -> list[Edit]:
@@ -55,9 +77,11 @@ def _popped(source: Source, call: ast.Call, key: str) -> list[Edit]:
     """Turns `x = s.pop()` into two statements that take the least element."""
     statement, owner = source.statement_of(call), getattr(call.func, "value", call)
     least = f"min({source.text_of(owner)}{_key_argument(key)})"
-    if not isinstance(owner, ast.Name | ast.Attribute):
+    # Nothing else holds a set that is made on the spot, so the element may stay in it.
+    if is_maker(owner) or isinstance(owner, ast.BinOp):
         return source.replace(call, least)
-    if not isinstance(statement, ast.Assign) or statement.value is not call:
+    has_call = any(isinstance(each, ast.Call) for each in ast.walk(owner))
+    if has_call or not isinstance(statement, ast.Assign) or statement.value is not call:
         return []
     removal = f"{source.text_of(owner)}.remove({source.text_of(statement.targets[0])})"
     return source.replace(call, least) + source.insert_lines(
@@ -79,13 +103,8 @@ def _for_set(source: Source, line: int, reading: Reading) -> Iterator[Proposal]:
             is_loop = isinstance(source.parent(node), ast.For | ast.comprehension)
             is_likely = node in known if known else len(read) == 1 or is_loop
             rank = Rank.AT_LINE if is_likely and key == reading.keys[0] else Rank.GUESS
-            if isinstance(source.parent(node), ast.FormattedValue) and isinstance(node, ast.Name):
-                # A line that prints a value may print others than sets.
-                test = f") if isinstance({node.id}, (set, frozenset)) else {node.id}"
-                yield Proposal(
-                    about, Rank.GUESS, source.wrap(node, "sorted(", _key_argument(key) + test)
-                )
-            yield Proposal(about, rank, _sorted(source, node, key))
+            edit = _printed_in_order if is_printed(source, node) else _sorted
+            yield Proposal(about, rank, edit(source, node, key))
         for node in nodes:
             if isinstance(node, ast.Call) and name_of(node) == "pop" and not node.args:
                 yield Proposal("take the least element", Rank.AT_LINE, _popped(source, node, key))

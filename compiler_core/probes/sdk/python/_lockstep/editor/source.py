@@ -30,6 +30,7 @@ class Reading:
     names: list[str] = field(default_factory=list)
     made_at: list[str] = field(default_factory=list)
     shared: list[str] = field(default_factory=list)
+    is_repr_unfit: bool = False
 
 
 class Edit(NamedTuple):
@@ -131,8 +132,11 @@ class Source:
             return self.insert_lines((leading[-1].end_lineno or 0) + 1, statement + "\n")
         return self.insert_lines(self._first_line_of(body[0]), statement + "\n\n")
 
-    def define_before(self, node: ast.AST, text: str) -> list[Edit]:
-        """Inserts statements at the top level, before the one that has the node."""
+    def define(self, name: str, node: ast.AST, text: str) -> list[Edit]:
+        """Inserts the definition of a name, if it is new, above the statement with the node."""
+        for each in self.tree.body:
+            if name in (getattr(each, "name", ""), *map(name_of, getattr(each, "targets", []))):
+                return []
         top = next(each for each in (node, *self.ancestors(node)) if self.parent(each) is self.tree)
         assert isinstance(top, ast.stmt)
         is_definition = isinstance(top, (*FUNCTIONS, ast.ClassDef)) or "def " in text
@@ -140,7 +144,8 @@ class Source:
 
     def _first_line_of(self, statement: ast.stmt) -> int:
         """With its decorators, and any comment on it that is not the file's own heading."""
-        line = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", [])))
+        decorators: list[ast.expr] = getattr(statement, "decorator_list", [])
+        line = min([statement.lineno, *(each.lineno for each in decorators)])
         first = line
         while first > 1 and self.lines[first - 2].startswith("#"):
             first -= 1

@@ -31,6 +31,18 @@ def is_maker(node: ast.AST) -> bool:
     return isinstance(node, ast.Set | ast.SetComp)
 
 
+def is_printed(source: Source, node: ast.expr) -> bool:
+    """Whether the expression's value is turned into text."""
+    parent = source.parent(node)
+    if isinstance(parent, ast.Call):
+        return node in parent.args and name_of(parent) in ("str", "repr", "format", "print")
+    if isinstance(parent, ast.Tuple):
+        return isinstance(source.parent(parent), ast.BinOp) and is_printed(source, parent)
+    if isinstance(parent, ast.BinOp):
+        return node is parent.right and isinstance(parent.op, ast.Mod)
+    return isinstance(parent, ast.FormattedValue) and node is parent.value
+
+
 def mentions(source: Source, variable: ast.expr) -> list[ast.expr]:
     """All expressions that stand for a variable, an attribute, or any item of one of those."""
     if isinstance(variable, ast.Subscript):
@@ -113,6 +125,16 @@ class DictUses:
         self._seen: set[ast.AST] = set()
         self.edits: list[Edit] = []
         self.has_escaped = False
+        # The attributes and global variables that hold the dict, which other files can reach.
+        self.public_names: set[str] = set()
+        self._stored_calls: list[ast.Call] = []
+        self._is_changed = False
+
+    def finish(self, maker: ast.expr) -> None:
+        """Raises NeedsSetError if a rewritten change may meet something other than the dict."""
+        has_other_value = any(call not in self._seen for call in self._stored_calls)
+        if self._is_changed and (has_other_value or name_of(maker) == "frozenset"):
+            raise NeedsSetError
 
     def follow(self, node: ast.expr) -> None:
         """`node` is an expression whose value will be the dict. Raises NeedsSetError."""
@@ -120,6 +142,8 @@ class DictUses:
             return
         self._seen.add(node)
         parent = self._source.parent(node)
+        if is_printed(self._source, node):
+            raise NeedsSetError
         if isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr):
             for target in parent.targets if isinstance(parent, ast.Assign) else [parent.target]:
                 if not isinstance(target, ast.Tuple | ast.List):
@@ -149,6 +173,9 @@ class DictUses:
             self.has_escaped = True
 
     def follow_variable(self, variable: ast.expr) -> None:
+        holder = variable.value if isinstance(variable, ast.Subscript) else variable
+        if isinstance(holder, ast.Attribute) or self._source.scope_of(holder) is self._source.tree:
+            self.public_names.add(name_of(holder))
         for node in mentions(self._source, variable):
             if isinstance(getattr(node, "ctx", None), ast.Store):
                 self._follow_store(node)
@@ -164,10 +191,13 @@ class DictUses:
             if not isinstance(statement.op, ast.BitOr):
                 raise NeedsSetError
             self.edits += self._as_keys(statement.value)
+            self._is_changed = True
         elif value is not None and is_maker(value):
             self.edits += as_dict(source, value)
+        elif isinstance(value, ast.Call) and isinstance(statement, ast.AnnAssign | ast.Assign):
+            self._stored_calls.append(value)
         elif not isinstance(statement, ast.AnnAssign | ast.Assign) or not (
-            value is None or value in self._seen or isinstance(value, ast.Constant | ast.Call)
+            value is None or value in self._seen or isinstance(value, ast.Constant)
         ):
             self.has_escaped = True
 
@@ -183,6 +213,7 @@ class DictUses:
         if not isinstance(call, ast.Call) or call.func is not method or len(call.args) > 1:
             raise NeedsSetError
         start, end = source.end(owner), source.end(call)
+        self._is_changed |= method.attr not in ("copy", "clear")
         if method.attr == "update" and call.args:
             self.edits += self._as_keys(call.args[0])
         elif method.attr == "pop":
@@ -206,6 +237,8 @@ class DictUses:
         return [each for each in nodes if isinstance(each, FUNCTIONS) and each.name == name]
 
     def _follow_argument(self, node: ast.expr, call: ast.Call) -> None:
+        if isinstance(call.func, ast.Attribute) and ast.unparse(call.func.value) in _SET_TYPES:
+            raise NeedsSetError
         if name_of(call) in _READERS:
             return
         functions = self._functions_named(name_of(call))
@@ -213,7 +246,9 @@ class DictUses:
         if self.has_escaped:
             return
         parameters = [*functions[0].args.posonlyargs, *functions[0].args.args]
-        is_bound = isinstance(call.func, ast.Attribute) and parameters[0].arg in ("self", "cls")
+        self.has_escaped |= not parameters
+        has_self = any(each.arg in ("self", "cls") for each in parameters[:1])
+        is_bound = isinstance(call.func, ast.Attribute) and has_self
         for parameter in parameters[call.args.index(node) + is_bound :][:1]:
             self.edits += retype(self._source, parameter.annotation, "dict", ", None")
             for name in _names_in(functions[0], parameter.arg):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from sys import _getframe
 from typing import Any
 
+from ..directives import directives
 from . import keys
 from .interpreter import real_hash, real_id, serial_at, set_function, set_method
 from .keys import Dimensions, address_key, key_of, watchers
@@ -69,6 +70,10 @@ def pinned_hash(value: object, /) -> int:
     if site is NOWHERE:
         return real_hash(value)
     result = _hash_at(value, site)
+    if directives.inspect and site.is_flipped(result.dimensions):
+        from . import readings
+
+        readings.note_hashed(site, value, int.__int__(result))
     return result if result.dimensions else int.__int__(result)
 
 

@@ -7,6 +7,7 @@ A "reading" has these fields. The editor combines all readings of a line.
     keys      expressions that sort the set's elements in one way only, with {} for the element
     names     the local variables that hold the set
     shared    another line that has shown the same object's address, or this one if it did so twice
+    is_repr_unfit   the line has hashed values whose reprs are not equal just where the hashes are
 """
 
 import itertools
@@ -28,11 +29,14 @@ _MOST_VISITS = 500
 _MOST_KEYS = 6
 # These are tried before the attributes that the elements happen to have.
 _USUAL_NAMES = ("name", "label", "__name__", "key", "data", "id", "index", "value")
+_TO_TEXT = ("__str__", "__repr__")
 _UNSTABLE_NAME = re.compile("uid|hash")
 _UNSTABLE_TEXT = re.compile("0x[0-9a-f]{6}|[0-9a-f]{8}.[0-9a-f]{4}.[0-9a-f]{4}|[0-9]{12}")
 
 # The number that first showed each object's address.
 _shown: dict[Key, StandIn] = {}
+# For each site: the hash that goes with each repr, and the other way round.
+_hashed: dict[tuple[Site, str | int], str | int] = {}
 _is_busy = False
 
 
@@ -50,7 +54,7 @@ def _possible_keys(first: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
     for name in dict.fromkeys([*_USUAL_NAMES, *own]):
         if name in _USUAL_NAMES or not name.startswith("_"):
             yield f"{{}}.{name}", operator.attrgetter(name)
-    if type(first).__str__ is not object.__str__ or type(first).__repr__ is not object.__repr__:
+    if any(getattr(type(first), name) is not getattr(object, name) for name in _TO_TEXT):
         yield "str({})", str
 
 
@@ -83,6 +87,24 @@ def note_shown(number: StandIn) -> None:
     for site, other in ((first.site, number.site), (number.site, first.site)):
         if first is not number and site.is_flipped(number.dimensions):
             _send(site, kind="address", shared=os.fsencode(other.name))
+
+
+def note_hashed(site: Site, value: object, hashed: int) -> None:
+    """Reports a line where a digest of the repr would merge values, or tell equal ones apart."""
+    global _is_busy
+    if _is_busy:
+        return
+    _is_busy = True
+    try:
+        text = repr(value)
+        is_fit = _hashed.setdefault((site, text), hashed) == hashed
+        is_fit &= _hashed.setdefault((site, hashed), text) == text
+    except Exception:
+        is_fit = False
+    finally:
+        _is_busy = False
+    if not is_fit:
+        _send(site, kind="hash", is_repr_unfit=1)
 
 
 def report(

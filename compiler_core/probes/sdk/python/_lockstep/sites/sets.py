@@ -27,7 +27,7 @@ _draining: tuple[weakref.ref[set[Any]], Site, list[Any] | None] | None = None
 
 
 def _ordered(whole: object, elements: list[Any], caller: FrameType | None) -> list[Any] | None:
-    """Gives the order of the set `whole` for the caller's site, or None if no dimension affects the order."""
+    """The order of the set `whole` for the caller's site, or None if no dimension affects it."""
     dimensions: Dimensions = {}
     kinds = set(map(type, elements))
     if kinds == {int}:
