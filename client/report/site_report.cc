@@ -42,7 +42,7 @@ std::string SiteRows(const v1::Finding& finding) {
   }
   AddRow(rows, "one of", FirstFrames(finding.candidates(), finding.candidates_size()));
   AddRow(rows, "loop", absl::StrJoin(finding.loop_notes(), "\n"));
-  if (finding.candidates().empty())
+  if (finding.candidates_size() <= 1)
     AddRow(rows, "stack", FirstFrames(finding.stack(), kMostFrames));
   AddRow(rows, "made at", FirstFrames(finding.allocated_at(), kMostAllocationFrames));
   return rows;

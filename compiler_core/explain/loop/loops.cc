@@ -40,8 +40,6 @@ struct Suspects {
   std::vector<Stack> loops;
   // Undoing the last of them gave the other run's output.
   bool is_confirmed = false;
-  // No loop was left unexamined that could be at fault instead.
-  bool are_all = false;
   // A loop is in doubt only because the pivot came last in it, which another pivot may not.
   bool was_too_late = false;
   int cleared = 0;
@@ -97,7 +95,6 @@ class Examiner {
                          ReadFile(LoopFile(*runs_[side], loop::kLogFile, process)));
         const size_t count =
             std::min<size_t>(log->accesses, (bytes.size() - sizeof *log) / sizeof(loop::Access));
-        is_log_full_ = (side == 1 && is_log_full_) || log->accesses >= loop::kMostAccesses;
         has_met_stage_ |= log->stage_start != 0;
         skipped_[side] = std::min<size_t>(std::max(log->stage_start, 1U) - 1, count);
         const auto* all = reinterpret_cast<const loop::Access*>(bytes.data() + sizeof *log);
@@ -197,8 +194,6 @@ class Examiner {
       RemoveStates();
       rest = rest.subspan(some.size());
     }
-    suspects.are_all = suspects.is_confirmed ||
-                       (rest.empty() && partings_.size() < kMostPartings && !is_log_full_);
     return suspects;
   }
 
@@ -239,8 +234,6 @@ class Examiner {
   std::array<uint64_t, 2> addresses_ = {};
   std::array<size_t, 2> skipped_ = {};
   bool has_met_stage_ = false;
-  // If so, the guilty loop may have run after the last access that was logged.
-  bool is_log_full_ = false;
   std::vector<Parting> partings_;
 };
 
@@ -272,18 +265,16 @@ void Narrow(Suspects more, Suspects& suspects) {
   if (shared.empty()) return;
   suspects.is_confirmed &= IsSameLoop(shared.back(), suspects.loops.back());
   suspects.loops = std::move(shared);
-  suspects.are_all |= more.are_all;
 }
 
 std::string Evidence(const Suspects& suspects, const NativeLoop& loop) {
-  std::string text =
-      suspects.are_all
-          ? "the runs could not tell which of these loops is at fault"
-          : "the runs could not tell whether one of these loops is at fault, or a later one";
+  std::string text = "the runs could not tell whether one of these loops is at fault, or another";
   if (!loop.site.empty()) {
-    text = suspects.is_confirmed
-               ? "undoing what this loop did turned one run's output into the other's"
-               : "no other loop that follows the same address can have changed the output";
+    text = "undoing what this loop did turned one run's output into the other's";
+  } else if (suspects.is_confirmed) {
+    text = "the runs could not tell which of these loops is at fault";
+  } else if (loop.candidates.size() == 1) {
+    text = "this loop follows the address, but no run confirmed that it is at fault";
   }
   if (suspects.cleared != 0)
     absl::StrAppend(&text, "; ", Counted(suspects.cleared, "other walk"), " proved harmless");
@@ -333,7 +324,9 @@ absl::StatusOr<NativeLoop> FindLoop(Lab& lab, const WatchedJob& watched, const C
   }
   NativeLoop loop =
       DescribeLoops(suspects.loops, suspects.allocation, *watched.job, *suspects.run, directory);
-  if (!suspects.are_all && !loop.site.empty()) loop.candidates = {std::exchange(loop.site, "")};
+  // To be the only suspect is no proof: the guilty loop may not have been seen.
+  if (!suspects.is_confirmed && !loop.site.empty())
+    loop.candidates = {std::exchange(loop.site, "")};
   loop.notes.insert(loop.notes.begin(), Evidence(suspects, loop));
   return loop;
 }
