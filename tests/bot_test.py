@@ -251,6 +251,8 @@ def test_tls_both_ways_and_only_with_a_forge_that_is_trusted(site, gitlab):
     site.environment["SSL_CERT_FILE"] = str(certificate)
     start_bot(site, gitlab)
     assert verdict(gitlab, number) == "failure"
+    # From this size on, an HTTP client may wait for leave to send the body.
+    assert len(gitlab.results(number)) > 1024
     assert "set SOURCE_DATE_EPOCH" in gitlab.results(number)
 
 

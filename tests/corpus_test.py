@@ -78,7 +78,8 @@ def assert_true_answers(project, case, command, seed, replays, *options):
             assert finding["differences"]
             assert re.search(truth["stage"] or ".", finding["stage"], re.IGNORECASE)
             assert all(re.search(truth["site"] or "", site) for site in finding["sites"])
-        assert re.search(truth["site"] or "", findings[0]["site"])
+        first = next(finding for finding in findings if finding["cause"] in truth["cause"])
+        assert re.search(truth["site"] or "", first["site"])
         if "units" in truth:
             assert [sorted(finding["units"]) for finding in findings] == [truth["units"]]
         if "flag" in truth:

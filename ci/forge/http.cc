@@ -12,6 +12,9 @@
 
 #define CPPHTTPLIB_OPENSSL_SUPPORT
 #define CPPHTTPLIB_LISTEN_BACKLOG 4096
+// A large body goes at once. The wait for "100 Continue" takes a TLS session ticket for the start
+// of an answer, and then never ends if the server ignores the request for one.
+#define CPPHTTPLIB_EXPECT_100_THRESHOLD 0
 #define CPPHTTPLIB_FORM_URL_ENCODED_PAYLOAD_MAX_LENGTH (25 << 20)
 #include "httplib.h"
 

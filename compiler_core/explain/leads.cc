@@ -13,6 +13,12 @@
 namespace lockstep::engine::explain {
 namespace {
 
+// Whether both are of one unit, and the first has the other's verified remedy with more besides.
+bool Extends(const Finding& finding, const Finding& other) {
+  return finding.blame.unit == other.blame.unit && finding.cure.runs != 0 && other.cure.runs != 0 &&
+         finding.cure.text.starts_with(other.cure.text + ", and ");
+}
+
 std::string ProductOf(const Origin& origin) {
   if (!origin.on_both_sides()) return "";
   const RunTrace& trace = origin.runs[0]->trace;
@@ -152,13 +158,15 @@ void AddOrGroup(Finding finding, std::vector<Finding>& findings) {
             finding.loop.site.empty()) &&
            (other.machine_code == MachineCode::kOnlyDebugInfo) ==
                (finding.machine_code == MachineCode::kOnlyDebugInfo) &&
-           other.message.empty() == finding.message.empty() && other.cure.IsLike(finding.cure);
+           other.message.empty() == finding.message.empty() &&
+           (other.cure.IsLike(finding.cure) || Extends(other, finding) || Extends(finding, other));
   });
   if (same == findings.end()) {
     findings.push_back(std::move(finding));
     return;
   }
   if (same->loop.site.empty() && !finding.loop.site.empty()) same->loop = std::move(finding.loop);
+  if (Extends(finding, *same)) same->cure = finding.cure;
   same->outputs.merge(finding.outputs);
   same->machine_code = std::max(same->machine_code, finding.machine_code);
   same->importance = std::min(same->importance, finding.importance);
