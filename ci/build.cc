@@ -167,7 +167,7 @@ absl::StatusOr<CheckPair> RunBuild(const BuildRun& run) {
   if (client::IsPassing(base.status()) || absl::IsCancelled(base.status())) return base.status();
   if (base.ok()) {
     pair.base = *base;
-    // The verdict does not depend on the patch, so only a passing trouble is an error.
+    // The verdict does not depend on the patch, so only an error that a retry may cure is returned.
     if (absl::Status fix = AddFix(run, options, pair);
         client::IsPassing(fix) || absl::IsCancelled(fix))
       return fix;

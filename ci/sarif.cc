@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "ci/forge/json.h"
 #include "ci/severity.h"
+#include "client/report/fix_report.h"
 #include "client/report/gap_report.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
@@ -18,7 +19,6 @@
 #include "findings/location.h"
 
 #define XXH_INLINE_ALL
-#include "client/report/fix_report.h"
 #include "xxhash.h"
 
 namespace lockstep::ci {

@@ -92,7 +92,8 @@ v1::Fix::File Workspace::Describe(const std::string& path, const std::string& co
   file.set_folder(ValidUtf8(folder));
   file.set_path(
       ValidUtf8(fs::path(path).lexically_relative(folder.empty() ? tree_ : folder).string()));
-  file.set_diff(ValidUtf8(Diff(path, content)));
+  const std::string patch = Diff(path, content);
+  file.set_diff(ValidUtf8(patch));
   const binary::LineDiff diff(Original(path), content);
   Edit whole = diff.edits().front();
   whole.first_end = diff.edits().back().first_end;
@@ -110,7 +111,7 @@ v1::Fix::File Workspace::Describe(const std::string& path, const std::string& co
        ++line)
     replacement += diff.second()[line];
   // Text that is not the file's own bytes would be no verified change.
-  if (ValidUtf8(replacement) != replacement || file.diff() != Diff(path, content)) return file;
+  if (ValidUtf8(replacement) != replacement || file.diff() != patch) return file;
   file.set_first_line(diff.skipped() + whole.first_begin + 1);
   file.set_last_line(diff.skipped() + whole.first_end);
   file.set_replacement(replacement);
