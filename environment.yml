@@ -19,6 +19,8 @@ dependencies:
   - libarchive
   - cpp-httplib
   - zlib
+  - bzip2
+  - libiconv
   - zstd
   - lz4-c
   - openssl

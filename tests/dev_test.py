@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 MICROMAMBA = r"""#!/bin/sh
 prefix=$5
+case $prefix in */opt/sqlite) exit ;; esac
 echo "$1" >> "$HOME/calls"
 echo "chatter"
 mkdir -p "$prefix/bin" "$prefix/etc/conda/activate.d"

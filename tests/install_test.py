@@ -54,6 +54,7 @@ def test_installation_works_when_moved(tmp_path):
     prefix = (tmp_path / "first place").rename(tmp_path / "moved")
     assert os.listdir(prefix / "lib") == ["lockstep"]
     assert not (prefix / "lib/lockstep/from-an-older-version").exists()
+    assert sum(file.stat().st_size for file in prefix.rglob("*")) <= 120_000_000
     assert_stands_alone(prefix)
     assert_guests_need_only_libc(prefix)
 

@@ -29,23 +29,33 @@ install_with_rattler() {
       return 1
     fi
   fi
-  "$venv/bin/python" "$dev_fetcher" rattler "$dev_env" "$@"
+  "$venv/bin/python" "$dev_fetcher" rattler "$@"
+}
+
+# conda_install (create | install) PREFIX SPEC...
+conda_install() {
+  local manager
+  for manager in micromamba mamba "${MAMBA_EXE:-}" conda "${CONDA_EXE:-}"; do
+    if type -P -- "$manager" >/dev/null; then
+      say "using $manager"
+      "$manager" "$1" --yes --quiet --prefix "$2" --override-channels --channel conda-forge "${@:3}"
+      return
+    fi
+  done
+  install_with_rattler "${@:2}"
 }
 
 # $1 is "create" or "install".
 install_packages() {
-  local specs manager
+  local specs
   mapfile -t specs < <(sed -n 's/^  - \([^ #]*\).*/\1/p' "$dev_root/environment.yml")
   [[ $(uname -m) != aarch64 ]] || specs=("${specs[@]/linux-64/linux-aarch64}")
-  for manager in micromamba mamba "${MAMBA_EXE:-}" conda "${CONDA_EXE:-}"; do
-    if type -P -- "$manager" >/dev/null; then
-      say "using $manager"
-      "$manager" "$1" --yes --quiet --prefix "$dev_env" --override-channels --channel conda-forge \
-        "${specs[@]}"
-      return
-    fi
-  done
-  install_with_rattler "${specs[@]}"
+  conda_install "$1" "$dev_env" "${specs[@]}" || return
+  # One build of SQLite needs ICU, which takes 40 MB. The other cannot share a prefix with ICU,
+  # which Bazel's Java needs.
+  rm -rf "$dev_env/opt/sqlite"
+  CONDA_PINNED_PACKAGES='icu<0' conda_install create "$dev_env/opt/sqlite" \
+    "$(printf '%s\n' "${specs[@]}" | grep ^libsqlite)"
 }
 
 create_environment() {

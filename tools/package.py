@@ -6,7 +6,6 @@ import gzip
 import hashlib
 import io
 import json
-import platform
 import re
 import subprocess
 import sys
@@ -15,13 +14,12 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import cross
 from checkout import ENVIRONMENT, ROOT, say
-from install import InstallError, install
+from install import Build, InstallError, install
 
 VERSION = re.findall(r'kVersion = "(.*)"', (ROOT / "client/version.h").read_text())[0]
 SUMMARY = "Finds the compiler pass that gives different code for the same input"
-MACHINE = platform.machine()
-OLDEST_GLIBC = "2.28"
 PLUGIN = "pytest_lockstep.py"
 METADATA = f"lockstep-{VERSION}.dist-info"
 # Packages are the same from build to build, so nothing in them has the time of one.
@@ -70,15 +68,15 @@ def python_files() -> Files:
     }
 
 
-def make_archive(installed: Files, folder: Path) -> Path:
-    name = f"lockstep-{VERSION}-linux-{MACHINE}"
+def make_archive(installed: Files, build: Build, folder: Path) -> Path:
+    name = f"lockstep-{VERSION}-linux-{build.machine}"
     files = {f"{name}/{path}": content for path, content in installed.items()}
     (path := folder / f"{name}.tar.gz").write_bytes(gzip.compress(tar_of(files), 6, mtime=0))
     return path
 
 
-def make_wheel(installed: Files, folder: Path) -> Path:
-    tag = f"py3-none-manylinux_{OLDEST_GLIBC.replace('.', '_')}_{MACHINE}"
+def make_wheel(installed: Files, build: Build, folder: Path) -> Path:
+    tag = f"py3-none-manylinux_{build.oldest_glibc.replace('.', '_')}_{build.machine}"
     files = {f"lockstep-{VERSION}.data/data/{path}": each for path, each in installed.items()}
     files |= python_files()
     files[f"{METADATA}/WHEEL"] = (
@@ -92,18 +90,18 @@ def make_wheel(installed: Files, folder: Path) -> Path:
     return write_zip(folder / f"lockstep-{VERSION}-{tag}.whl", files, zipfile.ZIP_DEFLATED)
 
 
-def make_conda(installed: Files, folder: Path) -> Path:
+def make_conda(installed: Files, build: Build, folder: Path) -> Path:
     """For one platform but any Python: "noarch" only makes conda find its site-packages."""
     files = installed | {f"site-packages/{path}": each for path, each in python_files().items()}
     index = {
         "name": "lockstep",
         "version": VERSION,
-        "build": "0",
+        "build": f"{build.machine}_0",
         "build_number": 0,
-        "subdir": "linux-" + MACHINE.removeprefix("x86_"),
+        "subdir": "linux-" + build.machine.removeprefix("x86_"),
         "noarch": "python",
         "license": "Apache-2.0",
-        "depends": [f"__glibc >={OLDEST_GLIBC}", "python >=3.10"],
+        "depends": [f"__glibc >={build.oldest_glibc}", "python >=3.10"],
     }
     paths = [
         {
@@ -121,7 +119,7 @@ def make_conda(installed: Files, folder: Path) -> Path:
         "about": {"summary": SUMMARY},
     }
     info = {f"info/{name}.json": json.dumps(each).encode() for name, each in documents.items()}
-    name = f"lockstep-{VERSION}-0"
+    name = f"lockstep-{VERSION}-{build.machine}_0"
     parts = {
         "metadata.json": b'{"conda_pkg_format_version": 2}',
         f"pkg-{name}.tar.zst": compressed(tar_of(files), "-9"),
@@ -137,16 +135,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev package", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=ROOT / "packages")
     parser.add_argument("--only", choices=list(MAKERS))
+    native = Build()
+    parser.add_argument(
+        "--machine", choices=[native.machine, cross.MACHINE], default=native.machine
+    )
     arguments = parser.parse_args()
     try:
+        build = native if arguments.machine == native.machine else cross.build()
         arguments.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as prefix:
-            install(Path(prefix))
+            install(Path(prefix), build)
             files = sorted(path for path in Path(prefix).rglob("*") if path.is_file())
             installed = {str(path.relative_to(prefix)): path.read_bytes() for path in files}
         for kind in [arguments.only] if arguments.only else MAKERS:
-            print(MAKERS[kind](installed, arguments.folder.resolve()), flush=True)
-    except (InstallError, OSError) as error:
+            print(MAKERS[kind](installed, build, arguments.folder.resolve()), flush=True)
+    except (InstallError, OSError, subprocess.CalledProcessError) as error:
         say(f"cannot make packages in {arguments.folder}: {error}")
         return 2
     return 0

@@ -239,8 +239,8 @@ void RunViewer(const ViewSource& source, int64_t id) {
               ftxui::CatchEvent([&](const Event& event) {
                 if (!viewer.Handle(event)) screen.Exit();
                 is_tick_pending = false;
-                // FTXUI handles these two keys itself.
-                return event != Event::CtrlC && event != Event::CtrlZ;
+                // FTXUI handles Ctrl-C and Ctrl-Z itself. Its version 5 has no names for them.
+                return event.input() != "\x03" && event.input() != "\x1a";
               }));
   ended.Notify();
   clock.join();

@@ -5,12 +5,18 @@
 
 #include "compiler_core/binary/inspection/lane_values.h"
 #include "compiler_core/binary/inspection/warp_rules.h"
-#include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/IPO/AlwaysInliner.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/InstSimplifyPass.h"
+#include "llvm/Transforms/Scalar/SCCP.h"
+#include "llvm/Transforms/Scalar/SROA.h"
 
 namespace lockstep::engine::binary {
 namespace {
@@ -61,13 +67,30 @@ void MakeInline(Function& function) {
   }
 }
 
+// The passes are named in code, since a parser of pipelines would link every pass of LLVM.
 void Simplify(llvm::Module& module) {
-  // The first round keeps the inlined copies small.
-  constexpr char kPasses[] =
-      "globaldce,function(sroa),always-inline,function(sroa,early-cse,sccp,instsimplify)";
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMConsumeError(LLVMRunPasses(llvm::wrap(&module), kPasses, nullptr, options));
-  LLVMDisposePassBuilderOptions(options);
+  llvm::LoopAnalysisManager of_loops;
+  llvm::FunctionAnalysisManager of_functions;
+  llvm::CGSCCAnalysisManager of_components;
+  llvm::ModuleAnalysisManager of_modules;
+  llvm::PassBuilder builder;
+  builder.registerFunctionAnalyses(of_functions);
+  builder.registerModuleAnalyses(of_modules);
+  builder.crossRegisterProxies(of_loops, of_functions, of_components, of_modules);
+
+  llvm::ModulePassManager passes;
+  const auto for_each_function = [&](auto pass) {
+    passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(pass)));
+  };
+  passes.addPass(llvm::GlobalDCEPass());
+  // This first round keeps the inlined copies small.
+  for_each_function(llvm::SROAPass(llvm::SROAOptions::ModifyCFG));
+  passes.addPass(llvm::AlwaysInlinerPass());
+  for_each_function(llvm::SROAPass(llvm::SROAOptions::ModifyCFG));
+  for_each_function(llvm::EarlyCSEPass());
+  for_each_function(llvm::SCCPPass());
+  for_each_function(llvm::InstSimplifyPass());
+  passes.run(module, of_modules);
 }
 
 void ReadModule(llvm::Module& module, const std::map<std::string, KernelToRead>& kernels) {

@@ -21,6 +21,7 @@
 #include "compiler_core/run/preload/heap.h"
 
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -41,11 +42,19 @@ extern "C"
 namespace lockstep::engine::preload {
 namespace {
 
-constexpr uintptr_t kBase = uintptr_t{0x2000} << 32;
 constexpr size_t kRegions = 16;
 constexpr size_t kSlabSize = 256 << 10;
-constexpr size_t kSlabsPerRegion = 1 << 18;
-constexpr size_t kSlabs = kRegions * kSlabsPerRegion;
+
+// Where the heap lies: far from where the kernel puts programs, libraries and stacks.
+struct Range {
+  uintptr_t base;
+  size_t slabs;
+};
+// 1 TiB from 32 TiB on. A kernel with 52-bit addresses uses only 48 of them unless it is asked.
+constexpr Range kWideRange = {uintptr_t{1} << 45, 1 << 22};
+// 256 GiB from 64 GiB on, for kernels with 39 or 42 bits. With 39, programs start at 341 GiB.
+constexpr Range kNarrowRange = {uintptr_t{1} << 36, 1 << 20};
+
 // A slab's blocks start at a seeded offset below this, which varies the bits that hashes use.
 constexpr size_t kSlack = 64 << 10;
 // Larger blocks come from glibc's allocator.
@@ -89,14 +98,16 @@ struct SizeClass {
   Cursor cursors[kRegions];
 };
 
+// Empty until the first slab is mapped.
+Range range;
 SizeClass classes[kClasses];
 std::atomic<uint32_t> slabs_used[kRegions];
 // The size class of each slab, which is how free finds the size of a block.
-uint8_t slab_classes[kSlabs];
+uint8_t slab_classes[kWideRange.slabs];
 // For LockstepAllocationSerial: the offset of each slab's lowest block, and the serial numbers of
 // its blocks. Blocks are only numbered once `last_serial` is not zero.
-uint16_t slab_offsets[kSlabs];
-uint64_t* slab_serials[kSlabs];
+uint16_t slab_offsets[kWideRange.slabs];
+uint64_t* slab_serials[kWideRange.slabs];
 std::atomic<uint64_t> last_serial;
 [[gnu::tls_model("initial-exec")]] thread_local int paused;
 // Other libraries' fork handlers may allocate while this thread holds every lock.
@@ -122,11 +133,11 @@ class Guard {
 };
 
 bool Owns(const void* block) {
-  return reinterpret_cast<uintptr_t>(block) - kBase < kSlabs * kSlabSize;
+  return reinterpret_cast<uintptr_t>(block) - range.base < range.slabs * kSlabSize;
 }
 
 size_t SlabOf(const void* block) {
-  return (reinterpret_cast<uintptr_t>(block) - kBase) / kSlabSize;
+  return (reinterpret_cast<uintptr_t>(block) - range.base) / kSlabSize;
 }
 
 size_t ClassOfBlock(const void* block) { return slab_classes[SlabOf(block)]; }
@@ -154,18 +165,20 @@ size_t PlaceInSlab(const void* address) {
 
 // Maps a new slab in `region` for the size class `index`. Returns false if that fails.
 bool AddSlab(size_t index, size_t region, uint64_t layout) {
-  constexpr size_t kLead = 1 << 14;
-  const size_t used = slabs_used[region]++ + Mix(layout, region) % kLead;
-  if (used >= kSlabsPerRegion) return false;
-  size_t slab = region * kSlabsPerRegion + used;
-  if (OrderOf(layout) == Order::kDescending) slab = kSlabs - 1 - slab;
+  // AT_RANDOM points into the first stack, which is at the top of the address space.
+  if (range.slabs == 0) range = getauxval(AT_RANDOM) >> 46 != 0 ? kWideRange : kNarrowRange;
+  const size_t per_region = range.slabs / kRegions;
+  const size_t used = slabs_used[region]++ + Mix(layout, region) % (per_region / 16);
+  if (used >= per_region) return false;
+  size_t slab = region * per_region + used;
+  if (OrderOf(layout) == Order::kDescending) slab = range.slabs - 1 - slab;
 
-  const uintptr_t start = kBase + slab * kSlabSize;
+  const uintptr_t start = range.base + slab * kSlabSize;
   const long mapped =
       Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped != static_cast<long>(start)) {
     if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
-    // The kernel chose another address, as it does if it has fewer than 47 bits of address space.
+    // The kernel chose another address, as it does if something else lies there.
     // Log that the heap is not under control, so that the report says so.
     static std::atomic<bool> told;
     if (mapped > 0 && !told.exchange(true)) Log(wire::Event::kOwnAllocator, {});
@@ -252,7 +265,7 @@ void UnlockHeap() {
 void ShiftMappings() {
   const uint64_t layout = Shared().heap;
   if (OrderOf(layout) == Order::kPlain) return;
-  Raw(SYS_mmap, 0, (1 + Mix(layout, kBase) % 4096) * getpagesize(), PROT_NONE,
+  Raw(SYS_mmap, 0, (1 + Mix(layout, kWideRange.base) % 4096) * getpagesize(), PROT_NONE,
       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
