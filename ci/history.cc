@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "client/report/check_list.h"
 #include "client/report/text_report.h"
 #include "client/report/wording.h"
 #include "findings/identity.h"

@@ -14,6 +14,7 @@
 #include "ci/junit.h"
 #include "ci/markdown.h"
 #include "ci/sarif.h"
+#include "client/report/check_list.h"
 #include "client/report/diff_report.h"
 #include "client/report/stage_report.h"
 #include "client/report/text_report.h"

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
+#include "client/report/check_list.h"
 #include "client/report/json_report.h"
 #include "client/report/styled_text.h"
 #include "client/report/text_report.h"
@@ -61,11 +62,11 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
   RETURN_IF_ERROR(destinations.Add(json_path));
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
-  std::string rows;
+  std::vector<v1::Check> headers;
   std::string json;
   RETURN_IF_ERROR(
       connection.client->ListChecks(filter, [&](const v1::Check& header) -> absl::Status {
-        rows += client::ListRow(header);
+        headers.push_back(header);
         if (json_path.empty()) return absl::OkStatus();
         // A listed check comes without its findings. In JSON that would read as a check that found
         // nothing, so the whole check is fetched.
@@ -78,6 +79,11 @@ absl::StatusOr<int> Run(const Arguments& arguments, const Context& context) {
     RETURN_IF_ERROR(destinations.Write(json_path, absl::StrCat("{\"checks\": [", json, "]}\n")));
   }
   if (!destinations.takes_standard_output()) {
+    std::string rows;
+    for (const client::ListEntry& entry : client::GroupByBuild(headers)) {
+      if (entry.is_build()) rows += client::BuildRow(entry);
+      for (const v1::Check& check : entry.checks) rows += client::ListRow(check);
+    }
     const char* none =
         filter.ByteSizeLong() == 0 ? "There are no checks yet.\n" : "No check matches.\n";
     context.out << (rows.empty() ? none

@@ -9,6 +9,13 @@ import time
 from servers import STEADY, sleeping, wait_until
 
 KILLS_FOR_EACH_SEED = 10
+SEEDS_IN_A_SOAK = 100
+
+
+def pytest_generate_tests(metafunc):
+    if "kill_seed" in metafunc.fixturenames:
+        count = SEEDS_IN_A_SOAK if metafunc.config.getoption("soak") else 1
+        metafunc.parametrize("kill_seed", range(1, count + 1))
 
 
 def assert_whole(project, site):
@@ -19,8 +26,8 @@ def assert_whole(project, site):
         project.run("export", str(check), "/dev/null")
 
 
-def test_killing_the_server_a_worker_or_the_client(project, site, seed):
-    generator = random.Random(seed)
+def test_killing_the_server_a_worker_or_the_client(project, site, kill_seed):
+    generator = random.Random(kill_seed)
     config = 'tasks = 0\nlease = "1500ms"'
     server, worker = site.serve(config), site.work("0")
     start = time.monotonic()
@@ -44,7 +51,7 @@ def test_killing_the_server_a_worker_or_the_client(project, site, seed):
             "check", "--json", "-", "--commit", str(point), "--no-explain", *command
         )
         time.sleep(generator.uniform(0, life))
-        victim = ["server", "worker", "client"][(point + seed) % 3]
+        victim = ["server", "worker", "client"][(point + kill_seed) % 3]
         if victim == "server":
             server.stop(signal.SIGKILL)
             server = site.serve(config)

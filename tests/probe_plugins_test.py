@@ -67,6 +67,32 @@ def test_the_mended_example_passes(mended):
     assert mended.check("DETERMINISTIC", MAIN)["gaps"] == []
 
 
+@pytest.mark.parametrize(("shared", "verdict"), [("a", "DETERMINISTIC"), ("b", "INCOMPLETE")])
+def test_a_program_without_code_needs_a_key_that_has_some(mended, shared, verdict):
+    mended.write(
+        "hooks.py",
+        """
+        from lockstep_probe import afterwards, cache_key, hook, output, unit
+        hook("toycc", "look_up", afterwards(lambda _, name, key: cache_key(key, name)))
+        hook("toycc", "emit", output("assembly"))
+        hook("toycc", "missed", unit())
+        hook("toycc", "hit", unit())
+        """,
+    )
+    mended.write(
+        "toycc.py",
+        f"""
+        def look_up(name, key): pass
+        def emit(): return "code"
+        def missed(): look_up("first key", "1"), look_up("second key", "a"), emit()
+        def hit(): look_up("first key", "2"), look_up("second key", "{shared}")
+        """,
+    )
+    mended.write("main.py", "import toycc; toycc.missed(); toycc.hit()")
+    gaps = hiding_gaps(mended.check(verdict, MAIN, "--runs 2"))
+    assert [gap["what"].endswith("no code for hit") for gap in gaps] == [True] * (shared == "b")
+
+
 GRAPH_COMPILER = """
     import functools, os
 

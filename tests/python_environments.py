@@ -1,6 +1,7 @@
 """Virtual environments with pinned Python compilers, made once and kept between test runs."""
 
 import fcntl
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,11 @@ from pathlib import Path
 import pytest
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lockstep"
+TOOLS = CACHE / "env" / "bin"
+UV = [str(TOOLS / "uv"), "--quiet", "--no-config"]
+# The system's certificates, so that a site's own package mirror is trusted.
+UV_ENVIRONMENT = {**os.environ, "UV_NATIVE_TLS": "true"}
+CONDA_FORGE = ["--override-channels", "-c", "conda-forge"]
 TEST_TOOLS = ("pytest", "pytest-xdist")
 NUMBA = ("numba-cuda==0.5.0", "numba==0.65.1", "numpy<2.5")
 # A request that is part of one of these is served from it, which saves a few hundred megabytes.
@@ -28,7 +34,31 @@ def python_with(pins: Sequence[str]) -> Path:
     wanted = frozenset(pins) - set(TEST_TOOLS)
     packages = sorted(next((shared for shared in SHARED_PINS if wanted <= shared), wanted))
     name = "+".join(packages).replace("==", "-")
-    return _once(name, lambda venv: _create(venv, packages, tools=CACHE / "env" / "bin"))
+    return _once(name, lambda venv: _create(venv, packages))
+
+
+def newest_pins(packages: Sequence[str]) -> list[str]:
+    """Pins each package to the newest release that can be installed, counting pre-releases of DaCe.
+
+    GT4Py is built on those.
+    """
+    resolve = [*UV, "pip", "compile", "--no-annotate", "--no-header", "--refresh", "-"]
+    resolve += ["--python", str(TOOLS / "python3")]
+    wanted = [name + ">=0a0" * (name == "dace") for name in packages]
+    lines = subprocess.check_output(resolve, input="\n".join(wanted), text=True, env=UV_ENVIRONMENT)
+    versions = dict(line.split("==") for line in lines.split())
+    return [f"{name}=={versions[name.split('[')[0]]}" for name in packages]
+
+
+def newest_conda_prefix(packages: Sequence[str]) -> Path:
+    """A prefix with the newest release of each package that conda-forge can install."""
+    if shutil.which("micromamba") is None:
+        pytest.skip("it takes micromamba to find conda-forge's newest releases")
+    solve = ["micromamba", "create", "--dry-run", "--json", "--yes", "-p", str(CACHE / "dry-run")]
+    plan = json.loads(subprocess.check_output([*solve, *CONDA_FORGE, *packages]))
+    versions = {package["name"]: package["version"] for package in plan["actions"]["LINK"]}
+    pins = [f"{name}={versions[name]}" for name in packages]
+    return conda_prefix("+".join(pins), pins)
 
 
 def python_of_version(version: str) -> Path | None:
@@ -55,7 +85,7 @@ def conda_python(name: str, packages: Sequence[str]) -> Path | None:
     installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
     if installer is None:
         return None
-    command = [installer, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
+    command = [installer, "create", "--yes", "--quiet", *CONDA_FORGE]
     return _once(
         name, lambda prefix: subprocess.run([*command, "-p", str(prefix), *packages], check=True)
     )
@@ -85,15 +115,14 @@ def _once(name: str, create: Callable[[Path], object]) -> Path:
     return prefix / "bin" / "python"
 
 
-def _create(venv: Path, packages: list[str], tools: Path) -> None:
-    uv = [str(tools / "uv"), "--quiet", "--no-config"]
-    # The system's certificates, so that a site's own package mirror is trusted.
-    environment = {**os.environ, "UV_NATIVE_TLS": "true"}
-    subprocess.run([*uv, "venv", "--python", tools / "python3", venv], check=True, env=environment)
+def _create(venv: Path, packages: list[str]) -> None:
+    subprocess.run(
+        [*UV, "venv", "--python", TOOLS / "python3", venv], check=True, env=UV_ENVIRONMENT
+    )
     # A run's writes are thrown away, so bytecode that is not compiled now is compiled every time.
-    install = [*uv, "pip", "install", "--compile-bytecode", "--python", str(venv / "bin/python")]
+    install = [*UV, "pip", "install", "--compile-bytecode", "--python", str(venv / "bin/python")]
     limits = [MISSING_LIMITS[pin] for pin in packages if pin in MISSING_LIMITS]
-    subprocess.run([*install, *packages, *limits, *TEST_TOOLS], check=True, env=environment)
+    subprocess.run([*install, *packages, *limits, *TEST_TOOLS], check=True, env=UV_ENVIRONMENT)
 
 
 if __name__ == "__main__":

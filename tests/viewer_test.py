@@ -1,5 +1,6 @@
 """`lockstep view`, and the manners of every command on a terminal."""
 
+import re
 import shlex
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from cases import case_named
 from project import require
+from python_environments import python_with
 from terminals import Terminal
 
 UNSTEADY = "echo id $$ > out"
@@ -38,6 +40,48 @@ def test_from_the_list_to_the_guilty_line(project):
         rows = terminal.expect(text=" " * 40 + "? help").splitlines()
         assert (len(rows), len(rows[-1].rstrip())) == (10, 119)
         terminal.expect("q", text="ended with 0")
+
+
+def test_a_python_program_opens_at_its_passes(project):
+    require("tmux")
+    case = case_named("dace-planted-node-set")
+    case.copy_to(project.tree)
+    project.check("NONDETERMINISTIC", [str(python_with(case.pins)), "compile.py"], "--no-explain")
+    with closing(Terminal(project, "view", "last")) as terminal:
+        terminal.expect(text="NONDETERMINISTIC")
+        assert "NumberTasklets   <- the runs diverge here" in terminal.expect("Enter", text=">! AB")
+
+
+def test_the_compiles_of_a_build_are_listed_together_by_file(project):
+    require("tmux", "gcc")
+
+    def compile_in(folder, name, text):
+        project.write(f"{folder}/{name}", text)
+        project.shell(f"cd {folder}; {project.program} compile -- gcc -DLONG={'x' * 80} -c {name}")
+
+    compile_in("app/one", "a.c", "int a;")
+    project.check("DETERMINISTIC", "echo > out", "--runs 2")
+    compile_in("app/two", "b.c", "char *b = __TIME__;")
+    compile_in("other/project/build", "c.c", "int c;")
+    compile_in("other/project/build", "c.c", "int changed;")
+    rows = [
+        re.sub(r" +\S+Z +", " ", row).split() for row in project.run("list").stdout.splitlines()
+    ]
+    alone = ["build", "DETERMINISTIC", "1", "compile", "in", f"{project.tree}/other/project/build"]
+    assert [[word for word in row if word != "-"] for row in rows[1:]] == [
+        alone,
+        ["5", "DETERMINISTIC", "c.c"],
+        alone,
+        ["4", "DETERMINISTIC", "c.c"],
+        ["build", "NONDETERMINISTIC", *f"2 compiles, 1 not passing, in {project.tree}/app".split()],
+        ["3", "NONDETERMINISTIC", "b.c"],
+        ["1", "DETERMINISTIC", "a.c"],
+        ["2", "DETERMINISTIC", "sh", "-c", "'echo", ">", "out'"],
+    ]
+    with closing(Terminal(project, "view")) as terminal:
+        assert "b.c" not in terminal.expect(text="2 compiles")
+        assert "b.c" in terminal.expect("Tab", "Enter", text=">    3  NONDETERMINISTIC")
+        terminal.expect("Enter", text="> check 3")
 
 
 def test_it_follows_a_running_check(project):

@@ -10,8 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from checkout import ENVIRONMENT, ROOT, build_with, say
+from tally import add_to_journal
 
 INPUTS = ROOT / "tests/fuzz/inputs"
+# libFuzzer's exit status after Ctrl-C.
+INTERRUPTED = 72
+PARSERS = sorted(folder.name for folder in INPUTS.iterdir())
 
 
 def build() -> Path:
@@ -32,6 +36,8 @@ def fuzz(fuzzer: Path, parser: str, seconds: int) -> bool:
             errors="replace",
             check=False,
         )
+    if result.returncode == INTERRUPTED:
+        raise KeyboardInterrupt
     lines = [line for line in result.stderr.splitlines() if not line.startswith("#")]
     if result.returncode != 0:
         lines = [f"exit status {result.returncode}", *lines[:60], *lines[60:][-3:]]
@@ -40,17 +46,21 @@ def fuzz(fuzzer: Path, parser: str, seconds: int) -> bool:
 
 
 def main() -> int:
-    names = sorted(folder.name for folder in INPUTS.iterdir())
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
-    parser.add_argument("parsers", nargs="*", choices=names, help="default: all")
+    parser.add_argument("parsers", nargs="*", choices=PARSERS, help="default: all")
     parser.add_argument("--seconds", type=int, default=60, help="for each parser")
+    parser.add_argument("--journal", type=Path, help="a file to add each result to")
     arguments = parser.parse_args()
     fuzzer = build()
+
+    def fuzz_and_record(name: str) -> bool:
+        passed = fuzz(fuzzer, name, arguments.seconds)
+        if arguments.journal:
+            add_to_journal(arguments.journal, name, "passed" if passed else "failed")
+        return passed
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        work = pool.map(
-            lambda name: fuzz(fuzzer, name, arguments.seconds), arguments.parsers or names
-        )
-        return 0 if all(list(work)) else 1
+        return 0 if all(list(pool.map(fuzz_and_record, arguments.parsers or PARSERS))) else 1
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "client/report/check_list.h"
 #include "client/report/diff_layout.h"
 #include "client/report/diff_nature.h"
 #include "client/report/excerpt.h"

@@ -31,7 +31,6 @@ constexpr int kMostFindings = 20;
 constexpr int kMostFailedTests = 20;
 constexpr size_t kMostNames = 3;
 constexpr size_t kMostTools = 8;
-constexpr size_t kListSubjectWidth = 60;
 
 // "a, b, c and 2 more".
 std::string Some(std::span<const std::string> names) {
@@ -106,13 +105,6 @@ std::string OutputsText(const Finding& finding) {
   if (!finding.variants().empty())
     std::erase_if(names, [](const std::string& name) { return absl::StrContains(name, '@'); });
   return Some(names);
-}
-
-// With "+" if the checkout had changes.
-std::string ShortCommit(const Check& check) {
-  const std::string& commit = check.request().origin().commit();
-  return commit.empty() ? "-"
-                        : OneLine(commit.substr(0, 7)) + (commit.ends_with("-dirty") ? "+" : "");
 }
 
 std::string RemedyText(const Finding& finding) {
@@ -319,17 +311,6 @@ std::string TextReport(const Check& check, Occasion occasion, std::string handle
                                                           : next + CheckRows(check, occasion);
   const bool apart = (!check.findings().empty() || !targets.empty()) && !rows.empty();
   return absl::StrCat(report, targets, apart ? "\n" : "", rows);
-}
-
-std::string ListHeading() {
-  return absl::StrFormat("%5s  %-16s  %-20s  %-8s  %s\n", "ID", "VERDICT", "STARTED", "COMMIT",
-                         "COMMAND OR SUITE");
-}
-
-std::string ListRow(const Check& check) {
-  return absl::StrFormat("%5d  %-16s  %-20s  %-8s  %s\n", check.id(), VerdictName(check.verdict()),
-                         OneLine(check.started_at()), ShortCommit(check),
-                         OneLine(Subject(check), kListSubjectWidth));
 }
 
 }  // namespace lockstep::client

@@ -31,8 +31,4 @@ std::string FindingRows(const v1::Finding& finding, std::span<const std::string>
 // The one of those rows that has the ids.
 std::string IdRow(const v1::Finding& finding, std::span<const std::string> ids);
 
-// The table that `lockstep list` prints.
-std::string ListHeading();
-std::string ListRow(const v1::Check& check);
-
 }  // namespace lockstep::client

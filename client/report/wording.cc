@@ -107,6 +107,20 @@ std::string_view CauseInWords(Finding::Cause cause) {
       return "order of basic blocks";
     case Finding::AUTOTUNE:
       return "the autotuner's timings";
+    case Finding::UNINITIALISED_MEMORY:
+      return "uninitialised memory";
+    case Finding::ELAPSED_TIME:
+      return "elapsed time";
+    case Finding::CPU_COUNT:
+      return "number of CPUs";
+    case Finding::CPU_MODEL:
+      return "model of the CPU";
+    case Finding::MEMORY_SIZE:
+      return "size of the machine's memory";
+    case Finding::INODE:
+      return "inode numbers";
+    case Finding::LEFTOVER_STATE:
+      return "what an earlier build left behind";
     default:
       return "a cause that this version does not know";
   }
@@ -125,6 +139,13 @@ std::string Headline(const Finding& finding) {
   if (!finding.stage().empty()) absl::StrAppend(&line, ": ", finding.stage());
   if (!finding.unit().empty()) absl::StrAppend(&line, " in ", finding.unit());
   return OneLine(line);
+}
+
+// With "+" if the checkout had changes.
+std::string ShortCommit(const Check& check) {
+  const std::string& commit = check.request().origin().commit();
+  return commit.empty() ? "-"
+                        : OneLine(commit.substr(0, 7)) + (commit.ends_with("-dirty") ? "+" : "");
 }
 
 std::string Subject(const Check& check) {

@@ -39,6 +39,9 @@ std::string Headline(const v1::Finding& finding);
 // The suite's name, or else the command, in one printable line.
 std::string Subject(const v1::Check& check);
 
+// The start of the commit's hash, with a "+" if the checkout had changes.
+std::string ShortCommit(const v1::Check& check);
+
 // Returns the line escaped so that a CI runner will not read it as a command.
 std::string EscapeCiCommands(std::string_view line);
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
+#include "client/report/check_list.h"
 #include "client/report/diff_report.h"
 #include "client/report/stage_report.h"
 #include "client/report/text_report.h"
@@ -103,7 +104,9 @@ class DiffPage : public TextPage {
       : source_(source), check_(std::move(check)), layout_{.columns = 0, .color = source.color} {
     const auto& findings = check_.findings();
     const auto own = std::ranges::find_if(findings, [&](const v1::Finding& finding) {
-      return std::ranges::count(finding.units(), unit) != 0;
+      return std::ranges::any_of(finding.units(), [&](const std::string& name) {
+        return unit == name || unit.starts_with(name + "@");
+      });
     });
     if (own != findings.begin() && own != findings.end())
       wanted_title_ = FindingTitle(check_, static_cast<int>(own - findings.begin()));
@@ -240,6 +243,8 @@ class CheckPage : public Page {
       const auto [table, stages] = units_[cursor - report_.size()];
       return std::make_unique<StagesPage>(source_, check_, *table, *stages);
     }
+    if (key == '\n' && !units_.empty() && IsBlamedProgram(*units_[0].second->unit))
+      return std::make_unique<StagesPage>(source_, check_, *units_[0].first, *units_[0].second);
     return key == '\n' || key == 'd' ? std::make_unique<DiffPage>(source_, check_, "") : nullptr;
   }
 
@@ -251,12 +256,16 @@ class CheckPage : public Page {
     const bool has_new_runs = check.runs_size() != check_.runs_size();
     check_ = std::move(check);
     columns_ = 0;
-    if (!has_new_runs) return absl::OkStatus();
-    units_.clear();
-    ASSIGN_OR_RETURN(tables_, ReadStageTables(check_, source_.blob));
-    for (const StageTable& table : tables_) {
-      for (const UnitStages& stages : table.units) units_.emplace_back(&table, &stages);
+    if (has_new_runs) {
+      units_.clear();
+      ASSIGN_OR_RETURN(tables_, ReadStageTables(check_, source_.blob));
+      for (const StageTable& table : tables_) {
+        for (const UnitStages& stages : table.units) units_.emplace_back(&table, &stages);
+      }
     }
+    // The interpreter that writes a program's code differs too, but has no passes to show.
+    std::ranges::stable_partition(
+        units_, [&](const auto& unit) { return IsBlamedProgram(*unit.second->unit); });
     std::ranges::stable_partition(units_, [](const auto& unit) { return unit.second->diverges; });
     return absl::OkStatus();
   }
@@ -272,6 +281,17 @@ class CheckPage : public Page {
   }
 
  private:
+  // Whether a finding is about this program of a Python compiler. In a trace, such a unit has its
+  // variant after its name, as in "mix@5957688c".
+  bool IsBlamedProgram(const v1::Unit& unit) const {
+    return std::ranges::any_of(check_.findings(), [&](const v1::Finding& finding) {
+      return std::ranges::any_of(finding.units(), [&](const std::string& name) {
+        return unit.name().starts_with(name + "@") ||
+               (unit.name() == name && !finding.sites().empty());
+      });
+    });
+  }
+
   const ViewSource& source_;
   const int64_t id_;
   v1::Check check_;
@@ -281,37 +301,56 @@ class CheckPage : public Page {
   std::vector<std::pair<const StageTable*, const UnitStages*>> units_;
 };
 
+// The checks, with one row for all the compiles of a build. Given a build, its compiles.
 class ChecksPage : public Page {
  public:
-  explicit ChecksPage(const ViewSource& source) : source_(source) { cursor = 1; }
+  explicit ChecksPage(const ViewSource& source, const ListEntry& build = {})
+      : source_(source), is_of_build_(!build.checks.empty()) {
+    cursor = 1;
+    for (const v1::Check& compile : build.checks) entries_.push_back({{compile}});
+  }
 
-  std::string title() const override { return "checks"; }
+  std::string title() const override { return is_of_build_ ? "build" : "checks"; }
   std::string_view hints() const override { return "Enter open  Tab next that failed  / search"; }
-  size_t size() const override { return checks_.size() + 1; }
+  size_t size() const override { return entries_.size() + 1; }
   StyledLine Row(size_t row) const override {
-    if (row != 0) return Highlighted(ListRow(checks_[row - 1]))[0];
-    return Highlighted(checks_.empty() ? "There are no checks yet." : ListHeading())[0];
+    if (row == 0)
+      return Highlighted(entries_.empty() ? "There are no checks yet." : ListHeading())[0];
+    const ListEntry& entry = entries_[row - 1];
+    return Highlighted(IsFolded(entry) ? BuildRow(entry) : ListRow(entry.checks[0]))[0];
   }
   bool IsDivergence(size_t row) const override {
-    return row != 0 && checks_[row - 1].verdict() > v1::Check::DETERMINISTIC;
+    return row != 0 && std::ranges::any_of(entries_[row - 1].checks, [](const v1::Check& check) {
+             return check.verdict() > v1::Check::DETERMINISTIC;
+           });
   }
 
   Next Press(char key) override {
-    return key == '\n' && cursor != 0 ? NewCheckPage(source_, checks_[cursor - 1].id()) : nullptr;
+    if (key != '\n' || cursor == 0) return nullptr;
+    const ListEntry& entry = entries_[cursor - 1];
+    if (IsFolded(entry)) return std::make_unique<ChecksPage>(source_, entry);
+    return NewCheckPage(source_, entry.checks[0].id());
   }
 
   absl::Status Refresh() override {
-    const int64_t selected = cursor != 0 && cursor < size() ? checks_[cursor - 1].id() : 0;
-    ASSIGN_OR_RETURN(checks_, source_.list());
-    const auto same = std::ranges::find(checks_, selected, &v1::Check::id);
+    if (is_of_build_) return absl::OkStatus();
+    // A build is known by its first compile, since it may still be growing.
+    const auto id_of = [](const ListEntry& entry) { return entry.checks.back().id(); };
+    const int64_t selected = cursor != 0 && cursor < size() ? id_of(entries_[cursor - 1]) : 0;
+    ASSIGN_OR_RETURN(const std::vector<v1::Check> checks, source_.list());
+    entries_ = GroupByBuild(checks);
+    const auto same = std::ranges::find(entries_, selected, id_of);
     cursor =
-        same != checks_.end() ? same - checks_.begin() + 1 : std::min<size_t>(checks_.size(), 1);
+        same != entries_.end() ? same - entries_.begin() + 1 : std::min<size_t>(entries_.size(), 1);
     return absl::OkStatus();
   }
 
  private:
+  bool IsFolded(const ListEntry& entry) const { return !is_of_build_ && entry.is_build(); }
+
   const ViewSource& source_;
-  std::vector<v1::Check> checks_;
+  const bool is_of_build_;
+  std::vector<ListEntry> entries_;
 };
 
 }  // namespace

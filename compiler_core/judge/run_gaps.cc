@@ -280,25 +280,21 @@ class GapFinder {
   }
 
   // The programs for which a probe reported a cache key and no code. Their keys would compare equal
-  // whatever the compiler does. A cache hit does not count: its key has code elsewhere in the run.
+  // whatever the compiler does. A cache hit does not count: one of its keys has code elsewhere in
+  // the run. It may have further keys, of earlier caches that it missed.
   static Names ProgramsWithoutCode(const RunTrace& trace) {
+    const auto key_of = [&](int file) { return trace.files[file].digest->low; };
+    const auto is_code = [&](int file) { return !trace.files[file].is_key(); };
     std::set<uint64_t> keys_with_code;
-    std::multimap<uint64_t, std::string> lone_keys;
     for (const InProcessCompile& compile : trace.compiles) {
-      const bool has_code = std::ranges::any_of(
-          compile.writes, [&](int file) { return !trace.files[file].is_key(); });
-      for (const int file : compile.writes) {
-        const uint64_t digest = trace.files[file].digest->low;
-        if (has_code) {
-          keys_with_code.insert(digest);
-        } else {
-          lone_keys.emplace(digest, compile.program.name);
-        }
-      }
+      if (std::ranges::none_of(compile.writes, is_code)) continue;
+      for (const int file : compile.writes) keys_with_code.insert(key_of(file));
     }
+    const auto has_code = [&](int file) { return keys_with_code.contains(key_of(file)); };
     Names programs;
-    for (const auto& [key, program] : lone_keys) {
-      if (!keys_with_code.contains(key)) programs.insert(program);
+    for (const InProcessCompile& compile : trace.compiles) {
+      if (!compile.writes.empty() && std::ranges::none_of(compile.writes, has_code))
+        programs.insert(compile.program.name);
     }
     return programs;
   }

@@ -16,7 +16,7 @@ _IGNORED_PROPERTIES = frozenset(
 # State of DaCe's objects that is not declared as a property.
 _UNDECLARED = ("label", "map", "consume", "is_data_src", "start_block")
 # Dictionaries that stand for sets. DaCe fills them from sets, in nearly every program.
-_UNORDERED = ("_in_connectors", "_out_connectors", "_symbols")
+_UNORDERED = ("_in_connectors", "_out_connectors", "_symbols", "_symbol_mapping")
 
 
 def sdfg_text(sdfg: Any) -> str:

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -140,6 +141,15 @@ bool ComparesFileTimes(const v1::File& file) {
          RE2::PartialMatch(ReadFile(file.path()).value_or(""), *kPragma);
 }
 
+// The name of the first compilation, or of the first unit if no known compiler ran.
+std::string CompiledFile(const RunTrace& trace, const std::string& directory) {
+  int first = trace.Last(0);
+  for (const auto& [root, stages] : std::views::reverse(StagesByUnit(trace))) {
+    if (Unit(trace, root).IsCompilation()) first = root;
+  }
+  return Unit(trace, first).Name(directory);
+}
+
 class Compiler {
  public:
   Compiler(const v1::CompileRequest& compile, CheckSink& sink, const std::atomic<bool>& cancelled)
@@ -215,9 +225,11 @@ class Compiler {
       return outputs;
     };
     Checked checked;
+    std::string compiled(BaseName(request.command(0)));
     const auto observe = [&](const explain::Evidence& evidence, Session& /*session*/) {
       const RunTrace& trace = evidence.runs[0]->trace;
       checked.remedies = RemediesFor(trace);
+      compiled = CompiledFile(trace, evidence.job->directory);
       checked.strays = FindStrays(evidence, *plain.get());
       // The run with older inputs is kept only if it agreed with the first.
       checked.file_times_matter =
@@ -228,6 +240,7 @@ class Compiler {
     MaskingSink masking(request, sink_);
     checked.check = CheckOnce(request, masking, cancelled_,
                               {.observe = observe, .await_outputs = await_outputs});
+    checked.check.set_compiled(ValidUtf8(compiled));
     checked.check.mutable_request()->mutable_outputs()->Assign(outputs.begin(), outputs.end());
     return checked;
   }
