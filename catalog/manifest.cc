@@ -30,8 +30,11 @@ constexpr auto kScopes =
     std::to_array<std::string_view>({"step", "unit", "tool", "ancestor", "run"});
 // The dimensions that `--vary` takes, and the choice of an autotuner.
 constexpr auto kCauses = std::to_array<std::string_view>(
-    {"pid", "time", "random", "hash-seed", "threads", "path", "file-time", "directory-order",
-     "locale", "environment", "history", "heap", "block-order", "autotune"});
+    {"pid",          "time",      "random",          "hash-seed", "threads",
+     "path",         "file-time", "directory-order", "locale",    "environment",
+     "elapsed-time", "memory",    "cpu-count",       "cpu-model", "memory-size",
+     "inode",        "leftovers", "history",         "heap",      "block-order",
+     "autotune"});
 
 // An array of strings, of which each has to be acceptable.
 Setter Checked(std::vector<std::string>& field, std::function<bool(const std::string&)> accepts,
@@ -101,6 +104,7 @@ Keys AdviceKeys(Rule& rule) {
   Keys keys = ConditionKeys(rule);
   keys.insert({{"causes", Choices(rule.topics, kCauses)},
                {"cmake", Text(rule.cmake)},
+               {"contains", Text(rule.contains)},
                {"stages", Texts(rule.stages)},
                {"not_stages", Texts(rule.not_stages)}});
   return keys;

@@ -69,6 +69,8 @@ struct Rule {
   // stages, not_stages: the name of the step's stage.
   Patterns stages;
   Patterns not_stages;
+  // contains: text that the executable of the step's process has in it.
+  std::string contains;
   // has_source, failed: whether an argument is a source file, and whether the process failed.
   std::optional<bool> has_source;
   std::optional<bool> failed;

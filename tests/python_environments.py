@@ -26,7 +26,8 @@ SHARED_PINS = (
     frozenset({"numpy==2.6.0", "tilelang==0.1.12", "torch==2.16.0"}),
 )
 # Limits that a release needs but does not declare. NetworkX 3.6 changed `immediate_dominators`.
-MISSING_LIMITS = {"dace==1.0.2": "networkx<3.6"}
+# NumPy 2.5 dropped `row_stack`.
+MISSING_LIMITS = {"dace==1.0.2": "networkx<3.6", "numba-cuda[cu13]==0.30.4": "numpy<2.5"}
 
 
 def python_with(pins: Sequence[str]) -> Path:

@@ -12,11 +12,10 @@ from python_probe_test import TRIVIAL_GT4PY
 
 pytestmark = pytest.mark.soak
 
-# The corpus's case to run, and what to install. Warp's and GT4Py's cases are bugs that their newest
-# releases have mended.
+# The corpus's case to run, and what to install. Warp's case is a bug that later releases have
+# mended.
 PYTHON_COMPILERS = {
     "dace": ("control-dace-cpu", ["dace"]),
-    "gt4py-cartesian": ("gt-cartesian-id-names", ["gt4py"]),
     "jax": ("control-jax", ["jax"]),
     "numba-cuda": ("control-numba-cuda-kernel", ["numba-cuda[cu13]"]),
     "tilelang": ("control-tilelang", ["tilelang"]),
@@ -33,7 +32,7 @@ NATIVE_COMPILERS = {
 
 
 def assert_passes_with_every_hook(project, command):
-    check = project.check("DETERMINISTIC", command, "--runs 2 --trace full")
+    check = project.check("DETERMINISTIC", command, "--runs 2 --trace full --no-explain")
     assert [gap["what"] for gap in check["gaps"] if gap["kind"] == "PROBE_FAILED"] == []
     assert check["stages_compared"] > check["units_compared"] > 0
     return check
@@ -53,8 +52,21 @@ def test_a_python_compiler(project, compiler):
     assert_passes_with_every_hook(project, [str(python), *set_up(project, case)])
 
 
-def test_gt4py_next(project):
-    project.write("main.py", TRIVIAL_GT4PY)
+STENCIL = """
+import numpy
+from gt4py.cartesian import gtscript
+from gt4py.cartesian.gtscript import PARALLEL, Field, computation, interval
+
+@gtscript.stencil(backend="numpy")
+def double(a: Field[numpy.float64], out: Field[numpy.float64]):
+    with computation(PARALLEL), interval(...):
+        out = a + a
+"""
+
+
+@pytest.mark.parametrize("program", [TRIVIAL_GT4PY, STENCIL], ids=["next", "cartesian"])
+def test_gt4py(project, program):
+    project.write("main.py", program)
     python = python_with(newest_pins(["gt4py"]))
     project.environment["PATH"] = f"{python.parent}:{project.environment['PATH']}"
     assert assert_passes_with_every_hook(project, ["python", "main.py"])["findings"] == []

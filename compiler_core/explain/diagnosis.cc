@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "compiler_core/binary/arrays.h"
+#include "compiler_core/explain/cause/refinements.h"
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/loop/loops.h"
@@ -40,7 +41,7 @@ std::string Hint(const Origin& origin, const ConditionSource& source) {
     return absl::StrCat("; ", BaseName(*trace.unseen_programs.begin()),
                         " is beyond Lockstep's control");
   }
-  return "; look for a measured duration, an inode number, or state outside the run";
+  return "; look for state outside the run, such as the network or the load of the machine";
 }
 
 // The job's command as a user would recognise it: a shell's script, or else its arguments.
@@ -120,6 +121,14 @@ bool ShowsAt(const Origin& origin, const WatchedJob& watched, const std::string&
   });
 }
 
+// The kept copy of the origin's executable, if the run built that. Empty otherwise.
+std::string ExecutableOf(const Origin& origin) {
+  const RunRecord& run = *origin.runs[origin.side()];
+  const auto built =
+      run.trace.latest.find(run.trace.ProcessOf(origin.author(origin.side())).program);
+  return built != run.trace.latest.end() ? run.LocationOf(run.trace.files[built->second]) : "";
+}
+
 // The experiments had to stop after the cause was confirmed. `lockstep explain` can go on.
 std::vector<Diagnosis> Unfinished(Finding finding, std::string_view why) {
   absl::StrAppend(&finding.evidence, "; then ", why);
@@ -174,7 +183,8 @@ bool IsTooLargeToTrace(const Defect& defect) {
 
 // An interpreter's own loops are of no interest, unless a native library inside it is at fault.
 void AddLoop(Lab& lab, const Defect& defect, const std::string& directory, Finding& finding) {
-  if (finding.cause != Dimension::kHeap || !finding.sites.empty() || finding.pending ||
+  if (finding.cause != Dimension::kHeap || finding.address != Address::kHeap ||
+      !finding.sites.empty() || finding.pending ||
       (HasSites(defect.step) && !finding.blame.unit.is_in_process()))
     return;
   if (!lab.is_thorough() && IsTooLargeToTrace(defect)) {
@@ -202,13 +212,18 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
                                                 std::span<const Cause> all_causes,
                                                 const Origin& origin, std::array<int, 2> witnesses,
                                                 const std::string& directory) {
+  // The runs' files may be gone after the next experiment.
+  const std::string bytes =
+      cause.dimension == Dimension::kMemory ? DescribeUninitialisedBytes(watched, cause) : "";
+  const std::string executable = origin.traced() ? ExecutableOf(origin) : "";
   absl::StatusOr<Blame> blame =
       BlamePassByExperiment(lab, watched.job, origin, cause.dimension, directory);
   if (!cause.dimension) RETURN_IF_ERROR(blame.status());
   Finding finding = FindingFor(origin, blame.value_or(BlameProcess(origin, directory)), witnesses);
   finding.cause = cause.dimension;
+  finding.address = cause.address;
   finding.evidence =
-      cause.dimension ? cause.Evidence() : cause.Evidence() + Hint(origin, lab.source());
+      cause.dimension ? cause.Evidence() + bytes : cause.Evidence() + Hint(origin, lab.source());
   finding.evidence +=
       DescribeRace(cause, origin.runs[origin.side()],
                    origin.traced() ? origin.author(origin.side()) : kNoIndex, directory);
@@ -219,10 +234,12 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
   const RunTrace& trace = origin.runs[origin.side()]->trace;
   const int author = origin.author(origin.side());
   const int feeder = FeederOf(trace, author);
+  Step step = StepOf(trace, author);
+  step.executable = executable;
   const Defect defect{reached,
                       cause,
                       all_causes,
-                      StepOf(trace, author),
+                      step,
                       [&](const Run& first, const Run& second) {
                         // If file names vary, the names of the origin's outputs occur in no other
                         // run.
@@ -242,6 +259,7 @@ absl::StatusOr<std::vector<Diagnosis>> DiagnoseFailure(Lab& lab, const WatchedJo
                                                        const std::string& directory) {
   Finding finding = FindingForSplit(cause.runs, witnesses, directory);
   finding.cause = cause.dimension;
+  finding.address = cause.address;
   finding.evidence = cause.Evidence() + DescribeRace(cause, nullptr, kNoIndex, directory);
   if (!cause.dimension) return std::vector<Diagnosis>{{std::move(finding)}};
   const RunRecord& failed = *cause.runs[cause.runs[0]->succeeded() ? 1 : 0];

@@ -64,6 +64,16 @@ std::optional<Dimension> GuessCause(const Origin& origin) {
   return run.trace.node(origin.author(0)).stage_files.empty() ? Dimension::kTime : Dimension::kHeap;
 }
 
+// The name of the origin's program, if that may have written uninitialised memory. A compiler whose
+// passes are traced is left out: scrubbing it takes long, and its trace says more.
+std::string RawWriterOf(const Origin& origin) {
+  if (!origin.on_both_sides()) return "";
+  const RunTrace& trace = origin.runs[0]->trace;
+  const int author = origin.author(0);
+  if (!trace.node(author).stage_files.empty() || HasSites(StepOf(trace, author))) return "";
+  return std::string(trace.ProcessOf(author).name());
+}
+
 // Returns `watched` with a cache of each run's outputs. The runs have to outlive the result.
 WatchedJob Cached(const WatchedJob& watched) {
   return {watched.job,
@@ -203,7 +213,7 @@ class ProcessExplainer {
   // show. Those origins need not include the lead.
   absl::StatusOr<Result> Investigate(const Lead& lead, const WatchedJob& watched) {
     const bool whole = watched.job == evidence_.job;
-    SearchHints hints{GuessCause(lead.origin)};
+    SearchHints hints{.guess = GuessCause(lead.origin), .raw_writer = RawWriterOf(lead.origin)};
     if (const auto kept = lab_.kept_causes().find(lead.blame.unit);
         kept != lab_.kept_causes().end())
       hints.kept = kept->second;

@@ -1,6 +1,5 @@
 #include "compiler_core/model/dimension.h"
 
-#include <algorithm>
 #include <array>
 
 #include "absl/strings/ascii.h"
@@ -12,28 +11,40 @@
 namespace lockstep::engine {
 namespace {
 
-constexpr std::array<std::string_view, kDimensionCount> kNames = {
-    "pid",     "time",      "random",          "hash-seed", "threads",
-    "path",    "file-time", "directory-order", "locale",    "environment",
-    "history", "heap",      "block-order"};
+// `run` is what differs between two runs on one machine, and `host` what also differs between
+// machines. The others have to be named.
+enum Class : uint8_t { kRun, kHost, kOptIn };
 
-// What differs between two runs on one machine.
-constexpr std::array kRunClass = {Dimension::kHeap, Dimension::kHashSeed, Dimension::kProcessId,
-                                  Dimension::kTime, Dimension::kRandom,   Dimension::kThreads};
+struct Entry {
+  std::string_view name;
+  Class in_class;
+  uint64_t stream;
+};
+
+// In the order of Dimension.
+constexpr std::array<Entry, kDimensionCount> kEntries = {{
+    {"pid", kRun, 0},           {"time", kRun, 1},
+    {"elapsed-time", kRun, 13}, {"random", kRun, 2},
+    {"memory", kRun, 14},       {"hash-seed", kRun, 3},
+    {"threads", kRun, 4},       {"path", kHost, 5},
+    {"file-time", kHost, 6},    {"directory-order", kHost, 7},
+    {"locale", kHost, 8},       {"environment", kHost, 9},
+    {"cpu-count", kHost, 15},   {"cpu-model", kHost, 16},
+    {"memory-size", kHost, 17}, {"inode", kHost, 18},
+    {"leftovers", kHost, 19},   {"history", kOptIn, 10},
+    {"heap", kRun, 11},         {"block-order", kOptIn, 12},
+}};
+
+const Entry& EntryOf(Dimension dimension) { return kEntries[static_cast<size_t>(dimension)]; }
 
 absl::StatusOr<Dimensions> Named(std::string_view name) {
   if (name == "none") return Dimensions();
-  Dimensions all = AllDimensions();
-  for (const Dimension opt_in : {Dimension::kHistory, Dimension::kBlockOrder}) all.erase(opt_in);
-  if (name == "all") return all;
-  Dimensions run(kRunClass.begin(), kRunClass.end());
-  if (name == "run") return run;
   Dimensions found;
   for (const Dimension dimension : AllDimensions()) {
-    if (name == NameOf(dimension) ||
-        (name == "host" && all.contains(dimension) && !run.contains(dimension))) {
+    const Class own = EntryOf(dimension).in_class;
+    if (name == NameOf(dimension) || (name == "all" && own != kOptIn) ||
+        (name == "run" && own == kRun) || (name == "host" && own == kHost))
       found.insert(dimension);
-    }
   }
   if (!found.empty()) return found;
   return absl::InvalidArgumentError(absl::StrCat("unknown dimension '", name, "': choose from ",
@@ -51,11 +62,13 @@ const Dimensions& AllDimensions() {
   return *kAll;
 }
 
-std::string_view NameOf(Dimension dimension) { return kNames[static_cast<size_t>(dimension)]; }
+std::string_view NameOf(Dimension dimension) { return EntryOf(dimension).name; }
+
+uint64_t StreamOf(Dimension dimension) { return EntryOf(dimension).stream; }
 
 std::vector<std::string_view> DimensionWords() {
   std::vector<std::string_view> words = {"run", "host", "all", "none"};
-  words.insert(words.end(), kNames.begin(), kNames.end());
+  for (const Entry& entry : kEntries) words.push_back(entry.name);
   return words;
 }
 
@@ -79,8 +92,6 @@ absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensio
   return result;
 }
 
-bool DiffersBetweenRuns(Dimension dimension) {
-  return std::ranges::count(kRunClass, dimension) != 0;
-}
+bool DiffersBetweenRuns(Dimension dimension) { return EntryOf(dimension).in_class == kRun; }
 
 }  // namespace lockstep::engine

@@ -19,7 +19,9 @@ namespace lockstep::engine {
 enum class Dimension : uint8_t {
   kProcessId,
   kTime,
+  kElapsedTime,
   kRandom,
+  kMemory,
   kHashSeed,
   kThreads,
   kPath,
@@ -27,6 +29,11 @@ enum class Dimension : uint8_t {
   kDirectoryOrder,
   kLocale,
   kEnvironment,
+  kCpuCount,
+  kCpuModel,
+  kMemorySize,
+  kInode,
+  kLeftovers,
   kHistory,
   kHeap,
   // The order in which a pass meets basic blocks. It is the same in every run of a check, and so is
@@ -49,5 +56,12 @@ absl::StatusOr<Dimensions> ParseDimensions(std::string_view list, const Dimensio
 
 // Whether the dimension differs between two runs on one machine, and so is in the class `run`.
 bool DiffersBetweenRuns(Dimension dimension);
+
+// Mixed with a check's seed, this number gives the dimension's values. It never changes, so that a
+// stored seed keeps its meaning.
+uint64_t StreamOf(Dimension dimension);
+
+// Which addresses an output follows, if its cause is the dimension `heap`.
+enum class Address : uint8_t { kHeap, kStack, kLibraries, kLeftToSystem };
 
 }  // namespace lockstep::engine

@@ -119,6 +119,7 @@ struct Finding {
   std::vector<UnitId> other_units;
   // Set only if experiments confirmed the cause.
   std::optional<Dimension> cause;
+  Address address = Address::kHeap;
   // Further confirmed causes of the same source lines.
   Dimensions other_causes;
   // The cause is no dimension: an autotuner measured other times, and chose another configuration.

@@ -4,11 +4,13 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
+#include "base/mapped_file.h"
 #include "catalog/catalog.h"
 
 namespace lockstep::engine {
@@ -136,12 +138,19 @@ Remedy RemedyOf(const Rule& rule, const RunTrace& trace, int node) {
 }
 
 // Applies one list of rules of every probe.
+bool ExecutableContains(const Step& step, std::string_view text) {
+  const auto file = MappedFile::Open(
+      step.executable.empty() ? step.trace.ProcessOf(step.index).program : step.executable);
+  return file.ok() && absl::StrContains((*file)->content(), text);
+}
+
 std::vector<Remedy> Apply(std::vector<Rule> Manifest::* rules, std::string_view topic,
                           const Step& step) {
   std::vector<Remedy> remedies;
   for (const Manifest* probe : Probes()) {
     for (const Rule& rule : probe->*rules) {
       if (!rule.topics.empty() && !MatchesAny(rule.topics, topic)) continue;
+      if (!rule.contains.empty() && !ExecutableContains(step, rule.contains)) continue;
       if (const int node = Match(step, rule, *probe); node != kNoIndex)
         remedies.push_back(RemedyOf(rule, step.trace, node));
     }

@@ -22,6 +22,8 @@ struct Step {
   const RunTrace& trace;
   int index;
   int unit_index;
+  // Where its executable can be read, if the run built that itself.
+  std::string executable;
 };
 
 // A change that may cure a cause. It is tried before it is recommended.

@@ -25,7 +25,9 @@ Attempt::Kind KindOfFailure(int error) {
 
 absl::Status LocalRunner::Inspect(const Places& places, const SupervisorReport& report,
                                   RunRecord& record) {
-  if (EventsWereLost(places.folder)) {
+  const RunFlags flags = ReadFlags(places.folder);
+  record.felt_slowness = flags.felt_slowness;
+  if (flags.events_lost) {
     return absl::ResourceExhaustedError(
         "the disk that holds the scratch files is full, or a process could not write its trace "
         "because it is out of file descriptors or changed its user");
@@ -81,7 +83,8 @@ absl::Status LocalRunner::Collect(const Places& places, const Plan& plan, const 
   RETURN_IF_ERROR(CollectEscapes(places, record));
   if (settings_.traces_standard_output(record)) TraceStandardOutput(record.trace);
   LinkSurvivors(record);
-  return AddPrograms(record);
+  RETURN_IF_ERROR(AddPrograms(record));
+  return request.earlier != nullptr ? KeepEarlierFiles(*request.earlier, record) : absl::OkStatus();
 }
 
 absl::Status LocalRunner::CollectEscapes(const Places& places, RunRecord& record) {

@@ -12,6 +12,8 @@ constexpr uint64_t kCalendarStep = 400 * kDay + uint64_t{13} * 60 * 60 + uint64_
 // move objects on the heap, and so vary a second dimension.
 constexpr uint64_t kFirstProcessId = 1000;
 constexpr uint64_t kFirstHashSeed = 1'000'000'000;
+// How many times slower the second run's machine seems.
+constexpr uint64_t kSlowness = 8;
 
 // Packs a seed and an order into one value, which is never kSystemValue.
 uint64_t Ordered(uint64_t seed, Order order) { return (seed | 1) << 2 | static_cast<int>(order); }
@@ -46,7 +48,7 @@ Conditions Conditions::With(Dimension dimension, uint64_t value) const {
 }
 
 uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
-  const uint64_t stream = Mix(seed, static_cast<uint64_t>(dimension));
+  const uint64_t stream = Mix(seed, StreamOf(dimension));
   const uint64_t first = Mix(stream, 0) >> 34;
   const uint64_t own = Mix(stream, index) >> 34;
   const auto step = static_cast<uint64_t>(index);
@@ -72,8 +74,27 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
     case Dimension::kFileTime:
       return kCallersValue + (index < 2 ? step * kCalendarStep : own % kCalendarStep);
     case Dimension::kLocale:
-      // The low bit picks the locale, the rest the time zone.
-      return index < 2 ? 2 + step : 4 + own;
+      // The low bit picks the locale, the rest the time zone. Every fourth value is for Turkish.
+      return index < 2 ? 2 + step : 4 + own + (index % 4 == 2 ? uint64_t{1} << 32 : 0);
+    case Dimension::kElapsedTime:
+      if (index < 2) return index == 0 ? kCallersValue : kSlowness;
+      return 2 + own % (kSlowness - 2);
+    case Dimension::kMemory:
+      // The pattern has its high bit set, so that it makes no valid pointer, size or character.
+      return index == 0 ? kCallersValue : 1 + (0x80 | (first + step * 2) % 0x7e);
+    case Dimension::kCpuCount:
+      if (index < 4) return index % 2 == 0 ? kCallersValue : kFewerCpus;
+      return index % 2 == 0 ? kOneCpu : kFewerCpus;
+    case Dimension::kCpuModel:
+      return kCallersValue + step % 2;
+    case Dimension::kMemorySize:
+      // The percentage of the memory that is taken away.
+      if (index < 2) return index == 0 ? kCallersValue : 50;
+      return 10 + own % 40;
+    case Dimension::kInode:
+      return index == 0 ? kCallersValue : 2 + own;
+    case Dimension::kLeftovers:
+      return kAfterEarlierRun;
     default:
       // The low bit alternates, so the first two runs differ even where there are only two choices.
       return (own + 1) * 2 + step % 2;
@@ -85,7 +106,8 @@ Conditions ConditionSource::Controlled(int index) const {
   for (const Dimension dimension : AllDimensions()) {
     if (left.contains(dimension)) continue;
     if (dimension == Dimension::kHashSeed && inherits_hash_seed) continue;
-    const bool varies = varied.contains(dimension) && dimension != Dimension::kBlockOrder;
+    const bool varies = varied.contains(dimension) && dimension != Dimension::kBlockOrder &&
+                        dimension != Dimension::kLeftovers;
     conditions[dimension] = varies ? Varied(dimension, index) : Held(dimension, now);
   }
   return conditions;
@@ -100,6 +122,9 @@ Conditions ConditionSource::Unheld(int index) const {
   // shifts all the numbers that follow.
   if (conditions[Dimension::kRandom] != kSystemValue)
     conditions[Dimension::kHashSeed] = Controlled(index)[Dimension::kHashSeed];
+  // A wall clock at real speed would not be held, whatever its date.
+  if (conditions[Dimension::kTime] != kSystemValue)
+    conditions[Dimension::kElapsedTime] = Controlled(index)[Dimension::kElapsedTime];
   return conditions;
 }
 

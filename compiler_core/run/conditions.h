@@ -23,8 +23,39 @@
 
 namespace lockstep::engine {
 
-// For path, file time, locale, environment and history, this value keeps what the caller has.
+// For the class `host`, history and elapsed time, this value keeps what the caller has.
 inline constexpr uint64_t kCallersValue = 1;
+
+// A value for elapsed time is how many times slower the machine seems, or else this, for a clock
+// that only moves when it is read (preload/speed.h).
+inline constexpr uint64_t kCountedClock = 1000;
+// The values for the number of CPUs. See machine.cc for how many fewer.
+inline constexpr uint64_t kFewerCpus = 2;
+inline constexpr uint64_t kOneCpu = 3;
+// With this value for leftovers, the command runs twice, and the second run counts.
+inline constexpr uint64_t kAfterEarlierRun = 2;
+
+// Experiments add these bits to a value for the heap, to hold some of the addresses that it moves.
+inline constexpr uint64_t kStillBlocks = uint64_t{1} << 40;
+inline constexpr uint64_t kStillStack = uint64_t{1} << 41;
+inline constexpr uint64_t kStillLibraries = uint64_t{1} << 42;
+// And this one to a value for threads, to have them take turns for much longer.
+inline constexpr uint64_t kPatientThreads = uint64_t{1} << 40;
+
+// The bytes with which a value for memory fills the heap and the stack. The held value gives zeros.
+constexpr uint8_t HeapFill(uint64_t value) { return value - 1; }
+constexpr uint8_t StackFill(uint64_t value) {
+  return HeapFill(value) == 0 ? 0 : HeapFill(value) ^ 1;
+}
+// The value for memory that also has the stack of `program` scrubbed (preload/stack.h).
+constexpr uint64_t Scrubbing(uint64_t value, std::string_view program) {
+  return value | uint64_t{NumberOfProgram(program)} << 32;
+}
+
+// Whether a value for the environment also gives another user id, home folder and kernel release.
+constexpr bool IsOtherAccount(uint64_t value) { return value > kCallersValue && value % 2 == 1; }
+// Whether a value for the locale asks for Turkish, in which the capital of "i" is not "I".
+constexpr bool IsTurkish(uint64_t value) { return value >> 32 != 0; }
 
 // A value for each dimension. The process id and the hash seed are used as they are. The time is in
 // seconds since 1970, and the file time is the age in seconds plus one. The other values are seeds.
@@ -48,7 +79,7 @@ struct ConditionSource {
   static constexpr int kSystemRun = 3;
 
   // Returns conditions that can be repeated. Indexes 0 and 1 are opposite in every varied dimension
-  // except the order of blocks, which is always held here.
+  // except leftovers and the order of blocks, which are always held here.
   Conditions Controlled(int index) const;
   // Like Controlled, but each varied dimension of the class `run` is left to the system. Such a run
   // is what running the command again by hand would give, and cannot be repeated.

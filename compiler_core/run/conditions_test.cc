@@ -40,7 +40,8 @@ TEST(Conditions, TheFirstTwoRunsAreOpposite) {
     const Conditions first = source.ForRun(0, 4);
     const Conditions second = source.ForRun(1, 4);
     for (const Dimension dimension : AllDimensions()) {
-      ASSERT_EQ(first[dimension] == second[dimension], dimension == kBlockOrder)
+      ASSERT_EQ(first[dimension] == second[dimension],
+                dimension == kBlockOrder || dimension == kLeftovers)
           << NameOf(dimension) << " " << seed;
       ASSERT_NE(first[dimension], kSystemValue);
     }

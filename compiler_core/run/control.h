@@ -9,6 +9,7 @@
 
 #include <linux/limits.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <string_view>
@@ -55,6 +56,20 @@ constexpr uint64_t HashOfName(std::string_view name) {
   return hash;
 }
 
+// The number that stands for a program's name in a value of the dimension `memory`. It is not zero.
+constexpr uint32_t NumberOfProgram(std::string_view name) { return HashOfName(name) >> 40 | 1; }
+
+// A processor that a run may be shown in place of a newer one of the same vendor.
+struct OlderProcessor {
+  bool is_amd;
+  // Its family, model and stepping, and its name, as CPUID gives them.
+  uint32_t signature;
+  std::array<char, 48> name;
+};
+inline constexpr OlderProcessor kOlderProcessors[] = {
+    {false, 0x000306d4, {"Intel(R) Core(TM) i7-5600U CPU @ 2.60GHz"}},
+    {true, 0x00800f12, {"AMD EPYC 7351 16-Core Processor"}}};
+
 // Maps a device number to the one that stat reports in a run. An overlay gets whichever number is
 // free, and some compilers put that number into names, as clang does for OpenMP kernels.
 struct DeviceAlias {
@@ -71,12 +86,46 @@ struct Control {
   static constexpr char kListsByName = 'n';
   static constexpr char kListsByCreation = 'c';
 
+  // What a run is shown in place of this machine. A field that is zero changes nothing.
+  struct Machine {
+    // A value of `inodes` with which each file's number follows from its path.
+    static constexpr uint64_t kInodesByPath = uint64_t{1} << 40;
+
+    uint32_t cpus;
+    // Counts kOlderProcessors from 1.
+    uint32_t processor;
+    uint32_t memory_percent;
+    // A seed for other inode numbers.
+    uint64_t inodes;
+    // The id that stands for both the real user's and the real group's.
+    uint32_t user;
+    uint32_t real_user;
+    uint32_t real_group;
+    char kernel_release[65];
+    // Whether the run's folder has a wire::kMachineFolder.
+    int32_t has_files;
+  };
+
   // The values of five dimensions: see conditions.h.
   uint64_t heap;
   uint64_t hash_seed;
   uint64_t random;
   uint64_t threads;
   uint64_t directory_order;
+  Machine machine;
+  // The factor for the budgets of preload/thread_order.h.
+  int64_t thread_patience;
+  // How many times slower the machine seems, or kSystemValue. See preload/speed.h.
+  int64_t slowness;
+  int32_t counts_time;
+  // Whether new memory is filled, and with which bytes. See preload/stack.h for the other two.
+  int32_t fills_memory;
+  uint8_t heap_fill;
+  uint8_t stack_fill;
+  uint32_t stack_shift;
+  uint32_t scrubbed_program;
+  // If not zero, programs that bypass libc get a follower: see preload/follower.h.
+  int32_t follows_programs;
   // What the clock shows at the start, in seconds since 1970. Zero leaves the clock alone.
   int64_t clock;
   // How many seconds older the tree's files look.
@@ -136,6 +185,8 @@ struct Control {
   std::atomic<int64_t> retire_budget;
   // Set by a process that could not write to the trace. The run then does not count.
   std::atomic<int32_t> events_lost;
+  // Set by a process to which `slowness` may have made a difference.
+  std::atomic<int32_t> felt_slowness;
   // How far sleeping has moved the clock, in nanoseconds.
   std::atomic<int64_t> slept;
   // The modification times that the command set explicitly. Files with such a time are not aged.

@@ -53,6 +53,10 @@ absl::StatusOr<std::unique_ptr<LocalRunner>> LocalRunner::Create(RunnerSettings 
   RETURN_IF_ERROR(MakeDirectories(runner->ShownRunFolder()));
   if (!chosen.standard_input.empty())
     RETURN_IF_ERROR(WriteFile(absl::StrCat(scratch, "/", kStdinFile), chosen.standard_input));
+  if (const auto home = chosen.variables.find("HOME");
+      home != chosen.variables.end() && home->second.starts_with('/') &&
+      symlink(home->second.c_str(), (scratch + kOtherHome).c_str()) != 0)
+    return FileError("create", scratch + kOtherHome);
   if (chosen.needs_other_locale) runner->other_locale_ = PrepareOtherLocale(scratch + "/locale");
 
   runner->surroundings_.linked = true;
@@ -74,6 +78,11 @@ bool LocalRunner::IsPrivate(std::string_view path) const {
 
 bool LocalRunner::CanHide(std::string_view path) const {
   return isolator_->CanHide(std::string(path));
+}
+
+Dimensions LocalRunner::spared() const {
+  const absl::MutexLock lock(mutex_);
+  return spared_;
 }
 
 int LocalRunner::width() const {
@@ -126,7 +135,9 @@ absl::StatusOr<std::vector<Run>> LocalRunner::RunBatch(std::span<const RunReques
   };
   const auto work = [&](int slot) {
     for (size_t i = 0; !stopped() && (i = next++) < requests.size();) {
-      absl::StatusOr<Run> run = RunInOrder(requests[i], slots_[slot], stopped);
+      absl::StatusOr<Run> run = requests[i].conditions[Dimension::kLeftovers] > kCallersValue
+                                    ? RunOverLeftovers(requests[i], slots_[slot], stopped)
+                                    : RunSparingly(requests[i], slots_[slot], stopped);
       if (run.ok()) {
         runs[i] = *std::move(run);
         settings_.run_finished();
@@ -174,7 +185,9 @@ absl::StatusOr<Run> LocalRunner::RunAndDiagnose(const RunRequest& request, const
   // The run may have failed because of a refused write that the preloaded library did not see.
   // Repeat it with every call watched, only to find such a write.
   if (!run->succeeded() && request.debugger.empty() &&
-      (request.bare || !run->trace.unseen_programs.empty()) && !diagnosed_.exchange(true)) {
+      (request.bare || !run->trace.unseen_programs.empty() ||
+       std::ranges::any_of(run->trace.processes, &Process::followed)) &&
+      !diagnosed_.exchange(true)) {
     RETURN_IF_ERROR(RunOne(request, order, Plan::kWatchAll, slot, stopped).status());
   }
   return run;
@@ -232,7 +245,7 @@ absl::StatusOr<Run> LocalRunner::RunOne(const RunRequest& request, const JobOrde
   if (!report->addresses_pinned) addresses_pinned_ = false;
   RETURN_IF_ERROR(Inspect(places, *report, *record));
   RETURN_IF_ERROR(Collect(places, plan, request, *record));
-  RemovePlumbing(places.folder);
+  RemovePlumbing(places.folder, runtime_);
   RunTrace& trace = record->trace;
   Races races = FindRaces(*record, std::bind_front(settings_.is_bookkeeping, std::cref(trace)));
   if (!request.list_make_targets) RemoveTree(make_folder);
@@ -270,6 +283,16 @@ std::vector<std::string> LocalRunner::Notes() const {
                                  other_locale_.status().message()));
   }
   const absl::MutexLock lock(mutex_);
+  for (const auto& [dimension, note] :
+       {std::pair(Dimension::kElapsedTime,
+                  "elapsed-time was not varied, since the command fails on a slower machine"),
+        {Dimension::kCpuModel,
+         "cpu-model was not varied, since the command fails on an older processor"},
+        {Dimension::kEnvironment,
+         "the user's id, HOME and the kernel's release were not varied, since the command fails "
+         "with others"}}) {
+    if (spared_.contains(dimension)) notes.emplace_back(note);
+  }
   if (!exclusive_.empty() && !in_sequence())
     notes.push_back(absl::StrCat("runs went one at a time, since each uses ", exclusive_));
   if (!escaped_.empty()) {

@@ -96,6 +96,8 @@ class LocalRunner : public Runner {
   bool CanHide(std::string_view path) const;
   // Sentences for the user on what could not be isolated or held still in the runs so far.
   std::vector<std::string> Notes() const;
+  // The dimensions whose demands the command did not put up with: see RunSparingly.
+  Dimensions spared() const;
   // Whether address randomisation was off in every run so far that asked for that.
   bool addresses_pinned() const { return addresses_pinned_; }
   // An error if the dimension `locale` can vary only the time zone.
@@ -112,6 +114,11 @@ class LocalRunner : public Runner {
   // any.
   absl::StatusOr<bool> WidenView();
   absl::StatusOr<std::vector<Run>> RunBatch(std::span<const RunRequest> requests);
+  // A correct command may miss its own time-outs on a slower machine, refuse an older processor, or
+  // need its user's id. So if a run fails with such demands, and twice, but succeeds without them,
+  // that run counts instead, and all later ones are spared those demands.
+  absl::StatusOr<Run> RunSparingly(const RunRequest& request, Slot& slot, const Stopped& stopped);
+  absl::StatusOr<Run> RunOverLeftovers(RunRequest request, Slot& slot, const Stopped& stopped);
   absl::StatusOr<Run> RunInOrder(const RunRequest& request, Slot& slot, const Stopped& stopped);
   absl::StatusOr<Run> RunAndDiagnose(const RunRequest& request, const JobOrder& order, Slot& slot,
                                      const Stopped& stopped);
@@ -145,9 +152,12 @@ class LocalRunner : public Runner {
   std::atomic<bool> addresses_pinned_ = true;
   // Whether a failed run has been repeated with every call watched, since the view last changed.
   std::atomic<bool> diagnosed_ = false;
+  // Whether a run has failed that RunSparingly could not help.
+  std::atomic<bool> tried_sparing_ = false;
 
   mutable absl::Mutex mutex_;
   JobOrder job_order_ ABSL_GUARDED_BY(mutex_) = settings_.job_order;
+  Dimensions spared_ ABSL_GUARDED_BY(mutex_);
   // What the view refused to the runs of this batch.
   std::set<Attempt> refused_ ABSL_GUARDED_BY(mutex_);
   // Real files that runs wrote, with the user's permission.

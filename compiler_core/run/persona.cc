@@ -17,6 +17,7 @@ void ApplyLocale(uint64_t value, const OtherLocale& other, Variables& variables)
     return entry.first.starts_with("LC_") || entry.first == "LANGUAGE";
   });
   variables["LANG"] = value % 2 == 1 && !other.name.empty() ? other.name : "C.UTF-8";
+  if (IsTurkish(value) && !other.turkish.empty()) variables["LANG"] = other.turkish;
   if (!other.search_path.empty()) variables["LOCPATH"] = other.search_path;
   // The time zones of the first two runs lie 25 hours apart, so their dates differ at any time of
   // day.

@@ -15,6 +15,8 @@ struct OtherLocale {
   std::string name;
   // The value for LOCPATH, if the locale is not installed.
   std::string search_path;
+  // The name of a Turkish locale, if there is one.
+  std::string turkish;
 };
 
 // The identity that the dimension `environment` gives a run. An empty name keeps the real one.

@@ -50,6 +50,8 @@ absl::StatusOr<LocalRunner::Places> LocalRunner::MakePlaces(const RunRequest& re
   const uint64_t path = request.conditions[Dimension::kPath];
   if (path > kCallersValue || in_sequence()) {
     places.mirror = absl::StrFormat("%s/%08x", scratch_->path(), std::max(path, kCallersValue));
+    // Tools pad and align what they keep, so two lengths have to be well apart.
+    if (path > kCallersValue && path % 2 == 1) places.mirror += "-at-a-much-longer-path";
     // Do not rename a Python package's folder, since imports refer to its name.
     std::error_code error;
     if (path > kCallersValue && !std::filesystem::exists(settings_.tree + "/__init__.py", error))
@@ -132,6 +134,10 @@ absl::Status LocalRunner::PrepareCommand(const RunRequest& request, const JobOrd
     variables.insert(settings_.variables_for_heap.begin(), settings_.variables_for_heap.end());
   const Persona persona = ApplyConditions(conditions, other_locale_.value_or(OtherLocale()),
                                           settings_.umask, variables);
+  if (IsOtherAccount(conditions[Dimension::kEnvironment]) && !in_sequence() &&
+      !request.spared.contains(Dimension::kEnvironment) && variables.contains("HOME") &&
+      variables["HOME"].starts_with('/') && !IsWithin(variables["HOME"], settings_.tree))
+    variables["HOME"] = scratch_->path() + kOtherHome;
   for (const std::string& name : job.unset) variables.erase(name);
   for (const Variables* fixed : {&job.set, &request.change.variables}) {
     for (const auto& [name, value] : *fixed) variables[name] = value;

@@ -11,7 +11,9 @@
 #include "base/files.h"
 #include "base/status_macros.h"
 #include "catalog/catalog.h"
+#include "compiler_core/run/library_copy.h"
 #include "compiler_core/run/listing_rules.h"
+#include "compiler_core/run/machine.h"
 #include "compiler_core/run/moved_tree.h"
 #include "compiler_core/trace/wire.h"
 
@@ -21,6 +23,12 @@ namespace {
 // Above every real process id.
 constexpr int32_t kFirstPretendedId = 5'000'000;
 constexpr int64_t kRetiredBytes = 128 << 20;
+// The stack is moved by up to 64 KiB, and the libraries by up to 17 MiB. A step is
+// larger than any page, and an odd number of small ones.
+constexpr uint64_t kMostStackShifts = 4096;
+constexpr uint64_t kMostLibraryShifts = 256;
+constexpr uint64_t kLibraryStep = 68 << 10;
+constexpr int64_t kPatience = 100;
 
 template <size_t kSize>
 absl::Status Set(char (&field)[kSize], std::string_view text) {
@@ -33,13 +41,46 @@ std::string Words(std::vector<std::string> Manifest::* list) {
   return absl::StrJoin(Collect(list), " ");
 }
 
+// The value for the heap, as far as it is about blocks from malloc.
+uint64_t BlocksOf(uint64_t heap) {
+  return (heap & kStillBlocks) != 0 ? ConditionSource().Controlled(0)[Dimension::kHeap]
+                                    : heap & ~(kStillStack | kStillLibraries);
+}
+
+// By how many steps the stack or the libraries are moved. The first two runs never agree.
+uint64_t ShiftOf(uint64_t heap, uint64_t still, uint64_t most) {
+  if (OrderOf(heap) == Order::kPlain || (heap & still) != 0) return 0;
+  const uint64_t value = heap % kStillBlocks;
+  return Mix(SeedOf(value), still) % (most / 2) * 2 + (OrderOf(value) == Order::kAscending ? 1 : 2);
+}
+
+void FillSpeedAndMemory(const RunRequest& request, Control& control) {
+  const uint64_t speed = request.conditions[Dimension::kElapsedTime];
+  control.counts_time = speed == kCountedClock ? 1 : 0;
+  const bool is_usual = speed >= kCountedClock || request.spared.contains(Dimension::kElapsedTime);
+  control.slowness = static_cast<int64_t>(is_usual ? std::min(speed, kCallersValue) : speed);
+  const uint64_t memory = request.conditions[Dimension::kMemory];
+  control.fills_memory = memory != kSystemValue ? 1 : 0;
+  control.heap_fill = HeapFill(memory);
+  control.stack_fill = StackFill(memory);
+  control.scrubbed_program = memory >> 32;
+}
+
 absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
                          const RuntimeFiles& runtime, Control& control) {
   const Conditions& conditions = request.conditions;
-  control.heap = conditions[Dimension::kHeap];
+  control.heap = BlocksOf(conditions[Dimension::kHeap]);
+  control.stack_shift = 16 * ShiftOf(conditions[Dimension::kHeap], kStillStack, kMostStackShifts);
+  FillSpeedAndMemory(request, control);
+  control.machine = MachineFor(conditions, request.spared);
+  // A debugger would stop at each trap, and is itself the tracer of what it starts.
+  if (!request.debugger.empty()) control.machine.processor = 0;
+  control.follows_programs =
+      request.debugger.empty() && !request.bare && setting.guarded_tree.empty() ? 1 : 0;
   control.hash_seed = conditions[Dimension::kHashSeed];
   control.random = conditions[Dimension::kRandom];
-  control.threads = conditions[Dimension::kThreads];
+  control.threads = conditions[Dimension::kThreads] & ~kPatientThreads;
+  control.thread_patience = control.threads == conditions[Dimension::kThreads] ? 1 : kPatience;
   control.directory_order = conditions[Dimension::kDirectoryOrder];
   control.clock = static_cast<int64_t>(conditions[Dimension::kTime]);
   control.file_age = static_cast<int64_t>(
@@ -142,7 +183,9 @@ std::string DirectiveText(const RunSetting& setting, const RunRequest& request) 
   constexpr std::array kOrders = {"plain", "sorted", "reversed", "shuffled"};
   for (const Dimension dimension :
        {Dimension::kHeap, Dimension::kHashSeed, Dimension::kHistory, Dimension::kBlockOrder}) {
-    if (const uint64_t value = request.conditions[dimension]; value != kSystemValue) {
+    const uint64_t given = request.conditions[dimension];
+    if (const uint64_t value = dimension == Dimension::kHeap ? BlocksOf(given) : given;
+        value != kSystemValue) {
       text += EncodeMessage({"order",
                              {{"dimension", std::string(NameOf(dimension))},
                               {"order", kOrders[static_cast<size_t>(OrderOf(value))]},
@@ -159,15 +202,17 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   const auto write = [&](std::string_view name, std::string_view content) {
     return WriteFile(absl::StrCat(setting.folder, "/", name), content);
   };
-  // Preload the library through a symbolic link, since LD_PRELOAD cannot name a path with spaces.
+  // The library is preloaded from the run's folder, since LD_PRELOAD cannot name a path with
+  // spaces.
   const std::string name = absl::StrCat("/", BaseName(runtime.library()));
-  if (symlink(runtime.library().c_str(), (setting.folder + name).c_str()) != 0) {
-    return FileError("create", setting.folder + name);
-  }
+  const uint64_t steps =
+      ShiftOf(request.conditions[Dimension::kHeap], kStillLibraries, kMostLibraryShifts);
+  RETURN_IF_ERROR(PlaceLibrary(runtime.library(), setting.folder + name, steps * kLibraryStep));
   std::string library = setting.shown_folder + name;
 
   const auto control = std::make_unique<Control>();
   RETURN_IF_ERROR(FillControl(setting, request, runtime, *control));
+  RETURN_IF_ERROR(WriteMachineFiles(setting.folder, *control));
   RETURN_IF_ERROR(Set(control->library, library));
   RETURN_IF_ERROR(Set(control->tap, runtime.tap()));
   RETURN_IF_ERROR(
@@ -182,16 +227,21 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
 
 std::string TemporaryIds() { return Words(&Manifest::temporary_ids); }
 
-bool EventsWereLost(const std::string& folder) {
+RunFlags ReadFlags(const std::string& folder) {
   const std::string page = ReadFile(absl::StrCat(folder, "/", wire::kControlFile)).value_or("");
-  int32_t lost = 1;
-  if (page.size() == sizeof(Control))
-    memcpy(&lost, &page[offsetof(Control, events_lost)], sizeof lost);
-  return lost != 0;
+  if (page.size() != sizeof(Control)) return {.events_lost = true};
+  const auto is_set = [&](size_t offset) {
+    int32_t flag = 0;
+    memcpy(&flag, &page[offset], sizeof flag);
+    return flag != 0;
+  };
+  return {is_set(offsetof(Control, events_lost)), is_set(offsetof(Control, felt_slowness))};
 }
 
-void RemovePlumbing(const std::string& folder) {
-  for (const char* name : {wire::kControlFile, wire::kEventFile, wire::kCreatedFolder, Plan::kFile})
+void RemovePlumbing(const std::string& folder, const RuntimeFiles& runtime) {
+  for (const std::string_view name : std::initializer_list<std::string_view>{
+           wire::kControlFile, wire::kEventFile, wire::kCreatedFolder, wire::kMachineFolder,
+           Plan::kFile, BaseName(runtime.library())})
     RemoveTree(absl::StrCat(folder, "/", name));
 }
 

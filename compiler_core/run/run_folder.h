@@ -38,10 +38,14 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
 // The probes' patterns for TemporaryNames::ids.
 std::string TemporaryIds();
 
-// Whether some process of a finished run failed to log an event.
-bool EventsWereLost(const std::string& folder);
+// What the processes of a finished run have set in its Control.
+struct RunFlags {
+  bool events_lost = false;
+  bool felt_slowness = false;
+};
+RunFlags ReadFlags(const std::string& folder);
 
 // Removes the files through which a finished run was steered and traced, once they have been read.
-void RemovePlumbing(const std::string& folder);
+void RemovePlumbing(const std::string& folder, const RuntimeFiles& runtime);
 
 }  // namespace lockstep::engine

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the three source files of LocalRunner share: where one run keeps its files.
+// What the source files of LocalRunner share: where one run keeps its files.
 
 #include <string>
 
@@ -14,8 +14,16 @@ namespace lockstep::engine {
 inline constexpr char kCopiedFolder[] = "/copied";
 inline constexpr char kSurroundingsFolder[] = "/around";
 
+// In the scratch folder: a link to the user's home folder, which gives that another name.
+inline constexpr char kOtherHome[] = "/home";
+
 // The real path of TMPDIR, or else /tmp.
 std::string TemporaryFolder(const Variables& variables);
+
+// Gives a run that came after `earlier` just the files that `earlier` has: its own where it wrote
+// them again, and otherwise those that it left as they were. What a build prints when it has less
+// to do, and the backups that it makes, are thus no difference.
+absl::Status KeepEarlierFiles(const RunRecord& earlier, RunRecord& record);
 
 // The paths of one run. A "shown" path is the one that the run sees. Every run sees its folder at
 // the same path, so that the folder's name cannot cause a difference.

@@ -46,6 +46,8 @@ struct LoopTrial {
   std::string undo;
 };
 
+struct RunRecord;
+
 struct RunRequest {
   std::shared_ptr<const Job> job;
   Conditions conditions;
@@ -69,6 +71,11 @@ struct RunRequest {
   // The run may not be wanted, so it must reach nothing outside its view: no older named pipe, no
   // other machine, and no folder that the view would have to be widened for.
   bool tentative = false;
+  // For the dimension `leftovers`: a run under the same conditions but for that one, whose files
+  // can be the leftovers. Without it, the runner makes such a run first.
+  std::shared_ptr<const RunRecord> earlier;
+  // The runner's own: see LocalRunner::RunSparingly.
+  Dimensions spared;
   // If not empty, a debugger's command line. The debugger starts the job on this process's
   // terminal, and nothing is collected.
   std::vector<std::string> debugger;
@@ -102,6 +109,8 @@ struct RunRecord {
   std::set<std::string> killed;
   // The command tried to read its standard input, which the check had not been given.
   bool read_withheld_input = false;
+  // See Control::felt_slowness.
+  bool felt_slowness = false;
   Reports reports;
   // The exit code is not zero, but only says that some tests failed or that a shard had none.
   // run/programs.h has the rule.

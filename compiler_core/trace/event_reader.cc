@@ -86,6 +86,9 @@ class Builder {
       case Event::kOwnAllocator:
         trace_.processes[Current(event.process)].own_allocator = true;
         break;
+      case Event::kFollowed:
+        trace_.processes[Current(event.process)].followed = true;
+        break;
       case Event::kFault:
         trace_.faults.emplace_back(event.values[0], UsersPath(strings[0]));
         break;
@@ -150,6 +153,7 @@ class Builder {
       case Event::kExit:
       case Event::kThread:
       case Event::kOwnAllocator:
+      case Event::kFollowed:
       case Event::kSilenced:
       case Event::kRunsJobs:
       case Event::kSpawned:

@@ -61,6 +61,8 @@ struct Process : Node {
   bool threaded = false;
   // It has a malloc of its own, so the seeded heap does not reach it.
   bool own_allocator = false;
+  // It bypasses libc, and was controlled through ptrace.
+  bool followed = false;
   // Its standard output is a device, such as /dev/null.
   bool silenced = false;
 

@@ -45,6 +45,8 @@ inline constexpr char kCreatedFolder[] = "created";
 // `make
 // --print-data-base` lists them.
 inline constexpr char kMakeFolder[] = "make";
+// Holds files that stand in for some in /proc and /sys, each named by the HashOfName of that path.
+inline constexpr char kMachineFolder[] = "machine";
 // The next three files hold messages (message.h). The hook file and the directive file start with
 // the message "protocol", whose `version` is kVersion.
 //
@@ -137,6 +139,8 @@ struct Event {
     kList,
     kCreate,  // A folder, link or named pipe was made. Strings: its path.
     kChange,  // A file is deleted, or gets other permissions. Strings: the file.
+    // The program bypasses libc, and its events come from a follower (run/preload/follower.h).
+    kFollowed,
   };
   static constexpr uint64_t kRedirected = 1;
   // The parent redirected the stream through posix_spawn, so where it leads is not known.

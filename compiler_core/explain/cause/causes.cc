@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "compiler_core/explain/cause/marks.h"
+#include "compiler_core/explain/cause/refinements.h"
 
 namespace lockstep::engine::explain {
 namespace {
@@ -55,6 +56,8 @@ std::array<Variables, 2> PaddingFor(const Variables& first, const Variables& sec
 bool Moves(Dimension mover, Dimension carrier) {
   using enum Dimension;
   if (carrier == kHeap) return mover >= kHashSeed && mover != kFileTime && mover != kHeap;
+  // A slower clock shows other times.
+  if (mover == kElapsedTime) return carrier == kTime;
   return mover == kThreads && (carrier == kProcessId || carrier == kTime || carrier == kRandom);
 }
 
@@ -69,6 +72,8 @@ class Search {
   absl::StatusOr<std::vector<Cause>> Find(const std::array<Conditions, 2>& witnesses,
                                           const std::array<Conditions, 2>& controlled) {
     absl::StatusOr<std::vector<Cause>> causes = FindAll(witnesses, controlled);
+    if (const absl::Status status = causes.ok() ? Refine(*causes) : absl::OkStatus(); !status.ok())
+      causes = status;
     // Whether a second cause, or the order of jobs, only moves another is settled last.
     if (!causes.ok() && causes_.size() == 1 && !Found(Dimension::kThreads) &&
         lab_.source().varied.contains(*causes_[0].dimension)) {
@@ -82,6 +87,31 @@ class Search {
   }
 
  private:
+  // See refinements.h.
+  absl::Status Refine(std::vector<Cause>& causes) {
+    if (causes.empty()) return absl::OkStatus();
+    if (unsteady_) {
+      const Run& run = unsteady_->runs[0];
+      ASSIGN_OR_RETURN(
+          const std::optional<Cause> unheld,
+          FindUnheldCause(lab_, watched_, run->conditions,
+                          std::ranges::any_of(run->trace.processes, &Process::threaded)));
+      if (unheld) causes = {*unheld};
+      return absl::OkStatus();
+    }
+    const auto is_explained = [](const Cause& cause) {
+      return cause.dimension && cause.dimension != Dimension::kHeap;
+    };
+    if (!hints_.raw_writer.empty() && !std::ranges::all_of(causes, is_explained) &&
+        lab_.source().varied.contains(Dimension::kMemory))
+      RETURN_IF_ERROR(LookForUninitialisedStack(lab_, watched_, base_, hints_.raw_writer, causes));
+    for (Cause& cause : causes) {
+      if (cause.dimension == Dimension::kHeap)
+        RETURN_IF_ERROR(FindKindOfAddress(lab_, watched_, cause));
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<std::vector<Cause>> FindAll(const std::array<Conditions, 2>& witnesses,
                                              const std::array<Conditions, 2>& controlled) {
     base_ = controlled[0];
@@ -113,7 +143,9 @@ class Search {
     for (const Conditions& witness : witnesses) {
       if (causes_.empty() && !unsteady_) RETURN_IF_ERROR(ExamineSystemChoices(witness));
     }
-    if (Found(Dimension::kThreads)) RETURN_IF_ERROR(ExamineHeldCarriers());
+    for (const Dimension mover : {Dimension::kThreads, Dimension::kElapsedTime}) {
+      if (Found(mover)) RETURN_IF_ERROR(ExamineHeldCarriers(mover));
+    }
     if (unsteady_) return std::vector{*unsteady_};
     RETURN_IF_ERROR(DropMovers());
     if (causes_.empty() && unexplained_) return std::vector{*unexplained_};
@@ -293,8 +325,8 @@ class Search {
     return true;
   }
 
-  // Seeded layouts move only the heap's small blocks. The system also moves the stack, the
-  // libraries and large blocks, so an output that follows those shows here.
+  // Seeded layouts do not move the executable, nor large blocks among each other. The system does,
+  // so an output that follows those shows here.
   absl::Status TrySystemAddresses(const std::array<Run, 2>& pair, const std::string& purpose) {
     if (Found(Dimension::kHeap)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, kSystemValue,
@@ -349,7 +381,8 @@ class Search {
     Conditions released = base_;
     // Leaving a later dimension of this list to the system can disturb an earlier one. For example,
     // the system's process ids are shorter. So the search ends with the first that is confirmed.
-    for (const Dimension dimension : {kHeap, kThreads, kTime, kRandom, kHashSeed, kProcessId}) {
+    for (const Dimension dimension :
+         {kMemory, kHeap, kThreads, kElapsedTime, kTime, kRandom, kHashSeed, kProcessId}) {
       if (witness[dimension] != kSystemValue || base_[dimension] == kSystemValue) continue;
       suspects.push_back(dimension);
       released[dimension] = kSystemValue;
@@ -369,11 +402,11 @@ class Search {
   }
 
   // Process ids, clocks and random numbers are handed out in the order in which processes ask, even
-  // if the check holds them. This tries whether the output follows one of those, in which case the
-  // order of threads may be only a mover.
-  absl::Status ExamineHeldCarriers() {
+  // if the check holds them. This tries whether the output follows one of those, in which case
+  // `mover` may be no cause.
+  absl::Status ExamineHeldCarriers(Dimension mover) {
     for (const Dimension carrier : AllDimensions()) {
-      if (!Moves(Dimension::kThreads, carrier) || lab_.source().varied.contains(carrier) ||
+      if (!Moves(mover, carrier) || lab_.source().varied.contains(carrier) ||
           base_[carrier] == kSystemValue)
         continue;
       RETURN_IF_ERROR(
@@ -454,6 +487,10 @@ class Search {
 
 std::string Cause::Evidence(std::string_view name) const {
   if (!dimension) return why_unknown;
+  if (steady_runs != 0) {
+    return absl::StrCat("runs under identical conditions differ, but ", steady_runs,
+                        " agreed once ", name, " was held fully still");
+  }
   if (changed_runs != 0) {
     return absl::StrCat("the output changed in ", changed_runs, " of ", kSystemTries,
                         " runs that left ", name, " to the system, and in none that held it");

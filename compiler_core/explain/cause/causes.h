@@ -2,8 +2,9 @@
 
 // Finds the dimensions that an output follows.
 //
-// The search first runs the job twice under each witness's conditions. If such a pair differs, the
-// cause is out of Lockstep's control, and no experiment would mean anything. Otherwise it walks
+// The search first runs the job twice under each witness's conditions. If such a pair differs,
+// something is not held still, and unless refinements.h finds what, no experiment would mean
+// anything. Otherwise the search walks
 // from one witness's conditions to the other's, a dimension at a time, and bisects to the steps at
 // which the outcome changes. It then holds the causes that it found, and walks toward fresh
 // conditions until nothing more differs. If no seeded value shows a difference, it leaves
@@ -42,6 +43,10 @@ struct Cause {
   int layouts = 0;
   // For one that shows only when it is left to the system: in how many such runs it showed.
   size_t changed_runs = 0;
+  // For one that makes runs under identical conditions differ: how many agreed once it was held
+  // fully still.
+  int steady_runs = 0;
+  Address address = Address::kHeap;
   // Without a dimension: a clause that says what the experiments showed.
   std::string why_unknown;
   // Why the search ended before it had looked for further causes. Empty if it did not.
@@ -54,6 +59,8 @@ struct SearchHints {
   std::optional<Dimension> guess;
   // A cause that earlier experiments confirmed. One pair of runs that shows it again is enough.
   std::optional<Dimension> kept;
+  // The name of a program that may have written what it found on its stack. Empty if there is none.
+  std::string raw_writer;
   // If the witnesses' conditions show no difference and a run takes longer than this, the search
   // ends without trying fresh conditions.
   double give_up_seconds = std::numeric_limits<double>::infinity();

@@ -50,7 +50,7 @@ TEST(Causes, EverySetOfLeaksIsFoundExactly) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     Dimensions leaks;
     for (const Dimension dimension : AllDimensions()) {
-      if (dimension == Dimension::kBlockOrder) continue;
+      if (dimension == kBlockOrder || dimension == kLeftovers) continue;
       if (Mix(seed, static_cast<int>(dimension)) % 4 == 0) leaks.insert(dimension);
     }
     const auto model = [&](const Conditions& conditions) {
@@ -123,12 +123,32 @@ TEST(Causes, ATrueCauseBesideAStackAddressIsNamed) {
 }
 
 TEST(Causes, AWitnessThatHeldNothingStillLeadsToTheOneSystemChoiceAtFault) {
-  for (const Dimension guilty : {kHeap, kThreads, kTime, kRandom, kHashSeed, kProcessId}) {
+  for (const Dimension guilty :
+       {kHeap, kMemory, kThreads, kElapsedTime, kTime, kRandom, kHashSeed, kProcessId}) {
     std::mt19937 random(1);
     const auto model = [&](const RunRequest& request, const Variables& /*variables*/) {
       return absl::StrCat(request.conditions[guilty] == kSystemValue ? random() : 0);
     };
     EXPECT_EQ(Named(1, model, /*unheld=*/true), Dimensions{guilty}) << NameOf(guilty);
+  }
+}
+
+TEST(Causes, NoiseThatEndsUnderACountedClockIsElapsedTime) {
+  for (const uint64_t outcomes : {3, 1000}) {
+    std::mt19937 random(1);
+    const auto model = [&](const Conditions& conditions) {
+      return absl::StrCat(conditions[kElapsedTime] == kCountedClock ? 0 : random() % outcomes);
+    };
+    EXPECT_EQ(Named(1, model), Dimensions{kElapsedTime}) << outcomes;
+  }
+}
+
+TEST(Causes, AClockThatRunsFasterIsNotNamedForATimeStamp) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    const auto model = [](const Conditions& conditions) {
+      return absl::StrCat(conditions[kTime], ".", conditions[kElapsedTime]);
+    };
+    EXPECT_EQ(Named(seed, model), Dimensions{kTime}) << seed;
   }
 }
 

@@ -100,6 +100,7 @@ class Lab {
   void set_thorough(bool is_thorough) { is_thorough_ = is_thorough; }
 
   const ConditionSource& source() const { return source_; }
+  void Hold(Dimension dimension) { source_.varied.erase(dimension); }
   int width() const { return runner_.width(); }
   const std::vector<Experiment>& experiments() const { return experiments_; }
 
@@ -109,7 +110,7 @@ class Lab {
   static Key KeyOf(const Trial& trial);
 
   Runner& runner_;
-  const ConditionSource source_;
+  ConditionSource source_;
   const Announce announce_;
   std::map<Key, Run> runs_;
   std::map<Run, RunRequest> requests_;

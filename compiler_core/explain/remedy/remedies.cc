@@ -144,6 +144,8 @@ absl::StatusOr<Cure> FindCure(Lab& lab, const Defect& defect) {
   const Remedy advice = AdviceOf(defect.step, dimension);
   Cure cure{.text = advice.text, .change = advice.change};
   if (cure.text.empty()) cure.text = AdviceFor(dimension);
+  if (defect.cause.address != Address::kHeap)
+    cure.text = "keep addresses out of the output, and out of the order of anything in it";
   const Conditions by_hand = lab.source().Unheld(0);
   Verifier verifier(lab, defect);
   for (const Remedy& remedy : RemediesToTry(defect, dimension)) {
@@ -202,7 +204,21 @@ std::string AdviceFor(Dimension cause) {
       return "visit blocks in an order that the control flow gives, or repeat until nothing "
              "changes";
     case Dimension::kEnvironment:
-      return "keep the host name, user, umask and environment out of the output";
+      return "keep the host, the user, the umask and the environment out of the output";
+    case Dimension::kElapsedTime:
+      return "give the work a budget of steps and not of time, and do not choose by measurements";
+    case Dimension::kMemory:
+      return "clear structs and buffers, with their padding, before they are written or read";
+    case Dimension::kCpuCount:
+      return "fix the number of threads or parts where it shapes the output";
+    case Dimension::kCpuModel:
+      return "name the processor to build for, and do not ask the one that builds";
+    case Dimension::kMemorySize:
+      return "use a fixed size, or ask for the size of memory when the program runs";
+    case Dimension::kInode:
+      return "name and order files by their paths or contents, and not by their inode numbers";
+    case Dimension::kLeftovers:
+      return "remove the file before this step adds to it or reuses it";
   }
   return "";
 }

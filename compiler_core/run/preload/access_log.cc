@@ -11,6 +11,7 @@
 #include "compiler_core/run/preload/carriers.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/process_state.h"
+#include "compiler_core/run/preload/signals.h"
 
 namespace lockstep::engine::preload {
 namespace {
@@ -20,17 +21,6 @@ using loop::Watch;
 constexpr int kMostOpenPages = 4;
 
 bool has_handlers;
-
-bool IsTaken(int number) { return has_handlers && (number == SIGSEGV || number == SIGTRAP); }
-
-}  // namespace
-
-// Once blocks are watched, the program cannot install handlers of its own for the two signals.
-HOOK(int, sigaction, int number, const struct sigaction* action, struct sigaction* old) {
-  return NEXT(sigaction)(number, IsTaken(number) ? nullptr : action, old);
-}
-
-namespace {
 
 ScatteredBlock pivot;
 bool is_in_other_stage;
@@ -116,17 +106,19 @@ void Log(const loop::Access& access, const ScatteredBlock& block, ucontext_t& co
   Resume();
 }
 
-void OnFault(int number, siginfo_t* info, void* data) {
-  auto& context = *static_cast<ucontext_t*>(data);
-  const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
-  const bool is_ours = address == tripwire || IsScattered(info->si_addr);
+bool OnFault(const siginfo_t& info, ucontext_t& context) {
+  const auto address = reinterpret_cast<uintptr_t>(info.si_addr);
+  const bool is_ours = address == tripwire || IsScattered(info.si_addr);
+  // The program's own handler is passed over, since it would use the watched blocks.
   if (!is_ours || open_count == kMostOpenPages) {
-    const struct sigaction crash{};
-    NEXT(sigaction)(number, &crash, nullptr);
-    return;
+    StopIntercepting(SIGSEGV);
+    return true;
   }
   // A probe may read all the IR. Its work ends with a call of Resume.
-  if (is_probe_working) return SetWatching(false);
+  if (is_probe_working) {
+    SetWatching(false);
+    return true;
+  }
   const uintptr_t instruction = InstructionOf(context);
   if (address == tripwire) {
     Log({allocating_pool, loop::Access::kAllocation}, {}, context);
@@ -139,20 +131,22 @@ void OnFault(int number, siginfo_t* info, void* data) {
   open_pages[open_count++] = address / kPage * kPage;
   Protect(address / kPage * kPage, kPage, /*closed=*/false);
   SetSingleStep(context, true);
+  return true;
 }
 
-void OnTrap(int /*number*/, siginfo_t* /*info*/, void* data) {
+bool OnTrap(const siginfo_t& /*info*/, ucontext_t& context) {
   for (; open_count > 0; --open_count) {
     const uintptr_t page = open_pages[open_count - 1];
     if (is_watching || page == tripwire) Protect(page, kPage, /*closed=*/true);
   }
   if (is_stepping && HasNewCarrier()) {
     SetWatching(false);
-    ReplaceNewCarriers(IsInLibc(InstructionOf(*static_cast<ucontext_t*>(data))));
+    ReplaceNewCarriers(IsInLibc(InstructionOf(context)));
     Resume();
   }
   is_stepping = is_stepping && WantsStep();
-  SetSingleStep(*static_cast<ucontext_t*>(data), is_stepping);
+  SetSingleStep(context, is_stepping);
+  return true;
 }
 
 }  // namespace
@@ -163,12 +157,8 @@ void NotePivot(const ScatteredBlock& block) {
   OwnLog().pivot_address = block.address;
   SaveStack(0, block);
   tripwire = Raw(SYS_mmap, 0, kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  struct sigaction action{};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = OnFault;
-  NEXT(sigaction)(SIGSEGV, &action, nullptr);
-  action.sa_sigaction = OnTrap;
-  NEXT(sigaction)(SIGTRAP, &action, nullptr);
+  Intercept(SIGSEGV, OnFault);
+  Intercept(SIGTRAP, OnTrap);
   has_handlers = true;
   if (has_met_stage) OwnLog().stage_start = 1;
   Resume();

@@ -2,8 +2,8 @@
 //
 // The clock starts at Control::clock. It advances by a microsecond with each reading, and by the
 // requested length of each sleep or time-out in any process of the run. Real time does not enter,
-// so two runs with the same conditions read the same times to the nanosecond. Monotonic clocks are
-// left alone.
+// so two runs with the same conditions read the same times to the nanosecond. A run that imitates
+// a slower machine (speed.h) takes larger steps, once a process has read the clock often.
 //
 // Two things keep programs from hanging on such a clock. A process that has read it kSteadyReadings
 // times may be polling for a time to come, so from then on its clock runs at real speed. And the
@@ -21,20 +21,20 @@
 
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/process.h"
+#include "compiler_core/run/preload/speed.h"
+#include "compiler_core/run/preload/thread_order.h"
 #include "compiler_core/run/preload/turns.h"
 
 namespace lockstep::engine::preload {
 namespace {
 
-constexpr int64_t kMicrosecond = 1000;
-constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kSteadyReadings = 20'000;
 // A deadline between these two dates (in 2001 and 2223) is taken to be on the wall clock. No
 // monotonic clock gets as far as the first, and anything beyond the second means "never".
 constexpr time_t kEarliestDate = 1'000'000'000;
 constexpr time_t kLatestDate = 8'000'000'000;
-// C11's thrd_timedout. An older libc has no <threads.h>.
-constexpr int kThreadTimedOut = 4;
+// A process that reads the clock no more often than this is taken to want only the date.
+constexpr int64_t kReadingsOfDate = 100;
 
 int (*system_clock)(clockid_t, timespec*);
 std::atomic<int64_t> readings;
@@ -44,13 +44,9 @@ std::atomic<int64_t> running_since;
 std::atomic<int64_t> slept_by_then;
 
 int ReadSystemClock(clockid_t clock, timespec* time) {
-  if (system_clock != nullptr) return system_clock(clock, time);
+  // With a counted clock, the vDSO would fault at each reading of the cycle counter.
+  if (system_clock != nullptr && Shared().counts_time == 0) return system_clock(clock, time);
   return static_cast<int>(WithErrno(Raw(SYS_clock_gettime, clock, time)));
-}
-
-bool IsShown(clockid_t clock) {
-  return Shared().clock != 0 &&
-         (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI);
 }
 
 bool IsOnShownClock(const timespec& deadline) {
@@ -77,55 +73,69 @@ int64_t LengthOf(const timespec* time) {
   return time != nullptr && time->tv_sec < kEarliestDate ? ToNanoseconds(*time) : 0;
 }
 
-// Calls `wait` with `deadline` converted to the system's clock. `wait` signals a time-out by
-// returning `timed_out`, or -1 with ETIMEDOUT.
-template <typename Wait>
-int WaitUntil(const timespec* deadline, Wait wait, int timed_out = ETIMEDOUT) {
-  if (deadline == nullptr) return wait(deadline);
-  const timespec real = RealDeadline(*deadline);
-  const int result = wait(&real);
-  if (result == timed_out || (result == -1 && errno == ETIMEDOUT)) DeadlinePassed(*deadline);
-  return result;
+bool IsOnMonotonicClock(const timespec& deadline) {
+  return deadline.tv_sec >= 0 && deadline.tv_sec <= kEarliestDate && ToNanoseconds(deadline) != 0;
+}
+
+// How far the wall clock has moved in this process.
+int64_t Elapsed() {
+  if (Shared().counts_time != 0) return CountedTime();
+  const int64_t count = ++readings;
+  const int64_t steady = Shared().slowness == kSystemValue ? 0 : kSteadyReadings;
+  int64_t elapsed = Shared().slept;
+  if (count >= steady) {
+    timespec time{};
+    ReadSystemClock(CLOCK_MONOTONIC, &time);
+    const int64_t now = ShownElapsed(CLOCK_MONOTONIC, ToNanoseconds(time));
+    if (running_since == 0) {
+      slept_by_then = elapsed;
+      running_since = now;
+    }
+    elapsed = std::max(elapsed, slept_by_then + now - running_since);
+  }
+  const int64_t steps = std::min(count, steady);
+  const int64_t slowed = std::max<int64_t>(steps - kReadingsOfDate, 0) * (Shared().slowness - 1);
+  return elapsed + (steps + slowed) * kMicrosecond;
 }
 
 }  // namespace
 
+bool IsShown(clockid_t clock) {
+  return Shared().clock != 0 &&
+         (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI);
+}
+
 int64_t ShownTime() {
-  const int64_t count = ++readings;
-  int64_t elapsed = Shared().slept;
-  if (count >= kSteadyReadings) {
-    timespec now{};
-    ReadSystemClock(CLOCK_MONOTONIC, &now);
-    if (running_since == 0) {
-      slept_by_then = elapsed;
-      running_since = ToNanoseconds(now);
-    }
-    elapsed = std::max(elapsed, slept_by_then + ToNanoseconds(now) - running_since);
-  }
   // Each repetition of a command starts a millisecond later, so that a shell loop that calls `date`
   // sees time pass too.
   const int64_t lead = ThisProcess().occurrence * kMillisecond +
                        static_cast<int64_t>(Mix(Shared().clock, ThisProcess().hash) % kMillisecond);
-  return Shared().clock * kSecond + lead + std::min(count, kSteadyReadings) * kMicrosecond +
-         elapsed;
+  return Shared().clock * kSecond + lead + Elapsed();
 }
 
 timespec RealDeadline(const timespec& deadline) {
+  if (IsOnMonotonicClock(deadline))
+    return ToTimespec(std::max<int64_t>(ToNanoseconds(deadline) - MonotonicLead(), 1));
   if (!IsOnShownClock(deadline)) return deadline;
   return ToTimespec(RealTime(CLOCK_REALTIME) +
                     std::max<int64_t>(ToNanoseconds(deadline) - ShownTime(), 0));
 }
 
 void DeadlinePassed(const timespec& deadline) {
-  if (!IsOnShownClock(deadline)) return;
   const int64_t slept = Shared().slept;
-  RaiseSlept(slept + ToNanoseconds(deadline) - ShownTime());
+  if (IsOnShownClock(deadline)) RaiseSlept(slept + ToNanoseconds(deadline) - ShownTime());
+  if (IsOnMonotonicClock(deadline) && Shared().counts_time != 0)
+    RaiseSlept(slept + ToNanoseconds(deadline) - CountedTime());
 }
 
 HOOK(int, clock_gettime, clockid_t clock, timespec* time) {
-  if (!IsShown(clock)) return ReadSystemClock(clock, time);
-  *time = ToTimespec(ShownTime());
-  return 0;
+  if (IsShown(clock)) {
+    *time = ToTimespec(ShownTime());
+    return 0;
+  }
+  const int result = ReadSystemClock(clock, time);
+  if (result == 0) *time = ToTimespec(ShownElapsed(clock, ToNanoseconds(*time)));
+  return result;
 }
 
 void ResolveClock() { system_clock = NEXT(clock_gettime); }
@@ -150,18 +160,19 @@ HOOK(int, timespec_get, timespec* time, int base) {
 }
 
 HOOK(int, clock_nanosleep, clockid_t clock, int flags, const timespec* time, timespec* left) {
+  const Blocking blocking;
   const SleepNotice notice;
   const auto sleep = [&](const timespec* until) {
     return NEXT(clock_nanosleep)(clock, flags, until, left);
   };
   if ((flags & TIMER_ABSTIME) == 0) return Sleeping(LengthOf(time), [&] { return sleep(time); });
+  const timespec real = RealDeadline(*time);
   if (!IsShown(clock)) {
     // Round up to a millisecond, to hide the microseconds that have passed since the caller read
     // the clock.
-    const int64_t length = LengthOf(time) - RealTime(clock) + kMillisecond - 1;
-    return Sleeping(length - length % kMillisecond, [&] { return sleep(time); });
+    const int64_t length = LengthOf(&real) - RealTime(clock) + kMillisecond - 1;
+    return Sleeping(length - length % kMillisecond, [&] { return sleep(&real); });
   }
-  const timespec real = RealDeadline(*time);
   const int result = sleep(&real);
   if (result == 0) DeadlinePassed(*time);
   return result;
@@ -226,52 +237,5 @@ HOOK(int, timerfd_settime, int fd, int flags, const itimerspec* times, itimerspe
   const itimerspec real{times->it_interval, RealDeadline(times->it_value)};
   return NEXT(timerfd_settime)(fd, flags, &real, old);
 }
-
-HOOK(int, pthread_cond_timedwait, void* condition, void* mutex, const timespec* deadline) {
-  return WaitUntil(deadline, [&](const timespec* real) {
-    return NEXT(pthread_cond_timedwait, "GLIBC_2.3.2")(condition, mutex, real);
-  });
-}
-
-HOOK(int, pthread_cond_clockwait, void* condition, void* mutex, clockid_t clock,
-     const timespec* deadline) {
-  return WaitUntil(deadline, [&](const timespec* real) {
-    return NEXT(pthread_cond_clockwait)(condition, mutex, clock, real);
-  });
-}
-
-HOOK(int, sem_clockwait, void* semaphore, clockid_t clock, const timespec* deadline) {
-  return WaitUntil(
-      deadline, [&](const timespec* real) { return NEXT(sem_clockwait)(semaphore, clock, real); });
-}
-
-HOOK(int, pthread_timedjoin_np, pthread_t thread, void** result, const timespec* deadline) {
-  return WaitUntil(deadline, [&](const timespec* real) {
-    return NEXT(pthread_timedjoin_np)(thread, result, real);
-  });
-}
-
-// libc implements these two C11 functions with internal calls to pthread's, which the hooks above
-// do not see.
-HOOK(int, cnd_timedwait, void* condition, void* mutex, const timespec* deadline) {
-  const auto wait = [&](const timespec* real) {
-    return NEXT(cnd_timedwait)(condition, mutex, real);
-  };
-  return WaitUntil(deadline, wait, kThreadTimedOut);
-}
-
-HOOK(int, mtx_timedlock, void* mutex, const timespec* deadline) {
-  const auto wait = [&](const timespec* real) { return NEXT(mtx_timedlock)(mutex, real); };
-  return WaitUntil(deadline, wait, kThreadTimedOut);
-}
-
-#define HOOK_TIMED_WAIT(name)                                                                   \
-  HOOK(int, name, void* object, const timespec* deadline) {                                     \
-    return WaitUntil(deadline, [&](const timespec* real) { return NEXT(name)(object, real); }); \
-  }
-HOOK_TIMED_WAIT(sem_timedwait)
-HOOK_TIMED_WAIT(pthread_mutex_timedlock)
-HOOK_TIMED_WAIT(pthread_rwlock_timedrdlock)
-HOOK_TIMED_WAIT(pthread_rwlock_timedwrlock)
 
 }  // namespace lockstep::engine::preload

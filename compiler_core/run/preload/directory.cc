@@ -15,6 +15,7 @@
 #include "compiler_core/run/preload/creation_order.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
+#include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/paths.h"
 
 namespace lockstep::engine::preload {
@@ -43,11 +44,6 @@ class Guard {
   Guard& operator=(const Guard&) = delete;
   ~Guard() { locked.clear(std::memory_order_release); }
 };
-
-void Arrange(int folder, std::span<dirent*> entries) {
-  std::ranges::sort(entries, ListedBefore, &dirent::d_name);
-  ArrangeByCreation(folder, entries);
-}
 
 // Returns the pointer in the linked list that points to the stream's listing, or the null pointer
 // at the end of the list.
@@ -98,7 +94,7 @@ Listing* ReadWhole(DIR* stream) {
     }
   }
   errno = earlier;
-  Arrange(dirfd(stream), {listing->entries, listing->count});
+  ArrangeEntries(dirfd(stream), {listing->entries, listing->count});
   const Guard guard;
   listing->stream = stream;
   listing->next = listings;
@@ -123,6 +119,12 @@ void Forget(DIR* stream) {
 }
 
 }  // namespace
+
+void ArrangeEntries(int folder, std::span<dirent*> entries) {
+  std::ranges::sort(entries, ListedBefore, &dirent::d_name);
+  ArrangeByCreation(folder, entries);
+  for (dirent* entry : entries) entry->d_ino = ShownInode(entry->d_ino, folder, entry->d_name);
+}
 
 void UnlockListings() { locked.clear(std::memory_order_release); }
 
@@ -191,7 +193,7 @@ HOOK(int, scandir, const char* path, dirent*** entries, void* filter, void* comp
   BeforeListing(folder);
   const int count = NEXT(scandir)(guarded.c_str(), entries, filter, compare);
   if (count > 0 && compare == nullptr && ListingsArranged())
-    Arrange(folder, std::span(*entries, count));
+    ArrangeEntries(folder, std::span(*entries, count));
   Raw(SYS_close, folder);
   return count;
 }

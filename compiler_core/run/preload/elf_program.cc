@@ -11,6 +11,12 @@
 namespace lockstep::engine::preload {
 namespace {
 
+#ifdef __x86_64__
+constexpr int kOwnMachine = EM_X86_64;
+#else
+constexpr int kOwnMachine = EM_AARCH64;
+#endif
+
 template <typename T, size_t kCount>
 std::span<T> ReadAt(long file, uint64_t offset, size_t count, std::array<T, kCount>& buffer) {
   const long size =
@@ -61,14 +67,15 @@ bool NamesSanitizer(std::string_view libraries) {
 ProgramKind KindOfProgram(long elf_file) {
   std::array<Elf64_Ehdr, 1> header{};
   std::array<Elf64_Phdr, 24> segment_buffer{};
-  if (ReadAt(elf_file, 0, 1, header).empty() || header[0].e_ident[EI_CLASS] != ELFCLASS64)
-    return ProgramKind::kUncontrolled;
+  if (ReadAt(elf_file, 0, 1, header).empty() || header[0].e_ident[EI_CLASS] != ELFCLASS64 ||
+      header[0].e_machine != kOwnMachine)
+    return ProgramKind::kForeign;
   const auto segments = ReadAt(elf_file, header[0].e_phoff, header[0].e_phnum, segment_buffer);
   if (NeedsSanitizer(elf_file, segments)) return ProgramKind::kSanitized;
   const bool is_static =
       std::ranges::count(segments, Elf64_Word{PT_INTERP}, &Elf64_Phdr::p_type) == 0;
-  return is_static || IsGo(elf_file, header[0]) ? ProgramKind::kUncontrolled
-                                                : ProgramKind::kControlled;
+  if (IsGo(elf_file, header[0])) return ProgramKind::kGo;
+  return is_static ? ProgramKind::kStatic : ProgramKind::kControlled;
 }
 
 }  // namespace lockstep::engine::preload

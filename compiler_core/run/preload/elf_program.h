@@ -13,8 +13,11 @@ enum class ProgramKind : uint8_t {
   // library's hooks before either is ready. So such a program runs without this library.
   kSanitized,
   // A static program never loads this library. A Go program may load it, but asks the kernel
-  // directly for the time, for random numbers and for files.
-  kUncontrolled,
+  // directly for the time, for random numbers and for files. Both need a follower (follower.h).
+  kStatic,
+  kGo,
+  // A program for another kind of processor, such as one with 32 bits.
+  kForeign,
 };
 
 // Whether a library's name, or a list of such names, includes a sanitizer's runtime.

@@ -2,8 +2,8 @@
 // - It puts this library, the run's folder and the SDK's search path back into the environment, in
 //   case the parent removed them. A program with a sanitizer does not get the library.
 // - It starts the tap (probes/tap/tap.h) instead of any program that a probe lists.
-// - It logs the start of a program that the library cannot control, such as a static one, since
-//   that program will log nothing itself.
+// - It has a static program or Go's followed (follower.h), for which that goes through the tap too.
+//   It logs the start of a program that cannot be controlled at all, since that will log nothing.
 
 #include "compiler_core/run/preload/execute.h"
 
@@ -23,10 +23,12 @@
 #include "compiler_core/run/preload/elf_program.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/file_events.h"
+#include "compiler_core/run/preload/follower.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/paths.h"
+#include "compiler_core/run/preload/processor.h"
 
 namespace lockstep::engine::preload {
 namespace {
@@ -78,6 +80,16 @@ struct Binary {
       kind = KindOfProgram(file);
     }
     Raw(SYS_close, file);
+  }
+
+  // Without a mount namespace its paths would have to be redirected, which a follower does not do.
+  // A program that changes its user would lose that right by being traced.
+  bool WantsFollower() const {
+    struct stat info{};
+    return (kind == ProgramKind::kStatic || kind == ProgramKind::kGo) &&
+           Shared().follows_programs != 0 &&
+           Raw(SYS_newfstatat, AT_FDCWD, resolved.c_str(), &info, 0) == 0 &&
+           (info.st_mode & (S_ISUID | S_ISGID)) == 0;
   }
 
   static long OpenStart(const char* path, std::span<char> start) {
@@ -152,14 +164,17 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   if (is_new) Log(wire::Event::kExecute, {}, {binary.resolved.view()});
   PathBuffer mark;
   bool is_uncontrolled = false;
+  const bool wants_follower = !is_sanitized && binary.WantsFollower();
   if (lookup == Lookup::kThroughTap ||
       (is_new && !is_sanitized &&
-       IsListed(BaseName(binary.resolved.view()), Shared().tapped_programs, /*prefix=*/true))) {
+       (wants_follower ||
+        IsListed(BaseName(binary.resolved.view()), Shared().tapped_programs, /*prefix=*/true)))) {
     mark << wire::kTapVariable << "=" << path;
     path = Shared().tap;
   } else {
     if (is_tapped) mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
-    is_uncontrolled = binary.exists && (is_sanitized || binary.kind != ProgramKind::kControlled);
+    is_uncontrolled = binary.exists && (is_sanitized || binary.kind != ProgramKind::kControlled) &&
+                      !(is_tapped && wants_follower && StartFollower(binary.kind, call.arguments));
   }
 
   PathBuffer run;
@@ -221,6 +236,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   }
   if (is_uncontrolled) NoteUncontrolledCall(binary.resolved.view(), arguments, call.captured);
   BeforeSpawn();
+  const UntrappedCycles untrapped;
   return launch(path, arguments, const_cast<char* const*>(entries));
 }
 

@@ -20,6 +20,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/layers.h"
+#include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/reuse.h"
@@ -94,46 +95,12 @@ void LogContent(Event::Type type, int at, const char* path, bool follow) {
   Raw(SYS_close, file);
 }
 
-void Retire(int at, const char* path, bool follow) { LogContent(Event::kRetire, at, path, follow); }
-
 // Fails with ENXIO if the path is a named pipe that an overlay has cut off, since opening it would
 // block forever. The runner then passes the real pipe through, and starts again.
 bool RefusesPipe(int at, const GuardedPath& path) {
   if (!IsCutOffPipe(at, path.c_str())) return false;
   path.NoteFailure(errno = ENXIO);
   return true;
-}
-
-// Returns whether the call will create a file whose place in listings has to be noted.
-bool BeforeOpen(int at, const char* path, int flags) {
-  if (!Writes(flags) && (flags & O_DIRECTORY) == 0) BeforeReading(path);
-  if (!Writes(flags)) return false;
-  BeforeChange(path);
-  if ((flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
-  // A cache that is a database is opened for reading and writing. Log it as an input first, since
-  // opening it in an overlay makes it look changed.
-  if ((flags & (O_ACCMODE | O_TRUNC | O_EXCL)) == O_RDWR) NoteExaminedInput(at, path);
-  return KeepsCreationOrder() && Raw(SYS_faccessat, at, path, F_OK) != 0;
-}
-
-void AfterOpen(int fd, const char* given_path, int flags, bool is_new, bool inherited = false) {
-  struct stat info{};
-  if (!InRun() || Raw(SYS_fstat, fd, &info) != 0) return;
-  PathBuffer path;
-  if (!Writes(flags)) {
-    if (!ChangedInRun(info)) {
-      NoteOpenedInput(fd, given_path, info);
-    } else if (ReadFilePath(fd, path)) {
-      Log(Event::kRead, {}, {path.view()});
-    }
-  } else if (S_ISREG(info.st_mode) && ReadFilePath(fd, path)) {
-    Log(Event::kWrite, {(flags & (O_TRUNC | O_EXCL)) == 0, inherited}, {path.view()});
-    if (is_new) NoteCreated(path.view());
-  } else if (S_ISFIFO(info.st_mode) && given_path[0] != '\0' &&
-             ToNanoseconds(info.st_ctim) < Shared().started && ReadFilePath(fd, path)) {
-    // A named pipe from before the run leads to a process outside it, as a socket does.
-    Log(Event::kConnect, {}, {path.view()});
-  }
 }
 
 // Whether `fd` is a regular file, and not one of the run's own logs.
@@ -167,10 +134,67 @@ FILE* OpenStream(const char* path, const char* mode, Open open) {
 
 }  // namespace
 
+void Retire(int at, const char* path, bool follow) { LogContent(Event::kRetire, at, path, follow); }
+
+bool BeforeOpen(int at, const char* path, int flags) {
+  if (!Writes(flags) && (flags & O_DIRECTORY) == 0) BeforeReading(path);
+  if (!Writes(flags)) return false;
+  BeforeChange(path);
+  if ((flags & (O_APPEND | O_EXCL)) == 0) Retire(at, path, /*follow=*/true);
+  // A cache that is a database is opened for reading and writing. Log it as an input first, since
+  // opening it in an overlay makes it look changed.
+  if ((flags & (O_ACCMODE | O_TRUNC | O_EXCL)) == O_RDWR) NoteExaminedInput(at, path);
+  return KeepsCreationOrder() && Raw(SYS_faccessat, at, path, F_OK) != 0;
+}
+
+void AfterOpen(int fd, const char* given_path, int flags, bool is_new, bool inherited) {
+  struct stat info{};
+  if (!InRun() || Raw(SYS_fstat, fd, &info) != 0) return;
+  PathBuffer path;
+  if (!Writes(flags)) {
+    if (!ChangedInRun(info)) {
+      NoteOpenedInput(fd, given_path, info);
+    } else if (ReadFilePath(fd, path)) {
+      Log(Event::kRead, {}, {path.view()});
+    }
+  } else if (S_ISREG(info.st_mode) && ReadFilePath(fd, path)) {
+    Log(Event::kWrite, {(flags & (O_TRUNC | O_EXCL)) == 0, inherited}, {path.view()});
+    if (is_new) NoteCreated(path.view());
+  } else if (S_ISFIFO(info.st_mode) && given_path[0] != '\0' &&
+             ToNanoseconds(info.st_ctim) < Shared().started && ReadFilePath(fd, path)) {
+    // A named pipe from before the run leads to a process outside it, as a socket does.
+    Log(Event::kConnect, {}, {path.view()});
+  }
+}
+
+void NoteRenamed(int from_at, const char* from, int to_at, const char* to) {
+  // The old name is gone, but its folder is still there.
+  std::string_view name = from;
+  while (name.size() > 1 && name.ends_with('/')) name.remove_suffix(1);
+  PathBuffer folder;
+  folder << std::string_view(name.data(), name.size() - BaseName(name).size()) << ".";
+  PathBuffer before;
+  PathBuffer after;
+  if (!InRun() || !Locate(from_at, folder.c_str(), before) || !Locate(to_at, to, after)) return;
+  before << (before.view() == "/" ? "" : "/") << BaseName(name);
+  Log(Event::kRename, {}, {before.view(), after.view()});
+  NoteCreated(after.view());
+}
+
+void NoteLinked(int from_at, const char* from, int to_at, const char* to) {
+  PathBuffer path;
+  if (InRun() && Locate(from_at, from, path)) Log(Event::kRead, {}, {path.view()});
+  if (InRun() && Locate(to_at, to, path)) {
+    Log(Event::kWrite, {}, {path.view()});
+    NoteCreated(path.view());
+  }
+}
+
 int OpenFile(int at, const char* path, int flags, mode_t mode) {
   if (path == nullptr) return static_cast<int>(WithErrno(-EFAULT));
   if (!Writes(flags)) {
     if (const int fd = OpenSeededSource(path, (flags & O_CLOEXEC) != 0); fd >= 0) return fd;
+    if (const int fd = OpenMachineFile(path, (flags & O_CLOEXEC) != 0); fd >= 0) return fd;
   }
   if ((flags & O_EXCL) != 0 && PretendNameIsTaken()) return static_cast<int>(WithErrno(-EEXIST));
   const GuardedPath guarded(path, at, (flags & (O_NOFOLLOW | O_EXCL)) == 0);
@@ -251,6 +275,8 @@ HOOK(FILE*, fopen, const char* path, const char* mode) {
   if (path != nullptr && !Writes(FlagsOf(mode))) {
     const int fd = OpenSeededSource(path, strchr(mode, 'e') != nullptr);
     if (fd >= 0) return StreamOfSource(fd);
+    const int own = OpenMachineFile(path, strchr(mode, 'e') != nullptr);
+    if (own >= 0) return fdopen(own, mode);
   }
   return OpenStream(path, mode, [&](const char* guarded) { return NEXT(fopen)(guarded, mode); });
 }
@@ -287,10 +313,7 @@ HOOK(int, renameat2, int from_at, const char* from, int to_at, const char* to, u
   if (result == -EXDEV && observed && flags == 0) {
     result = MoveAcrossLayers(from_at, source.c_str(), to_at, target.c_str());
   }
-  if (PathBuffer after; result == 0 && observed && Locate(to_at, target.c_str(), after)) {
-    Log(Event::kRename, {}, {before.view(), after.view()});
-    NoteCreated(after.view());
-  }
+  if (result == 0 && observed) NoteRenamed(from_at, source.c_str(), to_at, target.c_str());
   return target.Checked(source.Checked(WithErrno(result)));
 }
 
@@ -310,13 +333,7 @@ HOOK(int, linkat, int from_at, const char* from, int to_at, const char* to, int 
   long result = Raw(SYS_linkat, from_at, source.c_str(), to_at, target.c_str(), flags);
   if (result == -EXDEV && InRun())
     result = CopyAcrossLayers(from_at, source.c_str(), to_at, target.c_str());
-  if (PathBuffer path; result == 0 && InRun()) {
-    if (Locate(from_at, source.c_str(), path)) Log(Event::kRead, {}, {path.view()});
-    if (Locate(to_at, target.c_str(), path)) {
-      Log(Event::kWrite, {}, {path.view()});
-      NoteCreated(path.view());
-    }
-  }
+  if (result == 0) NoteLinked(from_at, source.c_str(), to_at, target.c_str());
   if (result == -EOVERFLOW) source.NoteFailure(EOVERFLOW);
   return target.Checked(WithErrno(result));
 }

@@ -10,6 +10,18 @@ namespace lockstep::engine::preload {
 // Does what openat does, and logs the access.
 int OpenFile(int at, const char* path, int flags, mode_t mode);
 
+// Call these around a call that opens a file. The first returns `is_new`: whether the call will
+// create a file whose place in listings has to be noted.
+bool BeforeOpen(int at, const char* path, int flags);
+void AfterOpen(int fd, const char* given_path, int flags, bool is_new, bool inherited = false);
+
+// Call this before a file is deleted or replaced.
+void Retire(int at, const char* path, bool follow);
+
+// Call these after a rename or a hard link has succeeded.
+void NoteRenamed(int from_at, const char* from, int to_at, const char* to);
+void NoteLinked(int from_at, const char* from, int to_at, const char* to);
+
 // What standard input or output is, as wire::Event::kStart gives it.
 uint64_t DescribeStream(int fd);
 

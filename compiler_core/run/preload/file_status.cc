@@ -2,6 +2,7 @@
 // - A file that was written in the run gets a time just before the start of the run's clock.
 // - An older file in the tree looks Control::file_age seconds older, for the dimension `file-time`.
 // - An overlay has the same device number in every run.
+// - Inode numbers and owners are those of the run's machine (machine.h).
 //
 // The times on disk stay real. Calls that set a time convert it back.
 
@@ -16,6 +17,7 @@
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/reuse.h"
 
@@ -81,16 +83,12 @@ dev_t ShownDevice(dev_t device) {
   return device;
 }
 
+bool IsOnDisk(mode_t mode) { return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode); }
+
 int Stat(int at, const char* path, struct stat* info, int flags) {
   const GuardedPath guarded(path, at, (flags & AT_SYMLINK_NOFOLLOW) == 0);
   const long result = Raw(SYS_newfstatat, at, guarded.c_str(), info, flags);
-  if (result == 0 && InRun()) {
-    NoteExaminedInput(at, guarded.c_str(), *info);
-    info->st_dev = ShownDevice(info->st_dev);
-    ShowModified(at, guarded.c_str(), info->st_mtim);
-    if (Shared().clock != 0)
-      info->st_atim = info->st_ctim = ShownChange(info->st_ctim, info->st_mtim);
-  }
+  if (result == 0 && InRun()) ShowStatus(at, guarded.c_str(), *info);
   return static_cast<int>(WithErrno(result));
 }
 
@@ -113,6 +111,35 @@ int SetTimes(int at, const char* path, const timespec* times, int flags) {
 
 }  // namespace
 
+void ShowStatus(int at, const char* path, struct stat& info) {
+  NoteExaminedInput(at, path, info);
+  info.st_dev = ShownDevice(info.st_dev);
+  if (IsOnDisk(info.st_mode)) info.st_ino = ShownInode(info.st_ino, at, path);
+  info.st_uid = ShownUser(info.st_uid);
+  info.st_gid = ShownGroup(info.st_gid);
+  ShowModified(at, path, info.st_mtim);
+  if (Shared().clock != 0) info.st_atim = info.st_ctim = ShownChange(info.st_ctim, info.st_mtim);
+}
+
+void ShowStatus(int at, const char* path, struct statx& info) {
+  NoteExaminedInput(at, path);
+  const dev_t device = ShownDevice(makedev(info.stx_dev_major, info.stx_dev_minor));
+  info.stx_dev_major = major(device);
+  info.stx_dev_minor = minor(device);
+  if (IsOnDisk(info.stx_mode)) info.stx_ino = ShownInode(info.stx_ino, at, path);
+  info.stx_uid = ShownUser(info.stx_uid);
+  info.stx_gid = ShownGroup(info.stx_gid);
+  timespec modified{info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec};
+  ShowModified(at, path, modified);
+  info.stx_mtime.tv_sec = modified.tv_sec;
+  info.stx_mtime.tv_nsec = modified.tv_nsec;
+  if (Shared().clock == 0) return;
+  const timespec changed = ShownChange({info.stx_ctime.tv_sec, info.stx_ctime.tv_nsec}, modified);
+  info.stx_ctime.tv_sec = changed.tv_sec;
+  info.stx_ctime.tv_nsec = changed.tv_nsec;
+  info.stx_atime = info.stx_btime = info.stx_ctime;
+}
+
 int StatPath(const char* path, struct stat* info, bool follow) {
   return Stat(AT_FDCWD, path, info, follow ? 0 : AT_SYMLINK_NOFOLLOW);
 }
@@ -120,23 +147,7 @@ int StatPath(const char* path, struct stat* info, bool follow) {
 int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info) {
   const GuardedPath guarded(path, at, (flags & AT_SYMLINK_NOFOLLOW) == 0);
   const long result = Raw(SYS_statx, at, guarded.c_str(), flags, mask | STATX_MTIME, info);
-  if (result == 0 && InRun()) {
-    NoteExaminedInput(at, guarded.c_str());
-    const dev_t device = ShownDevice(makedev(info->stx_dev_major, info->stx_dev_minor));
-    info->stx_dev_major = major(device);
-    info->stx_dev_minor = minor(device);
-    timespec modified{info->stx_mtime.tv_sec, info->stx_mtime.tv_nsec};
-    ShowModified(at, guarded.c_str(), modified);
-    info->stx_mtime.tv_sec = modified.tv_sec;
-    info->stx_mtime.tv_nsec = modified.tv_nsec;
-    if (Shared().clock != 0) {
-      const timespec changed =
-          ShownChange({info->stx_ctime.tv_sec, info->stx_ctime.tv_nsec}, modified);
-      info->stx_ctime.tv_sec = changed.tv_sec;
-      info->stx_ctime.tv_nsec = changed.tv_nsec;
-      info->stx_atime = info->stx_btime = info->stx_ctime;
-    }
-  }
+  if (result == 0 && InRun()) ShowStatus(at, guarded.c_str(), *info);
   return static_cast<int>(WithErrno(result));
 }
 

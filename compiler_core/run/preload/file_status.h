@@ -4,6 +4,10 @@
 
 namespace lockstep::engine::preload {
 
+// These turn the kernel's answer about a file into the one to show, and note the file as an input.
+void ShowStatus(int at, const char* path, struct stat& info);
+void ShowStatus(int at, const char* path, struct statx& info);
+
 // stat and statx, with the times and devices that the run is to see.
 int StatPath(const char* path, struct stat* info, bool follow);
 int StatExtended(int at, const char* path, int flags, unsigned mask, struct statx* info);

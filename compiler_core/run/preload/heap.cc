@@ -34,6 +34,7 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/scattered_heap.h"
+#include "compiler_core/run/preload/thread_order.h"
 
 // glibc 2.32 and later set this while the process has only one thread, which then needs no locks.
 extern "C"
@@ -60,6 +61,7 @@ constexpr size_t kSlack = 64 << 10;
 // Larger blocks come from glibc's allocator.
 constexpr size_t kLargest = 64 << 10;
 constexpr size_t kAlignment = 16;
+constexpr size_t kMostFilled = 256 << 10;
 
 // The size classes go in steps of 16 bytes up to 256, and then in four steps to each doubling.
 // After these plain classes come those for aligned requests: powers of two, aligned to their size.
@@ -213,6 +215,8 @@ void* TakeFresh(size_t index, uint64_t layout) {
 // request. `frame` is the hook's canonical frame address, which tells who called it.
 void* Take(size_t index, const void* frame) {
   const uint64_t layout = Shared().heap;
+  if (threads_take_turns.load(std::memory_order_relaxed) && paused == 0 && !holds_all)
+    ReachPoint(Point::kAllocation);
   if (layout == kSystemValue || paused != 0) return nullptr;
   if (Shared().loop_search.seed != 0) [[unlikely]] {
     const size_t alignment = index < kPlainClasses ? kAlignment : SizeOf(index);
@@ -230,9 +234,18 @@ void* Take(size_t index, const void* frame) {
   return block;
 }
 
+// For the dimension `memory`. Of a large block only the start is filled, since a program may never
+// touch the rest. The search for a loop watches who touches a block, so nothing is filled then.
+void* Filled(void* block, size_t size) {
+  const Control& control = Shared();
+  if (block == nullptr || control.fills_memory == 0 || IsScattered(block)) return block;
+  return memset(block, control.heap_fill, std::min(size, kMostFilled));
+}
+
 void* Allocate(size_t size, const void* frame) {
   void* block = size <= kLargest ? Take(ClassOf(size), frame) : nullptr;
-  return block != nullptr ? block : SystemMalloc(size);
+  // realloc may later hand out the rest of the block.
+  return block != nullptr ? Filled(block, SizeOf(ClassOf(size))) : Filled(SystemMalloc(size), size);
 }
 
 void* AllocateAligned(size_t alignment, size_t size, const void* frame) {
@@ -240,7 +253,7 @@ void* AllocateAligned(size_t alignment, size_t size, const void* frame) {
   const size_t needed = std::max(size, alignment);
   void* block =
       needed <= kLargest ? Take(kPlainClasses + std::bit_width(needed - 1) - 5, frame) : nullptr;
-  return block != nullptr ? block : SystemMemalign(alignment, size);
+  return Filled(block != nullptr ? block : SystemMemalign(alignment, size), size);
 }
 
 void Release(void* block) {

@@ -19,6 +19,7 @@ namespace {
 Control no_run;
 std::atomic<Control*> shared;
 char run_folder[PATH_MAX];
+int acts_as;
 
 void TakeRunFolderFrom(const char* entry) {
   constexpr size_t kLength = sizeof wire::kRunVariable - 1;
@@ -140,7 +141,9 @@ std::string_view RunFolder() {
   return run_folder;
 }
 
-int RealProcessId() { return static_cast<int>(Raw(SYS_getpid)); }
+int RealProcessId() { return acts_as != 0 ? acts_as : static_cast<int>(Raw(SYS_getpid)); }
+
+void ActAs(int process) { acts_as = process; }
 
 int64_t RealTime(int clock) {
   timespec now{};

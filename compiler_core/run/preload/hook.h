@@ -119,6 +119,8 @@ std::string_view RunFolder();
 inline bool InRun() { return !RunFolder().empty(); }
 
 int RealProcessId();
+// For a follower (follower.h): makes RealProcessId return the id of the process that it follows.
+void ActAs(int process);
 // The system's clock, in nanoseconds.
 int64_t RealTime(int clock);
 bool IsWithin(std::string_view path, std::string_view folder);

@@ -1,8 +1,9 @@
-// Fakes the identity of a process: its process id, host name and user name. The id is only faked
-// where there is no PID namespace, and calls such as kill translate it back.
+// Fakes the identity of a process: its process id, its host's name and kernel, and its user. The id
+// is only faked where there is no PID namespace, and calls such as kill translate it back.
 
 #include "compiler_core/run/preload/identity.h"
 
+#include <grp.h>
 #include <pwd.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <cstring>
 
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/machine.h"
 
 namespace lockstep::engine::preload {
 namespace {
@@ -27,9 +29,11 @@ int ToReal(int id) {
 }
 
 void RenameUser(passwd* entry) {
-  if (entry != nullptr && Shared().user_name[0] != '\0' && entry->pw_uid == getuid()) {
+  if (entry == nullptr) return;
+  entry->pw_uid = ShownUser(entry->pw_uid);
+  entry->pw_gid = ShownGroup(entry->pw_gid);
+  if (Shared().user_name[0] != '\0' && entry->pw_uid == getuid())
     entry->pw_name = Shared().user_name;
-  }
 }
 
 bool IsShownUser(const char* name) {
@@ -56,6 +60,14 @@ int ShownProcessId() {
   return real == real_id ? seeded_id : real;
 }
 
+void ShowSystem(utsname& system) {
+  const Control& control = Shared();
+  if (control.host_name[0] != '\0')
+    memcpy(system.nodename, control.host_name, sizeof control.host_name);
+  if (control.machine.kernel_release[0] != '\0')
+    memcpy(system.release, control.machine.kernel_release, sizeof control.machine.kernel_release);
+}
+
 HOOK(pid_t, getpid) { return ShownProcessId(); }
 
 HOOK(int, kill, pid_t process, int signal) {
@@ -75,9 +87,7 @@ HOOK(int, killpg, pid_t group, int signal) { return NEXT(killpg)(ToReal(group), 
 
 HOOK(int, uname, utsname* name) {
   const long result = Raw(SYS_uname, name);
-  if (result == 0 && Shared().host_name[0] != '\0') {
-    memcpy(name->nodename, Shared().host_name, sizeof Shared().host_name);
-  }
+  if (result == 0) ShowSystem(*name);
   return static_cast<int>(WithErrno(result));
 }
 
@@ -90,13 +100,13 @@ HOOK(int, gethostname, char* name, size_t size) {
 }
 
 HOOK(passwd*, getpwuid, uid_t user) {
-  passwd* entry = NEXT(getpwuid)(user);
+  passwd* entry = NEXT(getpwuid)(RealUser(user));
   RenameUser(entry);
   return entry;
 }
 
 HOOK(int, getpwuid_r, uid_t user, passwd* entry, char* buffer, size_t size, passwd** result) {
-  const int error = NEXT(getpwuid_r)(user, entry, buffer, size, result);
+  const int error = NEXT(getpwuid_r)(RealUser(user), entry, buffer, size, result);
   if (error == 0) RenameUser(*result);
   return error;
 }
@@ -108,6 +118,18 @@ HOOK(passwd*, getpwnam, const char* name) {
 HOOK(int, getpwnam_r, const char* name, passwd* entry, char* buffer, size_t size, passwd** result) {
   return IsShownUser(name) ? hook_getpwuid_r(getuid(), entry, buffer, size, result)
                            : NEXT(getpwnam_r)(name, entry, buffer, size, result);
+}
+
+HOOK(group*, getgrgid, gid_t id) {
+  group* entry = NEXT(getgrgid)(RealGroup(id));
+  if (entry != nullptr) entry->gr_gid = id;
+  return entry;
+}
+
+HOOK(int, getgrgid_r, gid_t id, group* entry, char* buffer, size_t size, group** result) {
+  const int error = NEXT(getgrgid_r)(RealGroup(id), entry, buffer, size, result);
+  if (error == 0 && *result != nullptr) entry->gr_gid = id;
+  return error;
 }
 
 HOOK(char*, getlogin) {

@@ -16,6 +16,7 @@
 #include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/identity.h"
 #include "compiler_core/run/preload/jobs.h"
+#include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/mirror.h"
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/reuse.h"
@@ -178,11 +179,14 @@ HOOK_CHANGE(lchmod, (Path path, mode_t mode), (path, AT_FDCWD, false), (to, mode
 HOOK_CHANGE(fchmod, (int fd, mode_t mode), (nullptr, fd), (fd, mode))
 HOOK_CHANGE(fchmodat, (int at, Path path, mode_t mode, int flags), (path, at, FollowsLink(flags)),
             (at, (NoteChange(at, to), to), mode, flags))
-HOOK_OWNER(chown, (Path path, uid_t user, gid_t group), (path), (to, user, group))
-HOOK_OWNER(lchown, (Path path, uid_t user, gid_t group), (path, AT_FDCWD, false), (to, user, group))
-HOOK_OWNER(fchown, (int fd, uid_t user, gid_t group), (nullptr, fd), (fd, user, group))
+HOOK_OWNER(chown, (Path path, uid_t user, gid_t group), (path),
+           (to, RealUser(user), RealGroup(group)))
+HOOK_OWNER(lchown, (Path path, uid_t user, gid_t group), (path, AT_FDCWD, false),
+           (to, RealUser(user), RealGroup(group)))
+HOOK_OWNER(fchown, (int fd, uid_t user, gid_t group), (nullptr, fd),
+           (fd, RealUser(user), RealGroup(group)))
 HOOK_OWNER(fchownat, (int at, Path path, uid_t user, gid_t group, int flags),
-           (path, at, FollowsLink(flags)), (at, to, user, group, flags))
+           (path, at, FollowsLink(flags)), (at, to, RealUser(user), RealGroup(group), flags))
 HOOK_CHANGE(setxattr, (Path path, Path key, const void* value, size_t size, int flags), (path),
             (to, key, value, size, flags))
 HOOK_CHANGE(lsetxattr, (Path path, Path key, const void* value, size_t size, int flags),

@@ -23,9 +23,11 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/identity.h"
 #include "compiler_core/run/preload/jobs.h"
+#include "compiler_core/run/preload/processor.h"
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/scattered_heap.h"
 #include "compiler_core/run/preload/string_hashes.h"
+#include "compiler_core/run/preload/thread_order.h"
 #include "compiler_core/run/preload/turns.h"
 
 namespace lockstep::engine::preload {
@@ -36,9 +38,9 @@ uint64_t forks;
 
 // Hashes a command line without its digits, and without the arguments that name the tree or a
 // temporary file. Those change with other dimensions, and the random numbers would then change too.
-uint64_t HashCommand(char** arguments) {
+uint64_t HashCommand(char* const* arguments) {
   uint64_t hash = 0;
-  for (char** argument = arguments; *argument != nullptr; ++argument) {
+  for (char* const* argument = arguments; *argument != nullptr; ++argument) {
     const std::string_view text = argument == arguments ? BaseName(*argument) : *argument;
     if (text.find(Shared().tree) != std::string_view::npos ||
         text.find(Shared().temporary_folder) != std::string_view::npos ||
@@ -76,7 +78,7 @@ void OnExit(int code, void* /*unused*/) {
   // hooked. So check for a full disk here.
   if (struct statfs disk{}; code != 0 && InRun() &&
                             Raw(SYS_statfs, RunFolder().data(), &disk) == 0 && disk.f_blocks != 0 &&
-                            disk.f_bavail == 0 && (geteuid() != 0 || disk.f_bfree == 0)) {
+                            disk.f_bavail == 0 && (Raw(SYS_geteuid) != 0 || disk.f_bfree == 0)) {
     Shared().events_lost = 1;
   }
   EndProgram(/*ends=*/true);
@@ -93,6 +95,7 @@ void InForkedChild() {
   UnlockHeap();
   UnlockListings();
   StopScattering();
+  ForgetThreads();
   key.hash = Mix(key.hash, std::exchange(forks, 0));
   Log(wire::Event::kFork, {static_cast<uint64_t>(Raw(SYS_getppid))});
   if (!BeginProcess(/*forked=*/true)) AwaitTurn();
@@ -131,13 +134,12 @@ const char* FindVariable(char** environment, std::string_view name) {
     NoteProgram();
   }
   if (stands_in_for == nullptr) {
-    key.hash = HashCommand(arguments);
-    key.occurrence = Shared().occurrences[key.hash % Control::kCounters]++;
-    key.hash = Mix(key.hash, key.occurrence);
+    ChooseKey(arguments);
     ClaimProcessId();
   }
   if (!ServesMalloc()) Log(wire::Event::kOwnAllocator, {});
   ShiftMappings();
+  if (stands_in_for == nullptr) TrapInstructions();
   OrderStringHashes(FindVariable(environment, "PYTHONHASHSEED"));
   pthread_atfork(BeforeFork, UnlockHeap, InForkedChild);
   on_exit(OnExit, nullptr);
@@ -147,6 +149,12 @@ const char* FindVariable(char** environment, std::string_view name) {
 }  // namespace
 
 const ProcessKey& ThisProcess() { return key; }
+
+void ChooseKey(char* const* arguments) {
+  key.hash = HashCommand(arguments);
+  key.occurrence = Shared().occurrences[key.hash % Control::kCounters]++;
+  key.hash = Mix(key.hash, key.occurrence);
+}
 
 HOOK(void, _exit, int code) {
   OnExit(code, nullptr);

@@ -13,5 +13,7 @@ struct ProcessKey {
 };
 
 const ProcessKey& ThisProcess();
+// Makes the key of a new program.
+void ChooseKey(char* const* arguments);
 
 }  // namespace lockstep::engine::preload

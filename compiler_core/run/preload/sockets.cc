@@ -4,6 +4,8 @@
 // machine, which may do the command's work unseen. And if a run binds a fixed port, no other run
 // can go at the same time.
 
+#include "compiler_core/run/preload/sockets.h"
+
 #include <arpa/inet.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -79,55 +81,64 @@ bool IsDatagram(int socket) {
 
 }  // namespace
 
+void NoteBinding(const sockaddr* address, socklen_t size, int error) {
+  if (error != 0 && error != EADDRINUSE) return;
+  const Address wanted(address, size);
+  // An abstract name that ends in the process's id is its own, unless it turns out to be taken.
+  PathBuffer own;
+  own << "-" << static_cast<uint64_t>(RealProcessId());
+  const bool is_own = error == 0 && wanted.name.view().ends_with(own.view());
+  if (wanted.port != 0 || (wanted.name.view().starts_with('@') && !is_own))
+    Log(Event::kBind, {wanted.port}, {wanted.name.view()});
+}
+
+void NoteListening(int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  if (Raw(SYS_getsockname, socket, &storage, &size) != 0) return;
+  const Address own(reinterpret_cast<sockaddr*>(&storage), size);
+  if (own.known()) Log(Event::kListen, {own.port}, {own.name.view()});
+}
+
+void NoteConnection(int socket, const sockaddr* address, socklen_t size, int error) {
+  if ((error != 0 && error != EINPROGRESS) || IsDatagram(socket)) return;
+  const Address peer(address, size);
+  // A non-blocking connection to this machine has already succeeded or failed when connect returns,
+  // so getpeername can tell which.
+  sockaddr_storage storage{};
+  socklen_t length = sizeof storage;
+  const bool refused = error != 0 && peer.is_local_machine() &&
+                       Raw(SYS_getpeername, socket, &storage, &length) == -ENOTCONN;
+  if (peer.known() && !refused) Log(Event::kConnect, {peer.port}, {peer.name.view()});
+}
+
 HOOK(int, bind, int socket, const sockaddr* address, socklen_t size) {
   const int result =
       WithGuardedPath(address, size, /*follow=*/false, [&](const sockaddr* to, socklen_t length) {
         return static_cast<int>(WithErrno(Raw(SYS_bind, socket, to, length)));
       });
-  if (result == 0 || errno == EADDRINUSE) {
-    const Address wanted(address, size);
-    // An abstract name that ends in the process's id is its own, unless it turns out to be taken.
-    PathBuffer own;
-    own << "-" << static_cast<uint64_t>(RealProcessId());
-    const bool is_own = result == 0 && wanted.name.view().ends_with(own.view());
-    if (wanted.port != 0 || (wanted.name.view().starts_with('@') && !is_own))
-      Log(Event::kBind, {wanted.port}, {wanted.name.view()});
-  }
+  const ErrnoKeeper keeper;
+  NoteBinding(address, size, result == 0 ? 0 : errno);
   return result;
 }
 
 HOOK(int, listen, int socket, int backlog) {
   const long result = Raw(SYS_listen, socket, backlog);
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  if (result == 0 && Raw(SYS_getsockname, socket, &storage, &size) == 0) {
-    const Address own(reinterpret_cast<sockaddr*>(&storage), size);
-    if (own.known()) Log(Event::kListen, {own.port}, {own.name.view()});
-  }
+  if (result == 0) NoteListening(socket);
   return static_cast<int>(WithErrno(result));
 }
 
 HOOK(int, connect, int socket, const sockaddr* address, socklen_t size) {
-  const auto call = [&](const sockaddr* to, socklen_t length) {
-    return NEXT(connect)(socket, to, length);
-  };
-  if (IsDatagram(socket)) return WithGuardedPath(address, size, /*follow=*/true, call);
-  const Address peer(address, size);
-  if (Shared().offline != 0 && !peer.is_local_machine()) {
+  if (const Address peer(address, size);
+      Shared().offline != 0 && !peer.is_local_machine() && !IsDatagram(socket)) {
     Log(Event::kConnect, {peer.port}, {peer.name.view()});
     return static_cast<int>(WithErrno(-ENETUNREACH));
   }
-  const int result = WithGuardedPath(address, size, /*follow=*/true, call);
+  const int result = WithGuardedPath(
+      address, size, /*follow=*/true,
+      [&](const sockaddr* to, socklen_t length) { return NEXT(connect)(socket, to, length); });
   const ErrnoKeeper keeper;
-  // A non-blocking connection to this machine has already succeeded or failed when connect returns,
-  // so getpeername can tell which.
-  const bool pending = result != 0 && errno == EINPROGRESS;
-  if (result != 0 && !pending) return result;
-  sockaddr_storage storage{};
-  socklen_t length = sizeof storage;
-  const bool refused =
-      pending && peer.is_local_machine() && Raw(SYS_getpeername, socket, &storage, &length) != 0;
-  if (peer.known() && !refused) Log(Event::kConnect, {peer.port}, {peer.name.view()});
+  NoteConnection(socket, address, size, result == 0 ? 0 : errno);
   return result;
 }
 

@@ -2,8 +2,7 @@
 
 // A process's side of the dimension `threads`. A process whose order matters puts its id into a
 // slot of the control block, and waits there until the supervisor's scheduler
-// (supervisor/scheduler.h) clears the slot. Threads cannot be ordered in that way, so they are only
-// delayed as they start.
+// (supervisor/scheduler.h) clears the slot. thread_order.h orders the threads inside a process.
 
 #include <atomic>
 #include <cstdint>

@@ -31,9 +31,9 @@ struct Stat {
       return;
     }
     // Two kinds of sleeping process count as busy. One was preempted on its way into or out of a
-    // wait, and has the wait channel "0". The other waits for the supervisor to examine its system
-    // call, and is about to go on.
-    busy = state == 'R' || place == "0" || is_in("seccomp");
+    // wait, and has the wait channel "0". The other waits for the supervisor or a follower to
+    // examine its system call, and is about to go on.
+    busy = state == 'R' || state == 't' || place == "0" || is_in("seccomp");
   }
 
   enum Field : uint8_t {

@@ -44,8 +44,8 @@ class Checker {
   absl::Status Perform() {
     check_.set_root(ValidUtf8(setup_.runner.tree));
     check_.set_seed(setup_.source.seed);
-    for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
     absl::StatusOr<Detection> detection = Detect(request_, session_, options_.await_outputs);
+    for (const Dimension dimension : setup_.source.varied) check_.add_varied(NameOf(dimension));
     check_.mutable_request()->mutable_hidden()->Assign(setup_.hidden.begin(), setup_.hidden.end());
     const LocalRunner* local = session_.local_runner();
     if (local != nullptr) check_.set_isolation(local->isolation().name());

@@ -4,7 +4,9 @@
 #include <chrono>
 #include <functional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "compiler_core/probes/probe.h"
@@ -38,7 +40,9 @@ class Detector {
     RETURN_IF_ERROR(MakeFirstRuns());
     // The runs lacked their standard input, so the check ends and the client can send it.
     if (std::ranges::any_of(runs_, &RunRecord::read_withheld_input)) return Detection{runs_};
+    RETURN_IF_ERROR(KeepMachineForJit());
     RETURN_IF_ERROR(StartCold());
+    RETURN_IF_ERROR(KeepMachineForJit());
     RETURN_IF_ERROR(OrderFirstRunsAlike());
     if (request_.runs() == 0) PlanRunsThatProbesWant();
     RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : MakePlannedRuns());
@@ -46,6 +50,12 @@ class Detector {
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
            absl::Now() - start < kQuickCheck && AllAgree(setup_.rules, runs_)) {
       RETURN_IF_ERROR(RunUpTo(std::min(count() + session_.width(), kMostQuickRuns)));
+    }
+    RETURN_IF_ERROR(TryLeftovers());
+    if (const LocalRunner* local = session_.local_runner()) {
+      for (const Dimension dimension : local->spared()) {
+        if (dimension != Dimension::kEnvironment) session_.Hold(dimension, "");
+      }
     }
     for (int index = 0; index < count(); ++index)
       session_.lab().Remember(requests_[index], runs_[index]);
@@ -87,17 +97,86 @@ class Detector {
     return absl::OkStatus();
   }
 
+  // A compiler inside a program compiles for the machine that it runs on, by design, and its caches
+  // have a dimension of their own. So for such a command, these are varied only if they are named.
+  absl::Status KeepMachineForJit() {
+    using enum Dimension;
+    if (std::ranges::all_of(runs_, [](const Run& run) { return run->trace.compiles.empty(); }))
+      return absl::OkStatus();
+    std::vector<std::string_view> held;
+    for (const Dimension dimension : {kCpuCount, kCpuModel, kMemorySize, kLeftovers}) {
+      if (!setup_.source.varied.contains(dimension) ||
+          absl::StrContains(request_.vary(), NameOf(dimension)))
+        continue;
+      session_.Hold(dimension, "");
+      held.push_back(NameOf(dimension));
+    }
+    if (held.empty()) return absl::OkStatus();
+    setup_.notes.push_back(absl::StrCat(
+        "the command compiles for the machine that it runs on, so these vary only if named: ",
+        absl::StrJoin(held, ", ")));
+    for (int index = 0; index < count() && !AllAgree(setup_.rules, runs_); ++index) {
+      if (const RunRequest wanted = RequestFor(index);
+          wanted.conditions != runs_[index]->conditions)
+        RETURN_IF_ERROR(RunAgain(index, wanted));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunAgain(int index, RunRequest request) {
+    request.echoes = false;
+    request.directives.deadline = 0;
+    ASSIGN_OR_RETURN(const std::vector<Run> again, session_.RunAll({&request, 1}));
+    requests_[index] = std::move(request);
+    runs_[index] = again[0];
+    setup_.rules.Reconcile(runs_);
+    return absl::OkStatus();
+  }
+
+  // Runs the command once more, over what the first run left. Most of its work may then be skipped,
+  // so this run becomes one of the check's only if it changes an output.
+  absl::Status TryLeftovers() {
+    constexpr Dimension kLeftovers = Dimension::kLeftovers;
+    if (!setup_.source.varied.contains(kLeftovers) || request_.first_run() != 0 ||
+        count() <= std::ssize(setup_.source.repeats))
+      return absl::OkStatus();
+    if (!runs_[0]->succeeded() || !AllAgree(setup_.rules, runs_)) {
+      session_.Hold(kLeftovers, "");
+      return absl::OkStatus();
+    }
+    if (session_.TimeLeft() < absl::Seconds(2 * runs_[0]->seconds) * kMargin) {
+      session_.Hold(kLeftovers, "the budget had no room for it");
+      return absl::OkStatus();
+    }
+    RunRequest request{.job = setup_.job,
+                       .conditions = runs_[0]->conditions.With(kLeftovers, kAfterEarlierRun),
+                       .directives = requests_[0].directives,
+                       .earlier = runs_[0]};
+    session_.Announce(v1::Progress::RUNNING, "running the command over its own results", 0);
+    ASSIGN_OR_RETURN(const std::vector<Run> later, session_.RunAll({&request, 1}));
+    if (!later[0]->succeeded()) {
+      session_.Hold(kLeftovers, "the command fails where it has run before");
+      return absl::OkStatus();
+    }
+    const Outputs before = setup_.rules.Select(*runs_[0]);
+    if (std::ranges::any_of(setup_.rules.Select(*later[0]), [&](const auto& entry) {
+          const auto same = before.find(entry.first);
+          return same != before.end() && !same->second.file.SameAs(entry.second.file);
+        })) {
+      request.earlier = nullptr;
+      requests_.push_back(std::move(request));
+      runs_.push_back(later[0]);
+    }
+    return absl::OkStatus();
+  }
+
   // The first two runs take opposite orders at a file only if jobs waited there in both. One run
   // may have found a race that the other did not come to.
   absl::Status OrderFirstRunsAlike() {
     while (AllAgree(setup_.rules, runs_) && runs_[0]->jobs_were_free && runs_[1]->jobs_were_free &&
            runs_[0]->contested_files != runs_[1]->contested_files) {
       const int stale = runs_[0]->contested_files < runs_[1]->contested_files ? 0 : 1;
-      requests_[stale].echoes = false;
-      requests_[stale].directives.deadline = 0;
-      ASSIGN_OR_RETURN(const std::vector<Run> again, session_.RunAll({&requests_[stale], 1}));
-      runs_[stale] = again[0];
-      setup_.rules.Reconcile(runs_);
+      RETURN_IF_ERROR(RunAgain(stale, requests_[stale]));
     }
     return absl::OkStatus();
   }

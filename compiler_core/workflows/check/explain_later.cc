@@ -37,6 +37,9 @@ class LateExplainer {
   }
 
   absl::Status Explain() && {
+    for (const Dimension dimension : AllDimensions()) {
+      if (std::ranges::count(check_.varied(), NameOf(dimension)) == 0) session_.Hold(dimension, "");
+    }
     ASSIGN_OR_RETURN(const std::vector<Run> runs, RepeatWitnesses());
     const explain::Evidence evidence{setup_.job, setup_.rules, runs};
     std::vector<Finding> findings;
@@ -85,8 +88,12 @@ class LateExplainer {
       const std::vector<Conditions>& repeats = setup_.source.repeats;
       const int own = index - static_cast<int>(repeats.size());
       conditions.push_back(own < 0 ? repeats[index] : setup_.source.Controlled(own));
+      const auto& stored = check_.runs(index).conditions();
+      if (const auto leftovers = stored.find(NameOf(Dimension::kLeftovers));
+          own >= 0 && leftovers != stored.end() && leftovers->second == kAfterEarlierRun)
+        conditions.back() =
+            setup_.source.Controlled(0).With(Dimension::kLeftovers, kAfterEarlierRun);
       for (const Dimension dimension : AllDimensions()) {
-        const auto& stored = check_.runs(index).conditions();
         const auto value = stored.find(NameOf(dimension));
         if (value != stored.end() && value->second == kSystemValue)
           conditions.back()[dimension] = kSystemValue;

@@ -24,15 +24,23 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
                                      bool has_other_runs) {
   std::vector<std::string> notes;
   std::set<std::string> own_heaps;
+  std::set<std::string> followed;
   for (const Run& run : evidence.runs) {
     for (const Process& process : run->trace.processes) {
       if (process.own_allocator) own_heaps.emplace(process.name());
+      if (process.followed) followed.emplace(process.name());
     }
   }
   if (!own_heaps.empty()) {
     notes.push_back(absl::StrCat(
         "the heap was only moved, not reordered, in programs with their own allocator: ",
         SomeOf(own_heaps)));
+  }
+  if (!followed.empty()) {
+    notes.push_back(absl::StrCat(
+        "addresses, memory, threads, elapsed time, the CPU's model and the user's id were not "
+        "seeded in programs that bypass libc: ",
+        SomeOf(followed)));
   }
   std::set<std::string> from_probes;
   for (const Run& run : evidence.runs)

@@ -124,6 +124,20 @@ v1::Finding::Cause CauseOf(Dimension dimension) {
       return v1::Finding::LOCALE;
     case Dimension::kEnvironment:
       return v1::Finding::ENVIRONMENT;
+    case Dimension::kElapsedTime:
+      return v1::Finding::ELAPSED_TIME;
+    case Dimension::kMemory:
+      return v1::Finding::UNINITIALISED_MEMORY;
+    case Dimension::kCpuCount:
+      return v1::Finding::CPU_COUNT;
+    case Dimension::kCpuModel:
+      return v1::Finding::CPU_MODEL;
+    case Dimension::kMemorySize:
+      return v1::Finding::MEMORY_SIZE;
+    case Dimension::kInode:
+      return v1::Finding::INODE;
+    case Dimension::kLeftovers:
+      return v1::Finding::LEFTOVER_STATE;
     case Dimension::kHistory:
       return v1::Finding::COMPILE_ORDER;
     case Dimension::kHeap:
@@ -287,6 +301,8 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   for (const std::string& line : finding.rejected_lines)
     message.add_rejected_lines(ValidUtf8(line));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
+  static_assert(static_cast<int>(Address::kLeftToSystem) == v1::Finding::LEFT_TO_SYSTEM);
+  message.set_address(static_cast<v1::Finding::Address>(finding.address));
   for (const Dimension cause : finding.other_causes) message.add_other_causes(CauseOf(cause));
   for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
   RecordPlaces(finding, message);

@@ -80,6 +80,8 @@ absl::Status CheckProgram(const Job& job, const Variables& variables) {
 
 absl::StatusOr<Conditions> ConditionsOf(const v1::Run& run) {
   Conditions conditions;
+  // This is what a run that does not state it had.
+  conditions[Dimension::kElapsedTime] = kCallersValue;
   for (const Dimension dimension : AllDimensions()) {
     if (const auto value = run.conditions().find(NameOf(dimension));
         value != run.conditions().end())

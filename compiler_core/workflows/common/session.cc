@@ -10,6 +10,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "compiler_core/judge/observe.h"
+#include "compiler_core/run/machine.h"
 
 namespace lockstep::engine {
 namespace {
@@ -65,6 +66,10 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Start(const v1::CheckRequest& 
   session.lab_ = std::make_unique<explain::Lab>(
       session, session.setup_.source, std::bind_front(&Session::AnnounceExperiments, &session));
   session.lab_->set_thorough(request.full_trace());
+  for (const Dimension dimension : Dimensions(session.setup_.source.varied)) {
+    if (const std::string why = WhyInvariable(dimension); !why.empty())
+      session.Hold(dimension, why);
+  }
   return owner;
 }
 
@@ -93,6 +98,12 @@ absl::StatusOr<std::vector<Run>> Session::RunAll(std::span<const RunRequest> req
   if (!absl::IsCancelled(runs.status()) || cancelled_) return runs;
   return absl::DeadlineExceededError(
       absl::StrCat("the budget of ", absl::FormatDuration(budget_), " ran out"));
+}
+
+void Session::Hold(Dimension dimension, std::string_view why) {
+  lab_->Hold(dimension);
+  if (setup_.source.varied.erase(dimension) != 0 && !why.empty())
+    setup_.notes.push_back(absl::StrCat(NameOf(dimension), " was not varied: ", why));
 }
 
 absl::Status Session::PrepareForExperiments(const explain::Evidence& evidence) {

@@ -54,6 +54,9 @@ class Session : public Runner {
   // here on, unless that would be slow and a repeat of the first run agrees with it.
   absl::Status PrepareForExperiments(const explain::Evidence& evidence);
 
+  // Stops varying the dimension, if it was varied. `why` is a clause for a note, or else empty.
+  void Hold(Dimension dimension, std::string_view why);
+
   bool is_cancelled() const { return cancelled_; }
   // Infinite without a budget.
   absl::Duration TimeLeft() const { return deadline_ - absl::Now(); }

@@ -73,7 +73,12 @@ def in_history_order(tests: list[_Test]) -> list[_Test]:
 
 def is_late() -> bool:
     """Whether the check's budget has run out. If so, start no test, and leave it "unreached"."""
-    return directives.deadline != 0 and time.monotonic() * 1000 > directives.deadline
+    if directives.deadline == 0:
+        return False
+    # In a run, the monotonic clock may be that of a slower machine.
+    if is_past := getattr(ctypes.CDLL(None), "LockstepIsPast", None):
+        return bool(is_past(ctypes.c_int64(directives.deadline)))
+    return time.monotonic() * 1000 > directives.deadline
 
 
 def let_processes_run_freely() -> None:

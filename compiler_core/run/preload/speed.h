@@ -1,0 +1,29 @@
+#pragma once
+
+// The dimension `elapsed-time`: how long the program finds that its work takes.
+//
+// A slower machine is imitated by adding to the monotonic clocks a multiple of the CPU time that
+// the process uses. Waiting takes no longer than it really does. So a process that computes meets
+// its time budgets and time-outs earlier, while one that waits for a child does not. Short timers
+// are the exception: they ring early, since they are usually meant to cut work off.
+//
+// Real time still enters such a clock, so its readings cannot be repeated. The search for a cause
+// can therefore ask for a counted clock, which only moves when it is read. An output that is steady
+// under that clock alone depends on elapsed time. Its steps grow, so that any budget runs out soon.
+
+#include <cstdint>
+#include <ctime>
+
+namespace lockstep::engine::preload {
+
+// Takes the true reading of a clock other than the wall clock, and returns the one to show. Both
+// are in nanoseconds.
+int64_t ShownElapsed(clockid_t clock, int64_t real);
+
+// How far the monotonic clocks are ahead of the system's.
+int64_t MonotonicLead();
+
+// Reads the counted clock, in nanoseconds. Call this only if Shared().counts_time is set.
+int64_t CountedTime();
+
+}  // namespace lockstep::engine::preload
