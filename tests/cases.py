@@ -18,6 +18,7 @@ class Case:
     pins: list[str]
     # What to install where there are no pins.
     conda_packages: list[str]
+    debian_packages: list[str]
     truth: dict[str, Any]
 
     @property
@@ -49,6 +50,7 @@ def load_cases() -> list[Case]:
                 outputs=fields["outputs"],
                 pins=fields["needs"]["pip"],
                 conda_packages=[] if fields["needs"]["pip"] else fields["needs"]["conda"],
+                debian_packages=fields["needs"]["apt"],
                 truth=fields["truth"],
             )
         )

@@ -71,7 +71,7 @@ def test_every_cause_of_several_is_found(project, seed):
 
 def test_host_dimensions_are_held_by_default(project):
     check = project.check("DETERMINISTIC", "{ pwd; ls -U; uname -n; } > out", "--runs 3")
-    assert sorted(check["varied"]) == ["hash-seed", "heap", "pid", "random", "threads", "time"]
+    assert sorted(check["varied"]) == [*("elapsed-time", "hash-seed", "heap", "memory"), *("pid", "random", "threads", "time")]
 
 
 def test_a_seed_repeats_conditions_and_outputs(project):
@@ -101,7 +101,7 @@ def test_what_moves_the_heap_is_not_blamed_for_a_heap_bug(project, seed):
 
 def test_a_source_beyond_control_gets_no_name(project, seed):
     # Two outcomes, so that repeats agree by chance half the time.
-    script = f"{PYTHON} -S -c 'import time; print(time.monotonic_ns() // 1000 % 2)' > out"
+    script = "echo $(($(cat /proc/uptime /proc/stat | cksum | cut -d' ' -f1) / 7 % 2)) > out"
     finding = only_finding(project.check("NONDETERMINISTIC", script, "--runs 24", seed))
     assert (finding["cause"], finding["confirmed"]) == ("UNKNOWN", False)
 
@@ -216,9 +216,10 @@ def test_a_time_that_the_command_chose_is_not_aged(project):
     project.check("DETERMINISTIC", script, "--vary all --runs 4")
 
 
-def test_a_time_budget_shows_under_the_systems_clock(project):
+def test_a_time_budget_is_elapsed_time(project):
     code = "import time; t = time.time(); n = 0\nwhile time.time() < t + .01: n += 1\nprint(n)"
-    project.check("NONDETERMINISTIC", f"{PYTHON} -c '{code}' > out", "--no-explain")
+    check = project.check("NONDETERMINISTIC", f"{PYTHON} -c '{code}' > out")
+    assert causes(check) == ["ELAPSED_TIME"]
 
 
 def test_jobs_that_share_a_file_are_made_to_overlap(project, seed):

@@ -1,14 +1,18 @@
 """Each case of the corpus gets its true verdict, causes and stage."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 
 from cases import load_cases
-from project import require
+from project import require, require_dimension
 from python_environments import conda_python, python_with
 
 CASES = load_cases()
+# Programs that a case starts besides its command, by their package.
+PROGRAMS = {"golang-go": "go", "pahole": "pahole", "lld-22": "ld.lld-22", "xz-utils": "xz"}
 # The others take longer, or need an environment that no other test does.
 QUICK_PYTHON_CASES = [
     "control-dace-cpu",
@@ -36,7 +40,10 @@ def replays(request):
 
 
 def test_case(project, case, seed, replays):
-    require(case.command[0])
+    require(case.command[0], *(PROGRAMS[name] for name in case.debian_packages if name in PROGRAMS))
+    if "CPU_MODEL" in case.truth["cause"]:
+        require_dimension(project, "cpu-model")
+    project.environment["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")
     assert_true_answers(project, case, case.command, seed, replays)
 
 

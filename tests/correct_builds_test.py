@@ -57,8 +57,7 @@ def test_a_correct_build(project, tool, script):
     for name, text in SOURCES.items():
         project.write(name, text)
     project.environment["RUSTUP_HOME"] = RUSTUP_HOME
-    allowed = "--allow-gap uncontrolled-program" if tool == "go" else ""
-    project.check("DETERMINISTIC", script, f"--vary all --runs 4 --output out {allowed}")
+    project.check("DETERMINISTIC", script, "--vary all --runs 4 --output out")
 
 
 @pytest.mark.parametrize("vary", ["run", pytest.param("all", marks=soak)])

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from machines import without_ptrace
 from project import digests, hiding_gaps, require
 
 WRITER = """
@@ -29,6 +30,7 @@ def static(project):
     require("gcc")
     project.write("writer.c", WRITER)
     project.shell("gcc -static writer.c -o writer")
+    project.prefix = without_ptrace()
 
 
 @pytest.mark.usefixtures("static")
@@ -79,6 +81,7 @@ def test_a_go_program_that_loads_the_library_is_uncontrolled_too(project, script
         """,  # noqa: E501
     )
     project.shell("CGO_ENABLED=1 go build -o gen gen.go; ldd gen | grep -q libc")
+    project.prefix = without_ptrace()
     only_gap(project.check("INCOMPLETE", script, "--runs 2"), "UNCONTROLLED_PROGRAM")
 
 

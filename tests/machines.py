@@ -4,6 +4,7 @@ Each function returns the words to put before the program. A feature is taken aw
 limit inside a user namespace or by a seccomp filter.
 """
 
+import platform
 import subprocess
 import sys
 
@@ -33,6 +34,11 @@ def require_namespaces() -> None:
 def after(setup: str) -> list[str]:
     """As root of a user and mount namespace, in which the script `setup` has run."""
     return ["unshare", "-Urm", "sh", "-ec", f'{setup}; exec "$@"', "sh"]
+
+
+def without_ptrace() -> list[str]:
+    """Static programs and Go's are then beyond control."""
+    return without_call({"x86_64": 101, "aarch64": 117}[platform.machine()])
 
 
 def without_call(number: int) -> list[str]:

@@ -125,5 +125,11 @@ class Project:
         return check
 
 
+def require_dimension(project: Project, name: str) -> None:
+    check = project.check("DETERMINISTIC", "echo > out", f"--vary {name} --runs 2")
+    if name not in check["varied"]:
+        pytest.skip(next(note for note in check["notes"] if note.startswith(name)))
+
+
 def digests(run: dict[str, Any]) -> dict[str, str]:
     return {output["path"]: output["digest"] for output in run["outputs"]}

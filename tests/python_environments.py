@@ -45,8 +45,8 @@ def newest_pins(packages: Sequence[str]) -> list[str]:
     """
     resolve = [*UV, "pip", "compile", "--no-annotate", "--no-header", "--refresh", "-"]
     resolve += ["--python", str(TOOLS / "python3")]
-    wanted = [name + ">=0a0" * (name == "dace") for name in packages]
-    lines = subprocess.check_output(resolve, input="\n".join(wanted), text=True, env=UV_ENVIRONMENT)
+    resolve += ["--prerelease=allow"] if "dace" in packages else []
+    lines = subprocess.check_output(resolve, input="\n".join(packages), text=True, env=UV_ENVIRONMENT)
     versions = dict(line.split("==") for line in lines.split())
     return [f"{name}=={versions[name.split('[')[0]]}" for name in packages]
 

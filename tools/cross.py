@@ -85,6 +85,8 @@ def build() -> Build:
     options = [
         f"--repo_env=CC={PREFIX}gcc",
         f"--repo_env=LOCKSTEP_LIBRARIES={LIBRARIES}",
+        # This GCC warns of strings that are set.
+        "--copt=-Wno-error=maybe-uninitialized",
         "--experimental_convenience_symlinks=ignore",
     ]
     subprocess.run([*bazel, "build", *options, "//:dist"], stdout=2, check=True)

@@ -133,7 +133,8 @@ append_environment_to_path() { export PATH=$PATH:$dev_env/bin; }
 install_debian_packages() {
   local package missing=() available=()
   for package in llvm-14 llvm-19 llvm-22 llvm-22-tools clang-19 clang-22 mlir-22-tools gcc g++ \
-    make cmake meson gfortran clang git gdb tmux iproute2 munge slurmctld slurmd slurm-client "$@"; do
+    make cmake meson gfortran clang git gdb tmux iproute2 munge slurmctld slurmd slurm-client \
+    lld-22 pahole libfftw3-bin xz-utils golang-go rustc "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done

@@ -163,7 +163,10 @@ void AwaitSettling(Thread& thread) {
       Raw(SYS_sched_yield);
       continue;
     }
-    if (tries == kYields) std::tie(cpu, since) = {CpuTimeOf(thread), RealTime(CLOCK_MONOTONIC)};
+    if (tries == kYields) {
+      cpu = CpuTimeOf(thread);
+      since = RealTime(CLOCK_MONOTONIC);
+    }
     const timespec pause = ToTimespec(kFirstWatch / 2);
     Raw(SYS_nanosleep, &pause, nullptr);
     const int64_t longest = kLongestStretch * Shared().thread_patience;

@@ -1,0 +1,110 @@
+"""Static programs and Go's get the conditions of any other, and their files are on record."""
+
+import socket
+import subprocess
+
+import pytest
+
+from project import causes, hiding_gaps, only_finding, require
+
+HEADERS = (
+    "arpa/inet.h dirent.h pthread.h signal.h stdio.h stdlib.h string.h sys/auxv.h sys/random.h "
+    "sys/stat.h sys/sysinfo.h sys/time.h sys/utsname.h sys/wait.h time.h unistd.h"
+)
+LEAKS = {
+    "time": ("TIME", 'printf("%ld", time(0) / 86400);'),
+    "gettimeofday": ("TIME", 'struct timeval t; gettimeofday(&t, 0); printf("%ld", t.tv_usec);'),
+    "getrandom": ("RANDOM", 'long r; getrandom(&r, 8, 0); printf("%ld", r);'),
+    "urandom": ("RANDOM", 'long r; fread(&r, 8, 1, fopen("/dev/urandom", "r")); printf("%ld", r);'),
+    "auxv": ("RANDOM", 'printf("%ld", *(long*)getauxval(AT_RANDOM));'),
+    "mtime": ("FILE_TIME", 'struct stat s; stat("inputs/a", &s); printf("%ld", s.st_mtime);'),
+    "listing": (
+        "DIRECTORY_ORDER",
+        'DIR* d = opendir("inputs"); for (struct dirent* e; e = readdir(d);) puts(e->d_name);',
+    ),
+    "host": ("ENVIRONMENT", "struct utsname u; uname(&u); puts(u.nodename);"),
+    "memory": ("MEMORY_SIZE", 'struct sysinfo s; sysinfo(&s); printf("%lu", s.totalram);'),
+    "child": ("TIME", 'if (fork()) wait(0); else execl(words[0], "", "time", NULL);'),
+    "dynamic child": ("TIME", 'system("date -u +%s");'),
+    "child without the library": (
+        "TIME",
+        'execle("/bin/date", "date", "-u", "+%s", NULL, (char*[]){0});',
+    ),
+}
+OTHERS = {
+    "renames": 'FILE* f = fopen("t", "w"); fprintf(f, "%ld", time(0)); fclose(f); rename("t", "u");',
+    "dies": "abort();",
+    "waits": """
+        pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+        struct timespec end = {time(0) + 1};
+        pthread_mutex_lock(&lock);
+        pthread_cond_timedwait(&never, &lock, &end);
+        puts(time(0) >= end.tv_sec ? "late" : "early");
+    """,
+    "calls": """
+        struct sockaddr_in to = {AF_INET, htons(atoi(words[2])), {inet_addr("127.0.0.1")}};
+        printf("%d", connect(socket(AF_INET, SOCK_STREAM, 0), (void*)&to, sizeof to));
+    """,
+}
+
+
+@pytest.fixture(scope="module", params=["-static", "-static-pie"])
+def tool(request, tmp_path_factory):
+    """Runs the piece of code that its argument names."""
+    require("gcc")
+    folder = tmp_path_factory.mktemp("static")
+    pieces = {name: code for name, (_, code) in LEAKS.items()} | OTHERS
+    text = "".join(f"#include <{name}>\n" for name in HEADERS.split())
+    text += "int main(int count, char** words) {\n"
+    text += "".join(f'if (!strcmp(words[1], "{name}")) {{ {code} }}\n' for name, code in pieces.items())
+    (folder / "a.c").write_text(text + "}")
+    subprocess.run(["gcc", "-w", request.param, "a.c", "-o", "tool"], cwd=folder, check=True)
+    return str(folder / "tool")
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+def test_a_leak_is_named(project, tool, leak):
+    for name in "abc":
+        project.write(f"inputs/{name}", name)
+    check = project.check("NONDETERMINISTIC", f"{tool} '{leak}' > out", "--vary all --runs 2")
+    assert (causes(check), check["gaps"]) == ([LEAKS[leak][0]], [])
+
+
+def test_a_difference_is_followed_back_through_its_files(project, tool):
+    check = project.check("NONDETERMINISTIC", f"{tool} renames; cat u > out; rm u", "--runs 2")
+    assert (only_finding(check)["stage"], causes(check)) == ("tool", ["TIME"])
+
+
+def test_its_status_and_its_deadlines_are_its_own(project, tool):
+    script = f"{tool} dies; test $? = 134 && {tool} waits > out && grep late out"
+    assert project.check("DETERMINISTIC", script, "--runs 3 --timeout 30s")["gaps"] == []
+
+
+def test_its_call_of_a_daemon_is_a_gap(project, tool):
+    with socket.create_server(("127.0.0.1", 0)) as daemon:
+        script = f"{tool} calls {daemon.getsockname()[1]} > out"
+        check = project.check("INCOMPLETE", script, "--runs 2")
+    assert [gap["kind"] for gap in hiding_gaps(check)] == ["DAEMON"]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("with_libc", ["0", "1"])
+def test_go(project, with_libc):
+    require("go", "gcc")
+    project.write(
+        "gen.go",
+        """
+        package main
+        import ("fmt"; "os"; "os/exec"; "os/user"; "time")
+        func main() {
+          user.Current()
+          if exec.Command("sh", "-c", "sleep 0.01").Run() != nil { os.Exit(1) }
+          if os.Args[1] == "date" { fmt.Println(time.Now().UTC().Format("2006")) }
+          fmt.Println("end")
+        }
+        """,
+    )
+    project.shell(f"CGO_ENABLED={with_libc} go build -o gen gen.go")
+    assert project.check("DETERMINISTIC", "./gen nothing > out", "--vary all")["gaps"] == []
+    assert causes(project.check("NONDETERMINISTIC", "./gen date > out", "--runs 2")) == ["TIME"]

@@ -1,0 +1,194 @@
+"""Memory, addresses, elapsed time, and what differs between machines."""
+
+import os
+import sys
+
+import pytest
+
+from project import causes, only_finding, require, require_dimension
+
+PYTHON = f"{sys.executable} -S"
+HEADERS = "dlfcn.h signal.h stdio.h stdlib.h string.h sys/resource.h time.h unistd.h x86intrin.h"
+HEAD = "".join(f"#include <{name}>\n" for name in HEADERS.split())
+
+
+def build(project, body, before=""):
+    require("gcc")
+    project.write("a.c", f"{HEAD}{before}\nint main(void) {{ {body} }}")
+    project.shell("gcc -w -O1 -fPIE -pie a.c -o a")
+    return "./a > out"
+
+
+UNINITIALISED = {
+    "fresh block": ("a heap block", "char* p = malloc(16); memset(p, 1, 12); fwrite(p, 16, 1, stdout);"),
+    "used block": (
+        "a heap block",
+        "volatile char* q = malloc(16); q[14] = 7; free(q);"
+        "char* p = malloc(16); memset(p, 1, 12); fwrite(p, 16, 1, stdout);",
+    ),
+    "fresh stack": ("the stack", "Write();"),
+    "used stack": ("the stack", "Leave(); Write();"),
+}
+FRAMES = """
+    __attribute__((noinline)) void Leave(void) { void* volatile p[16]; for (int i = 0; i < 16; ++i) p[i] = p; }
+    __attribute__((noinline)) void Write(void) { char p[16]; memset(p, 1, 12); fwrite(p, 16, 1, stdout); }
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize(("where", "body"), UNINITIALISED.values(), ids=UNINITIALISED.keys())
+def test_uninitialised_bytes_are_named(project, where, body, seed):
+    check = project.check("NONDETERMINISTIC", build(project, body, FRAMES), seed=seed)
+    finding = only_finding(check)
+    assert finding["cause"] == "UNINITIALISED_MEMORY"
+    assert f"4 bytes of out came from {where}" in finding["evidence"]
+    assert finding["evidence"].endswith("at offsets 12 to 15")
+
+
+@pytest.mark.parametrize(
+    ("address", "value", "runs", "words"),
+    [
+        ("HEAP", "malloc(1)", 2, "order of heap addresses"),
+        ("STACK", "&local", 2, "addresses on the stack"),
+        ("LIBRARIES", 'dlsym(RTLD_DEFAULT, "puts")', 2, "addresses in shared libraries"),
+        ("LEFT_TO_SYSTEM", "main", 3, "addresses in the executable"),
+    ],
+)
+def test_the_kind_of_address_is_named(project, address, value, runs, words, seed):
+    script = build(project, f'int local; printf("%p", {value});', "#define RTLD_DEFAULT 0")
+    finding = only_finding(project.check("NONDETERMINISTIC", script, f"--runs {runs}", seed))
+    assert (finding["cause"], finding["address"]) == ("HEAP_ORDER", address)
+    assert words in project.run("show", "last").stdout
+    project.check("DETERMINISTIC", script, "--vary run,-heap --runs 3", seed)
+
+
+CLOCKS = """
+    double Read(int which) { struct timespec t; clock_gettime(which, &t); return t.tv_sec + t.tv_nsec * 1e-9; }
+    double Used(void) { struct rusage u; getrusage(RUSAGE_SELF, &u); return u.ru_utime.tv_sec + u.ru_utime.tv_usec * 1e-6; }
+    /* Computes for so many seconds, by a clock that is not hooked. */
+    void Work(double seconds) {
+      for (struct timespec t = {0}; t.tv_sec + t.tv_nsec * 1e-9 < seconds;) {
+        long call = 228;
+        asm volatile("syscall" : "+a"(call) : "D"(2), "S"(&t) : "rcx", "r11", "memory");
+      }
+    }
+    volatile int rang;
+    void Ring(int number) { rang = 1; }
+"""  # noqa: E501
+BUDGET = 'long n = 0; for (double end = {0} + {1}; {0} < end;) ++n; printf("%ld", n);'
+ELAPSED = {
+    "monotonic": BUDGET.format("Read(CLOCK_MONOTONIC)", 0.02),
+    "wall clock": BUDGET.format("Read(CLOCK_REALTIME)", 0.01),
+    "longer on the wall clock": BUDGET.format("Read(CLOCK_REALTIME)", 0.2),
+    "clock": BUDGET.format("clock()", 20_000),
+    "getrusage": BUDGET.format("Used()", 0.02),
+    "cycles": BUDGET.format("__rdtsc()", 20_000_000),
+    "silent time-out": 'double t = Read(1); Work(.03); puts(Read(1) - t > .15 ? "plain" : "tuned");',
+    "alarm": 'signal(SIGALRM, Ring); alarm(1); Work(.2); puts(rang ? "plain" : "tuned");',
+}
+
+
+@pytest.mark.parametrize("body", ELAPSED.values(), ids=ELAPSED.keys())
+def test_elapsed_time_is_not_called_the_date(project, body, seed):
+    script = build(project, body, CLOCKS)
+    assert causes(project.check("NONDETERMINISTIC", script, seed=seed)) == ["ELAPSED_TIME"]
+
+
+def test_a_command_is_not_failed_on_its_own_time_out(project):
+    script = "timeout 4 sleep 0.7 && echo a > out"
+    check = project.check("DETERMINISTIC", script, "--runs 2")
+    assert "elapsed-time" not in check["varied"]
+    assert any("fails on a slower machine" in note for note in check["notes"])
+
+
+def test_a_command_that_needs_its_own_user_keeps_it(project):
+    script = f"test $(id -u) = {os.getuid()} && uname -n > out"
+    check = project.check("NONDETERMINISTIC", script, "--vary all --runs 2")
+    assert only_finding(check)["outputs"] == ["out"]
+    assert any("fails with others" in note for note in check["notes"])
+
+
+HOST = [
+    ("CPU_COUNT", "nproc"),
+    ("CPU_COUNT", "getconf _NPROCESSORS_ONLN"),
+    ("CPU_COUNT", "grep -c ^processor /proc/cpuinfo"),
+    ("CPU_COUNT", f"{PYTHON} -c 'import os; print(os.cpu_count())'"),
+    ("CPU_MODEL", "grep -m1 'model name' /proc/cpuinfo"),
+    ("MEMORY_SIZE", "getconf _PHYS_PAGES"),
+    ("MEMORY_SIZE", "grep MemTotal /proc/meminfo"),
+    ("INODE", "stat -c %i input"),
+    ("INODE", "ls -i input"),
+    ("ENVIRONMENT", "id -u"),
+    ("ENVIRONMENT", "stat -c %u:%g input"),
+    ("ENVIRONMENT", "echo ~"),
+    ("ENVIRONMENT", "uname -r"),
+    ("ENVIRONMENT", "cat /proc/sys/kernel/osrelease"),
+    ("BUILD_PATH", "pwd | wc -c"),
+]
+
+
+@pytest.mark.parametrize(("cause", "leak"), HOST)
+def test_what_differs_between_hosts(project, cause, leak, seed):
+    project.write("input", "")
+    if cause == "CPU_MODEL":
+        require_dimension(project, "cpu-model")
+    script = f"{leak} > out"
+    assert causes(project.check("NONDETERMINISTIC", script, "--vary all --runs 2", seed)) == [cause]
+    project.check("DETERMINISTIC", script, "--runs 3", seed)
+
+
+def test_the_inode_of_a_new_file(project):
+    script = "for i in $(seq 9); do touch $i; done; stat -c %i 9 > out"
+    assert causes(project.check("NONDETERMINISTIC", script, "--vary all")) == ["INODE"]
+
+
+def test_turkish_rules_of_case(project):
+    script = "echo title | sed 's/.*/\\U&/' > out"
+    project.check("DETERMINISTIC", script, "--vary all --runs 2")
+    finding = only_finding(project.check("NONDETERMINISTIC", script, "--vary all"))
+    assert (finding["cause"], finding["remedy"]) == ("LOCALE", "set LC_ALL=C")
+
+
+def test_code_for_the_older_processor_runs_and_handlers_still_work(project):
+    require("gcc")
+    require_dimension(project, "cpu-model")
+    body = """
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, 0);
+        signal(SIGSEGV, Leave);
+        unsigned a, b, c, d;
+        __get_cpuid(1, &a, &b, &c, &d);
+        sigprocmask(SIG_UNBLOCK, &all, 0);
+        *(volatile int*)8 = a;
+    """
+    leave = '#include <cpuid.h>\nvoid Leave(int n) { _exit(write(1, "ok", 2) != 2); }'
+    project.write("a.c", f"{HEAD}{leave}\nint main(void) {{ {body} }}")
+    script = "gcc -O3 -march=native a.c -o a && ./a > out"
+    check = project.check("DETERMINISTIC", script, "--vary all --runs 4 --output out")
+    assert "cpu-model" in check["varied"]
+
+
+def test_leftovers(project):
+    project.write("input", "line")
+    check = project.check("NONDETERMINISTIC", "cat input >> out", "--vary all --runs 2 --no-explain")
+    assert len(check["runs"]) == 3
+    project.run("explain", "last", status=1)
+    assert "what an earlier build left behind, confirmed" in project.run("show", "last").stdout
+    project.run("replay", "last")
+
+    project.write("Makefile", "out: input\n\tcat input >> out\n")
+    assert "leftovers" in project.check("DETERMINISTIC", ["make"], "--vary all --runs 2")["varied"]
+    check = project.check("DETERMINISTIC", "mkdir new && cp input new", "--vary all --runs 2")
+    assert "leftovers" not in check["varied"]
+    assert any("fails where it has run before" in note for note in check["notes"])
+
+
+def test_advice_fits_the_language(project):
+    require("rustc")
+    code = """fn main() { println!("{:?}", (0..9).collect::<std::collections::HashSet<_>>()); }"""
+    project.write("a.rs", code)
+    project.environment["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+    project.shell("rustc a.rs")
+    finding = only_finding(project.check("NONDETERMINISTIC", "./a > out"))
+    assert finding["cause"] == "RANDOM"
+    assert "BTreeMap" in finding["remedy"]

@@ -1,0 +1,128 @@
+"""Threads inside a process take turns: races show in two runs, repeat, and nothing hangs."""
+
+import subprocess
+import sys
+
+import pytest
+
+from project import only_finding, require
+
+HEAD = """
+    #include <atomic>
+    #include <condition_variable>
+    #include <cstdio>
+    #include <future>
+    #include <mutex>
+    #include <thread>
+    #include <unistd.h>
+    #include <vector>
+    std::mutex lock;
+    std::atomic<int> shared;
+    int plain;
+    void Say(int number) { std::scoped_lock guard(lock); printf("%d ", number); }
+    template <typename Work> void Pool(int count, Work work) {
+      std::vector<std::jthread> pool;
+      for (int i = 0; i < count; ++i) pool.emplace_back(work, i);
+    }
+"""
+RACES = {
+    "fixed shares": "Pool(2, Say);",
+    "no lock": 'Pool(3, [](int i) { printf("%d ", i); });',
+    "queue under a lock": """
+        const auto take = [] { std::scoped_lock guard(lock); return plain++; };
+        Pool(3, [&](int) { for (int i; (i = take()) < 9;) Say(i); });
+    """,
+    "atomic queue": "Pool(3, [](int) { for (int i; (i = shared++) < 9;) Say(i); });",
+    "creator against its thread": "std::jthread other(Say, 1); Say(0);",
+    "futures": "auto a = std::async(Say, 1), b = std::async(Say, 2);",
+    "broadcast": """
+        std::condition_variable all;
+        Pool(4, [&](int i) {
+          std::unique_lock guard(lock);
+          if (++plain == 4) all.notify_all();
+          all.wait(guard, [] { return plain == 4; });
+          printf("%d ", i);
+        });
+    """,
+    "OpenMP": """
+        #pragma omp parallel for num_threads(3)
+        for (int i = 0; i < 3; ++i) printf("%d ", i);
+    """,
+}
+WAITS = {
+    "spin": "std::jthread a([] { while (!shared) {} }), b([] { shared = 1; });",
+    "spin on the creator": "std::jthread a([] { while (!shared) {} }); shared = 1;",
+    "creator spins": "std::jthread a([] { shared = 1; }); while (!shared) {}",
+    "yield": "Pool(4, [](int i) { while (shared != 3 - i) std::this_thread::yield(); ++shared; });",
+    "polling with a lock": """
+        const auto get = [] { std::scoped_lock guard(lock); return plain; };
+        Pool(2, [&](int i) { while (get() != 1 - i) {} std::scoped_lock guard(lock); ++plain; });
+    """,
+    "pipes": """
+        int ends[2][2];
+        if (pipe(ends[0]) + pipe(ends[1]) + write(ends[0][1], "x", 1) != 1) return 1;
+        Pool(2, [&](int i) {
+          for (char c, n = 0; n < 100 && read(ends[i][0], &c, 1); ++n)
+            if (write(ends[1 - i][1], &c, 1) != 1) return;
+        });
+    """,
+    "many threads": "Pool(400, [](int) { ++shared; while (shared < 400) usleep(1000); });",
+    "exit from a thread": "Pool(3, [](int) { pthread_exit(nullptr); });",
+    "fork from a thread": 'Pool(3, [](int) { if (system("true") || !fork()) _exit(0); });',
+    "time-out": """
+        std::condition_variable never;
+        Pool(2, [&](int) {
+          std::unique_lock guard(lock);
+          never.wait_for(guard, std::chrono::milliseconds(30), [] { return false; });
+        });
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    """Runs the piece of code that its argument names."""
+    require("g++")
+    folder = tmp_path_factory.mktemp("threads")
+    pieces = "".join(
+        f'if (std::string(words[1]) == "{name}") {{\n{code}\n}}\n'
+        for name, code in (RACES | WAITS).items()
+    )
+    (folder / "a.cc").write_text(f'{HEAD}int main(int, char** words) {{\n{pieces}puts("end"); }}')
+    subprocess.run(["g++", "-std=c++20", "-fopenmp", "a.cc", "-o", "a"], cwd=folder, check=True)
+    return str(folder / "a")
+
+
+def assert_race_repeats(project, command, seed):
+    finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2", seed))
+    assert (finding["cause"], finding["confirmed"]) == ("THREADS", True)
+    for _ in range(3):
+        project.run("replay", "last")
+    return finding
+
+
+@pytest.mark.parametrize("race", RACES)
+def test_a_race_shows_in_two_runs_and_repeats(project, program, race, seed):
+    finding = assert_race_repeats(project, [program, race], seed)
+    if race == "OpenMP":
+        assert (finding["remedy"], finding["remedy_runs"]) == ("set OMP_NUM_THREADS=1", 4)
+
+
+def test_a_race_between_pythons_threads(project, seed):
+    code = """
+        from concurrent.futures import ThreadPoolExecutor, as_completed
+        import threading
+        everyone = threading.Barrier(3)
+        def work(number):
+            everyone.wait()
+            return number
+        with ThreadPoolExecutor(3) as pool:
+            print([each.result() for each in as_completed(pool.submit(work, i) for i in range(3))])
+    """
+    project.write("a.py", code)
+    assert_race_repeats(project, [sys.executable, "a.py"], seed)
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_a_wait_that_no_hook_sees_ends(project, program, wait):
+    project.check("DETERMINISTIC", [program, wait], "--runs 3 --timeout 60s")
