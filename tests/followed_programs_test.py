@@ -40,7 +40,9 @@ OTHERS = {
         struct timespec end = {time(0) + 1};
         pthread_mutex_lock(&lock);
         pthread_cond_timedwait(&never, &lock, &end);
-        puts(time(0) >= end.tv_sec ? "late" : "early");
+        struct timeval now;
+        gettimeofday(&now, 0);
+        puts(now.tv_sec >= end.tv_sec ? "late" : "early");
     """,
     "calls": """
         struct sockaddr_in to = {AF_INET, htons(atoi(words[2])), {inet_addr("127.0.0.1")}};
@@ -57,7 +59,9 @@ def tool(request, tmp_path_factory):
     pieces = {name: code for name, (_, code) in LEAKS.items()} | OTHERS
     text = "".join(f"#include <{name}>\n" for name in HEADERS.split())
     text += "int main(int count, char** words) {\n"
-    text += "".join(f'if (!strcmp(words[1], "{name}")) {{ {code} }}\n' for name, code in pieces.items())
+    text += "".join(
+        f'if (!strcmp(words[1], "{name}")) {{ {code} }}\n' for name, code in pieces.items()
+    )
     (folder / "a.c").write_text(text + "}")
     subprocess.run(["gcc", "-w", request.param, "a.c", "-o", "tool"], cwd=folder, check=True)
     return str(folder / "tool")

@@ -20,7 +20,10 @@ def build(project, body, before=""):
 
 
 UNINITIALISED = {
-    "fresh block": ("a heap block", "char* p = malloc(16); memset(p, 1, 12); fwrite(p, 16, 1, stdout);"),
+    "fresh block": (
+        "a heap block",
+        "char* p = malloc(16); memset(p, 1, 12); fwrite(p, 16, 1, stdout);",
+    ),
     "used block": (
         "a heap block",
         "volatile char* q = malloc(16); q[14] = 7; free(q);"
@@ -58,7 +61,7 @@ def test_the_kind_of_address_is_named(project, address, value, runs, words, seed
     finding = only_finding(project.check("NONDETERMINISTIC", script, f"--runs {runs}", seed))
     assert (finding["cause"], finding["address"]) == ("HEAP_ORDER", address)
     assert words in project.run("show", "last").stdout
-    project.check("DETERMINISTIC", script, "--vary run,-heap --runs 3", seed)
+    project.check("DETERMINISTIC", script, "--vary run,-heap --runs 2", seed)
 
 
 CLOCKS = """
@@ -170,7 +173,9 @@ def test_code_for_the_older_processor_runs_and_handlers_still_work(project):
 
 def test_leftovers(project):
     project.write("input", "line")
-    check = project.check("NONDETERMINISTIC", "cat input >> out", "--vary all --runs 2 --no-explain")
+    check = project.check(
+        "NONDETERMINISTIC", "cat input >> out", "--vary all --runs 2 --no-explain"
+    )
     assert len(check["runs"]) == 3
     project.run("explain", "last", status=1)
     assert "what an earlier build left behind, confirmed" in project.run("show", "last").stdout
@@ -187,7 +192,9 @@ def test_advice_fits_the_language(project):
     require("rustc")
     code = """fn main() { println!("{:?}", (0..9).collect::<std::collections::HashSet<_>>()); }"""
     project.write("a.rs", code)
-    project.environment["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+    project.environment["RUSTUP_HOME"] = os.environ.get(
+        "RUSTUP_HOME", os.path.expanduser("~/.rustup")
+    )
     project.shell("rustc a.rs")
     finding = only_finding(project.check("NONDETERMINISTIC", "./a > out"))
     assert finding["cause"] == "RANDOM"

@@ -94,7 +94,7 @@ def program(tmp_path_factory):
 
 
 def assert_race_repeats(project, command, seed):
-    finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2", seed))
+    finding = only_finding(project.check("NONDETERMINISTIC", command, "--runs 2 --output -", seed))
     assert (finding["cause"], finding["confirmed"]) == ("THREADS", True)
     for _ in range(3):
         project.run("replay", "last")
@@ -105,19 +105,20 @@ def assert_race_repeats(project, command, seed):
 def test_a_race_shows_in_two_runs_and_repeats(project, program, race, seed):
     finding = assert_race_repeats(project, [program, race], seed)
     if race == "OpenMP":
-        assert (finding["remedy"], finding["remedy_runs"]) == ("set OMP_NUM_THREADS=1", 4)
+        assert (finding["remedy"], finding["remedy_runs"]) == ("set OMP_THREAD_LIMIT=1", 4)
 
 
 def test_a_race_between_pythons_threads(project, seed):
     code = """
-        from concurrent.futures import ThreadPoolExecutor, as_completed
+        from concurrent.futures import ThreadPoolExecutor
         import threading
-        everyone = threading.Barrier(3)
+        everyone, results = threading.Barrier(3), []
         def work(number):
             everyone.wait()
-            return number
+            results.append(number)
         with ThreadPoolExecutor(3) as pool:
-            print([each.result() for each in as_completed(pool.submit(work, i) for i in range(3))])
+            pool.map(work, range(3))
+        print(results)
     """
     project.write("a.py", code)
     assert_race_repeats(project, [sys.executable, "a.py"], seed)
@@ -125,4 +126,4 @@ def test_a_race_between_pythons_threads(project, seed):
 
 @pytest.mark.parametrize("wait", WAITS)
 def test_a_wait_that_no_hook_sees_ends(project, program, wait):
-    project.check("DETERMINISTIC", [program, wait], "--runs 3 --timeout 60s")
+    project.check("DETERMINISTIC", [program, wait], "--runs 3 --timeout 60s --output -")

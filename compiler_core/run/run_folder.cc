@@ -23,11 +23,11 @@ namespace {
 // Above every real process id.
 constexpr int32_t kFirstPretendedId = 5'000'000;
 constexpr int64_t kRetiredBytes = 128 << 20;
-// The stack is moved by up to 64 KiB, and the libraries by up to 17 MiB. A step is
-// larger than any page, and an odd number of small ones.
+// The stack is moved by up to 64 KiB, and the libraries by up to 66 MiB. The kernel may align a
+// library to 2 MiB, so a step is a little more than that.
 constexpr uint64_t kMostStackShifts = 4096;
-constexpr uint64_t kMostLibraryShifts = 256;
-constexpr uint64_t kLibraryStep = 68 << 10;
+constexpr uint64_t kMostLibraryShifts = 32;
+constexpr uint64_t kLibraryStep = (2 << 20) + (68 << 10);
 constexpr int64_t kPatience = 100;
 
 template <size_t kSize>

@@ -14,8 +14,10 @@
 #include <climits>
 #include <cstring>
 
+#include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/followed_calls.h"
+#include "compiler_core/run/preload/followed_clock.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/process.h"
@@ -44,15 +46,23 @@ struct Tracee {
   // Calls from other addresses come from libc, whose hooks have seen them already.
   uint64_t code_start;
   uint64_t code_end;
+  uint64_t vdso;
   // It needs no follower, and is let go at its next call.
   bool is_leaving;
   // The call that it is in, if `call.thread` is not zero.
   FollowedCall call;
   uint64_t cycle_readings;
+  uint32_t clock_readings;
+  // It is a new Go program, and has not started a thread yet.
+  bool is_starting;
 #ifdef __x86_64__
   user_regs_struct interrupted;
 #endif
 };
+
+constexpr uint64_t kLargestVdso = 16 << 10;
+// A thread that reads the wall clock this often measures something, and does not want the date.
+constexpr uint32_t kMostClockReadings = 200;
 
 std::span<Tracee> tracees;
 bool traps_cycles;
@@ -68,26 +78,24 @@ std::string_view ReadOwn(int id, std::string_view name, std::span<char> buffer) 
   return {buffer.data(), size};
 }
 
-bool LoadsThisLibrary(int id) {
-  static char text[2 << 20];
+Tracee Describe(int id) {
+  constexpr int kFieldsBeforeCode = 24;
+  constexpr size_t kLargestEnvironment = 2 << 20;
+  static const std::span text(static_cast<char*>(SystemMalloc(kLargestEnvironment)),
+                              kLargestEnvironment);
+  Tracee tracee{.id = id, .code_end = UINT64_MAX};
   const std::string_view vector = ReadOwn(id, "auxv", text);
   bool has_loader = false;
   for (size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {
     Elf64_auxv_t entry{};
     memcpy(&entry, &vector[at], sizeof entry);
     has_loader |= entry.a_type == AT_BASE && entry.a_un.a_val != 0;
+    if (entry.a_type == AT_SYSINFO_EHDR) tracee.vdso = entry.a_un.a_val;
   }
-  return has_loader &&
-         ReadOwn(id, "environ", text).find(Shared().library) != std::string_view::npos;
-}
-
-Tracee Describe(int id) {
-  constexpr int kFieldsBeforeCode = 24;
-  Tracee tracee{.id = id, .code_end = UINT64_MAX};
-  if (!LoadsThisLibrary(id)) return tracee;
-  char text[1024];
+  if (!has_loader || ReadOwn(id, "environ", text).find(Shared().library) == std::string_view::npos)
+    return tracee;
   ReadOwn(id, "stat", text);
-  char* at = strrchr(text, ')');
+  char* at = strrchr(text.data(), ')');
   for (int i = 0; i < kFieldsBeforeCode && at != nullptr; ++i) at = strchr(at + 1, ' ');
   if (at == nullptr) return tracee;
   tracee.code_start = strtoull(at, &at, 10);
@@ -115,7 +123,7 @@ void EditStartOfStack(int id, uint64_t address) {
   for (address += sizeof(uint64_t);; address += sizeof(Elf64_auxv_t)) {
     const auto entry = memory.Read<Elf64_auxv_t>(address);
     if (entry.a_type == AT_NULL) return;
-    if (entry.a_type == AT_SYSINFO_EHDR && Shared().clock != 0)
+    if (entry.a_type == AT_SYSINFO_EHDR && !Vdso{id, entry.a_un.a_val}.Edit(traps_cycles))
       memory.Write(address, Elf64_auxv_t{.a_type = AT_IGNORE});
     if (entry.a_type != AT_RANDOM) continue;
     std::array<char, 16> bytes{};
@@ -139,6 +147,7 @@ void OnExecution(Tracee& tracee) {
   CallInfo info{};
   Raw(SYS_ptrace, kGetCallInfo, tracee.id, sizeof info, &info);
   if (!tracee.is_leaving) EditStartOfStack(tracee.id, info.stack);
+  tracee.is_starting = kind == ProgramKind::kGo && traps_cycles;
 }
 
 #ifdef __x86_64__
@@ -185,15 +194,35 @@ bool LiftCycleTrap(Tracee& /*tracee*/, CallInfo::Stop /*stop*/) { return true; }
 
 #endif
 
+void AfterClockReading(Tracee& tracee) {
+  const Vdso vdso{tracee.id, tracee.vdso};
+  if (tracee.call.arguments[0] == CLOCK_REALTIME && ++tracee.clock_readings == kMostClockReadings)
+    vdso.ReleaseWallClock();
+  if (tracee.call.arguments[0] != CLOCK_MONOTONIC) return;
+  // Go before 1.22 stretches its random bytes with the monotonic clock.
+  if (tracee.is_starting) {
+    Memory{tracee.id}.Write(tracee.call.arguments[1], timespec{.tv_sec = 1});
+    return;
+  }
+  // Later readings may be coarse, and must not lie before this one.
+  if (traps_cycles)
+    Memory{tracee.id}.Write(tracee.call.arguments[1], ToTimespec(RealTime(CLOCK_MONOTONIC_COARSE)));
+  vdso.ReleaseMonotonicClock();
+}
+
 // Returns whether the tracee is still to be followed.
 bool OnCall(Tracee& tracee) {
   CallInfo info{};
   Raw(SYS_ptrace, kGetCallInfo, tracee.id, sizeof info, &info);
   if (tracee.is_leaving) return traps_cycles && !LiftCycleTrap(tracee, info.stop);
-  if (info.stop == CallInfo::kExit && tracee.call.thread != 0) AfterCall(tracee.call, info.number);
+  if (info.stop == CallInfo::kExit && tracee.call.thread != 0) {
+    AfterCall(tracee.call, info.number);
+    if (tracee.call.number == SYS_clock_gettime) AfterClockReading(tracee);
+  }
   tracee.call.thread = 0;
-  if (info.stop == CallInfo::kEntry && info.instruction >= tracee.code_start &&
-      info.instruction <= tracee.code_end) {
+  // Calls from the vDSO count too: libc's hooks never ask it for the date.
+  const bool is_own = info.instruction >= tracee.code_start && info.instruction <= tracee.code_end;
+  if (info.stop == CallInfo::kEntry && (is_own || info.instruction - tracee.vdso < kLargestVdso)) {
     tracee.call = {tracee.id, info.number, info.arguments};
     BeforeCall(tracee.call);
   }
@@ -209,6 +238,8 @@ void OnStop(Tracee& tracee, int status) {
     if (!OnCall(tracee)) request = PTRACE_DETACH;
   } else if (event == PTRACE_EVENT_EXEC) {
     OnExecution(tracee);
+  } else if (event == PTRACE_EVENT_CLONE) {
+    tracee.is_starting = false;
   } else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
     request = PTRACE_LISTEN;  // The program was stopped by a signal, and is to stay so.
   } else if (event == 0 && (signal != SIGSEGV || !AnswerCycleCounter(tracee))) {

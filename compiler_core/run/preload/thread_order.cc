@@ -75,6 +75,7 @@ constexpr int64_t kCostOfUnseenBlock = 20;
 constexpr int64_t kCostOfRunaway = kMostSwitches / 4;
 // A thread steps aside after this many points in any order, since it may be polling for another.
 constexpr uint64_t kLongestTurn = 1 << 20;
+constexpr uint64_t kFirstStretch = 16;
 constexpr int64_t kFirstWatch = 200 * kMicrosecond;
 constexpr int64_t kLongestWatch = 3 * kMillisecond;
 
@@ -195,7 +196,8 @@ Thread* Next() {
     if (TheOrder() == Order::kDescending)
       return std::tuple(thread.yielded_at, thread.breaks,
                         thread.breaks % 2 == 0 ? ~number : number);
-    return std::tuple(thread.yielded_at, 0U, Mix(Mix(Shared().threads, choices), number));
+    return std::tuple(thread.yielded_at, 0U,
+                      Mix(Mix(Shared().threads, thread.points[0] + thread.points[1]), number));
   };
   Thread* next = nullptr;
   for (Thread& thread : Threads()) {
@@ -307,13 +309,25 @@ bool StepsAside(Point point) {
   const uint64_t count = ++self->points[kind];
   if (count % kLongestTurn == 0) self->yielded_at = choices + 1;
   if (self->yielded_at != 0) return true;
-  if (count < 2 || count < self->next_break[kind] || Ascends() ||
-      (point == Point::kAllocation && TheOrder() != Order::kShuffled))
-    return false;
-  const uint64_t draw = Mix(Mix(Shared().threads, self->number), count);
-  self->next_break[kind] = count + 1 + draw % (count / 8 + 1);
+  if (count < 2 || count < self->next_break[kind] || Ascends()) return false;
+  if (point == Point::kAllocation && TheOrder() == Order::kDescending) {
+    // A later thread does more between two breaks, and so still ends before an earlier one.
+    if (count < kFirstStretch * (self->number + 1) * (self->number + 1)) return false;
+    self->next_break[kind] = count + count / 8;
+  } else {
+    const uint64_t draw = Mix(Mix(Shared().threads, self->number), count);
+    self->next_break[kind] = count + 1 + draw % (count / 8 + 1);
+  }
   ++self->breaks;
+  // Those that yielded for want of work may find some now.
+  for (Thread& thread : Threads()) thread.yielded_at = 0;
   return true;
+}
+
+// Waking a thread, or being woken, means that new work is being shared out.
+void StartCountingAnew() {
+  self->points = self->next_break = {};
+  self->breaks = 0;
 }
 
 Thread* AddThread() {
@@ -386,6 +400,7 @@ Blocking::Blocking(const void* object, const void* mutex) : is_ordered_(IsOrdere
   if (mutex != nullptr) Disturb(mutex);
   self->object = object;
   self->mutex = mutex;
+  StartCountingAnew();
   GiveUpTurn();
 }
 
@@ -396,7 +411,9 @@ Blocking::~Blocking() {
 }
 
 void AfterWaking(const void* object) {
-  if (threads_take_turns && Disturb(object)) LetOthersSettle();
+  if (!threads_take_turns || !Disturb(object) || !IsOrdered()) return;
+  StartCountingAnew();
+  LetOthersSettle();
 }
 
 void LetOthersSettle() {

@@ -11,9 +11,9 @@
 // - In the ascending order, and when threads are held, a new thread goes first and then runs until
 //   it blocks. That is close to a run with one thread.
 // - In the descending order, the creator goes on and the last thread starts first. Threads step
-//   aside at some of their locks, for the thread that has done so least often. So results arrive in
-//   reverse, whether the work is divided beforehand or taken from a queue.
-// - In a shuffled order, threads also step aside at allocations, and the seed picks the next.
+//   aside at some of their points, for the thread that has done so least often. So results arrive
+//   in reverse, whether the work is divided beforehand or taken from a queue.
+// - In a shuffled order, the seed picks the points and the next thread.
 //
 // A thread that blocks or spins where no hook sees it is noticed by a parked one, and loses its
 // turn. Taking turns costs parallelism, so a process has a budget of CPU time during which threads

@@ -4,11 +4,14 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include <cstring>
 #include <new>
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/heap.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/imports.h"
 #include "compiler_core/run/preload/stack.h"
 #include "compiler_core/run/preload/thread_order.h"
 
@@ -30,6 +33,12 @@ int Unlock(pthread_mutex_t* mutex) { return Next<Unlock>("pthread_mutex_unlock")
 extern "C" int Lock(pthread_mutex_t* mutex) asm("__pthread_mutex_lock");
 extern "C" int Unlock(pthread_mutex_t* mutex) asm("__pthread_mutex_unlock");
 #endif
+
+// A program with its own allocator would have hardly any points. Its copies serve instead.
+void* CopyAtPoint(void* to, const void* from, size_t size) {
+  if (threads_take_turns) ReachPoint(Point::kAllocation);
+  return memmove(to, from, size);
+}
 
 struct Start {
   void* (*function)(void*);
@@ -63,7 +72,11 @@ int WaitUntil(const timespec* deadline, Wait wait, int timed_out = ETIMEDOUT) {
 HOOK(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
      void* (*function)(void*), void* argument) {
   if (!InRun()) return NEXT(pthread_create)(thread, attributes, function, argument);
-  if (!has_threads.test_and_set()) Log(wire::Event::kThread, {});
+  if (!has_threads.test_and_set()) {
+    Log(wire::Event::kThread, {});
+    if (Shared().threads != kSystemValue && !ServesMalloc())
+      RedirectImports("memcpy", reinterpret_cast<void*>(CopyAtPoint));
+  }
   void* memory = SystemMalloc(sizeof(Start));
   if (memory == nullptr) return EAGAIN;
   OrderedThread* ordered = BeforeThreadCreation();

@@ -1,0 +1,28 @@
+#pragma once
+
+// Makes a followed program (follower.h) ask the kernel for the date and for random bytes.
+//
+// Programs get both from the vDSO, which is the kernel's code in their own memory, and a follower
+// would not notice. Taking the vDSO away has the wanted effect. But Go reads its clocks so often
+// that a build would then take twenty times as long. So on x86-64 the program's copy of the vDSO is
+// edited instead. At first it sends every reading to the kernel, and the follower can later let the
+// program read either clock by itself again.
+
+#include <cstdint>
+
+namespace lockstep::engine::preload {
+
+struct Vdso {
+  // With `traps_cycles`, the program will read the coarse clocks, which do without the cycle
+  // counter. Returns false if the vDSO has to be taken away.
+  bool Edit(bool traps_cycles) const;
+
+  void ReleaseMonotonicClock() const;
+  // The wall clock goes on at real speed, from the run's present time.
+  void ReleaseWallClock() const;
+
+  int thread;
+  uint64_t address;
+};
+
+}  // namespace lockstep::engine::preload
