@@ -56,7 +56,9 @@ def test_a_leak_is_named_and_can_be_held(project, dimension, cause, leak, seed):
     assert set(causes(check)) - {cause} <= ({"LOCALE"} if "%y" in leak else set())
     assert all(finding["confirmed"] for finding in check["findings"])
 
-    held = project.check("DETERMINISTIC", script, f"--vary all,-{dimension},-locale --runs 3", seed)
+    # An earlier run's files take a held random name, and move what a held heap holds.
+    options = f"--vary all,-{dimension},-locale,-leftovers --runs 3"
+    held = project.check("DETERMINISTIC", script, options, seed)
     assert dimension not in held["varied"]
 
 

@@ -270,7 +270,7 @@ class GapFinder {
       gaps_.push_back(HidingGap(
           Gap::UNCONTROLLED_PROGRAM,
           absl::StrCat("an output comes from ", SomeOf(reaching),
-                       ", whose clock cannot be varied (a static, Go or sanitized program)")));
+                       ", whose clock cannot be varied (it is sanitized, or could not be traced)")));
     }
     if (!idle.empty()) {
       gaps_.push_back(HarmlessGap(

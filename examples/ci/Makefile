@@ -6,4 +6,4 @@ squares.c: generate
 	./generate > $@
 
 generate: generate.c
-	$(CC) -static generate.c -o $@
+	$(CC) -fsanitize=address generate.c -o $@
