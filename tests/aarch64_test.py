@@ -56,7 +56,9 @@ def test_conditions_are_varied_and_held(project, bits):
     qemu += ["-R", hex(2**bits)] if bits < 48 else []
     command = [*qemu, "-E", "LD_PRELOAD=./preload.so", "./program"]
     project.check(
-        "DETERMINISTIC", [*command, "nothing", str(bits)], "--runs 4 --allow-gap uncontrolled-program"
+        "DETERMINISTIC",
+        [*command, "nothing", str(bits)],
+        "--runs 4 --allow-gap uncontrolled-program",
     )
     for word, cause in {"heap": "HEAP_ORDER", "time": "TIME", "random": "RANDOM"}.items():
         check = project.check("NONDETERMINISTIC", [*command, word, str(bits)], "--runs 2")

@@ -73,7 +73,10 @@ def test_every_cause_of_several_is_found(project, seed):
 
 def test_host_dimensions_are_held_by_default(project):
     check = project.check("DETERMINISTIC", "{ pwd; ls -U; uname -n; } > out", "--runs 3")
-    assert sorted(check["varied"]) == [*("elapsed-time", "hash-seed", "heap", "memory"), *("pid", "random", "threads", "time")]
+    assert sorted(check["varied"]) == [
+        *("elapsed-time", "hash-seed", "heap", "memory"),
+        *("pid", "random", "threads", "time"),
+    ]
 
 
 def test_a_seed_repeats_conditions_and_outputs(project):

@@ -127,8 +127,8 @@ MANY = {
         100,
         "bash -c 'for i in $(seq 100); do echo $((SRANDOM % 2)) > o$i; done'",
     ),
-    "beyond control": (
-        "UNKNOWN",
+    "never quite held": (
+        "ELAPSED_TIME",
         40,
         f"{PYTHON} -S -c 'import time\n"
         'for i in range(40): print(time.monotonic_ns(), file=open(f"o{i}", "w"))\'',

@@ -42,6 +42,15 @@ def test_only_the_guilty_function_is_dumped(project, inlined):
     assert "@scaled" in project.run("diff", "last").stdout
 
 
+def test_a_compile_that_is_stopped_after_it_wrote_its_output(project):
+    require("opt-19")
+    project.write("in.ll", filler(100))
+    # The budget runs out with the last of these dumps.
+    command = ["opt-19", f"-passes={'globaldce,' * 79}globaldce", "in.ll", "-o", "out.bc"]
+    check = project.check("DETERMINISTIC", command, "--runs 12")
+    assert {output["path"] for run in check["runs"] for output in run["outputs"]} == {"out.bc"}
+
+
 # After the passes of -O2, the callee differs only in the names of its values.
 @pytest.mark.parametrize("rest", [f"cgscc(inline),globaldce,{BULK}", "default<O2>"], ids=[1, 2])
 def test_the_inliner_takes_no_blame_when_the_outline_misses_the_callee(project, rest):

@@ -159,7 +159,8 @@ def test_standard_output_is_compared_beside_files(project):
 
 def test_an_incomplete_check_is_never_cached_or_counted(project, place):
     project.write("tool.c", '#include <stdio.h>\nint main() { fputs("a", fopen("out", "w")); }\n')
-    project.shell("gcc -static tool.c -o tool")
+    # A set-user-id program cannot be followed.
+    project.shell("gcc -static tool.c -o tool && chmod u+s tool")
     # A static program could read any variable, so with a server it is compiled here.
     assert "error: INCOMPLETE" in launch(project, "./tool", "--strict", status=1)
     assert not (project.tree / "out").exists()

@@ -72,7 +72,8 @@ def test_a_program_without_code_needs_a_key_that_has_some(mended, shared, verdic
     mended.write(
         "hooks.py",
         """
-        from lockstep_probe import afterwards, cache_key, hook, output, unit
+        from lockstep_probe import afterwards, cache_key, hook, output, stage, unit
+        hook("toycc", "parse", stage())
         hook("toycc", "look_up", afterwards(lambda _, name, key: cache_key(key, name)))
         hook("toycc", "emit", output("assembly"))
         hook("toycc", "missed", unit())
@@ -83,9 +84,10 @@ def test_a_program_without_code_needs_a_key_that_has_some(mended, shared, verdic
         "toycc.py",
         f"""
         def look_up(name, key): pass
+        def parse(): return "ir"
         def emit(): return "code"
-        def missed(): look_up("first key", "1"), look_up("second key", "a"), emit()
-        def hit(): look_up("first key", "2"), look_up("second key", "{shared}")
+        def missed(): look_up("first cache key", "1"), look_up("next cache key", "a"), emit()
+        def hit(): parse(), look_up("first cache key", "2"), look_up("next cache key", "{shared}")
         """,
     )
     mended.write("main.py", "import toycc; toycc.missed(); toycc.hit()")

@@ -46,7 +46,9 @@ def newest_pins(packages: Sequence[str]) -> list[str]:
     resolve = [*UV, "pip", "compile", "--no-annotate", "--no-header", "--refresh", "-"]
     resolve += ["--python", str(TOOLS / "python3")]
     resolve += ["--prerelease=allow"] if "dace" in packages else []
-    lines = subprocess.check_output(resolve, input="\n".join(packages), text=True, env=UV_ENVIRONMENT)
+    lines = subprocess.check_output(
+        resolve, input="\n".join(packages), text=True, env=UV_ENVIRONMENT
+    )
     versions = dict(line.split("==") for line in lines.split())
     return [f"{name}=={versions[name.split('[')[0]]}" for name in packages]
 

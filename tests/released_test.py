@@ -23,7 +23,7 @@ def assert_intact(old, new, place="check"):
     if isinstance(old, dict):
         for key in old:
             assert_intact(old[key], new[key], f"{place}.{key}")
-        defaults = (0, "0", "", [], {}, "NOT_EXAMINED")
+        defaults = (0, "0", "", [], {}, "NOT_EXAMINED", "NO_ADDRESS")
         # A finding's ids are computed from its other fields.
         added = new.keys() - old - {"id", "ids"}
         assert not any(new[key] not in defaults for key in added), place

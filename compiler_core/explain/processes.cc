@@ -245,6 +245,8 @@ class ProcessExplainer {
         result.confirmed = result.confirmed || cause.dimension.has_value();
       }
       if (cause.dimension) pinned_.insert(*cause.dimension);
+      if (cause.dimension && cause.steady_runs != 0)
+        fully_held_[*cause.dimension] = cause.runs[0]->conditions[*cause.dimension];
       listed.merge(done);
     }
     Cover(lead, listed, whole, result);
@@ -340,7 +342,8 @@ class ProcessExplainer {
   // Reruns the whole command with the causes found so far held still, and queues what still
   // differs.
   absl::Status LookAgain(std::array<int, 2> witnesses) {
-    const Conditions base = lab_.source().Controlled(witnesses[0]);
+    Conditions base = lab_.source().Controlled(witnesses[0]);
+    for (const auto& [dimension, value] : fully_held_) base[dimension] = value;
     Conditions other = lab_.source().Controlled(witnesses[1]);
     for (const Dimension dimension : pinned_) other[dimension] = base[dimension];
     // The order of threads and processes decides their ids, so varying it could bring back a cause
@@ -394,8 +397,9 @@ class ProcessExplainer {
   std::set<std::string> explained_alone_;
   std::set<std::string> needs_whole_;
 
-  // The causes found so far.
+  // The causes found so far, and the values for those that no ordinary value holds still.
   Dimensions pinned_;
+  std::map<Dimension, uint64_t> fully_held_;
   // Some lead has not been investigated on the whole command, so there may be more to find.
   bool skipped_any_ = false;
   // `skipped_any_` is set, and there has been an investigation since LookAgain last ran.

@@ -269,8 +269,9 @@ class GapFinder {
     if (!reaching.empty()) {
       gaps_.push_back(HidingGap(
           Gap::UNCONTROLLED_PROGRAM,
-          absl::StrCat("an output comes from ", SomeOf(reaching),
-                       ", whose clock cannot be varied (it is sanitized, or could not be traced)")));
+          absl::StrCat(
+              "an output comes from ", SomeOf(reaching),
+              ", whose clock cannot be varied (it is sanitized, or could not be traced)")));
     }
     if (!idle.empty()) {
       gaps_.push_back(HarmlessGap(

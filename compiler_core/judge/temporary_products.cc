@@ -22,17 +22,18 @@ namespace {
 bool IsResultOfUnit(const RunTrace& trace, const FileVersion& file, const Step& step) {
   const Process& compiler = trace.processes[step.unit_index];
   const std::string_view named = OutputArgument(compiler);
-  if (file.path.ends_with(kPipedResult) ||
-      (!named.empty() && file.path == ReplacePath(AbsolutePath(named, compiler.directory),
-                                                  trace.shown_tree, trace.tree))) {
+  if (file.path.ends_with(kPipedResult)) return true;
+  // The unit withdraws its own result if the tap stops a compile and starts it anew.
+  if (file.retired_by != kNoIndex && trace.Descends(file.retired_by, step.unit_index)) return false;
+  if (!named.empty() && file.path == ReplacePath(AbsolutePath(named, compiler.directory),
+                                                 trace.shown_tree, trace.tree))
     return true;
-  }
   const auto depfile = std::ranges::find(compiler.arguments, "-MF");
   if (IsDepfile(file.path) ||
       (compiler.arguments.end() - depfile >= 2 && BaseName(depfile[1]) == BaseName(file.path)))
     return false;
   if (file.survives) return named.empty() || trace.processes[step.index].output != 0;
-  return file.retired_by != kNoIndex && !trace.Descends(file.retired_by, step.unit_index);
+  return file.retired_by != kNoIndex;
 }
 
 // The source of the compiler, if a shell wrote those few lines in this run and deleted them again.

@@ -56,8 +56,9 @@ std::array<Variables, 2> PaddingFor(const Variables& first, const Variables& sec
 bool Moves(Dimension mover, Dimension carrier) {
   using enum Dimension;
   if (carrier == kHeap) return mover >= kHashSeed && mover != kFileTime && mover != kHeap;
-  // A slower clock shows other times.
+  // A slower clock shows other times, and on another date a duration is rounded in another way.
   if (mover == kElapsedTime) return carrier == kTime;
+  if (mover == kTime) return carrier == kElapsedTime;
   return mover == kThreads && (carrier == kProcessId || carrier == kTime || carrier == kRandom);
 }
 

@@ -15,8 +15,10 @@ using enum Dimension;
 // If this many runs all differ from each other, as many that agree are no chance.
 constexpr int kUsualTries = 6;
 constexpr int kLeastChanges = 3;
-// With few outcomes, a difference that comes in one run of four has to be ruled out.
+// With few outcomes, this many runs are made each way. If holding made no difference, all of
+// kWaryChanges changes would fall on one side in fewer than one search of 200.
 constexpr int kWaryTries = 24;
+constexpr int kWaryChanges = 7;
 constexpr int kScrubbedRepeats = 3;
 constexpr size_t kMostShownRanges = 4;
 constexpr uint64_t kLargestReadOutput = uint64_t{256} << 20;
@@ -70,9 +72,10 @@ absl::StatusOr<std::optional<Cause>> FindUnheldCause(Lab& lab, const WatchedJob&
     const Conditions held = unsteady.With(dimension, value);
     ASSIGN_OR_RETURN(Run steady, SteadyRun(lab, watched, held, kUsualTries, purpose));
     if (steady == nullptr) continue;
-    ASSIGN_OR_RETURN(const std::vector<Run> loose,
-                     Repeat(lab, watched, unsteady, kUsualTries, "repeat identical conditions",
-                            /*stops=*/false));
+    const auto repeat = [&](int count) {
+      return Repeat(lab, watched, unsteady, count, "repeat identical conditions", /*stops=*/false);
+    };
+    ASSIGN_OR_RETURN(std::vector<Run> loose, repeat(kUsualTries));
     const auto changed = [&](const Run& run) { return watched.Differ(steady, run); };
     const auto is_new = [&](const Run& run) {
       return std::ranges::count_if(loose, std::bind_front(&WatchedJob::Differ, &watched, run)) ==
@@ -80,8 +83,10 @@ absl::StatusOr<std::optional<Cause>> FindUnheldCause(Lab& lab, const WatchedJob&
     };
     const int tries =
         std::ranges::count_if(loose, is_new) >= kLeastChanges ? kUsualTries : kWaryTries;
-    const auto changes = static_cast<size_t>(std::ranges::count_if(loose, changed));
-    if (changes == 0) continue;
+    if (tries == kWaryTries) {
+      ASSIGN_OR_RETURN(loose, repeat(kWaryTries));
+      if (std::ranges::count_if(loose, changed) < kWaryChanges) continue;
+    }
     ASSIGN_OR_RETURN(steady, SteadyRun(lab, watched, held, tries, purpose));
     if (steady == nullptr) continue;
     return Cause{.dimension = dimension,

@@ -38,7 +38,7 @@ class LateExplainer {
 
   absl::Status Explain() && {
     for (const Dimension dimension : AllDimensions()) {
-      if (std::ranges::count(check_.varied(), NameOf(dimension)) == 0) session_.Hold(dimension, "");
+      if (WasHeld(NameOf(dimension))) session_.Hold(dimension, "");
     }
     ASSIGN_OR_RETURN(const std::vector<Run> runs, RepeatWitnesses());
     const explain::Evidence evidence{setup_.job, setup_.rules, runs};
@@ -71,6 +71,16 @@ class LateExplainer {
   }
 
  private:
+  // A check may have held a dimension that its request varies, as for a compiler inside a program.
+  bool WasHeld(std::string_view name) const {
+    std::set<uint64_t> values;
+    for (const v1::Run& run : check_.runs()) {
+      if (const auto value = run.conditions().find(name); value != run.conditions().end())
+        values.insert(value->second);
+    }
+    return values.size() <= 1 && std::ranges::count(check_.varied(), name) == 0;
+  }
+
   // In a suite, only the tests of the pending findings run at first. If those runs agree, the
   // difference depends on other tests, and the whole suite runs.
   absl::StatusOr<std::vector<Run>> RepeatWitnesses() {

@@ -302,7 +302,8 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
     message.add_rejected_lines(ValidUtf8(line));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
   static_assert(static_cast<int>(Address::kLeftToSystem) == v1::Finding::LEFT_TO_SYSTEM);
-  message.set_address(static_cast<v1::Finding::Address>(finding.address));
+  if (finding.cause == Dimension::kHeap)
+    message.set_address(static_cast<v1::Finding::Address>(finding.address));
   for (const Dimension cause : finding.other_causes) message.add_other_causes(CauseOf(cause));
   for (const std::string& site : finding.sites) message.add_sites(ValidUtf8(site));
   RecordPlaces(finding, message);

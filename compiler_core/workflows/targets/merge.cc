@@ -151,6 +151,12 @@ void AddRunsAndHost(const Check& own, Check& whole) {
     whole.set_root(own.root());
     whole.set_isolation(own.isolation());
     *whole.mutable_varied() = own.varied();
+  } else if (!own.isolation().empty()) {
+    const auto was_held = [&](const std::string& name) {
+      return std::ranges::count(own.varied(), name) == 0;
+    };
+    auto& varied = *whole.mutable_varied();
+    varied.erase(std::remove_if(varied.begin(), varied.end(), was_held), varied.end());
   }
 }
 
