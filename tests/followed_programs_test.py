@@ -9,7 +9,8 @@ from project import causes, hiding_gaps, only_finding, require
 
 HEADERS = (
     "arpa/inet.h dirent.h pthread.h signal.h stdio.h stdlib.h string.h sys/auxv.h sys/random.h "
-    "sys/stat.h sys/sysinfo.h sys/time.h sys/utsname.h sys/wait.h time.h unistd.h"
+    "sys/stat.h sys/sysinfo.h sys/time.h sys/timerfd.h sys/utsname.h sys/wait.h time.h unistd.h "
+    "fcntl.h semaphore.h"
 )
 LEAKS = {
     "time": ("TIME", 'printf("%ld", time(0) / 86400);'),
@@ -24,6 +25,8 @@ LEAKS = {
     ),
     "host": ("ENVIRONMENT", "struct utsname u; uname(&u); puts(u.nodename);"),
     "memory": ("MEMORY_SIZE", 'struct sysinfo s; sysinfo(&s); printf("%lu", s.totalram);'),
+    "meminfo": ("MEMORY_SIZE", 'char l[99]; puts(fgets(l, 99, fopen("/proc/meminfo", "r")));'),
+    "cpus": ("CPU_COUNT", 'printf("%ld", sysconf(_SC_NPROCESSORS_ONLN));'),
     "child": ("TIME", 'if (fork()) wait(0); else execl(words[0], "", "time", NULL);'),
     "dynamic child": ("TIME", 'system("date -u +%s");'),
     "child without the library": (
@@ -43,6 +46,29 @@ OTHERS = {
         struct timeval now;
         gettimeofday(&now, 0);
         puts(now.tv_sec >= end.tv_sec ? "late" : "early");
+    """,
+    "shares a deadline": """
+        static sem_t posted;
+        static struct timespec end;
+        end.tv_sec = time(0) + 30;
+        void* wait_for_post(void* none) { if (sem_timedwait(&posted, &end)) abort(); }
+        pthread_t threads[2];
+        for (int i = 0; i < 2; ++i) pthread_create(threads + i, 0, wait_for_post, 0), usleep(1e5);
+        for (int i = 0; i < 2; ++i) sem_post(&posted);
+        for (int i = 0; i < 2; ++i) pthread_join(threads[i], 0);
+    """,
+    "sets a timer": """
+        long timer = timerfd_create(CLOCK_REALTIME, 0);
+        timerfd_settime(timer, TFD_TIMER_ABSTIME, &(struct itimerspec){{0}, {time(0) + 1}}, 0);
+        read(timer, &timer, 8);
+    """,
+    "stamps": """
+        futimens(creat("now", 0644), (struct timespec[]){{time(0)}, {time(0)}});
+        close(creat("fixed", 0644));
+        utimensat(AT_FDCWD, "fixed", (struct timespec[]){{17e8}, {17e8}}, 0);
+        struct stat own;
+        stat("now", &own);
+        if (own.st_uid != geteuid()) abort();
     """,
     "calls": """
         struct sockaddr_in to = {AF_INET, htons(atoi(words[2])), {inet_addr("127.0.0.1")}};
@@ -82,7 +108,13 @@ def test_a_difference_is_followed_back_through_its_files(project, tool):
 
 def test_its_status_and_its_deadlines_are_its_own(project, tool):
     script = f"{tool} dies; test $? = 134 && {tool} waits > out && grep late out"
+    script += f" && {tool} 'shares a deadline' && {tool} 'sets a timer'"
     assert project.check("DETERMINISTIC", script, "--runs 3 --timeout 30s")["gaps"] == []
+
+
+def test_its_files_have_its_owner_and_the_times_that_it_set(project, tool):
+    script = f"{tool} stamps && sleep .2 && stat -c %Y fixed > out && test out -nt now"
+    assert "environment" in project.check("DETERMINISTIC", script, "--vary all --runs 2")["varied"]
 
 
 def test_its_call_of_a_daemon_is_a_gap(project, tool):

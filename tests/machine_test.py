@@ -29,6 +29,15 @@ UNINITIALISED = {
         "volatile char* q = malloc(16); q[14] = 7; free(q);"
         "char* p = malloc(16); memset(p, 1, 12); fwrite(p, 16, 1, stdout);",
     ),
+    "end of a large block": (
+        "a heap block",
+        "char* p = malloc(4 << 20) + (4 << 20) - 16; memset(p, 1, 12); fwrite(p, 16, 1, stdout);",
+    ),
+    "grown block": (
+        "a heap block",
+        "void* volatile q = malloc(70000); char* p = realloc(q, 71000) + 70500;"
+        "memset(p, 1, 12); fwrite(p, 16, 1, stdout);",
+    ),
     "fresh stack": ("the stack", "Write();"),
     "used stack": ("the stack", "Leave(); Write();"),
 }
@@ -97,10 +106,21 @@ def test_elapsed_time_is_not_called_the_date(project, body, seed):
 
 
 def test_a_command_is_not_failed_on_its_own_time_out(project):
-    script = "timeout 4 sleep 0.7 && echo a > out"
+    script = f"timeout 4 {sys.executable} -c 'import select; select.select([], [], [], .7)' && echo a > out"
     check = project.check("DETERMINISTIC", script, "--runs 2")
     assert "elapsed-time" not in check["varied"]
     assert any("fails on a slower machine" in note for note in check["notes"])
+
+
+def test_a_sleep_does_not_use_up_a_time_out(project):
+    script = "if timeout 5 sleep 1; then echo ok; else echo late; fi > out"
+    assert "elapsed-time" in project.check("DETERMINISTIC", script, "--runs 2")["varied"]
+
+
+def test_root_keeps_its_name(project):
+    project.write("a", "a")
+    script = "tar --owner=0 --group=0 --mtime=@0 -cf out a"
+    assert "environment" in project.check("DETERMINISTIC", script, "--vary all --runs 2")["varied"]
 
 
 def test_a_command_that_needs_its_own_user_keeps_it(project):

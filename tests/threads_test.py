@@ -14,6 +14,7 @@ HEAD = """
     #include <future>
     #include <mutex>
     #include <thread>
+    #include <threads.h>
     #include <unistd.h>
     #include <vector>
     std::mutex lock;
@@ -43,6 +44,15 @@ RACES = {
           all.wait(guard, [] { return plain == 4; });
           printf("%d ", i);
         });
+    """,
+    "C11": """
+        static mtx_t mutex;
+        mtx_init(&mutex, mtx_plain);
+        thrd_t all[3];
+        for (long i = 0; i < 3; ++i) thrd_create(all + i, [](void* own) {
+          return mtx_lock(&mutex) + printf("%ld ", (long)own) + mtx_unlock(&mutex);
+        }, (void*)i);
+        for (thrd_t each : all) if (thrd_join(each, &plain) != thrd_success || plain != 2) return 1;
     """,
     "OpenMP": """
         #pragma omp parallel for num_threads(3)

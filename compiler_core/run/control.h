@@ -187,6 +187,8 @@ struct Control {
   std::atomic<int32_t> events_lost;
   // Set by a process to which `slowness` may have made a difference.
   std::atomic<int32_t> felt_slowness;
+  // Until when, on the system's monotonic clock, some process has a timer that will ring early.
+  std::atomic<int64_t> hurried_until;
   // How far sleeping has moved the clock, in nanoseconds.
   std::atomic<int64_t> slept;
   // The modification times that the command set explicitly. Files with such a time are not aged.

@@ -165,13 +165,19 @@ HOOK(int, clock_nanosleep, clockid_t clock, int flags, const timespec* time, tim
   const auto sleep = [&](const timespec* until) {
     return NEXT(clock_nanosleep)(clock, flags, until, left);
   };
-  if ((flags & TIMER_ABSTIME) == 0) return Sleeping(LengthOf(time), [&] { return sleep(time); });
+  if ((flags & TIMER_ABSTIME) == 0) {
+    const int64_t skip = SkipOfSleep(LengthOf(time));
+    const timespec rest = ToTimespec(LengthOf(time) - skip);
+    return Sleeping(LengthOf(time), [&] { return sleep(skip != 0 ? &rest : time); });
+  }
   const timespec real = RealDeadline(*time);
   if (!IsShown(clock)) {
     // Round up to a millisecond, to hide the microseconds that have passed since the caller read
     // the clock.
     const int64_t length = LengthOf(&real) - RealTime(clock) + kMillisecond - 1;
-    return Sleeping(length - length % kMillisecond, [&] { return sleep(&real); });
+    const int64_t skip = SkipOfSleep(length - kMillisecond);
+    const timespec end = skip != 0 ? ToTimespec(LengthOf(&real) - skip) : real;
+    return Sleeping(length - length % kMillisecond, [&] { return sleep(&end); });
   }
   const int result = sleep(&real);
   if (result == 0) DeadlinePassed(*time);

@@ -92,15 +92,6 @@ int Stat(int at, const char* path, struct stat* info, int flags) {
   return static_cast<int>(WithErrno(result));
 }
 
-// Converts a time that the program sets into the one to store. A time that came from the run's
-// clock, or from a file written in the run, is stored as the real present time.
-timespec StoredTime(const timespec& time) {
-  const bool shown = Shared().clock != 0 && time.tv_nsec < kSecond &&
-                     time.tv_sec >= Shared().clock - 1 && time.tv_sec <= ShownTime() / kSecond;
-  if (!shown && !IsBuildTool()) Shared().chosen_times.Add(time.tv_sec);
-  return shown ? timespec{0, UTIME_NOW} : time;
-}
-
 int SetTimes(int at, const char* path, const timespec* times, int flags) {
   timespec stored[2] = {{0, UTIME_NOW}, {0, UTIME_NOW}};
   if (times != nullptr) std::transform(times, times + 2, stored, StoredTime);
@@ -110,6 +101,13 @@ int SetTimes(int at, const char* path, const timespec* times, int flags) {
 }
 
 }  // namespace
+
+timespec StoredTime(const timespec& time) {
+  const bool shown = Shared().clock != 0 && time.tv_nsec < kSecond &&
+                     time.tv_sec >= Shared().clock - 1 && time.tv_sec <= ShownTime() / kSecond;
+  if (!shown && !IsBuildTool()) Shared().chosen_times.Add(time.tv_sec);
+  return shown ? timespec{0, UTIME_NOW} : time;
+}
 
 void ShowStatus(int at, const char* path, struct stat& info) {
   NoteExaminedInput(at, path, info);

@@ -1,6 +1,7 @@
 #include "compiler_core/run/preload/followed_calls.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/ptrace.h>
@@ -92,12 +93,65 @@ void Modernise([[maybe_unused]] FollowedCall& call) {
 #endif
 }
 
-// The address of the call's deadline, if it waits until a time on the wall clock.
-uint64_t DeadlineOf(const FollowedCall& call) {
+// The index of the argument with the call's deadline, if it waits until a time on the wall clock.
+// Zero otherwise.
+int DeadlineOf(const FollowedCall& call) {
   const auto [a, b, c, d, e, f] = call.arguments;
-  if (call.number == SYS_futex && (b & FUTEX_CLOCK_REALTIME) != 0) return d;
+  if (call.number == SYS_futex && (b & FUTEX_CLOCK_REALTIME) != 0) return d != 0 ? 3 : 0;
   const bool sleeps = call.number == SYS_clock_nanosleep && a == CLOCK_REALTIME;
-  return sleeps && (b & TIMER_ABSTIME) != 0 ? c : 0;
+  return sleeps && (b & TIMER_ABSTIME) != 0 ? 2 : 0;
+}
+
+// Sets an argument of the thread's call, other than the first, to `value(stack pointer)`.
+template <typename Value>
+void SetArgument(int thread, int index, Value value) {
+  user_regs_struct all{};
+  iovec area{&all, sizeof all};
+  Raw(SYS_ptrace, PTRACE_GETREGSET, thread, NT_PRSTATUS, &area);
+#ifdef __x86_64__
+  const std::array arguments = {&all.rdi, &all.rsi, &all.rdx, &all.r10};
+  // `open` has no descriptor before its path.
+  *arguments[all.orig_rax == SYS_open ? index - 1 : index] = value(all.rsp);
+#else
+  all.regs[index] = value(all.sp);
+#endif
+  Raw(SYS_ptrace, PTRACE_SETREGSET, thread, NT_PRSTATUS, &area);
+}
+
+// Points an argument at `substitute` for the length of the call. What it pointed at stays as it is,
+// since other threads may read that. The substitute lies just below the part of the stack in use.
+template <typename T>
+void Substitute(FollowedCall& call, int index, const T& substitute) {
+  constexpr uint64_t kRedZone = 128;
+  static_assert(sizeof(T) <= 32, "Go's stacks have little room to spare");
+  call.substituted = index;
+  SetArgument(call.thread, index, [&](uint64_t stack) {
+    Memory{call.thread}.Write(stack - kRedZone - sizeof(T), substitute);
+    return stack - kRedZone - sizeof(T);
+  });
+}
+
+// Returns whether the run has its own version of the file, which the call then opens instead.
+bool SubstituteMachineFile(FollowedCall& call, const char* path) {
+  if ((call.arguments[2] & O_ACCMODE) != O_RDONLY) return false;
+  call.machine_file = std::max(OpenMachineFile(path, /*close_on_exec=*/true), 0);
+  if (call.machine_file == 0) return false;
+  PathBuffer own;
+  own << "/proc/" << static_cast<uint64_t>(Raw(SYS_getpid)) << "/fd/"
+      << static_cast<uint64_t>(call.machine_file);
+  std::array<char, 32> name{};
+  own.view().copy(name.data(), name.size() - 1);
+  Substitute(call, 1, name);
+  return true;
+}
+
+// Sets a file's times once more, as the hook would have stored them.
+void AfterSettingTimes(const FollowedCall& call) {
+  const auto [at, path, given, flags, e, f] = call.arguments;
+  auto times = Memory{call.thread}.Read<std::array<timespec, 2>>(given);
+  std::ranges::transform(times, times.begin(), StoredTime);
+  const Named file(call.thread, at, path);
+  Raw(SYS_utimensat, file.at(), file.path(), times.data(), flags | (path == 0 ? AT_EMPTY_PATH : 0));
 }
 
 void FillWithRandom(const Memory& memory, uint64_t address, int64_t size) {
@@ -175,8 +229,7 @@ void AfterTimeCall(const FollowedCall& call, int64_t result) {
   const auto [a, b, c, d, e, f] = call.arguments;
   const Memory memory{call.thread};
   if (Shared().clock == 0) return;
-  if (const uint64_t deadline = DeadlineOf(call); deadline != 0) {
-    memory.Write(deadline, call.deadline);
+  if (DeadlineOf(call) != 0) {
     if (result == (call.number == SYS_futex ? -ETIMEDOUT : 0)) DeadlinePassed(call.deadline);
   } else if (call.number == SYS_nanosleep || call.number == SYS_clock_nanosleep) {
     const int64_t length = ToNanoseconds(call.deadline);
@@ -238,14 +291,19 @@ void BeforeCall(FollowedCall& call) {
     call.arguments[2] = memory.Read<uint64_t>(call.arguments[2]);
   }
   const auto [a, b, c, d, e, f] = call.arguments;
-  if (const uint64_t deadline = DeadlineOf(call); deadline != 0) {
-    call.deadline = memory.Read<timespec>(deadline);
-    memory.Write(deadline, RealDeadline(call.deadline));
+  if (const int index = DeadlineOf(call); index != 0) {
+    call.deadline = memory.Read<timespec>(call.arguments[index]);
+    Substitute(call, index, RealDeadline(call.deadline));
+  } else if ((call.number == SYS_timerfd_settime || call.number == SYS_timer_settime) &&
+             (b & TIMER_ABSTIME) != 0 && c != 0) {
+    const auto times = memory.Read<itimerspec>(c);
+    Substitute(call, 2, itimerspec{times.it_interval, RealDeadline(times.it_value)});
   } else if (call.number == SYS_nanosleep ||
              (call.number == SYS_clock_nanosleep && (b & TIMER_ABSTIME) == 0)) {
     call.deadline = memory.Read<timespec>(call.number == SYS_nanosleep ? a : c);
   } else if (call.number == SYS_openat) {
     const Named file(call.thread, a, b);
+    if (SubstituteMachineFile(call, file.path())) return;
     BeforeLookup(file.path());
     call.is_new = BeforeOpen(file.at(), file.path(), static_cast<int>(c));
   } else if (call.number == SYS_unlinkat) {
@@ -262,6 +320,12 @@ void BeforeCall(FollowedCall& call) {
 void AfterCall(const FollowedCall& call, int64_t result) {
   const auto [a, b, c, d, e, f] = call.arguments;
   const Memory memory{call.thread};
+  if (const int index = call.substituted; index != 0)
+    SetArgument(call.thread, index, [&](uint64_t /*stack*/) { return call.arguments[index]; });
+  if (call.machine_file != 0) {
+    Raw(SYS_close, call.machine_file);
+    return;
+  }
   switch (call.number) {
     case SYS_openat:
     case SYS_fstat:
@@ -282,6 +346,9 @@ void AfterCall(const FollowedCall& call, int64_t result) {
       return AfterSocketCall(call, result);
     case SYS_getdents64:
       if (result > 0 && ListingsArranged()) ArrangeListing(call, result);
+      return;
+    case SYS_utimensat:
+      if (result == 0 && c != 0) AfterSettingTimes(call);
       return;
     case SYS_getrandom:
       return FillWithRandom(memory, a, result);

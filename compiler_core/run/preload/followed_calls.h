@@ -1,8 +1,9 @@
 #pragma once
 
 // What the follower (follower.h) does at the system calls of a program that bypasses libc. The
-// kernel carries each call out as it was made. The follower then logs what the call did to files
-// and sockets, and overwrites the answer where a hook would have given another.
+// kernel carries each call out as it was made, but for a converted deadline or another path. The
+// follower then logs what the call did to files and sockets, and overwrites the answer where a hook
+// would have given another.
 
 #include <sys/uio.h>
 
@@ -21,8 +22,12 @@ struct FollowedCall {
   std::array<uint64_t, 6> arguments;
   // The call creates a file.
   bool is_new;
-  // The deadline that the program gave, while its memory holds the converted one.
+  // The deadline or the length of a wait, as the program gave it.
   timespec deadline;
+  // The index of an argument that points to a substitute for the length of the call, or zero.
+  int substituted;
+  // The follower's descriptor for the run's version of a file that is being opened, or zero.
+  int machine_file;
 };
 
 void BeforeCall(FollowedCall& call);

@@ -20,6 +20,7 @@
 #include "compiler_core/run/preload/followed_clock.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
+#include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/process.h"
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/turns.h"
@@ -282,7 +283,10 @@ void OnStop(Tracee& tracee, int status) {
   if (Raw(kCloseRange, 0, UINT_MAX, 0) != 0) {
     for (int fd = 0; fd < 1 << 16; ++fd) Raw(SYS_close, fd);
   }
+  // FollowedCall takes the descriptor 0 for none.
+  Raw(SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY);
   ActAs(program);
+  KeepRealUser();
   ChooseKey(arguments);
   Follow(program);
 }

@@ -61,7 +61,7 @@ constexpr size_t kSlack = 64 << 10;
 // Larger blocks come from glibc's allocator.
 constexpr size_t kLargest = 64 << 10;
 constexpr size_t kAlignment = 16;
-constexpr size_t kMostFilled = 256 << 10;
+constexpr size_t kMostFilled = 512 << 10;
 
 // The size classes go in steps of 16 bytes up to 256, and then in four steps to each doubling.
 // After these plain classes come those for aligned requests: powers of two, aligned to their size.
@@ -234,12 +234,25 @@ void* Take(size_t index, const void* frame) {
   return block;
 }
 
-// For the dimension `memory`. Of a large block only the start is filled, since a program may never
-// touch the rest. The search for a loop watches who touches a block, so nothing is filled then.
+// For the dimension `memory`. Of a large block only the two ends are filled, since a program may
+// never touch the rest. The search for a loop watches who touches a block, so nothing is filled
+// then.
 void* Filled(void* block, size_t size) {
   const Control& control = Shared();
   if (block == nullptr || control.fills_memory == 0 || IsScattered(block)) return block;
-  return memset(block, control.heap_fill, std::min(size, kMostFilled));
+  const size_t start = std::min(size, kMostFilled);
+  const size_t end = std::min(size - start, kMostFilled);
+  if (end != 0) memset(static_cast<char*>(block) + size - end, control.heap_fill, end);
+  return memset(block, control.heap_fill, start);
+}
+
+// Resizes a block of glibc's, and fills what that adds.
+void* ResizeSystemBlock(void* block, size_t size) {
+  // glibc keeps a chunk's size in the word before the block. A chunk is at least a word larger.
+  const size_t held = (static_cast<size_t*>(block)[-1] & ~size_t{7}) - sizeof(size_t);
+  auto* resized = static_cast<char*>(SystemRealloc(block, size));
+  if (resized != nullptr && size > held) Filled(resized + held, size - held);
+  return resized;
 }
 
 void* Allocate(size_t size, const void* frame) {
@@ -322,7 +335,7 @@ HOOK(void*, calloc, size_t count, size_t each) {
 HOOK(void*, realloc, void* block, size_t size) {
   if (block == nullptr) return Allocate(size, __builtin_dwarf_cfa());
   const size_t held = SizeOfBlock(block);
-  if (held == 0) return SystemRealloc(block, size);
+  if (held == 0) return ResizeSystemBlock(block, size);
   if (size <= held && size > held / 4) return block;
   void* moved = nullptr;
   if (size != 0) {

@@ -28,12 +28,15 @@ int ToReal(int id) {
   return real != 0 ? real : id;
 }
 
-void RenameUser(passwd* entry) {
-  if (entry == nullptr) return;
-  entry->pw_uid = ShownUser(entry->pw_uid);
+// Only the run's own user and group have another entry. So root stays root, whoever runs the check.
+uid_t EntryOfUser(uid_t user) { return user == getuid() ? RealUser(user) : user; }
+gid_t EntryOfGroup(gid_t id) { return id == getgid() ? RealGroup(id) : id; }
+
+void RenameUser(uid_t user, passwd* entry) {
+  if (entry == nullptr || user != getuid()) return;
+  entry->pw_uid = user;
   entry->pw_gid = ShownGroup(entry->pw_gid);
-  if (Shared().user_name[0] != '\0' && entry->pw_uid == getuid())
-    entry->pw_name = Shared().user_name;
+  if (Shared().user_name[0] != '\0' && user != 0) entry->pw_name = Shared().user_name;
 }
 
 bool IsShownUser(const char* name) {
@@ -100,14 +103,14 @@ HOOK(int, gethostname, char* name, size_t size) {
 }
 
 HOOK(passwd*, getpwuid, uid_t user) {
-  passwd* entry = NEXT(getpwuid)(RealUser(user));
-  RenameUser(entry);
+  passwd* entry = NEXT(getpwuid)(EntryOfUser(user));
+  RenameUser(user, entry);
   return entry;
 }
 
 HOOK(int, getpwuid_r, uid_t user, passwd* entry, char* buffer, size_t size, passwd** result) {
-  const int error = NEXT(getpwuid_r)(RealUser(user), entry, buffer, size, result);
-  if (error == 0) RenameUser(*result);
+  const int error = NEXT(getpwuid_r)(EntryOfUser(user), entry, buffer, size, result);
+  if (error == 0) RenameUser(user, *result);
   return error;
 }
 
@@ -121,13 +124,13 @@ HOOK(int, getpwnam_r, const char* name, passwd* entry, char* buffer, size_t size
 }
 
 HOOK(group*, getgrgid, gid_t id) {
-  group* entry = NEXT(getgrgid)(RealGroup(id));
+  group* entry = NEXT(getgrgid)(EntryOfGroup(id));
   if (entry != nullptr) entry->gr_gid = id;
   return entry;
 }
 
 HOOK(int, getgrgid_r, gid_t id, group* entry, char* buffer, size_t size, group** result) {
-  const int error = NEXT(getgrgid_r)(RealGroup(id), entry, buffer, size, result);
+  const int error = NEXT(getgrgid_r)(EntryOfGroup(id), entry, buffer, size, result);
   if (error == 0 && *result != nullptr) entry->gr_gid = id;
   return error;
 }

@@ -14,9 +14,11 @@ namespace {
 
 const Control::Machine& Machine() { return Shared().machine; }
 
-// These tell the kernel, or a daemon that asks the kernel, who their user is.
+bool keeps_real_user;
+
+// The listed programs tell the kernel, or a daemon that asks the kernel, who their user is.
 bool HasOtherUser() {
-  return Machine().user != 0 &&
+  return Machine().user != 0 && !keeps_real_user &&
          !IsListed(program_invocation_short_name,
                    "unshare bwrap podman buildah apptainer singularity srun sbatch lockstep",
                    /*prefix=*/true);
@@ -60,6 +62,8 @@ uint64_t ShownInode(uint64_t inode, int at, const char* path) {
   if (!is_open) Raw(SYS_close, file);
   return found ? 1 + (HashOfName(located.view()) >> 33) : inode;
 }
+
+void KeepRealUser() { keeps_real_user = true; }
 
 uid_t ShownUser(uid_t real) { return Swapped(real, Machine().real_user, Machine().user); }
 gid_t ShownGroup(gid_t real) { return Swapped(real, Machine().real_group, Machine().user); }

@@ -17,6 +17,9 @@ int OpenMachineFile(const char* path, bool close_on_exec);
 // The inode number to show for a file. `at` and `path` name the file as for fstatat.
 uint64_t ShownInode(uint64_t inode, int at, const char* path);
 
+// For the follower, whose program gets its user's id straight from the kernel.
+void KeepRealUser();
+
 // These turn the ids of the user and the group into those to show, and back.
 uid_t ShownUser(uid_t real);
 gid_t ShownGroup(gid_t real);

@@ -57,7 +57,10 @@ int64_t Shortened(int64_t length) {
       IsListed(program_invocation_short_name, "python pytest", /*prefix=*/true))
     return length;
   Shared().felt_slowness = 1;
-  return std::max(length / Shared().slowness, kMicrosecond);
+  const int64_t shortened = std::max(length / Shared().slowness, kMicrosecond);
+  Shared().hurried_until =
+      std::max<int64_t>(Shared().hurried_until, RealTime(CLOCK_MONOTONIC) + shortened);
+  return shortened;
 }
 
 int64_t LengthOf(const timeval& time) {
@@ -80,6 +83,15 @@ int64_t ShownElapsed(clockid_t clock, int64_t real) {
   }
   UpdateLead(real);
   return real + lead;
+}
+
+int64_t SkipOfSleep(int64_t length) {
+  if (!IsSlowed() || length <= 0) return 0;
+  const int64_t hurried = Shared().hurried_until - RealTime(CLOCK_MONOTONIC);
+  const int64_t skip =
+      std::clamp<int64_t>(hurried, 0, length / Shared().slowness) * (Shared().slowness - 1);
+  lead += skip;
+  return skip;
 }
 
 int64_t MonotonicLead() {

@@ -20,6 +20,10 @@ namespace lockstep::engine::preload {
 // are in nanoseconds.
 int64_t ShownElapsed(clockid_t clock, int64_t real);
 
+// Sleeping takes no longer on a slower machine. So while a timer of the run is set to ring early,
+// sleeps end early too. Returns by how much, and moves the monotonic clocks on by as much.
+int64_t SkipOfSleep(int64_t length);
+
 // How far the monotonic clocks are ahead of the system's.
 int64_t MonotonicLead();
 

@@ -18,7 +18,8 @@
 namespace lockstep::engine::preload {
 namespace {
 
-// C11's thrd_timedout. An older libc has no <threads.h>.
+// C11's thrd_error and thrd_timedout. An older libc has no <threads.h>.
+constexpr int kThreadError = 2;
 constexpr int kThreadTimedOut = 4;
 // An older version of the condition variables is the first that dlsym finds.
 constexpr char kConditionVersion[] = "GLIBC_2.3.2";
@@ -204,13 +205,28 @@ HOOK(int, pthread_timedjoin_np, pthread_t thread, void** result, const timespec*
   });
 }
 
-// libc implements these two C11 functions with internal calls to pthread's, which the hooks above
-// do not see.
-HOOK(int, cnd_timedwait, void* condition, void* mutex, const timespec* deadline) {
-  const auto wait = [&](const timespec* real) {
-    return NEXT(cnd_timedwait)(condition, mutex, real);
-  };
-  return WaitUntil(deadline, wait, kThreadTimedOut);
+// libc implements C11's functions with internal calls to pthread's, which the hooks above do not
+// see. The types of the two are the same.
+#define HOOK_C11(name, parameters, call) \
+  HOOK(int, name, LOCKSTEP_UNWRAP parameters) { return (call) == 0 ? 0 : kThreadError; }
+HOOK_C11(thrd_create, (pthread_t * thread, void* (*function)(void*), void* argument),
+         hook_pthread_create(thread, nullptr, function, argument))
+HOOK_C11(mtx_lock, (pthread_mutex_t * mutex), hook_pthread_mutex_lock(mutex))
+HOOK_C11(mtx_unlock, (pthread_mutex_t * mutex), hook_pthread_mutex_unlock(mutex))
+HOOK_C11(cnd_wait, (void* condition, pthread_mutex_t* mutex),
+         hook_pthread_cond_wait(condition, mutex))
+HOOK_C11(cnd_signal, (void* condition), hook_pthread_cond_signal(condition))
+HOOK_C11(cnd_broadcast, (void* condition), hook_pthread_cond_broadcast(condition))
+
+HOOK(int, thrd_join, pthread_t thread, int* result) {
+  const Blocking blocking;
+  return NEXT(thrd_join)(thread, result);
+}
+
+HOOK(int, cnd_timedwait, void* condition, pthread_mutex_t* mutex, const timespec* deadline) {
+  const int error = hook_pthread_cond_timedwait(condition, mutex, deadline);
+  if (error == ETIMEDOUT) return kThreadTimedOut;
+  return error == 0 ? 0 : kThreadError;
 }
 
 HOOK(int, mtx_timedlock, void* mutex, const timespec* deadline) {
