@@ -47,7 +47,7 @@ _LIBS = {
     "grpc_reflection": ([], [], ["-lgrpc++_reflection"]),
     "gtest_main": (["gtest", "gmock"], [], ["-lgtest_main", "-lgmock", "-lgtest"]),
     "httplib": (["httplib.h", "openssl"], [], ["-lssl", "-lcrypto"]),
-    "llvm": (["llvm", "llvm-c"], [], ["-lz", "-lzstd", "-lrt", "-ldl", "-lm", "-Wl,--icf=all"]),
+    "llvm": (["llvm", "llvm-c"], [], ["-lz", "-lzstd", "-lrt", "-ldl", "-lm", "-lpthread", "-Wl,--icf=all"]),
     "llvm_headers": (["llvm", "llvm-c"], [], []),
     "lz4": (["lz4.h"], [], ["-llz4"]),
     "protobuf": (_PROTOBUF_HEADERS, ["protobuf"], []),
