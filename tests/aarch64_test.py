@@ -23,12 +23,14 @@ PROGRAM = r"""
     #include <dlfcn.h>
     #include <stdio.h>
     #include <stdlib.h>
+    #include <sys/mman.h>
     #include <sys/random.h>
     #include <time.h>
     #include <unistd.h>
     int main(int count, char** words) {
       if (getpagesize() != 65536 || dlsym(RTLD_DEFAULT, "puts") != (void*)puts) return 1;
-      if (((long)&count >> 39 == 0) != (atoi(words[2]) == 39)) return 2;
+      void* high = mmap((void*)(1L << 44), 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (((unsigned long)high >> 39 == 0) != (atoi(words[2]) == 39)) return 2;
       long value = 0;
       if (*words[1] == 'h') value = (char*)malloc(40) < (char*)malloc(40);
       if (*words[1] == 't') value = time(NULL) / 86400;
@@ -58,7 +60,7 @@ def test_conditions_are_varied_and_held(project, bits):
     project.check(
         "DETERMINISTIC",
         [*command, "nothing", str(bits)],
-        "--runs 4 --allow-gap uncontrolled-program",
+        "--runs 4",
     )
     for word, cause in {"heap": "HEAP_ORDER", "time": "TIME", "random": "RANDOM"}.items():
         check = project.check("NONDETERMINISTIC", [*command, word, str(bits)], "--runs 2")

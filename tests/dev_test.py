@@ -144,3 +144,15 @@ def test_tally_counts_cases_crashes_and_broken_builds(tmp_path):
         "FAILED //:leaks: FAILED",
         "1 passed, 2 failed, 1 skipped",
     ]
+
+
+def test_a_journal_lets_tests_go_on_where_they_stopped(tmp_path):
+    tests = ROOT / "tests/released_test.py"
+    command = [sys.executable, "-m", "pytest", tests, f"--journal={tmp_path / 'journal'}", "-v"]
+    first = subprocess.check_output([*command, "-k", "export"], text=True).count(" PASSED")
+    rest = subprocess.check_output(command, text=True)
+    assert first > 0
+    assert "export" not in rest
+    tally = Tally()
+    tally.add_journal(tmp_path / "journal")
+    assert tally == Tally(passed=first + rest.count(" PASSED"))

@@ -35,7 +35,7 @@ LEAKS = {
     ),
 }
 OTHERS = {
-    "renames": 'FILE* f = fopen("t", "w"); fprintf(f, "%ld", time(0)); fclose(f); rename("t", "u");',
+    "renames": 'FILE*f = fopen("t", "w"); fprintf(f, "%ld", time(0)); fclose(f); rename("t", "u");',
     "dies": "abort();",
     "waits": """
         pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -94,7 +94,7 @@ ELAPSED = {
     "clock": BUDGET.format("clock()", 20_000),
     "getrusage": BUDGET.format("Used()", 0.02),
     "cycles": BUDGET.format("__rdtsc()", 20_000_000),
-    "silent time-out": 'double t = Read(1); Work(.03); puts(Read(1) - t > .15 ? "plain" : "tuned");',
+    "silent time-out": 'double t = Read(1); Work(.03); puts(Read(1) - t > .15 ? "dull" : "tuned");',
     "alarm": 'signal(SIGALRM, Ring); alarm(1); Work(.2); puts(rang ? "plain" : "tuned");',
 }
 
@@ -106,7 +106,8 @@ def test_elapsed_time_is_not_called_the_date(project, body, seed):
 
 
 def test_a_command_is_not_failed_on_its_own_time_out(project):
-    script = f"timeout 4 {sys.executable} -c 'import select; select.select([], [], [], .7)' && echo a > out"
+    wait = f"{sys.executable} -c 'import select; select.select([], [], [], .7)'"
+    script = f"timeout 4 {wait} && echo a > out"
     check = project.check("DETERMINISTIC", script, "--runs 2")
     assert "elapsed-time" not in check["varied"]
     assert any("fails on a slower machine" in note for note in check["notes"])

@@ -54,7 +54,7 @@ int64_t CountedAfter(int64_t readings) {
 // Python's own timers serve test runners and Lockstep's probes, which must not be hurried.
 int64_t Shortened(int64_t length) {
   if (!IsSlowed() || length == 0 || length > kLongestShortenedTimer ||
-      IsListed(program_invocation_short_name, "python pytest", /*prefix=*/true))
+      IsListed(program_invocation_short_name, "python", /*prefix=*/true))
     return length;
   Shared().felt_slowness = 1;
   const int64_t shortened = std::max(length / Shared().slowness, kMicrosecond);
