@@ -91,8 +91,12 @@ def test_a_program_without_code_needs_a_key_that_has_some(mended, shared, verdic
         """,
     )
     mended.write("main.py", "import toycc; toycc.missed(); toycc.hit()")
-    gaps = hiding_gaps(mended.check(verdict, MAIN, "--runs 2"))
+    check = mended.check(verdict, MAIN, "--runs 2")
+    gaps = hiding_gaps(check)
     assert [gap["what"].endswith("no code for hit") for gap in gaps] == [True] * (shared == "b")
+    # In another run the two may change places, so a hit has the code that it was given.
+    names = [output["path"] for output in check["runs"][0]["outputs"]]
+    assert sum(name.startswith("assembly of ") for name in names) == 1 + (shared == "a")
 
 
 GRAPH_COMPILER = """

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "compiler_core/judge/bookkeeping.h"
+#include "compiler_core/judge/cache_hits.h"
 #include "compiler_core/judge/units.h"
 
 namespace lockstep::engine {
@@ -223,8 +224,11 @@ void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
   // Compiles of one program in one test may come in any order and any number of times, so their
   // results are compared as a set.
   Versions versions;
+  const CodeByKey code(run.trace);
   for (const InProcessCompile& compile : run.trace.compiles) {
-    for (const int index : compile.writes) {
+    std::vector<int> results = compile.died_in.empty() ? code.TakenBy(compile) : std::vector<int>();
+    results.insert(results.end(), compile.writes.begin(), compile.writes.end());
+    for (const int index : results) {
       const FileVersion& file = run.trace.files[index];
       if (IsIgnored(file.label, run.trace) ||
           (is_untuned_ && file.kind == FileVersion::Kind::kAutotunerChoice))

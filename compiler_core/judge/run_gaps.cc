@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "compiler_core/judge/cache_hits.h"
 #include "compiler_core/judge/uncontrolled.h"
 #include "compiler_core/judge/units.h"
 #include "compiler_core/run/moved_tree.h"
@@ -281,20 +282,12 @@ class GapFinder {
   }
 
   // The programs for which a probe reported a cache key and no code. Their keys would compare equal
-  // whatever the compiler does. A cache hit does not count: one of its keys has code elsewhere in
-  // the run. It may have further keys, of earlier caches that it missed.
+  // whatever the compiler does.
   static Names ProgramsWithoutCode(const RunTrace& trace) {
-    const auto key_of = [&](int file) { return trace.files[file].digest->low; };
-    const auto is_code = [&](int file) { return !trace.files[file].is_key(); };
-    std::set<uint64_t> keys_with_code;
-    for (const InProcessCompile& compile : trace.compiles) {
-      if (std::ranges::none_of(compile.writes, is_code)) continue;
-      for (const int file : compile.writes) keys_with_code.insert(key_of(file));
-    }
-    const auto has_code = [&](int file) { return keys_with_code.contains(key_of(file)); };
+    const CodeByKey code(trace);
     Names programs;
     for (const InProcessCompile& compile : trace.compiles) {
-      if (!compile.writes.empty() && std::ranges::none_of(compile.writes, has_code))
+      if (code.HasOnlyKeys(compile) && code.TakenBy(compile).empty())
         programs.insert(compile.program.name);
     }
     return programs;

@@ -9,13 +9,6 @@
 namespace lockstep::engine {
 namespace {
 
-// glibc's loader and ldconfig are static. The first only starts another program, and the second is
-// how Python asks which libraries are installed.
-bool IsPartOfLibc(std::string_view program) {
-  const std::string_view name = BaseName(program);
-  return name.starts_with("ldconfig") || name.starts_with("ld-linux") || name.starts_with("ld-2.");
-}
-
 class Flow {
  public:
   Flow(const RunRecord& run, const Outputs& outputs)
@@ -82,6 +75,11 @@ class Flow {
 };
 
 }  // namespace
+
+bool IsPartOfLibc(std::string_view program) {
+  const std::string_view name = BaseName(program);
+  return name.starts_with("ldconfig") || name.starts_with("ld-linux") || name.starts_with("ld-2.");
+}
 
 std::map<std::string, bool> UncontrolledPrograms(const RunRecord& run, const Outputs& outputs) {
   std::map<std::string, bool> programs;

@@ -24,4 +24,8 @@ namespace lockstep::engine {
 // output.
 std::map<std::string, bool> UncontrolledPrograms(const RunRecord& run, const Outputs& outputs);
 
+// glibc's loader and ldconfig are static. The first only starts another program, and the second is
+// how Python asks which libraries are installed.
+bool IsPartOfLibc(std::string_view program);
+
 }  // namespace lockstep::engine

@@ -59,8 +59,6 @@ struct OrderedThread {
   int64_t watched_cpu;
 };
 
-std::atomic<bool> threads_take_turns;
-
 namespace {
 
 using Thread = OrderedThread;

@@ -29,7 +29,7 @@ namespace lockstep::engine::preload {
 struct OrderedThread;
 
 // Set while this process's threads take turns. Check this first in a frequent hook.
-extern std::atomic<bool> threads_take_turns;
+inline constinit std::atomic<bool> threads_take_turns;
 
 // The creator of a thread calls the first two of these around its creation, and the new thread
 // calls the others around its work. `thread` may be null, for a thread that will run freely.

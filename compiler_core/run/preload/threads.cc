@@ -165,17 +165,17 @@ HOOK_WAKE(sem_post, nullptr)
 HOOK_WAKE(pthread_rwlock_unlock, nullptr)
 
 // For a call that blocks only if `attempt` fails.
-#define HOOK_ACQUIRE(name, Object, attempt)                       \
-  HOOK(int, name, Object* object) {                               \
+#define HOOK_ACQUIRE(name, Pointer, attempt)                      \
+  HOOK(int, name, Pointer object) {                               \
     if (!threads_take_turns) return NEXT(name)(object);           \
     ReachPoint(Point::kLock);                                     \
     if (const ErrnoKeeper keeper; attempt(object) == 0) return 0; \
     const Blocking blocking(object);                              \
     return NEXT(name)(object);                                    \
   }
-HOOK_ACQUIRE(sem_wait, sem_t, sem_trywait)
-HOOK_ACQUIRE(pthread_rwlock_rdlock, pthread_rwlock_t, pthread_rwlock_tryrdlock)
-HOOK_ACQUIRE(pthread_rwlock_wrlock, pthread_rwlock_t, pthread_rwlock_trywrlock)
+HOOK_ACQUIRE(sem_wait, sem_t*, sem_trywait)
+HOOK_ACQUIRE(pthread_rwlock_rdlock, pthread_rwlock_t*, pthread_rwlock_tryrdlock)
+HOOK_ACQUIRE(pthread_rwlock_wrlock, pthread_rwlock_t*, pthread_rwlock_trywrlock)
 
 HOOK(int, pthread_join, pthread_t thread, void** result) {
   const Blocking blocking;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "compiler_core/judge/uncontrolled.h"
 #include "compiler_core/model/gap.h"
 
 namespace lockstep::engine {
@@ -28,7 +29,7 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
   for (const Run& run : evidence.runs) {
     for (const Process& process : run->trace.processes) {
       if (process.own_allocator) own_heaps.emplace(process.name());
-      if (process.followed) followed.emplace(process.name());
+      if (process.followed && !IsPartOfLibc(process.name())) followed.emplace(process.name());
     }
   }
   if (!own_heaps.empty()) {
