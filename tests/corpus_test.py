@@ -31,6 +31,9 @@ def pytest_generate_tests(metafunc):
     cases = [case for case in cases if not case.name.startswith("bench-")]
     if python and not metafunc.config.getoption("soak"):
         cases = [case for case in cases if case.name in QUICK_PYTHON_CASES]
+    # Each run of these compiles Go's standard library.
+    if not metafunc.config.getoption("soak"):
+        cases = [case for case in cases if "golang-go" not in case.debian_packages]
     metafunc.parametrize("case", cases, ids=lambda case: case.name)
 
 

@@ -42,7 +42,7 @@ UNINITIALISED = {
     "used stack": ("the stack", "Leave(); Write();"),
 }
 FRAMES = """
-    __attribute__((noinline)) void Leave(void) { void* volatile p[16]; for (int i = 0; i < 16; ++i) p[i] = p; }
+    __attribute__((noinline)) void Leave(void) { volatile int p[32]; for (int i = 0; i < 32; ++i) p[i] = (long)p; }
     __attribute__((noinline)) void Write(void) { char p[16]; memset(p, 1, 12); fwrite(p, 16, 1, stdout); }
 """  # noqa: E501
 

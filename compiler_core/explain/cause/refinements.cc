@@ -63,17 +63,31 @@ absl::StatusOr<bool> StillDiffer(Lab& lab, const WatchedJob& watched, const Caus
 
 absl::StatusOr<std::optional<Cause>> FindUnheldCause(Lab& lab, const WatchedJob& watched,
                                                      const Conditions& unsteady, bool has_threads) {
-  std::vector<std::pair<Dimension, uint64_t>> holds = {{kElapsedTime, kCountedClock},
-                                                       {kInode, Control::Machine::kInodesByPath}};
-  if (has_threads) holds.insert(holds.begin(), {kThreads, unsteady[kThreads] | kPatientThreads});
-  for (const auto& [dimension, value] : holds) {
-    if (unsteady[dimension] == kSystemValue || unsteady[dimension] == value) continue;
+  struct Hold {
+    Dimension dimension;
+    uint64_t value;
+    Conditions loose;
+  };
+  std::vector<Hold> holds = {{kElapsedTime, kCountedClock, unsteady},
+                             {kInode, Control::Machine::kInodesByPath, unsteady}};
+  if (has_threads)
+    holds.insert(holds.begin(), {kThreads, unsteady[kThreads] | kPatientThreads, unsteady});
+  if (has_threads && lab.source().varied.contains(kThreads)) {
+    // The first run has the fewest switches and time-outs, and so may repeat where others do not.
+    const Conditions first = lab.source().Controlled(0);
+    holds.push_back({kThreads, first[kThreads] | kPatientThreads,
+                     first.With(kThreads, lab.source().Varied(kThreads, 1))});
+  }
+  for (const Hold& hold : holds) {
+    const Dimension dimension = hold.dimension;
+    if (hold.loose[dimension] == kSystemValue || hold.loose[dimension] == hold.value) continue;
     const std::string purpose = absl::StrCat("hold ", NameOf(dimension), " fully still");
-    const Conditions held = unsteady.With(dimension, value);
+    const Conditions held = hold.loose.With(dimension, hold.value);
     ASSIGN_OR_RETURN(Run steady, SteadyRun(lab, watched, held, kUsualTries, purpose));
     if (steady == nullptr) continue;
     const auto repeat = [&](int count) {
-      return Repeat(lab, watched, unsteady, count, "repeat identical conditions", /*stops=*/false);
+      return Repeat(lab, watched, hold.loose, count, "repeat identical conditions",
+                    /*stops=*/false);
     };
     ASSIGN_OR_RETURN(std::vector<Run> loose, repeat(kUsualTries));
     const auto changed = [&](const Run& run) { return watched.Differ(steady, run); };

@@ -166,15 +166,27 @@ void KillDescendants() {
   }
 }
 
+// Gives the processes of a stopped run a second to release what they hold outside it. srun, for
+// one, would otherwise keep its nodes.
+void AskDescendantsToEnd() {
+  ProcessTable table;
+  for (const auto& [process, state] : table.Scan()) kill(process, SIGTERM);
+  for (int waited = 0; waited < 100 && !table.Scan().empty(); ++waited)
+    std::this_thread::sleep_for(10ms);
+}
+
 void Supervise(const Plan& plan, Control& control) {
   // Threads use up process ids too, so start them before the command's id is chosen.
   std::thread([&control] { Scheduler(control).Run(); }).detach();
   static std::atomic<bool> started;
+  static std::atomic<bool> stopping;
   std::thread([] {
     char byte = 0;
     while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR) {
     }
     started.wait(false);
+    stopping = true;
+    AskDescendantsToEnd();
     KillDescendants();
     _exit(0);
   }).detach();
@@ -186,7 +198,7 @@ void Supervise(const Plan& plan, Control& control) {
   started = true;
   started.notify_one();
   int status = 0;
-  for (pid_t ended = 0; ended != command;) {
+  for (pid_t ended = 0; ended != command || stopping;) {
     ended = wait(&status);
     if (ended < 0 && errno != EINTR) _exit(0);  // The run was stopped.
   }
