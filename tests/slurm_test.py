@@ -268,7 +268,7 @@ def test_a_run_without_hooks_cannot_reach_slurm(on_cluster):
 
 def test_a_stopped_run_gives_its_nodes_back(on_cluster):
     on_cluster.check("ERROR", ["srun", "-n", "2", "sleep", "600"], "--runs 2 --timeout 3s")
-    on_cluster.shell("timeout 60 srun -n 2 true")
+    on_cluster.check("DETERMINISTIC", "srun -n 2 true && echo a > out", "--runs 2 --timeout 60s")
 
 
 def test_the_ranks_of_srun_are_compared(on_cluster):
