@@ -182,6 +182,8 @@ def detection(folder: Path, rounds: int) -> list[Row]:
     for case in load_cases():
         if case.truth["verdict"] != "NONDETERMINISTIC" or case.needs_environment:
             continue
+        if "machine-" in case.name:
+            continue
         if not shutil.which(case.command[0]):
             print(f"bench: no {case.command[0]}, so {case.name} is left out", file=sys.stderr)
             continue

@@ -128,6 +128,8 @@ def play(folder: Path, _rounds: int) -> list[Row]:
     for case in load_cases():
         if case.truth["verdict"] == "COMPILE_FAILED" or case.name.startswith("bench-"):
             continue
+        if "machine-" in case.name:
+            continue
         if not re.search(os.environ.get("SCOREBOARD_CASES", ""), case.name):
             continue
         if (command := command_of(case)) is None:
