@@ -228,6 +228,13 @@ def test_two_builds_of_one_tree_and_a_rocm_of_the_users(project, hip):
     assert f"by {compiler} --rocm-path={rocm} " in project.run("doctor").stdout
 
 
+def test_the_systems_older_hip_does_not_hide_the_chosen_headers(project):
+    project.write("system/hip/hip_runtime.h", "#error this is the system's HIP")
+    project.environment["CPLUS_INCLUDE_PATH"] = str(project.tree / "system")
+    project.write("k.cu", SCALE)
+    assert list(kernels(check(project, "DETERMINISTIC", "k.cu"), "gfx942")) == ["scale"]
+
+
 def test_each_configuration_of_a_port_is_paired_with_its_own(project):
     project.write("k.cu", SCALE.replace("float", "REAL"))
     project.write("port.hip", HIP + SCALE.replace("float", "REAL"))

@@ -173,6 +173,8 @@ absl::StatusOr<std::vector<std::string>> Toolchain::HipCompiler(const std::strin
   std::vector command = {clang, "--rocm-path=" + prefix,
                          absl::StrCat("--hip-version=", headers.major, ".", headers.minor, ".0"),
                          "--rocm-device-lib-path=" + libraries};
+  // clang looks under --rocm-path last, so a system's own, older HIP would hide these headers.
+  if (prefix != "/usr") command.push_back(absl::StrCat("-isystem", prefix, "/include"));
   for (const char* own : {"/llvm/bin/clang", "/lib/llvm/bin/clang", "/bin/amdclang++"}) {
     if (access((prefix + own).c_str(), X_OK) != 0) continue;
     if (clang.empty()) command[0] = prefix + own;
