@@ -48,6 +48,14 @@ def test_passes_are_hashed_and_the_output_is_as_without(project):
     assert "ccp1 no longer runs" in comparison["units"][0]["passes"]
 
 
+def test_the_temporary_folder_of_a_source_is_not_part_of_its_passes(project):
+    require("gcc")
+    project.write("a.c", SOURCE)
+    script = 'd=$(mktemp -d); cp a.c "$d"; gcc -O2 -c "$d/a.c"'
+    assert project.check("DETERMINISTIC", script, "--runs 2 --trace full")["findings"] == []
+    assert "expand on answer" in project.stages()
+
+
 @pytest.mark.soak
 def test_a_planted_pass_is_named(project):
     require("gcc", "g++")

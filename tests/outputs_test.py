@@ -145,6 +145,18 @@ def test_state_and_scratch_files_outside_the_tree_are_no_outputs(project, place)
     assert project.check("DETERMINISTIC", script, "--runs 2")["outputs_compared"] == 1
 
 
+@pytest.mark.parametrize(
+    ("folder", "verdict"), [("dace_build_cache_me", "DETERMINISTIC"), ("mine", "NONDETERMINISTIC")]
+)
+def test_what_a_tool_compiles_into_its_state_outside_the_tree_is_no_output(
+    project, folder, verdict
+):
+    require("gcc")
+    project.write("a.c", "const char* now = __TIME__;")
+    script = f"echo a > out; mkdir $TMPDIR/{folder}; gcc -c a.c -o $TMPDIR/{folder}/a.o"
+    project.check(verdict, script, "--runs 2 --no-explain")
+
+
 def test_a_listing_follows_parallel_jobs_where_the_file_system_lists_by_creation(project):
     jobs = "mkdir o; for n in b c a; do echo $n > o/$n {} done; wait; find o -type f > list"
     with tempfile.TemporaryDirectory(dir="/dev/shm") as tree:

@@ -68,6 +68,8 @@ def double(a: Field[numpy.float64], out: Field[numpy.float64]):
 def test_gt4py(project, program):
     project.write("main.py", program)
     python = python_with(newest_pins(["gt4py"]))
+    # A new user has none of the headers that DaCe precompiles for itself.
+    project.environment["DACE_BUILD_CACHE_DIR"] = project.environment["TMPDIR"]
     project.environment["PATH"] = f"{python.parent}:{project.environment['PATH']}"
     assert assert_passes_with_every_hook(project, ["python", "main.py"])["findings"] == []
 

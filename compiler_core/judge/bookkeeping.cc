@@ -53,6 +53,8 @@ bool IsDepfile(std::string_view path) {
          path.ends_with(".Tplo");
 }
 
+bool IsInToolState(std::string_view path) { return AnyProbeListsPart(&Manifest::tool_state, path); }
+
 bool IsInProbedCache(std::string_view path) {
   return AnyProbeListsPart(&Manifest::probed_caches, path);
 }

@@ -34,6 +34,10 @@ bool IsConfigureTest(std::string_view path);
 // A list of dependencies for make or ninja, as `-MD` writes.
 bool IsDepfile(std::string_view path);
 
+// Whether the path is in a folder that a probe lists as a tool's state, such as one with the tool's
+// own precompiled headers.
+bool IsInToolState(std::string_view path);
+
 // Whether the path is in the cache of a compiler whose probe makes that cache cold and reports the
 // code itself.
 bool IsInProbedCache(std::string_view path);

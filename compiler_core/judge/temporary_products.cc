@@ -118,6 +118,7 @@ bool IsCompilersFile(const RunTrace& trace, int file) {
   const FileVersion& version = trace.files[file];
   return version.digest && version.digest->size != 0 && version.path.starts_with('/') &&
          Unit(trace, trace.AuthorOf(file)).IsCompilation() && !IsConfigureTest(version.path) &&
+         !IsInToolState(version.path) &&
          (version.survives || !AnyProbeLists(&Manifest::scaffolding, BaseName(version.path)));
 }
 

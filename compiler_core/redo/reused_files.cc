@@ -62,7 +62,7 @@ bool IsKnownState(std::string_view path) {
       R"(|CMakeCache\.txt|meson-[a-z]+|build\.ninja|\.ninja_\w+|[^/]*\.(?:log|lock))(?:/|$))",
       RE2::Latin1};
   const bool is_setting = absl::StrContains(path, "/.config/") && !IsNamedLikeCache(path);
-  return is_setting || Matches(path, kNames) || AnyProbeListsPart(&Manifest::tool_state, path);
+  return is_setting || Matches(path, kNames) || IsInToolState(path);
 }
 
 // A compiler's own cache may hold modules and optimised objects, but never sources or libraries.

@@ -34,6 +34,23 @@ bool MustBeLeftAlone(const std::string& word) {
              [&](const char* option) { return word.starts_with(option); });
 }
 
+// An RTL dump gives each instruction's place as "FOLDER/FILE":LINE. The folder is often temporary,
+// and changes no instruction, so it is left out.
+std::string WithoutFolders(std::string_view dump) {
+  std::string text;
+  for (size_t end = 0; (end = dump.find("\":")) != std::string::npos; dump.remove_prefix(end + 2)) {
+    const std::string_view before = dump.substr(0, end);
+    const size_t quote = before.rfind(" \"");
+    const size_t slash = before.rfind('/');
+    const bool has_folder = quote != std::string::npos && slash != std::string::npos &&
+                            quote < slash && before.find('\n', quote) == std::string::npos;
+    text += before.substr(0, has_folder ? quote + 2 : end);
+    if (has_folder) text += before.substr(slash + 1);
+    text += "\":";
+  }
+  return text += dump;
+}
+
 // Splits a dump by function, and returns each function's text under its symbol. A function begins
 // with a line such as ";; Function f (_Z1fv, funcdef_no=0, ...)". If the line has no funcdef_no, as
 // in ";; Function f (null)", the name is used instead.
@@ -99,7 +116,9 @@ void Record(const fs::path& folder, int creations) {
     // In this first dump functions have no symbols yet, so they could not be matched with later
     // dumps.
     if (pass == "original") continue;
-    for (const auto& [function, text] : SplitDump(ReadRaw(folder / name).value_or(""))) {
+    std::string dump = ReadRaw(folder / name).value_or("");
+    if (name.ends_with("r." + pass)) dump = WithoutFolders(dump);
+    for (const auto& [function, text] : SplitDump(dump)) {
       const uint64_t digest = llvm_probe::HashBytes(text) | 1;
       writer.Stage(pass == "omplower" ? "front end" : pass, function, {digest, digest}, 0);
       if (writer.Captures(function)) writer.Text(text);
