@@ -91,12 +91,35 @@ def test_a_program_without_code_needs_a_key_that_has_some(mended, shared, verdic
         """,
     )
     mended.write("main.py", "import toycc; toycc.missed(); toycc.hit()")
-    check = mended.check(verdict, MAIN, "--runs 2")
-    gaps = hiding_gaps(check)
+    gaps = hiding_gaps(mended.check(verdict, MAIN, "--runs 2"))
     assert [gap["what"].endswith("no code for hit") for gap in gaps] == [True] * (shared == "b")
-    # In another run the two may change places, so a hit has the code that it was given.
-    names = [output["path"] for output in check["runs"][0]["outputs"]]
-    assert sum(name.startswith("assembly of ") for name in names) == 1 + (shared == "a")
+
+
+def test_two_programs_with_one_key_may_change_places(mended):
+    mended.write(
+        "hooks.py",
+        """
+        from lockstep_probe import afterwards, cache_key, hook, output, stage, unit
+        hook("toycc", "parse", stage())
+        hook("toycc", "look_up", afterwards(lambda _: cache_key("shared")))
+        hook("toycc", "emit", output("assembly"))
+        hook("toycc", "first", unit())
+        hook("toycc", "second", unit())
+        """,
+    )
+    mended.write(
+        "toycc.py",
+        """
+        cache = []
+        def parse(): return "ir"
+        def look_up(): return cache
+        def emit(): return "code"
+        def first(): parse(), look_up() or cache.append(emit())
+        def second(): parse(), look_up() or cache.append(emit())
+        """,
+    )
+    mended.write("main.py", "import toycc\nfor f in {'first', 'second'}: getattr(toycc, f)()")
+    assert mended.check("DETERMINISTIC", MAIN, "--runs 2")["outputs_compared"] == 4
 
 
 GRAPH_COMPILER = """

@@ -9,13 +9,8 @@ namespace {
 std::vector<Observation> Observe(const OutputRules& rules, std::span<const Run> runs) {
   std::vector<Observation> observations;
   for (const Run& run : runs) {
-    Observation& observation = observations.emplace_back(Observation{run->succeeded()});
-    const RunTrace& trace = run->trace;
-    for (const auto& [name, output] : rules.Select(*run)) {
-      Artifact& artifact = observation.artifacts[name] = output.file.AsArtifact();
-      if (const CompiledProgram* program = trace.ProgramOf(output.version))
-        artifact.program = rules.program_names().Of(*program);
-    }
+    observations.push_back(ObservationOf(rules.Select(*run)));
+    observations.back().succeeded = run->succeeded();
   }
   return observations;
 }

@@ -235,9 +235,9 @@ void OutputRules::AddPrograms(const RunRecord& run, Outputs& outputs) const {
         continue;
       Output output = OutputAt(run, file.path);
       if (is_stripped_ && file.stripped != 0) output.file.digest = StrippedDigest(file.stripped);
+      output.program = program_names_.Of(compile.program);
       const int rank = compile.rank.value_or(0);
-      auto& distinct =
-          versions[absl::StrCat(file.label, " of ", program_names_.Of(compile.program))];
+      auto& distinct = versions[absl::StrCat(file.label, " of ", output.program)];
       // Compiles are in the order of their ranks, so the first with this digest has the lowest.
       distinct.try_emplace(output.file.digest.low, rank, output);
     }
@@ -308,7 +308,10 @@ std::vector<std::string> OutputRules::Folders() const {
 
 Observation ObservationOf(const Outputs& outputs) {
   Observation observation;
-  for (const auto& [name, output] : outputs) observation.artifacts[name] = output.file.AsArtifact();
+  for (const auto& [name, output] : outputs) {
+    Artifact& artifact = observation.artifacts[name] = output.file.AsArtifact();
+    artifact.program = output.program;
+  }
   return observation;
 }
 

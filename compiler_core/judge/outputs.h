@@ -30,6 +30,9 @@ struct Output {
   int version = kNoIndex;
   // The output is a compiler's product that was deleted again, or that has a temporary path.
   bool temporary = false;
+  // For a result of an in-process compile: the name of the program that it counts for. After a
+  // cache hit, another program has made it.
+  std::string program;
 };
 
 // By the name that the user sees. "-" is standard output.
