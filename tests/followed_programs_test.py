@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from project import causes, hiding_gaps, only_finding, require
+from project import causes, hiding_gaps, only_finding, require, require_dimension
 
 HEADERS = (
     "arpa/inet.h dirent.h pthread.h signal.h stdio.h stdlib.h string.h sys/auxv.h sys/random.h "
     "sys/stat.h sys/sysinfo.h sys/time.h sys/timerfd.h sys/utsname.h sys/wait.h time.h unistd.h "
-    "fcntl.h semaphore.h"
+    "fcntl.h semaphore.h cpuid.h"
 )
 LEAKS = {
     "time": ("TIME", 'printf("%ld", time(0) / 86400);'),
@@ -27,6 +27,17 @@ LEAKS = {
     "memory": ("MEMORY_SIZE", 'struct sysinfo s; sysinfo(&s); printf("%lu", s.totalram);'),
     "meminfo": ("MEMORY_SIZE", 'char l[99]; puts(fgets(l, 99, fopen("/proc/meminfo", "r")));'),
     "cpus": ("CPU_COUNT", 'printf("%ld", sysconf(_SC_NPROCESSORS_ONLN));'),
+    "user": ("ENVIRONMENT", 'printf("%d", getuid());'),
+    "heap": ("HEAP_ORDER", 'printf("%p", malloc(1));'),
+    "large block": ("HEAP_ORDER", 'printf("%p", malloc(1 << 20));'),
+    "stack": ("HEAP_ORDER", 'printf("%p", &count);'),
+    "fresh block": ("UNINITIALISED_MEMORY", "fwrite(malloc(5000) + 99, 1, 4, stdout);"),
+    "budget": (
+        "ELAPSED_TIME",
+        "struct timespec a, b; long n = 0; clock_gettime(CLOCK_MONOTONIC, &a);"
+        "do clock_gettime(CLOCK_MONOTONIC, &b), ++n;"
+        'while ((b.tv_sec - a.tv_sec) * 1e9 + b.tv_nsec - a.tv_nsec < 2e7); printf("%ld", n);',
+    ),
     "child": ("TIME", 'if (fork()) wait(0); else execl(words[0], "", "time", NULL);'),
     "dynamic child": ("TIME", 'system("date -u +%s");'),
     "child without the library": (
@@ -37,6 +48,8 @@ LEAKS = {
 OTHERS = {
     "renames": 'FILE*f = fopen("t", "w"); fprintf(f, "%ld", time(0)); fclose(f); rename("t", "u");',
     "dies": "abort();",
+    "processor": 'int a, b, c, d; __cpuid(1, a, b, c, d); printf("%x", a);',
+    "variables": 'if (getenv("MALLOC_PERTURB_") || !getenv("HOME")) abort();',
     "waits": """
         pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
         pthread_cond_t never = PTHREAD_COND_INITIALIZER;
@@ -101,6 +114,12 @@ def test_a_leak_is_named(project, tool, leak):
     assert (causes(check), check["gaps"]) == ([LEAKS[leak][0]], [])
 
 
+def test_it_sees_the_other_processor(project, tool):
+    require_dimension(project, "cpu-model")
+    check = project.check("NONDETERMINISTIC", f"{tool} processor > out", "--vary all --runs 2")
+    assert causes(check) == ["CPU_MODEL"]
+
+
 def test_a_difference_is_followed_back_through_its_files(project, tool):
     check = project.check("NONDETERMINISTIC", f"{tool} renames; cat u > out; rm u", "--runs 2")
     assert (only_finding(check)["stage"], causes(check)) == ("tool", ["TIME"])
@@ -108,7 +127,7 @@ def test_a_difference_is_followed_back_through_its_files(project, tool):
 
 def test_its_status_and_its_deadlines_are_its_own(project, tool):
     script = f"{tool} dies; test $? = 134 && {tool} waits > out && grep late out"
-    script += f" && {tool} 'shares a deadline' && {tool} 'sets a timer'"
+    script += f" && {tool} 'shares a deadline' && {tool} 'sets a timer' && {tool} variables"
     assert project.check("DETERMINISTIC", script, "--runs 3 --timeout 30s")["gaps"] == []
 
 
@@ -137,6 +156,7 @@ def test_go(project, with_libc):
           user.Current()
           if exec.Command("sh", "-c", "sleep 0.01").Run() != nil { os.Exit(1) }
           if os.Args[1] == "date" { fmt.Println(time.Now().UTC().Format("2006")) }
+          if os.Args[1] == "user" { fmt.Println(os.Getuid()) }
           fmt.Println("end")
         }
         """,
@@ -144,3 +164,5 @@ def test_go(project, with_libc):
     project.shell(f"CGO_ENABLED={with_libc} go build -o gen gen.go")
     assert project.check("DETERMINISTIC", "./gen nothing > out", "--vary all")["gaps"] == []
     assert causes(project.check("NONDETERMINISTIC", "./gen date > out", "--runs 2")) == ["TIME"]
+    check = project.check("NONDETERMINISTIC", "./gen user > out", "--vary all --runs 2")
+    assert causes(check) == ["ENVIRONMENT"]

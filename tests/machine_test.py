@@ -15,7 +15,7 @@ HEAD = "".join(f"#include <{name}>\n" for name in HEADERS.split())
 def build(project, body, before=""):
     require("gcc")
     project.write("a.c", f"{HEAD}{before}\nint main(void) {{ {body} }}")
-    project.shell("gcc -w -O1 -fPIE -pie a.c -o a")
+    project.shell("gcc -w -g -O1 -fPIE -pie a.c -o a")
     return "./a > out"
 
 
@@ -54,6 +54,40 @@ def test_uninitialised_bytes_are_named(project, where, body, seed):
     assert finding["cause"] == "UNINITIALISED_MEMORY"
     assert f"4 bytes of out came from {where}" in finding["evidence"]
     assert finding["evidence"].endswith("at offsets 12 to 15")
+    assert bool(finding["allocated_at"]) == (where == "a heap block")
+
+
+def test_the_allocation_is_named_where_its_bytes_only_decide_a_branch(project, seed):
+    before = """
+        __attribute__((noinline)) char* Get(void) { return malloc(8) + 1; }
+        __attribute__((noinline)) char* Harmless(void) { return Get() + 1; }
+        __attribute__((noinline)) char* Options(void) { return Get() + 2; }
+    """
+    body = 'fprintf(stderr, "%d", *Harmless()); puts(*Options() ? "unrolled" : "loop");'
+    finding = only_finding(
+        project.check("NONDETERMINISTIC", build(project, body, before), "", seed)
+    )
+    assert finding["cause"] == "UNINITIALISED_MEMORY"
+    assert [frame.split(" at ")[0] for frame in finding["allocated_at"][:2]] == ["Get", "Options"]
+
+
+def test_two_runs_turn_most_hash_tables_round(project):
+    """Pairs of blocks, in the order of a table of 64 buckets with LLVM's hash for pointers."""
+    before = "int Bucket(void* p) { return ((long)p >> 4 ^ (long)p >> 9) & 63; }"
+    body = """
+        for (int i = 0; i < 2000; ++i) {
+          char *a = malloc(16 + i % 200), *b = malloc(16 + i % 200);
+          printf("%d%d\\n", a < b, Bucket(a) < Bucket(b));
+        }
+    """
+    build(project, body, before)
+    project.check("NONDETERMINISTIC", ["./a"], "--runs 2 --no-explain --output -")
+    first, second = (
+        project.run("replay", "last", "--run", run, "--exec", "env").stdout.split() for run in "01"
+    )
+    assert len(first) == 2000
+    assert all(one[0] != other[0] for one, other in zip(first, second, strict=True))
+    assert sum(one[1] != other[1] for one, other in zip(first, second, strict=True)) > 1500
 
 
 @pytest.mark.parametrize(
@@ -95,6 +129,7 @@ ELAPSED = {
     "getrusage": BUDGET.format("Used()", 0.02),
     "cycles": BUDGET.format("__rdtsc()", 20_000_000),
     "silent time-out": 'double t = Read(1); Work(.03); puts(Read(1) - t > .15 ? "dull" : "tuned");',
+    "cycles on an idle machine": 'long t = __rdtsc(); Work(.05); puts(__rdtsc() - t > 4e8 ? "a" : "b");',  # noqa: E501
     "alarm": 'signal(SIGALRM, Ring); alarm(1); Work(.2); puts(rang ? "plain" : "tuned");',
 }
 
@@ -103,6 +138,26 @@ ELAPSED = {
 def test_elapsed_time_is_not_called_the_date(project, body, seed):
     script = build(project, body, CLOCKS)
     assert causes(project.check("NONDETERMINISTIC", script, seed=seed)) == ["ELAPSED_TIME"]
+
+
+@pytest.mark.parametrize("captures", [True, False])
+@pytest.mark.parametrize(
+    ("child", "verdict"), [("./a", "NONDETERMINISTIC"), ("sleep .3", "DETERMINISTIC")]
+)
+def test_a_childs_work_uses_up_pythons_time_out(project, child, verdict, captures):
+    build(project, "Work(.3);", CLOCKS)
+    project.write(
+        "solve.py",
+        f"""
+        import subprocess
+        try:
+            subprocess.run("{child}; true", shell=True, timeout=1.6, capture_output={captures})
+        except subprocess.TimeoutExpired:
+            print("no", end=" ")
+        print("optimum")
+        """,
+    )
+    project.check(verdict, f"{PYTHON} solve.py > out", "--vary elapsed-time --runs 2 --no-explain")
 
 
 def test_a_command_is_not_failed_on_its_own_time_out(project):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,7 +59,13 @@ RACES = {
         #pragma omp parallel for num_threads(3)
         for (int i = 0; i < 3; ++i) printf("%d ", i);
     """,
+    "OpenMP's queue": """
+        #pragma omp parallel for num_threads(3) schedule(dynamic)
+        for (int i = 0; i < 12; ++i) printf("%d ", i);
+    """,
 }
+# In a static program, threads change turns only at system calls.
+STATIC_RACES = ["fixed shares", "no lock", "creator against its thread", "futures", "C11"]
 WAITS = {
     "spin": "std::jthread a([] { while (!shared) {} }), b([] { shared = 1; });",
     "spin on the creator": "std::jthread a([] { while (!shared) {} }); shared = 1;",
@@ -76,7 +83,7 @@ WAITS = {
             if (write(ends[1 - i][1], &c, 1) != 1) return;
         });
     """,
-    "many threads": "Pool(400, [](int) { ++shared; while (shared < 400) usleep(1000); });",
+    "many threads": "Pool(300, [](int) { ++shared; while (shared < 300) usleep(30000); });",
     "exit from a thread": "Pool(3, [](int) { pthread_exit(nullptr); });",
     "fork from a thread": 'Pool(3, [](int) { if (system("true") || !fork()) _exit(0); });',
     "time-out": """
@@ -89,18 +96,30 @@ WAITS = {
 }
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    """Runs the piece of code that its argument names."""
+def build(folder, *options):
+    """Makes a program that runs the piece of code that its argument names."""
     require("g++")
-    folder = tmp_path_factory.mktemp("threads")
     pieces = "".join(
         f'if (std::string(words[1]) == "{name}") {{\n{code}\n}}\n'
         for name, code in (RACES | WAITS).items()
     )
     (folder / "a.cc").write_text(f'{HEAD}int main(int, char** words) {{\n{pieces}puts("end"); }}')
-    subprocess.run(["g++", "-std=c++20", "-fopenmp", "a.cc", "-o", "a"], cwd=folder, check=True)
+    subprocess.run(["g++", "-std=c++20", *options, "a.cc", "-o", "a"], cwd=folder, check=True)
     return str(folder / "a")
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("threads"), "-g", "-fopenmp")
+
+
+@pytest.fixture(scope="module")
+def static_program(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("static"), "-static")
+
+
+def source_at(program, site):
+    return Path(f"{program}.cc").read_text().splitlines()[int(site.rpartition(":")[2]) - 1]
 
 
 def assert_race_repeats(project, command, seed):
@@ -114,8 +133,17 @@ def assert_race_repeats(project, command, seed):
 @pytest.mark.parametrize("race", RACES)
 def test_a_race_shows_in_two_runs_and_repeats(project, program, race, seed):
     finding = assert_race_repeats(project, [program, race], seed)
+    if race == "atomic queue":
+        assert ["void Say(" in source_at(program, site) for site in finding["candidates"]] == [True]
+    if race == "no lock":
+        assert "pool.emplace_back" in source_at(program, finding["candidates"][0])
     if race == "OpenMP":
         assert (finding["remedy"], finding["remedy_runs"]) == ("set OMP_THREAD_LIMIT=1", 4)
+
+
+@pytest.mark.parametrize("race", STATIC_RACES)
+def test_a_race_in_a_static_program(project, static_program, race, seed):
+    assert_race_repeats(project, [static_program, race], seed)
 
 
 def test_a_race_between_pythons_threads(project, seed):
@@ -137,3 +165,8 @@ def test_a_race_between_pythons_threads(project, seed):
 @pytest.mark.parametrize("wait", WAITS)
 def test_a_wait_that_no_hook_sees_ends(project, program, wait):
     project.check("DETERMINISTIC", [program, wait], "--runs 3 --timeout 60s --output -")
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_a_wait_in_a_static_program_ends(project, static_program, wait):
+    project.check("DETERMINISTIC", [static_program, wait], "--runs 3 --timeout 60s --output -")

@@ -46,8 +46,10 @@ std::string SiteRows(const v1::Finding& finding) {
   if (finding.places_size() > kMostPlaces)
     AddRow(rows, "",
            absl::StrCat("and ", finding.places_size() - kMostPlaces, " more; --json has all"));
-  AddRow(rows, "one of", FirstFrames(finding.candidates(), finding.candidates_size()));
-  AddRow(rows, "loop", absl::StrJoin(finding.loop_notes(), "\n"));
+  const bool is_race = finding.cause() == v1::Finding::THREADS;
+  AddRow(rows, is_race ? "parts at" : "one of",
+         FirstFrames(finding.candidates(), finding.candidates_size()));
+  AddRow(rows, is_race ? "" : "loop", absl::StrJoin(finding.loop_notes(), "\n"));
   if (finding.candidates_size() <= 1)
     AddRow(rows, "stack", FirstFrames(finding.stack(), kMostFrames));
   AddRow(rows, "made at", FirstFrames(finding.allocated_at(), kMostAllocationFrames));

@@ -14,6 +14,7 @@
 #include "compiler_core/explain/failure/failure.h"
 #include "compiler_core/explain/leads.h"
 #include "compiler_core/explain/loop/loops.h"
+#include "compiler_core/explain/loop/native_places.h"
 #include "compiler_core/explain/remedy/remedies.h"
 #include "compiler_core/explain/site/sites.h"
 #include "compiler_core/explain/stage/stage_blame.h"
@@ -181,21 +182,31 @@ bool IsTooLargeToTrace(const Defect& defect) {
          std::ranges::any_of(*traces, [](const PassTrace& each) { return each.steps.empty(); });
 }
 
-// An interpreter's own loops are of no interest, unless a native library inside it is at fault.
-void AddLoop(Lab& lab, const Defect& defect, const std::string& directory, Finding& finding) {
-  if (finding.cause != Dimension::kHeap || finding.address != Address::kHeap ||
-      !finding.sites.empty() || finding.pending ||
+absl::StatusOr<NativeLoop> FindNativePlace(Lab& lab, const Defect& defect, const Finding& finding,
+                                           const std::string& directory) {
+  const Process& process = defect.step.trace.ProcessOf(defect.step.index);
+  if (finding.cause == Dimension::kMemory)
+    return FindAllocation(lab, defect.watched, defect.cause, directory);
+  if (finding.cause == Dimension::kThreads && process.threaded && !process.followed)
+    return FindPartingOfThreads(lab, defect.watched, defect.cause, process.name(), directory);
+  if (finding.cause != Dimension::kHeap || finding.address != Address::kHeap) return NativeLoop();
+  if (!lab.is_thorough() && IsTooLargeToTrace(defect)) {
+    return NativeLoop{.notes = {"the loop at fault is not known: in a compile of this size the "
+                                "search takes minutes, so it needs --trace full; `lockstep reduce` "
+                                "can shrink the input first"}};
+  }
+  const LoopScope scope{std::string(process.name()), finding.blame.stage,
+                        finding.blame.unit.is_in_process()};
+  return FindLoop(lab, defect.watched, defect.cause, scope, directory);
+}
+
+// An interpreter's own code is of no interest, unless a native library inside it is at fault.
+void AddNativePlace(Lab& lab, const Defect& defect, const std::string& directory,
+                    Finding& finding) {
+  if (!finding.sites.empty() || finding.pending ||
       (HasSites(defect.step) && !finding.blame.unit.is_in_process()))
     return;
-  if (!lab.is_thorough() && IsTooLargeToTrace(defect)) {
-    finding.loop.notes = {
-        "the loop at fault is not known: in a compile of this size the search takes minutes, so it "
-        "needs --trace full; `lockstep reduce` can shrink the input first"};
-    return;
-  }
-  const LoopScope scope{std::string(defect.step.trace.ProcessOf(defect.step.index).name()),
-                        finding.blame.stage, finding.blame.unit.is_in_process()};
-  absl::StatusOr<NativeLoop> loop = FindLoop(lab, defect.watched, defect.cause, scope, directory);
+  absl::StatusOr<NativeLoop> loop = FindNativePlace(lab, defect, finding, directory);
   if (!loop.ok()) {
     finding = Unfinished(std::move(finding), loop.status().message()).front().finding;
     return;
@@ -248,7 +259,7 @@ absl::StatusOr<std::vector<Diagnosis>> Diagnose(Lab& lab, const WatchedJob& watc
                       },
                       feeder == kNoIndex ? std::nullopt : std::optional(StepOf(trace, feeder))};
   std::vector<Diagnosis> diagnoses = AddSitesAndCure(lab, defect, directory, std::move(finding));
-  AddLoop(lab, defect, directory, diagnoses.front().finding);
+  AddNativePlace(lab, defect, directory, diagnoses.front().finding);
   return diagnoses;
 }
 

@@ -78,7 +78,7 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
       return index < 2 ? 2 + step : 4 + own + (index % 4 == 2 ? uint64_t{1} << 32 : 0);
     case Dimension::kElapsedTime:
       if (index < 2) return index == 0 ? kCallersValue : kSlowness;
-      return 2 + own % (kSlowness - 2);
+      return 2 + own % (kSlowness - 2) + (index > kSystemRun ? kSlowCycles : 0);
     case Dimension::kMemory:
       // The pattern has its high bit set, so that it makes no valid pointer, size or character.
       return index == 0 ? kCallersValue : 1 + (0x80 | (first + step * 2) % 0x7e);

@@ -29,6 +29,9 @@ inline constexpr uint64_t kCallersValue = 1;
 // A value for elapsed time is how many times slower the machine seems, or else this, for a clock
 // that only moves when it is read (preload/speed.h).
 inline constexpr uint64_t kCountedClock = 1000;
+// With this added, the cycle counter is slowed too. Each reading then takes a signal, so only later
+// runs have it.
+inline constexpr uint64_t kSlowCycles = 64;
 // The values for the number of CPUs. See machine.cc for how many fewer.
 inline constexpr uint64_t kFewerCpus = 2;
 inline constexpr uint64_t kOneCpu = 3;
@@ -39,8 +42,9 @@ inline constexpr uint64_t kAfterEarlierRun = 2;
 inline constexpr uint64_t kStillBlocks = uint64_t{1} << 40;
 inline constexpr uint64_t kStillStack = uint64_t{1} << 41;
 inline constexpr uint64_t kStillLibraries = uint64_t{1} << 42;
-// And this one to a value for threads, to have them take turns for much longer.
+// And these to a value for threads, to have them take turns for much longer, or log their turns.
 inline constexpr uint64_t kPatientThreads = uint64_t{1} << 40;
+inline constexpr uint64_t kLoggedThreads = uint64_t{1} << 41;
 
 // The bytes with which a value for memory fills the heap and the stack. The held value gives zeros.
 constexpr uint8_t HeapFill(uint64_t value) { return value - 1; }
@@ -50,6 +54,10 @@ constexpr uint8_t StackFill(uint64_t value) {
 // The value for memory that also has the stack of `program` scrubbed (preload/stack.h).
 constexpr uint64_t Scrubbing(uint64_t value, std::string_view program) {
   return value | uint64_t{NumberOfProgram(program)} << 32;
+}
+// The value for memory that fills only the heap blocks whose tags (stack_files.h) lie below `end`.
+constexpr uint64_t FillingTagsBelow(uint64_t value, uint32_t end) {
+  return value % 256 | uint64_t{end + 1} << 8;
 }
 
 // Whether a value for the environment also gives another user id, home folder and kernel release.

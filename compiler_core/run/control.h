@@ -115,8 +115,11 @@ struct Control {
   Machine machine;
   // The factor for the budgets of preload/thread_order.h.
   int64_t thread_patience;
+  // If not zero, threads log their turns: see stack_files.h.
+  int32_t logs_turns;
   // How many times slower the machine seems, or kSystemValue. See preload/speed.h.
   int64_t slowness;
+  int32_t slows_cycles;
   int32_t counts_time;
   // Whether new memory is filled, and with which bytes. See preload/stack.h for the other two.
   int32_t fills_memory;
@@ -124,6 +127,9 @@ struct Control {
   uint8_t stack_fill;
   uint32_t stack_shift;
   uint32_t scrubbed_program;
+  // If not zero, heap blocks get `heap_fill` only if their tags (stack_files.h) lie below this less
+  // one, and zeros otherwise.
+  uint32_t end_of_filled_tags;
   // If not zero, programs that bypass libc get a follower: see preload/follower.h.
   int32_t follows_programs;
   // What the clock shows at the start, in seconds since 1970. Zero leaves the clock alone.

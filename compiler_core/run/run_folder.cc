@@ -58,11 +58,14 @@ void FillSpeedAndMemory(const RunRequest& request, Control& control) {
   const uint64_t speed = request.conditions[Dimension::kElapsedTime];
   control.counts_time = speed == kCountedClock ? 1 : 0;
   const bool is_usual = speed >= kCountedClock || request.spared.contains(Dimension::kElapsedTime);
-  control.slowness = static_cast<int64_t>(is_usual ? std::min(speed, kCallersValue) : speed);
+  control.slowness =
+      static_cast<int64_t>(is_usual ? std::min(speed, kCallersValue) : speed % kSlowCycles);
+  control.slows_cycles = !is_usual && speed > kSlowCycles && request.debugger.empty() ? 1 : 0;
   const uint64_t memory = request.conditions[Dimension::kMemory];
   control.fills_memory = memory != kSystemValue ? 1 : 0;
   control.heap_fill = HeapFill(memory);
-  control.stack_fill = StackFill(memory);
+  control.end_of_filled_tags = static_cast<uint32_t>(memory) >> 8;
+  control.stack_fill = control.end_of_filled_tags == 0 ? StackFill(memory) : 0;
   control.scrubbed_program = memory >> 32;
 }
 
@@ -79,8 +82,10 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
       request.debugger.empty() && !request.bare && setting.guarded_tree.empty() ? 1 : 0;
   control.hash_seed = conditions[Dimension::kHashSeed];
   control.random = conditions[Dimension::kRandom];
-  control.threads = conditions[Dimension::kThreads] & ~kPatientThreads;
-  control.thread_patience = control.threads == conditions[Dimension::kThreads] ? 1 : kPatience;
+  const uint64_t threads = conditions[Dimension::kThreads];
+  control.threads = threads & ~(kPatientThreads | kLoggedThreads);
+  control.thread_patience = (threads & kPatientThreads) != 0 ? kPatience : 1;
+  control.logs_turns = (threads & kLoggedThreads) != 0 ? 1 : 0;
   control.directory_order = conditions[Dimension::kDirectoryOrder];
   control.clock = static_cast<int64_t>(conditions[Dimension::kTime]);
   control.file_age = static_cast<int64_t>(

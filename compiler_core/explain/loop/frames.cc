@@ -30,7 +30,9 @@ std::string InTree(const std::string& path, const std::string& tree) {
 bool IsOfLibrary(const binary::CodePlace& place, std::string_view module) {
   return place.function.starts_with("std::") || place.function.starts_with("__gnu_cxx::") ||
          place.function.starts_with("operator new") || absl::StrContains(place.file, "/c++/") ||
-         module.starts_with("libstdc++") || module.starts_with("libc.so");
+         module.starts_with("libstdc++") || module.starts_with("libc.so") ||
+         module.starts_with("libgomp") || module.starts_with("libomp") ||
+         place.file.starts_with("/rustc/");
 }
 
 class Describer {

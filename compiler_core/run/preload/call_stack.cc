@@ -1,5 +1,6 @@
 #include "compiler_core/run/preload/call_stack.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <unwind.h>
 
@@ -139,6 +140,16 @@ uintptr_t WriteStack(long file, const ScatteredBlock& accessed) {
       },
       &walk);
   return walk.top;
+}
+
+bool SaveStack(std::string_view name) {
+  PathBuffer path;
+  path << RunFolder() << "/" << name;
+  const long file =
+      Raw(SYS_openat, AT_FDCWD, path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file >= 0) WriteStack(file, {});
+  Raw(SYS_close, file);
+  return file >= 0;
 }
 
 bool IsInLibc(uintptr_t instruction) {

@@ -44,8 +44,8 @@ std::atomic<int64_t> running_since;
 std::atomic<int64_t> slept_by_then;
 
 int ReadSystemClock(clockid_t clock, timespec* time) {
-  // With a counted clock, the vDSO would fault at each reading of the cycle counter.
-  if (system_clock != nullptr && Shared().counts_time == 0) return system_clock(clock, time);
+  // The vDSO would fault at each reading of a trapped cycle counter.
+  if (system_clock != nullptr && !ShowsOtherCycles()) return system_clock(clock, time);
   return static_cast<int>(WithErrno(Raw(SYS_clock_gettime, clock, time)));
 }
 
@@ -199,8 +199,17 @@ HOOK(unsigned, sleep, unsigned seconds) {
 }
 
 HOOK(int, poll, pollfd* files, nfds_t count, int milliseconds) {
-  return Sleeping(milliseconds * kMillisecond,
-                  [&] { return NEXT(poll)(files, count, milliseconds); });
+  return Sleeping(milliseconds * kMillisecond, [&] {
+    for (int64_t left = milliseconds;;) {
+      const int64_t step = StepOfWait(left * kMillisecond) / kMillisecond;
+      const int ready = NEXT(poll)(files, count, static_cast<int>(step));
+      if (ready != 0 || step == left) return ready;
+      const int64_t lead = MonotonicLead();
+      CountWorkOfChild();
+      left -= step + (MonotonicLead() - lead) / kMillisecond;
+      if (left <= 0) return 0;
+    }
+  });
 }
 
 HOOK(int, select, int count, fd_set* reads, fd_set* writes, fd_set* errors, timeval* limit) {

@@ -1,14 +1,11 @@
 #include "compiler_core/run/preload/followed_calls.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 #include <sys/time.h>
-#include <sys/user.h>
 
 #include <algorithm>
 #include <cstring>
@@ -19,6 +16,8 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/file_events.h"
 #include "compiler_core/run/preload/file_status.h"
+#include "compiler_core/run/preload/followed_state.h"
+#include "compiler_core/run/preload/followed_threads.h"
 #include "compiler_core/run/preload/identity.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/machine.h"
@@ -26,6 +25,7 @@
 #include "compiler_core/run/preload/random.h"
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/sockets.h"
+#include "compiler_core/run/preload/speed.h"
 
 namespace lockstep::engine::preload {
 namespace {
@@ -93,29 +93,32 @@ void Modernise([[maybe_unused]] FollowedCall& call) {
 #endif
 }
 
-// The index of the argument with the call's deadline, if it waits until a time on the wall clock.
-// Zero otherwise.
+// The index of the argument with the call's deadline, if it waits until a given time. Zero
+// otherwise.
 int DeadlineOf(const FollowedCall& call) {
   const auto [a, b, c, d, e, f] = call.arguments;
-  if (call.number == SYS_futex && (b & FUTEX_CLOCK_REALTIME) != 0) return d != 0 ? 3 : 0;
-  const bool sleeps = call.number == SYS_clock_nanosleep && a == CLOCK_REALTIME;
-  return sleeps && (b & TIMER_ABSTIME) != 0 ? 2 : 0;
+  const bool is_absolute =
+      (b & FUTEX_CLOCK_REALTIME) != 0 || (b & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+  if (call.number == SYS_futex && is_absolute) return d != 0 ? 3 : 0;
+  return call.number == SYS_clock_nanosleep && (b & TIMER_ABSTIME) != 0 ? 2 : 0;
 }
 
 // Sets an argument of the thread's call, other than the first, to `value(stack pointer)`.
 template <typename Value>
 void SetArgument(int thread, int index, Value value) {
-  user_regs_struct all{};
-  iovec area{&all, sizeof all};
-  Raw(SYS_ptrace, PTRACE_GETREGSET, thread, NT_PRSTATUS, &area);
+  Registers registers(thread);
 #ifdef __x86_64__
-  const std::array arguments = {&all.rdi, &all.rsi, &all.rdx, &all.r10};
   // `open` has no descriptor before its path.
-  *arguments[all.orig_rax == SYS_open ? index - 1 : index] = value(all.rsp);
-#else
-  all.regs[index] = value(all.sp);
+  if (registers.all.orig_rax == SYS_open) --index;
 #endif
-  Raw(SYS_ptrace, PTRACE_SETREGSET, thread, NT_PRSTATUS, &area);
+  registers.argument(index) = value(registers.stack());
+  registers.Store();
+}
+
+void SetResult(int thread, uint64_t result) {
+  Registers registers(thread);
+  registers.result() = result;
+  registers.Store();
 }
 
 // Points an argument at `substitute` for the length of the call. What it pointed at stays as it is,
@@ -228,6 +231,10 @@ void AfterSocketCall(const FollowedCall& call, int64_t result) {
 void AfterTimeCall(const FollowedCall& call, int64_t result) {
   const auto [a, b, c, d, e, f] = call.arguments;
   const Memory memory{call.thread};
+  if (call.number == SYS_clock_gettime && result == 0 && !IsShown(static_cast<clockid_t>(a))) {
+    const int64_t real = ToNanoseconds(memory.Read<timespec>(b));
+    return memory.Write(b, ToTimespec(ShownElapsed(static_cast<clockid_t>(a), real)));
+  }
   if (Shared().clock == 0) return;
   if (DeadlineOf(call) != 0) {
     if (result == (call.number == SYS_futex ? -ETIMEDOUT : 0)) DeadlinePassed(call.deadline);
@@ -244,7 +251,7 @@ void AfterTimeCall(const FollowedCall& call, int64_t result) {
   if (call.number == SYS_time) {
     const time_t now = ShownTime() / kSecond;
     memory.Write(a, now);
-    Raw(SYS_ptrace, PTRACE_POKEUSER, call.thread, offsetof(user_regs_struct, rax), now);
+    SetResult(call.thread, now);
   }
 #endif
 }
@@ -276,12 +283,6 @@ void AfterFileCall(const FollowedCall& call, int64_t result) {
 }
 
 }  // namespace
-
-long OpenOfThread(int thread, std::string_view name, int flags) {
-  PathBuffer path;
-  path << "/proc/" << static_cast<uint64_t>(thread) << "/" << name;
-  return Raw(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC);
-}
 
 void BeforeCall(FollowedCall& call) {
   const Memory memory{call.thread};
@@ -358,13 +359,26 @@ void AfterCall(const FollowedCall& call, int64_t result) {
       return;
     case SYS_uname:
       return memory.Edit<utsname>(a, ShowSystem);
+    case SYS_getuid:
+    case SYS_geteuid:
+      return SetResult(call.thread, ShownUser(result));
+    case SYS_getgid:
+    case SYS_getegid:
+      return SetResult(call.thread, ShownGroup(result));
+    case SYS_getresuid:
+    case SYS_getresgid:
+      for (const uint64_t address : {a, b, c}) {
+        const auto id = memory.Read<uint32_t>(address);
+        memory.Write(address, call.number == SYS_getresuid ? ShownUser(id) : ShownGroup(id));
+      }
+      return;
     case SYS_sysinfo:
       return memory.Edit<struct sysinfo>(a, ShowMemory);
     case SYS_sched_getaffinity: {
       std::array<uint8_t, 1024> mask{};
       const size_t size = std::clamp<int64_t>(result, 0, mask.size());
       memory.ReadBytes(c, mask.data(), size);
-      ShowCpus({mask.data(), size});
+      ShowCpus({mask.data(), size}, IsShownOneCpu() ? 1 : Shared().machine.cpus);
       return memory.WriteBytes(c, mask.data(), size);
     }
     default:

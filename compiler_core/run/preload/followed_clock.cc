@@ -11,7 +11,8 @@
 #include <span>
 
 #include "compiler_core/run/preload/clock.h"
-#include "compiler_core/run/preload/followed_calls.h"
+#include "compiler_core/run/preload/followed_state.h"
+#include "compiler_core/run/preload/speed.h"
 
 namespace lockstep::engine::preload {
 
@@ -19,14 +20,19 @@ namespace lockstep::engine::preload {
 
 namespace {
 
-using Stub = std::array<uint8_t, 48>;
+using Stub = std::array<uint8_t, 64>;
 
-// Offsets in the stub of clock_gettime.
-constexpr size_t kMonotonicSwitch = 2;
-constexpr size_t kWallSwitch = 7;
-constexpr size_t kEndOfJump = 28;
-constexpr size_t kEndOfCall = 39;
-constexpr size_t kSecondsAhead = 43;
+// Offsets in the stub of clock_gettime, for each of the two clocks.
+struct ClockPath {
+  // The id of the clock that takes this path, once it is released.
+  size_t released;
+  size_t start;
+
+  size_t end_of_call() const { return start + 11; }
+  size_t seconds_ahead() const { return start + 15; }
+};
+constexpr ClockPath kMonotonicPath = {2, 18};
+constexpr ClockPath kWallPath = {7, 38};
 
 // `distance` is from the stub to the original function.
 Stub ClockStub(int32_t distance, bool traps_cycles) {
@@ -35,20 +41,20 @@ Stub ClockStub(int32_t distance, bool traps_cycles) {
   constexpr uint8_t kNoClock = 0x7f;
   // clang-format off
   Stub stub = {
-      0x83, 0xff, kNoClock, 0x74, 13,          // If edi is the monotonic switch, go to 1.
-      0x83, 0xff, kNoClock, 0x74, 18,          // If edi is the wall switch, go to 2.
-      0xb8, SYS_clock_gettime, 0, 0, 0,        // mov eax, SYS_clock_gettime
-      0x0f, 0x05, 0xc3,                        // syscall; ret
-      0xbf, monotonic, 0, 0, 0,                // 1: mov edi, monotonic
-      0xe9, 0, 0, 0, 0,                        // jmp original
-      0x56, 0xbf, wall, 0, 0, 0,               // 2: push rsi; mov edi, wall
-      0xe8, 0, 0, 0, 0,                        // call original
-      0x5e, 0x48, 0x81, 0x06, 0, 0, 0, 0,      // pop rsi; add qword [rsi], seconds
-      0xc3};                                   // ret
+      0x83, 0xff, kNoClock, 0x74, 13,            // If edi is the released monotonic clock, go to 1.
+      0x83, 0xff, kNoClock, 0x74, 28,            // If edi is the released wall clock, go to 2.
+      0xb8, SYS_clock_gettime, 0, 0, 0,          // mov eax, SYS_clock_gettime
+      0x0f, 0x05, 0xc3,                          // syscall; ret
+      0x56, 0xbf, monotonic, 0, 0, 0,            // 1: push rsi; mov edi, monotonic
+      0xe8, 0, 0, 0, 0,                          // call original
+      0x5e, 0x48, 0x81, 0x06, 0, 0, 0, 0, 0xc3,  // pop rsi; add qword [rsi], seconds; ret
+      0x56, 0xbf, wall, 0, 0, 0,                 // 2: the same for the wall clock
+      0xe8, 0, 0, 0, 0,
+      0x5e, 0x48, 0x81, 0x06, 0, 0, 0, 0, 0xc3};
   // clang-format on
-  for (const size_t end : {kEndOfJump, kEndOfCall}) {
-    const auto rest = static_cast<int32_t>(distance - end);
-    memcpy(&stub[end - sizeof rest], &rest, sizeof rest);
+  for (const ClockPath& path : {kMonotonicPath, kWallPath}) {
+    const auto rest = static_cast<int32_t>(distance - path.end_of_call());
+    memcpy(&stub[path.end_of_call() - sizeof rest], &rest, sizeof rest);
   }
   return stub;
 }
@@ -76,17 +82,22 @@ bool Overwrite(const Vdso& vdso, uint64_t offset, const T& value) {
   return size == sizeof value;
 }
 
+// `lead` is rounded up to seconds, so that the clock does not go back.
+void Release(const Vdso& vdso, const ClockPath& path, uint8_t clock, int64_t lead) {
+  const auto ahead = static_cast<int32_t>(lead == 0 ? 0 : lead / kSecond + 1);
+  if (Overwrite(vdso, OwnHeader().e_shoff + path.seconds_ahead(), ahead))
+    Overwrite(vdso, OwnHeader().e_shoff + path.released, clock);
+}
+
 }  // namespace
 
 void Vdso::ReleaseMonotonicClock() const {
-  Overwrite(*this, OwnHeader().e_shoff + kMonotonicSwitch, uint8_t{CLOCK_MONOTONIC});
+  Release(*this, kMonotonicPath, CLOCK_MONOTONIC, MonotonicLead());
 }
 
 void Vdso::ReleaseWallClock() const {
-  const int64_t ahead =
-      Shared().clock == 0 ? 0 : (ShownTime() - RealTime(CLOCK_REALTIME_COARSE)) / kSecond + 1;
-  if (Overwrite(*this, OwnHeader().e_shoff + kSecondsAhead, static_cast<int32_t>(ahead)))
-    Overwrite(*this, OwnHeader().e_shoff + kWallSwitch, uint8_t{CLOCK_REALTIME});
+  Release(*this, kWallPath, CLOCK_REALTIME,
+          Shared().clock == 0 ? 0 : ShownTime() - RealTime(CLOCK_REALTIME_COARSE));
 }
 
 bool Vdso::Edit(bool traps_cycles) const {

@@ -17,8 +17,8 @@ struct Vdso {
   // counter. Returns false if the vDSO has to be taken away.
   bool Edit(bool traps_cycles) const;
 
+  // A clock that is released goes on at real speed, from the time that it shows now.
   void ReleaseMonotonicClock() const;
-  // The wall clock goes on at real speed, from the run's present time.
   void ReleaseWallClock() const;
 
   int thread;

@@ -18,11 +18,14 @@
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/followed_calls.h"
 #include "compiler_core/run/preload/followed_clock.h"
+#include "compiler_core/run/preload/followed_start.h"
+#include "compiler_core/run/preload/followed_state.h"
+#include "compiler_core/run/preload/followed_threads.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
-#include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/process.h"
-#include "compiler_core/run/preload/random.h"
+#include "compiler_core/run/preload/processor.h"
+#include "compiler_core/run/preload/speed.h"
 #include "compiler_core/run/preload/turns.h"
 
 namespace lockstep::engine::preload {
@@ -53,17 +56,22 @@ struct Tracee {
   // The call that it is in, if `call.thread` is not zero.
   FollowedCall call;
   uint64_t cycle_readings;
-  uint32_t clock_readings;
+  uint32_t wall_readings;
+  uint32_t monotonic_readings;
+  // Known only of the thread that executed the program.
+  bool is_static;
   // It is a new Go program, and has not started a thread yet.
   bool is_starting;
-#ifdef __x86_64__
-  user_regs_struct interrupted;
-#endif
+  ProgramStart start;
 };
 
-constexpr uint64_t kLargestVdso = 16 << 10;
 // A thread that reads the wall clock this often measures something, and does not want the date.
-constexpr uint32_t kMostClockReadings = 200;
+constexpr uint32_t kMostWallReadings = 200;
+// A reading that the follower answers takes some 20 microseconds.
+constexpr uint32_t kMostMonotonicReadings = 2000;
+
+constexpr int kCodeStartField = 26;
+constexpr int kHeapStartField = 47;
 
 std::span<Tracee> tracees;
 bool traps_cycles;
@@ -79,8 +87,15 @@ std::string_view ReadOwn(int id, std::string_view name, std::span<char> buffer) 
   return {buffer.data(), size};
 }
 
+// The field of /proc/ID/stat that has this number in proc(5).
+uint64_t StatusField(int id, int number) {
+  char text[1024];
+  const char* at = strrchr(ReadOwn(id, "stat", text).data(), ')');
+  for (int field = 2; field < number && at != nullptr; ++field) at = strchr(at + 1, ' ');
+  return at != nullptr ? strtoull(at, nullptr, 10) : 0;
+}
+
 Tracee Describe(int id) {
-  constexpr int kFieldsBeforeCode = 24;
   constexpr size_t kLargestEnvironment = 2 << 20;
   static const std::span text(static_cast<char*>(SystemMalloc(kLargestEnvironment)),
                               kLargestEnvironment);
@@ -95,12 +110,8 @@ Tracee Describe(int id) {
   }
   if (!has_loader || ReadOwn(id, "environ", text).find(Shared().library) == std::string_view::npos)
     return tracee;
-  ReadOwn(id, "stat", text);
-  char* at = strrchr(text.data(), ')');
-  for (int i = 0; i < kFieldsBeforeCode && at != nullptr; ++i) at = strchr(at + 1, ' ');
-  if (at == nullptr) return tracee;
-  tracee.code_start = strtoull(at, &at, 10);
-  tracee.code_end = strtoull(at, &at, 10);
+  tracee.code_start = StatusField(id, kCodeStartField);
+  tracee.code_end = StatusField(id, kCodeStartField + 1);
   return tracee;
 }
 
@@ -115,24 +126,6 @@ Tracee& Find(int id) {
   return tracees.back() = Describe(id);
 }
 
-// A new program's stack holds its arguments, its environment and then what the kernel tells it.
-void EditStartOfStack(int id, uint64_t address) {
-  const Memory memory{id};
-  address += (memory.Read<uint64_t>(address) + 2) * sizeof(uint64_t);
-  for (; memory.Read<uint64_t>(address) != 0; address += sizeof(uint64_t)) {
-  }
-  for (address += sizeof(uint64_t);; address += sizeof(Elf64_auxv_t)) {
-    const auto entry = memory.Read<Elf64_auxv_t>(address);
-    if (entry.a_type == AT_NULL) return;
-    if (entry.a_type == AT_SYSINFO_EHDR && !Vdso{id, entry.a_un.a_val}.Edit(traps_cycles))
-      memory.Write(address, Elf64_auxv_t{.a_type = AT_IGNORE});
-    if (entry.a_type != AT_RANDOM) continue;
-    std::array<char, 16> bytes{};
-    FillRandom(bytes.data(), bytes.size());
-    memory.Write(entry.a_un.a_val, bytes);
-  }
-}
-
 void OnExecution(Tracee& tracee) {
   tracee = Describe(tracee.id);
   const long file = OpenOfThread(tracee.id, "exe", O_RDONLY);
@@ -140,64 +133,40 @@ void OnExecution(Tracee& tracee) {
   PathBuffer program;
   program.ReadPathOf(static_cast<int>(file));
   Raw(SYS_close, file);
-  if (kind == ProgramKind::kSanitized || kind == ProgramKind::kForeign) {
-    tracee.is_leaving = true;
-    return Log(wire::Event::kUncontrolled, {wire::Event::kCaptured}, {program.view(), ""});
-  }
-  tracee.is_leaving = kind == ProgramKind::kControlled && tracee.code_start != 0;
-  CallInfo info{};
-  Raw(SYS_ptrace, kGetCallInfo, tracee.id, sizeof info, &info);
-  if (!tracee.is_leaving) EditStartOfStack(tracee.id, info.stack);
+  if (tracee.id == RealProcessId()) StartTurns(kind);
+  const bool is_uncontrolled = kind == ProgramKind::kSanitized || kind == ProgramKind::kForeign;
+  if (is_uncontrolled)
+    Log(wire::Event::kUncontrolled, {wire::Event::kCaptured}, {program.view(), ""});
+  tracee.is_leaving =
+      is_uncontrolled || (kind == ProgramKind::kControlled && tracee.code_start != 0);
+  if (tracee.is_leaving) return tracee.start.BeginLeaving(traps_cycles);
+  tracee.start.Begin(tracee.id, kind, traps_cycles, StatusField(tracee.id, kHeapStartField));
+  tracee.is_static = kind == ProgramKind::kStatic;
   tracee.is_starting = kind == ProgramKind::kGo && traps_cycles;
 }
 
+// Returns whether the tracee's fault was that of an instruction which is trapped on purpose.
+bool AnswerInstruction([[maybe_unused]] Tracee& tracee) {
 #ifdef __x86_64__
-
-bool AnswerCycleCounter(Tracee& tracee) {
-  user_regs_struct registers{};
-  if (!traps_cycles || Raw(SYS_ptrace, PTRACE_GETREGS, tracee.id, 0, &registers) != 0) return false;
-  const auto code = Memory{tracee.id}.Read<std::array<uint8_t, 3>>(registers.rip);
-  const bool has_core = code == std::array<uint8_t, 3>{0x0f, 0x01, 0xf9};
-  if (!has_core && (code[0] != 0x0f || code[1] != 0x31)) return false;
-  const uint64_t cycles =
-      (Mix(Shared().random, ThisProcess().hash) >> 16) + 1000 * ++tracee.cycle_readings;
-  registers.rax = static_cast<uint32_t>(cycles);
-  registers.rdx = cycles >> 32;
-  if (has_core) registers.rcx = 0;
-  registers.rip += has_core ? 3 : 2;
-  return Raw(SYS_ptrace, PTRACE_SETREGS, tracee.id, 0, &registers) == 0;
-}
-
-// Only a process itself can lift the trap. So its next call is replaced with one that does, and is
-// then made again. Returns whether that is done.
-bool LiftCycleTrap(Tracee& tracee, CallInfo::Stop stop) {
-  user_regs_struct& saved = tracee.interrupted;
-  if (stop == CallInfo::kEntry) {
-    Raw(SYS_ptrace, PTRACE_GETREGS, tracee.id, 0, &saved);
-    user_regs_struct call = saved;
-    call.orig_rax = SYS_prctl;
-    call.rdi = PR_SET_TSC;
-    call.rsi = PR_TSC_ENABLE;
-    Raw(SYS_ptrace, PTRACE_SETREGS, tracee.id, 0, &call);
-    return false;
-  }
-  if (saved.rip == 0) return false;
-  saved.rip -= 2;
-  saved.rax = saved.orig_rax;
-  Raw(SYS_ptrace, PTRACE_SETREGS, tracee.id, 0, &saved);
+  Registers registers(tracee.id);
+  user_regs_struct& all = registers.all;
+  const auto code = Memory{tracee.id}.Read<std::array<uint8_t, 3>>(all.rip);
+  const std::optional<Answer> answer = AnswerTo(code.data(), all.rax, all.rcx, [&] {
+    if (Shared().counts_time != 0) return static_cast<uint64_t>(CountedTime());
+    return (Mix(Shared().random, ThisProcess().hash) >> 16) + 1000 * ++tracee.cycle_readings;
+  });
+  if (!answer) return false;
+  answer->Apply(all.rax, all.rbx, all.rcx, all.rdx, all.rip);
+  registers.Store();
   return true;
-}
-
 #else
-
-bool AnswerCycleCounter(Tracee& /*tracee*/) { return false; }
-bool LiftCycleTrap(Tracee& /*tracee*/, CallInfo::Stop /*stop*/) { return true; }
-
+  return false;
 #endif
+}
 
 void AfterClockReading(Tracee& tracee) {
   const Vdso vdso{tracee.id, tracee.vdso};
-  if (tracee.call.arguments[0] == CLOCK_REALTIME && ++tracee.clock_readings == kMostClockReadings)
+  if (tracee.call.arguments[0] == CLOCK_REALTIME && ++tracee.wall_readings == kMostWallReadings)
     vdso.ReleaseWallClock();
   if (tracee.call.arguments[0] != CLOCK_MONOTONIC) return;
   // Go before 1.22 stretches its random bytes with the monotonic clock.
@@ -205,9 +174,13 @@ void AfterClockReading(Tracee& tracee) {
     Memory{tracee.id}.Write(tracee.call.arguments[1], timespec{.tv_sec = 1});
     return;
   }
-  // Later readings may be coarse, and must not lie before this one.
-  if (traps_cycles)
+  // Go's runtime reads the clock too often for a check's own runs.
+  if (Shared().counts_time != 0 || (tracee.is_static && Shared().slowness > 1)) {
+    if (++tracee.monotonic_readings < kMostMonotonicReadings) return;
+  } else if (traps_cycles) {
+    // Later readings are coarse, and must not lie before this one.
     Memory{tracee.id}.Write(tracee.call.arguments[1], ToTimespec(RealTime(CLOCK_MONOTONIC_COARSE)));
+  }
   vdso.ReleaseMonotonicClock();
 }
 
@@ -215,7 +188,8 @@ void AfterClockReading(Tracee& tracee) {
 bool OnCall(Tracee& tracee) {
   CallInfo info{};
   Raw(SYS_ptrace, kGetCallInfo, tracee.id, sizeof info, &info);
-  if (tracee.is_leaving) return traps_cycles && !LiftCycleTrap(tracee, info.stop);
+  if (tracee.start.RunErrand(tracee.id, info.stop == CallInfo::kEntry)) return true;
+  if (tracee.is_leaving) return false;
   if (info.stop == CallInfo::kExit && tracee.call.thread != 0) {
     AfterCall(tracee.call, info.number);
     if (tracee.call.number == SYS_clock_gettime) AfterClockReading(tracee);
@@ -236,14 +210,23 @@ void OnStop(Tracee& tracee, int status) {
   int request = PTRACE_SYSCALL;
   int delivered = 0;
   if (signal == (SIGTRAP | 0x80)) {
-    if (!OnCall(tracee)) request = PTRACE_DETACH;
+    if (!OnCall(tracee)) {
+      request = PTRACE_DETACH;
+    } else if (HoldThread(tracee.id, tracee.call.thread != 0 ? tracee.call.number : -1)) {
+      return;
+    }
   } else if (event == PTRACE_EVENT_EXEC) {
     OnExecution(tracee);
   } else if (event == PTRACE_EVENT_CLONE) {
     tracee.is_starting = false;
-  } else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
-    request = PTRACE_LISTEN;  // The program was stopped by a signal, and is to stay so.
-  } else if (event == 0 && (signal != SIGSEGV || !AnswerCycleCounter(tracee))) {
+    unsigned long created = 0;
+    Raw(SYS_ptrace, PTRACE_GETEVENTMSG, tracee.id, 0, &created);
+    if (HoldCreator(tracee.id, static_cast<int>(created))) return;
+  } else if (event == PTRACE_EVENT_STOP) {
+    // A new thread starts with SIGTRAP. Any other signal has stopped the program, which stays so.
+    if (signal != SIGTRAP) request = PTRACE_LISTEN;
+    if (signal == SIGTRAP && HoldThread(tracee.id, -1)) return;
+  } else if (event == 0 && (signal != SIGSEGV || !AnswerInstruction(tracee))) {
     delivered = signal;
   }
   Raw(SYS_ptrace, request, tracee.id, 0, delivered);
@@ -252,7 +235,7 @@ void OnStop(Tracee& tracee, int status) {
 
 [[noreturn]] void Follow(int program) {
   for (int status = 0;;) {
-    const auto id = static_cast<int>(Raw(SYS_wait4, -1, &status, __WALL, nullptr));
+    const int id = AwaitStop(status);
     if (id == -EINTR) continue;
     if (id < 0) break;
     if (WIFSTOPPED(status)) {
@@ -260,6 +243,7 @@ void OnStop(Tracee& tracee, int status) {
       continue;
     }
     Find(id).id = 0;
+    ForgetThread(id);
     if (id != program) continue;
     EndProgram(/*ends=*/false);
     Log(wire::Event::kExit, {static_cast<uint64_t>(id), static_cast<uint64_t>(status)});
@@ -286,7 +270,9 @@ void OnStop(Tracee& tracee, int status) {
   // FollowedCall takes the descriptor 0 for none.
   Raw(SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY);
   ActAs(program);
-  KeepRealUser();
+  // AwaitStop waits for SIGCHLD.
+  const uint64_t all_signals = UINT64_MAX;
+  Raw(SYS_rt_sigprocmask, SIG_BLOCK, &all_signals, nullptr, sizeof all_signals);
   ChooseKey(arguments);
   Follow(program);
 }
@@ -303,7 +289,8 @@ bool StartFollower(ProgramKind kind, char* const* arguments) {
       Raw(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return false;
 #ifdef __x86_64__
-  traps_cycles = kind == ProgramKind::kGo && Shared().random != kSystemValue;
+  traps_cycles =
+      (kind == ProgramKind::kGo && Shared().random != kSystemValue) || Shared().counts_time != 0;
 #endif
   const int program = RealProcessId();
   // The follower is a grandchild, so that the program will not find it among its children.
@@ -324,7 +311,7 @@ bool StartFollower(ProgramKind kind, char* const* arguments) {
   Raw(SYS_close, ends[0]);
   if (answer != 1) return false;
   Log(wire::Event::kFollowed, {});
-  if (kind == ProgramKind::kGo && traps_cycles) Raw(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
+  if (traps_cycles) Raw(SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
   return true;
 }
 

@@ -7,9 +7,10 @@
 // has this library in its memory. At each of the program's system calls it does what the hook for
 // that call would have done (followed_calls.h), and logs the events as the program's own.
 //
-// The follower also makes the program ask the kernel for the time (followed_clock.h), and
-// seeds the random bytes that the kernel hands to a new program. Go seeds its maps from the
-// cycle counter too, so on x86-64 that instruction is made to fault, and is answered from the seed.
+// The follower also prepares a new program's memory (followed_start.h), makes it ask the kernel for
+// the time (followed_clock.h), and has its threads take turns (followed_threads.h). Go seeds its
+// maps from the cycle counter, so on x86-64 that instruction is made to fault, and is answered from
+// the seed.
 //
 // A descendant that loads this library is let go. Any other is followed as a part of the program.
 

@@ -15,6 +15,12 @@
 //   way round.
 // - kShuffled also scatters, and draws the direction of each slab.
 //
+// A mirror image alone does not turn a hash table round. LLVM and MLIR hash an address p as
+// (p >> 4) ^ (p >> 9), which stays the same if all bits are inverted. So in these two layouts the
+// first slabs of small blocks are *sparse*: they use one page in each window of 64 KiB. The windows
+// and the blocks in a page are mirrored, but the page has the same place in its window. That keeps
+// bits 12 to 15, and so inverts the hash's top bits in tables of 16 to 128 buckets.
+//
 // Each size class draws from its own random stream. So one more allocation, as for a longer path or
 // another variable, does not change the regions that the other classes draw.
 
@@ -23,6 +29,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,10 +38,12 @@
 #include <utility>
 
 #include "compiler_core/run/preload/access_log.h"
+#include "compiler_core/run/preload/call_stack.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/scattered_heap.h"
 #include "compiler_core/run/preload/thread_order.h"
+#include "compiler_core/run/stack_files.h"
 
 // glibc 2.32 and later set this while the process has only one thread, which then needs no locks.
 extern "C"
@@ -63,6 +72,14 @@ constexpr size_t kLargest = 64 << 10;
 constexpr size_t kAlignment = 16;
 constexpr size_t kMostFilled = 512 << 10;
 
+constexpr size_t kWindow = 64 << 10;
+constexpr size_t kWindowsInSlab = kSlabSize / kWindow;
+// Of each size class. That is 16 MiB of blocks.
+constexpr uint32_t kMostSparseSlabs = 1024;
+// The mirror image of a page is moved by up to this much either way. Smaller tables use only the
+// hash's low bits, and would otherwise see no change at all.
+constexpr size_t kJitter = 64;
+
 // The size classes go in steps of 16 bytes up to 256, and then in four steps to each doubling.
 // After these plain classes come those for aligned requests: powers of two, aligned to their size.
 constexpr size_t kLinearClasses = 16;
@@ -90,6 +107,9 @@ struct Cursor {
   uintptr_t next;
   int32_t step;
   uint32_t left;
+  // In a sparse slab, `left` counts the blocks of one page, and more pages may follow.
+  uint32_t pages_left;
+  uint32_t blocks_in_page;
 };
 
 struct SizeClass {
@@ -106,8 +126,10 @@ SizeClass classes[kClasses];
 std::atomic<uint32_t> slabs_used[kRegions];
 // The size class of each slab, which is how free finds the size of a block.
 uint8_t slab_classes[kWideRange.slabs];
-// For LockstepAllocationSerial: the offset of each slab's lowest block, and the serial numbers of
-// its blocks. Blocks are only numbered once `last_serial` is not zero.
+// For LockstepAllocationSerial: the offset of the lowest block in each slab, or in each page of a
+// sparse one, and the serial numbers of its blocks. Blocks are only numbered once `last_serial` is
+// not zero.
+bool is_sparse[kWideRange.slabs];
 uint16_t slab_offsets[kWideRange.slabs];
 uint64_t* slab_serials[kWideRange.slabs];
 std::atomic<uint64_t> last_serial;
@@ -152,17 +174,72 @@ size_t SizeOfBlock(const void* block) {
 
 // Returns the index of a block in its slab. `address` may point anywhere into the block.
 size_t PlaceInSlab(const void* address) {
-  return (reinterpret_cast<uintptr_t>(address) % kSlabSize - slab_offsets[SlabOf(address)]) /
-         SizeOf(ClassOfBlock(address));
+  const size_t slab = SlabOf(address);
+  const size_t size = SizeOf(ClassOfBlock(address));
+  const size_t offset = reinterpret_cast<uintptr_t>(address) % kSlabSize;
+  if (!is_sparse[slab]) return (offset - slab_offsets[slab]) / size;
+  return offset / kWindow * (kPage / size) + (offset % kPage - slab_offsets[slab]) / size;
 }
 
 [[gnu::noinline]] void Number(void* block) {
   uint64_t*& serials = slab_serials[SlabOf(block)];
   if (serials == nullptr) {
-    serials = static_cast<uint64_t*>(
-        SystemCalloc(kSlabSize / SizeOf(ClassOfBlock(block)), sizeof *serials));
+    const size_t used = is_sparse[SlabOf(block)] ? kWindowsInSlab * kPage : kSlabSize;
+    serials =
+        static_cast<uint64_t*>(SystemCalloc(used / SizeOf(ClassOfBlock(block)), sizeof *serials));
   }
   if (serials != nullptr) serials[PlaceInSlab(block)] = ++last_serial;
+}
+
+// The page that a sparse slab uses in the window around `address`. A window and its mirror image
+// get the same.
+uintptr_t PageInWindow(uintptr_t address, uint64_t layout) {
+  const size_t window = (address - range.base) / kWindow;
+  const size_t ascending =
+      OrderOf(layout) == Order::kDescending ? range.slabs * kWindowsInSlab - 1 - window : window;
+  return address / kWindow * kWindow + Mix(SeedOf(layout), ascending) % (kWindow / kPage) * kPage;
+}
+
+// Sparse slabs take 16 times the address space, so a process with a limit on that gets none.
+bool WantsSparseSlab(size_t index, uint64_t layout) {
+  if (index >= kLinearClasses || classes[index].slabs >= kMostSparseSlabs ||
+      (OrderOf(layout) != Order::kAscending && OrderOf(layout) != Order::kDescending))
+    return false;
+  static const bool has_limit = [] {
+    rlimit space{};
+    return Raw(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &space) != 0 ||
+           space.rlim_cur != RLIM_INFINITY;
+  }();
+  return !has_limit;
+}
+
+Cursor StartSparseSlab(size_t index, size_t slab, size_t region, uint64_t layout) {
+  const size_t size = SizeOf(index);
+  const uint64_t draw = Mix(Mix(SeedOf(layout), index * kRegions + region), classes[index].slabs++);
+  // Both margins leave room for the mirror image, whose blocks also reach upward from their starts.
+  const size_t first = size + kJitter + draw % size / kAlignment * kAlignment;
+  const auto count =
+      static_cast<uint32_t>((kPage - std::max(size, kJitter + kAlignment) - first) / size + 1);
+  const uintptr_t start = range.base + slab * kSlabSize;
+  is_sparse[slab] = true;
+  if (OrderOf(layout) == Order::kAscending) {
+    slab_offsets[slab] = first;
+    return {PageInWindow(start, layout) + first, static_cast<int32_t>(size), count,
+            kWindowsInSlab - 1, count};
+  }
+  const size_t jitter = (draw >> 32) % (2 * kJitter) / kAlignment * kAlignment;
+  const size_t mirrored = kPage - kAlignment - first + jitter - kJitter;
+  slab_offsets[slab] = mirrored - (count - 1) * size;
+  return {PageInWindow(start + kSlabSize - kWindow, layout) + mirrored, -static_cast<int32_t>(size),
+          count, kWindowsInSlab - 1, count};
+}
+
+void TurnPage(Cursor& cursor, uint64_t layout) {
+  const uintptr_t first = cursor.next - intptr_t{cursor.step} * cursor.blocks_in_page;
+  cursor.next =
+      PageInWindow(cursor.step > 0 ? first + kWindow : first - kWindow, layout) + first % kPage;
+  cursor.left = cursor.blocks_in_page;
+  --cursor.pages_left;
 }
 
 // Maps a new slab in `region` for the size class `index`. Returns false if that fails.
@@ -170,14 +247,14 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
   // AT_RANDOM points into the first stack, which is at the top of the address space.
   if (range.slabs == 0) range = getauxval(AT_RANDOM) >> 46 != 0 ? kWideRange : kNarrowRange;
   const size_t per_region = range.slabs / kRegions;
-  const size_t used = slabs_used[region]++ + Mix(layout, region) % (per_region / 16);
+  const size_t used = slabs_used[region]++ + Mix(SeedOf(layout), region) % (per_region / 16);
   if (used >= per_region) return false;
   size_t slab = region * per_region + used;
   if (OrderOf(layout) == Order::kDescending) slab = range.slabs - 1 - slab;
 
   const uintptr_t start = range.base + slab * kSlabSize;
-  const long mapped =
-      Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const long mapped = Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped != static_cast<long>(start)) {
     if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
     // The kernel chose another address, as it does if something else lies there.
@@ -187,6 +264,12 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
     return false;
   }
   slab_classes[slab] = index;
+  if (WantsSparseSlab(index, layout)) {
+    // A huge page would make the unused pages real.
+    Raw(SYS_madvise, start, kSlabSize, MADV_NOHUGEPAGE);
+    classes[index].cursors[region] = StartSparseSlab(index, slab, region, layout);
+    return true;
+  }
 
   const size_t size = SizeOf(index);
   const uint64_t draw = Mix(Mix(layout, index), classes[index].slabs++);
@@ -206,6 +289,7 @@ void* TakeFresh(size_t index, uint64_t layout) {
                             ? 0
                             : Mix(SeedOf(layout) * kClasses + index, size_class.drawn++) % kRegions;
   Cursor& cursor = size_class.cursors[region];
+  if (cursor.left == 0 && cursor.pages_left != 0) TurnPage(cursor, layout);
   if (cursor.left == 0 && !AddSlab(index, region, layout)) return nullptr;
   --cursor.left;
   return reinterpret_cast<void*>(std::exchange(cursor.next, cursor.next + cursor.step));
@@ -234,31 +318,41 @@ void* Take(size_t index, const void* frame) {
   return block;
 }
 
+// While the allocation of uninitialised bytes is looked for, only some blocks get the pattern.
+uint8_t TaggedFill(const void* frame) {
+  const uint32_t end = Shared().end_of_filled_tags - 1;
+  const uint32_t tag = kReadsStacks && paused == 0 ? CallerOf(frame) % kTags : kTags;
+  if (tag + 1 == end) SaveStack(kAllocationFile);
+  return tag < end ? Shared().heap_fill : 0;
+}
+
 // For the dimension `memory`. Of a large block only the two ends are filled, since a program may
 // never touch the rest. The search for a loop watches who touches a block, so nothing is filled
 // then.
-void* Filled(void* block, size_t size) {
+void* Filled(void* block, size_t size, const void* frame) {
   const Control& control = Shared();
   if (block == nullptr || control.fills_memory == 0 || IsScattered(block)) return block;
+  const uint8_t fill = control.end_of_filled_tags == 0 ? control.heap_fill : TaggedFill(frame);
   const size_t start = std::min(size, kMostFilled);
   const size_t end = std::min(size - start, kMostFilled);
-  if (end != 0) memset(static_cast<char*>(block) + size - end, control.heap_fill, end);
-  return memset(block, control.heap_fill, start);
+  if (end != 0) memset(static_cast<char*>(block) + size - end, fill, end);
+  return memset(block, fill, start);
 }
 
 // Resizes a block of glibc's, and fills what that adds.
-void* ResizeSystemBlock(void* block, size_t size) {
+void* ResizeSystemBlock(void* block, size_t size, const void* frame) {
   // glibc keeps a chunk's size in the word before the block. A chunk is at least a word larger.
   const size_t held = (static_cast<size_t*>(block)[-1] & ~size_t{7}) - sizeof(size_t);
   auto* resized = static_cast<char*>(SystemRealloc(block, size));
-  if (resized != nullptr && size > held) Filled(resized + held, size - held);
+  if (resized != nullptr && size > held) Filled(resized + held, size - held, frame);
   return resized;
 }
 
 void* Allocate(size_t size, const void* frame) {
   void* block = size <= kLargest ? Take(ClassOf(size), frame) : nullptr;
   // realloc may later hand out the rest of the block.
-  return block != nullptr ? Filled(block, SizeOf(ClassOf(size))) : Filled(SystemMalloc(size), size);
+  return block != nullptr ? Filled(block, SizeOf(ClassOf(size)), frame)
+                          : Filled(SystemMalloc(size), size, frame);
 }
 
 void* AllocateAligned(size_t alignment, size_t size, const void* frame) {
@@ -266,7 +360,7 @@ void* AllocateAligned(size_t alignment, size_t size, const void* frame) {
   const size_t needed = std::max(size, alignment);
   void* block =
       needed <= kLargest ? Take(kPlainClasses + std::bit_width(needed - 1) - 5, frame) : nullptr;
-  return Filled(block != nullptr ? block : SystemMemalign(alignment, size), size);
+  return Filled(block != nullptr ? block : SystemMemalign(alignment, size), size, frame);
 }
 
 void Release(void* block) {
@@ -288,11 +382,16 @@ void UnlockHeap() {
   for (SizeClass& size_class : classes) size_class.locked.store(false, std::memory_order_release);
 }
 
-void ShiftMappings() {
+size_t MappingShift() {
   const uint64_t layout = Shared().heap;
-  if (OrderOf(layout) == Order::kPlain) return;
-  Raw(SYS_mmap, 0, (1 + Mix(layout, kWideRange.base) % 4096) * getpagesize(), PROT_NONE,
-      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (OrderOf(layout) == Order::kPlain) return 0;
+  const size_t pairs = Mix(layout, kWideRange.base) % 2048;
+  return (2 * pairs + (OrderOf(layout) == Order::kAscending ? 1 : 2)) * getpagesize();
+}
+
+void ShiftMappings() {
+  if (MappingShift() != 0)
+    Raw(SYS_mmap, 0, MappingShift(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
 extern "C" [[gnu::visibility("default")]] void LockstepPauseHeap(int change) {
@@ -335,7 +434,7 @@ HOOK(void*, calloc, size_t count, size_t each) {
 HOOK(void*, realloc, void* block, size_t size) {
   if (block == nullptr) return Allocate(size, __builtin_dwarf_cfa());
   const size_t held = SizeOfBlock(block);
-  if (held == 0) return ResizeSystemBlock(block, size);
+  if (held == 0) return ResizeSystemBlock(block, size, __builtin_dwarf_cfa());
   if (size <= held && size > held / 4) return block;
   void* moved = nullptr;
   if (size != 0) {

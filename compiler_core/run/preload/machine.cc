@@ -14,11 +14,9 @@ namespace {
 
 const Control::Machine& Machine() { return Shared().machine; }
 
-bool keeps_real_user;
-
 // The listed programs tell the kernel, or a daemon that asks the kernel, who their user is.
 bool HasOtherUser() {
-  return Machine().user != 0 && !keeps_real_user &&
+  return Machine().user != 0 &&
          !IsListed(program_invocation_short_name,
                    "unshare bwrap podman buildah apptainer singularity srun sbatch lockstep",
                    /*prefix=*/true);
@@ -63,17 +61,15 @@ uint64_t ShownInode(uint64_t inode, int at, const char* path) {
   return found ? 1 + (HashOfName(located.view()) >> 33) : inode;
 }
 
-void KeepRealUser() { keeps_real_user = true; }
-
 uid_t ShownUser(uid_t real) { return Swapped(real, Machine().real_user, Machine().user); }
 gid_t ShownGroup(gid_t real) { return Swapped(real, Machine().real_group, Machine().user); }
 uid_t RealUser(uid_t shown) { return ShownUser(shown); }
 gid_t RealGroup(gid_t shown) { return ShownGroup(shown); }
 
-void ShowCpus(std::span<uint8_t> mask) {
-  if (Machine().cpus == 0) return;
+void ShowCpus(std::span<uint8_t> mask, uint32_t count) {
+  if (count == 0) return;
   // Real CPUs come first, so that a program can still bind its threads to those that it sees.
-  uint32_t left = Machine().cpus;
+  uint32_t left = count;
   for (const bool is_real : {true, false}) {
     for (size_t cpu = 0; cpu < mask.size() * CHAR_BIT; ++cpu) {
       uint8_t& byte = mask[cpu / CHAR_BIT];

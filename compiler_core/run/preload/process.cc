@@ -26,6 +26,7 @@
 #include "compiler_core/run/preload/processor.h"
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/scattered_heap.h"
+#include "compiler_core/run/preload/speed.h"
 #include "compiler_core/run/preload/string_hashes.h"
 #include "compiler_core/run/preload/thread_order.h"
 #include "compiler_core/run/preload/turns.h"
@@ -150,6 +151,12 @@ const char* FindVariable(char** environment, std::string_view name) {
 
 const ProcessKey& ThisProcess() { return key; }
 
+uint32_t NumberOfThisProgram() {
+  PathBuffer self;
+  self.ReadLink("/proc/self/exe");
+  return NumberOfProgram(BaseName(self.view()));
+}
+
 void ChooseKey(char* const* arguments) {
   key.hash = HashCommand(arguments);
   key.occurrence = Shared().occurrences[key.hash % Control::kCounters]++;
@@ -167,6 +174,7 @@ HOOK(pid_t, wait4, pid_t process, int* result, int options, rusage* usage) {
   if ((options & WNOHANG) == 0) RingSupervisor();
   int status = 0;
   const pid_t child = NEXT(wait4)(process, &status, options, usage);
+  if (child == 0 && process > 0) CountWorkOfChild();
   if (child <= 0) return child;
   if (WIFSIGNALED(status)) LogExit(child, status);
   if (WIFSIGNALED(status) || WIFEXITED(status)) NoteReaped(child, (options & WNOHANG) == 0);

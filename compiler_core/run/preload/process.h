@@ -16,4 +16,7 @@ const ProcessKey& ThisProcess();
 // Makes the key of a new program.
 void ChooseKey(char* const* arguments);
 
+// NumberOfProgram (run/control.h) of this process's executable.
+uint32_t NumberOfThisProgram();
+
 }  // namespace lockstep::engine::preload

@@ -29,8 +29,6 @@ void SetCycleTrap(bool on) {
 
 #ifdef __x86_64__
 
-using Registers = std::array<uint32_t, 4>;
-
 constexpr uint32_t Bits(std::initializer_list<int> numbers) {
   uint32_t bits = 0;
   for (const int number : numbers) bits |= 1U << number;
@@ -39,7 +37,7 @@ constexpr uint32_t Bits(std::initializer_list<int> numbers) {
 
 // Turns this processor's answer to CPUID into that of Control::Machine::processor. The vendor
 // stays, and so do the leaves that describe caches and cores. Features are only ever taken away.
-void MakeOlder(uint32_t leaf, uint32_t subleaf, Registers& answer) {
+void MakeOlder(uint32_t leaf, uint32_t subleaf, std::array<uint32_t, 4>& answer) {
   // FSGSBASE, BMI1, AVX2, SMEP, BMI2, RDSEED, ADX and SMAP; then ERMS, or CLFLUSHOPT and SHA.
   constexpr uint32_t kOfBoth = Bits({0, 3, 5, 7, 8, 18, 19, 20});
   const OlderProcessor& older = kOlderProcessors[Shared().machine.processor - 1];
@@ -57,70 +55,56 @@ void MakeOlder(uint32_t leaf, uint32_t subleaf, Registers& answer) {
   if ((leaf == 7 && subleaf != 0) || std::ranges::count(kNewerLeaves, leaf) != 0) answer = {};
 }
 
-// A privileged instruction faults with SI_KERNEL, and its bytes can then be read.
-bool IsAt(const siginfo_t& info, const ucontext_t& context, std::string_view instruction) {
-  const auto* code = reinterpret_cast<const char*>(context.uc_mcontext.gregs[REG_RIP]);
-  return info.si_code == SI_KERNEL && code[0] == instruction[0] && code[1] == instruction[1] &&
-         (instruction.size() == 2 || code[2] == instruction[2]);
+bool traps_cpuid;
+
+uint64_t TrueCycles() {
+  const UntrappedCycles untrapped;
+  return __builtin_ia32_rdtsc();
 }
 
-bool AnswerCpuid(const siginfo_t& info, ucontext_t& context) {
-  if (!IsAt(info, context, "\x0f\xa2")) return false;
-  greg_t* registers = context.uc_mcontext.gregs;
-  const auto leaf = static_cast<uint32_t>(registers[REG_RAX]);
-  const auto subleaf = static_cast<uint32_t>(registers[REG_RCX]);
-  Registers answer{};
-  Raw(SYS_arch_prctl, ARCH_SET_CPUID, 1);
-  __cpuid_count(leaf, subleaf, answer[0], answer[1], answer[2], answer[3]);
-  Raw(SYS_arch_prctl, ARCH_SET_CPUID, 0);
-  MakeOlder(leaf, subleaf, answer);
-  for (size_t i = 0; const int name : {REG_RAX, REG_RBX, REG_RCX, REG_RDX})
-    registers[name] = answer[i++];
-  registers[REG_RIP] += 2;
-  return true;
-}
-
-bool AnswerRdtsc(const siginfo_t& info, ucontext_t& context) {
-  constexpr uintptr_t kLargestVdso = 64 << 10;
-  const bool has_core = IsAt(info, context, "\x0f\x01\xf9");
-  if (!has_core && !IsAt(info, context, "\x0f\x31")) return false;
-  greg_t* registers = context.uc_mcontext.gregs;
-  uint64_t cycles = 0;
-  // The kernel's own code needs the true counter, to tell libc the true time.
-  if (registers[REG_RIP] - getauxval(AT_SYSINFO_EHDR) < kLargestVdso) {
-    const UntrappedCycles untrapped;
-    cycles = __builtin_ia32_rdtsc();
-  } else {
-    cycles = CountedTime();
-  }
-  registers[REG_RAX] = static_cast<uint32_t>(cycles);
-  registers[REG_RDX] = static_cast<uint32_t>(cycles >> 32);
-  if (has_core) registers[REG_RCX] = 0;
-  registers[REG_RIP] += has_core ? 3 : 2;
-  return true;
+bool OnFault(const siginfo_t& info, ucontext_t& context) {
+  // A privileged instruction faults with this code, and its bytes can then be read.
+  if (info.si_code != SI_KERNEL) return false;
+  greg_t* all = context.uc_mcontext.gregs;
+  const auto* code = reinterpret_cast<const uint8_t*>(all[REG_RIP]);
+  const std::optional<Answer> answer = AnswerTo(code, all[REG_RAX], all[REG_RCX], [&] {
+    // The kernel's own code needs the true counter, to tell libc the true time.
+    const bool is_kernels = all[REG_RIP] - getauxval(AT_SYSINFO_EHDR) < kLargestVdso;
+    return is_kernels ? TrueCycles() : ShownCycles(TrueCycles());
+  });
+  if (answer) answer->Apply(all[REG_RAX], all[REG_RBX], all[REG_RCX], all[REG_RDX], all[REG_RIP]);
+  return answer.has_value();
 }
 
 #endif
 
 }  // namespace
 
+#ifdef __x86_64__
+Answer AnswerToCpuid(uint32_t leaf, uint32_t subleaf) {
+  Answer answer{.length = 2, .sets_b = true, .sets_c = true};
+  auto& [a, b, c, d] = answer.values;
+  if (traps_cpuid) Raw(SYS_arch_prctl, ARCH_SET_CPUID, 1);
+  __cpuid_count(leaf, subleaf, a, b, c, d);
+  if (traps_cpuid) Raw(SYS_arch_prctl, ARCH_SET_CPUID, 0);
+  if (Shared().machine.processor != 0) MakeOlder(leaf, subleaf, answer.values);
+  return answer;
+}
+#endif
+
 void TrapInstructions() {
 #ifdef __x86_64__
-  if (Shared().machine.processor == 0 && Shared().counts_time == 0) return;
+  if (Shared().machine.processor == 0 && !ShowsOtherCycles()) return;
   // Go installs its handlers without libc.
   const long self = Raw(SYS_openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
   const ProgramKind kind = KindOfProgram(self);
   Raw(SYS_close, self);
   if (kind != ProgramKind::kControlled) return;
-  if (Shared().machine.processor != 0) {
-    Intercept(SIGSEGV, AnswerCpuid);
-    Raw(SYS_arch_prctl, ARCH_SET_CPUID, 0);
-  }
-  if (Shared().counts_time != 0) {
-    Intercept(SIGSEGV, AnswerRdtsc);
-    traps_cycles = true;
-    SetCycleTrap(true);
-  }
+  Intercept(SIGSEGV, OnFault);
+  traps_cpuid = Shared().machine.processor != 0;
+  if (traps_cpuid) Raw(SYS_arch_prctl, ARCH_SET_CPUID, 0);
+  traps_cycles = ShowsOtherCycles();
+  SetCycleTrap(true);
 #endif
 }
 

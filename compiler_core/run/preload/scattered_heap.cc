@@ -14,12 +14,6 @@
 namespace lockstep::engine::preload {
 namespace {
 
-#ifdef __x86_64__
-constexpr bool kIsSupported = true;
-#else
-constexpr bool kIsSupported = false;
-#endif
-
 constexpr size_t kSlotsPerPool = kPoolSpan / kPage;
 constexpr size_t kLargestAlignment = 1024;
 constexpr size_t kLeastAlignment = 16;
@@ -56,7 +50,7 @@ void DieAfter(uint32_t milliseconds) {
 // The first allocation comes before the process has a second thread.
 bool Start() {
   PathBuffer path;
-  if (!kIsSupported || !path.ReadLink("/proc/self/exe") ||
+  if (!kReadsStacks || !path.ReadLink("/proc/self/exe") ||
       BaseName(path.view()) != Shared().loop_search.program.data())
     return false;
   const long flags = MapPrivate(0, loop::kPools * kSlotsPerPool);

@@ -1,13 +1,17 @@
 #include "compiler_core/run/preload/speed.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/times.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cstring>
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/thread_order.h"
 
 namespace lockstep::engine::preload {
 namespace {
@@ -35,16 +39,49 @@ bool IsMonotonic(clockid_t clock) {
          clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_BOOTTIME;
 }
 
+// This is the clock that clock_getcpuclockid would name.
+int64_t CpuTimeOf(int process) { return RealTime(~process * 8 + 2); }
+
+void AddWork(int64_t cpu) {
+  lead += std::max<int64_t>(cpu, 0) * (Shared().slowness - 1);
+  if (lead > kNoticeableLead) Shared().felt_slowness = 1;
+}
+
+// The newest child of a thread, or zero.
+int ChildOf(int thread) {
+  char text[256] = "/proc/";
+  for (const std::string_view rest : {"/task/", "/children"})
+    rest.copy(std::to_chars(text + strlen(text), std::end(text), thread).ptr, rest.size());
+  const long file = Raw(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+  const long size = Raw(SYS_read, file, text, sizeof text);
+  Raw(SYS_close, file);
+  int child = 0;
+  for (const char* at = text; at < text + size; ++at)
+    at = std::from_chars(at, text + size, child).ptr;
+  return child;
+}
+
 void UpdateLead(int64_t now) {
   int64_t before = last_look;
   if (std::abs(now - before) < kLookInterval || !last_look.compare_exchange_strong(before, now))
     return;
-  const int64_t cpu = RealTime(CLOCK_PROCESS_CPUTIME_ID);
+  // A follower counts the time of its program.
+  const int64_t cpu = CpuTimeOf(RealProcessId());
   const int64_t used = cpu - last_cpu.exchange(cpu);
   if (before == 0) return;
   // Threads that compute side by side count once.
-  lead += std::max<int64_t>(std::min(used, now - before), 0) * (Shared().slowness - 1);
-  if (lead > kNoticeableLead) Shared().felt_slowness = 1;
+  AddWork(std::min(used, now - before));
+}
+
+// Some locks, such as those of Rust's parking_lot, choose their next owner by whether a millisecond
+// has passed. So that an order of threads can be repeated, it always has after a change of turns.
+void StretchTurn(int64_t now) {
+  static std::atomic<uint64_t> turns;
+  static std::atomic<int64_t> last_reading;
+  if (!threads_take_turns) return;
+  const int64_t passed = now - last_reading.exchange(now);
+  if (turns.exchange(TurnsSoFar()) != TurnsSoFar())
+    lead += std::clamp<int64_t>(kMillisecond - passed, 0, kMillisecond);
 }
 
 int64_t CountedAfter(int64_t readings) {
@@ -73,10 +110,42 @@ timeval ToTimeval(int64_t length) { return {length / kSecond, length % kSecond /
 
 int64_t CountedTime() { return CountedAfter(++counted_readings); }
 
+bool ShowsOtherCycles() { return Shared().counts_time != 0 || Shared().slows_cycles != 0; }
+
+uint64_t ShownCycles(uint64_t real) {
+  constexpr int64_t kCyclesInNanosecond = 3;
+  if (Shared().counts_time != 0) return CountedTime();
+  UpdateLead(RealTime(CLOCK_MONOTONIC));
+  return real + lead * kCyclesInNanosecond;
+}
+
+void CountWorkOfChild() {
+  static std::atomic<int> counted_child;
+  static std::atomic<int64_t> counted_cpu;
+  if (!IsSlowed()) return;
+  // A driver or a shell leaves the work to a child of its own.
+  int worker = 0;
+  for (int next = ChildOf(static_cast<int>(Raw(SYS_gettid))); next != 0; next = ChildOf(next))
+    worker = next;
+  if (worker == 0) return;
+  const int64_t cpu = std::min(CpuTimeOf(worker), kLongestShortenedTimer / Shared().slowness);
+  if (counted_child.exchange(worker) != worker) counted_cpu = 0;
+  AddWork(cpu - counted_cpu.exchange(cpu));
+}
+
+int64_t StepOfWait(int64_t length) {
+  constexpr int64_t kShortestStep = 10 * kMillisecond;
+  if (!IsSlowed() || length <= kShortestStep || length > kLongestShortenedTimer ||
+      ChildOf(static_cast<int>(Raw(SYS_gettid))) == 0)
+    return length;
+  return std::max(length / Shared().slowness, kShortestStep);
+}
+
 int64_t ShownElapsed(clockid_t clock, int64_t real) {
   if (!IsMonotonic(clock) && !IsCpuClock(clock)) return real;
   if (Shared().counts_time != 0) return CountedTime();
-  if (!IsSlowed()) return real;
+  if (IsMonotonic(clock)) StretchTurn(real);
+  if (!IsSlowed()) return IsCpuClock(clock) ? real : real + lead;
   if (IsCpuClock(clock)) {
     if (real > kNoticeableLead) Shared().felt_slowness = 1;
     return real * Shared().slowness;

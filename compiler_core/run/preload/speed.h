@@ -4,8 +4,9 @@
 //
 // A slower machine is imitated by adding to the monotonic clocks a multiple of the CPU time that
 // the process uses. Waiting takes no longer than it really does. So a process that computes meets
-// its time budgets and time-outs earlier, while one that waits for a child does not. Short timers
-// are the exception: they ring early, since they are usually meant to cut work off.
+// its time budgets and time-outs earlier, while one that waits does not. Short time-outs are the
+// exception, since they are usually meant to cut work off. Timers ring early, and a process that
+// watches a child with a time-out is slowed by the start of that child's work.
 //
 // Real time still enters such a clock, so its readings cannot be repeated. The search for a cause
 // can therefore ask for a counted clock, which only moves when it is read. An output that is steady
@@ -29,5 +30,14 @@ int64_t MonotonicLead();
 
 // Reads the counted clock, in nanoseconds. Call this only if Shared().counts_time is set.
 int64_t CountedTime();
+
+// Whether the run has its own cycle counter, and what that shows when the true one shows `real`.
+bool ShowsOtherCycles();
+uint64_t ShownCycles(uint64_t real);
+
+// Call this when a thread has looked for its child's end or output in vain.
+void CountWorkOfChild();
+// How much of a wait with a time-out may pass before CountWorkOfChild is due.
+int64_t StepOfWait(int64_t length);
 
 }  // namespace lockstep::engine::preload

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/process.h"
 #include "compiler_core/run/preload/process_state.h"
 #include "compiler_core/run/preload/signals.h"
 
@@ -122,10 +123,7 @@ int ListFunctions(dl_phdr_info* module, size_t /*size*/, void* /*data*/) {
 }
 
 void StartScrubbing() {
-  PathBuffer self;
-  if (Shared().scrubbed_program == 0 || !self.ReadLink("/proc/self/exe") ||
-      NumberOfProgram(BaseName(self.view())) != Shared().scrubbed_program)
-    return;
+  if (Shared().scrubbed_program == 0 || NumberOfThisProgram() != Shared().scrubbed_program) return;
   const long memory = Raw(SYS_mmap, 0, kMostFunctions * sizeof(Function), PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory < 0) return;

@@ -21,9 +21,8 @@ long Futex(long word, long operation, long value, long limit, long other, long m
   const long command = operation & FUTEX_CMD_MASK;
   const auto* object = reinterpret_cast<const void*>(word);
   if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) {
-    const long result = Raw(SYS_futex, word, operation, value, limit, other, mask);
-    if (threads_take_turns) AfterWaking(object);
-    return result;
+    const Waking waking(object);
+    return Raw(SYS_futex, word, operation, value, limit, other, mask);
   }
   const Blocking blocking(object);
   if (command == FUTEX_WAIT || limit == 0)

@@ -16,6 +16,7 @@
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/turn_log.h"
 
 namespace lockstep::engine::preload {
 
@@ -95,7 +96,7 @@ std::atomic<size_t> table_size;
 uint32_t created;
 std::atomic<Thread*> holder;
 bool is_choosing;
-uint64_t choices;
+std::atomic<uint64_t> choices;
 std::atomic<uint64_t> parkings;
 std::atomic<int64_t> parked;
 // The CPU time used while threads were parked, apart from that since `held_since`.
@@ -125,19 +126,6 @@ void Spend(int64_t cost) {
   if ((switches += cost) > kMostSwitches * Shared().thread_patience ||
       Shared().threads == kSystemValue)
     EndTurns();
-}
-
-// The letter that /proc has for the thread's state, or zero if the thread is gone.
-char KernelStateOf(int id) {
-  char path[48] = "/proc/self/task/";
-  memcpy(std::to_chars(path + strlen(path), std::end(path), id).ptr, "/stat", sizeof "/stat");
-  const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return file == -ENOENT || file == -ESRCH ? '\0' : 'R';
-  char text[64] = "";
-  Raw(SYS_read, file, text, sizeof text - 4);
-  Raw(SYS_close, file);
-  const char* name_end = strrchr(text, ')');
-  return name_end == nullptr || name_end[2] == 'X' || name_end[2] == 'Z' ? '\0' : name_end[2];
 }
 
 // This is the clock that pthread_getcpuclockid would name.
@@ -210,12 +198,14 @@ void Choose() {
   {
     const std::scoped_lock guard(lock);
     is_choosing = false;
-    holder = next = Next();
+    next = Next();
     ++choices;
     next->state = kChosen;
     next->yielded_at = 0;
     next->watched_cpu = 0;
     if (--parked == 0) held_cpu += RealTime(CLOCK_PROCESS_CPUTIME_ID) - held_since;
+    // This comes last, since the chosen thread may go on as soon as it sees it.
+    holder = next;
   }
   if (next != self) Ring(*next);
   Spend(1);
@@ -229,11 +219,14 @@ void WatchHolder() {
       Shared().threads == kSystemValue)
     EndTurns();
   if (thread == nullptr || thread->state != kRunning) return;
-  const uint64_t choice = choices;
+  // A holder that has waited for others to settle has slept, but is not blocked.
+  const std::pair<uint64_t, int64_t> before(choices, switches);
   const char state = KernelStateOf(thread->id);
   const int64_t cpu = CpuTimeOf(*thread);
   const std::scoped_lock guard(lock);
-  if (choices != choice || holder != thread || thread->state != kRunning) return;
+  if (before != std::pair(choices.load(), switches.load()) || holder != thread ||
+      thread->state != kRunning)
+    return;
   const uint64_t points = thread->points[0] + thread->points[1];
   if (std::exchange(thread->watched_points, points) != points || thread->watched_cpu == 0)
     thread->watched_cpu = cpu;
@@ -341,6 +334,20 @@ Thread* AddThread() {
 
 }  // namespace
 
+char KernelStateOf(int id) {
+  // A thread may have too small a stack for a PathBuffer.
+  char path[64] = "/proc/";
+  for (const std::string_view rest : {"/task/", "/stat"})
+    rest.copy(std::to_chars(path + strlen(path), std::end(path), id).ptr, rest.size());
+  const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return file == -ENOENT || file == -ESRCH ? '\0' : 'R';
+  char text[64] = "";
+  Raw(SYS_read, file, text, sizeof text - 4);
+  Raw(SYS_close, file);
+  const char* name_end = strrchr(text, ')');
+  return name_end == nullptr || name_end[2] == 'X' || name_end[2] == 'Z' ? '\0' : name_end[2];
+}
+
 NoPoints::NoPoints() : was_set_(std::exchange(is_inside, true)) {}
 NoPoints::~NoPoints() { is_inside = was_set_; }
 
@@ -357,6 +364,7 @@ OrderedThread* BeforeThreadCreation() {
   if (!threads_take_turns) return nullptr;
   // Threads get their numbers in the order of their creation, so the creator needs the turn.
   ReachPoint(Point::kStartOfWork);
+  LogCreation();
   Thread* thread = AddThread();
   if (thread == nullptr) EndTurns();
   return thread;
@@ -373,6 +381,7 @@ void BeginThread(OrderedThread* thread) {
   self = thread;
   if (thread != nullptr) thread->id = static_cast<int>(Raw(SYS_gettid));
   ReachPoint(Point::kStartOfWork);
+  NoteStartOfWork();
 }
 
 void EndThread() {
@@ -389,6 +398,15 @@ void ReachPoint(Point point) {
   if (!steps_aside && self->state == kRunning) return;
   const NoPoints inside;
   Park();
+}
+
+void ReachLock(const void* object, const void* frame) {
+  ReachPoint(Point::kLock);
+  if (IsOrdered()) LogLock(self->number, object, frame);
+}
+
+void NoteStartOfWork() {
+  if (IsOrdered()) LogStart(self->number);
 }
 
 Blocking::Blocking(const void* object, const void* mutex) : is_ordered_(IsOrdered()) {
@@ -408,8 +426,16 @@ Blocking::~Blocking() {
   Park();
 }
 
-void AfterWaking(const void* object) {
-  if (!threads_take_turns || !Disturb(object) || !IsOrdered()) return;
+// A woken thread may park at once, and then no longer tells what it waited for. So the sleepers are
+// looked for beforehand.
+Waking::Waking(const void* object)
+    : object_(object), has_sleepers_(threads_take_turns && Disturb(object)) {}
+
+Waking::~Waking() {
+  const bool has_turn = self != nullptr && self->state == kRunning;
+  // Without the turn, others may have fallen asleep meanwhile.
+  if (threads_take_turns && !has_turn) Disturb(object_);
+  if (!has_sleepers_ || !IsOrdered()) return;
   StartCountingAnew();
   LetOthersSettle();
 }
@@ -420,9 +446,11 @@ void LetOthersSettle() {
   if (Thread::State running = kRunning; !self->state.compare_exchange_strong(running, kChosen))
     return;
   Settle();
-  self->state = kRunning;
   Spend(1);
+  self->state = kRunning;
 }
+
+uint64_t TurnsSoFar() { return choices; }
 
 void ForgetThreads() {
   threads_take_turns = false;

@@ -40,6 +40,10 @@ void EndThread();
 
 enum class Point : uint8_t { kLock, kAllocation, kYield, kStartOfWork };
 void ReachPoint(Point point);
+// The point before a lock. `frame` is the canonical frame address of the hook that will take it.
+void ReachLock(const void* object, const void* frame);
+// Call this as a thread begins its work, or its share of a parallel region.
+void NoteStartOfWork();
 
 // While an object of this class exists, its thread reaches no point. That is for code in which a
 // parked thread would keep all others from going on.
@@ -56,7 +60,7 @@ class NoPoints {
 };
 
 // Gives up the turn for a call that may block, and afterwards waits for a new one. `object` is what
-// the call waits for, if whoever wakes it is sure to call AfterWaking. `mutex` is one that the call
+// the call waits for, if whoever wakes it is sure to use Waking. `mutex` is one that the call
 // unlocks and takes again.
 class Blocking {
  public:
@@ -71,11 +75,27 @@ class Blocking {
   bool is_ordered_;
 };
 
-// Call this after unlocking, signalling or posting `object`. It lets the woken threads park.
-void AfterWaking(const void* object);
+// Stands around a call that unlocks, signals or posts `object`, and lets the woken threads park.
+class Waking {
+ public:
+  explicit Waking(const void* object);
+  Waking(const Waking&) = delete;
+  Waking& operator=(const Waking&) = delete;
+  ~Waking();
+
+ private:
+  const void* object_;
+  bool has_sleepers_;
+};
 
 // Returns once every other thread has parked or is asleep.
 void LetOthersSettle();
+
+// How often a thread has been given the turn.
+uint64_t TurnsSoFar();
+
+// The letter that /proc has for the state of any thread, or zero if the thread is gone.
+char KernelStateOf(int id);
 
 // Call this in the child of a fork, which has no other threads.
 void ForgetThreads();

@@ -94,14 +94,14 @@ HOOK(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
 }
 
 HOOK(int, pthread_mutex_unlock, pthread_mutex_t* mutex) {
-  const int error = Unlock(mutex);
-  if (threads_take_turns) AfterWaking(mutex);
-  return error;
+  if (!threads_take_turns) return Unlock(mutex);
+  const Waking waking(mutex);
+  return Unlock(mutex);
 }
 
 HOOK(int, pthread_mutex_lock, pthread_mutex_t* mutex) {
   if (!threads_take_turns) return Lock(mutex);
-  ReachPoint(Point::kLock);
+  ReachLock(mutex, __builtin_dwarf_cfa());
   if (const int error = pthread_mutex_trylock(mutex); error != EBUSY) return error;
   // Its owner may be a thread that has just woken, and is about to give it back.
   LetOthersSettle();
@@ -153,11 +153,10 @@ HOOK(int, pthread_cond_clockwait, void* condition, pthread_mutex_t* mutex, clock
   });
 }
 
-#define HOOK_WAKE(name, version)                    \
-  HOOK(int, name, void* object) {                   \
-    const int result = NEXT(name, version)(object); \
-    if (threads_take_turns) AfterWaking(object);    \
-    return result;                                  \
+#define HOOK_WAKE(name, version)        \
+  HOOK(int, name, void* object) {       \
+    const Waking waking(object);        \
+    return NEXT(name, version)(object); \
   }
 HOOK_WAKE(pthread_cond_signal, kConditionVersion)
 HOOK_WAKE(pthread_cond_broadcast, kConditionVersion)
@@ -168,7 +167,7 @@ HOOK_WAKE(pthread_rwlock_unlock, nullptr)
 #define HOOK_ACQUIRE(name, Pointer, attempt)                      \
   HOOK(int, name, Pointer object) {                               \
     if (!threads_take_turns) return NEXT(name)(object);           \
-    ReachPoint(Point::kLock);                                     \
+    ReachLock(object, __builtin_dwarf_cfa());                     \
     if (const ErrnoKeeper keeper; attempt(object) == 0) return 0; \
     const Blocking blocking(object);                              \
     return NEXT(name)(object);                                    \
@@ -243,31 +242,5 @@ HOOK_TIMED_WAIT(sem_timedwait)
 HOOK_TIMED_WAIT(pthread_mutex_timedlock)
 HOOK_TIMED_WAIT(pthread_rwlock_timedrdlock)
 HOOK_TIMED_WAIT(pthread_rwlock_timedwrlock)
-
-// GCC's OpenMP runtime waits and wakes without libc. So each thread is stopped as it begins its
-// share of a parallel region.
-HOOK(void, GOMP_parallel, void (*work)(void*), void* data, unsigned threads, unsigned flags) {
-  // A process may have several such runtimes, each visible only to the modules that need it.
-  static std::atomic<decltype(&hook_GOMP_parallel)> global;
-  if (global == nullptr) global = NEXT(GOMP_parallel);
-  auto start = global.load();
-  if (Dl_info module{}; start == nullptr && dladdr(reinterpret_cast<void*>(work), &module) != 0) {
-    void* handle = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    start = reinterpret_cast<decltype(start)>(dlsym(handle, "GOMP_parallel"));
-    dlclose(handle);
-  }
-  if (start == nullptr || start == hook_GOMP_parallel) return work(data);
-  struct Share {
-    void (*work)(void*);
-    void* data;
-  } share{work, data};
-  const auto run = [](void* pointer) {
-    {
-      const Blocking until_all_have_come;
-    }
-    static_cast<Share*>(pointer)->work(static_cast<Share*>(pointer)->data);
-  };
-  start(run, &share, threads, flags);
-}
 
 }  // namespace lockstep::engine::preload

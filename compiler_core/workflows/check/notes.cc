@@ -38,10 +38,10 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
         SomeOf(own_heaps)));
   }
   if (!followed.empty()) {
-    notes.push_back(absl::StrCat(
-        "addresses, memory, threads, elapsed time, the CPU's model and the user's id were not "
-        "seeded in programs that bypass libc: ",
-        SomeOf(followed)));
+    notes.push_back(
+        absl::StrCat("the heap was not reordered, and goroutines and their clocks ran freely, in "
+                     "programs that bypass libc: ",
+                     SomeOf(followed)));
   }
   std::set<std::string> from_probes;
   for (const Run& run : evidence.runs)
