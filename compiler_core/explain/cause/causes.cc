@@ -73,8 +73,11 @@ class Search {
   absl::StatusOr<std::vector<Cause>> Find(const std::array<Conditions, 2>& witnesses,
                                           const std::array<Conditions, 2>& controlled) {
     absl::StatusOr<std::vector<Cause>> causes = FindAll(witnesses, controlled);
-    if (const absl::Status status = causes.ok() ? Refine(*causes) : absl::OkStatus(); !status.ok())
-      causes = status;
+    if (causes.ok() && unsteady_) {
+      causes = RefineUnsteady(lab_, watched_, *unsteady_);
+    } else if (causes.ok()) {
+      causes = Refine(lab_, watched_, base_, hints_.raw_writer, *std::move(causes));
+    }
     // Whether a second cause, or the order of jobs, only moves another is settled last.
     if (!causes.ok() && causes_.size() == 1 && !Found(Dimension::kThreads) &&
         lab_.source().varied.contains(*causes_[0].dimension)) {
@@ -88,31 +91,6 @@ class Search {
   }
 
  private:
-  // See refinements.h.
-  absl::Status Refine(std::vector<Cause>& causes) {
-    if (causes.empty()) return absl::OkStatus();
-    if (unsteady_) {
-      const Run& run = unsteady_->runs[0];
-      ASSIGN_OR_RETURN(
-          const std::optional<Cause> unheld,
-          FindUnheldCause(lab_, watched_, run->conditions,
-                          std::ranges::any_of(run->trace.processes, &Process::threaded)));
-      if (unheld) causes = {*unheld};
-      return absl::OkStatus();
-    }
-    const auto is_explained = [](const Cause& cause) {
-      return cause.dimension && cause.dimension != Dimension::kHeap;
-    };
-    if (!hints_.raw_writer.empty() && !std::ranges::all_of(causes, is_explained) &&
-        lab_.source().varied.contains(Dimension::kMemory))
-      RETURN_IF_ERROR(LookForUninitialisedStack(lab_, watched_, base_, hints_.raw_writer, causes));
-    for (Cause& cause : causes) {
-      if (cause.dimension == Dimension::kHeap)
-        RETURN_IF_ERROR(FindKindOfAddress(lab_, watched_, cause));
-    }
-    return absl::OkStatus();
-  }
-
   absl::StatusOr<std::vector<Cause>> FindAll(const std::array<Conditions, 2>& witnesses,
                                              const std::array<Conditions, 2>& controlled) {
     base_ = controlled[0];
@@ -237,10 +215,24 @@ class Search {
     return std::array{runs[0], runs[1]};
   }
 
+  // Whether the run has threads in another order than the base. Those step aside at allocations, so
+  // whatever changes how often they allocate also changes their order.
+  bool StepsAside(const RunRecord& run) const {
+    return HasThreads(run) && run.conditions[Dimension::kThreads] != base_[Dimension::kThreads];
+  }
+
   // `pair` differs in its outcome, and in `dimension` alone. Adds the dimension to the causes
   // unless it turns out to be chance or a mover.
   absl::Status Confirm(Dimension dimension, const std::array<Run, 2>& pair) {
     if (Found(dimension)) return absl::OkStatus();
+    if (dimension != Dimension::kThreads && StepsAside(*pair[0])) {
+      ASSIGN_OR_RETURN(const auto calm,
+                       PairWith(pair, Dimension::kThreads, base_[Dimension::kThreads],
+                                absl::StrCat("tell ", NameOf(dimension), " from threads")));
+      if (watched_.Differ(calm[0], calm[1])) return Confirm(dimension, calm);
+      const int side = watched_.Differ(calm[0], pair[0]) ? 0 : 1;
+      return Confirm(Dimension::kThreads, {calm[side], pair[side]});
+    }
     ASSIGN_OR_RETURN(const bool mover, OnlyMoves(dimension, pair));
     if (mover) return absl::OkStatus();
     const std::string purpose = absl::StrCat("confirm ", NameOf(dimension));
@@ -333,7 +325,7 @@ class Search {
     ASSIGN_OR_RETURN(const auto moved, PairWith(pair, Dimension::kHeap, kSystemValue,
                                                 purpose + " under the system's addresses"));
     for (int side = 0; side < 2; ++side) {
-      if (watched_.Differ(pair[side], moved[side]))
+      if (watched_.Differ(pair[side], moved[side]) && !StepsAside(*pair[side]))
         RETURN_IF_ERROR(ExamineSystemAddresses(pair[side]->conditions));
     }
     return absl::OkStatus();

@@ -1,6 +1,7 @@
 #include "compiler_core/explain/cause/refinements.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -58,8 +59,6 @@ absl::StatusOr<bool> StillDiffer(Lab& lab, const WatchedJob& watched, const Caus
   ASSIGN_OR_RETURN(const std::vector<Run> runs, lab.Try(watched.job, pair, purpose));
   return watched.Differ(runs[0], runs[1]);
 }
-
-}  // namespace
 
 absl::StatusOr<std::optional<Cause>> FindUnheldCause(Lab& lab, const WatchedJob& watched,
                                                      const Conditions& unsteady, bool has_threads) {
@@ -128,6 +127,9 @@ absl::Status FindKindOfAddress(Lab& lab, const WatchedJob& watched, Cause& cause
   return absl::OkStatus();
 }
 
+// What is left on the stack is mostly addresses, so an uninitialised variable seems to follow
+// those, or whatever else lay there. This scrubs the stack of `program` (run/preload/stack.h). If
+// the outcome then follows the pattern, that becomes a cause, and the others have to show again.
 absl::Status LookForUninitialisedStack(Lab& lab, const WatchedJob& watched, const Conditions& base,
                                        std::string_view program, std::vector<Cause>& causes) {
   const std::string purpose = absl::StrCat("scrub the stack of ", program);
@@ -154,6 +156,35 @@ absl::Status LookForUninitialisedStack(Lab& lab, const WatchedJob& watched, cons
   }
   causes = std::move(kept);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+bool HasThreads(const RunRecord& run) {
+  return std::ranges::any_of(run.trace.processes, &Process::threaded);
+}
+
+absl::StatusOr<std::vector<Cause>> RefineUnsteady(Lab& lab, const WatchedJob& watched,
+                                                  const Cause& unsteady) {
+  const RunRecord& run = *unsteady.runs[0];
+  ASSIGN_OR_RETURN(const std::optional<Cause> unheld,
+                   FindUnheldCause(lab, watched, run.conditions, HasThreads(run)));
+  return std::vector{unheld.value_or(unsteady)};
+}
+
+absl::StatusOr<std::vector<Cause>> Refine(Lab& lab, const WatchedJob& watched,
+                                          const Conditions& base, std::string_view raw_writer,
+                                          std::vector<Cause> causes) {
+  const auto is_explained = [](const Cause& cause) {
+    return cause.dimension && cause.dimension != kHeap;
+  };
+  if (!raw_writer.empty() && !std::ranges::all_of(causes, is_explained) &&
+      lab.source().varied.contains(kMemory))
+    RETURN_IF_ERROR(LookForUninitialisedStack(lab, watched, base, raw_writer, causes));
+  for (Cause& cause : causes) {
+    if (cause.dimension == kHeap) RETURN_IF_ERROR(FindKindOfAddress(lab, watched, cause));
+  }
+  return causes;
 }
 
 std::string DescribeUninitialisedBytes(const WatchedJob& watched, const Cause& cause) {

@@ -10,6 +10,7 @@
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/followed_state.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/thread_order.h"
 
@@ -42,6 +43,7 @@ constexpr timespec kPause = ToTimespec(100 * kMicrosecond);
 std::array<Thread, 256> threads;
 bool takes_turns;
 bool is_go;
+bool is_monitor_delayed;
 int holder;
 uint32_t created;
 uint64_t choices;
@@ -154,12 +156,25 @@ bool Hold(Thread& thread) {
 void StartTurns(ProgramKind kind) {
   is_go = kind == ProgramKind::kGo;
   takes_turns = kind == ProgramKind::kStatic && Shared().threads != kSystemValue;
+  is_monitor_delayed = false;
   threads = {};
   holder = RealProcessId();
   created = 0;
 }
 
 bool IsShownOneCpu() { return is_go && Shared().thread_patience > 1; }
+
+// Go's monitor thread preempts a goroutine that has run for 10 ms, as any may on a busy machine.
+// The scheduler then draws from the generator that also seeds maps. The monitor begins with a sleep
+// of 20 microseconds, and making that longer lets a short program end undisturbed.
+void BeforeSleep(int thread, uint64_t length) {
+  const Memory memory{thread};
+  if (is_go && !is_monitor_delayed && Shared().random != kSystemValue &&
+      ToNanoseconds(memory.Read<timespec>(length)) == 20 * kMicrosecond) {
+    is_monitor_delayed = true;
+    memory.Write(length, ToTimespec(kLongestStretch));
+  }
+}
 
 bool HoldThread(int thread, int64_t call) {
   Thread* found = takes_turns ? Find(thread) : nullptr;

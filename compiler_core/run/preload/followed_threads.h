@@ -18,6 +18,8 @@ namespace lockstep::engine::preload {
 // Call this when the followed process has executed a program.
 void StartTurns(ProgramKind kind);
 bool IsShownOneCpu();
+// Call this before nanosleep. `length` is the address of its first argument.
+void BeforeSleep(int thread, uint64_t length);
 
 // `thread` has stopped and could go on. `call` is the system call that it is about to make, or -1.
 // If this returns true, the thread is left stopped, and AwaitStop resumes it in its turn.
