@@ -49,7 +49,20 @@ OTHERS = {
     "renames": 'FILE*f = fopen("t", "w"); fprintf(f, "%ld", time(0)); fclose(f); rename("t", "u");',
     "dies": "abort();",
     "processor": 'int a, b, c, d; __cpuid(1, a, b, c, d); printf("%x", a);',
-    "variables": 'if (getenv("MALLOC_PERTURB_") || !getenv("HOME")) abort();',
+    "variables": """
+        if (getenv("MALLOC_PERTURB_") || !getenv("HOME")) abort();
+        long* entry = (long*)words + count + 1;
+        while (*entry++) {}
+        for (; *entry != AT_PAGESZ; entry += 2) if (*entry == AT_NULL) abort();
+    """,
+    "waits after many readings": """
+        struct timespec end;
+        for (int i = 0; i < 2500; ++i) clock_gettime(CLOCK_MONOTONIC, &end);
+        for (int i = 0; i < 100; ++i) {
+          clock_gettime(CLOCK_MONOTONIC, &end);
+          clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, 0);
+        }
+    """,
     "waits": """
         pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
         pthread_cond_t never = PTHREAD_COND_INITIALIZER;
@@ -128,6 +141,7 @@ def test_a_difference_is_followed_back_through_its_files(project, tool):
 def test_its_status_and_its_deadlines_are_its_own(project, tool):
     script = f"{tool} dies; test $? = 134 && {tool} waits > out && grep late out"
     script += f" && {tool} 'shares a deadline' && {tool} 'sets a timer' && {tool} variables"
+    script += f" && {tool} 'waits after many readings'"
     assert project.check("DETERMINISTIC", script, "--runs 3 --timeout 30s")["gaps"] == []
 
 

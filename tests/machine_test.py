@@ -129,7 +129,6 @@ ELAPSED = {
     "getrusage": BUDGET.format("Used()", 0.02),
     "cycles": BUDGET.format("__rdtsc()", 20_000_000),
     "silent time-out": 'double t = Read(1); Work(.03); puts(Read(1) - t > .15 ? "dull" : "tuned");',
-    "cycles on an idle machine": 'long t = __rdtsc(); Work(.05); puts(__rdtsc() - t > 4e8 ? "a" : "b");',  # noqa: E501
     "alarm": 'signal(SIGALRM, Ring); alarm(1); Work(.2); puts(rang ? "plain" : "tuned");',
 }
 
@@ -138,6 +137,37 @@ ELAPSED = {
 def test_elapsed_time_is_not_called_the_date(project, body, seed):
     script = build(project, body, CLOCKS)
     assert causes(project.check("NONDETERMINISTIC", script, seed=seed)) == ["ELAPSED_TIME"]
+
+
+def test_the_cycle_counter_is_slowed_too(project):
+    body = 'long t = __rdtsc(); Work(.05); puts(__rdtsc() - t > 3e8 ? "dull" : "tuned");'
+    check = project.check("NONDETERMINISTIC", build(project, body, CLOCKS), "--vary all")
+    assert causes(check) == ["ELAPSED_TIME"]
+
+
+CORRECT = {
+    "cycles in a handler that blocks all signals": """
+        void Handle(int number) { volatile long cycles = __rdtsc(); }
+        struct sigaction action = {Handle};
+        sigfillset(&action.sa_mask); sigaction(SIGUSR1, &action, 0); raise(SIGUSR1); puts("end");
+    """,
+    "a limit on the address space, set late": """
+        for (int i = 0; i < 1 << 19; ++i) *(volatile char*)malloc(16 + i % 240) = 1;
+        setrlimit(RLIMIT_AS, &(struct rlimit){500 << 20, 500 << 20});
+        void* volatile block = malloc(100 << 20); puts(block ? "room" : "none");
+    """,
+}
+
+
+@pytest.mark.parametrize("body", CORRECT.values(), ids=CORRECT.keys())
+def test_a_correct_program_does_not_notice(project, body):
+    check = project.check("DETERMINISTIC", build(project, body), "--vary all --runs 6")
+    assert "elapsed-time" in check["varied"]
+
+
+def test_an_uninitialised_number_may_be_positive(project):
+    script = build(project, 'puts(((volatile int*)malloc(64))[9] > 0 ? "unrolled" : "loop");')
+    assert causes(project.check("NONDETERMINISTIC", script)) == ["UNINITIALISED_MEMORY"]
 
 
 @pytest.mark.parametrize("captures", [True, False])

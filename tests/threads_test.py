@@ -146,6 +146,30 @@ def test_a_race_in_a_static_program(project, static_program, race, seed):
     assert_race_repeats(project, [static_program, race], seed)
 
 
+@pytest.mark.parametrize("kernel_links", ["-fopenmp", ""])
+def test_openmp_in_the_constructor_of_a_loaded_library(project, kernel_links):
+    require("gcc")
+    project.write(
+        "kernel.c",
+        """
+        int sum;
+        __attribute__((constructor)) void Add(void) {
+          #pragma omp parallel for schedule(dynamic) num_threads(2)
+          for (int i = 0; i < 9; ++i) {
+            #pragma omp critical
+            sum += i;
+          }
+        }
+        """,
+    )
+    project.write("main.c", '#include <dlfcn.h>\nint main() { return !dlopen("./outer.so", 2); }')
+    project.shell(
+        f"gcc -fopenmp -fPIC -c kernel.c && gcc -shared {kernel_links} kernel.o -o kernel.so && "
+        "gcc -shared -Wl,--no-as-needed ./kernel.so -lgomp -o outer.so && gcc main.c -o main"
+    )
+    project.check("DETERMINISTIC", "./main && echo a > out", "--runs 3 --timeout 20s")
+
+
 def test_a_race_between_pythons_threads(project, seed):
     code = """
         from concurrent.futures import ThreadPoolExecutor

@@ -78,9 +78,13 @@ uint64_t ConditionSource::Varied(Dimension dimension, int index) const {
       return index < 2 ? 2 + step : 4 + own + (index % 4 == 2 ? uint64_t{1} << 32 : 0);
     case Dimension::kElapsedTime:
       if (index < 2) return index == 0 ? kCallersValue : kSlowness;
-      return 2 + own % (kSlowness - 2) + (index > kSystemRun ? kSlowCycles : 0);
+      return 2 + own % (kSlowness - 2) +
+             (index > kSystemRun && !std::ranges::all_of(varied, DiffersBetweenRuns) ? kSlowCycles
+                                                                                     : 0);
     case Dimension::kMemory:
-      // The pattern has its high bit set, so that it makes no valid pointer, size or character.
+      // The second run's pattern has its high bit set, so that it makes no valid pointer, size or
+      // character. Some later ones make positive numbers.
+      if (index > kSystemRun && index % 2 == 0) return 1 + (2 + own % 0x7e);
       return index == 0 ? kCallersValue : 1 + (0x80 | (first + step * 2) % 0x7e);
     case Dimension::kCpuCount:
       if (index < 4) return index % 2 == 0 ? kCallersValue : kFewerCpus;

@@ -29,9 +29,10 @@ inline constexpr uint64_t kCallersValue = 1;
 // A value for elapsed time is how many times slower the machine seems, or else this, for a clock
 // that only moves when it is read (preload/speed.h).
 inline constexpr uint64_t kCountedClock = 1000;
-// With this added, the cycle counter is slowed too. Each reading then takes a signal, so only later
-// runs have it.
+// With this added, the cycle counter is slowed too. Each reading then takes a signal, which a
+// program may not survive. So only later runs have it, and only if the host is varied as well.
 inline constexpr uint64_t kSlowCycles = 64;
+constexpr bool SlowsCycles(uint64_t value) { return value / kSlowCycles == 1; }
 // The values for the number of CPUs. See machine.cc for how many fewer.
 inline constexpr uint64_t kFewerCpus = 2;
 inline constexpr uint64_t kOneCpu = 3;

@@ -14,7 +14,8 @@ namespace {
 // The dimensions whose values in this run a correct command might not put up with.
 Dimensions DemandsOf(const RunRecord& run) {
   Dimensions demands;
-  if (run.felt_slowness) demands.insert(Dimension::kElapsedTime);
+  if (run.felt_slowness || SlowsCycles(run.conditions[Dimension::kElapsedTime]))
+    demands.insert(Dimension::kElapsedTime);
   if (run.conditions[Dimension::kCpuModel] > kCallersValue) demands.insert(Dimension::kCpuModel);
   if (IsOtherAccount(run.conditions[Dimension::kEnvironment]))
     demands.insert(Dimension::kEnvironment);

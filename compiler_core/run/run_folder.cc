@@ -60,7 +60,7 @@ void FillSpeedAndMemory(const RunRequest& request, Control& control) {
   const bool is_usual = speed >= kCountedClock || request.spared.contains(Dimension::kElapsedTime);
   control.slowness =
       static_cast<int64_t>(is_usual ? std::min(speed, kCallersValue) : speed % kSlowCycles);
-  control.slows_cycles = !is_usual && speed > kSlowCycles && request.debugger.empty() ? 1 : 0;
+  control.slows_cycles = !is_usual && SlowsCycles(speed) && request.debugger.empty() ? 1 : 0;
   const uint64_t memory = request.conditions[Dimension::kMemory];
   control.fills_memory = memory != kSystemValue ? 1 : 0;
   control.heap_fill = HeapFill(memory);

@@ -11,33 +11,6 @@
 namespace lockstep::engine::preload {
 namespace {
 
-struct Module {
-  // Empty for the executable.
-  const char* path = "";
-  uintptr_t base = 0;
-  // The segment that holds the address which was asked for.
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-};
-
-Module ModuleOf(uintptr_t address) {
-  Module found{.begin = address};
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t /*size*/, void* data) {
-        Module& module = *static_cast<Module*>(data);
-        for (int i = 0; i < info->dlpi_phnum; ++i) {
-          const ElfW(Phdr) & segment = info->dlpi_phdr[i];
-          const uintptr_t begin = info->dlpi_addr + segment.p_vaddr;
-          if (segment.p_type != PT_LOAD || module.begin - begin >= segment.p_memsz) continue;
-          module = {info->dlpi_name, info->dlpi_addr, begin, begin + segment.p_memsz};
-          return 1;
-        }
-        return 0;
-      },
-      &found);
-  return found;
-}
-
 // What is known of a return address.
 struct Call {
   uintptr_t address;
@@ -114,6 +87,24 @@ struct Walk {
 };
 
 }  // namespace
+
+Module ModuleOf(uintptr_t address) {
+  Module found{.begin = address};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* data) {
+        Module& module = *static_cast<Module*>(data);
+        for (int i = 0; i < info->dlpi_phnum; ++i) {
+          const ElfW(Phdr) & segment = info->dlpi_phdr[i];
+          const uintptr_t begin = info->dlpi_addr + segment.p_vaddr;
+          if (segment.p_type != PT_LOAD || module.begin - begin >= segment.p_memsz) continue;
+          module = {info->dlpi_name, info->dlpi_addr, begin, begin + segment.p_memsz};
+          return 1;
+        }
+        return 0;
+      },
+      &found);
+  return found;
+}
 
 uint64_t CallerOf(const void* frame) {
   const auto own = reinterpret_cast<uintptr_t>(frame);

@@ -10,6 +10,18 @@
 
 namespace lockstep::engine::preload {
 
+struct Module {
+  // Empty for the executable.
+  const char* path = "";
+  uintptr_t base = 0;
+  // The segment that holds the address which was asked for.
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
+// Its `end` is zero if no module holds the address.
+Module ModuleOf(uintptr_t address);
+
 // The functions below work only where this is set.
 #ifdef __x86_64__
 inline constexpr bool kReadsStacks = true;

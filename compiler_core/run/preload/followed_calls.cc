@@ -302,7 +302,6 @@ void BeforeCall(FollowedCall& call) {
   } else if (call.number == SYS_nanosleep ||
              (call.number == SYS_clock_nanosleep && (b & TIMER_ABSTIME) == 0)) {
     call.deadline = memory.Read<timespec>(call.number == SYS_nanosleep ? a : c);
-    if (call.number == SYS_nanosleep) BeforeSleep(call.thread, a);
   } else if (call.number == SYS_openat) {
     const Named file(call.thread, a, b);
     if (SubstituteMachineFile(call, file.path())) return;

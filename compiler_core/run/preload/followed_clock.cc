@@ -12,7 +12,6 @@
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/followed_state.h"
-#include "compiler_core/run/preload/speed.h"
 
 namespace lockstep::engine::preload {
 
@@ -82,17 +81,16 @@ bool Overwrite(const Vdso& vdso, uint64_t offset, const T& value) {
   return size == sizeof value;
 }
 
-// `lead` is rounded up to seconds, so that the clock does not go back.
 void Release(const Vdso& vdso, const ClockPath& path, uint8_t clock, int64_t lead) {
-  const auto ahead = static_cast<int32_t>(lead == 0 ? 0 : lead / kSecond + 1);
+  const auto ahead = static_cast<int32_t>((lead + kSecond - 1) / kSecond);
   if (Overwrite(vdso, OwnHeader().e_shoff + path.seconds_ahead(), ahead))
     Overwrite(vdso, OwnHeader().e_shoff + path.released, clock);
 }
 
 }  // namespace
 
-void Vdso::ReleaseMonotonicClock() const {
-  Release(*this, kMonotonicPath, CLOCK_MONOTONIC, MonotonicLead());
+void Vdso::ReleaseMonotonicClock(int64_t lead) const {
+  Release(*this, kMonotonicPath, CLOCK_MONOTONIC, lead);
 }
 
 void Vdso::ReleaseWallClock() const {
@@ -128,7 +126,7 @@ bool Vdso::Edit(bool traps_cycles) const {
 #else
 
 bool Vdso::Edit(bool /*traps_cycles*/) const { return false; }
-void Vdso::ReleaseMonotonicClock() const {}
+void Vdso::ReleaseMonotonicClock(int64_t /*lead*/) const {}
 void Vdso::ReleaseWallClock() const {}
 
 #endif

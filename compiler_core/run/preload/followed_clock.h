@@ -17,8 +17,9 @@ struct Vdso {
   // counter. Returns false if the vDSO has to be taken away.
   bool Edit(bool traps_cycles) const;
 
-  // A clock that is released goes on at real speed, from the time that it shows now.
-  void ReleaseMonotonicClock() const;
+  // A clock that is released goes on at real speed, from the time that it shows now. `lead` is how
+  // far it is ahead of the system's, and is rounded up to seconds.
+  void ReleaseMonotonicClock(int64_t lead) const;
   void ReleaseWallClock() const;
 
   int thread;

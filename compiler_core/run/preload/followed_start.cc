@@ -58,7 +58,7 @@ void FillStackBelow(int thread, uint64_t top) {
 
 }  // namespace
 
-// The words from `top` to `end` are copied, with one more variable. Returns the new top.
+// The words from `top` to `end` are copied, with one more variable twice. Returns the new top.
 uint64_t ProgramStart::MoveStack(int thread, uint64_t top, uint64_t end_of_variables,
                                  uint64_t end) {
   const Memory memory{thread};
@@ -67,7 +67,7 @@ uint64_t ProgramStart::MoveStack(int thread, uint64_t top, uint64_t end_of_varia
   const uint64_t distance = Shared().stack_shift + sizeof variable + 2 * kWord;
   for (uint64_t from = top, to = top - distance; from < end; from += kWord, to += kWord) {
     if (from == end_of_variables)
-      memory.Write(hidden_variable_ = std::exchange(to, to + kWord), text);
+      memory.Write(hidden_variable_ = std::exchange(to, to + 2 * kWord), std::array{text, text});
     memory.Write(to, memory.Read<uint64_t>(from));
   }
   memory.Write(text, variable);
@@ -102,9 +102,10 @@ void ProgramStart::BeginLeaving(bool traps_cycles) {
 }
 
 bool ProgramStart::RunErrand(int thread, bool is_entry) {
-  // libc has read its settings before its first call.
+  // libc has read its settings before its first call. The two entries then become the end of the
+  // list and, with the old end, an entry of the auxiliary vector that says nothing.
   if (is_entry && hidden_variable_ != 0)
-    Memory{thread}.Write(std::exchange(hidden_variable_, 0), uint64_t{0});
+    Memory{thread}.Write(std::exchange(hidden_variable_, 0), std::array<uint64_t, 2>{0, AT_IGNORE});
   if (waiting_ == 0 && !is_on_errand_) return false;
 #ifdef __x86_64__
   // The first stop of all is the exit of execve.

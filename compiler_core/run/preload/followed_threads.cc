@@ -10,7 +10,6 @@
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/event_log.h"
-#include "compiler_core/run/preload/followed_state.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/thread_order.h"
 
@@ -43,7 +42,6 @@ constexpr timespec kPause = ToTimespec(100 * kMicrosecond);
 std::array<Thread, 256> threads;
 bool takes_turns;
 bool is_go;
-bool is_monitor_delayed;
 int holder;
 uint32_t created;
 uint64_t choices;
@@ -126,8 +124,8 @@ bool CollectStops() {
 }
 
 bool IsBudgetSpent() {
-  return held_time + RealTime(CLOCK_MONOTONIC) - held_since >
-         kLongestHold * Shared().thread_patience;
+  const int64_t budget = (is_go ? kLongestStretch : kLongestHold) * Shared().thread_patience;
+  return held_time + RealTime(CLOCK_MONOTONIC) - held_since > budget;
 }
 
 // Resumes the next thread if its turn has come, and otherwise waits a moment.
@@ -155,30 +153,20 @@ bool Hold(Thread& thread) {
 
 void StartTurns(ProgramKind kind) {
   is_go = kind == ProgramKind::kGo;
-  takes_turns = kind == ProgramKind::kStatic && Shared().threads != kSystemValue;
-  is_monitor_delayed = false;
+  takes_turns = is_go ? Shared().random != kSystemValue
+                      : kind == ProgramKind::kStatic && Shared().threads != kSystemValue;
   threads = {};
   holder = RealProcessId();
   created = 0;
 }
 
+bool FollowsGo() { return is_go; }
 bool IsShownOneCpu() { return is_go && Shared().thread_patience > 1; }
-
-// Go's monitor thread preempts a goroutine that has run for 10 ms, as any may on a busy machine.
-// The scheduler then draws from the generator that also seeds maps. The monitor begins with a sleep
-// of 20 microseconds, and making that longer lets a short program end undisturbed.
-void BeforeSleep(int thread, uint64_t length) {
-  const Memory memory{thread};
-  if (is_go && !is_monitor_delayed && Shared().random != kSystemValue &&
-      ToNanoseconds(memory.Read<timespec>(length)) == 20 * kMicrosecond) {
-    is_monitor_delayed = true;
-    memory.Write(length, ToTimespec(kLongestStretch));
-  }
-}
 
 bool HoldThread(int thread, int64_t call) {
   Thread* found = takes_turns ? Find(thread) : nullptr;
   if (found == nullptr) return false;
+  if (is_go) return found->number == 1 && call == SYS_nanosleep && Hold(*found);
   if (thread == holder && (created == 0 || !StepsAside(*found, call))) return false;
   if (thread == holder) found->yielded_at = choices + 1;
   return Hold(*found);
@@ -189,7 +177,7 @@ bool HoldCreator(int thread, int created_thread) {
   Thread* added = takes_turns ? Find(created_thread) : nullptr;
   if (added == nullptr) return false;
   added->number = created;
-  Thread* found = TheOrder() != Order::kDescending ? Find(thread) : nullptr;
+  Thread* found = !is_go && TheOrder() != Order::kDescending ? Find(thread) : nullptr;
   return found != nullptr && Hold(*found);
 }
 

@@ -7,7 +7,9 @@
 // the next. A thread that computes for long without a call is left to run beside the next one.
 //
 // Go schedules its goroutines by itself, so its threads run freely. To hold them still, as the
-// search for a cause may ask, the program is shown a single CPU.
+// search for a cause may ask, the program is shown a single CPU. Only Go's monitor, its first new
+// thread, is held for a moment while others compute. On a busy machine it would preempt them, and
+// the scheduler would then draw from the generator that also seeds maps.
 
 #include <cstdint>
 
@@ -17,9 +19,8 @@ namespace lockstep::engine::preload {
 
 // Call this when the followed process has executed a program.
 void StartTurns(ProgramKind kind);
+bool FollowsGo();
 bool IsShownOneCpu();
-// Call this before nanosleep. `length` is the address of its first argument.
-void BeforeSleep(int thread, uint64_t length);
 
 // `thread` has stopped and could go on. `call` is the system call that it is about to make, or -1.
 // If this returns true, the thread is left stopped, and AwaitStop resumes it in its turn.

@@ -58,8 +58,6 @@ struct Tracee {
   uint64_t cycle_readings;
   uint32_t wall_readings;
   uint32_t monotonic_readings;
-  // Known only of the thread that executed the program.
-  bool is_static;
   // It is a new Go program, and has not started a thread yet.
   bool is_starting;
   ProgramStart start;
@@ -141,7 +139,6 @@ void OnExecution(Tracee& tracee) {
       is_uncontrolled || (kind == ProgramKind::kControlled && tracee.code_start != 0);
   if (tracee.is_leaving) return tracee.start.BeginLeaving(traps_cycles);
   tracee.start.Begin(tracee.id, kind, traps_cycles, StatusField(tracee.id, kHeapStartField));
-  tracee.is_static = kind == ProgramKind::kStatic;
   tracee.is_starting = kind == ProgramKind::kGo && traps_cycles;
 }
 
@@ -174,14 +171,16 @@ void AfterClockReading(Tracee& tracee) {
     Memory{tracee.id}.Write(tracee.call.arguments[1], timespec{.tv_sec = 1});
     return;
   }
-  // Go's runtime reads the clock too often for a check's own runs.
-  if (Shared().counts_time != 0 || (tracee.is_static && Shared().slowness > 1)) {
-    if (++tracee.monotonic_readings < kMostMonotonicReadings) return;
-  } else if (traps_cycles) {
-    // Later readings are coarse, and must not lie before this one.
-    Memory{tracee.id}.Write(tracee.call.arguments[1], ToTimespec(RealTime(CLOCK_MONOTONIC_COARSE)));
+  // Go's runtime reads the clock too often to be answered each time.
+  if (!FollowsGo() && (Shared().counts_time != 0 || Shared().slowness > 1)) {
+    if (Shared().counts_time == 0 && ++tracee.monotonic_readings == kMostMonotonicReadings)
+      vdso.ReleaseMonotonicClock(RoundLeadUp());
+    return;
   }
-  vdso.ReleaseMonotonicClock();
+  // With the trap, later readings are coarse, and must not lie before this one.
+  const int64_t now = RealTime(traps_cycles ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
+  Memory{tracee.id}.Write(tracee.call.arguments[1], ToTimespec(now));
+  vdso.ReleaseMonotonicClock(0);
 }
 
 // Returns whether the tracee is still to be followed.

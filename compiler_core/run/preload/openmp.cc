@@ -2,37 +2,95 @@
 // These hooks give its threads points (thread_order.h) instead: as each begins its share of a
 // parallel region, when it has taken a piece of a loop, and before a critical section.
 
+#include <link.h>
+
+#include <algorithm>
 #include <array>
 
+#include "compiler_core/run/preload/call_stack.h"
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/thread_order.h"
 
 namespace lockstep::engine::preload {
 namespace {
 
-// The runtime's function `name`, as the code at `caller` would have got it. A process may have
-// several such runtimes, each visible only to the modules that need it.
-void* Original(const char* name, void* caller) {
-  struct Known {
-    const char* name;
-    void* caller;
-    void* function;
-  };
-  [[gnu::tls_model("initial-exec")]] static thread_local std::array<Known, 4> latest;
-  Known& known = latest[Mix(reinterpret_cast<uintptr_t>(caller), 0) % latest.size()];
-  if (known.name == name && known.caller == caller) return known.function;
-  const NoPoints no_points;
-  void* function = dlsym(RTLD_NEXT, name);
-  if (Dl_info module{}; function == nullptr && dladdr(caller, &module) != 0) {
-    void* handle = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    function = dlsym(handle, name);
-    dlclose(handle);
-  }
-  known = {name, caller, function};
-  return function;
+constexpr auto kHooked = std::to_array<std::string_view>({
+    "GOMP_parallel",
+    "GOMP_parallel_sections",
+    "GOMP_parallel_loop_dynamic",
+    "GOMP_parallel_loop_guided",
+    "GOMP_parallel_loop_nonmonotonic_dynamic",
+    "GOMP_parallel_loop_nonmonotonic_guided",
+    "GOMP_parallel_loop_maybe_nonmonotonic_runtime",
+    "GOMP_loop_dynamic_next",
+    "GOMP_loop_nonmonotonic_dynamic_next",
+    "GOMP_loop_ull_nonmonotonic_dynamic_next",
+    "GOMP_critical_start",
+    "GOMP_critical_name_start",
+});
+
+// The runtime's functions, as one module's code would have got them. A process may have several
+// runtimes, each visible only to the modules that need it.
+struct Runtime {
+  uintptr_t begin;
+  // This is set last.
+  std::atomic<uintptr_t> end;
+  std::array<void*, kHooked.size()> functions;
+};
+
+std::array<Runtime, 256> runtimes;
+std::atomic<size_t> runtime_count;
+
+// A handle of the module at `path` if that leads to a runtime. It is never closed.
+void* HandleWithRuntime(const char* path) {
+  void* handle = path[0] != '\0' ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  return handle != nullptr && dlsym(handle, kHooked[0].data()) != nullptr ? handle : nullptr;
 }
 
-#define ORIGINAL(name, caller) reinterpret_cast<decltype(&hook_##name)>(Original(#name, caller))
+void* HandleFor(const Module& module) {
+  if (dlsym(RTLD_NEXT, kHooked[0].data()) != nullptr) return RTLD_NEXT;
+  if (void* handle = HandleWithRuntime(module.path)) return handle;
+  // The module leaves it to the one that loaded it to bring a runtime.
+  const char* path = "";
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* found) {
+        if (!IsListed(BaseName(info->dlpi_name), "libgomp libomp libiomp", /*prefix=*/true))
+          return 0;
+        *static_cast<const char**>(found) = info->dlpi_name;
+        return 1;
+      },
+      static_cast<void*>(&path));
+  return HandleWithRuntime(path);
+}
+
+// All functions are looked up at once, by the thread that begins a module's first region. The
+// others could not do that while a library's constructor runs the region, and holds the loader's
+// lock.
+void* Original(size_t index, void* caller) {
+  const auto address = reinterpret_cast<uintptr_t>(caller);
+  for (size_t i = 0; i < std::min(runtime_count.load(), runtimes.size()); ++i) {
+    if (address < runtimes[i].end && address >= runtimes[i].begin)
+      return runtimes[i].functions[index];
+  }
+  const NoPoints no_points;
+  const Module module = ModuleOf(address);
+  void* handle = HandleFor(module);
+  if (const size_t free = runtime_count++; free < runtimes.size()) {
+    std::ranges::transform(kHooked, runtimes[free].functions.begin(),
+                           [&](std::string_view name) { return dlsym(handle, name.data()); });
+    runtimes[free].begin = module.begin;
+    runtimes[free].end = module.end;
+  }
+  return dlsym(handle, kHooked[index].data());
+}
+
+consteval size_t IndexOf(std::string_view name) {
+  const size_t index = std::ranges::find(kHooked, name) - kHooked.begin();
+  return kHooked[index].empty() ? 0 : index;  // A name that is not listed does not compile.
+}
+
+#define ORIGINAL(name, caller) \
+  reinterpret_cast<decltype(&hook_##name)>(Original(IndexOf(#name), caller))
 
 struct Share {
   void (*work)(void*);

@@ -100,7 +100,8 @@ void TrapInstructions() {
   const ProgramKind kind = KindOfProgram(self);
   Raw(SYS_close, self);
   if (kind != ProgramKind::kControlled) return;
-  Intercept(SIGSEGV, OnFault);
+  // A program may catch the overflow of its stack.
+  Intercept(SIGSEGV, OnFault, SA_ONSTACK);
   traps_cpuid = Shared().machine.processor != 0;
   if (traps_cpuid) Raw(SYS_arch_prctl, ARCH_SET_CPUID, 0);
   traps_cycles = ShowsOtherCycles();

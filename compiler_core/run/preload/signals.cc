@@ -54,7 +54,14 @@ void Dispatch(int number, siginfo_t* info, void* context) {
 
 HOOK(int, sigaction, int number, const struct sigaction* action, struct sigaction* old) {
   Taken* taken = Find(number);
-  if (taken == nullptr) return NEXT(sigaction)(number, action, old);
+  if (taken == nullptr && action == nullptr) return NEXT(sigaction)(number, action, old);
+  if (taken == nullptr) {
+    return WithoutTakenSignals(SIG_BLOCK, &action->sa_mask, [&](const sigset_t* rest) {
+      struct sigaction unblocking = *action;
+      unblocking.sa_mask = *rest;
+      return NEXT(sigaction)(number, &unblocking, old);
+    });
+  }
   const struct sigaction before = taken->action;
   if (action != nullptr) taken->action = *action;
   if (old != nullptr) *old = before;

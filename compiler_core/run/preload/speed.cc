@@ -168,6 +168,8 @@ int64_t MonotonicLead() {
   return CountedAfter(counted_readings) - RealTime(CLOCK_MONOTONIC);
 }
 
+int64_t RoundLeadUp() { return lead = (lead + kSecond - 1) / kSecond * kSecond; }
+
 // For the SDK, which has to keep to the check's budget.
 extern "C" [[gnu::visibility("default")]] int LockstepIsPast(int64_t monotonic_milliseconds) {
   return static_cast<int>(RealTime(CLOCK_MONOTONIC) > monotonic_milliseconds * kMillisecond);

@@ -38,10 +38,9 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
         SomeOf(own_heaps)));
   }
   if (!followed.empty()) {
-    notes.push_back(
-        absl::StrCat("the heap was not reordered, and goroutines and their clocks ran freely, in "
-                     "programs that bypass libc: ",
-                     SomeOf(followed)));
+    notes.push_back(absl::StrCat(
+        "these programs bypass libc, so neither their heaps nor any goroutines were reordered: ",
+        SomeOf(followed)));
   }
   std::set<std::string> from_probes;
   for (const Run& run : evidence.runs)

@@ -1,0 +1,184 @@
+#include "compiler_core/run/preload/slabs.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler_core/run/preload/event_log.h"
+#include "compiler_core/run/preload/hook.h"
+
+namespace lockstep::engine::preload {
+namespace {
+
+constexpr size_t kRegions = 16;
+// A slab's blocks start at a seeded offset below this, which varies the bits that hashes use.
+constexpr size_t kSlack = 64 << 10;
+
+constexpr size_t kPage = 4096;
+constexpr size_t kWindow = 64 << 10;
+constexpr size_t kWindowsInSlab = kSlabSize / kWindow;
+// Of each size class. That is 8 MiB of blocks.
+constexpr uint32_t kMostSparseSlabs = 512;
+// The mirror image of a page is moved by up to this much either way. Smaller tables use only the
+// hash's low bits, and would otherwise see no change at all.
+constexpr size_t kJitter = 64;
+
+// The unused part of a slab. `step` is negative if the slab is filled downward.
+struct Cursor {
+  uintptr_t next;
+  int32_t step;
+  uint32_t left;
+  // In a sparse slab, `left` counts the blocks of one page, and more pages may follow.
+  uint32_t pages_left;
+  uint32_t blocks_in_page;
+};
+
+struct ClassSlabs {
+  uint64_t drawn;
+  uint32_t slabs;
+  Cursor cursors[kRegions];
+};
+
+ClassSlabs classes[kClasses];
+std::atomic<uint32_t> slabs_used[kRegions];
+bool is_sparse[kWideRange.slabs];
+bool have_sparse_ended;
+// The offset of the lowest block in each slab, or in each page of a sparse one.
+uint16_t slab_offsets[kWideRange.slabs];
+
+// The page that a sparse slab uses in the window around `address`. A window and its mirror image
+// get the same.
+uintptr_t PageInWindow(uintptr_t address, uint64_t layout) {
+  const size_t window = (address - range.base) / kWindow;
+  const size_t ascending =
+      OrderOf(layout) == Order::kDescending ? range.slabs * kWindowsInSlab - 1 - window : window;
+  return address / kWindow * kWindow + Mix(SeedOf(layout), ascending) % (kWindow / kPage) * kPage;
+}
+
+// Sparse slabs take 16 times the address space, so a process with a limit on that gets none.
+bool WantsSparseSlab(size_t index, uint64_t layout) {
+  if (index >= kLinearClasses || getauxval(AT_PAGESZ) != kPage ||
+      classes[index].slabs >= kMostSparseSlabs || have_sparse_ended ||
+      (OrderOf(layout) != Order::kAscending && OrderOf(layout) != Order::kDescending))
+    return false;
+  static const bool has_limit = [] {
+    rlimit space{};
+    return Raw(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &space) != 0 ||
+           space.rlim_cur != RLIM_INFINITY;
+  }();
+  return !has_limit;
+}
+
+Cursor StartSparseSlab(size_t index, size_t slab, size_t region, uint64_t layout) {
+  const size_t size = SizeOf(index);
+  const uint64_t draw = Mix(Mix(SeedOf(layout), index * kRegions + region), classes[index].slabs++);
+  // Both margins leave room for the mirror image, whose blocks also reach upward from their starts.
+  const size_t first = size + kJitter + draw % size / kAlignment * kAlignment;
+  const auto count =
+      static_cast<uint32_t>((kPage - std::max(size, kJitter + kAlignment) - first) / size + 1);
+  const uintptr_t start = range.base + slab * kSlabSize;
+  is_sparse[slab] = true;
+  if (OrderOf(layout) == Order::kAscending) {
+    slab_offsets[slab] = first;
+    return {PageInWindow(start, layout) + first, static_cast<int32_t>(size), count,
+            kWindowsInSlab - 1, count};
+  }
+  const size_t jitter = (draw >> 32) % (2 * kJitter) / kAlignment * kAlignment;
+  const size_t mirrored = kPage - kAlignment - first + jitter - kJitter;
+  slab_offsets[slab] = mirrored - (count - 1) * size;
+  return {PageInWindow(start + kSlabSize - kWindow, layout) + mirrored, -static_cast<int32_t>(size),
+          count, kWindowsInSlab - 1, count};
+}
+
+void TurnPage(Cursor& cursor, uint64_t layout) {
+  const uintptr_t first = cursor.next - intptr_t{cursor.step} * cursor.blocks_in_page;
+  cursor.next =
+      PageInWindow(cursor.step > 0 ? first + kWindow : first - kWindow, layout) + first % kPage;
+  cursor.left = cursor.blocks_in_page;
+  --cursor.pages_left;
+}
+
+// Maps a new slab in `region` for the size class `index`. Returns false if that fails.
+bool AddSlab(size_t index, size_t region, uint64_t layout) {
+  // AT_RANDOM points into the first stack, which is at the top of the address space.
+  if (range.slabs == 0) range = getauxval(AT_RANDOM) >> 46 != 0 ? kWideRange : kNarrowRange;
+  const size_t per_region = range.slabs / kRegions;
+  const size_t used = slabs_used[region]++ + Mix(SeedOf(layout), region) % (per_region / 16);
+  if (used >= per_region) return false;
+  size_t slab = region * per_region + used;
+  if (OrderOf(layout) == Order::kDescending) slab = range.slabs - 1 - slab;
+
+  const uintptr_t start = range.base + slab * kSlabSize;
+  const long mapped = Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped != static_cast<long>(start)) {
+    if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
+    // The kernel chose another address, as it does if something else lies there.
+    // Log that the heap is not under control, so that the report says so.
+    static std::atomic<bool> told;
+    if (mapped > 0 && !told.exchange(true)) Log(wire::Event::kOwnAllocator, {});
+    return false;
+  }
+  slab_classes[slab] = index;
+  if (WantsSparseSlab(index, layout)) {
+    // A huge page would make the unused pages real.
+    Raw(SYS_madvise, start, kSlabSize, MADV_NOHUGEPAGE);
+    classes[index].cursors[region] = StartSparseSlab(index, slab, region, layout);
+    return true;
+  }
+
+  const size_t size = SizeOf(index);
+  const uint64_t draw = Mix(Mix(layout, index), classes[index].slabs++);
+  const size_t offset = draw % kSlack & ~((index < kPlainClasses ? kAlignment : size) - 1);
+  slab_offsets[slab] = offset;
+  const auto count = static_cast<uint32_t>((kSlabSize - kSlack) / size);
+  const bool downward = OrderOf(layout) == Order::kDescending ||
+                        (OrderOf(layout) == Order::kShuffled && draw >> 63 != 0);
+  classes[index].cursors[region] = {start + offset + (downward ? (count - 1) * size : 0),
+                                    static_cast<int32_t>(downward ? -size : size), count};
+  return true;
+}
+
+}  // namespace
+
+void* TakeFresh(size_t index, uint64_t layout) {
+  ClassSlabs& size_class = classes[index];
+  const size_t region = OrderOf(layout) == Order::kPlain
+                            ? 0
+                            : Mix(SeedOf(layout) * kClasses + index, size_class.drawn++) % kRegions;
+  Cursor& cursor = size_class.cursors[region];
+  if (cursor.left == 0 && cursor.pages_left != 0) TurnPage(cursor, layout);
+  if (cursor.left == 0 && !AddSlab(index, region, layout)) return nullptr;
+  --cursor.left;
+  return reinterpret_cast<void*>(std::exchange(cursor.next, cursor.next + cursor.step));
+}
+
+size_t PlaceInSlab(const void* address) {
+  const size_t slab = SlabOf(address);
+  const size_t size = SizeOf(ClassOfBlock(address));
+  const size_t offset = reinterpret_cast<uintptr_t>(address) % kSlabSize;
+  if (!is_sparse[slab]) return (offset - slab_offsets[slab]) / size;
+  return offset / kWindow * (kPage / size) + (offset % kPage - slab_offsets[slab]) / size;
+}
+
+size_t PlacesInSlab(const void* address) {
+  return (is_sparse[SlabOf(address)] ? kWindowsInSlab * kPage : kSlabSize) /
+         SizeOf(ClassOfBlock(address));
+}
+
+void EndSparseSlabs(uint64_t layout) {
+  if (std::exchange(have_sparse_ended, true)) return;
+  for (size_t slab = 0; slab < range.slabs; ++slab) {
+    for (size_t i = 0; is_sparse[slab] && i < kWindowsInSlab; ++i) {
+      const uintptr_t window = range.base + slab * kSlabSize + i * kWindow;
+      const uintptr_t page = PageInWindow(window, layout);
+      Raw(SYS_munmap, window, page - window);
+      Raw(SYS_munmap, page + kPage, window + kWindow - page - kPage);
+    }
+  }
+}
+
+}  // namespace lockstep::engine::preload
