@@ -25,6 +25,11 @@ class Case:
     def needs_environment(self) -> bool:
         return self.command[0] == "python"
 
+    @property
+    def is_about_machine(self) -> bool:
+        """Such cases came later than the ones that the benchmarks count."""
+        return "machine-" in self.name
+
     def options(self, *, name_outputs: bool = True) -> list[str]:
         globs = self.outputs if name_outputs else []
         return ["--vary", "all", *(word for glob in globs for word in ("--output", glob))]

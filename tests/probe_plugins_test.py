@@ -101,7 +101,7 @@ def test_two_programs_with_one_key_may_change_places(mended):
         """
         from lockstep_probe import afterwards, cache_key, hook, output, stage, unit
         hook("toycc", "parse", stage())
-        hook("toycc", "look_up", afterwards(lambda _: cache_key("shared")))
+        hook("toycc", "look_up", afterwards(lambda _: cache_key("shared", "digest")))
         hook("toycc", "emit", output("assembly"))
         hook("toycc", "first", unit())
         hook("toycc", "second", unit())

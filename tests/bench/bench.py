@@ -55,6 +55,28 @@ def parallel(folder: Path, rounds: int) -> list[Row]:
     return [ratio_row(measure, [c.wall for c in bare], [c.wall for c in checked], 0.65)]
 
 
+def threads(folder: Path, rounds: int) -> list[Row]:
+    """Programs with four threads, which take turns in the two opposite orders."""
+    write_c_project(folder, files=60)
+    sources = sorted(str(path.relative_to(folder)) for path in folder.rglob("*.c"))
+    compile_all = ["clang-22", "-O2", "-flto=thin", "-fPIC", "-c", *sources]
+    subprocess.run(compile_all, cwd=folder, check=True)
+    objects = sorted(path.name for path in folder.glob("*.o"))
+    shutil.copy(shutil.which("ld.lld-22") or "", folder / "data")
+    commands = {
+        "a ThinLTO link": ["ld.lld-22", "-shared", "--thinlto-jobs=4", *objects, "-o", "out.so"],
+        "xz -T4": ["xz", "-T4", "-3", "--block-size=1MiB", "-kf", "data"],
+    }
+    rows = []
+    for name, command in commands.items():
+        bare, checked, _ = side_by_side(folder, ["--jobs", "1"], command, rounds)
+        rows += [
+            ratio_row(f"CPU of {name}", [c.cpu for c in bare], [c.cpu for c in checked], 1.5),
+            ratio_row("Its wall time", [c.wall for c in bare], [c.wall for c in checked], None),
+        ]
+    return rows
+
+
 # Runs a script, and leaves a file as long as its peak memory in KiB: a check reports sizes.
 PEAK_MEMORY = """
 import resource, runpy, sys
@@ -182,7 +204,7 @@ def detection(folder: Path, rounds: int) -> list[Row]:
     for case in load_cases():
         if case.truth["verdict"] != "NONDETERMINISTIC" or case.needs_environment:
             continue
-        if "machine-" in case.name:
+        if case.is_about_machine:
             continue
         if not shutil.which(case.command[0]):
             print(f"bench: no {case.command[0]}, so {case.name} is left out", file=sys.stderr)
@@ -203,8 +225,8 @@ def detection(folder: Path, rounds: int) -> list[Row]:
             counts[0],
             counts[1],
             result,
-            "at least 90%",
-            caught >= 0.9 * tries,
+            "at least 98%",
+            caught >= 0.98 * tries,
         )
     ]
 
@@ -214,6 +236,7 @@ MEASURES = {
     "debug": debug,
     "llc": llc,
     "parallel": parallel,
+    "threads": threads,
     "dace": dace,
     "jax": jax,
     "make": make,

@@ -128,7 +128,7 @@ def play(folder: Path, _rounds: int) -> list[Row]:
     for case in load_cases():
         if case.truth["verdict"] == "COMPILE_FAILED" or case.name.startswith("bench-"):
             continue
-        if "machine-" in case.name:
+        if case.is_about_machine:
             continue
         if not re.search(os.environ.get("SCOREBOARD_CASES", ""), case.name):
             continue

@@ -60,7 +60,7 @@ def callers_name() -> str:
 
 
 def cache_key(key: object, name: str = "cache key", parts: Iterable[tuple[str, str]] = ()) -> None:
-    """Records the current unit's key, which runs compare too. `name` has to end in "cache key".
+    """Records the current unit's key, which runs compare too. `name` is made to end in "cache key".
 
     `parts` has the name and a digest of each thing that the key is made of. They are stored in
     front of the key, so a report of two keys begins with the part that differs.
@@ -68,7 +68,8 @@ def cache_key(key: object, name: str = "cache key", parts: Iterable[tuple[str, s
     frame = stages.innermost()
     if frame is not None and frame.unit is not None and not history.rehearsing():
         lines = "".join(f"{part}: {value}\n" for part, value in parts)
-        frame.unit.add_key(name, f"{lines}key: {key}\n" if lines else str(key))
+        label = name if name.endswith("cache key") else f"{name} cache key"
+        frame.unit.add_key(label, f"{lines}key: {key}\n" if lines else str(key))
 
 
 def _marker(entry: object) -> str:
