@@ -48,6 +48,7 @@ def test_a_comment_gets_the_planted_line_of_a_dace_pass_and_a_push_turns_it_gree
         [note] = forge.check_runs[0]["annotations"]
         assert (note["path"], note["start_line"]) == ("compile.py", 33)
 
+    wait_until(lambda: forge.suggestions)
     forge.push(number, {"compile.py": fixed + "# Fixed.\n"})
     assert verdict(forge, number, "dace-determinism") == "success"
     assert len(forge.suggestions) == 1

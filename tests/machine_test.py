@@ -140,9 +140,26 @@ def test_elapsed_time_is_not_called_the_date(project, body, seed):
 
 
 def test_the_cycle_counter_is_slowed_too(project):
-    body = 'long t = __rdtsc(); Work(.05); puts(__rdtsc() - t > 3e8 ? "dull" : "tuned");'
-    check = project.check("NONDETERMINISTIC", build(project, body, CLOCKS), "--vary all")
-    assert causes(check) == ["ELAPSED_TIME"]
+    """The true rate is measured in a sleep, so that a busy machine makes no difference."""
+    before = """
+        double True(void) {
+          struct timespec t;
+          long call = 228;
+          asm volatile("syscall" : "+a"(call) : "D"(1), "S"(&t) : "rcx", "r11", "memory");
+          return t.tv_sec + t.tv_nsec * 1e-9;
+        }
+    """
+    body = """
+        double cycles = __rdtsc(), time = True();
+        usleep(100000);
+        const double rate = (__rdtsc() - cycles) / (True() - time);
+        cycles = __rdtsc(), time = True();
+        Work(.05);
+        puts((__rdtsc() - cycles) / rate - (True() - time) > .04 ? "dull" : "tuned");
+    """
+    script = build(project, body, CLOCKS + before)
+    runs = project.check("NONDETERMINISTIC", script, "--vary all --no-explain")["runs"]
+    assert len(runs) > 4
 
 
 CORRECT = {

@@ -280,7 +280,7 @@ long Fork() { return Raw(SYS_clone, 0, 0, 0, 0, 0); }
 
 }  // namespace
 
-bool StartFollower(ProgramKind kind, char* const* arguments) {
+bool StartFollower([[maybe_unused]] ProgramKind kind, char* const* arguments) {
   utsname system{};
   Raw(SYS_uname, &system);
   int ends[2] = {};
