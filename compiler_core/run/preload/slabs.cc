@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "compiler_core/run/preload/event_log.h"
@@ -14,6 +15,7 @@ namespace lockstep::engine::preload {
 namespace {
 
 constexpr size_t kRegions = 16;
+constexpr size_t kSlabsAtOnce = 8;
 // A slab's blocks start at a seeded offset below this, which varies the bits that hashes use.
 constexpr size_t kSlack = 64 << 10;
 
@@ -36,6 +38,12 @@ struct Cursor {
   uint32_t blocks_in_page;
 };
 
+struct Region {
+  // It is only ever held inside the lock of a size class, and so never across a fork.
+  std::atomic_flag locked;
+  uint32_t slabs;
+};
+
 struct ClassSlabs {
   uint64_t drawn;
   uint32_t slabs;
@@ -43,7 +51,7 @@ struct ClassSlabs {
 };
 
 ClassSlabs classes[kClasses];
-std::atomic<uint32_t> slabs_used[kRegions];
+Region regions[kRegions];
 bool is_sparse[kWideRange.slabs];
 bool have_sparse_ended;
 // The offset of the lowest block in each slab, or in each page of a sparse one.
@@ -101,31 +109,52 @@ void TurnPage(Cursor& cursor, uint64_t layout) {
   --cursor.pages_left;
 }
 
-// Maps a new slab in `region` for the size class `index`. Returns false if that fails.
-bool AddSlab(size_t index, size_t region, uint64_t layout) {
+// Maps the slabs from `first` on. Returns false if that fails.
+bool MapSlabs(size_t first) {
+  constexpr size_t kSize = kSlabsAtOnce * kSlabSize;
+  const uintptr_t start = range.base + first * kSlabSize;
+  const long mapped = Raw(SYS_mmap, start, kSize, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped == static_cast<long>(start)) {
+    // A huge page would make the unused pages real.
+    Raw(SYS_madvise, start, kSize, MADV_NOHUGEPAGE);
+    return true;
+  }
+  if (mapped > 0) Raw(SYS_munmap, mapped, kSize);
+  // The kernel chose another address, as it does if something else lies there.
+  // Log that the heap is not under control, so that the report says so.
+  static std::atomic<bool> told;
+  if (mapped > 0 && !told.exchange(true)) Log(wire::Event::kOwnAllocator, {});
+  return false;
+}
+
+// The next slab of a region, or nothing if none can be mapped.
+std::optional<size_t> TakeSlab(size_t region, uint64_t layout) {
   // AT_RANDOM points into the first stack, which is at the top of the address space.
   if (range.slabs == 0) range = getauxval(AT_RANDOM) >> 46 != 0 ? kWideRange : kNarrowRange;
   const size_t per_region = range.slabs / kRegions;
-  const size_t used = slabs_used[region]++ + Mix(SeedOf(layout), region) % (per_region / 16);
-  if (used >= per_region) return false;
-  size_t slab = region * per_region + used;
-  if (OrderOf(layout) == Order::kDescending) slab = range.slabs - 1 - slab;
+  const bool descends = OrderOf(layout) == Order::kDescending;
+  Region& own = regions[region];
+  while (own.locked.test_and_set(std::memory_order_acquire)) Raw(SYS_sched_yield);
+  const size_t place = own.slabs + Mix(SeedOf(layout), region) % (per_region / 16);
+  size_t slab = region * per_region + place;
+  if (descends) slab = range.slabs - 1 - slab;
+  const bool is_mapped =
+      own.slabs % kSlabsAtOnce != 0 ||
+      (place + kSlabsAtOnce <= per_region && MapSlabs(descends ? slab + 1 - kSlabsAtOnce : slab));
+  if (is_mapped) ++own.slabs;
+  own.locked.clear(std::memory_order_release);
+  return is_mapped ? std::optional(slab) : std::nullopt;
+}
 
+// Gives the size class `index` a new slab in `region`. Returns false if that fails.
+bool AddSlab(size_t index, size_t region, uint64_t layout) {
+  const std::optional<size_t> taken = TakeSlab(region, layout);
+  if (!taken) return false;
+  const size_t slab = *taken;
   const uintptr_t start = range.base + slab * kSlabSize;
-  const long mapped = Raw(SYS_mmap, start, kSlabSize, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapped != static_cast<long>(start)) {
-    if (mapped > 0) Raw(SYS_munmap, mapped, kSlabSize);
-    // The kernel chose another address, as it does if something else lies there.
-    // Log that the heap is not under control, so that the report says so.
-    static std::atomic<bool> told;
-    if (mapped > 0 && !told.exchange(true)) Log(wire::Event::kOwnAllocator, {});
-    return false;
-  }
   slab_classes[slab] = index;
   if (WantsSparseSlab(index, layout)) {
-    // A huge page would make the unused pages real.
-    Raw(SYS_madvise, start, kSlabSize, MADV_NOHUGEPAGE);
     classes[index].cursors[region] = StartSparseSlab(index, slab, region, layout);
     return true;
   }
