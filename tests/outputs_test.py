@@ -157,6 +157,15 @@ def test_what_a_tool_compiles_into_its_state_outside_the_tree_is_no_output(
     project.check(verdict, script, "--runs 2 --no-explain")
 
 
+def test_a_folder_above_the_tree_is_no_tools_state(project):
+    require("gcc")
+    project.tree = project.top / "dace_build_cache_me/tree"
+    project.tree.mkdir(parents=True)
+    project.write("a.c", "const char* now = __TIME__;")
+    script = "echo a > out; d=$(mktemp -d -p .); gcc -c a.c -o $d/a.o; rm -r $d"
+    project.check("NONDETERMINISTIC", script, "--runs 2 --no-explain")
+
+
 def test_a_listing_follows_parallel_jobs_where_the_file_system_lists_by_creation(project):
     jobs = "mkdir o; for n in b c a; do echo $n > o/$n {} done; wait; find o -type f > list"
     with tempfile.TemporaryDirectory(dir="/dev/shm") as tree:

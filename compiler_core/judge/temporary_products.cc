@@ -102,6 +102,13 @@ bool ReachesStandardOutput(const RunTrace& trace, const Process& process, int pi
          });
 }
 
+// `path` without the folders that the tree lies in too, since those are not the command's doing.
+std::string_view BelowSharedFolders(std::string_view path, const std::string& tree) {
+  const std::string folder = tree + "/";
+  const size_t shared = std::ranges::mismatch(path, folder).in1 - path.begin();
+  return path.substr(path.substr(0, shared).rfind('/') + 1);
+}
+
 bool WroteOnlyDepfiles(const RunRecord& run) {
   bool any = false;
   for (const auto& [path, file] : run.files) {
@@ -118,7 +125,7 @@ bool IsCompilersFile(const RunTrace& trace, int file) {
   const FileVersion& version = trace.files[file];
   return version.digest && version.digest->size != 0 && version.path.starts_with('/') &&
          Unit(trace, trace.AuthorOf(file)).IsCompilation() && !IsConfigureTest(version.path) &&
-         !IsInToolState(version.path) &&
+         !IsInToolState(BelowSharedFolders(version.path, trace.tree)) &&
          (version.survives || !AnyProbeLists(&Manifest::scaffolding, BaseName(version.path)));
 }
 
