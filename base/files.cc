@@ -155,6 +155,11 @@ std::string AbsolutePath(std::string_view path, std::string_view directory) {
   return result;
 }
 
+std::string RealPath(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::weakly_canonical(path, error);
+}
+
 std::string CheckoutAround(const std::string& directory) {
   for (std::string_view at = directory; at.size() > 1; at = DirectoryName(at)) {
     if (access(absl::StrCat(at, "/.git").c_str(), F_OK) == 0) return std::string(at);

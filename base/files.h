@@ -70,6 +70,9 @@ bool IsWithin(std::string_view path, std::string_view directory);
 // `path` made absolute against `directory`, with "." and ".." resolved.
 std::string AbsolutePath(std::string_view path, std::string_view directory);
 
+// `path` with its symbolic links resolved, as far as it exists. Empty if that fails.
+std::string RealPath(const std::string& path);
+
 // The top of the git checkout around `directory`, or else `directory`.
 std::string CheckoutAround(const std::string& directory);
 

@@ -14,6 +14,7 @@ struct RuntimeFiles {
   std::string supervisor() const { return folder + "/lockstep-supervisor"; }
   std::string tap() const { return folder + "/lockstep-tap"; }
   std::string library() const { return folder + "/liblockstep_preload.so"; }
+  std::string mover() const { return folder + "/liblockstep_mover.so"; }
 
   std::string folder;
 };

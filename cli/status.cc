@@ -1,5 +1,5 @@
-#include <filesystem>
 
+#include "base/files.h"
 #include "base/status_macros.h"
 #include "cli/connection.h"
 #include "cli/destinations.h"
@@ -33,9 +33,8 @@ absl::StatusOr<int> ShowStatus(const Arguments& arguments, const Context& contex
 }
 
 absl::StatusOr<int> ShowCoverage(const Arguments& arguments, const Context& context) {
-  std::error_code error;
-  const std::string directory = std::filesystem::weakly_canonical(
-      AbsolutePath(arguments.operand.value_or("."), context.directory), error);
+  const std::string directory =
+      RealPath(AbsolutePath(arguments.operand.value_or("."), context.directory));
   ASSIGN_OR_RETURN(const Connection connection,
                    Connection::Open(arguments, context, server::Store::IfMissing::kReadAsEmpty));
   ASSIGN_OR_RETURN(const v1::Coverage coverage,

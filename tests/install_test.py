@@ -16,6 +16,7 @@ GUESTS = [
     "liblockstep_rtc.so",
     "lockstep-jit",
     "liblockstep_preload.so",
+    "liblockstep_mover.so",
     "liblockstep_llvm22.so",
     "liblockstep_lines.so",
     "lockstep-supervisor",

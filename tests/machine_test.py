@@ -12,10 +12,10 @@ HEADERS = "dlfcn.h signal.h stdio.h stdlib.h string.h sys/resource.h time.h unis
 HEAD = "".join(f"#include <{name}>\n" for name in HEADERS.split())
 
 
-def build(project, body, before=""):
+def build(project, body, before="", options="-pie"):
     require("gcc")
     project.write("a.c", f"{HEAD}{before}\nint main(void) {{ {body} }}")
-    project.shell("gcc -w -g -O1 -fPIE -pie a.c -o a")
+    project.shell(f"gcc -w -g -O1 -fPIE {options} a.c -o a")
     return "./a > out"
 
 
@@ -91,20 +91,50 @@ def test_two_runs_turn_most_hash_tables_round(project):
 
 
 @pytest.mark.parametrize(
-    ("address", "value", "runs", "words"),
+    ("address", "value", "words"),
     [
-        ("HEAP", "malloc(1)", 2, "order of heap addresses"),
-        ("STACK", "&local", 2, "addresses on the stack"),
-        ("LIBRARIES", 'dlsym(RTLD_DEFAULT, "puts")', 2, "addresses in shared libraries"),
-        ("LEFT_TO_SYSTEM", "main", 3, "addresses in the executable"),
+        ("HEAP", "malloc(1)", "order of heap addresses"),
+        ("STACK", "&local", "addresses on the stack"),
+        ("LIBRARIES", 'dlsym(RTLD_DEFAULT, "puts")', "addresses in shared libraries"),
+        ("EXECUTABLE", "main", "addresses in the executable"),
     ],
 )
-def test_the_kind_of_address_is_named(project, address, value, runs, words, seed):
+def test_the_kind_of_address_is_named(project, address, value, words, seed):
     script = build(project, f'int local; printf("%p", {value});', "#define RTLD_DEFAULT 0")
-    finding = only_finding(project.check("NONDETERMINISTIC", script, f"--runs {runs}", seed))
+    finding = only_finding(project.check("NONDETERMINISTIC", script, "--runs 2", seed))
     assert (finding["cause"], finding["address"]) == ("HEAP_ORDER", address)
     assert words in project.run("show", "last").stdout
     project.check("DETERMINISTIC", script, "--vary run,-heap --runs 2", seed)
+
+
+def test_an_address_in_a_static_executable_takes_a_third_run(project):
+    script = build(project, 'printf("%p", main);', options="-static-pie")
+    finding = only_finding(project.check("NONDETERMINISTIC", script, "--runs 3"))
+    assert (finding["cause"], finding["address"]) == ("HEAP_ORDER", "LEFT_TO_SYSTEM")
+
+
+@pytest.mark.parametrize("options", ["", "-Wl,-z,max-page-size=0x200000", "-Wl,-z,noseparate-code"])
+def test_a_moved_executable_notices_nothing_else(project, options):
+    before = """
+        #include <execinfo.h>
+        #include <sys/auxv.h>
+        extern char **environ, _start[];
+        char zeros[1 << 20], *pointer = zeros;
+        __thread int own = 7;
+    """
+    body = """
+        char self[4096] = "";
+        void* frames[9];
+        readlink("/proc/self/exe", self, sizeof self);
+        printf("%s %d %d %d %d ", self, own, pointer[0] + pointer[(1 << 20) - 1],
+               backtrace(frames, 9) > 2, getauxval(AT_ENTRY) == (long)_start);
+        for (char** each = environ; *each; ++each) printf("%.*s ", (int)strcspn(*each, "="), *each);
+        fprintf(stderr, "%p", main);
+    """
+    build(project, body, before, f"-pie {options}")
+    project.environment["GLIBC_TUNABLES"] = "glibc.malloc.check=0:glibc.malloc.top_pad=1"
+    project.check("DETERMINISTIC", "./a > out 2> /dev/null", "--runs 2")
+    project.check("NONDETERMINISTIC", "./a 2> out > /dev/null", "--runs 2 --no-explain")
 
 
 CLOCKS = """

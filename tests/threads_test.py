@@ -66,6 +66,23 @@ RACES = {
 }
 # In a static program, threads change turns only at system calls.
 STATIC_RACES = ["fixed shares", "no lock", "creator against its thread", "futures", "C11"]
+# Nothing in these is a point at which a thread could step aside.
+WORK = """
+    static int results[400];
+    static std::atomic<int> done;
+    Pool(3, [](int own) {{
+      for (int i = {first}; i < 400; i = {next}) {{
+        for (volatile int k = 0; k < 100000 + i % 7 * 50000;) k = k + 1;
+        results[{place}] = i;
+      }}
+    }});
+    for (int each : results) printf("%d ", each);
+"""
+UNBROKEN = {
+    "results in order of arrival": WORK.format(first="shared++", next="shared++", place="done++"),
+    "results in their places": WORK.format(first="shared++", next="shared++", place="i"),
+    "work divided beforehand": WORK.format(first="own", next="i + 3", place="i"),
+}
 WAITS = {
     "spin": "std::jthread a([] { while (!shared) {} }), b([] { shared = 1; });",
     "spin on the creator": "std::jthread a([] { while (!shared) {} }); shared = 1;",
@@ -101,7 +118,7 @@ def build(folder, *options):
     require("g++")
     pieces = "".join(
         f'if (std::string(words[1]) == "{name}") {{\n{code}\n}}\n'
-        for name, code in (RACES | WAITS).items()
+        for name, code in (RACES | UNBROKEN | WAITS).items()
     )
     (folder / "a.cc").write_text(f'{HEAD}int main(int, char** words) {{\n{pieces}puts("end"); }}')
     subprocess.run(["g++", "-std=c++20", *options, "a.cc", "-o", "a"], cwd=folder, check=True)
@@ -144,6 +161,23 @@ def test_a_race_shows_in_two_runs_and_repeats(project, program, race, seed):
 @pytest.mark.parametrize("race", STATIC_RACES)
 def test_a_race_in_a_static_program(project, static_program, race, seed):
     assert_race_repeats(project, [static_program, race], seed)
+
+
+@pytest.mark.parametrize("kind", ["program", "static_program"])
+@pytest.mark.parametrize(
+    ("work", "verdict", "runs"),
+    [
+        ("results in order of arrival", "NONDETERMINISTIC", 3),
+        ("results in their places", "DETERMINISTIC", 3),
+        ("work divided beforehand", "DETERMINISTIC", 2),
+    ],
+)
+def test_a_queue_that_one_thread_drains_gets_a_free_run(
+    project, request, kind, work, verdict, runs
+):
+    check = project.check(verdict, [request.getfixturevalue(kind), work], "--runs 2 --output -")
+    assert len(check["runs"]) == runs
+    assert [each["cause"] for each in check["findings"]] == ["THREADS"] * ("arrival" in work)
 
 
 @pytest.mark.parametrize("kernel_links", ["-fopenmp", ""])

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -31,10 +30,8 @@ std::map<std::string, std::string> DigestsOf(const engine::FixRequest& request) 
   std::map<std::string, std::string> digests;
   const auto add = [&](const std::string& place, const std::string& digest) {
     const std::string path = findings::Locate(request.check, place).path;
-    std::error_code error;
     if (!digest.empty() && !path.starts_with('/'))
-      digests[std::filesystem::weakly_canonical(AbsolutePath(path, request.again.root()), error)] =
-          digest;
+      digests[RealPath(AbsolutePath(path, request.again.root()))] = digest;
   };
   for (const v1::Finding& finding : request.check.findings()) {
     for (const v1::Place& place : finding.places()) {

@@ -33,11 +33,6 @@ bool IsWithinAny(std::string_view path, const auto& folders) {
                              [&](std::string_view folder) { return IsWithin(path, folder); });
 }
 
-std::string RealPath(const std::string& path) {
-  std::error_code error;
-  return std::filesystem::weakly_canonical(path, error);
-}
-
 // Returns the names in quotes or angle brackets on lines that look like include directives.
 std::vector<std::string_view> NamesIn(std::string_view text) {
   std::vector<std::string_view> names;

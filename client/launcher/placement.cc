@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -20,11 +19,6 @@
 
 namespace lockstep::client {
 namespace {
-
-std::string RealPath(const std::string& path) {
-  std::error_code error;
-  return std::filesystem::canonical(path, error);
-}
 
 bool IsCache(std::string_view path) {
   return AnyProbeLists(&Manifest::compiler_caches, BaseName(path));

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -31,19 +33,18 @@ std::string_view CommonFolder(std::string_view folder, std::string_view other) {
   return folder;
 }
 
+// What tells one compile of a build from the others.
+std::string KeyOf(const Check& check) {
+  return absl::StrCat(check.directory(), "\n", absl::StrJoin(check.command(), "\n"));
+}
+
 // make compiles in a folder for each part of a project, so neighbouring folders count as one build.
-// The same file again is a new build.
 bool Continues(const ListEntry& build, const Check& older) {
   const Check& next = build.checks.back();
-  const auto is_repeated = [&](const Check& each) {
-    return std::ranges::equal(each.command(), older.command()) &&
-           each.directory() == older.directory();
-  };
   return build.is_build() && next.submitter() == older.submitter() &&
          StartOf(next) - StartOf(older) - absl::Seconds(older.seconds()) < kLongestPause &&
          (IsWithin(older.directory(), DirectoryName(build.folder)) ||
-          IsWithin(build.folder, older.directory())) &&
-         std::ranges::none_of(build.checks, is_repeated);
+          IsWithin(build.folder, older.directory()));
 }
 
 }  // namespace
@@ -52,16 +53,23 @@ std::vector<ListEntry> GroupByBuild(std::span<const Check> checks) {
   // Only so many builds can go on at once. This keeps the work linear.
   constexpr size_t kMostOpenBuilds = 64;
   std::vector<ListEntry> entries;
+  // Each entry's index with the key of each of its compiles. The same compile again is a new build.
+  std::set<std::pair<size_t, std::string>> compiles;
   for (const Check& check : checks) {
-    auto recent = entries | std::views::reverse |
+    const std::string key = KeyOf(check);
+    auto recent = std::views::iota(size_t{0}, entries.size()) | std::views::reverse |
                   std::views::take(check.compiled().empty() ? 0 : kMostOpenBuilds);
-    const auto build =
-        std::ranges::find_if(recent, [&](const ListEntry& each) { return Continues(each, check); });
-    if (build == recent.end()) {
+    const auto found = std::ranges::find_if(recent, [&](size_t index) {
+      return Continues(entries[index], check) && !compiles.contains({index, key});
+    });
+    if (found == recent.end()) {
+      compiles.emplace(entries.size(), key);
       entries.push_back({{check}, check.directory()});
     } else {
-      build->checks.push_back(check);
-      build->folder.resize(CommonFolder(build->folder, check.directory()).size());
+      compiles.emplace(*found, key);
+      ListEntry& build = entries[*found];
+      build.checks.push_back(check);
+      build.folder.resize(CommonFolder(build.folder, check.directory()).size());
     }
   }
   return entries;

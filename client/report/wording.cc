@@ -130,8 +130,8 @@ std::string CausesInWords(const Finding& finding) {
   std::string text(CauseInWords(finding.cause()));
   if (finding.address() == Finding::STACK) text = "addresses on the stack";
   if (finding.address() == Finding::LIBRARIES) text = "addresses in shared libraries";
-  if (finding.address() == Finding::LEFT_TO_SYSTEM)
-    text = "addresses in the executable, or of large blocks";
+  if (finding.address() == Finding::EXECUTABLE) text = "addresses in the executable";
+  if (finding.address() == Finding::LEFT_TO_SYSTEM) text = "addresses that only the system moves";
   for (const int cause : finding.other_causes())
     absl::StrAppend(&text, " and ", CauseInWords(static_cast<Finding::Cause>(cause)));
   if (finding.tool().starts_with("perl")) absl::StrReplaceAll({{"Python's", "Perl's"}}, &text);

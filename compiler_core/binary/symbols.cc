@@ -1,10 +1,9 @@
 #include "compiler_core/binary/symbols.h"
 
-#include <filesystem>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/files.h"
 #include "base/runtime_files.h"
 #include "base/subprocess.h"
 #include "compiler_core/binary/filter.h"
@@ -42,8 +41,7 @@ CodePlaces Symbolize(const std::string& module, std::span<const uint64_t> offset
 }
 
 std::string WhereToGetSymbols(const std::string& module) {
-  std::error_code error;
-  const std::string path = std::filesystem::weakly_canonical(module, error);
+  const std::string path = RealPath(module);
   const std::string start = absl::StrCat(BaseName(module), " is stripped: ");
   if (const std::string package = Ask({"dpkg-query", "--search", path}); !package.empty())
     return absl::StrCat(start, "its symbols are in the package ", package, "-dbgsym");

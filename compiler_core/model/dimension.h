@@ -62,6 +62,6 @@ bool DiffersBetweenRuns(Dimension dimension);
 uint64_t StreamOf(Dimension dimension);
 
 // Which addresses an output follows, if its cause is the dimension `heap`.
-enum class Address : uint8_t { kHeap = 1, kStack, kLibraries, kLeftToSystem };
+enum class Address : uint8_t { kHeap = 1, kStack, kLibraries, kLeftToSystem, kExecutable };
 
 }  // namespace lockstep::engine

@@ -27,6 +27,7 @@ absl::Status LocalRunner::Inspect(const Places& places, const SupervisorReport& 
                                   RunRecord& record) {
   const RunFlags flags = ReadFlags(places.folder);
   record.felt_slowness = flags.felt_slowness;
+  record.starved_threads = flags.starved_threads;
   if (flags.events_lost) {
     return absl::ResourceExhaustedError(
         "the disk that holds the scratch files is full, or a process could not write its trace "

@@ -43,6 +43,7 @@ inline constexpr uint64_t kAfterEarlierRun = 2;
 inline constexpr uint64_t kStillBlocks = uint64_t{1} << 40;
 inline constexpr uint64_t kStillStack = uint64_t{1} << 41;
 inline constexpr uint64_t kStillLibraries = uint64_t{1} << 42;
+inline constexpr uint64_t kStillExecutable = uint64_t{1} << 43;
 // And these to a value for threads, to have them take turns for much longer, or log their turns.
 inline constexpr uint64_t kPatientThreads = uint64_t{1} << 40;
 inline constexpr uint64_t kLoggedThreads = uint64_t{1} << 41;

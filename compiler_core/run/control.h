@@ -130,6 +130,8 @@ struct Control {
   // If not zero, heap blocks get `heap_fill` only if their tags (stack_files.h) lie below this less
   // one, and zeros otherwise.
   uint32_t end_of_filled_tags;
+  // By how many bytes executables are moved down: see mover/mover.cc.
+  uint64_t executable_shift;
   // If not zero, programs that bypass libc get a follower: see preload/follower.h.
   int32_t follows_programs;
   // What the clock shows at the start, in seconds since 1970. Zero leaves the clock alone.
@@ -193,6 +195,8 @@ struct Control {
   std::atomic<int32_t> events_lost;
   // Set by a process to which `slowness` may have made a difference.
   std::atomic<int32_t> felt_slowness;
+  // Set by a process in which one thread may have done the others' work: see preload/starvation.h.
+  std::atomic<int32_t> starved_threads;
   // Until when, on the system's monotonic clock, some process has a timer that will ring early.
   std::atomic<int64_t> hurried_until;
   // How far sleeping has moved the clock, in nanoseconds.

@@ -28,6 +28,9 @@ constexpr int64_t kRetiredBytes = 128 << 20;
 constexpr uint64_t kMostStackShifts = 4096;
 constexpr uint64_t kMostLibraryShifts = 32;
 constexpr uint64_t kLibraryStep = (2 << 20) + (68 << 10);
+// An executable is moved by 4 to 8 GiB, in pages.
+constexpr uint64_t kMostExecutableShifts = 1 << 20;
+constexpr uint64_t kPage = 4096;
 constexpr int64_t kPatience = 100;
 
 template <size_t kSize>
@@ -44,14 +47,24 @@ std::string Words(std::vector<std::string> Manifest::* list) {
 // The value for the heap, as far as it is about blocks from malloc.
 uint64_t BlocksOf(uint64_t heap) {
   return (heap & kStillBlocks) != 0 ? ConditionSource().Controlled(0)[Dimension::kHeap]
-                                    : heap & ~(kStillStack | kStillLibraries);
+                                    : heap % kStillBlocks;
 }
 
-// By how many steps the stack or the libraries are moved. The first two runs never agree.
+// By how many steps one kind of address is moved. The first two runs never agree.
 uint64_t ShiftOf(uint64_t heap, uint64_t still, uint64_t most) {
   if (OrderOf(heap) == Order::kPlain || (heap & still) != 0) return 0;
   const uint64_t value = heap % kStillBlocks;
   return Mix(SeedOf(value), still) % (most / 2) * 2 + (OrderOf(value) == Order::kAscending ? 1 : 2);
+}
+
+// Moving an executable takes time, so the first run leaves it where the kernel has put it. A
+// debugger would not notice the move.
+uint64_t ShiftOfExecutable(const RunRequest& request) {
+  const uint64_t heap = request.conditions[Dimension::kHeap];
+  const uint64_t pages = ShiftOf(heap, kStillExecutable, kMostExecutableShifts);
+  if (pages == 0 || OrderOf(heap) == Order::kAscending || request.bare || !request.debugger.empty())
+    return 0;
+  return (kMostExecutableShifts + pages - 1) * kPage;
 }
 
 void FillSpeedAndMemory(const RunRequest& request, Control& control) {
@@ -74,6 +87,7 @@ absl::Status FillControl(const RunSetting& setting, const RunRequest& request,
   const Conditions& conditions = request.conditions;
   control.heap = BlocksOf(conditions[Dimension::kHeap]);
   control.stack_shift = 16 * ShiftOf(conditions[Dimension::kHeap], kStillStack, kMostStackShifts);
+  control.executable_shift = ShiftOfExecutable(request);
   FillSpeedAndMemory(request, control);
   control.machine = MachineFor(conditions, request.spared);
   // A debugger would stop at each trap, and is itself the tracer of what it starts.
@@ -213,6 +227,8 @@ absl::StatusOr<std::string> WriteRunFolder(const RunSetting& setting, const RunR
   const uint64_t steps =
       ShiftOf(request.conditions[Dimension::kHeap], kStillLibraries, kMostLibraryShifts);
   RETURN_IF_ERROR(PlaceLibrary(runtime.library(), setting.folder + name, steps * kLibraryStep));
+  RETURN_IF_ERROR(
+      PlaceLibrary(runtime.mover(), absl::StrCat(setting.folder, "/", wire::kMoverFile), 0));
   std::string library = setting.shown_folder + name;
 
   const auto control = std::make_unique<Control>();
@@ -240,13 +256,14 @@ RunFlags ReadFlags(const std::string& folder) {
     memcpy(&flag, &page[offset], sizeof flag);
     return flag != 0;
   };
-  return {is_set(offsetof(Control, events_lost)), is_set(offsetof(Control, felt_slowness))};
+  return {is_set(offsetof(Control, events_lost)), is_set(offsetof(Control, felt_slowness)),
+          is_set(offsetof(Control, starved_threads))};
 }
 
 void RemovePlumbing(const std::string& folder, const RuntimeFiles& runtime) {
   for (const std::string_view name : std::initializer_list<std::string_view>{
            wire::kControlFile, wire::kEventFile, wire::kCreatedFolder, wire::kMachineFolder,
-           Plan::kFile, BaseName(runtime.library())})
+           wire::kMoverFile, Plan::kFile, BaseName(runtime.library())})
     RemoveTree(absl::StrCat(folder, "/", name));
 }
 

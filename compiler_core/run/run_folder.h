@@ -42,6 +42,7 @@ std::string TemporaryIds();
 struct RunFlags {
   bool events_lost = false;
   bool felt_slowness = false;
+  bool starved_threads = false;
 };
 RunFlags ReadFlags(const std::string& folder);
 

@@ -109,8 +109,9 @@ struct RunRecord {
   std::set<std::string> killed;
   // The command tried to read its standard input, which the check had not been given.
   bool read_withheld_input = false;
-  // See Control::felt_slowness.
+  // See the fields of these names in Control.
   bool felt_slowness = false;
+  bool starved_threads = false;
   Reports reports;
   // The exit code is not zero, but only says that some tests failed or that a shard had none.
   // run/programs.h has the rule.

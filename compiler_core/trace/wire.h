@@ -27,6 +27,8 @@ inline constexpr char kTestVariable[] = "LOCKSTEP_TEST";
 // Set in the tap (probes/tap/tap.h), to the path of the program that the tap was started in place
 // of.
 inline constexpr char kTapVariable[] = "LOCKSTEP_TAP";
+// Tells the mover (run/mover) by how many bytes to move the executable down. No program sees it.
+inline constexpr char kMoveVariable[] = "LOCKSTEP_MOVE";
 
 // Holds the target, such as "sm_90", in a check that has targets.
 inline constexpr char kTargetVariable[] = "LOCKSTEP_TARGET";
@@ -35,6 +37,7 @@ inline constexpr char kTargetVariable[] = "LOCKSTEP_TARGET";
 // sequence of Events.
 inline constexpr char kControlFile[] = "control";
 inline constexpr char kEventFile[] = "events";
+inline constexpr char kMoverFile[] = "mover.so";     // A link to the library of run/mover.
 inline constexpr char kStageFolder[] = "stages";     // Stage files, named PID.N.
 inline constexpr char kRetiredFolder[] = "retired";  // Contents of deleted files, by digest.
 // Holds a journal for each folder in which the run created entries, named by a hash of the folder's
@@ -42,8 +45,7 @@ inline constexpr char kRetiredFolder[] = "retired";  // Contents of deleted file
 inline constexpr char kCreatedFolder[] = "created";
 // If the engine creates this folder, each GNU make writes a file PID.N into it as it exits. The
 // first line is make's working directory, the second its first makefile, and the rest its files as
-// `make
-// --print-data-base` lists them.
+// `make --print-data-base` lists them.
 inline constexpr char kMakeFolder[] = "make";
 // Holds files that stand in for some in /proc and /sys, each named by the HashOfName of that path.
 inline constexpr char kMachineFolder[] = "machine";

@@ -54,9 +54,7 @@ Disk DiskAt(std::string_view path, std::string_view mounts) {
 }
 
 Disk DiskOf(const std::string& path) {
-  std::error_code error;
-  return DiskAt(std::filesystem::weakly_canonical(path, error).string(),
-                ReadFile("/proc/self/mountinfo").value_or(""));
+  return DiskAt(RealPath(path), ReadFile("/proc/self/mountinfo").value_or(""));
 }
 
 absl::Status ClaimForHost(const std::string& database, const Disk& disk, const std::string& host) {
@@ -82,9 +80,8 @@ absl::Status ClaimForHost(const std::string& database, const Disk& disk, const s
 absl::Status GuardSharedDisk(const std::string& database) {
   utsname system{};
   uname(&system);
-  std::error_code error;
-  const std::string real = std::filesystem::weakly_canonical(database, error);
-  return ClaimForHost(error ? database : real, DiskOf(database), system.nodename);
+  const std::string real = RealPath(database);
+  return ClaimForHost(real.empty() ? database : real, DiskOf(database), system.nodename);
 }
 
 }  // namespace lockstep::server

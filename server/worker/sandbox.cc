@@ -57,11 +57,6 @@ constexpr std::array kFolderVariables = {"LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_P
 constexpr std::array kDeviceVariables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
 constexpr char kHome[] = "/lockstep-home";
 
-std::string RealPath(const std::string& path) {
-  std::error_code error;
-  return std::filesystem::weakly_canonical(path, error);
-}
-
 // Whether the folder is a Python or conda environment or a toolchain's prefix, and not just any
 // folder with programs in it.
 bool IsInstallation(const std::string& folder) {

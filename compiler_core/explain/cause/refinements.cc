@@ -114,16 +114,21 @@ absl::Status FindKindOfAddress(Lab& lab, const WatchedJob& watched, Cause& cause
     cause.address = Address::kLeftToSystem;
     return absl::OkStatus();
   }
-  const auto differ_with = [&](uint64_t still) {
-    return StillDiffer(
-        lab, watched, cause, "tell the heap from the stack and the libraries",
-        [&](const Conditions& each) { return each.With(kHeap, each[kHeap] | still); });
-  };
-  ASSIGN_OR_RETURN(const bool by_blocks, differ_with(kStillStack | kStillLibraries));
-  if (by_blocks) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const bool by_stack, differ_with(kStillBlocks | kStillLibraries));
-  ASSIGN_OR_RETURN(const bool by_libraries, differ_with(kStillBlocks | kStillStack));
-  if (by_stack || by_libraries) cause.address = by_stack ? Address::kStack : Address::kLibraries;
+  // Moving the executable also shifts the stack and the libraries, and so is tried last.
+  constexpr std::pair<uint64_t, Address> kKinds[] = {{kStillBlocks, Address::kHeap},
+                                                     {kStillStack, Address::kStack},
+                                                     {kStillLibraries, Address::kLibraries},
+                                                     {kStillExecutable, Address::kExecutable}};
+  for (const auto& [moved, address] : kKinds) {
+    const uint64_t still =
+        (kStillBlocks | kStillStack | kStillLibraries | kStillExecutable) & ~moved;
+    const auto hold = [&](const Conditions& each) { return each.With(kHeap, each[kHeap] | still); };
+    ASSIGN_OR_RETURN(const bool differ,
+                     StillDiffer(lab, watched, cause, "move one kind of address alone", hold));
+    if (!differ) continue;
+    cause.address = address;
+    break;
+  }
   return absl::OkStatus();
 }
 

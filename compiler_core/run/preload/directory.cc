@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <span>
 
 #include "compiler_core/run/preload/creation_order.h"
@@ -17,6 +18,7 @@
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/machine.h"
 #include "compiler_core/run/preload/paths.h"
+#include "compiler_core/run/preload/spin_lock.h"
 
 namespace lockstep::engine::preload {
 
@@ -32,18 +34,8 @@ struct Listing {
   size_t position;
 };
 
-std::atomic_flag locked;
+SpinLock lock;
 Listing* listings;
-
-class Guard {
- public:
-  Guard() {
-    while (locked.test_and_set(std::memory_order_acquire)) Raw(SYS_sched_yield);
-  }
-  Guard(const Guard&) = delete;
-  Guard& operator=(const Guard&) = delete;
-  ~Guard() { locked.clear(std::memory_order_release); }
-};
 
 // Returns the pointer in the linked list that points to the stream's listing, or the null pointer
 // at the end of the list.
@@ -54,7 +46,7 @@ Listing** LinkTo(DIR* stream) {
 }
 
 Listing* Find(DIR* stream) {
-  const Guard guard;
+  const std::scoped_lock guard(lock);
   return *LinkTo(stream);
 }
 
@@ -95,7 +87,7 @@ Listing* ReadWhole(DIR* stream) {
   }
   errno = earlier;
   ArrangeEntries(dirfd(stream), {listing->entries, listing->count});
-  const Guard guard;
+  const std::scoped_lock guard(lock);
   listing->stream = stream;
   listing->next = listings;
   // Another thread may fork at any moment, so the listing must be complete before it is linked in.
@@ -110,7 +102,7 @@ Listing* ListingOf(DIR* stream) {
 }
 
 void Forget(DIR* stream) {
-  const Guard guard;
+  const std::scoped_lock guard(lock);
   Listing** link = LinkTo(stream);
   if (Listing* listing = *link; listing != nullptr) {
     *link = listing->next;
@@ -126,7 +118,7 @@ void ArrangeEntries(int folder, std::span<dirent*> entries) {
   for (dirent* entry : entries) entry->d_ino = ShownInode(entry->d_ino, folder, entry->d_name);
 }
 
-void UnlockListings() { locked.clear(std::memory_order_release); }
+void UnlockListings() { lock.unlock(); }
 
 bool ListingsArranged() { return Shared().directory_order != kSystemValue; }
 

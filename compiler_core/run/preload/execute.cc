@@ -1,7 +1,8 @@
-// The hooks for exec and posix_spawn. All of them go through Prepare, which does three things:
+// The hooks for exec and posix_spawn. All of them go through Prepare, which does four things:
 // - It puts this library, the run's folder and the SDK's search path back into the environment, in
 //   case the parent removed them. A program with a sanitizer does not get the library.
 // - It starts the tap (probes/tap/tap.h) instead of any program that a probe lists.
+// - It has the mover (run/mover) move the executable.
 // - It has a static program or Go's followed (follower.h), for which that goes through the tap too.
 //   It logs the start of a program that cannot be controlled at all, since that will log nothing.
 
@@ -78,6 +79,8 @@ struct Binary {
     if (exists) {
       resolved.ReadPathOf(static_cast<int>(file));
       kind = KindOfProgram(file);
+      is_movable =
+          kind == ProgramKind::kControlled && start[offsetof(Elf64_Ehdr, e_type)] == ET_DYN;
     }
     Raw(SYS_close, file);
   }
@@ -101,6 +104,7 @@ struct Binary {
 
   bool exists = false;
   bool is_script = false;
+  bool is_movable = false;
   ProgramKind kind = ProgramKind::kControlled;
   PathBuffer resolved;
 };
@@ -137,6 +141,25 @@ const char* JoinSearchPaths(std::string_view first, std::string_view second, cha
   *std::ranges::copy(second, end).out = '\0';
   return buffer;
 }
+
+// The two variables that have the mover move a program.
+class MoveRequest {
+ public:
+  // Appends them to `variables`, unless those ask for an auditor already. Returns the new end.
+  const char** AddTo(std::span<const char*> variables) {
+    const char** end = variables.data() + variables.size();
+    if (std::ranges::any_of(variables, [](const char* each) { return Defines(each, "LD_AUDIT"); }))
+      return end;
+    *end++ = text_.c_str();
+    text_ << "LD_AUDIT=" << RunFolder() << "/" << wire::kMoverFile << std::string_view("", 1);
+    *end++ = text_.c_str() + text_.view().size();
+    text_ << wire::kMoveVariable << "=" << Shared().executable_shift;
+    return end;
+  }
+
+ private:
+  PathBuffer text_;
+};
 
 // How to find the program: by its path, in PATH, or by its path but always through the tap.
 enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
@@ -186,7 +209,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   const std::string_view search_name(search.data(), std::min(search.find('='), search.size()));
   std::string_view searched_later;
   bool has_search = search_name.empty();
-  const char** entries = static_cast<const char**>(alloca((given.size() + 5) * sizeof(char*)));
+  const char** entries = static_cast<const char**>(alloca((given.size() + 7) * sizeof(char*)));
   const char** end = entries;
   bool has_run = false;
   bool has_library = false;
@@ -217,6 +240,9 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   if (!has_run) *end++ = run.c_str();
   if (!has_library) *end++ = preload.c_str();
   if (!mark.view().empty()) *end++ = mark.c_str();
+  MoveRequest move;
+  if (Shared().executable_shift != 0 && binary.is_movable && !is_sanitized && path != Shared().tap)
+    end = move.AddTo({entries, end});
   *end = nullptr;
 
   char* const* arguments = call.arguments;

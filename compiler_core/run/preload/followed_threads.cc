@@ -11,6 +11,7 @@
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/starvation.h"
 #include "compiler_core/run/preload/thread_order.h"
 
 namespace lockstep::engine::preload {
@@ -58,9 +59,6 @@ std::array<Stop, 4096> stops;
 size_t stop_count;
 size_t next_stop;
 
-Order TheOrder() { return OrderOf(Shared().threads); }
-bool Ascends() { return TheOrder() == Order::kPlain || TheOrder() == Order::kAscending; }
-
 // Null for a thread of another process, which runs freely.
 Thread* Find(int id) {
   auto* found = std::ranges::find(threads, id, &Thread::id);
@@ -81,8 +79,8 @@ void Resume(Thread& thread) {
 Thread* Next() {
   const auto rank = [](const Thread& thread) {
     const uint64_t number = thread.number;
-    if (Ascends()) return std::tuple(thread.yielded_at, number - 1);
-    if (TheOrder() == Order::kDescending) return std::tuple(thread.yielded_at, ~number);
+    if (ThreadsAscend()) return std::tuple(thread.yielded_at, number - 1);
+    if (ThreadOrder() == Order::kDescending) return std::tuple(thread.yielded_at, ~number);
     return std::tuple(thread.yielded_at, Mix(Mix(Shared().threads, choices), number));
   };
   Thread* next = nullptr;
@@ -98,7 +96,8 @@ bool StepsAside(Thread& thread, int64_t call) {
   constexpr std::array<int64_t, 7> kOwnCalls = {
       -1, SYS_set_robust_list, SYS_rt_sigprocmask, SYS_madvise, SYS_exit, SYS_sigaltstack, kRseq};
   if (call == SYS_sched_yield) return true;
-  if (Ascends() || thread.number == 0 || std::ranges::count(kOwnCalls, call) != 0) return false;
+  if (ThreadsAscend() || thread.number == 0 || std::ranges::count(kOwnCalls, call) != 0)
+    return false;
   const uint64_t draw = Mix(Mix(Shared().threads, thread.number), ++thread.calls);
   return thread.calls > 1 && draw % (2 + thread.calls / 8) == 0;
 }
@@ -141,11 +140,15 @@ void AwaitChoice() {
   Resume(*Next());
   ++choices;
   last_stop = now;
+  NoteTurn(/*is_last=*/Next() == nullptr);
   if (Next() == nullptr) held_time += now - held_since;
 }
 
 bool Hold(Thread& thread) {
-  if (Next() == nullptr) last_stop = held_since = RealTime(CLOCK_MONOTONIC);
+  if (Next() == nullptr) {
+    last_stop = held_since = RealTime(CLOCK_MONOTONIC);
+    NoteFirstWaiter();
+  }
   return thread.is_held = true;
 }
 
@@ -177,7 +180,7 @@ bool HoldCreator(int thread, int created_thread) {
   Thread* added = takes_turns ? Find(created_thread) : nullptr;
   if (added == nullptr) return false;
   added->number = created;
-  Thread* found = !is_go && TheOrder() != Order::kDescending ? Find(thread) : nullptr;
+  Thread* found = !is_go && ThreadOrder() != Order::kDescending ? Find(thread) : nullptr;
   return found != nullptr && Hold(*found);
 }
 

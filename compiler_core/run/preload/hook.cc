@@ -76,32 +76,12 @@ void ReadRunFolderFromKernel() {
 
 }  // namespace
 
-long RawSyscall(long number, long a, long b, long c, long d, long e, long f) {
-#if defined(__x86_64__)
-  register long r10 asm("r10") = d;
-  register long r8 asm("r8") = e;
-  register long r9 asm("r9") = f;
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-               : "rcx", "r11", "memory");
-  return number;
-#elif defined(__aarch64__)
-  register long x8 asm("x8") = number;
-  register long x0 asm("x0") = a;
-  register long x1 asm("x1") = b;
-  register long x2 asm("x2") = c;
-  register long x3 asm("x3") = d;
-  register long x4 asm("x4") = e;
-  register long x5 asm("x5") = f;
-  asm volatile("svc 0"
-               : "+r"(x0)
-               : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
-               : "memory");
-  return x0;
-#else
-#error "Lockstep needs x86-64 or AArch64"
-#endif
+long OpenOfTask(int id, std::string_view name) {
+  // A thread may have too small a stack for a PathBuffer.
+  char path[64] = "/proc/";
+  for (const std::string_view rest : {std::string_view("/task/"), name})
+    rest.copy(std::to_chars(path + strlen(path), std::end(path), id).ptr, rest.size());
+  return Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
 PathBuffer& PathBuffer::operator<<(std::string_view text) {

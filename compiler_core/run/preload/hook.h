@@ -15,7 +15,6 @@
 // dlsym.
 
 #include <dlfcn.h>
-#include <sys/syscall.h>
 
 #include <atomic>
 #include <cerrno>
@@ -23,6 +22,7 @@
 #include <string_view>
 
 #include "compiler_core/run/control.h"
+#include "compiler_core/run/raw_call.h"
 
 // Defines a replacement for libc's function `name`. In C++ it is called hook_NAME, and only the
 // assembler label is NAME, so it does not clash with the declaration in libc's headers.
@@ -61,15 +61,6 @@ decltype(kHook) Next(const char* name, const char* version = nullptr) {
     cache.store(function, std::memory_order_relaxed);
   }
   return reinterpret_cast<decltype(kHook)>(function);
-}
-
-long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0,
-                long f = 0);
-
-// A system call that no hook sees. Returns -errno on failure and leaves errno alone.
-template <typename... Arguments>
-long Raw(long number, Arguments... arguments) {
-  return RawSyscall(number, (long)arguments...);
 }
 
 // Turns the result of Raw into what libc would return.
@@ -123,6 +114,10 @@ int RealProcessId();
 void ActAs(int process);
 // The system's clock, in nanoseconds.
 int64_t RealTime(int clock);
+// This is the clock that clock_getcpuclockid would name.
+inline int64_t CpuTimeOfProcess(int process) { return RealTime(~process * 8 + 2); }
+// Opens a file of any thread for reading, such as "/stat" for /proc/ID/task/ID/stat.
+long OpenOfTask(int id, std::string_view name);
 bool IsWithin(std::string_view path, std::string_view folder);
 std::string_view BaseName(std::string_view path);
 // Whether an entry of the environment is that of the variable `name`.

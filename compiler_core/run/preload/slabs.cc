@@ -5,11 +5,13 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "compiler_core/run/preload/event_log.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/spin_lock.h"
 
 namespace lockstep::engine::preload {
 namespace {
@@ -40,7 +42,7 @@ struct Cursor {
 
 struct Region {
   // It is only ever held inside the lock of a size class, and so never across a fork.
-  std::atomic_flag locked;
+  SpinLock lock;
   uint32_t slabs;
 };
 
@@ -135,7 +137,7 @@ std::optional<size_t> TakeSlab(size_t region, uint64_t layout) {
   const size_t per_region = range.slabs / kRegions;
   const bool descends = OrderOf(layout) == Order::kDescending;
   Region& own = regions[region];
-  while (own.locked.test_and_set(std::memory_order_acquire)) Raw(SYS_sched_yield);
+  const std::scoped_lock guard(own.lock);
   const size_t place = own.slabs + Mix(SeedOf(layout), region) % (per_region / 16);
   size_t slab = region * per_region + place;
   if (descends) slab = range.slabs - 1 - slab;
@@ -143,7 +145,6 @@ std::optional<size_t> TakeSlab(size_t region, uint64_t layout) {
       own.slabs % kSlabsAtOnce != 0 ||
       (place + kSlabsAtOnce <= per_region && MapSlabs(descends ? slab + 1 - kSlabsAtOnce : slab));
   if (is_mapped) ++own.slabs;
-  own.locked.clear(std::memory_order_release);
   return is_mapped ? std::optional(slab) : std::nullopt;
 }
 

@@ -39,9 +39,6 @@ bool IsMonotonic(clockid_t clock) {
          clock == CLOCK_MONOTONIC_COARSE || clock == CLOCK_BOOTTIME;
 }
 
-// This is the clock that clock_getcpuclockid would name.
-int64_t CpuTimeOf(int process) { return RealTime(~process * 8 + 2); }
-
 void AddWork(int64_t cpu) {
   lead += std::max<int64_t>(cpu, 0) * (Shared().slowness - 1);
   if (lead > kNoticeableLead) Shared().felt_slowness = 1;
@@ -49,10 +46,8 @@ void AddWork(int64_t cpu) {
 
 // The newest child of a thread, or zero.
 int ChildOf(int thread) {
-  char text[256] = "/proc/";
-  for (const std::string_view rest : {"/task/", "/children"})
-    rest.copy(std::to_chars(text + strlen(text), std::end(text), thread).ptr, rest.size());
-  const long file = Raw(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+  char text[256];
+  const long file = OpenOfTask(thread, "/children");
   const long size = Raw(SYS_read, file, text, sizeof text);
   Raw(SYS_close, file);
   int child = 0;
@@ -66,7 +61,7 @@ void UpdateLead(int64_t now) {
   if (std::abs(now - before) < kLookInterval || !last_look.compare_exchange_strong(before, now))
     return;
   // A follower counts the time of its program.
-  const int64_t cpu = CpuTimeOf(RealProcessId());
+  const int64_t cpu = CpuTimeOfProcess(RealProcessId());
   const int64_t used = cpu - last_cpu.exchange(cpu);
   if (before == 0) return;
   // Threads that compute side by side count once.
@@ -128,7 +123,8 @@ void CountWorkOfChild() {
   for (int next = ChildOf(static_cast<int>(Raw(SYS_gettid))); next != 0; next = ChildOf(next))
     worker = next;
   if (worker == 0) return;
-  const int64_t cpu = std::min(CpuTimeOf(worker), kLongestShortenedTimer / Shared().slowness);
+  const int64_t cpu =
+      std::min(CpuTimeOfProcess(worker), kLongestShortenedTimer / Shared().slowness);
   if (counted_child.exchange(worker) != worker) counted_cpu = 0;
   AddWork(cpu - counted_cpu.exchange(cpu));
 }

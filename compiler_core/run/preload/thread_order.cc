@@ -1,11 +1,9 @@
 #include "compiler_core/run/preload/thread_order.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <ctime>
 #include <mutex>
@@ -16,6 +14,8 @@
 
 #include "compiler_core/run/preload/clock.h"
 #include "compiler_core/run/preload/hook.h"
+#include "compiler_core/run/preload/spin_lock.h"
+#include "compiler_core/run/preload/starvation.h"
 #include "compiler_core/run/preload/turn_log.h"
 
 namespace lockstep::engine::preload {
@@ -78,17 +78,6 @@ constexpr uint64_t kFirstStretch = 16;
 constexpr int64_t kFirstWatch = 200 * kMicrosecond;
 constexpr int64_t kLongestWatch = 3 * kMillisecond;
 
-class SpinLock {
- public:
-  void lock() {
-    while (flag_.test_and_set(std::memory_order_acquire)) Raw(SYS_sched_yield);
-  }
-  void unlock() { flag_.clear(std::memory_order_release); }
-
- private:
-  std::atomic_flag flag_;
-};
-
 std::array<Thread, 256> table;
 // The lock guards changes of these, and of the threads' states.
 SpinLock lock;
@@ -109,8 +98,6 @@ std::atomic<int64_t> switches;
 [[gnu::tls_model("initial-exec")]] thread_local bool is_inside;
 
 std::span<Thread> Threads() { return std::span(table).first(table_size); }
-Order TheOrder() { return OrderOf(Shared().threads); }
-bool Ascends() { return TheOrder() == Order::kPlain || TheOrder() == Order::kAscending; }
 bool IsOrdered() { return threads_take_turns && self != nullptr && !is_inside; }
 
 void Ring(Thread& thread) {
@@ -178,8 +165,8 @@ void Settle() {
 Thread* Next() {
   const auto rank = [](const Thread& thread) {
     const uint64_t number = thread.number;
-    if (Ascends()) return std::tuple(thread.yielded_at, 0U, number - 1);
-    if (TheOrder() == Order::kDescending)
+    if (ThreadsAscend()) return std::tuple(thread.yielded_at, 0U, number - 1);
+    if (ThreadOrder() == Order::kDescending)
       return std::tuple(thread.yielded_at, thread.breaks,
                         thread.breaks % 2 == 0 ? ~number : number);
     return std::tuple(thread.yielded_at, 0U,
@@ -203,6 +190,7 @@ void Choose() {
     next->state = kChosen;
     next->yielded_at = 0;
     next->watched_cpu = 0;
+    NoteTurn(/*is_last=*/parked == 1);
     if (--parked == 0) held_cpu += RealTime(CLOCK_PROCESS_CPUTIME_ID) - held_since;
     // This comes last, since the chosen thread may go on as soon as it sees it.
     holder = next;
@@ -244,7 +232,10 @@ void Park() {
     if (holder == self) holder = nullptr;
     self->object = self->mutex = nullptr;
     self->is_signalled = self->is_sound_asleep = self->is_runaway = false;
-    if (parked++ == 0) held_since = RealTime(CLOCK_PROCESS_CPUTIME_ID);
+    if (parked++ == 0) {
+      held_since = RealTime(CLOCK_PROCESS_CPUTIME_ID);
+      NoteFirstWaiter();
+    }
     ++parkings;
     self->state = kParked;
   }
@@ -300,8 +291,8 @@ bool StepsAside(Point point) {
   const uint64_t count = ++self->points[kind];
   if (count % kLongestTurn == 0) self->yielded_at = choices + 1;
   if (self->yielded_at != 0) return true;
-  if (count < 2 || count < self->next_break[kind] || Ascends()) return false;
-  if (point == Point::kAllocation && TheOrder() == Order::kDescending) {
+  if (count < 2 || count < self->next_break[kind] || ThreadsAscend()) return false;
+  if (point == Point::kAllocation && ThreadOrder() == Order::kDescending) {
     // A later thread does more between two breaks, and so still ends before an earlier one.
     if (count < kFirstStretch * (self->number + 1) * (self->number + 1)) return false;
     self->next_break[kind] = count + count / 8;
@@ -335,11 +326,7 @@ Thread* AddThread() {
 }  // namespace
 
 char KernelStateOf(int id) {
-  // A thread may have too small a stack for a PathBuffer.
-  char path[64] = "/proc/";
-  for (const std::string_view rest : {"/task/", "/stat"})
-    rest.copy(std::to_chars(path + strlen(path), std::end(path), id).ptr, rest.size());
-  const long file = Raw(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  const long file = OpenOfTask(id, "/stat");
   if (file < 0) return file == -ENOENT || file == -ESRCH ? '\0' : 'R';
   char text[64] = "";
   Raw(SYS_read, file, text, sizeof text - 4);
@@ -372,7 +359,7 @@ OrderedThread* BeforeThreadCreation() {
 
 void AfterThreadCreation(OrderedThread* thread, bool was_created) {
   if (thread != nullptr && !was_created) thread->state = kUnused;
-  if (!IsOrdered() || TheOrder() == Order::kDescending) return;
+  if (!IsOrdered() || ThreadOrder() == Order::kDescending) return;
   const NoPoints inside;
   Park();
 }

@@ -28,6 +28,11 @@ namespace lockstep::engine::preload {
 
 struct OrderedThread;
 
+inline Order ThreadOrder() { return OrderOf(Shared().threads); }
+inline bool ThreadsAscend() {
+  return ThreadOrder() == Order::kPlain || ThreadOrder() == Order::kAscending;
+}
+
 // Set while this process's threads take turns. Check this first in a frequent hook.
 inline constinit std::atomic<bool> threads_take_turns;
 

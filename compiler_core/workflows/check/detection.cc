@@ -46,6 +46,7 @@ class Detector {
     RETURN_IF_ERROR(OrderFirstRunsAlike());
     if (request_.runs() == 0) PlanRunsThatProbesWant();
     RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : MakePlannedRuns());
+    RETURN_IF_ERROR(FreeStarvedThreads());
     // A quick check gets further runs to catch a rare difference, until one shows.
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
            absl::Now() - start < kQuickCheck && AllAgree(setup_.rules, runs_)) {
@@ -179,6 +180,21 @@ class Detector {
       RETURN_IF_ERROR(RunAgain(stale, requests_[stale]));
     }
     return absl::OkStatus();
+  }
+
+  // A check of two runs has none in which threads are free. If taking turns kept the threads from
+  // sharing their work, the two would show less than running the command again by hand.
+  absl::Status FreeStarvedThreads() {
+    if (count() != 2 || request_.first_run() != 0 || !setup_.source.repeats.empty() ||
+        !runs_[1]->starved_threads || !AllAgree(setup_.rules, runs_))
+      return absl::OkStatus();
+    const std::string_view reason = "one thread may have done the work of others in both runs";
+    if (session_.TimeLeft() < absl::Seconds(runs_[1]->seconds) * kMargin) {
+      setup_.notes.push_back(absl::StrCat(reason, ", and the budget had no room for a third"));
+      return absl::OkStatus();
+    }
+    setup_.notes.push_back(absl::StrCat(reason, ", so a third left the threads to the system"));
+    return RunUpTo(planned_ = 3);
   }
 
   void PlanRunsThatProbesWant() {

@@ -58,8 +58,8 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
   if (!has_other_runs && evidence.runs.size() == 2 &&
       evidence.runs[0]->conditions != evidence.runs[1]->conditions) {
     notes.emplace_back(
-        "two runs can miss a rare difference, and do not move the executable; with --runs 3 or "
-        "more, one also has the system's own address randomisation, scheduling and clock");
+        "two runs can miss a rare difference; with --runs 3 or more, "
+        "one also has the system's own address randomisation, scheduling and clock");
   }
   if (tally.untraced != 0) {
     notes.push_back(

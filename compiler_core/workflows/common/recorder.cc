@@ -301,7 +301,7 @@ absl::Status Recorder::Record(const Finding& finding, v1::Finding& message) {
   for (const std::string& line : finding.rejected_lines)
     message.add_rejected_lines(ValidUtf8(line));
   if (finding.cause) message.set_cause(CauseOf(*finding.cause));
-  static_assert(static_cast<int>(Address::kLeftToSystem) == v1::Finding::LEFT_TO_SYSTEM);
+  static_assert(static_cast<int>(Address::kExecutable) == v1::Finding::EXECUTABLE);
   if (finding.cause == Dimension::kHeap)
     message.set_address(static_cast<v1::Finding::Address>(finding.address));
   for (const Dimension cause : finding.other_causes) message.add_other_causes(CauseOf(cause));

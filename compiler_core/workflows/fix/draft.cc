@@ -43,11 +43,6 @@ std::string NameInHeader(const std::string& name) {
 
 }  // namespace
 
-std::string RealPath(const std::string& path) {
-  std::error_code error;
-  return fs::weakly_canonical(path, error);
-}
-
 absl::StatusOr<Workspace> Workspace::Create(const std::string& tree) {
   Workspace workspace;
   workspace.tree_ = tree;

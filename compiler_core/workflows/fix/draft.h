@@ -16,8 +16,6 @@ namespace lockstep::engine::fix {
 // The new content of each edited file, by its real path.
 using Draft = std::map<std::string, std::string>;
 
-std::string RealPath(const std::string& path);
-
 // Keeps each file as it was when it was first read, and the copies that runs see in its place.
 class Workspace {
  public:

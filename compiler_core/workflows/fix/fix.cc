@@ -381,7 +381,7 @@ class Fixer {
 absl::StatusOr<Fixed> FindFix(const FixRequest& request, CheckSink& sink,
                               const std::atomic<bool>& cancelled) {
   FixRequest real = request;
-  real.again.set_root(fix::RealPath(request.again.root()));
+  real.again.set_root(RealPath(request.again.root()));
   ASSIGN_OR_RETURN(fix::Workspace workspace, fix::Workspace::Create(real.again.root()));
   return fix::Fixer(real, std::move(workspace), sink, cancelled).Fix();
 }
