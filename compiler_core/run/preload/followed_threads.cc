@@ -137,10 +137,11 @@ void AwaitChoice() {
     Raw(SYS_rt_sigtimedwait, &child_signal, nullptr, &kPause, sizeof child_signal);
     return;
   }
-  Resume(*Next());
+  Thread& next = *Next();
+  Resume(next);
   ++choices;
   last_stop = now;
-  NoteTurn(/*is_last=*/Next() == nullptr);
+  NoteTurn(next.number == 0, /*is_last=*/Next() == nullptr);
   if (Next() == nullptr) held_time += now - held_since;
 }
 

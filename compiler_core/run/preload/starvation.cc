@@ -1,6 +1,5 @@
 #include "compiler_core/run/preload/starvation.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "compiler_core/run/preload/clock.h"
@@ -10,42 +9,55 @@
 namespace lockstep::engine::preload {
 namespace {
 
-// Less work than this is mostly done before a second thread has started, under the system too.
-constexpr int64_t kShortestLongTurn = kMillisecond;
+// A shorter turn may be no more than a few page faults.
+constexpr int64_t kShortestLongTurn = 2 * kMillisecond;
 
-// All times are CPU times of the process.
+struct Turn {
+  // In CPU time of the process.
+  int64_t length;
+  bool is_workers;
+  bool is_last;
+  bool is_excused;
+};
+
 struct Round {
   int64_t length;
+  int turns_of_workers;
   // Of those during which another thread waited.
-  int64_t longest_turn;
+  Turn longest;
 };
 
 Round round;
+Turn turn;
 int64_t turn_start;
-bool is_last_turn;
 
-// Returns the time since the last call.
-int64_t Lap() {
+void EndTurn() {
   const int64_t now = CpuTimeOfProcess(RealProcessId());
-  return now - std::exchange(turn_start, now);
+  turn.length = now - std::exchange(turn_start, now);
+  round.length += turn.length;
+  round.turns_of_workers += turn.is_workers ? 1 : 0;
 }
 
 }  // namespace
 
 void NoteFirstWaiter() {
   if (ThreadOrder() != Order::kDescending) return;
-  const int64_t length = round.length + Lap();
-  if (std::exchange(is_last_turn, false) && round.longest_turn >= kShortestLongTurn &&
-      4 * round.longest_turn >= 3 * length)
+  EndTurn();
+  const Turn& longest = round.longest;
+  if (std::exchange(turn.is_last, false) && longest.length >= kShortestLongTurn &&
+      4 * longest.length >= 3 * round.length &&
+      round.turns_of_workers > (longest.is_workers ? 1 : 0))
     Shared().starved_threads = 1;
   round = {};
 }
 
-void NoteTurn(bool is_last) {
+void NoteTurn(bool is_main_thread, bool is_last) {
   if (ThreadOrder() != Order::kDescending) return;
-  const int64_t length = Lap();
-  round = {round.length + length, std::max(round.longest_turn, length)};
-  is_last_turn = is_last;
+  EndTurn();
+  if (!turn.is_excused && turn.length > round.longest.length) round.longest = turn;
+  turn = {.is_workers = !is_main_thread, .is_last = is_last};
 }
+
+void ExcuseTurn() { turn.is_excused = true; }
 
 }  // namespace lockstep::engine::preload

@@ -190,7 +190,7 @@ void Choose() {
     next->state = kChosen;
     next->yielded_at = 0;
     next->watched_cpu = 0;
-    NoteTurn(/*is_last=*/parked == 1);
+    NoteTurn(next->number == 0, /*is_last=*/parked == 1);
     if (--parked == 0) held_cpu += RealTime(CLOCK_PROCESS_CPUTIME_ID) - held_since;
     // This comes last, since the chosen thread may go on as soon as it sees it.
     holder = next;
@@ -384,6 +384,7 @@ void ReachPoint(Point point) {
   const bool steps_aside = point != Point::kStartOfWork && StepsAside(point);
   if (!steps_aside && self->state == kRunning) return;
   const NoPoints inside;
+  if (point == Point::kAllocation && self->state == kRunning) ExcuseTurn();
   Park();
 }
 
