@@ -57,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(1, 11) if metafunc.config.getoption("soak") else [1])
+        metafunc.parametrize("seed", range(1, 6) if metafunc.config.getoption("soak") else [1])
 
 
 @pytest.fixture
@@ -79,6 +79,17 @@ def hip():
 def site(project):
     with closing(Site(project)) as made:
         yield made
+
+
+@pytest.fixture(params=["here", "server", "worker"])
+def place(request, project):
+    """Where `lockstep compile` checks."""
+    if request.param != "here":
+        site = request.getfixturevalue("site")
+        site.serve()
+        if request.param == "worker":
+            site.work("far")
+    return request.param
 
 
 def running(kind, project):

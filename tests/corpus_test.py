@@ -38,8 +38,11 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def replays(request):
-    return 20 if request.config.getoption("soak") else 1
+def replays(request, case):
+    """A race is the likeliest to drift."""
+    if not request.config.getoption("soak"):
+        return 1
+    return 20 if "THREADS" in case.truth["cause"] else 2
 
 
 def test_case(project, case, seed, replays):

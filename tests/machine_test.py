@@ -120,6 +120,7 @@ def test_a_moved_executable_notices_nothing_else(project, options):
         #include <sys/auxv.h>
         extern char **environ, _start[];
         char zeros[1 << 20], *pointer = zeros;
+        extern const unsigned __rseq_size __attribute__((weak));
         __thread int own = 7;
     """
     body = """
@@ -129,12 +130,34 @@ def test_a_moved_executable_notices_nothing_else(project, options):
         printf("%s %d %d %d %d ", self, own, pointer[0] + pointer[(1 << 20) - 1],
                backtrace(frames, 9) > 2, getauxval(AT_ENTRY) == (long)_start);
         for (char** each = environ; *each; ++each) printf("%.*s ", (int)strcspn(*each, "="), *each);
+        printf("%u", &__rseq_size ? __rseq_size : 0);
         fprintf(stderr, "%p", main);
     """
     build(project, body, before, f"-pie {options}")
     project.environment["GLIBC_TUNABLES"] = "glibc.malloc.check=0:glibc.malloc.top_pad=1"
     project.check("DETERMINISTIC", "./a > out 2> /dev/null", "--runs 2")
     project.check("NONDETERMINISTIC", "./a 2> out > /dev/null", "--runs 2 --no-explain")
+
+
+@pytest.mark.parametrize(
+    ("tool", "script"),
+    [
+        ("cat", "env -i cat /proc/self/environ | tr '\\0' '\\n' | cut -d= -f1"),
+        ("gdb", "gdb -batch -ex 'break main' -ex run -ex backtrace ./a 2> /dev/null | grep '^#0'"),
+        ("ldd", "ldd ./a | grep -o '/[^ ]*' > list && xargs cat < list"),
+        ("ld.so", "ld.so /bin/echo a"),
+    ],
+)
+def test_tools_that_look_into_a_program_work_in_each_run(project, tool, script):
+    require(tool)
+    build(project, "")
+    project.check("DETERMINISTIC", f"{script} > out && test -s out", "--runs 2 --timeout 60s")
+
+
+def test_an_executable_that_is_named_without_a_folder_is_moved(project):
+    build(project, 'printf("%p", main);')
+    command = [sys.executable, "-c", "import os; os.execv('a', ['a'])"]
+    project.check("NONDETERMINISTIC", command, "--runs 2 --no-explain --output -")
 
 
 CLOCKS = """

@@ -17,6 +17,8 @@ UV = [str(TOOLS / "uv"), "--quiet", "--no-config"]
 # The system's certificates, so that a site's own package mirror is trusted.
 UV_ENVIRONMENT = {**os.environ, "UV_NATIVE_TLS": "true"}
 CONDA_FORGE = ["--override-channels", "-c", "conda-forge"]
+# The oldest, the environment's, and those whose lists bypass a set's iterator.
+VERSIONS = ["3.10", "3.12", "3.13", "3.14"]
 TEST_TOOLS = ("pytest", "pytest-xdist")
 NUMBA = ("numba-cuda==0.5.0", "numba==0.65.1", "numpy<2.5")
 # A request that is part of one of these is served from it, which saves a few hundred megabytes.
@@ -64,11 +66,11 @@ def newest_conda_prefix(packages: Sequence[str]) -> Path:
     return conda_prefix("+".join(pins), pins)
 
 
-def python_of_version(version: str) -> Path | None:
-    """An interpreter with pytest, from conda-forge. None if there is nothing to install it with."""
+def python_for(version: str) -> str:
+    """An interpreter of that version with pytest, from conda-forge."""
     if version == f"3.{sys.version_info.minor}":
-        return Path(sys.executable)
-    return conda_python(f"python-{version}", [f"python={version}", "pytest"])
+        return sys.executable
+    return str(conda_prefix(f"python-{version}", [f"python={version}", "pytest"]) / "bin/python")
 
 
 def cuda_of_version(version: str) -> Path:

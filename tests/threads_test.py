@@ -70,9 +70,11 @@ STATIC_RACES = ["fixed shares", "no lock", "creator against its thread", "future
 WORK = """
     static int results[400];
     static std::atomic<int> done;
-    Pool(3, [](int own) {{
+    const auto compute = [](int steps) {{ for (volatile int k = 0; k < steps;) k = k + 1; }};
+    Pool(6, [&](int own) {{
+      compute(10'000'000);
       for (int i = {first}; i < 400; i = {next}) {{
-        for (volatile int k = 0; k < 100000 + i % 7 * 50000;) k = k + 1;
+        compute(100000 + i % 7 * 30000);
         results[{place}] = i;
       }}
     }});
@@ -81,7 +83,7 @@ WORK = """
 UNBROKEN = {
     "results in order of arrival": WORK.format(first="shared++", next="shared++", place="done++"),
     "results in their places": WORK.format(first="shared++", next="shared++", place="i"),
-    "work divided beforehand": WORK.format(first="own", next="i + 3", place="i"),
+    "work divided beforehand": WORK.format(first="own", next="i + 6", place="i"),
 }
 WAITS = {
     "spin": "std::jthread a([] { while (!shared) {} }), b([] { shared = 1; });",

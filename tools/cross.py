@@ -42,6 +42,7 @@ def native_version(name: str) -> str:
 
 
 def conda_create(prefix: Path, specs: list[str], **variables: str) -> None:
+    """Unlike `conda_install` in environment.sh, this can install for another machine."""
     manager = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
     if manager is None:
         raise InstallError("a cross build needs micromamba, mamba or conda")

@@ -57,13 +57,11 @@ uint64_t ShiftOf(uint64_t heap, uint64_t still, uint64_t most) {
   return Mix(SeedOf(value), still) % (most / 2) * 2 + (OrderOf(value) == Order::kAscending ? 1 : 2);
 }
 
-// Moving an executable takes time, so the first run leaves it where the kernel has put it. A
-// debugger would not notice the move.
+// Moving an executable takes time, so the first run leaves it where the kernel has put it.
 uint64_t ShiftOfExecutable(const RunRequest& request) {
   const uint64_t heap = request.conditions[Dimension::kHeap];
   const uint64_t pages = ShiftOf(heap, kStillExecutable, kMostExecutableShifts);
-  if (pages == 0 || OrderOf(heap) == Order::kAscending || request.bare || !request.debugger.empty())
-    return 0;
+  if (pages == 0 || OrderOf(heap) == Order::kAscending || request.bare) return 0;
   return (kMostExecutableShifts + pages - 1) * kPage;
 }
 

@@ -7,19 +7,28 @@
 // maps a second loader, corrects the auxiliary vector, and enters that loader with the first stack.
 // To the kernel this is still the same program, so /proc/self/exe stays right.
 //
-// The first loader stays mapped, since the kernel knows of a place in its memory (for rseq). No
-// libc is loaded at that time, and so this file must call nothing outside itself.
+// The first loader stays mapped, since it may have copied variables into its own memory. No libc is
+// loaded at that time, and so this file must call nothing outside itself.
 
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "compiler_core/run/raw_call.h"
 #include "compiler_core/trace/wire.h"
+
+// The loader's variables: the first stack, and from glibc 2.35 on, where each thread has its area
+// for restartable sequences.
+[[gnu::visibility("default")]] extern char** first_stack asm("__libc_stack_end");
+[[gnu::visibility("default"), gnu::weak]] extern const ptrdiff_t rseq_offset asm("__rseq_offset");
+[[gnu::visibility("default"), gnu::weak]] extern const unsigned rseq_size asm("__rseq_size");
 
 namespace lockstep::engine {
 namespace {
@@ -98,6 +107,51 @@ uint64_t DistanceIn(const char* variable) {
   return distance;
 }
 
+// The second loader could otherwise not register its own area.
+void UnregisterRestartableSequences() {
+#ifdef __x86_64__
+  constexpr int kCall = 334;
+  constexpr uint32_t kSignature = 0x53053053;
+#else
+  constexpr int kCall = 293;
+  constexpr uint32_t kSignature = 0xd428bc00;
+#endif
+  constexpr int kUnregister = 1;
+  if (&rseq_size == nullptr) return;
+  Raw(kCall, static_cast<char*>(__builtin_thread_pointer()) + rseq_offset,
+      rseq_size < 32 ? 32 : rseq_size, kUnregister, kSignature);
+}
+
+// Corrects what /proc and core dumps say, where the kernel allows that. `variables_end` is where
+// the mover's own variables begin.
+void TellKernel(uint64_t base, uint64_t size, char** arguments, const char* variables_end,
+                Elf64_auxv_t* vector) {
+  const char* arguments_end = arguments[0];
+  for (char** each = arguments; *each != nullptr; ++each) {
+    while (*arguments_end++ != '\0') {
+    }
+  }
+  const Elf64_auxv_t* last = vector;
+  while (last->a_type != AT_NULL) ++last;
+  const auto number = [](const void* pointer) { return reinterpret_cast<uint64_t>(pointer); };
+  const auto heap = static_cast<uint64_t>(Raw(SYS_brk, 0));
+  const prctl_mm_map map{.start_code = base,
+                         .end_code = base + size,
+                         .start_data = base + size,
+                         .end_data = base + size,
+                         .start_brk = heap,
+                         .brk = heap,
+                         .start_stack = number(first_stack),
+                         .arg_start = number(arguments[0]),
+                         .arg_end = number(arguments_end),
+                         .env_start = number(arguments_end),
+                         .env_end = number(variables_end),
+                         .auxv = reinterpret_cast<decltype(map.auxv)>(vector),
+                         .auxv_size = static_cast<uint32_t>(number(last + 1) - number(vector)),
+                         .exe_fd = UINT32_MAX};
+  Raw(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof map);
+}
+
 [[noreturn]] void Enter(uint64_t entry, void* stack) {
 #ifdef __x86_64__
   asm volatile("mov %1, %%rsp; jmp *%0" : : "a"(entry), "c"(stack), "d"(0) : "memory");
@@ -118,7 +172,7 @@ uint64_t DistanceIn(const char* variable) {
   if (distance == 0) return;
   // That variable and LD_AUDIT before it become the end of the list and, with the old end, an entry
   // of the auxiliary vector that says nothing.
-  end[-2] = nullptr;
+  const char* variables_end = std::exchange(end[-2], nullptr);
   end[-1] = reinterpret_cast<char*>(AT_IGNORE);
 
   auto* vector = reinterpret_cast<Elf64_auxv_t*>(end + 1);
@@ -141,7 +195,9 @@ uint64_t DistanceIn(const char* variable) {
   Entry(vector, AT_PHDR) += base - old_base;
   Entry(vector, AT_ENTRY) += base - old_base;
   Entry(vector, AT_BASE) = loader;
-  Enter(loader + header.e_entry, static_cast<void*>(arguments - 1));
+  TellKernel(base, extent.size, arguments, variables_end, vector);
+  UnregisterRestartableSequences();
+  Enter(loader + header.e_entry, static_cast<void*>(first_stack));
 }
 
 }  // namespace

@@ -34,25 +34,25 @@ bool IsGo(long elf_file, const Elf64_Ehdr& header) {
          std::string_view::npos;
 }
 
-bool NeedsSanitizer(long elf_file, std::span<const Elf64_Phdr> segments) {
+using Name = std::array<char, 32>;
+
+// The start of the name in the first dynamic entry with this tag. Empty if there is none.
+Name FirstName(long elf_file, std::span<const Elf64_Phdr> segments, Elf64_Sxword tag) {
+  Name name{};
   std::array<Elf64_Dyn, 128> entry_buffer{};
   const auto dynamic = std::ranges::find(segments, Elf64_Word{PT_DYNAMIC}, &Elf64_Phdr::p_type);
-  if (dynamic == segments.end()) return false;
+  if (dynamic == segments.end()) return name;
   const auto entries =
       ReadAt(elf_file, dynamic->p_offset, dynamic->p_filesz / sizeof(Elf64_Dyn), entry_buffer);
-  // Compilers put the sanitizer's runtime first among the needed libraries, so only that entry is
-  // read.
-  const auto first = std::ranges::find(entries, DT_NEEDED, &Elf64_Dyn::d_tag);
+  const auto first = std::ranges::find(entries, tag, &Elf64_Dyn::d_tag);
   const auto strings = std::ranges::find(entries, DT_STRTAB, &Elf64_Dyn::d_tag);
-  if (first == entries.end() || strings == entries.end()) return false;
+  if (first == entries.end() || strings == entries.end()) return name;
   const uint64_t address = strings->d_un.d_ptr + first->d_un.d_val;
   for (const Elf64_Phdr& segment : segments) {
-    if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_filesz) continue;
-    std::array<char, 32> name{};
-    ReadAt(elf_file, address - segment.p_vaddr + segment.p_offset, name.size() - 1, name);
-    return NamesSanitizer(name.data());
+    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
+      ReadAt(elf_file, address - segment.p_vaddr + segment.p_offset, name.size() - 1, name);
   }
-  return false;
+  return name;
 }
 
 }  // namespace
@@ -71,11 +71,15 @@ ProgramKind KindOfProgram(long elf_file) {
       header[0].e_machine != kOwnMachine)
     return ProgramKind::kForeign;
   const auto segments = ReadAt(elf_file, header[0].e_phoff, header[0].e_phnum, segment_buffer);
-  if (NeedsSanitizer(elf_file, segments)) return ProgramKind::kSanitized;
-  const bool is_static =
-      std::ranges::count(segments, Elf64_Word{PT_INTERP}, &Elf64_Phdr::p_type) == 0;
+  // Compilers put a sanitizer's runtime first among the needed libraries.
+  if (NamesSanitizer(FirstName(elf_file, segments, DT_NEEDED).data()))
+    return ProgramKind::kSanitized;
   if (IsGo(elf_file, header[0])) return ProgramKind::kGo;
-  return is_static ? ProgramKind::kStatic : ProgramKind::kControlled;
+  if (std::ranges::count(segments, Elf64_Word{PT_INTERP}, &Elf64_Phdr::p_type) != 0)
+    return ProgramKind::kControlled;
+  return IsListed(FirstName(elf_file, segments, DT_SONAME).data(), "ld-linux", /*prefix=*/true)
+             ? ProgramKind::kLoader
+             : ProgramKind::kStatic;
 }
 
 }  // namespace lockstep::engine::preload

@@ -9,6 +9,8 @@ namespace lockstep::engine::preload {
 
 enum class ProgramKind : uint8_t {
   kControlled,
+  // The dynamic loader, run as a program. It loads this library for the program that it starts.
+  kLoader,
   // A sanitizer's shared runtime must be loaded before all other libraries, and would call this
   // library's hooks before either is ready. So such a program runs without this library.
   kSanitized,
@@ -19,6 +21,10 @@ enum class ProgramKind : uint8_t {
   // A program for another kind of processor, such as one with 32 bits.
   kForeign,
 };
+
+constexpr bool LoadsThisLibrary(ProgramKind kind) {
+  return kind == ProgramKind::kControlled || kind == ProgramKind::kLoader;
+}
 
 // Whether a library's name, or a list of such names, includes a sanitizer's runtime.
 bool NamesSanitizer(std::string_view libraries);

@@ -28,6 +28,7 @@
 #include "compiler_core/run/preload/hook.h"
 #include "compiler_core/run/preload/jobs.h"
 #include "compiler_core/run/preload/mirror.h"
+#include "compiler_core/run/preload/move_request.h"
 #include "compiler_core/run/preload/paths.h"
 #include "compiler_core/run/preload/processor.h"
 
@@ -142,24 +143,9 @@ const char* JoinSearchPaths(std::string_view first, std::string_view second, cha
   return buffer;
 }
 
-// The two variables that have the mover move a program.
-class MoveRequest {
- public:
-  // Appends them to `variables`, unless those ask for an auditor already. Returns the new end.
-  const char** AddTo(std::span<const char*> variables) {
-    const char** end = variables.data() + variables.size();
-    if (std::ranges::any_of(variables, [](const char* each) { return Defines(each, "LD_AUDIT"); }))
-      return end;
-    *end++ = text_.c_str();
-    text_ << "LD_AUDIT=" << RunFolder() << "/" << wire::kMoverFile << std::string_view("", 1);
-    *end++ = text_.c_str() + text_.view().size();
-    text_ << wire::kMoveVariable << "=" << Shared().executable_shift;
-    return end;
-  }
-
- private:
-  PathBuffer text_;
-};
+bool HasVariable(std::span<char* const> environment, std::string_view name) {
+  return std::ranges::any_of(environment, [&](const char* entry) { return Defines(entry, name); });
+}
 
 // How to find the program: by its path, in PATH, or by its path but always through the tap.
 enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
@@ -171,16 +157,17 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   char* const* environment = call.environment;
   if (!InRun() || file == nullptr) return launch(file, call.arguments, environment);
   PathBuffer found;
-  const bool searched = lookup == Lookup::kSearch && strchr(file, '/') == nullptr;
-  const GuardedPath guarded(searched && SearchPath(file, found) ? found.c_str() : file, AT_FDCWD,
-                            /*follow=*/false);
+  const bool has_folder = strchr(file, '/') != nullptr;
+  const bool searched = lookup == Lookup::kSearch && !has_folder;
+  const bool is_found = searched && SearchPath(file, found);
+  const GuardedPath guarded(is_found ? found.c_str() : file, AT_FDCWD, /*follow=*/false);
   const char* path = guarded.c_str();
 
   const std::span given(environment, Count(environment));
   const auto preloads =
       std::ranges::find_if(given, [](const char* entry) { return Defines(entry, "LD_PRELOAD"); });
   const std::string_view libraries = preloads != given.end() ? *preloads + sizeof "LD_PRELOAD" : "";
-  const Binary binary(strchr(path, '/') != nullptr ? path : "");
+  const Binary binary(searched && !is_found ? "" : path);
   const bool is_sanitized = NamesSanitizer(libraries) || binary.kind == ProgramKind::kSanitized;
   const bool is_tapped = tap_target != nullptr && strcmp(file, tap_target) == 0;
   const bool is_new = binary.exists && !binary.is_script && !is_tapped;
@@ -192,19 +179,21 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
       (is_new && !is_sanitized &&
        (wants_follower ||
         IsListed(BaseName(binary.resolved.view()), Shared().tapped_programs, /*prefix=*/true)))) {
-    mark << wire::kTapVariable << "=" << path;
+    mark << wire::kTapVariable << (has_folder || is_found ? "=" : "=./") << path;
     path = Shared().tap;
   } else {
     if (is_tapped) mark << wire::kTappedVariable << "=" << tap_process << "." << RealProcessId();
-    is_uncontrolled = binary.exists && (is_sanitized || binary.kind != ProgramKind::kControlled) &&
+    is_uncontrolled = binary.exists && (is_sanitized || !LoadsThisLibrary(binary.kind)) &&
                       !(is_tapped && wants_follower && StartFollower(binary.kind, call.arguments));
   }
 
   PathBuffer run;
   PathBuffer preload;
   run << wire::kRunVariable << "=" << RunFolder();
-  preload << "LD_PRELOAD=" << (is_sanitized ? "" : Shared().library);
-  if (is_sanitized) AddOthers(libraries, preload);
+  // With this variable, as `ldd` sets it, the loader only lists libraries, and would name this one.
+  const bool omits_library = is_sanitized || HasVariable(given, "LD_TRACE_LOADED_OBJECTS");
+  preload << "LD_PRELOAD=" << (omits_library ? "" : Shared().library);
+  if (omits_library) AddOthers(libraries, preload);
   const std::string_view search = Shared().search_path;
   const std::string_view search_name(search.data(), std::min(search.find('='), search.size()));
   std::string_view searched_later;
@@ -216,7 +205,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   for (const char* entry : given) {
     if (Defines(entry, wire::kTapVariable) || Defines(entry, wire::kTappedVariable)) continue;
     if (Defines(entry, "LD_PRELOAD")) {
-      if (is_sanitized) continue;
+      if (omits_library) continue;
       // In a check inside a check, the inner one preloads its own copy of this library.
       if (strstr(entry, BaseName(Shared().library).data()) == nullptr) {
         preload << ":" << entry + sizeof "LD_PRELOAD";
@@ -241,8 +230,9 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   if (!has_library) *end++ = preload.c_str();
   if (!mark.view().empty()) *end++ = mark.c_str();
   MoveRequest move;
-  if (Shared().executable_shift != 0 && binary.is_movable && !is_sanitized && path != Shared().tap)
-    end = move.AddTo({entries, end});
+  if (binary.is_movable && !omits_library && path != Shared().tap &&
+      !HasVariable(given, "LD_AUDIT"))
+    end = move.AddAt(end);
   *end = nullptr;
 
   char* const* arguments = call.arguments;

@@ -141,7 +141,7 @@ void AwaitChoice() {
   Resume(next);
   ++choices;
   last_stop = now;
-  NoteTurn(next.number == 0, /*is_last=*/Next() == nullptr);
+  NoteTurn(/*is_main_thread=*/next.number == 0);
   if (Next() == nullptr) held_time += now - held_since;
 }
 

@@ -93,7 +93,7 @@ uint64_t StatusField(int id, int number) {
   return at != nullptr ? strtoull(at, nullptr, 10) : 0;
 }
 
-Tracee Describe(int id) {
+Tracee Describe(int id, bool is_loader = false) {
   constexpr size_t kLargestEnvironment = 2 << 20;
   static const std::span text(static_cast<char*>(SystemMalloc(kLargestEnvironment)),
                               kLargestEnvironment);
@@ -106,7 +106,8 @@ Tracee Describe(int id) {
     has_loader |= entry.a_type == AT_BASE && entry.a_un.a_val != 0;
     if (entry.a_type == AT_SYSINFO_EHDR) tracee.vdso = entry.a_un.a_val;
   }
-  if (!has_loader || ReadOwn(id, "environ", text).find(Shared().library) == std::string_view::npos)
+  if (!(has_loader || is_loader) ||
+      ReadOwn(id, "environ", text).find(Shared().library) == std::string_view::npos)
     return tracee;
   tracee.code_start = StatusField(id, kCodeStartField);
   tracee.code_end = StatusField(id, kCodeStartField + 1);
@@ -125,9 +126,9 @@ Tracee& Find(int id) {
 }
 
 void OnExecution(Tracee& tracee) {
-  tracee = Describe(tracee.id);
   const long file = OpenOfThread(tracee.id, "exe", O_RDONLY);
   const ProgramKind kind = KindOfProgram(file);
+  tracee = Describe(tracee.id, kind == ProgramKind::kLoader);
   PathBuffer program;
   program.ReadPathOf(static_cast<int>(file));
   Raw(SYS_close, file);
@@ -135,8 +136,7 @@ void OnExecution(Tracee& tracee) {
   const bool is_uncontrolled = kind == ProgramKind::kSanitized || kind == ProgramKind::kForeign;
   if (is_uncontrolled)
     Log(wire::Event::kUncontrolled, {wire::Event::kCaptured}, {program.view(), ""});
-  tracee.is_leaving =
-      is_uncontrolled || (kind == ProgramKind::kControlled && tracee.code_start != 0);
+  tracee.is_leaving = is_uncontrolled || (LoadsThisLibrary(kind) && tracee.code_start != 0);
   if (tracee.is_leaving) return tracee.start.BeginLeaving(traps_cycles);
   tracee.start.Begin(tracee.id, kind, traps_cycles, StatusField(tracee.id, kHeapStartField));
   tracee.is_starting = kind == ProgramKind::kGo && traps_cycles;

@@ -99,7 +99,7 @@ void TrapInstructions() {
   const long self = Raw(SYS_openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
   const ProgramKind kind = KindOfProgram(self);
   Raw(SYS_close, self);
-  if (kind != ProgramKind::kControlled) return;
+  if (!LoadsThisLibrary(kind)) return;
   // A program may catch the overflow of its stack.
   Intercept(SIGSEGV, OnFault, SA_ONSTACK);
   traps_cpuid = Shared().machine.processor != 0;

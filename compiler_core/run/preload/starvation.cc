@@ -1,5 +1,6 @@
 #include "compiler_core/run/preload/starvation.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler_core/run/preload/clock.h"
@@ -13,49 +14,50 @@ namespace {
 constexpr int64_t kShortestLongTurn = 2 * kMillisecond;
 
 struct Turn {
-  // In CPU time of the process.
-  int64_t length;
   bool is_workers;
-  bool is_last;
   bool is_excused;
 };
 
+// Its lengths are CPU times of the process.
 struct Round {
-  int64_t length;
-  int turns_of_workers;
-  // Of those during which another thread waited.
-  Turn longest;
+  // The longest turns that may have starved others: of the main thread, and of a worker.
+  int64_t of_main;
+  int64_t of_worker;
+  // The longest of the workers' other turns, or zero.
+  int64_t of_others;
 };
 
 Round round;
 Turn turn;
 int64_t turn_start;
 
-void EndTurn() {
+void EndTurn(bool have_others_waited) {
   const int64_t now = CpuTimeOfProcess(RealProcessId());
-  turn.length = now - std::exchange(turn_start, now);
-  round.length += turn.length;
-  round.turns_of_workers += turn.is_workers ? 1 : 0;
+  int64_t length = now - std::exchange(turn_start, now);
+  int64_t& longest = turn.is_workers ? round.of_worker : round.of_main;
+  if (have_others_waited && !turn.is_excused && length > longest) std::swap(length, longest);
+  if (turn.is_workers) round.of_others = std::max(round.of_others, length);
+}
+
+bool Starves(int64_t length, int64_t others) {
+  return length >= kShortestLongTurn && others != 0 && length >= 2 * others;
 }
 
 }  // namespace
 
 void NoteFirstWaiter() {
   if (ThreadOrder() != Order::kDescending) return;
-  EndTurn();
-  const Turn& longest = round.longest;
-  if (std::exchange(turn.is_last, false) && longest.length >= kShortestLongTurn &&
-      4 * longest.length >= 3 * round.length &&
-      round.turns_of_workers > (longest.is_workers ? 1 : 0))
+  EndTurn(/*have_others_waited=*/false);
+  if (Starves(round.of_worker, round.of_others) ||
+      Starves(round.of_main, std::max(round.of_worker, round.of_others)))
     Shared().starved_threads = 1;
   round = {};
 }
 
-void NoteTurn(bool is_main_thread, bool is_last) {
+void NoteTurn(bool is_main_thread) {
   if (ThreadOrder() != Order::kDescending) return;
-  EndTurn();
-  if (!turn.is_excused && turn.length > round.longest.length) round.longest = turn;
-  turn = {.is_workers = !is_main_thread, .is_last = is_last};
+  EndTurn(/*have_others_waited=*/true);
+  turn = {.is_workers = !is_main_thread};
 }
 
 void ExcuseTurn() { turn.is_excused = true; }

@@ -190,7 +190,7 @@ void Choose() {
     next->state = kChosen;
     next->yielded_at = 0;
     next->watched_cpu = 0;
-    NoteTurn(next->number == 0, /*is_last=*/parked == 1);
+    NoteTurn(/*is_main_thread=*/next->number == 0);
     if (--parked == 0) held_cpu += RealTime(CLOCK_PROCESS_CPUTIME_ID) - held_since;
     // This comes last, since the chosen thread may go on as soon as it sees it.
     holder = next;
@@ -384,7 +384,9 @@ void ReachPoint(Point point) {
   const bool steps_aside = point != Point::kStartOfWork && StepsAside(point);
   if (!steps_aside && self->state == kRunning) return;
   const NoPoints inside;
-  if (point == Point::kAllocation && self->state == kRunning) ExcuseTurn();
+  // A pool's worker that has drained a queue has its first break at the lock with which it says so.
+  const bool may_be_done = point == Point::kLock && self->number != 0 && self->breaks == 1;
+  if (self->state == kRunning && !may_be_done) ExcuseTurn();
   Park();
 }
 

@@ -12,6 +12,17 @@
 namespace lockstep::engine::supervisor {
 namespace {
 
+// Whether the process is traced by a follower (preload/follower.h), which is a fork of the tap. A
+// debugger may keep a process stopped for as long as it likes.
+bool IsFollowed(const std::string& folder) {
+  constexpr std::string_view kField = "\nTracerPid:\t";
+  const std::string status = ReadWhole(folder + "/status");
+  const size_t at = status.find(kField);
+  if (at == std::string::npos) return false;
+  const long tracer = strtol(&status[at + kField.size()], nullptr, 10);
+  return tracer == 0 || ReadWhole("/proc/" + std::to_string(tracer) + "/comm") == "lockstep-tap\n";
+}
+
 // The start of a `stat` file. Fields are numbered as in proc(5).
 struct Stat {
   explicit Stat(const std::string& folder) {
@@ -33,7 +44,7 @@ struct Stat {
     // Two kinds of sleeping process count as busy. One was preempted on its way into or out of a
     // wait, and has the wait channel "0". The other waits for the supervisor or a follower to
     // examine its system call, and is about to go on.
-    busy = state == 'R' || state == 't' || place == "0" || is_in("seccomp");
+    busy = state == 'R' || (state == 't' && IsFollowed(folder)) || place == "0" || is_in("seccomp");
   }
 
   enum Field : uint8_t {
