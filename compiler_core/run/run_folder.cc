@@ -259,9 +259,10 @@ RunFlags ReadFlags(const std::string& folder) {
 }
 
 void RemovePlumbing(const std::string& folder, const RuntimeFiles& runtime) {
+  const std::string library = runtime.library();
   for (const std::string_view name : std::initializer_list<std::string_view>{
            wire::kControlFile, wire::kEventFile, wire::kCreatedFolder, wire::kMachineFolder,
-           wire::kMoverFile, Plan::kFile, BaseName(runtime.library())})
+           wire::kMoverFile, Plan::kFile, BaseName(library)})
     RemoveTree(absl::StrCat(folder, "/", name));
 }
 
