@@ -1,7 +1,9 @@
 """Memory, addresses, elapsed time, and what differs between machines."""
 
 import os
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +57,22 @@ def test_uninitialised_bytes_are_named(project, where, body, seed):
     assert f"4 bytes of out came from {where}" in finding["evidence"]
     assert finding["evidence"].endswith("at offsets 12 to 15")
     assert bool(finding["allocated_at"]) == (where == "a heap block")
+
+
+@pytest.mark.parametrize("scheme", ["", "-Csymbol-mangling-version=v0"])
+def test_the_frames_of_rust_are_demangled(project, scheme):
+    require("rustc")
+    project.environment["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")
+    source = """
+        use std::io::Write;
+        fn fresh() -> Vec<u8> { let mut v = Vec::with_capacity(9); unsafe { v.set_len(9) }; v }
+        fn main() { std::io::stdout().write_all(&fresh()).unwrap(); }
+    """
+    project.write("a.rs", source)
+    project.shell(f"rustc -g {scheme} a.rs")
+    frames = only_finding(project.check("NONDETERMINISTIC", "./a > out"))["allocated_at"]
+    assert "::" in frames[0]
+    assert [frame for frame in frames if re.search(r"_ZN|_RN|\$|::h[0-9a-f]{16}", frame)] == []
 
 
 def test_the_allocation_is_named_where_its_bytes_only_decide_a_branch(project, seed):

@@ -38,7 +38,9 @@ def after(setup: str) -> list[str]:
 
 def without_ptrace() -> list[str]:
     """Static programs and Go's are then beyond control."""
-    return without_call({"x86_64": 101, "aarch64": 117}[platform.machine()])
+    # If Lockstep is built with ASan, its search for leaks needs ptrace too.
+    no_search = ["env", "LSAN_OPTIONS=detect_leaks=0"]
+    return no_search + without_call({"x86_64": 101, "aarch64": 117}[platform.machine()])
 
 
 def without_call(number: int) -> list[str]:

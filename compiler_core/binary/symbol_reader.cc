@@ -2,10 +2,38 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
 #include "compiler_core/binary/object_reader.h"
 #include "llvm/DebugInfo/Symbolize/Symbolize.h"
+#include "llvm/Demangle/Demangle.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine::binary {
+namespace {
+
+// Rust's older scheme looks like that of C++, with a hash as the last part and escapes for signs.
+std::string ShownName(const std::string& symbol) {
+  static const LazyRE2 kOlderRust = {R"((_ZN.+)17h[[:xdigit:]]{16}E(?:\..*)?)"};
+  if (symbol.starts_with("_R")) return llvm::demangle(symbol);
+  std::string path;
+  if (!RE2::FullMatch(symbol, *kOlderRust, &path)) return FunctionName(symbol);
+  return absl::StrReplaceAll(llvm::demangle(path + "E"), {{"_$LT$", "<"},
+                                                          {"$LT$", "<"},
+                                                          {"$GT$", ">"},
+                                                          {"$RF$", "&"},
+                                                          {"$LP$", "("},
+                                                          {"$RP$", ")"},
+                                                          {"$C$", ","},
+                                                          {"..", "::"},
+                                                          {"$u20$", " "},
+                                                          {"$u5b$", "["},
+                                                          {"$u5d$", "]"},
+                                                          {"_$u7b$", "{"},
+                                                          {"$u7b$", "{"},
+                                                          {"$u7d$", "}"}});
+}
+
+}  // namespace
 
 std::string ListPlaces(const std::string& module, std::span<const uint64_t> offsets) {
   llvm::symbolize::LLVMSymbolizer::Options options;
@@ -23,7 +51,7 @@ std::string ListPlaces(const std::string& module, std::span<const uint64_t> offs
     for (uint32_t i = 0; i < places->getNumberOfFrames(); ++i) {
       const llvm::DILineInfo& place = places->getFrame(i);
       const bool has_name = place.FunctionName != llvm::DILineInfo::BadString;
-      text += std::to_string(offset) + "\t" + (has_name ? FunctionName(place.FunctionName) : "") +
+      text += std::to_string(offset) + "\t" + (has_name ? ShownName(place.FunctionName) : "") +
               "\t" + std::to_string(place.Line) + "\t" + (place.Line != 0 ? place.FileName : "") +
               "\n";
     }

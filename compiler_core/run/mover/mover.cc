@@ -19,7 +19,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <utility>
 
 #include "compiler_core/run/raw_call.h"
 #include "compiler_core/trace/wire.h"
@@ -122,34 +121,53 @@ void UnregisterRestartableSequences() {
       rseq_size < 32 ? 32 : rseq_size, kUnregister, kSignature);
 }
 
-// Corrects what /proc and core dumps say, where the kernel allows that. `variables_end` is where
-// the mover's own variables begin.
-void TellKernel(uint64_t base, uint64_t size, char** arguments, const char* variables_end,
-                Elf64_auxv_t* vector) {
-  const char* arguments_end = arguments[0];
-  for (char** each = arguments; *each != nullptr; ++each) {
-    while (*arguments_end++ != '\0') {
-    }
+// The texts of the arguments and of the variables, which lie side by side at the top of the stack.
+struct Texts {
+  char* arguments;
+  char* variables;
+  // The mover's own two variables lie between these.
+  char* end;
+  char* own_end;
+};
+
+char* After(char* text) {
+  while (*text++ != '\0') {
   }
+  return text;
+}
+
+// Corrects what /proc and core dumps say, as it will be after CloseGap. Returns whether the kernel
+// allows that.
+bool TellKernel(uint64_t base, uint64_t size, const Texts& texts, Elf64_auxv_t* vector) {
   const Elf64_auxv_t* last = vector;
   while (last->a_type != AT_NULL) ++last;
   const auto number = [](const void* pointer) { return reinterpret_cast<uint64_t>(pointer); };
   const auto heap = static_cast<uint64_t>(Raw(SYS_brk, 0));
+  const ptrdiff_t gap = texts.own_end - texts.end;
   const prctl_mm_map map{.start_code = base,
                          .end_code = base + size,
                          .start_data = base + size,
                          .end_data = base + size,
                          .start_brk = heap,
                          .brk = heap,
-                         .start_stack = number(first_stack),
-                         .arg_start = number(arguments[0]),
-                         .arg_end = number(arguments_end),
-                         .env_start = number(arguments_end),
-                         .env_end = number(variables_end),
+                         .start_stack = number(static_cast<void*>(first_stack)),
+                         .arg_start = number(texts.arguments + gap),
+                         .arg_end = number(texts.variables + gap),
+                         .env_start = number(texts.variables + gap),
+                         .env_end = number(texts.own_end),
                          .auxv = reinterpret_cast<decltype(map.auxv)>(vector),
                          .auxv_size = static_cast<uint32_t>(number(last + 1) - number(vector)),
                          .exe_fd = UINT32_MAX};
-  Raw(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof map);
+  return Raw(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof map) == 0;
+}
+
+// Moves the texts to where they would be without the mover's variables, and corrects `pointers`.
+void CloseGap(const Texts& texts, std::span<char*> pointers) {
+  const ptrdiff_t gap = texts.own_end - texts.end;
+  for (volatile char* at = texts.end; at-- != texts.arguments;) at[gap] = *at;
+  for (char*& pointer : pointers) {
+    if (pointer >= texts.arguments && pointer < texts.end) pointer += gap;
+  }
 }
 
 [[noreturn]] void Enter(uint64_t entry, void* stack) {
@@ -165,14 +183,15 @@ void TellKernel(uint64_t base, uint64_t size, char** arguments, const char* vari
 }
 
 // If this returns, the program starts where the kernel has put it.
-[[gnu::constructor]] void Restart(int /*count*/, char** arguments, char** environment) {
+[[gnu::constructor]] void Restart(int count, char** arguments, char** environment) {
   char** end = environment;
   while (*end != nullptr) ++end;
   const uint64_t distance = DistanceIn(end[-1]);
   if (distance == 0) return;
+  const Texts texts{arguments[0], After(arguments[count - 1]), end[-2], After(end[-1])};
   // That variable and LD_AUDIT before it become the end of the list and, with the old end, an entry
   // of the auxiliary vector that says nothing.
-  const char* variables_end = std::exchange(end[-2], nullptr);
+  end[-2] = nullptr;
   end[-1] = reinterpret_cast<char*>(AT_IGNORE);
 
   auto* vector = reinterpret_cast<Elf64_auxv_t*>(end + 1);
@@ -195,7 +214,7 @@ void TellKernel(uint64_t base, uint64_t size, char** arguments, const char* vari
   Entry(vector, AT_PHDR) += base - old_base;
   Entry(vector, AT_ENTRY) += base - old_base;
   Entry(vector, AT_BASE) = loader;
-  TellKernel(base, extent.size, arguments, variables_end, vector);
+  if (TellKernel(base, extent.size, texts, vector)) CloseGap(texts, {arguments, end});
   UnregisterRestartableSequences();
   Enter(loader + header.e_entry, static_cast<void*>(first_stack));
 }

@@ -230,7 +230,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   if (!has_library) *end++ = preload.c_str();
   if (!mark.view().empty()) *end++ = mark.c_str();
   MoveRequest move;
-  if (binary.is_movable && !omits_library && path != Shared().tap &&
+  if (binary.is_movable && Count(call.arguments) != 0 && !omits_library && path != Shared().tap &&
       !HasVariable(given, "LD_AUDIT"))
     end = move.AddAt(end);
   *end = nullptr;
