@@ -71,7 +71,7 @@ def test_the_frames_of_rust_are_demangled(project, scheme):
     project.write("a.rs", source)
     project.shell(f"rustc -g {scheme} a.rs")
     frames = only_finding(project.check("NONDETERMINISTIC", "./a > out"))["allocated_at"]
-    assert "::" in frames[0]
+    assert frames[0].startswith("a::fresh at ")
     assert [frame for frame in frames if re.search(r"_ZN|_RN|\$|::h[0-9a-f]{16}", frame)] == []
 
 

@@ -53,6 +53,33 @@ def fuzzers(journal: Path) -> list[str]:
     return [] if is_whole else [f"./dev fuzz exited with {status}"]
 
 
+# TSan sees only Lockstep's own threads. These files cover all that starts some: the server with its
+# workers and clients, the bot, the viewer, and runs and experiments in parallel.
+THREADED = [
+    f"tests/{name}_test.py"
+    for name in [
+        "access",
+        "blame",
+        "bot",
+        "ci_job",
+        "deadlines",
+        "explanations",
+        "isolation",
+        "jobs",
+        "launcher",
+        "local_branch",
+        "operation",
+        "progress",
+        "projects",
+        "remote",
+        "service",
+        "signals",
+        "slurm",
+        "viewer",
+        "workers",
+    ]
+]
+
 # Each part gets its journal, and returns what kept it from finishing. The quickest come first.
 PARTS: dict[str, Callable[[Path], list[str]]] = {
     "kills": partial(end_to_end_tests, [], ["--soak", "tests/crash_test.py"]),
@@ -61,7 +88,7 @@ PARTS: dict[str, Callable[[Path], list[str]]] = {
     "fuzz": fuzzers,
     "tsan-units": partial(unit_tests, ["--config=tsan"]),
     "asan": partial(end_to_end_tests, ["--config=asan"], []),
-    "tsan": partial(end_to_end_tests, ["--config=tsan"], []),
+    "tsan": partial(end_to_end_tests, ["--config=tsan"], THREADED),
     "seeds": partial(end_to_end_tests, [], ["--soak", "--ignore=tests/crash_test.py"]),
 }
 

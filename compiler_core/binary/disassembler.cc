@@ -68,6 +68,8 @@ std::map<std::string, std::vector<Instruction>> RunNvdisasm(std::string_view cub
 }
 
 LLVMDisasmContextRef CreateContext(const ElfFile& file) {
+  // For an older or unknown AMD GPU, LLVM would end the process.
+  if (file.machine == EM_AMDGPU && !RE2::PartialMatch(file.cpu, "^gfx[891]")) return nullptr;
   LLVMInitializeAllTargetInfos();
   LLVMInitializeAllTargetMCs();
   LLVMInitializeAllDisassemblers();

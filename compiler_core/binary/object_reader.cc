@@ -1,6 +1,7 @@
 #include "compiler_core/binary/object_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "compiler_core/binary/decode.h"
@@ -150,6 +151,24 @@ ElfSection ReadSection(const object::ObjectFile& file, const object::ELFSectionR
   return section;
 }
 
+// Asked to name an AMD GPU that it does not know, LLVM jumps to an arbitrary address. That includes
+// gfx940 and gfx941, which it has dropped.
+std::string ProcessorOf(const object::ELFObjectFileBase& file) {
+  namespace elf = llvm::ELF;
+  constexpr std::array kGaps = {
+      elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X27, elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X40,
+      elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X4B, elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X4D,
+      elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X50, elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X56,
+      elf::EF_AMDGPU_MACH_AMDGCN_RESERVED_0X57};
+  const unsigned number = file.getPlatformFlags() & elf::EF_AMDGPU_MACH;
+  const bool is_known =
+      number == elf::EF_AMDGPU_MACH_AMDGCN_GFX9_4_GENERIC ||
+      (number >= elf::EF_AMDGPU_MACH_AMDGCN_FIRST && number <= elf::EF_AMDGPU_MACH_AMDGCN_GFX1251 &&
+       std::ranges::count(kGaps, number) == 0);
+  if (file.getEMachine() == elf::EM_AMDGPU && !is_known) return "AMD GPU " + std::to_string(number);
+  return file.tryGetCPUName().value_or("").str();
+}
+
 std::optional<std::string> Demangled(const std::string& symbol, auto part) {
   llvm::ItaniumPartialDemangler demangler;
   // Compilers add suffixes such as ".intern.1f2e" to local symbols.
@@ -174,7 +193,7 @@ std::optional<ElfFile> ReadElf(std::string_view bytes) {
   // LLVM cannot disassemble a cubin, and has no name for the newest of NVIDIA's processors.
   if (elf.machine != llvm::ELF::EM_CUDA) {
     elf.triple = file.makeTriple().str();
-    elf.cpu = file.tryGetCPUName().value_or("");
+    elf.cpu = ProcessorOf(file);
   }
   DecompressionBudget budget;
   for (const object::ELFSectionRef section : file.sections()) {

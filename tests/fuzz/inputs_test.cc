@@ -26,5 +26,14 @@ TEST(FuzzInputsTest, EachParserKeepsItsPromisesOnItsInputsWholeAndDamaged) {
   }
 }
 
+TEST(FuzzInputsTest, AnAmdObjectIsReadWhateverItsProcessor) {
+  constexpr size_t kFlags = 0x30;
+  std::string bytes = ReadFile("tests/fuzz/inputs/binaries/amdgpu").value();
+  for (int processor = 0; processor < 256; ++processor) {
+    bytes[kFlags] = static_cast<char>(processor);
+    FuzzedParsers().at("binaries")(bytes);
+  }
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -32,7 +32,8 @@ bool IsOfLibrary(const binary::CodePlace& place, std::string_view module) {
          place.function.starts_with("operator new") || absl::StrContains(place.file, "/c++/") ||
          module.starts_with("libstdc++") || module.starts_with("libc.so") ||
          module.starts_with("libgomp") || module.starts_with("libomp") ||
-         place.file.starts_with("/rustc/");
+         place.file.starts_with("/rustc/") || place.function.starts_with("<alloc::") ||
+         place.function.starts_with("alloc::raw_vec::");
 }
 
 class Describer {
