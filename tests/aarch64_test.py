@@ -83,6 +83,7 @@ check() {
 }
 cd /tmp/cases/heap && gcc -O1 heap.c -o heap && echo "RESULT bits $(./heap bits)"
 check heap heap --runs 2 --vary heap --no-explain -- sh -c './heap > out'
+check heap executable --runs 2 --vary heap -- sh -c './heap address of > out'
 check gcc gcc --runs 2 -- gcc -c a.c
 check gcc control --runs 3 -- gcc -c b.c
 export LOCKSTEP_PROBE_PATH=/tmp/cases/python
@@ -96,6 +97,7 @@ HEAP = r"""
     int main(int count, char** words) {
       void* high = (void*)(1L << 50);
       void* given = mmap(high, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (count > 2) return !printf("%p", main);
       if (count > 1) return !puts(given == high ? "52" : "48");
       char* last = malloc(1);
       for (int i = 1; i < 200; ++i) {
@@ -149,6 +151,7 @@ def test_the_wheel_finds_bugs_on_a_real_kernel(machine, processor, bits):
     assert results.pop("bits") == bits
     assert {name: (check["verdict"], check["isolation"]) for name, check in results.items()} == {
         "heap": ("NONDETERMINISTIC", "overlay"),
+        "executable": ("NONDETERMINISTIC", "overlay"),
         "gcc": ("NONDETERMINISTIC", "overlay"),
         "control": ("DETERMINISTIC", "overlay"),
         "python": ("NONDETERMINISTIC", "overlay"),
@@ -157,6 +160,7 @@ def test_the_wheel_finds_bugs_on_a_real_kernel(machine, processor, bits):
     diff = only_finding(results["heap"])["diff"]
     first, second = (line[1:] for line in diff.splitlines()[3:] if line[0] in "+-")
     assert sum(a != b for a, b in zip(first, second, strict=True)) == 199
+    assert only_finding(results["executable"])["address"] == "EXECUTABLE"
     date = only_finding(results["gcc"])
     assert (date["cause"], date["stage"], date["remedy_runs"]) == ("TIME", "cc1", 4)
     assert ".rodata" in date["differences"][0]

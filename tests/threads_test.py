@@ -82,6 +82,22 @@ WORK = """
 """
 UNBROKEN = {
     "results in order of arrival": WORK.format(first="shared++", next="shared++", place="done++"),
+    "pool that lives on": """
+        static std::condition_variable changed;
+        static int results[400], idle;
+        static std::atomic<int> done;
+        for (int count = 0; count < 4; ++count) std::thread([] {
+          for (int i; (i = shared++) < 400; results[done++] = i)
+            for (volatile int k = 0; k < 200000;) k = k + 1;
+          std::unique_lock guard(lock);
+          ++idle;
+          changed.notify_all();
+          changed.wait(guard, [] { return false; });
+        }).detach();
+        std::unique_lock guard(lock);
+        changed.wait(guard, [] { return idle == 4; });
+        _exit(write(1, results, sizeof results) < 0);
+    """,
     "results in their places": WORK.format(first="shared++", next="shared++", place="i"),
     "work divided beforehand": WORK.format(first="own", next="i + 6", place="i"),
 }
@@ -170,6 +186,7 @@ def test_a_race_in_a_static_program(project, static_program, race, seed):
     ("work", "verdict", "runs"),
     [
         ("results in order of arrival", "NONDETERMINISTIC", 3),
+        ("pool that lives on", "NONDETERMINISTIC", 3),
         ("results in their places", "DETERMINISTIC", 3),
         ("work divided beforehand", "DETERMINISTIC", 2),
     ],
@@ -179,7 +196,9 @@ def test_a_queue_that_one_thread_drains_gets_a_free_run(
 ):
     check = project.check(verdict, [request.getfixturevalue(kind), work], "--runs 2 --output -")
     assert len(check["runs"]) == runs
-    assert [each["cause"] for each in check["findings"]] == ["THREADS"] * ("arrival" in work)
+    assert [each["cause"] for each in check["findings"]] == ["THREADS"] * (
+        verdict != "DETERMINISTIC"
+    )
 
 
 @pytest.mark.parametrize("kernel_links", ["-fopenmp", ""])

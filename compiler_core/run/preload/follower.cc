@@ -26,6 +26,7 @@
 #include "compiler_core/run/preload/process.h"
 #include "compiler_core/run/preload/processor.h"
 #include "compiler_core/run/preload/speed.h"
+#include "compiler_core/run/preload/starvation.h"
 #include "compiler_core/run/preload/turns.h"
 
 namespace lockstep::engine::preload {
@@ -244,6 +245,7 @@ void OnStop(Tracee& tracee, int status) {
     Find(id).id = 0;
     ForgetThread(id);
     if (id != program) continue;
+    EndRound();
     EndProgram(/*ends=*/false);
     Log(wire::Event::kExit, {static_cast<uint64_t>(id), static_cast<uint64_t>(status)});
     RingSupervisor();

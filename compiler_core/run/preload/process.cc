@@ -27,6 +27,7 @@
 #include "compiler_core/run/preload/reuse.h"
 #include "compiler_core/run/preload/scattered_heap.h"
 #include "compiler_core/run/preload/speed.h"
+#include "compiler_core/run/preload/starvation.h"
 #include "compiler_core/run/preload/string_hashes.h"
 #include "compiler_core/run/preload/thread_order.h"
 #include "compiler_core/run/preload/turns.h"
@@ -82,6 +83,7 @@ void OnExit(int code, void* /*unused*/) {
                             disk.f_bavail == 0 && (Raw(SYS_geteuid) != 0 || disk.f_bfree == 0)) {
     Shared().events_lost = 1;
   }
+  EndRound();
   EndProgram(/*ends=*/true);
   LogExit(RealProcessId(), (code & 0xff) << 8);
   RingSupervisor();

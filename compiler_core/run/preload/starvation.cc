@@ -25,6 +25,8 @@ struct Round {
   int64_t of_worker;
   // The longest of the workers' other turns, or zero.
   int64_t of_others;
+  // Since the longest turn of a worker, another has stepped aside at a lock, and so still had work.
+  bool was_work_left;
 };
 
 Round round;
@@ -35,7 +37,10 @@ void EndTurn(bool have_others_waited) {
   const int64_t now = CpuTimeOfProcess(RealProcessId());
   int64_t length = now - std::exchange(turn_start, now);
   int64_t& longest = turn.is_workers ? round.of_worker : round.of_main;
-  if (have_others_waited && !turn.is_excused && length > longest) std::swap(length, longest);
+  if (have_others_waited && !turn.is_excused && length > longest) {
+    std::swap(length, longest);
+    round.was_work_left &= !turn.is_workers;
+  }
   if (turn.is_workers) round.of_others = std::max(round.of_others, length);
 }
 
@@ -45,13 +50,17 @@ bool Starves(int64_t length, int64_t others) {
 
 }  // namespace
 
-void NoteFirstWaiter() {
-  if (ThreadOrder() != Order::kDescending) return;
-  EndTurn(/*have_others_waited=*/false);
-  if (Starves(round.of_worker, round.of_others) ||
+void EndRound() {
+  if ((Starves(round.of_worker, round.of_others) && !round.was_work_left) ||
       Starves(round.of_main, std::max(round.of_worker, round.of_others)))
     Shared().starved_threads = 1;
   round = {};
+}
+
+void NoteFirstWaiter() {
+  if (ThreadOrder() != Order::kDescending) return;
+  EndTurn(/*have_others_waited=*/false);
+  EndRound();
 }
 
 void NoteTurn(bool is_main_thread) {
@@ -60,6 +69,9 @@ void NoteTurn(bool is_main_thread) {
   turn = {.is_workers = !is_main_thread};
 }
 
-void ExcuseTurn() { turn.is_excused = true; }
+void ExcuseTurn(bool is_at_lock) {
+  turn.is_excused = true;
+  round.was_work_left |= is_at_lock && turn.is_workers;
+}
 
 }  // namespace lockstep::engine::preload

@@ -15,7 +15,10 @@ namespace lockstep::engine::preload {
 void NoteFirstWaiter();
 // Call this as a thread gets the turn.
 void NoteTurn(bool is_main_thread);
-// Call this when a thread steps aside in the middle of its work. Such a thread does let others work.
-void ExcuseTurn();
+// Call this as the program ends.
+void EndRound();
+// Call this when a thread steps aside in the middle of its work. Such a thread does let others
+// work.
+void ExcuseTurn(bool is_at_lock);
 
 }  // namespace lockstep::engine::preload

@@ -386,7 +386,8 @@ void ReachPoint(Point point) {
   const NoPoints inside;
   // A pool's worker that has drained a queue has its first break at the lock with which it says so.
   const bool may_be_done = point == Point::kLock && self->number != 0 && self->breaks == 1;
-  if (self->state == kRunning && self->yielded_at == 0 && !may_be_done) ExcuseTurn();
+  if (self->state == kRunning && self->yielded_at == 0 && !may_be_done)
+    ExcuseTurn(point == Point::kLock);
   Park();
 }
 
