@@ -30,7 +30,8 @@ def fuzz(fuzzer: Path, parser: str, seconds: int) -> bool:
     with tempfile.TemporaryDirectory() as found:
         result = subprocess.run(
             [fuzzer, *limits, f"-artifact_prefix={INPUTS / parser}/", found, INPUTS / parser],
-            env=os.environ | {"FUZZED_PARSER": parser},
+            # With a PATH, most of the time would go into nvdisasm, which hangs on some inputs.
+            env=os.environ | {"FUZZED_PARSER": parser, "PATH": ""},
             capture_output=True,
             text=True,
             errors="replace",
