@@ -10,6 +10,7 @@ const char* Options() {
 const char* UndefinedBehaviorOptions() asm("__ubsan_default_options");
 const char* UndefinedBehaviorOptions() { return "abort_on_error=1:print_stacktrace=1"; }
 
-// gRPC's threads outlive main, and so may what OpenSSL keeps for each of them.
+// gRPC's threads outlive main, and so may what OpenSSL keeps for each of them. LLVM leaks a little
+// of damaged bitcode.
 const char* LeakSuppressions() asm("__lsan_default_suppressions");
-const char* LeakSuppressions() { return "leak:libcrypto.so"; }
+const char* LeakSuppressions() { return "leak:libcrypto.so\nleak:llvm::BitcodeReader"; }

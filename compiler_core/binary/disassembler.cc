@@ -21,6 +21,7 @@ namespace lockstep::engine::binary {
 namespace {
 
 constexpr size_t kMostInstructions = 200'000;
+constexpr size_t kLongestAmdInstruction = 32;
 constexpr std::chrono::seconds kNvdisasmLimit(10);
 
 std::string Tidy(std::string_view instruction) {
@@ -96,11 +97,14 @@ std::vector<Instruction> Disassembler::Disassemble(const std::string& section,
   if (*context_ == nullptr) return {};
 
   const size_t word = file_.machine == EM_X86_64 || file_.machine == EM_386 ? 1 : 4;
-  auto* bytes = reinterpret_cast<uint8_t*>(const_cast<char*>(code.data()));
+  // LLVM crashes on an instruction for AMD's GPUs whose literal lies beyond the end of the code.
+  std::vector<uint8_t> padded(code.begin(), code.end());
+  if (file_.machine == EM_AMDGPU) padded.resize(code.size() + kLongestAmdInstruction);
+  uint8_t* bytes = padded.data();
   std::vector<Instruction> instructions;
   for (size_t offset = 0; offset < code.size() && instructions.size() < kMostInstructions;) {
     char text[256];
-    const size_t size = LLVMDisasmInstruction(*context_, bytes + offset, code.size() - offset,
+    const size_t size = LLVMDisasmInstruction(*context_, bytes + offset, padded.size() - offset,
                                               offset, text, sizeof text);
     instructions.push_back(
         {offset, size == 0 ? absl::StrFormat(".byte 0x%02x", bytes[offset]) : Tidy(text)});
