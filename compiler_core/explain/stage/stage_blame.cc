@@ -29,11 +29,13 @@ void NameSuspect(std::span<const Sample> samples, const Suspect& suspect, Blame&
   std::string pass =
       suspect.divergence ? suspect.divergence->stage : sample.traces[suspect.trace].emitter;
   if (pass.empty()) pass = "emitter";
-  // One compiler may run inside another, as clang does as nvcc's host compiler.
+  // One compiler may run inside another, as clang does as nvcc's host compiler, or behind a driver,
+  // as cc1 does. The stage then names that program as well as the pass.
   const RunTrace& trace = sample.run->trace;
-  const Manifest* own = CompilerProbe(trace, sample.node);
-  const bool nested =
-      own != nullptr && own != CompilerProbe(trace, Unit(trace, sample.node).root());
+  const Step step = StepOf(trace, sample.node);
+  const Manifest* own = CompilerProbe(trace, step.index);
+  const bool nested = own != nullptr && step.index != step.unit_index &&
+                      (own != CompilerProbe(trace, step.unit_index) || HasDeepTrace(step));
   blame.stage = nested ? absl::StrCat(blame.stage, ": ", pass) : pass;
   blame.detail = suspect.divergence ? DescribePlace(*suspect.divergence)
                                     : "the IR is the same after every pass";

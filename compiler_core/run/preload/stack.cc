@@ -55,13 +55,26 @@ std::atomic<uint32_t> calls;
 [[gnu::tls_model("initial-exec")]] thread_local Function* stepping;
 char handler_stack[64 << 10];
 
+// dladdr would also tell, but it searches all symbols of a module, and cc1 exports tens of
+// thousands.
+bool IsInCode(const uint8_t* address) {
+  const auto holds = [](dl_phdr_info* module, size_t /*size*/, void* wanted) -> int {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(wanted) - module->dlpi_addr;
+    return std::ranges::any_of(
+        std::span(module->dlpi_phdr, module->dlpi_phnum), [&](const ElfW(Phdr) & segment) {
+          return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+                 offset - segment.p_vaddr < segment.p_memsz;
+        });
+  };
+  return dl_iterate_phdr(holds, const_cast<uint8_t*>(address)) != 0;
+}
+
 // A compiler moves a function's rare paths elsewhere, and reaches those by a jump. Their data may
 // lie below the stack pointer. So the stack is only scrubbed right after a call of the function.
 bool WasJustCalled(const uint8_t* start, const uint8_t* const* stack) {
   if (reinterpret_cast<uintptr_t>(stack) % 16 != 8) return false;
   const uint8_t* after = *stack;
-  Dl_info module{};
-  if (dladdr(after, &module) == 0) return false;
+  if (!IsInCode(after)) return false;
   if (after[-5] != 0xe8) return true;
   int32_t distance = 0;
   memcpy(&distance, after - sizeof distance, sizeof distance);
