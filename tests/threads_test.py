@@ -201,6 +201,13 @@ def test_a_queue_that_one_thread_drains_gets_a_free_run(
     )
 
 
+def test_a_drained_queue_cannot_pass_if_the_budget_has_no_room_for_the_free_run(project, program):
+    command = ["sh", "-c", f"sleep 5; {program} 'results in order of arrival'"]
+    check = project.check("INCOMPLETE", command, "--runs 2 --jobs 2 --budget 10s --output -")
+    assert len(check["runs"]) == 2
+    assert [gap["kind"] for gap in check["gaps"]] == ["UNCONTROLLED_PROGRAM"]
+
+
 @pytest.mark.parametrize("kernel_links", ["-fopenmp", ""])
 def test_openmp_in_the_constructor_of_a_loaded_library(project, kernel_links):
     require("gcc")

@@ -190,7 +190,9 @@ class Detector {
       return absl::OkStatus();
     const std::string_view reason = "one thread may have done the work of others in both runs";
     if (session_.TimeLeft() < absl::Seconds(runs_[1]->seconds) * kMargin) {
-      setup_.notes.push_back(absl::StrCat(reason, ", and the budget had no room for a third"));
+      gaps_.push_back(HidingGap(Gap::UNCONTROLLED_PROGRAM,
+                                absl::StrCat(reason, ", and the budget had no room for a third"),
+                                "give the check a larger --budget"));
       return absl::OkStatus();
     }
     setup_.notes.push_back(absl::StrCat(reason, ", so a third left the threads to the system"));

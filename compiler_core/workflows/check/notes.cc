@@ -60,6 +60,8 @@ std::vector<std::string> NotesOnRuns(const explain::Evidence& evidence, const Ta
     notes.emplace_back(
         "two runs can miss a rare difference; with --runs 3 or more, "
         "one also has the system's own address randomisation, scheduling and clock");
+    if (!followed.empty())
+      notes.emplace_back("only a third run moves the executable of a static or Go program");
   }
   if (tally.untraced != 0) {
     notes.push_back(
