@@ -6,6 +6,13 @@
 
 namespace lockstep::engine {
 
+// The number of this call is newer than some distributions' headers.
+#ifdef __x86_64__
+constexpr int kRseq = 334;
+#else
+constexpr int kRseq = 293;
+#endif
+
 inline long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0,
                        long f = 0) {
 #if defined(__x86_64__)

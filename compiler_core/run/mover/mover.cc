@@ -109,15 +109,13 @@ uint64_t DistanceIn(const char* variable) {
 // The second loader could otherwise not register its own area.
 void UnregisterRestartableSequences() {
 #ifdef __x86_64__
-  constexpr int kCall = 334;
   constexpr uint32_t kSignature = 0x53053053;
 #else
-  constexpr int kCall = 293;
   constexpr uint32_t kSignature = 0xd428bc00;
 #endif
   constexpr int kUnregister = 1;
   if (&rseq_size == nullptr) return;
-  Raw(kCall, static_cast<char*>(__builtin_thread_pointer()) + rseq_offset,
+  Raw(kRseq, static_cast<char*>(__builtin_thread_pointer()) + rseq_offset,
       rseq_size < 32 ? 32 : rseq_size, kUnregister, kSignature);
 }
 

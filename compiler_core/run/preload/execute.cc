@@ -46,10 +46,8 @@ size_t Count(char* const* list) {
 
 // Finds `file` as execvp would.
 bool SearchPath(const char* file, PathBuffer& found) {
-  std::string_view path = "/bin:/usr/bin";
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (Defines(*entry, "PATH")) path = *entry + sizeof "PATH";
-  }
+  const char* variable = FindVariable(environ, "PATH");
+  std::string_view path = variable != nullptr ? variable : "/bin:/usr/bin";
   for (;;) {
     const std::string_view folder(path.data(), std::min(path.find(':'), path.size()));
     found.Clear();
@@ -143,10 +141,6 @@ const char* JoinSearchPaths(std::string_view first, std::string_view second, cha
   return buffer;
 }
 
-bool HasVariable(std::span<char* const> environment, std::string_view name) {
-  return std::ranges::any_of(environment, [&](const char* entry) { return Defines(entry, name); });
-}
-
 // How to find the program: by its path, in PATH, or by its path but always through the tap.
 enum class Lookup : uint8_t { kPath, kSearch, kThroughTap };
 
@@ -164,9 +158,8 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   const char* path = guarded.c_str();
 
   const std::span given(environment, Count(environment));
-  const auto preloads =
-      std::ranges::find_if(given, [](const char* entry) { return Defines(entry, "LD_PRELOAD"); });
-  const std::string_view libraries = preloads != given.end() ? *preloads + sizeof "LD_PRELOAD" : "";
+  const char* preloads = FindVariable(environment, "LD_PRELOAD");
+  const std::string_view libraries = preloads != nullptr ? preloads : "";
   const Binary binary(searched && !is_found ? "" : path);
   const bool is_sanitized = NamesSanitizer(libraries) || binary.kind == ProgramKind::kSanitized;
   const bool is_tapped = tap_target != nullptr && strcmp(file, tap_target) == 0;
@@ -191,7 +184,8 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   PathBuffer preload;
   run << wire::kRunVariable << "=" << RunFolder();
   // With this variable, as `ldd` sets it, the loader only lists libraries, and would name this one.
-  const bool omits_library = is_sanitized || HasVariable(given, "LD_TRACE_LOADED_OBJECTS");
+  const bool omits_library =
+      is_sanitized || FindVariable(environment, "LD_TRACE_LOADED_OBJECTS") != nullptr;
   preload << "LD_PRELOAD=" << (omits_library ? "" : Shared().library);
   if (omits_library) AddOthers(libraries, preload);
   const std::string_view search = Shared().search_path;
@@ -231,7 +225,7 @@ int Prepare(const char* file, Lookup lookup, const Call& call, Launch launch) {
   if (!mark.view().empty()) *end++ = mark.c_str();
   MoveRequest move;
   if (binary.is_movable && Count(call.arguments) != 0 && !omits_library && path != Shared().tap &&
-      !HasVariable(given, "LD_AUDIT"))
+      FindVariable(environment, "LD_AUDIT") == nullptr)
     end = move.AddAt(end);
   *end = nullptr;
 

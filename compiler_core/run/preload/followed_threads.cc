@@ -28,13 +28,6 @@ struct Thread {
   bool is_held;
 };
 
-// Newer than some distributions' headers.
-#ifdef __x86_64__
-constexpr int kRseq = 334;
-#else
-constexpr int kRseq = 293;
-#endif
-
 // Budgets of wall time, which Control::thread_patience multiplies.
 constexpr int64_t kLongestHold = 2 * kSecond;
 constexpr int64_t kLongestStretch = 200 * kMillisecond;

@@ -145,6 +145,13 @@ bool Defines(std::string_view entry, std::string_view name) {
   return entry.starts_with(name) && entry.size() > name.size() && entry[name.size()] == '=';
 }
 
+const char* FindVariable(char* const* environment, std::string_view name) {
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    if (Defines(*environment, name)) return *environment + name.size() + 1;
+  }
+  return nullptr;
+}
+
 bool IsListed(std::string_view name, std::string_view words, bool prefix) {
   while (!words.empty()) {
     const std::string_view word(words.data(), std::min(words.find(' '), words.size()));

@@ -122,6 +122,8 @@ bool IsWithin(std::string_view path, std::string_view folder);
 std::string_view BaseName(std::string_view path);
 // Whether an entry of the environment is that of the variable `name`.
 bool Defines(std::string_view entry, std::string_view name);
+// The value of the variable `name`, or null.
+const char* FindVariable(char* const* environment, std::string_view name);
 // Whether `name` is one of the space-separated `words`, or, with `prefix`, starts with one. A word
 // that begins with a star, such as "*-opt", matches the end of a name.
 bool IsListed(std::string_view name, std::string_view words, bool prefix = false);

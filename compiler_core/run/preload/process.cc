@@ -104,13 +104,6 @@ void InForkedChild() {
   if (!BeginProcess(/*forked=*/true)) AwaitTurn();
 }
 
-const char* FindVariable(char** environment, std::string_view name) {
-  for (; *environment != nullptr; ++environment) {
-    if (Defines(*environment, name)) return *environment + name.size() + 1;
-  }
-  return nullptr;
-}
-
 // The library's entry point. glibc passes main's arguments to constructors.
 [[gnu::constructor]] void Start(int count, char** arguments, char** environment) {
   const ErrnoKeeper keeper;
