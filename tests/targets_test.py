@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -332,3 +333,7 @@ def test_a_dace_program_becomes_a_cubin_and_a_code_object(project, hip):
     (fork,) = check["forks"]
     assert fork["shared_stages"] > 1
     assert set(fork["stages"].values()) == {"generate_code"}
+    # A plain run has no probe that tells DaCe the vendor.
+    generator = Path(project.program).parent.parent / "lib/lockstep/probes/dace/sdfg_to_source.py"
+    project.shell(f"LOCKSTEP_TARGET=gfx942 {python} {generator} twice.sdfg twice.cu")
+    assert "hipLaunchKernel" in (project.tree / "twice.cu").read_text()

@@ -15,7 +15,10 @@ def main(sdfg_path: str, source_path: str) -> None:
         )
     dace = importlib.import_module("dace")
     sdfg = dace.SDFG.from_file(sdfg_path)
-    for_gpu = os.environ["LOCKSTEP_TARGET"] != "cpu"
+    target = os.environ["LOCKSTEP_TARGET"]
+    for_gpu = target != "cpu"
+    # DaCe would otherwise ask the machine for its vendor, which need not be the target's.
+    dace.Config.set("compiler", "cuda", "backend", value="hip" if "gfx" in target else "cuda")
     schedules = [str(getattr(node, "schedule", "")) for node, _ in sdfg.all_nodes_recursive()]
     if for_gpu and not any("GPU" in schedule for schedule in schedules):
         sdfg.apply_gpu_transformations()
