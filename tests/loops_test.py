@@ -152,4 +152,9 @@ def test_a_bug_of_llvm_gets_its_function(project, name, seed):
     # This build keeps its symbol tables.
     program = shutil.which(case.command[0], path=Path(CACHE, "env", "bin"))
     check = project.check("NONDETERMINISTIC", [program, *case.command[1:]], seed=seed)
-    assert re.search(FUNCTIONS[name], "\n".join(check["findings"][0]["stack"][:4]))
+    finding = check["findings"][0]
+    # With some seeds, this list lies in the very slab that is moved. Its reader is then no site.
+    if name == "clang22-openmp-declare-target-order" and "HandleTopLevel" in finding["stack"][0]:
+        assert (finding["site"], len(finding["candidates"])) == ("", 1)
+    else:
+        assert re.search(FUNCTIONS[name], "\n".join(finding["stack"][:4]))

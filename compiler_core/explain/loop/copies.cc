@@ -118,11 +118,11 @@ std::vector<List> FindLists(const std::array<Memory, 2>& states, const PivotPlac
   std::vector<List> lists;
   Stretch stretch(states, pivot);
   for (const auto& [start, bytes] : states[0].regions) {
-    if (start < loop::kRegistersEnd || pivot.Holds(0, start) || bytes == states[1].From(start))
-      continue;
+    if (start < loop::kRegistersEnd || bytes == states[1].From(start)) continue;
+    const uint64_t shift = pivot.Holds(0, start) ? pivot.Translated(start) - start : 0;
     const bool is_stack = start == states[0].stack;
     for (uint64_t address = start; address < start + bytes.size(); address += kWord) {
-      const std::array words = {states[0].WordAt(address), states[1].WordAt(address)};
+      const std::array words = {states[0].WordAt(address), states[1].WordAt(address + shift)};
       if (!words[0] || !words[1] || pivot.Translated(*words[0]) == words[1]) continue;
       if (is_stack && address > stretch.end() + kStackGap) stretch.MoveTo(lists);
       stretch.Add(address, {*words[0], *words[1]});
@@ -133,8 +133,11 @@ std::vector<List> FindLists(const std::array<Memory, 2>& states, const PivotPlac
 }
 
 absl::StatusOr<Copier> FindCopier(const LoopRunner& runner, const LoopStart& start,
-                                  const std::vector<List>& lists) {
-  if (lists.empty()) return Copier();
+                                  std::vector<List> lists) {
+  // The writes to the pivot cannot be stepped through, since its pages are protected.
+  const auto is_in_pivot = [&](const List& list) { return start.pivot.Holds(0, list[0].address); };
+  Copier unknown{.has_older_list = std::erase_if(lists, is_in_pivot) != 0};
+  if (lists.empty()) return unknown;
   ASSIGN_OR_RETURN(const std::vector<Filling> fillings, FindFillings(runner, start, lists));
   for (const Filling& filling : fillings) {
     LoopTrial trial{start.searches[filling.side]};
@@ -149,10 +152,10 @@ absl::StatusOr<Copier> FindCopier(const LoopRunner& runner, const LoopStart& sta
       return ReadStack(
           LoopFile(*runs[0], loop::kStackFile, trial.search.process, loop::kWriteStop + write));
     };
-    if (stack_at(1).empty()) return Copier{stack_at(0), /*copies_whole=*/true};
+    if (stack_at(1).empty()) return Copier{stack_at(0), /*has_older_list=*/true};
     return Copier{FromLoopOutward(stack_at(1), stack_at(2), /*is_same_run=*/true)};
   }
-  return Copier();
+  return unknown;
 }
 
 }  // namespace lockstep::engine::explain

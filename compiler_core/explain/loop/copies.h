@@ -39,13 +39,13 @@ struct LoopStart {
 
 // The code that filled the list from which a loop takes its order.
 struct Copier {
-  // Empty if there is no such list.
+  // Empty if there is no such list, or its writes could not be followed.
   Stack stack;
-  // It used memcpy alone, so the order was made earlier, in a list that is gone.
-  bool copies_whole = false;
+  // The order was made earlier still: the code used memcpy alone, or the list lies in the pivot.
+  bool has_older_list = false;
 };
 
 absl::StatusOr<Copier> FindCopier(const LoopRunner& runner, const LoopStart& start,
-                                  const std::vector<List>& lists);
+                                  std::vector<List> lists);
 
 }  // namespace lockstep::engine::explain

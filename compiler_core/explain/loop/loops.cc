@@ -273,7 +273,7 @@ bool IsSameLoop(const Suspect& one, const Suspect& other) {
 
 // Another pivot may lie in a part of a growing list that was never copied.
 bool IsSettled(const Suspects& suspects) {
-  return suspects.is_confirmed && !suspects.loops.back().copier.copies_whole &&
+  return suspects.is_confirmed && !suspects.loops.back().copier.has_older_list &&
          std::ranges::all_of(suspects.loops, [&](const Suspect& loop) {
            return loop.stack.front().offset == suspects.loops.back().stack.front().offset;
          });
@@ -290,7 +290,7 @@ void Narrow(Suspects more, Suspects& suspects) {
   for (const Suspect& loop : suspects.loops) {
     const auto other = std::ranges::find_if(more.loops, std::bind_front(IsSameLoop, loop));
     if (other == more.loops.end()) continue;
-    const bool knows_more = loop.copier.copies_whole && !other->copier.stack.empty();
+    const bool knows_more = loop.copier.has_older_list && !other->copier.stack.empty();
     shared.push_back(knows_more ? *other : loop);
   }
   if (shared.empty()) return;
@@ -306,9 +306,9 @@ std::string Evidence(const Suspects& suspects, const NativeLoop& loop) {
         "over what it stored turned one run's output into the other's";
   } else if (!loop.site.empty()) {
     text = "undoing what this loop did turned one run's output into the other's";
-  } else if (suspects.loops.size() == 1 && suspects.loops[0].copier.copies_whole) {
+  } else if (suspects.loops.size() == 1 && suspects.loops[0].copier.has_older_list) {
     text =
-        "this code copies a list whose order follows the addresses; look at what filled that list";
+        "this code reads a list whose order follows the addresses; look at what filled that list";
   } else if (suspects.is_confirmed) {
     text = "the runs could not tell which of these loops is at fault";
   } else if (loop.candidates.size() == 1) {
@@ -368,7 +368,7 @@ absl::StatusOr<NativeLoop> FindLoop(Lab& lab, const WatchedJob& watched, const C
   NativeLoop loop =
       DescribeLoops(stacks, suspects.allocation, *watched.job, *suspects.run, directory);
   // To be the only suspect is no proof: the guilty loop may not have been seen.
-  if ((!suspects.is_confirmed || suspects.loops.back().copier.copies_whole) && !loop.site.empty())
+  if ((!suspects.is_confirmed || suspects.loops.back().copier.has_older_list) && !loop.site.empty())
     loop.candidates = {std::exchange(loop.site, "")};
   loop.notes.insert(loop.notes.begin(), Evidence(suspects, loop));
   return loop;
