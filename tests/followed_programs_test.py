@@ -157,6 +157,47 @@ def test_its_call_of_a_daemon_is_a_gap(project, tool):
     assert [gap["kind"] for gap in hiding_gaps(check)] == ["DAEMON"]
 
 
+# The time-out is over six times what the work takes, and getrusage tells the true CPU time.
+GO_TIME_OUT = """
+    package main
+    import ("fmt"; "os"; "os/exec"; "syscall"; "time")
+    func used() time.Duration {
+      var usage syscall.Rusage
+      syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+      return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+    }
+    var sum int
+    func main() {
+      if len(os.Args) > 2 {
+        child := exec.Command(os.Args[0], os.Args[1])
+        child.Stdout = os.Stdout
+        child.Run()
+        return
+      }
+      start := time.Now()
+      for last := start; os.Args[1] == "computes" && used() < 200*time.Millisecond; {
+        for i := 0; i < 10000000; i++ { sum += i }
+        now := time.Now()
+        if now.Before(last) { panic("the clock went back") }
+        last = now
+      }
+      if os.Args[1] == "waits" { time.Sleep(200 * time.Millisecond) }
+      fmt.Println(time.Since(start) > 1300*time.Millisecond)
+    }
+"""
+
+
+@pytest.mark.soak
+def test_a_go_program_that_computes_meets_its_time_out(project):
+    require("go")
+    project.write("gen.go", GO_TIME_OUT)
+    project.shell("CGO_ENABLED=0 go build -o gen gen.go")
+    for command in ["./gen computes", "./gen computes in-a-child"]:
+        check = project.check("NONDETERMINISTIC", f"{command} > out", "--runs 2")
+        assert causes(check) == ["ELAPSED_TIME"]
+    project.check("DETERMINISTIC", "./gen waits > out", "--runs 2")
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("with_libc", ["0", "1"])
 def test_go(project, with_libc):

@@ -19,19 +19,18 @@ namespace lockstep::engine::preload {
 
 namespace {
 
-using Stub = std::array<uint8_t, 64>;
+using Stub = std::array<uint8_t, 128>;
 
 // Offsets in the stub of clock_gettime, for each of the two clocks.
 struct ClockPath {
   // The id of the clock that takes this path, once it is released.
   size_t released;
-  size_t start;
-
-  size_t end_of_call() const { return start + 11; }
-  size_t seconds_ahead() const { return start + 15; }
+  size_t end_of_call;
+  // How far the clock is ahead: in seconds for the wall clock, and in nanoseconds for the other.
+  size_t lead;
 };
-constexpr ClockPath kMonotonicPath = {2, 18};
-constexpr ClockPath kWallPath = {7, 38};
+constexpr ClockPath kWallPath = {2, 29, 33};
+constexpr ClockPath kMonotonicPath = {7, 49, 88};
 
 // `distance` is from the stub to the original function.
 Stub ClockStub(int32_t distance, bool traps_cycles) {
@@ -40,20 +39,24 @@ Stub ClockStub(int32_t distance, bool traps_cycles) {
   constexpr uint8_t kNoClock = 0x7f;
   // clang-format off
   Stub stub = {
-      0x83, 0xff, kNoClock, 0x74, 13,            // If edi is the released monotonic clock, go to 1.
-      0x83, 0xff, kNoClock, 0x74, 28,            // If edi is the released wall clock, go to 2.
+      0x83, 0xff, kNoClock, 0x74, 13,            // If edi is the released wall clock, go to 1.
+      0x83, 0xff, kNoClock, 0x74, 28,            // If edi is the released monotonic clock, go to 2.
       0xb8, SYS_clock_gettime, 0, 0, 0,          // mov eax, SYS_clock_gettime
       0x0f, 0x05, 0xc3,                          // syscall; ret
-      0x56, 0xbf, monotonic, 0, 0, 0,            // 1: push rsi; mov edi, monotonic
+      0x56, 0xbf, wall, 0, 0, 0,                 // 1: push rsi; mov edi, wall
       0xe8, 0, 0, 0, 0,                          // call original
-      0x5e, 0x48, 0x81, 0x06, 0, 0, 0, 0, 0xc3,  // pop rsi; add qword [rsi], seconds; ret
-      0x56, 0xbf, wall, 0, 0, 0,                 // 2: the same for the wall clock
-      0xe8, 0, 0, 0, 0,
-      0x5e, 0x48, 0x81, 0x06, 0, 0, 0, 0, 0xc3};
+      0x5e, 0x48, 0x81, 0x06, 0, 0, 0, 0, 0xc3,  // pop rsi; add qword [rsi], lead; ret
+      0x56, 0xbf, monotonic, 0, 0, 0,            // 2: push rsi; mov edi, monotonic
+      0xe8, 0, 0, 0, 0,                          // call original
+      0x5e, 0x48, 0x8b, 0x05, 31, 0, 0, 0,       // pop rsi; mov rax, [lead]
+      0x48, 0x03, 0x46, 0x08, 0x31, 0xd2,        // add rax, [rsi + 8]; xor edx, edx
+      0xb9, 0x00, 0xca, 0x9a, 0x3b,              // mov ecx, 1000000000
+      0x48, 0xf7, 0xf1, 0x48, 0x01, 0x06,        // div rcx; add [rsi], rax
+      0x48, 0x89, 0x56, 0x08, 0x31, 0xc0, 0xc3}; // mov [rsi + 8], rdx; xor eax, eax; ret
   // clang-format on
   for (const ClockPath& path : {kMonotonicPath, kWallPath}) {
-    const auto rest = static_cast<int32_t>(distance - path.end_of_call());
-    memcpy(&stub[path.end_of_call() - sizeof rest], &rest, sizeof rest);
+    const auto rest = static_cast<int32_t>(distance - path.end_of_call);
+    memcpy(&stub[path.end_of_call - sizeof rest], &rest, sizeof rest);
   }
   return stub;
 }
@@ -81,21 +84,21 @@ bool Overwrite(const Vdso& vdso, uint64_t offset, const T& value) {
   return size == sizeof value;
 }
 
-void Release(const Vdso& vdso, const ClockPath& path, uint8_t clock, int64_t lead) {
-  const auto ahead = static_cast<int32_t>((lead + kSecond - 1) / kSecond);
-  if (Overwrite(vdso, OwnHeader().e_shoff + path.seconds_ahead(), ahead))
-    Overwrite(vdso, OwnHeader().e_shoff + path.released, clock);
-}
-
 }  // namespace
 
-void Vdso::ReleaseMonotonicClock(int64_t lead) const {
-  Release(*this, kMonotonicPath, CLOCK_MONOTONIC, lead);
+void Vdso::SetMonotonicLead(int64_t lead) const {
+  Overwrite(*this, OwnHeader().e_shoff + kMonotonicPath.lead, lead);
+}
+
+void Vdso::ReleaseMonotonicClock() const {
+  Overwrite(*this, OwnHeader().e_shoff + kMonotonicPath.released, uint8_t{CLOCK_MONOTONIC});
 }
 
 void Vdso::ReleaseWallClock() const {
-  Release(*this, kWallPath, CLOCK_REALTIME,
-          Shared().clock == 0 ? 0 : ShownTime() - RealTime(CLOCK_REALTIME_COARSE));
+  const int64_t lead = Shared().clock == 0 ? 0 : ShownTime() - RealTime(CLOCK_REALTIME_COARSE);
+  const auto seconds = static_cast<int32_t>((lead + kSecond - 1) / kSecond);
+  if (Overwrite(*this, OwnHeader().e_shoff + kWallPath.lead, seconds))
+    Overwrite(*this, OwnHeader().e_shoff + kWallPath.released, uint8_t{CLOCK_REALTIME});
 }
 
 bool Vdso::Edit(bool traps_cycles) const {
@@ -126,7 +129,8 @@ bool Vdso::Edit(bool traps_cycles) const {
 #else
 
 bool Vdso::Edit(bool /*traps_cycles*/) const { return false; }
-void Vdso::ReleaseMonotonicClock(int64_t /*lead*/) const {}
+void Vdso::SetMonotonicLead(int64_t /*lead*/) const {}
+void Vdso::ReleaseMonotonicClock() const {}
 void Vdso::ReleaseWallClock() const {}
 
 #endif

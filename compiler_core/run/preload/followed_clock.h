@@ -17,9 +17,11 @@ struct Vdso {
   // counter. Returns false if the vDSO has to be taken away.
   bool Edit(bool traps_cycles) const;
 
-  // A clock that is released goes on at real speed, from the time that it shows now. `lead` is how
-  // far it is ahead of the system's, and is rounded up to seconds.
-  void ReleaseMonotonicClock(int64_t lead) const;
+  // A clock that is released goes on at real speed. The wall clock does so from the time that it
+  // shows now, rounded up to seconds. The monotonic clock is ahead of the system's by a lead in
+  // nanoseconds, which may be raised at any time.
+  void SetMonotonicLead(int64_t lead) const;
+  void ReleaseMonotonicClock() const;
   void ReleaseWallClock() const;
 
   int thread;

@@ -180,10 +180,13 @@ bool HoldCreator(int thread, int created_thread) {
 
 void ForgetThread(int thread) { std::ranges::replace(threads, thread, Thread{}, &Thread::id); }
 
-int AwaitStop(int& status) {
+int AwaitStop(int& status, void (*meanwhile)()) {
   if (next_stop == stop_count) {
     next_stop = stop_count = 0;
-    while (Next() != nullptr && !CollectStops()) AwaitChoice();
+    while (Next() != nullptr && !CollectStops()) {
+      meanwhile();
+      AwaitChoice();
+    }
     if (stop_count == 0) {
       const auto id = static_cast<int>(Raw(SYS_wait4, -1, &status, __WALL, nullptr));
       if (created != 0) CollectStops();

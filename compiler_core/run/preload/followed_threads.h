@@ -29,7 +29,7 @@ bool HoldThread(int thread, int64_t call);
 bool HoldCreator(int thread, int created_thread);
 void ForgetThread(int thread);
 
-// As wait4 for any followed thread.
-int AwaitStop(int& status);
+// As wait4 for any followed thread. While a thread is held, this calls `meanwhile` again and again.
+int AwaitStop(int& status, void (*meanwhile)());
 
 }  // namespace lockstep::engine::preload

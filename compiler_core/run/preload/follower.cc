@@ -61,6 +61,8 @@ struct Tracee {
   uint32_t monotonic_readings;
   // It is a new Go program, and has not started a thread yet.
   bool is_starting;
+  // When the process began, if SlowGoPrograms looks after its clock. Otherwise zero.
+  int64_t slowed_since;
   ProgramStart start;
 };
 
@@ -141,6 +143,23 @@ void OnExecution(Tracee& tracee) {
   if (tracee.is_leaving) return tracee.start.BeginLeaving(traps_cycles);
   tracee.start.Begin(tracee.id, kind, traps_cycles, StatusField(tracee.id, kHeapStartField));
   tracee.is_starting = kind == ProgramKind::kGo && traps_cycles;
+  if (kind == ProgramKind::kGo && FollowsGo() && Shared().slowness > 1)
+    tracee.slowed_since = RealTime(CLOCK_MONOTONIC);
+}
+
+// Go reads its clock by itself, so the follower moves that clock on as the program computes. It has
+// the occasion often enough, since Go's monitor thread makes a system call at least every 10 ms.
+void SlowGoPrograms() {
+  static int64_t last_time;
+  if (!FollowsGo() || Shared().slowness <= 1) return;
+  const int64_t now = RealTime(CLOCK_MONOTONIC);
+  if (now - last_time < kMillisecond) return;
+  last_time = now;
+  for (const Tracee& each : tracees) {
+    if (each.id == 0 || each.slowed_since == 0) continue;
+    if (const int64_t lead = LeadOfProcess(each.id, each.slowed_since); lead > 0)
+      Vdso{each.id, each.vdso}.SetMonotonicLead(lead);
+  }
 }
 
 // Returns whether the tracee's fault was that of an instruction which is trapped on purpose.
@@ -174,14 +193,16 @@ void AfterClockReading(Tracee& tracee) {
   }
   // Go's runtime reads the clock too often to be answered each time.
   if (!FollowsGo() && (Shared().counts_time != 0 || Shared().slowness > 1)) {
-    if (Shared().counts_time == 0 && ++tracee.monotonic_readings == kMostMonotonicReadings)
-      vdso.ReleaseMonotonicClock(RoundLeadUp());
+    if (Shared().counts_time == 0 && ++tracee.monotonic_readings == kMostMonotonicReadings) {
+      vdso.SetMonotonicLead(MonotonicLead());
+      vdso.ReleaseMonotonicClock();
+    }
     return;
   }
   // With the trap, later readings are coarse, and must not lie before this one.
   const int64_t now = RealTime(traps_cycles ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
   Memory{tracee.id}.Write(tracee.call.arguments[1], ToTimespec(now));
-  vdso.ReleaseMonotonicClock(0);
+  vdso.ReleaseMonotonicClock();
 }
 
 // Returns whether the tracee is still to be followed.
@@ -235,7 +256,8 @@ void OnStop(Tracee& tracee, int status) {
 
 [[noreturn]] void Follow(int program) {
   for (int status = 0;;) {
-    const int id = AwaitStop(status);
+    SlowGoPrograms();
+    const int id = AwaitStop(status, SlowGoPrograms);
     if (id == -EINTR) continue;
     if (id < 0) break;
     if (WIFSTOPPED(status)) {

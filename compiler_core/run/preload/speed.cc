@@ -164,7 +164,12 @@ int64_t MonotonicLead() {
   return CountedAfter(counted_readings) - RealTime(CLOCK_MONOTONIC);
 }
 
-int64_t RoundLeadUp() { return lead = (lead + kSecond - 1) / kSecond * kSecond; }
+int64_t LeadOfProcess(int process, int64_t start) {
+  const int64_t work = std::min(CpuTimeOfProcess(process), RealTime(CLOCK_MONOTONIC) - start);
+  const int64_t own = work * (Shared().slowness - 1);
+  if (own > kNoticeableLead) Shared().felt_slowness = 1;
+  return own;
+}
 
 // For the SDK, which has to keep to the check's budget.
 extern "C" [[gnu::visibility("default")]] int LockstepIsPast(int64_t monotonic_milliseconds) {

@@ -27,8 +27,8 @@ int64_t SkipOfSleep(int64_t length);
 
 // How far the monotonic clocks are ahead of the system's.
 int64_t MonotonicLead();
-// Moves them on until that is a whole number of seconds, and returns it.
-int64_t RoundLeadUp();
+// The same for a followed process that began at the monotonic time `start`.
+int64_t LeadOfProcess(int process, int64_t start);
 
 // Reads the counted clock, in nanoseconds. Call this only if Shared().counts_time is set.
 int64_t CountedTime();
