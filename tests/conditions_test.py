@@ -197,6 +197,56 @@ def test_the_second_heap_reverses_every_comparison(project, seed):
     assert all(a != b for a, b in zip(first, second, strict=True))
 
 
+def test_the_second_heap_inverts_llvms_hash_of_a_pointer(project, seed):
+    """Also for a pointer into a block, as LLVM puts an instruction after its operands."""
+    require("gcc")
+    project.write(
+        "a.c",
+        r"""
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+          for (size_t i = 0; i < 3000; ++i) {
+            size_t size = 49 + i * i % 208, p = (size_t)malloc(size) + i % size;
+            printf("%zu ", (p >> 4 ^ p >> 9) % 128);
+          }
+        }
+        """,
+    )
+    project.shell("gcc a.c -o a")
+    options = "--vary heap --runs 2 --no-explain"
+    diff = only_finding(project.check("NONDETERMINISTIC", "./a > out", options, seed))["diff"]
+    first, second = (line[1:].split() for line in diff.splitlines()[3:] if line[0] in "+-")
+    assert len(set(first)) == 128
+    assert [int(a) ^ int(b) for a, b in zip(first, second, strict=True)] == [127] * 3000
+
+
+@pytest.mark.parametrize("size", [64, 80])
+def test_two_runs_reorder_a_small_unordered_set_of_pointers(project, seed, size):
+    """With addresses drawn at random, little more than half of these sets change their order."""
+    require("g++")
+    project.write(
+        "a.cc",
+        r"""
+        #include <cstdio>
+        #include <unordered_set>
+        struct Node { char name; char rest[SIZE - 1]; };
+        int main() {
+          for (int i = 0; i < 400; ++i, putchar(' ')) {
+            std::unordered_set<Node*> nodes;
+            for (char name : {'a', 'b', 'c', 'd', 'e'}) nodes.insert(new Node{name});
+            for (Node* node : nodes) putchar(node->name);
+          }
+        }
+        """,
+    )
+    project.shell(f"g++ -DSIZE={size} a.cc -o a")
+    options = "--vary heap --runs 2 --no-explain"
+    diff = only_finding(project.check("NONDETERMINISTIC", "./a > out", options, seed))["diff"]
+    first, second = (line[1:].split() for line in diff.splitlines()[3:] if line[0] in "+-")
+    assert sum(a != b for a, b in zip(first, second, strict=True)) > 0.85 * 400
+
+
 C_LEAKS = {
     "nftw": ("DIRECTORY_ORDER", 'nftw("inputs", show, 4, FTW_PHYS);'),
     "glob": ("DIRECTORY_ORDER", 'glob_t g; glob("*/*", GLOB_NOSORT, 0, &g); puts(*g.gl_pathv);'),

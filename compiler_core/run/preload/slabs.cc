@@ -24,10 +24,16 @@ constexpr size_t kSlack = 64 << 10;
 constexpr size_t kPage = 4096;
 constexpr size_t kWindow = 64 << 10;
 constexpr size_t kWindowsInSlab = kSlabSize / kWindow;
-// Of each size class. That is 8 MiB of blocks.
+// Of each size class. That is 8 MiB of pages.
 constexpr uint32_t kMostSparseSlabs = 512;
-// The mirror image of a page is moved by up to this much either way. Smaller tables use only the
-// hash's low bits, and would otherwise see no change at all.
+constexpr size_t kLine = 256;
+// Lines would waste too much memory on smaller blocks.
+constexpr size_t kSmallestInLine = 64;
+// Of each size class. That is 8,192 blocks. Lines in all sparse slabs cost 3 to 6% in page faults,
+// and a compile that needs more has many tables in which a bug can show.
+constexpr uint32_t kMostSlabsWithLines = 128;
+// The mirror image of a page without lines is moved by up to this much either way. Smaller tables
+// use only the hash's low bits, and would otherwise see no change at all.
 constexpr size_t kJitter = 64;
 
 // The unused part of a slab. `step` is negative if the slab is filled downward.
@@ -49,23 +55,35 @@ struct Region {
 struct ClassSlabs {
   uint64_t drawn;
   uint32_t slabs;
+  // See PlaceInLine.
+  uint32_t bucket;
   Cursor cursors[kRegions];
 };
 
 ClassSlabs classes[kClasses];
 Region regions[kRegions];
 bool is_sparse[kWideRange.slabs];
+bool has_lines[kWideRange.slabs];
 bool have_sparse_ended;
 // The offset of the lowest block in each slab, or in each page of a sparse one.
 uint16_t slab_offsets[kWideRange.slabs];
 
+bool HasLines(uintptr_t address) { return has_lines[(address - range.base) / kSlabSize]; }
+
+// The distance between neighbouring places in the slab of `block`.
+size_t StrideOf(const void* block) {
+  return HasLines(reinterpret_cast<uintptr_t>(block)) ? kLine : SizeOf(ClassOfBlock(block));
+}
+
 // The page that a sparse slab uses in the window around `address`. A window and its mirror image
-// get the same.
+// get the same, except that lines keep bit 7, whose partner in the hash is bit 12.
 uintptr_t PageInWindow(uintptr_t address, uint64_t layout) {
+  const bool descends = OrderOf(layout) == Order::kDescending;
   const size_t window = (address - range.base) / kWindow;
-  const size_t ascending =
-      OrderOf(layout) == Order::kDescending ? range.slabs * kWindowsInSlab - 1 - window : window;
-  return address / kWindow * kWindow + Mix(SeedOf(layout), ascending) % (kWindow / kPage) * kPage;
+  const size_t ascending = descends ? range.slabs * kWindowsInSlab - 1 - window : window;
+  size_t page = Mix(SeedOf(layout), ascending) % (kWindow / kPage);
+  if (descends && HasLines(address)) page ^= 1;
+  return address / kWindow * kWindow + page * kPage;
 }
 
 // Sparse slabs take 16 times the address space, so a process with a limit on that gets none.
@@ -82,15 +100,42 @@ bool WantsSparseSlab(size_t index, uint64_t layout) {
   return !has_limit;
 }
 
+// The first page begins at a seeded line, or the first blocks of all slabs would often collide.
+Cursor StartLines(uintptr_t start, uint64_t draw, uint64_t layout) {
+  constexpr uint32_t kLines = kPage / kLine;
+  const uint32_t left = 1 + draw % kLines;
+  if (OrderOf(layout) == Order::kAscending)
+    return {PageInWindow(start, layout) + (kLines - left) * kLine, kLine, left, kWindowsInSlab - 1,
+            kLines};
+  return {PageInWindow(start + kSlabSize - kWindow, layout) + (left - 1) * kLine, -int32_t{kLine},
+          left, kWindowsInSlab - 1, kLines};
+}
+
+// Where a fresh block of the size class `index` begins in `line`. It aims at one of three buckets,
+// and never at that of the block before.
+size_t PlaceInLine(uintptr_t line, size_t index, uint64_t draw, uint64_t layout) {
+  constexpr size_t kBuckets = 13;
+  // The line's address differs from its mirror image's in all bits but 13 to 15.
+  if (OrderOf(layout) == Order::kDescending)
+    line = range.base + ((line - range.base) ^ (range.slabs * kSlabSize - kLine) ^ 0xe000);
+  uint32_t& bucket = classes[index].bucket;
+  bucket = (bucket + 1 + (draw >> 63)) % 3;
+  // Addresses are multiples of kAlignment, so two share a bucket just if their quotients do.
+  const size_t steps = (bucket + kBuckets - line / kAlignment % kBuckets) % kBuckets;
+  return steps % ((kLine - SizeOf(index)) / kAlignment + 1) * kAlignment;
+}
+
 Cursor StartSparseSlab(size_t index, size_t slab, size_t region, uint64_t layout) {
   const size_t size = SizeOf(index);
   const uint64_t draw = Mix(Mix(SeedOf(layout), index * kRegions + region), classes[index].slabs++);
+  const uintptr_t start = range.base + slab * kSlabSize;
+  is_sparse[slab] = true;
+  has_lines[slab] = size >= kSmallestInLine && classes[index].slabs <= kMostSlabsWithLines;
+  if (has_lines[slab]) return StartLines(start, draw, layout);
   // Both margins leave room for the mirror image, whose blocks also reach upward from their starts.
   const size_t first = size + kJitter + draw % size / kAlignment * kAlignment;
   const auto count =
       static_cast<uint32_t>((kPage - std::max(size, kJitter + kAlignment) - first) / size + 1);
-  const uintptr_t start = range.base + slab * kSlabSize;
-  is_sparse[slab] = true;
   if (OrderOf(layout) == Order::kAscending) {
     slab_offsets[slab] = first;
     return {PageInWindow(start, layout) + first, static_cast<int32_t>(size), count,
@@ -176,27 +221,29 @@ bool AddSlab(size_t index, size_t region, uint64_t layout) {
 
 void* TakeFresh(size_t index, uint64_t layout) {
   ClassSlabs& size_class = classes[index];
-  const size_t region = OrderOf(layout) == Order::kPlain
+  const uint64_t draw = OrderOf(layout) == Order::kPlain
                             ? 0
-                            : Mix(SeedOf(layout) * kClasses + index, size_class.drawn++) % kRegions;
+                            : Mix(SeedOf(layout) * kClasses + index, size_class.drawn++);
+  const size_t region = draw % kRegions;
   Cursor& cursor = size_class.cursors[region];
   if (cursor.left == 0 && cursor.pages_left != 0) TurnPage(cursor, layout);
   if (cursor.left == 0 && !AddSlab(index, region, layout)) return nullptr;
   --cursor.left;
-  return reinterpret_cast<void*>(std::exchange(cursor.next, cursor.next + cursor.step));
+  uintptr_t block = std::exchange(cursor.next, cursor.next + cursor.step);
+  if (HasLines(block)) block += PlaceInLine(block, index, draw, layout);
+  return reinterpret_cast<void*>(block);
 }
 
 size_t PlaceInSlab(const void* address) {
   const size_t slab = SlabOf(address);
-  const size_t size = SizeOf(ClassOfBlock(address));
+  const size_t size = StrideOf(address);
   const size_t offset = reinterpret_cast<uintptr_t>(address) % kSlabSize;
   if (!is_sparse[slab]) return (offset - slab_offsets[slab]) / size;
   return offset / kWindow * (kPage / size) + (offset % kPage - slab_offsets[slab]) / size;
 }
 
 size_t PlacesInSlab(const void* address) {
-  return (is_sparse[SlabOf(address)] ? kWindowsInSlab * kPage : kSlabSize) /
-         SizeOf(ClassOfBlock(address));
+  return (is_sparse[SlabOf(address)] ? kWindowsInSlab * kPage : kSlabSize) / StrideOf(address);
 }
 
 void EndSparseSlabs(uint64_t layout) {

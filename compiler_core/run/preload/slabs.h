@@ -19,6 +19,17 @@
 // and the blocks in a page are mirrored, but the page has the same place in its window. That keeps
 // bits 12 to 15, and so inverts the hash's top bits in tables of 16 to 128 buckets.
 //
+// Instructions, blocks, functions and operations take 64 to 256 bytes. In the first sparse slabs
+// each block of such a size gets a *line* of 256 bytes to itself. Lines are mirrored, bit 12 is
+// inverted too, and the place in a line is kept. That inverts all of the hash's seven low bits,
+// also for a pointer into the middle of a block. So in a table of up to 128 buckets two such keys
+// change places unless they collide.
+//
+// The tables of libstdc++ start with 13 buckets, and list their keys by age unless two collide that
+// were not inserted one after the other. So a block's place in its line is chosen to make the
+// ascending heap use only three of those buckets, where the block's size leaves room. The mirror
+// image uses all.
+//
 // Each size class draws from its own random stream. So one more allocation, as for a longer path or
 // another variable, does not change the regions that the other classes draw.
 
