@@ -47,9 +47,9 @@ class Detector {
     if (request_.runs() == 0) PlanRunsThatProbesWant();
     RETURN_IF_ERROR(request_.budget_ms() != 0 ? FitBudget() : MakePlannedRuns());
     RETURN_IF_ERROR(FreeStarvedThreads());
-    // A quick check gets further runs to catch a rare difference, until one shows.
+    // A quick check gets further runs to catch a rare difference, until a seeded run shows it.
     while (request_.runs() == 0 && request_.budget_ms() == 0 && count() < kMostQuickRuns &&
-           absl::Now() - start < kQuickCheck && AllAgree(setup_.rules, runs_)) {
+           absl::Now() - start < kQuickCheck && SeededRunsAgree()) {
       RETURN_IF_ERROR(RunUpTo(std::min(count() + session_.width(), kMostQuickRuns)));
     }
     RETURN_IF_ERROR(TryLeftovers());
@@ -65,6 +65,15 @@ class Detector {
 
  private:
   int count() const { return static_cast<int>(runs_.size()); }
+
+  // Leaves out the run whose heap was the system's, since `replay` could not repeat that witness.
+  bool SeededRunsAgree() const {
+    std::vector<Run> seeded = runs_;
+    if (runs_[0]->conditions[Dimension::kHeap] != kSystemValue)
+      std::erase_if(
+          seeded, [](const Run& run) { return run->conditions[Dimension::kHeap] == kSystemValue; });
+    return AllAgree(setup_.rules, seeded);
+  }
 
   RunRequest RequestFor(int index) const {
     const int first = static_cast<int>(request_.first_run());

@@ -76,7 +76,7 @@ class FakeRunner : public Runner {
   int count_ = 0;
 };
 
-v1::Check CheckOf(std::function<Behaviour(const RunRequest&)> compile) {
+v1::Check CheckOf(std::function<Behaviour(const RunRequest&)> compile, int runs = 4) {
   const std::string tree = testing::TempDir() + "/tree";
   EXPECT_TRUE(MakeDirectories(tree).ok());
   v1::CheckRequest request;
@@ -84,7 +84,7 @@ v1::Check CheckOf(std::function<Behaviour(const RunRequest&)> compile) {
   request.add_command("/bin/sh");
   request.set_directory(tree);
   request.set_root(tree);
-  request.set_runs(4);
+  request.set_runs(runs);
   request.set_seed(1);
   request.set_now(1'700'000'000);
   FakeRunner runner(std::move(compile));
@@ -152,6 +152,17 @@ TEST(WholeCheck, AFailureInEveryRunHasTheCompilersMessage) {
       CheckOf([](const RunRequest&) { return Behaviour{.error = "a.c:1: error: no such type\n"}; });
   EXPECT_EQ(check.verdict(), v1::Check::COMPILE_FAILED);
   ExpectGolden("failure", check);
+}
+
+TEST(WholeCheck, AQuickCheckLooksForASeededWitness) {
+  const auto compile = [runs = 0](const RunRequest& request) mutable {
+    const bool is_rare = ++runs == 7 || request.conditions[Dimension::kHeap] == kSystemValue;
+    return Behaviour{.output = is_rare ? "rare" : "usual"};
+  };
+  const v1::Check check = CheckOf(compile, /*runs=*/0);
+  EXPECT_EQ(check.verdict(), v1::Check::NONDETERMINISTIC);
+  ASSERT_EQ(check.runs_size(), 8);
+  EXPECT_EQ(check.runs(6).outputs(0).digest(), check.runs(3).outputs(0).digest());
 }
 
 }  // namespace
