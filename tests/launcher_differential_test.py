@@ -171,6 +171,7 @@ EXAMINATIONS = {
     "folders-time": ("stat -c %Y folder > out", "touch -d 2003-01-01 folder"),
     "permissions": ("stat -c %a data > out", "chmod 600 data"),
     "newer": ("cat data older > out; [ data -nt older ] && echo newer >> out", "touch data"),
+    "newer-folder": ("echo a > out; [ folder -nt older ] && echo newer >> out", "touch folder"),
     "copied-permissions": ("cp data out", "chmod 640 data"),
     "old-output": ("[ -e out ] || echo new > out", "echo old > out"),
     "nothing-to-delete": ("rm -f gone; echo a > out", "echo old > gone"),
@@ -188,6 +189,15 @@ def test_what_was_only_examined_is_part_of_the_key(comparison, name):
     assert cached == 0 or comparison.fallbacks
     project.shell(f"rm out; {change}")
     comparison.compare(f"$L sh -c '{script}; true'")
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_shell_does_not_tie_a_compile_to_the_time_of_its_folder(comparison, shell):
+    """nvcc starts its tools through a shell, and -lineinfo records the source's time."""
+    require("nvcc")
+    comparison.project.write("a.cu", SOURCES["a.cu"][0] % "")
+    assert comparison.compare(f"$L {shell} -c 'nvcc -cubin -lineinfo a.cu'") == (1, 0)
+    assert comparison.fallbacks == []
 
 
 def test_a_stale_precompiled_header_fails_as_it_would(comparison):

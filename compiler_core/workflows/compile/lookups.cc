@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "proto/files.h"
+#include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
@@ -26,6 +27,8 @@ class Assumptions {
   explicit Assumptions(const RunSurroundings& run) : run_(run) {}
 
   void Add(const LookupRecord& record) {
+    static constexpr LazyRE2 kTimeTest = {R"([\s"']-(?:nt|ot|N)[\s"'])", RE2::Latin1};
+    if (RE2::PartialMatch(ScriptOf(record), *kTimeTest)) a_script_compares_times_ = true;
     switch (record.kind) {
       case Kind::kRead:
       case Kind::kExamine:
@@ -68,13 +71,11 @@ class Assumptions {
           result.set_uncacheable(ValidUtf8(absl::StrCat(path, " changed during the compile")));
       }
       // If a compiler read the file, an experiment in compile.cc decides whether its time matters.
-      const bool examined = use.examined_by_other || (use.examined && !use.read);
+      const bool examined =
+          use.examined_by_shell || use.examined_by_other || (use.examined && !use.read);
       if (file.kind() == v1::File::REGULAR) file.set_size_matters(examined);
       if (!examined && !file.has_content()) file.clear_modified();
-      // A folder's time changes with each entry, so it too stays only if the experiment says so.
-      if (struct stat info{}; file.kind() == v1::File::FOLDER && use.examined_by_other &&
-                              lstat(path.c_str(), &info) == 0)
-        file.set_modified(absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim)));
+      if (file.kind() == v1::File::FOLDER) AddFolderTime(use);
       if (use.read && !use.seen_by_other) file.clear_permissions();
       *result.add_assumed() = std::move(file);
     }
@@ -86,14 +87,28 @@ class Assumptions {
     v1::File file;
     bool read = false;
     bool examined = false;
-    // The next two are about programs that are not compilers.
+    bool examined_by_shell = false;
     bool examined_by_other = false;
+    // A program that is no compiler looked at it in any way.
     bool seen_by_other = false;
     bool replaced = false;
     // It was truncated, and so kept its permissions.
     bool overwritten = false;
     bool ends_as_file = false;
   };
+
+  // A folder's time changes with each entry, so it is stated only where it can have been used.
+  // Every shell examines its working directory, but can learn a time only by comparing two. The
+  // experiment in compile.cc ages both alike, so such a time is marked to stay. For other programs
+  // it decides.
+  void AddFolderTime(Use& use) const {
+    const bool is_compared = use.examined_by_shell && a_script_compares_times_;
+    struct stat info{};
+    if ((!is_compared && !use.examined_by_other) || lstat(use.file.path().c_str(), &info) != 0)
+      return;
+    use.file.set_modified(absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim)));
+    use.file.set_size_matters(is_compared);
+  }
 
   Use& UseOf(const v1::File& file) {
     return uses_.try_emplace(file.path(), Use{.file = file}).first->second;
@@ -116,11 +131,12 @@ class Assumptions {
         Resolve(record.text, /*follow_last=*/true, [&](const v1::File& step) { UseOf(step); });
     if (record.kind == Kind::kAim || IsOwnWork(file.path())) return;
     Use& use = UseOf(file);
-    const bool by_other = record.role != ToolRole::kCompiler;
     use.read = use.read || record.kind == Kind::kRead;
-    use.examined = use.examined || record.kind == Kind::kExamine;
-    use.examined_by_other = use.examined_by_other || (by_other && record.kind == Kind::kExamine);
-    use.seen_by_other = use.seen_by_other || by_other;
+    use.seen_by_other = use.seen_by_other || record.role != ToolRole::kCompiler;
+    if (record.kind != Kind::kExamine) return;
+    use.examined = true;
+    use.examined_by_shell = use.examined_by_shell || record.role == ToolRole::kShell;
+    use.examined_by_other = use.examined_by_other || record.role == ToolRole::kOther;
   }
 
   void AddReplacement(const LookupRecord& record) {
@@ -148,6 +164,7 @@ class Assumptions {
 
   const RunSurroundings& run_;
   std::map<std::string, Use, std::less<>> uses_;
+  bool a_script_compares_times_ = false;
 };
 
 }  // namespace

@@ -1,12 +1,16 @@
 #include "compiler_core/workflows/compile/records.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "catalog/catalog.h"
+#include "proto/files.h"
 #include "re2/re2.h"
 
 namespace lockstep::engine {
 namespace {
+
+constexpr uint64_t kLargestScript = 4 << 20;
 
 // A toolchain may put any prefix before a tool's name, as in musl-gcc or llvm-ar.
 bool IsCompilersTool(std::string_view name) {
@@ -39,6 +43,16 @@ std::vector<LookupRecord> ParseLookupLog(std::string_view log) {
     }
   }
   return records;
+}
+
+std::string ScriptOf(const LookupRecord& record) {
+  if (record.role != ToolRole::kShell) return "";
+  if (record.kind == lookup_log::Kind::kStart) return std::string(record.text);
+  if (record.kind != lookup_log::Kind::kRead || IsPseudoFile(record.text)) return "";
+  const v1::File file = Resolve(record.text, /*follow_last=*/true, [](const v1::File&) {});
+  if (file.kind() != v1::File::REGULAR || file.size() > kLargestScript) return "";
+  const std::string text = ReadFile(file.path()).value_or("");
+  return absl::StrContains(text.substr(0, 80), '\0') ? "" : text;
 }
 
 bool IsPseudoFile(std::string_view path) {

@@ -3,6 +3,7 @@
 // Reads the log of a traced compile, and knows which of its programs behave as compilers do.
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,10 @@ struct LookupRecord {
 };
 
 std::vector<LookupRecord> ParseLookupLog(std::string_view log);
+
+// The text that a shell may run because of this record: its arguments as it starts, or a text file
+// that it reads. Empty for any other record.
+std::string ScriptOf(const LookupRecord& record);
 
 // Whether the path is in /proc, /sys or /dev, whose content is no stored file. If that content
 // reached an output, the runs would differ.

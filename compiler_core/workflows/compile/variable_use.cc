@@ -26,16 +26,16 @@ constexpr std::array kReadByLibc = {"LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT",
 constexpr std::array kReadByShells = {"BASH_ENV", "BASHOPTS", "SHELLOPTS", "CDPATH"};
 // A shell sets these variables itself, to facts about the machine.
 constexpr std::array kMachineFactsOfShells = {"HOSTNAME", "UID", "EUID"};
-constexpr uint64_t kLargestScript = 4 << 20;
 
 class VariableUse {
  public:
   void Add(const LookupRecord& record) {
     const bool by_shell = record.role == ToolRole::kShell;
+    if (const std::string script = ScriptOf(record); !script.empty())
+      AddScript(script, record.program);
     switch (record.kind) {
       case Kind::kStart:
         programs_[record.program].role = record.role;
-        if (by_shell) AddScript(record.text, record.program);
         if (by_shell && ReadsScriptFromInput(record.text)) reads_all_ = record.program;
         if (BaseName(record.program) == "env" && !StartsAProgram(record.text))
           reads_all_ = record.program;
@@ -45,7 +45,9 @@ class VariableUse {
           asks_about_machine_ = record.program;
         if (IsWithin(record.text, "/proc") && BaseName(record.text) == "environ")
           reads_all_ = record.program;
-        if (by_shell) AddScriptFile(record);
+        // A script that the compile wrote itself is gone by now.
+        if (by_shell && !IsPseudoFile(record.text) && written_.contains(BaseName(record.text)))
+          reads_all_ = record.program;
         return;
       case Kind::kCreate:
       case Kind::kOverwrite:
@@ -133,16 +135,6 @@ class VariableUse {
     // Many tools read the list of file systems as they start, to look for SELinux.
     static constexpr LazyRE2 kOwn = {R"(/proc/(?:self|\d+|filesystems|mounts)(?:/.*)?)"};
     return IsWithin(path, "/sys") || (IsWithin(path, "/proc") && !RE2::FullMatch(path, *kOwn));
-  }
-
-  void AddScriptFile(const LookupRecord& record) {
-    if (IsPseudoFile(record.text)) return;
-    const v1::File file = Resolve(record.text, /*follow_last=*/true, [](const v1::File&) {});
-    // A script that the compile wrote itself is gone by now.
-    if (written_.contains(BaseName(record.text))) reads_all_ = record.program;
-    if (file.kind() != v1::File::REGULAR || file.size() > kLargestScript) return;
-    const std::string text = ReadFile(file.path()).value_or("");
-    if (!absl::StrContains(text.substr(0, 80), '\0')) AddScript(text, record.program);
   }
 
   void AddScript(std::string_view text, std::string_view shell) {
