@@ -40,7 +40,7 @@ class TargetChecker {
     for (TargetPlan& target : plan_.targets) {
       if (cancelled_) return AsError(outline_, absl::CancelledError("the check was interrupted"));
       budget_.Give(plan_.targets.size() - results_.size(), target.request);
-      CheckTarget(std::move(target));
+      CheckTarget(target);
     }
     NameSetUpFaults();
     for (size_t i = 1; i < results_.size(); ++i) PairUnits(results_[0], results_[i]);
@@ -56,7 +56,8 @@ class TargetChecker {
   }
 
  private:
-  void CheckTarget(TargetPlan plan) {
+  // Takes the request and the notes out of `plan`.
+  void CheckTarget(TargetPlan& plan) {
     const int first_run =
         results_.empty() ? 0 : results_.back().first_run + results_.back().check.runs_size();
     TargetResult& result = results_.emplace_back(TargetResult{
