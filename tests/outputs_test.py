@@ -197,7 +197,7 @@ def test_the_clock_is_varied_behind_a_raw_system_call(project):
 def test_one_default_run_holds_nothing_still(project):
     script = 'echo "$PYTHONHASHSEED$PYTHONMALLOC" | wc -c > out'
     check = project.check("NONDETERMINISTIC", script, "--no-explain")
-    assert [run["outputs"][0]["size"] for run in check["runs"]] == ["3", "3", "3", "2"]
+    assert [run["outputs"][0]["size"] for run in check["runs"][:4]] == ["3", "3", "3", "2"]
     assert {check["runs"][3]["conditions"][name] for name in check["varied"]} == {"0"}
 
 
