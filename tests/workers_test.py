@@ -3,6 +3,9 @@
 import os
 import signal
 import sys
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +58,36 @@ def test_a_lost_workers_runs_are_redone(project, site, number):
         lost.await_event("task ended")
         assert "lease has ended" in lost.events("task ended")[0]["how"]
         assert site.wait(check) == result
+
+
+def descendants_named(name, ancestor):
+    names, parents = {}, {}
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            start, _, rest = file.read_text(errors="replace").rpartition(")")
+            process, _, own_name = start.partition(" (")
+            names[int(process)], parents[int(process)] = own_name, int(rest.split()[1])
+
+    def descends(process):
+        return process == ancestor or (process in parents and descends(parents[process]))
+
+    return [process for process in names if names[process] == name and descends(process)]
+
+
+def test_a_run_that_slurm_kills_before_the_worker_is_no_finding(site):
+    site.serve("tasks = 0")
+    worker = site.work("in-a-job", SLURM_JOB_ID="1")
+    check = site.submit("--runs", "2", "--jobs", "1", "--", "sh", "-c", "sleep 2 && echo a > out")
+
+    def sleepers():
+        return descendants_named("sleep", worker.process.pid)
+
+    first = wait_until(sleepers)
+    os.kill(wait_until(lambda: set(sleepers()) - set(first)).pop(), signal.SIGTERM)
+    time.sleep(0.3)
+    worker.stop(signal.SIGTERM)
+    site.work("other")
+    assert site.wait(check)["workers"] == ["other"]
 
 
 def test_runs_spread_over_workers_and_are_explained_once(project, site):

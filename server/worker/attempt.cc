@@ -1,6 +1,7 @@
 #include "server/worker/attempt.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <random>
 #include <thread>
@@ -25,6 +26,7 @@ constexpr absl::Duration kTick = absl::Milliseconds(100);
 // The longest time between heartbeats. The reply to one tells the worker if its task was cancelled.
 constexpr absl::Duration kLongestSilence = absl::Seconds(1);
 constexpr absl::Duration kRetryInterval = absl::Milliseconds(250);
+constexpr absl::Duration kLongestSignalDelay = absl::Seconds(1);
 constexpr size_t kBatchBytes = size_t{16} << 20;
 constexpr size_t kLargestInlineCheck = size_t{4} << 20;
 constexpr int kMostUnsentProgress = 1000;
@@ -105,13 +107,15 @@ class Attempter {
       return blob_bytes_ >= kBatchBytes ? SendBlobs() : absl::OkStatus();
     }
     TaskReport& report = *output.mutable_report();
-    if (report.state() == TaskReport::DECIDED) return Deliver(std::move(report));
     if (report.state() == TaskReport::RUNNING) {
       const absl::MutexLock lock(mutex_);
       if (unsent_.progress_size() < kMostUnsentProgress)
         unsent_.mutable_progress()->MergeFrom(report.progress());
       return absl::OkStatus();
     }
+    AwaitSlurmsSignal(report);
+    if (stopped()) return absl::OkStatus();
+    if (report.state() == TaskReport::DECIDED) return Deliver(std::move(report));
     if (report.has_compiled()) {
       report.mutable_compiled()->clear_entry();
       report.mutable_compiled()->set_toolchain_settings(sandbox_.settings());
@@ -119,8 +123,19 @@ class Attempter {
     if (report.has_check() && !task_.has_explain() && !sandbox_.problem().empty())
       report.mutable_check()->add_notes(
           "the worker has no sandbox, so the tree lay at another path");
-    if (!stopped()) result_ = std::move(report);
+    result_ = std::move(report);
     return absl::OkStatus();
+  }
+
+  // Slurm ends a job by signalling its processes one by one, and may come to the worker last. A run
+  // that it has killed by then looks like a failure or a difference. So in a job, anything but a
+  // pass is held back until the worker's own signal would have come.
+  void AwaitSlurmsSignal(const TaskReport& report) const {
+    const v1::Check::Verdict verdict =
+        report.has_compiled() ? report.compiled().verdict() : report.check().verdict();
+    if (verdict == v1::Check::DETERMINISTIC || std::getenv("SLURM_JOB_ID") == nullptr) return;
+    for (const absl::Time end = absl::Now() + kLongestSignalDelay; !stopped() && absl::Now() < end;)
+      absl::SleepFor(kTick);
   }
 
   // Retries `call` while the server is unreachable or its disk is full, for as long as the lease
