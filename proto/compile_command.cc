@@ -26,6 +26,7 @@ constexpr uintmax_t kMostOptionBytes = 16 << 20;
 constexpr std::array kFileFlags = {"-o",
                                    "-MF",
                                    "-MJ",
+                                   "-Map",
                                    "--output",
                                    "--output-file",
                                    "--dependency-output",
@@ -59,6 +60,12 @@ void Expand(const Words& words, uintmax_t& room, CompileCommand& command) {
   }
 }
 
+// Whether `argument` asks the assembler for a listing with `flag`, as "-Wa,-adhln=a.lst" does.
+bool NamesListing(std::string_view argument, std::string_view flag) {
+  return flag.starts_with("-a") && flag.find_first_not_of("cdghilmns", 2) == std::string::npos &&
+         absl::StrContains(argument, absl::StrCat(flag, "="));
+}
+
 // Finds the outputs in arguments such as "-o a.o", "-MFa.d", "--output=a.o" and "-Wp,-MD,a.d".
 void FindOutputs(CompileCommand& command) {
   const auto add = [&](std::string_view name, const char* end = "") {
@@ -73,6 +80,7 @@ void FindOutputs(CompileCommand& command) {
     for (const std::string_view word : words) {
       const std::string_view flag = std::exchange(previous, word);
       if (std::ranges::count(kFileFlags, flag) != 0 || flag == "-MD" || flag == "-MMD") add(word);
+      if (NamesListing(argument, flag)) add(word);
       if (std::ranges::count(kFolderFlags, flag) != 0) add(word, "/");
       if (word.starts_with("-J") && word.size() > 2) add(word.substr(2), "/");
       for (const std::string_view prefix : {"-o", "-MF"}) {

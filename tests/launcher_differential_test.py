@@ -173,6 +173,7 @@ EXAMINATIONS = {
     "newer": ("cat data older > out; [ data -nt older ] && echo newer >> out", "touch data"),
     "newer-folder": ("echo a > out; [ folder -nt older ] && echo newer >> out", "touch folder"),
     "copied-permissions": ("cp data out", "chmod 640 data"),
+    "missing-folder": ("echo a > out; echo b 2> /dev/null > later/side", "mkdir later"),
     "old-output": ("[ -e out ] || echo new > out", "echo old > out"),
     "nothing-to-delete": ("rm -f gone; echo a > out", "echo old > gone"),
 }
@@ -198,6 +199,24 @@ def test_a_shell_does_not_tie_a_compile_to_the_time_of_its_folder(comparison, sh
     comparison.project.write("a.cu", SOURCES["a.cu"][0] % "")
     assert comparison.compare(f"$L {shell} -c 'nvcc -cubin -lineinfo a.cu'") == (1, 0)
     assert comparison.fallbacks == []
+
+
+@pytest.mark.parametrize(
+    ("line", "is_named"),
+    [
+        ("gcc -c a.c -Wa,-adhln=../out/a.lst", True),
+        ("gcc -shared b.o -Wl,-Map,../out/a.map", True),
+        ("sh -c 'gcc -c a.c; echo a > ../out/side; true'", False),
+    ],
+)
+def test_a_side_output_in_another_folder_is_not_lost(comparison, line, is_named):
+    """A server has only the folders that it was sent."""
+    comparison.project.write("a.c", "int a;\n")
+    comparison.project.shell("gcc -c a.c -o b.o")
+    comparison.compare(f"$L {line}")
+    assert len(list(comparison.project.top.glob("out/*"))) == 1
+    is_remote = "LOCKSTEP_SERVER" in comparison.project.environment
+    assert bool(comparison.fallbacks) == (is_remote and not is_named)
 
 
 def test_a_stale_precompiled_header_fails_as_it_would(comparison):

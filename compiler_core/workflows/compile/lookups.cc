@@ -129,6 +129,10 @@ class Assumptions {
     if (IsPseudoFile(record.text) || IsWithin(record.text, run_.scratch_folder)) return;
     const v1::File file =
         Resolve(record.text, /*follow_last=*/true, [&](const v1::File& step) { UseOf(step); });
+    // A file is absent whether or not its folder exists, but it can be made only if the folder
+    // does.
+    if (record.kind == Kind::kAim && file.kind() == v1::File::ABSENT)
+      AddLookup({Kind::kProbe, DirectoryName(file.path()), record.program, record.role});
     if (record.kind == Kind::kAim || IsOwnWork(file.path())) return;
     Use& use = UseOf(file);
     use.read = use.read || record.kind == Kind::kRead;
