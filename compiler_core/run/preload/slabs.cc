@@ -55,7 +55,7 @@ struct Region {
 struct ClassSlabs {
   uint64_t drawn;
   uint32_t slabs;
-  // See PlaceInLine.
+  // The bucket that PlaceInLine last aimed at.
   uint32_t bucket;
   Cursor cursors[kRegions];
 };
@@ -68,15 +68,16 @@ bool have_sparse_ended;
 // The offset of the lowest block in each slab, or in each page of a sparse one.
 uint16_t slab_offsets[kWideRange.slabs];
 
-bool HasLines(uintptr_t address) { return has_lines[(address - range.base) / kSlabSize]; }
+bool HasLines(uintptr_t address) { return has_lines[SlabOf(reinterpret_cast<void*>(address))]; }
 
 // The distance between neighbouring places in the slab of `block`.
 size_t StrideOf(const void* block) {
-  return HasLines(reinterpret_cast<uintptr_t>(block)) ? kLine : SizeOf(ClassOfBlock(block));
+  return has_lines[SlabOf(block)] ? kLine : SizeOf(ClassOfBlock(block));
 }
 
 // The page that a sparse slab uses in the window around `address`. A window and its mirror image
-// get the same, except that lines keep bit 7, whose partner in the hash is bit 12.
+// get the same, unless the slab has lines. Those keep bit 7 of an address, which LLVM's hash
+// combines with bit 12, so the mirror image inverts bit 12.
 uintptr_t PageInWindow(uintptr_t address, uint64_t layout) {
   const bool descends = OrderOf(layout) == Order::kDescending;
   const size_t window = (address - range.base) / kWindow;
@@ -115,7 +116,8 @@ Cursor StartLines(uintptr_t start, uint64_t draw, uint64_t layout) {
 // and never at that of the block before.
 size_t PlaceInLine(uintptr_t line, size_t index, uint64_t draw, uint64_t layout) {
   constexpr size_t kBuckets = 13;
-  // The line's address differs from its mirror image's in all bits but 13 to 15.
+  // Both layouts must choose the same place, so work with the line's address in the ascending heap.
+  // Mirroring inverts the bits of a line's offset from bit 8 on, except bits 13 to 15.
   if (OrderOf(layout) == Order::kDescending)
     line = range.base + ((line - range.base) ^ (range.slabs * kSlabSize - kLine) ^ 0xe000);
   uint32_t& bucket = classes[index].bucket;

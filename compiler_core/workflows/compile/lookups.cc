@@ -99,8 +99,8 @@ class Assumptions {
 
   // A folder's time changes with each entry, so it is stated only where it can have been used.
   // Every shell examines its working directory, but can learn a time only by comparing two. The
-  // experiment in compile.cc ages both alike, so such a time is marked to stay. For other programs
-  // it decides.
+  // experiment in compile.cc ages both alike and cannot show that, so `size_matters` keeps the time
+  // in the key. For any other program, the experiment decides whether the time stays.
   void AddFolderTime(Use& use) const {
     const bool is_compared = use.examined_by_shell && a_script_compares_times_;
     struct stat info{};
